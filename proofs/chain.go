@@ -1,0 +1,106 @@
+package proofs
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+)
+
+// Hash links a record to all those before it.
+type Hash [sha256.Size]byte
+
+// Next returns the hash of the record that follows.
+func (h Hash) Next(body []byte) Hash {
+	var buffer [512]byte
+	return sha256.Sum256(append(append(buffer[:0], h[:]...), body...))
+}
+
+// Head is the end of a ledger. The zero value is that of an empty one.
+type Head struct {
+	Seq  uint64
+	Hash Hash
+}
+
+// Entry is a record as it is stored.
+type Entry struct {
+	*Record
+	Body []byte
+	Hash Hash
+}
+
+// Append gives the record its place after the head, and moves the head to it.
+func (h *Head) Append(record *Record) (Entry, error) {
+	record.Seq = h.Seq + 1
+	body, err := record.Encode()
+	if err != nil {
+		return Entry{}, err
+	}
+	h.Seq, h.Hash = record.Seq, h.Hash.Next(body)
+	return Entry{Record: record, Body: body, Hash: h.Hash}, nil
+}
+
+// CheckpointEvent is the type, and CheckpointSubject the subject, of the events
+// whose data is a signed checkpoint as a JSON string.
+const (
+	CheckpointEvent   = "checkpoint"
+	CheckpointSubject = "ledger:checkpoint"
+)
+
+// origin names the ledger in a checkpoint, and the key that signs it.
+const origin = "scopememory/ledger/v1"
+
+// SignCheckpoint returns a signed note that fixes the ledger up to its head.
+// Kept outside the repository, it later shows whether the ledger was cut or rewritten.
+func SignCheckpoint(head Head, key ed25519.PrivateKey) (string, error) {
+	public, _ := key.Public().(ed25519.PublicKey)
+	verifier, err := newVerifier(public)
+	if err != nil {
+		return "", err
+	}
+	text := fmt.Sprintf("%s\n%d\n%s\n", origin, head.Seq, base64.StdEncoding.EncodeToString(head.Hash[:]))
+	signed, err := note.Sign(&note.Note{Text: text}, signer{verifier, key})
+	return string(signed), err
+}
+
+// OpenCheckpoint checks a checkpoint's signature and returns the head that it fixes.
+func OpenCheckpoint(signed string, key ed25519.PublicKey) (Head, error) {
+	verifier, err := newVerifier(key)
+	if err != nil {
+		return Head{}, err
+	}
+	signed = strings.TrimSpace(strings.ReplaceAll(signed, "\r\n", "\n")) + "\n"
+	opened, err := note.Open([]byte(signed), note.VerifierList(verifier))
+	if err != nil {
+		return Head{}, fmt.Errorf("it is not a checkpoint that this repository signed: %w", err)
+	}
+	var head Head
+	var encoded string
+	if _, err := fmt.Sscanf(opened.Text, origin+"\n%d\n%s\n", &head.Seq, &encoded); err != nil {
+		return Head{}, fmt.Errorf("the checkpoint is of an unknown form: %w", err)
+	}
+	hash, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || copy(head.Hash[:], hash) != len(head.Hash) {
+		return Head{}, errors.New("the checkpoint's hash is damaged")
+	}
+	return head, nil
+}
+
+func newVerifier(key ed25519.PublicKey) (note.Verifier, error) {
+	encoded, err := note.NewEd25519VerifierKey(origin, key)
+	if err != nil {
+		return nil, err
+	}
+	return note.NewVerifier(encoded)
+}
+
+type signer struct {
+	note.Verifier
+	key ed25519.PrivateKey
+}
+
+func (s signer) Sign(message []byte) ([]byte, error) { return ed25519.Sign(s.key, message), nil }

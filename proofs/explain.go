@@ -1,0 +1,109 @@
+package proofs
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/datalog"
+)
+
+// Proof is a decision with everything that it rests on.
+type Proof struct {
+	ID      string         `json:"id"`
+	At      rules.Time     `json:"at"`
+	Commit  string         `json:"commit"`
+	Session *rules.Session `json:"session"`
+	Call    rules.Call     `json:"call"`
+	rules.Verdict
+	Request string `json:"request,omitzero"`
+	// Summary says why, in one sentence.
+	Summary          string               `json:"summary"`
+	ContextPath      []string             `json:"context_path"`
+	Facts            []string             `json:"facts"`
+	Derivations      []datalog.Derivation `json:"derivation"`
+	DerivationDigest string               `json:"derivation_digest"`
+	// RuleError is Mangle's message, for a rule_error.
+	RuleError string `json:"rule_error,omitzero"`
+	// Verified is set if deriving the decision again gave exactly what was recorded.
+	Verified bool `json:"verified"`
+
+	targets []rules.Target
+}
+
+// Explain derives a recorded decision again. The tree is the state just before
+// the record, and the snapshot is that of the record's commit.
+func Explain(snapshot *rules.Snapshot, tree *rules.Tree, record *Record) (*Proof, error) {
+	recorded := record.Decision
+	if recorded == nil || tree == nil || tree.Session(recorded.Session) == nil {
+		return nil, fmt.Errorf("%s is not a decision of a recorded session", record.ID())
+	}
+	tree.Approved = snapshot.Grants[record.Subject]
+	proof := Prove(snapshot, tree, tree.Session(recorded.Session), &recorded.Call, record.At)
+	proof.ID, proof.Request, proof.Verified = record.ID(), recorded.Request, proof.Verdict.Equal(&recorded.Verdict)
+	if !proof.Verified {
+		proof.Summary = fmt.Sprintf("The ledger says %s, but the policy at its commit gives %s by the derivation shown.", recorded.Verdict.Outcome, proof.Outcome)
+		proof.Verdict = recorded.Verdict
+	}
+	return proof, nil
+}
+
+// Prove decides a call and returns its proof, without recording or spending anything.
+func Prove(snapshot *rules.Snapshot, tree *rules.Tree, session *rules.Session, call *rules.Call, now rules.Time) *Proof {
+	explained := snapshot.Explain(tree, session, call, now)
+	return &Proof{
+		At: now, Commit: snapshot.Commit, Session: session, Call: *call, Verdict: explained.Verdict,
+		Summary:     Summarize(session, call.Tool, &explained.Decision),
+		ContextPath: snapshot.ContextPath(session, call.Tool, explained.Targets),
+		Facts:       explained.Facts, Derivations: explained.Derivations, DerivationDigest: hex.EncodeToString(explained.Derivation[:]),
+		RuleError: explained.Error, targets: explained.Targets,
+	}
+}
+
+// OtherTeam stands for a team whose name an agent may not see.
+const OtherTeam = "(another team)"
+
+// ForAgent removes what the proof says about teams that its user is not in.
+func (p *Proof) ForAgent(policy *rules.Policy) {
+	own := policy.Users[p.Session.User].Teams
+	var hidden, renamed []string
+	for _, target := range p.targets {
+		for _, team := range target.Teams {
+			if !own.Has(team) {
+				id := datalog.String(target.ID).String()
+				hidden = append(hidden, "resource_restricted("+id+")", "resource_external("+id+")")
+				renamed = append(renamed, datalog.String(team).String(), datalog.String(OtherTeam).String())
+			}
+		}
+	}
+	if len(hidden) == 0 {
+		return
+	}
+	rename := strings.NewReplacer(renamed...)
+	p.Facts = slices.DeleteFunc(p.Facts, func(fact string) bool { return slices.Contains(hidden, fact) })
+	for i, fact := range p.Facts {
+		p.Facts[i] = rename.Replace(fact)
+	}
+	var clean func([]datalog.Derivation) []datalog.Derivation
+	clean = func(lines []datalog.Derivation) []datalog.Derivation {
+		lines = slices.DeleteFunc(lines, func(line datalog.Derivation) bool { return slices.Contains(hidden, line.Fact) })
+		for i := range lines {
+			lines[i].Fact, lines[i].Premises = rename.Replace(lines[i].Fact), clean(lines[i].Premises)
+		}
+		return lines
+	}
+	p.Derivations, p.RuleError = clean(p.Derivations), rename.Replace(p.RuleError)
+	p.ContextPath = PathForAgent(policy, p.Session, p.ContextPath)
+}
+
+// PathForAgent hides, in place, the teams of a context path that the session's user is not in.
+func PathForAgent(policy *rules.Policy, session *rules.Session, path []string) []string {
+	for i, node := range path {
+		if team, isTeam := strings.CutPrefix(node, "team:"); isTeam && team != session.Team && !policy.Users[session.User].Teams.Has(team) {
+			path[i] = "team:" + OtherTeam
+		}
+	}
+	return path
+}

@@ -1,0 +1,157 @@
+// Package proofs defines the ledger's records: their encoding, the hash chain
+// that links them, signed checkpoints, and the explanation of a decision.
+//
+// A decision's record holds its inputs, its policy commit and the digest of its
+// derivation. [Explain] gives back the facts and the whole derivation from
+// those, and checks them against the digest. Records that one release wrote
+// stay readable in every later one.
+package proofs
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/go-json-experiment/json"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Record is one entry of the ledger. Exactly one of its pointers is set.
+//
+// The CBOR keys are a stored format: never reuse one or change its meaning. A
+// reader refuses a key that it does not know, so a new one needs a new ledger format.
+type Record struct {
+	Seq uint64     `cbor:"1,keyasint" json:"seq"` // from 1, without gaps
+	At  rules.Time `cbor:"2,keyasint" json:"at"`
+	// Writer is random for each process. Dolt lets two identical inserts both
+	// succeed, so rival records for one Seq must differ.
+	Writer uint32 `cbor:"3,keyasint" json:"-"`
+	// Subject is the id of a root session or, for an event outside any, "<type>:<name>".
+	Subject string `cbor:"4,keyasint" json:"subject"`
+	// Commit is the policy commit that was in force.
+	Commit string `cbor:"5,keyasint,omitempty" json:"commit,omitzero"`
+
+	Session   *rules.Session `cbor:"6,keyasint,omitempty" json:"session,omitzero"`
+	Decision  *Decision      `cbor:"7,keyasint,omitempty" json:"decision,omitzero"`
+	Preflight *Preflight     `cbor:"8,keyasint,omitempty" json:"preflight,omitzero"`
+	// Request opens a request, or replaces the grants of an open one.
+	Request *rules.Request `cbor:"9,keyasint,omitempty" json:"request,omitzero"`
+	Answer  *Answer        `cbor:"10,keyasint,omitempty" json:"answer,omitzero"`
+	Change  *Change        `cbor:"11,keyasint,omitempty" json:"change,omitzero"`
+	Event   *Event         `cbor:"12,keyasint,omitempty" json:"event,omitzero"`
+}
+
+// Decision records one call. If the call ran, this record is its use.
+type Decision struct {
+	Session string        `cbor:"1,keyasint" json:"session"`
+	Call    rules.Call    `cbor:"2,keyasint" json:"call"`
+	Verdict rules.Verdict `cbor:"3,keyasint" json:"verdict"`
+	// Request is the one that an escalated call waits on.
+	Request string `cbor:"4,keyasint,omitempty" json:"request,omitzero"`
+	// Idempotency is a keyed digest of the caller's idempotency key.
+	Idempotency rules.Digest `cbor:"5,keyasint,omitzero" json:"-"`
+}
+
+// Preflight records that a session asked what it will need, whether or not that opened a request.
+type Preflight struct {
+	Session string `cbor:"1,keyasint" json:"session"`
+}
+
+// Answer closes a request.
+type Answer struct {
+	Request string              `cbor:"1,keyasint" json:"request"`
+	Status  rules.RequestStatus `cbor:"2,keyasint" json:"status"`
+	By      rules.Set           `cbor:"3,keyasint,omitempty" json:"by,omitzero"`
+	Reason  string              `cbor:"4,keyasint,omitempty" json:"reason,omitzero"`
+	// Grants are as merged, which may be less than was asked.
+	Grants []rules.Grant `cbor:"5,keyasint,omitempty" json:"grants,omitzero"`
+}
+
+// Change ends, pauses, resumes or revokes a session, or revokes a grant.
+type Change struct {
+	ID     string       `cbor:"1,keyasint" json:"id"`
+	Status rules.Status `cbor:"2,keyasint" json:"status"`
+	By     string       `cbor:"3,keyasint,omitempty" json:"by,omitzero"`
+}
+
+// Event is anything else worth a permanent record. No decision depends on one.
+// The package that owns a Type defines its Data.
+type Event struct {
+	Type string     `cbor:"1,keyasint" json:"type"`
+	Data rules.JSON `cbor:"2,keyasint" json:"data"`
+}
+
+// NewEvent returns an event that holds data as JSON.
+func NewEvent(eventType string, data any) (*Event, error) {
+	encoded, err := json.Marshal(data, json.Deterministic(true))
+	return &Event{Type: eventType, Data: rules.JSON(encoded)}, err
+}
+
+// Decode reads the event's data.
+func (e *Event) Decode(data any) error { return json.Unmarshal([]byte(e.Data), data) }
+
+// Kind names what a record holds. For an event it is the event's type.
+func (r *Record) Kind() string {
+	switch {
+	case r.Decision != nil:
+		return "decision"
+	case r.Session != nil:
+		return "session"
+	case r.Preflight != nil:
+		return "preflight"
+	case r.Request != nil:
+		return "request"
+	case r.Answer != nil:
+		return "answer"
+	case r.Change != nil:
+		return "change"
+	case r.Event != nil:
+		return r.Event.Type
+	}
+	return ""
+}
+
+// ID returns the id of the proof that a decision's record holds.
+func (r *Record) ID() string { return ID(r.Seq) }
+
+// ID returns the id of the proof at a position of the ledger.
+func ID(seq uint64) string { return "p" + strconv.FormatUint(seq, 10) }
+
+// ParseID returns the position that a proof's id names.
+func ParseID(id string) (uint64, error) {
+	number, _ := strings.CutPrefix(id, "p")
+	seq, err := strconv.ParseUint(number, 10, 63)
+	if err != nil || seq == 0 {
+		return 0, fmt.Errorf("%.40q is not a proof's id; they look like p123", id)
+	}
+	return seq, nil
+}
+
+var (
+	encoding = must(cbor.CoreDetEncOptions().EncMode())
+	decoding = must(cbor.DecOptions{ExtraReturnErrors: cbor.ExtraDecErrorUnknownField}.DecMode())
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// Encode returns the bytes that are stored and hashed.
+func (r *Record) Encode() ([]byte, error) { return encoding.Marshal(r) }
+
+// Decode reads a stored record.
+func Decode(body []byte) (*Record, error) {
+	record := new(Record)
+	if err := decoding.Unmarshal(body, record); err != nil {
+		return nil, fmt.Errorf("the record is damaged, or from a newer release: %w", err)
+	}
+	if record.Kind() == "" || record.Session != nil && len(record.Session.Agents) == 0 {
+		return nil, fmt.Errorf("record %d is incomplete", record.Seq)
+	}
+	return record, nil
+}

@@ -1,0 +1,78 @@
+package proofs
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// meanings says what each built-in reason code means.
+var meanings = map[string]string{
+	"delegation_invalid":    "the session has ended, or is paused or revoked",
+	"not_a_member":          "the user is disabled or not in the session's team",
+	"agent_untrusted":       "an agent in the chain is disabled or not trusted enough",
+	"unknown_tool":          "the tool is not in the reviewed catalogue",
+	"tool_changed":          "the tool's definition has changed since it was reviewed",
+	"scope_exceeded":        "the tool's scope is beyond what the team, the agents and the user's consent share",
+	"admin_tool":            "admin tools are never open to agents",
+	"capability_missing":    "the user lacks the tool's capability, or did not consent to actions:execute",
+	"foreign_resource":      "a resource belongs to a team that the user is not in",
+	"external_write":        "it writes to an external resource that the recipe does not name for this tool",
+	"secret_in_arguments":   "an argument holds a secret or a reference to one",
+	rules.RuleError:         "the policy's rules failed on this call",
+	"invalid_arguments":     "its arguments are malformed",
+	"outside_recipe":        "no step of the session's recipe names it",
+	"human_step":            "the recipe leaves this step to a person",
+	"budget_spent":          "the step's calls are used up",
+	"high_risk":             "the tool is high risk",
+	"unlisted_resource":     "a resource has no owner in the policy",
+	"other_teams_resource":  "a resource belongs to another of the user's teams",
+	"restricted_resource":   "a resource is restricted",
+	"external_resource":     "a resource is external",
+	"low_trust_write":       "an agent in the chain is not trusted to write unattended",
+	"credential_not_listed": "the recipe does not list the credential that it needs",
+}
+
+// Meaning says in words what a reason code means.
+func Meaning(reason string) string {
+	if meaning, builtin := meanings[reason]; builtin {
+		return meaning
+	}
+	return fmt.Sprintf("the rule %q applies", reason)
+}
+
+// Summarize says in one sentence what was decided and why.
+func Summarize(session *rules.Session, tool string, d *rules.Decision) string {
+	call := tool
+	if len(d.Targets) > 0 {
+		call += " on " + d.Targets[0].Name()
+	}
+	if len(d.Targets) > 1 {
+		call += fmt.Sprintf(" and %d more", len(d.Targets)-1)
+	}
+	because := make([]string, len(d.Reasons))
+	for i, reason := range d.Reasons {
+		because[i] = Meaning(reason)
+	}
+	why := strings.Join(because, ", and ")
+	switch d.Outcome {
+	case rules.Allow:
+		return fmt.Sprintf("%s may call %s: grant %s covers it.", session.Agent(), call, d.Use.Grant)
+	case rules.AutoApprove:
+		return fmt.Sprintf("%s may call %s: recipe %s approves it automatically.", session.Agent(), call, session.Recipe)
+	case rules.Escalate:
+		return fmt.Sprintf("%s needs a person's approval to call %s: %s.", session.Agent(), call, why)
+	case rules.Repair:
+		fix := "it does not fit the tool"
+		if d.Fault != nil && d.Fault.Fix != "" {
+			fix = d.Fault.Fix
+		}
+		if d.Fault != nil {
+			why = d.Fault.Field + ": " + fix
+		}
+		return fmt.Sprintf("%s must fix the call to %s: %s.", session.Agent(), tool, why)
+	default:
+		return fmt.Sprintf("%s may not call %s: %s.", session.Agent(), call, why)
+	}
+}

@@ -1,0 +1,131 @@
+// Package replay judges a policy without serving it: it runs the policy's tests,
+// verifies history, replays it under a change, and checks whether a change widens access.
+package replay
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// TestReport is the result of a policy's own tests.
+type TestReport struct {
+	Passed  int          `json:"passed"`
+	Failed  int          `json:"failed"`
+	Results []TestResult `json:"results"`
+}
+
+// TestResult is the result of one test, which stops at its first wrong decision.
+type TestResult struct {
+	Name string `json:"name"`
+	// Failure is empty if the test passed.
+	Failure string `json:"failure,omitzero"`
+	// Step is the position of the step that failed, from 0.
+	Step int `json:"step,omitzero"`
+	// File and Line are that step's place, where the policy came from files.
+	File string `json:"file,omitzero"`
+	Line int    `json:"line,omitzero"`
+}
+
+// Locate gives each failure its place in the policy's files.
+func (r *TestReport) Locate(source *rules.Source) {
+	for i := range r.Results {
+		if result := &r.Results[i]; result.Failure != "" {
+			result.File, result.Line = source.Place("tests", result.Name, "steps", fmt.Sprint(result.Step))
+		}
+	}
+}
+
+// RunTests runs the tests, in order of name, under a policy. Each starts at now.
+func RunTests(engine *rules.Engine, tests map[string]rules.Test, now rules.Time) TestReport {
+	var report TestReport
+	matcher := recipes.NewMatcher(engine.Policy)
+	for _, name := range rules.Names(tests) {
+		test := tests[name]
+		delegation := rules.Delegation{
+			User: test.Session.User, Team: test.Session.Team, Agent: test.Session.Agent,
+			Goal: test.Session.Goal, Recipe: test.Session.Recipe, Scopes: test.Session.Scopes,
+		}
+		session := delegation.Session(engine.Policy, "test", now)
+		matcher.Bind(&session)
+		run := testRun{engine: engine, tree: rules.NewTree(session), now: now}
+		result := TestResult{Name: name}
+		for i := range test.Steps {
+			if result.Failure = run.step(&test.Steps[i]); result.Failure != "" {
+				result.Step = i
+				break
+			}
+		}
+		if report.Results = append(report.Results, result); result.Failure == "" {
+			report.Passed++
+		} else {
+			report.Failed++
+		}
+	}
+	return report
+}
+
+type testRun struct {
+	engine *rules.Engine
+	tree   *rules.Tree
+	now    rules.Time
+}
+
+// step returns what went wrong, or "".
+func (r *testRun) step(step *rules.TestStep) string {
+	switch {
+	case step.Call != "":
+		return r.call(step)
+	case step.Preflight:
+		if grants := r.engine.Preflight(r.tree, r.tree.Root(), r.now); len(grants) > 0 {
+			request, err := r.tree.NewRequest(r.tree.Root(), grants, rules.FromPreflight, r.now)
+			if err != nil {
+				return err.Error()
+			}
+			r.tree.Open(request)
+		}
+	case step.Approve != "":
+		r.approve(step.Approve)
+	default:
+		r.now = r.now.Add(step.Wait)
+	}
+	return ""
+}
+
+func (r *testRun) call(step *rules.TestStep) string {
+	session := r.tree.Root()
+	call := r.engine.Read(step.Call, []byte(step.Arguments), nil)
+	decision := r.engine.Decide(r.tree, session, &call, r.now)
+	if decision.Outcome != step.Expect || step.Reason != "" && !decision.Reasons.Has(step.Reason) {
+		return fmt.Sprintf("expected %s, got %s. %s", describe(step.Expect, step.Reason),
+			describe(decision.Outcome, decision.Reasons...), proofs.Summarize(session, call.Tool, &decision))
+	}
+	r.tree.Spend(call.Tool, &decision.Verdict, r.now)
+	if decision.Outcome == rules.Escalate {
+		if request, isNew, _ := r.engine.Escalate(r.tree, session, &call, &decision, r.now); isNew { // past the limit the call just waits
+			r.tree.Open(request)
+		}
+	}
+	return ""
+}
+
+// approve merges the open requests that the user alone is entitled to approve.
+func (r *testRun) approve(user string) {
+	for i := range r.tree.Requests {
+		request := &r.tree.Requests[i]
+		if request.StatusAt(r.now) == rules.RequestOpen && len(r.engine.Policy.Unapproved(request.Grants, []string{user})) == 0 {
+			r.tree.Close(request.ID, rules.RequestApproved, "", r.now)
+			r.tree.Approved = append(r.tree.Approved, request.Grants...)
+		}
+	}
+}
+
+func describe(outcome rules.Outcome, reasons ...string) string {
+	if because := strings.Join(reasons, ", "); because != "" {
+		return fmt.Sprintf("%s (%s)", outcome, because)
+	}
+	return string(outcome)
+}

@@ -1,0 +1,232 @@
+package rules
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+// Limits on the arguments of one call.
+const (
+	MaxArgumentBytes = 4 << 20
+	MaxArgumentDepth = 64
+	MaxRecordedBytes = 128 << 10 // of all the kept arguments together
+	MaxToolIDBytes   = 200
+	maxNumberBytes   = 400
+	maxFieldBytes    = 100
+)
+
+// wholeArguments is the field of a fault that no single argument has.
+const wholeArguments = "arguments"
+
+// Digest is a keyed digest of a call's arguments. Key order and white space do not change it.
+type Digest [16]byte
+
+// MarshalText writes hex.
+func (d Digest) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, d[:]), nil }
+
+// UnmarshalText reads hex.
+func (d *Digest) UnmarshalText(text []byte) error {
+	if len(text) != 2*len(d) {
+		return fmt.Errorf("a digest has %d hex digits", 2*len(d))
+	}
+	_, err := hex.Decode(d[:], text)
+	return err
+}
+
+func (d Digest) String() string { return hex.EncodeToString(d[:]) }
+
+// Read reduces a call's JSON arguments to what is decided on and recorded. It
+// never fails: what is wrong with the arguments becomes the call's Fault.
+func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
+	call := Call{Tool: tool}
+	known := e.tools[tool]
+	if known == nil {
+		call.Tool = clip(secrets.Redact(tool), MaxToolIDBytes)
+		known = &compiledTool{}
+	}
+	if trimmed := bytes.TrimSpace(arguments); len(trimmed) == 0 || string(trimmed) == "null" {
+		arguments = []byte("{}")
+	}
+	reader := argumentReader{decoder: jsontext.NewDecoder(bytes.NewBuffer(arguments))}
+	object, fault := reader.readAll(len(arguments), known.keys)
+	mac := hmac.New(sha256.New, digestKey)
+	if object != nil {
+		mac.Write(appendJSON(nil, object))
+	} else {
+		mac.Write(arguments)
+	}
+	copy(call.Digest[:], mac.Sum(nil))
+	if object != nil {
+		call.Arguments, call.Fault = known.keep(object)
+	}
+	if fault != nil {
+		call.Fault = fault
+	} else if call.Fault == nil {
+		call.Fault = known.checkSchema(object)
+	}
+	if call.Secret = reader.secret; call.Fault != nil {
+		call.Fault.Field, call.Fault.Fix = clip(secrets.Redact(call.Fault.Field), maxFieldBytes), clip(secrets.Redact(call.Fault.Fix), 500)
+	}
+	return call
+}
+
+func clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
+// jsonObject is the form in which the schema library takes an object.
+type jsonObject = map[string]any
+
+// argumentReader decodes arguments strictly, so that the checker and the
+// upstream cannot read one text in two ways.
+type argumentReader struct {
+	decoder *jsontext.Decoder
+	secret  bool
+	miscase *Fault
+}
+
+func (r *argumentReader) readAll(size int, keys *keyTree) (jsonObject, *Fault) {
+	if size > MaxArgumentBytes {
+		return nil, &Fault{Field: wholeArguments, Fix: fmt.Sprintf("they are over %d MiB; send less", MaxArgumentBytes>>20)}
+	}
+	if r.decoder.PeekKind() != '{' {
+		return nil, &Fault{Field: wholeArguments, Fix: "send a JSON object"}
+	}
+	value, err := r.read(keys)
+	if err == nil {
+		if _, end := r.decoder.ReadToken(); !errors.Is(end, io.EOF) {
+			err = errors.New("remove the text after the object")
+		}
+	}
+	if err == nil {
+		object, _ := value.(jsonObject)
+		return object, r.miscase
+	}
+	var syntax *jsontext.SyntacticError
+	switch {
+	case errors.Is(err, jsontext.ErrDuplicateName) && errors.As(err, &syntax):
+		return nil, &Fault{Field: fieldOf(syntax.JSONPointer), Fix: "the key is repeated; give it once"}
+	case errors.As(err, &syntax):
+		return nil, &Fault{Field: fieldOf(syntax.JSONPointer), Fix: fmt.Sprintf("send valid JSON (%v)", syntax.Err)}
+	}
+	return nil, &Fault{Field: fieldOf(r.decoder.StackPointer()), Fix: err.Error()}
+}
+
+func fieldOf(pointer jsontext.Pointer) string {
+	var path []string
+	for token := range pointer.Tokens() {
+		path = append(path, token)
+	}
+	return fieldAt(path)
+}
+
+func fieldAt(path []string) string {
+	if len(path) == 0 {
+		return wholeArguments
+	}
+	return strings.Join(path, ".")
+}
+
+func (r *argumentReader) read(keys *keyTree) (any, error) {
+	if r.decoder.StackDepth() > MaxArgumentDepth {
+		return nil, fmt.Errorf("values nest more than %d deep; flatten them", MaxArgumentDepth)
+	}
+	token, err := r.decoder.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case '{':
+		return r.readObject(keys)
+	case '[':
+		list := []any{}
+		for r.decoder.PeekKind() != ']' {
+			item, err := r.read(keys)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, item)
+		}
+		_, err = r.decoder.ReadToken()
+		return list, err
+	case '"':
+		return r.text(token), nil
+	case '0':
+		return readNumber(token.String())
+	case 't', 'f':
+		return token.Bool(), nil
+	default:
+		return nil, nil
+	}
+}
+
+// readNumber bounds a number, because the schema library computes with it exactly.
+func readNumber(text string) (any, error) {
+	exponent := strings.IndexAny(text, "eE")
+	if len(text) > maxNumberBytes || exponent >= 0 && len(strings.TrimLeft(text[exponent+1:], "+-0")) > 3 {
+		return nil, errors.New("the number is too long; send it as a string")
+	}
+	return stdjson.Number(text), nil
+}
+
+func (r *argumentReader) readObject(keys *keyTree) (any, error) {
+	object := jsonObject{}
+	for r.decoder.PeekKind() != '}' {
+		token, err := r.decoder.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		name := r.text(token)
+		inner, meant := keys.lookup(name)
+		if meant != name && r.miscase == nil {
+			r.miscase = &Fault{Field: fieldOf(r.decoder.StackPointer()), Fix: fmt.Sprintf("spell the key %q, and give it once", meant)}
+		}
+		if object[name], err = r.read(inner); err != nil {
+			return nil, err
+		}
+	}
+	_, err := r.decoder.ReadToken()
+	return object, err
+}
+
+func (r *argumentReader) text(token jsontext.Token) string {
+	text := token.String()
+	r.secret = r.secret || secrets.Contains(text)
+	return text
+}
+
+// appendJSON writes a decoded value with sorted keys.
+func appendJSON(out []byte, value any) []byte {
+	switch v := value.(type) {
+	case jsonObject:
+		out = append(out, '{')
+		for _, name := range Names(v) {
+			out = append(appendJSON(append(appendJSON(out, name), ':'), v[name]), ',')
+		}
+		return append(bytes.TrimSuffix(out, []byte(",")), '}')
+	case []any:
+		out = append(out, '[')
+		for _, item := range v {
+			out = append(appendJSON(out, item), ',')
+		}
+		return append(bytes.TrimSuffix(out, []byte(",")), ']')
+	case string:
+		out, _ = jsontext.AppendQuote(out, v) // the decoder let only valid UTF-8 through
+		return out
+	case nil:
+		return append(out, "null"...)
+	default:
+		return fmt.Append(out, v)
+	}
+}

@@ -1,0 +1,165 @@
+package datalog
+
+import (
+	"slices"
+
+	"codeberg.org/TauCeti/mangle-go/ast"
+)
+
+// A class is a set of columns and variables between which values can flow or be
+// compared. It records all that the program can observe about such a value
+// beyond its equality with the others in the class.
+type class struct {
+	parent *class
+	index  int
+
+	constants map[Value]int // that a rule names; each has a number from 1
+	bounds    []Value       // that it is ordered against
+	patterns  []pattern     // that it is searched for
+	opaque    bool          // it reaches some other built-in, so only the whole value will do
+}
+
+type pattern struct{ builtin, text string }
+
+func (c *class) root() *class {
+	for c.parent != nil {
+		c = c.parent
+	}
+	return c
+}
+
+type column struct {
+	predicate string
+	index     int
+}
+
+type classifier struct {
+	columns map[column]*class
+}
+
+func (k *classifier) column(predicate string, index int) *class {
+	key := column{predicate, index}
+	if k.columns[key] == nil {
+		k.columns[key] = &class{}
+	}
+	return k.columns[key].root()
+}
+
+func join(a, b *class) {
+	if a, b = a.root(), b.root(); a != b {
+		b.parent = a
+	}
+}
+
+// classify joins columns and variables into classes, then notes what each class is tested against.
+func classify(rules []*rule) *classifier {
+	k := &classifier{columns: map[column]*class{}}
+	for _, r := range rules {
+		k.joinRule(r)
+	}
+	for _, r := range rules {
+		for i, c := range r.classes {
+			r.classes[i] = c.root()
+		}
+		k.observeRule(r)
+	}
+	return k
+}
+
+func (r *rule) classOf(term ast.BaseTerm) *class {
+	variable, ok := term.(ast.Variable)
+	if !ok {
+		return nil
+	}
+	return r.classes[slices.Index(r.variables, variable)]
+}
+
+func (r *rule) literals() []ast.Term {
+	return append([]ast.Term{r.clause.Head}, r.clause.Premises...)
+}
+
+func (k *classifier) joinRule(r *rule) {
+	r.variables, r.classes = nil, nil
+	walkClause(r.clause, func(term ast.BaseTerm) {
+		if v, ok := term.(ast.Variable); ok && !slices.Contains(r.variables, v) {
+			r.variables = append(r.variables, v)
+			r.classes = append(r.classes, &class{})
+		}
+	})
+	for _, literal := range r.literals() {
+		terms := operands(literal)
+		atom, _, isAtom := atomOf(literal)
+		switch {
+		case !isAtom || atom.Predicate.Symbol == ":list:member":
+			var previous *class
+			walkTerms(terms, func(term ast.BaseTerm) {
+				if c := r.classOf(term); c != nil {
+					if previous != nil {
+						join(previous, c)
+					}
+					previous = c
+				}
+			})
+		case !atom.Predicate.IsBuiltin():
+			for i, term := range terms {
+				if c := r.classOf(term); c != nil {
+					join(k.column(atom.Predicate.Symbol, i), c)
+				}
+			}
+		}
+	}
+}
+
+func (k *classifier) observeRule(r *rule) {
+	for _, literal := range r.literals() {
+		terms := operands(literal)
+		atom, _, isAtom := atomOf(literal)
+		if isAtom && !atom.Predicate.IsBuiltin() {
+			for i, term := range terms {
+				r.observeEquality(k.column(atom.Predicate.Symbol, i), term)
+			}
+			continue
+		}
+		left, right := terms[0], terms[1]
+		if r.classOf(left) == nil && (!isAtom || slices.Contains(comparisons, atom.Predicate.Symbol)) {
+			left, right = right, left
+		}
+		subject := r.classOf(left)
+		constant, againstConstant := right.(ast.Constant)
+		switch name := atom.Predicate.Symbol; {
+		case subject == nil:
+			r.makeOpaque(terms...)
+		case !isAtom:
+			r.observeEquality(subject, right)
+		case againstConstant && slices.Contains(comparisons, name) && valueOf(constant).numeric():
+			subject.bounds = append(subject.bounds, valueOf(constant))
+		case againstConstant && searches[name] != nil:
+			subject.patterns = append(subject.patterns, pattern{name, constant.Symbol})
+		default:
+			r.makeOpaque(terms...)
+		}
+	}
+}
+
+func (r *rule) observeEquality(c *class, term ast.BaseTerm) {
+	switch t := term.(type) {
+	case ast.Constant:
+		if c.constants == nil {
+			c.constants = map[Value]int{}
+		}
+		if value := valueOf(t); c.constants[value] == 0 {
+			c.constants[value] = len(c.constants) + 1
+		}
+	case ast.ApplyFn:
+		c.opaque = true
+		r.makeOpaque(t)
+	}
+}
+
+func (r *rule) makeOpaque(terms ...ast.BaseTerm) {
+	walkTerms(terms, func(term ast.BaseTerm) {
+		if c := r.classOf(term); c != nil {
+			c.opaque = true
+		}
+	})
+}

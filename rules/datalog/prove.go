@@ -1,0 +1,180 @@
+package datalog
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"codeberg.org/TauCeti/mangle-go/ast"
+	"codeberg.org/TauCeti/mangle-go/functional"
+)
+
+// proof is how one fact came about, in terms that hold for a whole shape.
+type proof struct {
+	rule     int         // -1 for an input
+	bindings []reference // of the rule's variables
+	premises []*proof    // by premise; nil for negations and built-ins
+	sum      [sha256.Size]byte
+	kept     bool
+
+	firing *firing // until the proof is kept
+}
+
+// prover picks one derivation for each fact from all that Mangle reported: the
+// shallowest, then by rule, then by digest. The choice does not depend on the
+// order in which rules fired, nor on how values are spelt.
+type prover struct {
+	facts   *Facts
+	program *Program
+	plan    *plan
+	store   *store
+	proofs  []*proof // by fact number
+	cells   map[classValue]int32
+	result  *Answer
+}
+
+type classValue struct {
+	class *class
+	value Value
+}
+
+func newProver(f *Facts, pl *plan, facts *store, inputs int) *prover {
+	v := &prover{facts: f, program: f.program, plan: pl, store: facts, proofs: make([]*proof, len(facts.atoms)), cells: map[classValue]int32{}, result: &Answer{size: 256}}
+	// An input is known by its predicate and its place among that predicate's
+	// facts, so a release that adds predicates leaves old digests alone.
+	ordinals := map[string]uint64{}
+	for id, atom := range facts.atoms[:inputs] {
+		name := atom.Predicate.Symbol
+		v.proofs[id] = &proof{rule: -1, sum: sha256.Sum256(binary.AppendUvarint([]byte(name+"#"), ordinals[name]))}
+		ordinals[name]++
+	}
+	cell := int32(0)
+	for _, pred := range f.predicates {
+		for _, c := range f.program.columns[pred] {
+			if _, seen := v.cells[classValue{c, f.cells[cell]}]; !seen {
+				v.cells[classValue{c, f.cells[cell]}] = cell
+			}
+			cell++
+		}
+	}
+	return v
+}
+
+func (v *prover) answer(fired []firing) *Answer {
+	for i, r := range v.program.rules {
+		if len(r.clause.Premises) == 0 {
+			head, _ := functional.EvalAtom(r.clause.Head, nil) // Mangle evaluated it already
+			if id := v.store.find(head); id >= 0 && v.proofs[id] == nil {
+				v.proofs[id] = newProof(i, nil, nil)
+			}
+		}
+	}
+	for len(fired) > 0 {
+		waiting := v.proveLevel(fired)
+		if len(waiting) == len(fired) {
+			panic("a derived fact has no derivation")
+		}
+		fired = waiting
+	}
+	digest := sha256.New()
+	for i, name := range v.program.schema.Outputs {
+		var outputs []output
+		for _, id := range v.store.index[storeKey{predicate: name, all: true}] {
+			value := v.refer(v.program.outputs[i], v.store.atoms[id].Args[0])
+			outputs = append(outputs, output{value, v.keep(v.proofs[id])})
+		}
+		slices.SortFunc(outputs, func(a, b output) int {
+			return cmp.Or(cmp.Compare(a.value.cell, b.value.cell), cmp.Compare(a.proof.rule, b.proof.rule),
+				bytes.Compare(a.proof.sum[:], b.proof.sum[:]))
+		})
+		// Outputs are hashed in an order that does not depend on which of them are constants.
+		sums := make([][]byte, len(outputs))
+		for j := range outputs {
+			sums[j] = outputs[j].proof.sum[:]
+		}
+		slices.SortFunc(sums, bytes.Compare)
+		digest.Write(bytes.Join(sums, nil))
+		v.result.outputs = append(v.result.outputs, outputs)
+	}
+	copy(v.result.Digest[:], digest.Sum(nil))
+	slices.Sort(v.result.Rules)
+	v.result.Rules = slices.Compact(v.result.Rules)
+	return v.result
+}
+
+// proveLevel proves the facts whose premises all have proofs, and returns the firings that must wait.
+func (v *prover) proveLevel(fired []firing) (waiting []firing) {
+	level := map[int]*proof{}
+	for i := range fired {
+		f := &fired[i]
+		head := v.store.find(f.head)
+		if v.proofs[head] != nil {
+			continue
+		}
+		premises, ready := v.premisesOf(f)
+		if !ready {
+			waiting = append(waiting, *f)
+			continue
+		}
+		candidate := newProof(v.plan.ruleNamed[f.clause.String()], premises, f)
+		if best := level[head]; best == nil || cmp.Or(cmp.Compare(candidate.rule, best.rule), bytes.Compare(candidate.sum[:], best.sum[:])) < 0 {
+			level[head] = candidate
+		}
+	}
+	for head, best := range level {
+		v.proofs[head] = best
+	}
+	return waiting
+}
+
+func (v *prover) premisesOf(f *firing) (premises []*proof, ready bool) {
+	premises = make([]*proof, len(f.premises))
+	for i, atom := range f.premises {
+		if atom.Predicate.Symbol == "" || atom.Predicate.IsBuiltin() {
+			continue
+		}
+		if premises[i] = v.proofs[v.store.find(atom)]; premises[i] == nil {
+			return nil, false
+		}
+	}
+	return premises, true
+}
+
+func newProof(rule int, premises []*proof, f *firing) *proof {
+	encoded := binary.AppendUvarint([]byte{0}, uint64(rule))
+	for _, premise := range premises {
+		if premise != nil {
+			encoded = append(encoded, premise.sum[:]...)
+		}
+	}
+	return &proof{rule: rule, premises: premises, sum: sha256.Sum256(encoded), firing: f}
+}
+
+// keep turns the values in a proof into references, and lets go of Mangle's data.
+func (v *prover) keep(p *proof) *proof {
+	if p == nil || p.kept || p.rule < 0 {
+		return p
+	}
+	p.kept = true
+	v.result.Rules = append(v.result.Rules, p.rule)
+	r := v.program.rules[p.rule]
+	for i, variable := range r.variables {
+		p.bindings = append(p.bindings, v.refer(r.classes[i], p.firing.bindings.Get(variable)))
+	}
+	p.firing = nil
+	v.result.size += 128 + 64*(len(p.bindings)+len(p.premises))
+	for _, premise := range p.premises {
+		v.keep(premise)
+	}
+	return p
+}
+
+func (v *prover) refer(c *class, term ast.BaseTerm) reference {
+	constant, _ := term.(ast.Constant)
+	if cell, found := v.cells[classValue{c, valueOf(constant)}]; found {
+		return reference{cell: cell}
+	}
+	return reference{cell: -1, constant: constant}
+}

@@ -1,0 +1,113 @@
+package datalog
+
+import (
+	"errors"
+	"fmt"
+
+	"codeberg.org/TauCeti/mangle-go/ast"
+	"codeberg.org/TauCeti/mangle-go/engine"
+	"codeberg.org/TauCeti/mangle-go/unionfind"
+)
+
+// maxFacts bounds the facts that one evaluation derives, and the rows of one join.
+const maxFacts = 20_000
+
+var errRunaway = errors.New("the rules did too much work on this call")
+
+// Answer is what a program derives from any facts of one shape.
+type Answer struct {
+	// Failed means that Mangle reported an error. Nothing was derived.
+	Failed bool
+	// Digest identifies the derivation: which rules fired, on which facts. It is
+	// stored in proofs, so it must stay the same in every release.
+	Digest [8]byte
+	// Rules are the positions in [Program.Rules] of the rules in the derivation.
+	Rules []int
+
+	outputs [][]output // by position in Schema.Outputs
+	size    int        // rough bytes, for the cache's bound
+}
+
+type output struct {
+	value reference
+	proof *proof
+}
+
+// reference is a value as a shape sees it: a cell of the input, or a constant.
+type reference struct {
+	cell     int32 // -1 for a constant
+	constant ast.Constant
+}
+
+// Count returns how many facts the program derived for an output.
+func (a *Answer) Count(output int) int { return len(a.outputs[output]) }
+
+// Value returns one of them. Values that come from the input are in its order.
+func (a *Answer) Value(f *Facts, output, i int) Value {
+	ref := &a.outputs[output][i].value
+	if ref.cell >= 0 {
+		return f.cells[ref.cell]
+	}
+	return valueOf(ref.constant)
+}
+
+// Solve answers from the shape cache, and runs Mangle on shapes that are new.
+func (p *Program) Solve(f *Facts) *Answer {
+	shape := f.shape()
+	answer := p.cache.get(shape)
+	if answer == nil {
+		// The error would quote this call's values to later callers, so only Evaluate reports it.
+		answer, _ = p.Evaluate(f)
+		p.cache.put(shape, answer)
+	}
+	return answer
+}
+
+// Evaluate runs Mangle without the cache. On an error the answer has Failed set.
+func (p *Program) Evaluate(f *Facts) (answer *Answer, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the rule engine failed: %v", cause)
+		}
+		if err != nil {
+			answer = &Answer{Failed: true, outputs: make([][]output, len(p.outputs)), size: 128}
+		}
+	}()
+	pl := p.integers
+	if f.needsFloats() {
+		pl = p.floats
+	}
+	facts := newStore()
+	for _, atom := range f.atoms() {
+		facts.Add(atom)
+	}
+	inputs := len(facts.atoms)
+	var fired recorder
+	_, err = engine.EvalStratifiedProgramWithStats(pl.info, pl.strata, pl.stratum, facts,
+		engine.WithCreatedFactLimit(maxFacts), engine.WithDerivationRecorder(&fired))
+	if facts.exhausted() {
+		err = errRunaway
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newProver(f, pl, facts, inputs).answer(fired), nil
+}
+
+// firing is one use of a rule, as Mangle reports it.
+type firing struct {
+	clause   ast.Clause
+	head     ast.Atom
+	bindings unionfind.UnionFind
+	premises []ast.Atom
+}
+
+type recorder []firing
+
+func (r *recorder) RuleFired(clause ast.Clause, head ast.Atom, bindings unionfind.UnionFind, premises []ast.Atom) {
+	*r = append(*r, firing{clause, head, bindings, premises})
+}
+
+// Compile refuses transforms, so these two are never called.
+func (*recorder) LetEmit(ast.Clause, ast.Atom, ast.ConstSubstList, ast.Atom)        {}
+func (*recorder) DoEmit(ast.Clause, ast.Atom, []ast.Constant, []ast.Atom, ast.Atom) {}

@@ -1,0 +1,175 @@
+package rules
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/scopememory/scopememory/rules/datalog"
+)
+
+// RuleError is the reason of a denial that came from a failure of the rules themselves.
+const RuleError = "rule_error"
+
+// Verdict is the part of a decision that is recorded, and that must come out the same again.
+type Verdict struct {
+	Outcome Outcome `cbor:"1,keyasint" json:"decision"`
+	Reasons Set     `cbor:"2,keyasint,omitempty" json:"reasons"`
+	// Resources are the folded ids that the call names.
+	Resources Set `cbor:"3,keyasint,omitempty" json:"resources"`
+	// Use is what a call that runs is charged to.
+	Use Use `cbor:"4,keyasint,omitzero" json:"use,omitzero"`
+	// Derivation is the digest of the derivation that Mangle produced.
+	Derivation [8]byte `cbor:"5,keyasint" json:"-"`
+}
+
+// Use is one call's charge on a budget.
+type Use struct {
+	_     struct{} `cbor:",toarray"`
+	Grant string   `json:"grant"`
+	// Step is the key of the recipe step whose budget an automatic grant draws on.
+	Step string `json:"step,omitzero"`
+	// Ordinal counts the uses of the budget, from 1.
+	Ordinal int `json:"ordinal"`
+	// Expires is when the grant lapses.
+	Expires Time `json:"expires"`
+}
+
+// Equal reports whether two verdicts are exactly the same.
+func (v *Verdict) Equal(other *Verdict) bool {
+	return v.Outcome == other.Outcome && v.Use == other.Use && v.Derivation == other.Derivation &&
+		slices.Equal(v.Reasons, other.Reasons) && slices.Equal(v.Resources, other.Resources)
+}
+
+// Decision is a verdict, with what was learned on the way to it.
+type Decision struct {
+	Verdict
+	Targets []Target
+	// Fault says what to fix, for a REPAIR.
+	Fault *Fault
+	// Rules are the positions in [Engine.Rules] of the rules in the derivation. It is shared.
+	Rules []int
+}
+
+var situations = sync.Pool{New: func() any { return new(situation) }}
+
+// Decide is the one step behind every interface. It changes nothing: pass the
+// verdict to [Tree.Spend] for the new state. The session must be of the tree.
+func (e *Engine) Decide(tree *Tree, session *Session, call *Call, now Time) Decision {
+	s, _ := situations.Get().(*situation)
+	s.engine, s.tree, s.session, s.call, s.now = e, tree, session, call, now
+	s.gather()
+	decision := s.conclude(e.program.Solve(&s.facts))
+	situations.Put(s)
+	return decision
+}
+
+// conclude reads the decision from Mangle's answer. Anything but one known
+// outcome, with something to charge if the call runs, is a denial.
+func (s *situation) conclude(answer *datalog.Answer) Decision {
+	d := Decision{Targets: s.targets, Rules: answer.Rules}
+	d.Derivation = answer.Digest
+	if len(s.targets) > 0 {
+		d.Resources = slices.Clone(s.ids)
+	}
+	if answer.Count(outDecision) == 1 {
+		d.Outcome = Outcome(answer.Value(&s.facts, outDecision, 0).Text)
+	}
+	sound := false
+	switch d.Outcome {
+	case Allow:
+		sound = answer.Count(outGrant) > 0 && s.chargeGrant(&d.Use, answer.Value(&s.facts, outGrant, 0).Text)
+	case AutoApprove:
+		sound = answer.Count(outStep) > 0 && s.chargeStep(&d.Use, answer.Value(&s.facts, outStep, 0).Text)
+	case Repair:
+		d.Fault, sound = s.fault, true
+	case Deny, Escalate:
+		sound = true
+	}
+	if !sound {
+		d.Outcome, d.Reasons, d.Use = Deny, Set{RuleError}, Use{}
+		return d
+	}
+	for i := range answer.Count(outReason) {
+		d.Reasons = append(d.Reasons, answer.Value(&s.facts, outReason, i).Plain())
+	}
+	slices.Sort(d.Reasons)
+	return d
+}
+
+func (s *situation) chargeGrant(use *Use, id string) bool {
+	if grant := s.tree.automaticGrant(id); grant != nil {
+		*use = Use{Grant: id, Step: grant.Step, Ordinal: s.tree.Used(grant.Step) + 1, Expires: grant.Expires}
+		return true
+	}
+	for i := range s.tree.Approved {
+		if grant := &s.tree.Approved[i]; grant.ID == id {
+			*use = Use{Grant: id, Ordinal: s.tree.Used(id) + 1, Expires: s.tree.Lapses(grant, s.now)}
+			return true
+		}
+	}
+	return false
+}
+
+func (s *situation) chargeStep(use *Use, key string) bool {
+	steps := s.steps()
+	for i := range steps {
+		if steps[i].key == key {
+			*use = Use{Grant: s.tree.nextAutomaticID(), Step: key, Ordinal: s.tree.Used(key) + 1, Expires: s.now.Add(steps[i].TTL)}
+			return true
+		}
+	}
+	return false
+}
+
+// Explanation is a decision with its whole proof.
+type Explanation struct {
+	Decision
+	Facts       []string
+	Derivations []datalog.Derivation
+	// Error is Mangle's message, for a rule_error.
+	Error string
+}
+
+// Explain decides as [Engine.Decide] does, and spells out the proof. It runs
+// Mangle on the call's own facts, without the shape cache.
+func (e *Engine) Explain(tree *Tree, session *Session, call *Call, now Time) Explanation {
+	s := &situation{engine: e, tree: tree, session: session, call: call, now: now}
+	s.gather()
+	answer, err := e.program.Evaluate(&s.facts)
+	explanation := Explanation{Decision: s.conclude(answer), Facts: s.facts.Strings(), Derivations: answer.Derivations(&s.facts)}
+	if err != nil {
+		explanation.Error = err.Error()
+	}
+	return explanation
+}
+
+// AlwaysDenies reports whether the session is denied a tool whatever the arguments.
+func (e *Engine) AlwaysDenies(tree *Tree, session *Session, tool string, now Time) bool {
+	probe := e.Decide(tree, session, &Call{Tool: tool}, now)
+	return probe.Outcome == Deny && slices.ContainsFunc(probe.Rules, func(rule int) bool { return e.program.blanket[rule] })
+}
+
+// ContextPath returns the chain that joins a call to the people and agents behind it:
+// session → recipe → tool → scope → resource → team ← user ← delegation ← agent.
+// Each node is "<type>:<name>".
+func (e *Engine) ContextPath(session *Session, tool string, targets []Target) []string {
+	path := []string{"session:" + session.ID}
+	if session.Recipe != "" {
+		path = append(path, "recipe:"+session.Recipe)
+	}
+	path = append(path, "tool:"+tool)
+	if known := e.tools[tool]; known != nil {
+		path = append(path, "scope:"+known.Scope)
+	}
+	for i := range targets {
+		path = append(path, "resource:"+targets[i].Name())
+	}
+	for _, team := range approvingTeams(session, targets) {
+		path = append(path, "team:"+team)
+	}
+	path = append(path, "user:"+session.User, "delegation:"+session.ID)
+	for _, agent := range session.Agents {
+		path = append(path, "agent:"+agent)
+	}
+	return path
+}

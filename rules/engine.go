@@ -1,0 +1,144 @@
+package rules
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules/datalog"
+)
+
+// Engine is a policy made ready to decide. It is immutable and safe for concurrent use.
+type Engine struct {
+	Policy *Policy
+
+	program     *program
+	tools       map[string]*compiledTool
+	recipes     map[string]*compiledRecipe
+	resources   *resourceIndex
+	credentials map[teamServer]string
+}
+
+type teamServer struct{ team, server string }
+
+type compiledRecipe struct {
+	Recipe
+	steps map[string][]compiledStep // by tool
+}
+
+type compiledStep struct {
+	Step
+	key      string
+	patterns []string // folded
+}
+
+// Snapshot is the policy, with its approved grants, at one commit.
+type Snapshot struct {
+	Commit string
+	*Engine
+	// Grants holds the approved grants by the id of their root session, in order of their own ids.
+	Grants map[string][]Grant
+}
+
+// Compile prepares a policy to decide. It checks only what deciding needs; see
+// [Validate]. What did not change since previous, which may be nil, is shared
+// with it, the shape cache included.
+func Compile(p *Policy, previous *Engine) (*Engine, error) {
+	e := &Engine{Policy: p, credentials: map[teamServer]string{}}
+	if previous == nil || !maps.Equal(p.Kinds, previous.Policy.Kinds) {
+		previous = &Engine{Policy: &Policy{}}
+	}
+	var err error
+	if e.program = previous.program; e.program == nil || !maps.Equal(p.Rules, previous.Policy.Rules) {
+		if e.program, err = compileProgram(p); err != nil {
+			return nil, err
+		}
+	}
+	if e.resources = previous.resources; e.resources == nil || !SameMap(p.Resources, previous.Policy.Resources) {
+		e.resources = indexResources(p)
+	}
+	if e.recipes = previous.recipes; !SameMap(p.Recipes, previous.Policy.Recipes) {
+		e.recipes = make(map[string]*compiledRecipe, len(p.Recipes))
+		for name, recipe := range p.Recipes {
+			e.recipes[name] = compileRecipe(p, recipe)
+		}
+	}
+	e.tools = make(map[string]*compiledTool, len(p.Tools))
+	for id, tool := range p.Tools {
+		if old := previous.tools[id]; old != nil && old.Equal(tool) {
+			e.tools[id] = old
+		} else if e.tools[id], err = compileTool(tool); err != nil {
+			return nil, fmt.Errorf("tool %s: %w", id, err)
+		}
+	}
+	for name, credential := range p.Credentials {
+		e.credentials[teamServer{credential.Team, credential.Server}] = name
+	}
+	return e, nil
+}
+
+// SameMap reports whether two maps are one map. Snapshots share the maps that a
+// commit leaves alone, so this finds them without a look at their entries.
+func SameMap[V any](a, b map[string]V) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
+}
+
+// Equal reports whether two entries are the same.
+func (t Tool) Equal(other Tool) bool {
+	return t.Scope == other.Scope && t.Access == other.Access && t.Risk == other.Risk && t.Capability == other.Capability &&
+		t.Description == other.Description && t.InputSchema == other.InputSchema &&
+		slices.Equal(t.Resources, other.Resources) && slices.Equal(t.Record, other.Record)
+}
+
+// Key identifies the step's budget within a session. Moving the step, or
+// changing its limits, leaves it the same.
+func (s *Step) Key() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%t\n%s", s.Tool, s.Approval, s.NamedInGoal, strings.Join(s.Resources, "\n")))
+	return hex.EncodeToString(sum[:5])
+}
+
+func compileRecipe(p *Policy, recipe Recipe) *compiledRecipe {
+	compiled := &compiledRecipe{Recipe: recipe, steps: map[string][]compiledStep{}}
+	for _, step := range recipe.Steps {
+		compiled.steps[step.Tool] = append(compiled.steps[step.Tool], compiledStep{step, step.Key(), p.foldAll(step.Resources)})
+	}
+	return compiled
+}
+
+func (p *Policy) foldAll(patterns []string) []string {
+	folded := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		folded[i] = p.Fold(pattern)
+	}
+	return folded
+}
+
+// names reports whether a list of folded patterns names a resource.
+func names(patterns []string, namedInGoal bool, goal, id string) bool {
+	for _, pattern := range patterns {
+		if MatchGlob(pattern, id) {
+			return !namedInGoal || GoalNames(goal, id)
+		}
+	}
+	return false
+}
+
+// recipeOf returns the session's recipe, or nil if it has none that still applies.
+func (e *Engine) recipeOf(s *Session, now Time) *compiledRecipe {
+	if recipe := e.recipes[s.Recipe]; recipe != nil && recipe.Team == s.Team && !recipe.Expired(now) {
+		return recipe
+	}
+	return nil
+}
+
+// CredentialFor returns the name of the credential that a team's calls to a tool need, or "".
+func (e *Engine) CredentialFor(team, tool string) string {
+	return e.credentials[teamServer{team, ServerOf(tool)}]
+}
+
+// Rules lists the clauses of the policy's rules, in the order that [Decision.Rules] counts them.
+func (e *Engine) Rules() []datalog.Rule { return e.program.rules }

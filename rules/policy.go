@@ -1,0 +1,249 @@
+// Package rules holds the policy model, its file form and the one step that
+// decides a call. It uses no database, network or clock.
+//
+// [Load] reads a [Policy] from files and [Compile] turns it into an [Engine].
+// [Engine.Read] reduces a call's arguments to what may be recorded,
+// [Engine.Decide] decides it against the state of a session [Tree], and
+// [Tree.Spend] gives the new state.
+package rules
+
+import (
+	_ "embed"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// BuiltinFile is the name under which a policy keeps its built-in rules.
+const BuiltinFile = "builtin.mg"
+
+// BuiltinRules is this release's text of the built-in rules. A policy keeps its
+// own copy, so a new release changes no decision unreviewed.
+//
+//go:embed builtin.mg
+var BuiltinRules string
+
+// ActionsScope is the consent that passes on the user's capabilities. It widens nothing else.
+const ActionsScope = "actions:execute"
+
+// Policy is all that reviewers govern, except approved grants. Once compiled it
+// is shared and must not be changed; start from [Policy.Clone].
+type Policy struct {
+	Governance  Governance            `yaml:"governance,omitempty"`
+	Teams       map[string]Team       `yaml:"teams,omitempty"`
+	Users       map[string]User       `yaml:"users,omitempty"`
+	Agents      map[string]Agent      `yaml:"agents,omitempty"`
+	Kinds       map[string]Kind       `yaml:"kinds,omitempty"`
+	Resources   map[string]Resource   `yaml:"resources,omitempty"`
+	Credentials map[string]Credential `yaml:"credentials,omitempty"`
+	Tools       map[string]Tool       `yaml:"tools,omitempty"`
+	Recipes     map[string]Recipe     `yaml:"recipes,omitempty"`
+	Tests       map[string]Test       `yaml:"tests,omitempty"`
+	// Rules maps the path of each .mg file to its text.
+	Rules map[string]string `yaml:"-"`
+}
+
+// Governance says who approves changes of policy.
+type Governance struct {
+	Reviewers   string `yaml:"reviewers"`
+	Quorum      int    `yaml:"quorum"`
+	SelfApprove bool   `yaml:"self_approve,omitempty"`
+	// SignedOnly refuses approvals that the daemon vouches for, from the console or GitHub.
+	SignedOnly bool `yaml:"signed_only,omitempty"`
+}
+
+// Team owns resources and recipes, and caps the scopes of its sessions.
+type Team struct {
+	Scopes    Set `yaml:"scopes,omitempty,flow"`
+	Approvers Set `yaml:"approvers,omitempty,flow"`
+}
+
+// User is a person.
+type User struct {
+	Teams        Set    `yaml:"teams,omitempty,flow"`
+	Capabilities Set    `yaml:"capabilities,omitempty,flow"`
+	Keys         Set    `yaml:"keys,omitempty"` // OpenSSH public keys
+	GitHub       string `yaml:"github,omitempty"`
+	Email        string `yaml:"email,omitempty"` // as the identity provider states it
+	Disabled     bool   `yaml:"disabled,omitempty"`
+}
+
+// Agent is a program to which users delegate.
+type Agent struct {
+	Trust    int  `yaml:"trust"`
+	Scopes   Set  `yaml:"scopes,omitempty,flow"`
+	Disabled bool `yaml:"disabled,omitempty"`
+}
+
+// Kind describes the resources whose ids start with "<kind>:".
+type Kind struct {
+	IgnoreCase bool `yaml:"ignore_case,omitempty"`
+}
+
+// Resource describes the resources that an id or a glob names.
+type Resource struct {
+	Team       string `yaml:"team,omitempty"`
+	Restricted bool   `yaml:"restricted,omitempty"`
+	External   bool   `yaml:"external,omitempty"`
+}
+
+// Credential says where a team's secret for a server is kept. It never holds the secret.
+type Credential struct {
+	Class  string    `yaml:"class"`
+	Team   string    `yaml:"team"`
+	Server string    `yaml:"server"`
+	Ref    string    `yaml:"ref"`
+	Inject Injection `yaml:"inject,flow"`
+}
+
+// Injection says how a secret reaches its server: in a header or an environment variable.
+type Injection struct {
+	Header string `yaml:"header,omitempty"`
+	Env    string `yaml:"env,omitempty"`
+	Format string `yaml:"format,omitempty"` // holds {secret}; empty means the bare secret
+}
+
+// Access is what a tool does. Admin tools are never open to agents.
+type Access string
+
+// The kinds of access.
+const (
+	Read  Access = "read"
+	Write Access = "write"
+	Admin Access = "admin"
+)
+
+// Risk grades a tool. A high-risk call always needs a person, who sees its arguments.
+type Risk string
+
+// The grades of risk.
+const (
+	Low    Risk = "low"
+	Medium Risk = "medium"
+	High   Risk = "high"
+)
+
+// Approval says who approves a step.
+type Approval string
+
+// The kinds of approval.
+const (
+	Auto  Approval = "auto"
+	Human Approval = "human"
+)
+
+// Tool is a reviewed entry of the catalogue, under the id "<server>.<name>".
+type Tool struct {
+	Scope       string `yaml:"scope"`
+	Access      Access `yaml:"access"`
+	Risk        Risk   `yaml:"risk"`
+	Capability  string `yaml:"capability,omitempty"`
+	Resources   Set    `yaml:"resources,omitempty,flow"` // templates over the arguments
+	Record      Set    `yaml:"record,omitempty,flow"`
+	Description string `yaml:"description,omitempty"`
+	InputSchema JSON   `yaml:"input_schema,omitempty"`
+}
+
+// Recipe is the reviewed memory of what one workflow needs.
+type Recipe struct {
+	Team        string `yaml:"team"`
+	Description string `yaml:"description,omitempty"`
+	Goals       Set    `yaml:"goals,omitempty"`
+	Credentials Set    `yaml:"credentials,omitempty,flow"` // classes
+	// Deprecated recipes are no longer matched to goals; users may still name them.
+	Deprecated bool `yaml:"deprecated,omitempty"`
+	// From Expires on, the recipe grants nothing.
+	Expires Time   `yaml:"expires,omitempty"`
+	Steps   []Step `yaml:"steps,omitempty"`
+}
+
+// Step is one tool that a recipe needs, on some resources.
+type Step struct {
+	Tool      string `yaml:"tool"`
+	Resources Set    `yaml:"resources,omitempty,flow"` // ids or globs
+	// NamedInGoal limits the step to resources whose names are in the signed goal.
+	NamedInGoal bool     `yaml:"named_in_goal,omitempty"`
+	Approval    Approval `yaml:"approval"`
+	TTL         Duration `yaml:"ttl"`
+	Calls       int      `yaml:"calls"`
+}
+
+// Test is one session with the decisions that it must get.
+type Test struct {
+	Session TestSession `yaml:"session,flow"`
+	Steps   []TestStep  `yaml:"steps"`
+}
+
+// TestSession is the delegation that a test starts from.
+type TestSession struct {
+	User   string `yaml:"user" json:"user"`
+	Team   string `yaml:"team" json:"team"`
+	Agent  string `yaml:"agent" json:"agent"`
+	Goal   string `yaml:"goal,omitempty" json:"goal,omitzero"`
+	Recipe string `yaml:"recipe,omitempty" json:"recipe,omitzero"`
+	Scopes Set    `yaml:"scopes,omitempty" json:"scopes,omitzero"`
+}
+
+// TestStep makes a call, runs the preflight, approves the open requests or moves the clock.
+type TestStep struct {
+	Call      string   `yaml:"call,omitempty" json:"call,omitzero"`
+	Arguments JSON     `yaml:"arguments,omitempty" json:"arguments,omitzero"`
+	Expect    Outcome  `yaml:"expect,omitempty" json:"expect,omitzero"`
+	Reason    string   `yaml:"reason,omitempty" json:"reason,omitzero"`
+	Preflight bool     `yaml:"preflight,omitempty" json:"preflight,omitzero"`
+	Approve   string   `yaml:"approve,omitempty" json:"approve,omitzero"`
+	Wait      Duration `yaml:"wait,omitempty" json:"wait,omitzero"`
+}
+
+// DefaultTTL is the life of a grant whose step states none, or that has no step.
+const DefaultTTL = Duration(15 * time.Minute)
+
+func (g *Governance) setDefaults() { g.Quorum = 1 }
+func (t *Tool) setDefaults()       { t.Access, t.Risk = Write, High }
+func (s *Step) setDefaults()       { s.Approval, s.TTL, s.Calls = Human, DefaultTTL, 1 }
+
+// Clone returns a policy whose maps may be changed. Entries are values: replace
+// one, and do not write into its slices.
+func (p *Policy) Clone() *Policy {
+	return &Policy{
+		Governance: p.Governance, Teams: cloneMap(p.Teams), Users: cloneMap(p.Users), Agents: cloneMap(p.Agents),
+		Kinds: cloneMap(p.Kinds), Resources: cloneMap(p.Resources), Credentials: cloneMap(p.Credentials),
+		Tools: cloneMap(p.Tools), Recipes: cloneMap(p.Recipes), Tests: cloneMap(p.Tests), Rules: cloneMap(p.Rules),
+	}
+}
+
+func cloneMap[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
+	}
+	return maps.Clone(m)
+}
+
+// Names returns the keys of one of a policy's maps, in order.
+func Names[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// Active reports whether the user exists and is not disabled.
+func (p *Policy) Active(user string) bool {
+	u, known := p.Users[user]
+	return known && !u.Disabled
+}
+
+// IsReviewer reports whether the user may approve proposals.
+func (p *Policy) IsReviewer(user string) bool {
+	return p.Active(user) && p.Users[user].Teams.Has(p.Governance.Reviewers)
+}
+
+// IsApprover reports whether the user may approve requests for the team's resources.
+func (p *Policy) IsApprover(user, team string) bool {
+	return p.Active(user) && p.Teams[team].Approvers.Has(user)
+}
+
+// ServerOf returns the server of a tool id.
+func ServerOf(tool string) string {
+	server, _, _ := strings.Cut(tool, ".")
+	return server
+}
+
+// Expired reports whether the recipe has stopped granting.
+func (r *Recipe) Expired(now Time) bool { return r.Expires != 0 && now >= r.Expires }

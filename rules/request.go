@@ -1,0 +1,301 @@
+package rules
+
+import (
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Limits on the requests of one session tree.
+const (
+	MaxOpenRequests = 20
+	MaxRequests     = 500
+	RequestTTL      = Duration(24 * time.Hour)
+)
+
+// Grant is access that a person approved, or is asked to approve, for one session tree.
+type Grant struct {
+	// ID is "<request>-g<n>".
+	ID   string `cbor:"1,keyasint" json:"id"`
+	Tool string `cbor:"2,keyasint" json:"tool"`
+	// Resources holds ids or globs.
+	Resources   Set  `cbor:"3,keyasint,omitempty" json:"resources"`
+	NamedInGoal bool `cbor:"4,keyasint,omitempty" json:"named_in_goal,omitzero"`
+	// Teams must each approve the grant. It covers no other team's resources.
+	Teams Set `cbor:"5,keyasint" json:"teams"`
+	// Arguments, if set, is the digest of the only arguments that the grant covers.
+	Arguments Digest `cbor:"6,keyasint,omitzero" json:"arguments_digest,omitzero"`
+	// TTL runs from the first use.
+	TTL   Duration `cbor:"7,keyasint" json:"ttl"`
+	Calls int      `cbor:"8,keyasint" json:"calls"`
+	// User delegated the session, and so may not approve the grant.
+	User string `cbor:"9,keyasint" json:"user"`
+	// Expires is when the root session ends. The grant is pruned after that.
+	Expires Time `cbor:"10,keyasint" json:"expires"`
+}
+
+// Exact reports whether the grant is for one call's exact arguments.
+func (g *Grant) Exact() bool { return g.Arguments != Digest{} }
+
+// SameAccess reports whether two grants are for the same calls, whatever their limits.
+func (g *Grant) SameAccess(other *Grant) bool {
+	return g.Tool == other.Tool && g.NamedInGoal == other.NamedInGoal && g.Arguments == other.Arguments &&
+		slices.Equal(g.Resources, other.Resources) && slices.Equal(g.Teams, other.Teams)
+}
+
+// RequestStatus is the state of a request.
+type RequestStatus string
+
+// The states of a request.
+const (
+	RequestOpen     RequestStatus = "open"
+	RequestApproved RequestStatus = "approved"
+	RequestRejected RequestStatus = "rejected"
+	RequestExpired  RequestStatus = "expired"
+)
+
+// RequestPrefix starts the name of every request's branch.
+const RequestPrefix = "request/"
+
+// Request asks people for grants.
+type Request struct {
+	// ID is "<root session>-r<n>".
+	ID      string  `cbor:"1,keyasint" json:"id"`
+	Session string  `cbor:"2,keyasint" json:"session"`
+	Grants  []Grant `cbor:"3,keyasint" json:"grants"`
+	Origin  Origin  `cbor:"4,keyasint" json:"origin"`
+	// Note is the agent's own account of why it asks. It is untrusted text.
+	Note    string `cbor:"5,keyasint,omitempty" json:"note,omitzero"`
+	Opened  Time   `cbor:"6,keyasint" json:"opened"`
+	Expires Time   `cbor:"7,keyasint" json:"expires"`
+
+	// These come from later records.
+	Status   RequestStatus `cbor:"-" json:"status"`
+	Closed   Time          `cbor:"-" json:"closed,omitzero"`
+	Answer   string        `cbor:"-" json:"answer,omitzero"` // the reason of a rejection
+	Blocking bool          `cbor:"-" json:"blocking"`        // a call has waited on it
+}
+
+// Origin says what opened a request.
+type Origin string
+
+// The origins of a request.
+const (
+	FromPreflight  Origin = "preflight"  // the recipe's human steps
+	FromCall       Origin = "call"       // a call that was escalated
+	FromAgent      Origin = "agent"      // the agent asked ahead
+	FromPrediction Origin = "prediction" // the calls so far suggest it
+)
+
+// Branch returns the name of the request's branch.
+func (r *Request) Branch() string { return RequestPrefix + r.ID }
+
+// StatusAt returns the request's state at a time.
+func (r *Request) StatusAt(now Time) RequestStatus {
+	if r.Status == RequestOpen && now >= r.Expires {
+		return RequestExpired
+	}
+	return r.Status
+}
+
+// Request returns the request with the id, or nil.
+func (t *Tree) Request(id string) *Request {
+	for i := range t.Requests {
+		if t.Requests[i].ID == id {
+			return &t.Requests[i]
+		}
+	}
+	return nil
+}
+
+// NewRequest returns the tree's next request, for the grants. [Tree.Open] records it.
+func (t *Tree) NewRequest(session *Session, grants []Grant, origin Origin, now Time) (Request, error) {
+	open := 0
+	for i := range t.Requests {
+		if t.Requests[i].StatusAt(now) == RequestOpen {
+			open++
+		}
+	}
+	if open >= MaxOpenRequests || len(t.Requests) >= MaxRequests {
+		return Request{}, Refusef("a session may have %d open requests, and %d in all; wait for an answer to the open ones", MaxOpenRequests, MaxRequests)
+	}
+	root := t.Root()
+	request := Request{
+		ID: root.ID + "-r" + strconv.Itoa(len(t.Requests)+1), Session: session.ID, Grants: slices.Clone(grants),
+		Origin: origin, Opened: now, Expires: min(root.Expires, now.Add(RequestTTL)),
+	}
+	for i := range request.Grants {
+		grant := &request.Grants[i]
+		grant.ID, grant.User, grant.Expires = request.ID+"-g"+strconv.Itoa(i+1), root.User, root.Expires
+	}
+	return request, nil
+}
+
+// Open records a request.
+func (t *Tree) Open(request Request) *Request {
+	request.Status = RequestOpen
+	t.Requests = append(t.Requests, request)
+	return &t.Requests[len(t.Requests)-1]
+}
+
+// Close records the answer to a request.
+func (t *Tree) Close(id string, status RequestStatus, answer string, now Time) {
+	if request := t.Request(id); request != nil {
+		request.Status, request.Answer, request.Closed = status, answer, now
+	}
+}
+
+// grantNames reports whether a grant is for a call's tool, resources and arguments.
+func (e *Engine) grantNames(grant *Grant, session *Session, call *Call, targets []Target) bool {
+	if grant.Tool != call.Tool || grant.Exact() && grant.Arguments != call.Digest {
+		return false
+	}
+	patterns := e.Policy.foldAll(grant.Resources)
+	return !slices.ContainsFunc(targets, func(target Target) bool {
+		return !names(patterns, grant.NamedInGoal, session.Goal, target.ID)
+	})
+}
+
+// approvingTeams returns the owners of the resources. The session's team stands in where there is none.
+func approvingTeams(session *Session, targets []Target) Set {
+	var teams []string
+	for i := range targets {
+		if teams = append(teams, targets[i].Teams...); len(targets[i].Teams) == 0 {
+			teams = append(teams, session.Team)
+		}
+	}
+	if len(teams) == 0 {
+		return Set{session.Team}
+	}
+	return NewSet(teams...)
+}
+
+// Pending returns the open request whose approval would let an escalated call run, or nil.
+func (e *Engine) Pending(tree *Tree, session *Session, call *Call, d *Decision, now Time) *Request {
+	for i := range tree.Requests {
+		request := &tree.Requests[i]
+		if request.StatusAt(now) != RequestOpen ||
+			!slices.ContainsFunc(request.Grants, func(g Grant) bool { return e.grantNames(&g, session, call, d.Targets) }) {
+			continue
+		}
+		trial := *tree
+		trial.Approved = request.Grants
+		if e.Decide(&trial, session, call, now).Outcome.Runs() {
+			return request
+		}
+	}
+	return nil
+}
+
+// Ask returns the grant that an escalated call needs.
+func (e *Engine) Ask(session *Session, call *Call, d *Decision, now Time) Grant {
+	grant := Grant{Tool: call.Tool, Teams: approvingTeams(session, d.Targets), TTL: DefaultTTL, Calls: 1}
+	for _, id := range d.Resources {
+		grant.Resources = append(grant.Resources, QuoteGlob(id))
+	}
+	grant.Resources = NewSet(grant.Resources...)
+	step := e.stepFor(session, call.Tool, d.Resources, now)
+	if step != nil {
+		grant.TTL = step.TTL
+	}
+	switch {
+	case e.Policy.Tools[call.Tool].Risk == High:
+		grant.Arguments = call.Digest
+	case step != nil && step.Approval == Human:
+		grant.Calls, grant.Resources, grant.NamedInGoal = step.Calls, step.Resources, step.NamedInGoal
+	case step != nil:
+		grant.Calls = step.Calls
+	}
+	return grant
+}
+
+// stepFor returns the recipe's step that names a call, a human one if there is any.
+func (e *Engine) stepFor(session *Session, tool string, ids []string, now Time) (found *compiledStep) {
+	recipe := e.recipeOf(session, now)
+	if recipe == nil {
+		return nil
+	}
+	for i := range recipe.steps[tool] {
+		step := &recipe.steps[tool][i]
+		fits := !slices.ContainsFunc(ids, func(id string) bool { return !names(step.patterns, step.NamedInGoal, session.Goal, id) })
+		if fits && (found == nil || found.Approval == Auto && step.Approval == Human) {
+			found = step
+		}
+	}
+	return found
+}
+
+// Escalate returns the request that an escalated call waits on: an open one that
+// covers it, or else a new one, which [Tree.Open] records.
+func (e *Engine) Escalate(tree *Tree, session *Session, call *Call, d *Decision, now Time) (request Request, isNew bool, err error) {
+	if pending := e.Pending(tree, session, call, d, now); pending != nil {
+		return *pending, false, nil
+	}
+	request, err = tree.NewRequest(session, []Grant{e.Ask(session, call, d, now)}, FromCall, now)
+	return request, err == nil, err
+}
+
+// AskAhead returns the grant to request for a step before any call needs it. There
+// is none for a high-risk tool, or where no approval could let the call run.
+func (e *Engine) AskAhead(tree *Tree, session *Session, step *Step, now Time) (Grant, bool) {
+	if e.Policy.Tools[step.Tool].Risk == High || e.AlwaysDenies(tree, session, step.Tool, now) {
+		return Grant{}, false
+	}
+	grant := Grant{Tool: step.Tool, NamedInGoal: step.NamedInGoal, TTL: step.TTL, Calls: step.Calls}
+	var targets []Target
+	own := e.Policy.Users[session.User].Teams
+	for _, pattern := range step.Resources {
+		// A glob is located as if it were an id, which finds the entry that holds all of it.
+		if target := e.Locate(pattern); !slices.ContainsFunc(target.Teams, func(team string) bool { return !own.Has(team) }) {
+			grant.Resources, targets = append(grant.Resources, pattern), append(targets, target)
+		}
+	}
+	grant.Teams = approvingTeams(session, targets)
+	return grant, len(targets) > 0 || len(step.Resources) == 0
+}
+
+// Preflight returns the grants that the recipe's human steps need and that the tree has not yet asked for.
+func (e *Engine) Preflight(tree *Tree, session *Session, now Time) []Grant {
+	recipe := e.recipeOf(session, now)
+	if recipe == nil {
+		return nil
+	}
+	var grants []Grant
+	for i := range recipe.Steps {
+		if step := &recipe.Steps[i]; step.Approval == Human {
+			if grant, worthAsking := e.AskAhead(tree, session, step, now); worthAsking && tree.Asked(&grant, now) == nil {
+				grants = append(grants, grant)
+			}
+		}
+	}
+	return grants
+}
+
+// Asked returns the tree's latest request for the same access that did not just expire, or nil.
+func (t *Tree) Asked(grant *Grant, now Time) *Request {
+	for i := len(t.Requests) - 1; i >= 0; i-- {
+		request := &t.Requests[i]
+		if request.StatusAt(now) != RequestExpired && slices.ContainsFunc(request.Grants, func(g Grant) bool { return g.SameAccess(grant) }) {
+			return request
+		}
+	}
+	return nil
+}
+
+// MayApprove reports whether a user may answer for a team on a grant.
+func (p *Policy) MayApprove(user, team string, grant *Grant) bool {
+	return p.IsApprover(user, team) && (user != grant.User || p.Governance.SelfApprove)
+}
+
+// Unapproved returns the teams of the grants for which none of the users may answer.
+func (p *Policy) Unapproved(grants []Grant, users []string) Set {
+	var missing []string
+	for i := range grants {
+		for _, team := range grants[i].Teams {
+			if !slices.ContainsFunc(users, func(user string) bool { return p.MayApprove(user, team, &grants[i]) }) {
+				missing = append(missing, team)
+			}
+		}
+	}
+	return NewSet(missing...)
+}

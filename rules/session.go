@@ -1,0 +1,194 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+// Limits on delegations.
+const (
+	DefaultSessionTTL = Duration(8 * time.Hour)
+	MaxSessionTTL     = Duration(7 * 24 * time.Hour)
+	MaxGoalBytes      = 8 << 10
+	MaxChain          = 5 // agents, from the user's own to the last
+	MaxSessions       = 1000
+)
+
+// ErrRefused marks errors that are the policy's answer, not a fault in the input or the system.
+var ErrRefused = errors.New("refused")
+
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{ErrRefused, r.error} }
+
+// Refusef returns an error that is [ErrRefused] and has only the given text.
+func Refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+
+// Session is one delegation: a user's goal, in the hands of a chain of agents.
+type Session struct {
+	// ID is the root's id, which has no "." or "-", and then ".<n>" for a descendant.
+	ID     string `cbor:"1,keyasint" json:"id"`
+	Parent string `cbor:"2,keyasint,omitempty" json:"parent,omitzero"`
+	User   string `cbor:"3,keyasint" json:"user"`
+	Team   string `cbor:"4,keyasint" json:"team"`
+	// Agents runs from the one that the user chose to the one that acts.
+	Agents []string `cbor:"5,keyasint" json:"agents"`
+	// Scopes is the user's consent, as far as it was passed on.
+	Scopes Set    `cbor:"6,keyasint,omitempty" json:"scopes"`
+	Goal   string `cbor:"7,keyasint,omitempty" json:"goal"`
+	Recipe string `cbor:"8,keyasint,omitempty" json:"recipe,omitzero"`
+	// RecipeNamed and ScopesNamed tell choices from defaults, which replay works out again.
+	RecipeNamed bool `cbor:"9,keyasint,omitempty" json:"recipe_named,omitzero"`
+	ScopesNamed bool `cbor:"10,keyasint,omitempty" json:"scopes_named,omitzero"`
+	Started     Time `cbor:"11,keyasint" json:"started"`
+	Expires     Time `cbor:"12,keyasint" json:"expires"`
+	// Imported sessions ran elsewhere. They are history only, and have no token.
+	Imported bool `cbor:"13,keyasint,omitempty" json:"imported,omitzero"`
+}
+
+// Agent returns the agent that acts in the session.
+func (s *Session) Agent() string { return s.Agents[len(s.Agents)-1] }
+
+// RootOf returns the root session in the id of a session, request or grant.
+func RootOf(id string) string {
+	if end := strings.IndexAny(id, ".-"); end >= 0 {
+		return id[:end]
+	}
+	return id
+}
+
+// Delegation is what a user states to start a session.
+type Delegation struct {
+	User   string   `json:"user"`
+	Team   string   `json:"team"`
+	Agent  string   `json:"agent"`
+	Goal   string   `json:"goal"`
+	Recipe string   `json:"recipe,omitzero"` // empty: match the goal
+	Scopes Set      `json:"scopes,omitzero"` // empty: all that team and agent share
+	TTL    Duration `json:"ttl,omitzero"`
+}
+
+// Session returns the root session of a delegation, still without a matched recipe.
+func (d *Delegation) Session(p *Policy, id string, now Time) Session {
+	session := Session{
+		ID: id, User: d.User, Team: d.Team, Agents: []string{d.Agent}, Scopes: NewSet(d.Scopes...), Goal: d.Goal, Recipe: d.Recipe,
+		RecipeNamed: d.Recipe != "", ScopesNamed: len(d.Scopes) > 0, Started: now, Expires: now.Add(d.TTL),
+	}
+	if d.TTL == 0 {
+		session.Expires = now.Add(DefaultSessionTTL)
+	}
+	if !session.ScopesNamed {
+		session.Scopes = p.DefaultConsent(d.Team, d.Agent)
+	}
+	return session
+}
+
+// DefaultConsent is all that a team and an agent share, without the user's capabilities.
+func (p *Policy) DefaultConsent(team, agent string) Set {
+	var shared Set
+	for _, scope := range p.Teams[team].Scopes {
+		if scope != ActionsScope && p.Agents[agent].Scopes.Has(scope) {
+			shared = append(shared, scope)
+		}
+	}
+	return shared
+}
+
+// Check returns why a user may not start this session.
+func (d *Delegation) Check(p *Policy, now Time) error {
+	if err := errors.Join(known("user", d.User, p.Users), known("team", d.Team, p.Teams), known("agent", d.Agent, p.Agents)); err != nil {
+		return err
+	}
+	switch {
+	case strings.TrimSpace(d.Goal) == "":
+		return errors.New("the goal is empty; say what the agent is to do")
+	case len(d.Goal) > MaxGoalBytes || !utf8.ValidString(d.Goal):
+		return fmt.Errorf("the goal must be UTF-8 text of at most %d KiB; shorten it", MaxGoalBytes>>10)
+	case secrets.Contains(d.Goal):
+		return errors.New("the goal holds a secret, and goals are stored for good; remove it")
+	case d.TTL != 0 && d.TTL < Duration(time.Second) || d.TTL > MaxSessionTTL:
+		return fmt.Errorf("a session lasts between 1s and %s", MaxSessionTTL)
+	case !p.Active(d.User):
+		return Refusef("user %s is disabled", d.User)
+	case !p.Users[d.User].Teams.Has(d.Team):
+		return Refusef("user %s is not in team %s; their teams are: %s", d.User, d.Team, strings.Join(p.Users[d.User].Teams, ", "))
+	case p.Agents[d.Agent].Disabled:
+		return Refusef("agent %s is disabled", d.Agent)
+	}
+	shared := p.DefaultConsent(d.Team, d.Agent)
+	for _, scope := range d.Scopes {
+		if scope != ActionsScope && !shared.Has(scope) {
+			return Refusef("team %s and agent %s do not share the scope %q; they share: %s", d.Team, d.Agent, scope, strings.Join(shared, ", "))
+		}
+	}
+	return d.checkRecipe(p, now)
+}
+
+func (d *Delegation) checkRecipe(p *Policy, now Time) error {
+	if d.Recipe == "" {
+		return nil
+	}
+	switch recipe, found := p.Recipes[d.Recipe]; {
+	case !found:
+		return known("recipe", d.Recipe, p.Recipes)
+	case recipe.Team != d.Team:
+		return Refusef("recipe %s belongs to team %s, not %s", d.Recipe, recipe.Team, d.Team)
+	case recipe.Expired(now):
+		return Refusef("recipe %s expired at %s", d.Recipe, recipe.Expires)
+	}
+	return nil
+}
+
+// known returns an error if a name is not in one of the policy's maps.
+func known[V any](what, name string, entries map[string]V) error {
+	if _, found := entries[name]; found {
+		return nil
+	}
+	hint := suggest.Hint(name, Names(entries))
+	if hint == "" {
+		hint = fmt.Sprintf("; add it under `%ss`, or use one that is there", what)
+	}
+	return fmt.Errorf("unknown %s %q%s", what, name, hint)
+}
+
+// Child returns a session that an agent delegates in turn. It can only narrow
+// its parent. Nil scopes and a zero ttl pass on the parent's.
+func (e *Engine) Child(tree *Tree, parent *Session, agent string, scopes Set, ttl Duration, now Time) (Session, error) {
+	if _, found := e.Policy.Agents[agent]; !found {
+		return Session{}, fmt.Errorf("unknown agent %q; name one that the policy lists", clip(agent, maxFieldBytes))
+	}
+	switch status := tree.Status(parent.ID, now); {
+	case status != Active:
+		return Session{}, Refusef("session %s is %s", parent.ID, status)
+	case !e.Policy.Active(parent.User) || e.Policy.Agents[agent].Disabled:
+		return Session{}, Refusef("the session's user, or agent %s, is disabled", agent)
+	case len(parent.Agents) >= MaxChain:
+		return Session{}, Refusef("a chain of delegation holds at most %d agents", MaxChain)
+	case len(tree.members) >= MaxSessions:
+		return Session{}, Refusef("a session has at most %d descendants", MaxSessions-1)
+	}
+	child := *parent
+	child.ID, child.Parent = tree.Root().ID+"."+strconv.Itoa(len(tree.members)), parent.ID
+	child.Agents = append(slices.Clone(parent.Agents), agent)
+	child.Started, child.ScopesNamed = now, scopes != nil
+	if ttl > 0 {
+		child.Expires = min(parent.Expires, now.Add(ttl))
+	}
+	for _, scope := range scopes {
+		if !parent.Scopes.Has(scope) {
+			return Session{}, Refusef("a child only narrows, and this session lacks the scope %q", clip(scope, maxFieldBytes))
+		}
+	}
+	if scopes != nil {
+		child.Scopes = NewSet(scopes...)
+	}
+	return child, nil
+}

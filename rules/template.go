@@ -1,0 +1,184 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// Limits on the resources of one call.
+const (
+	MaxResources     = 1000
+	MaxResourceBytes = 2048
+)
+
+// Template makes resource ids from arguments, as "repo:{owner}/{repo}" does.
+type Template struct {
+	Prefix string // the text before the first argument; it starts with "<kind>:"
+	Slots  []Slot
+}
+
+// Slot is one argument of a template, and the text after it.
+type Slot struct {
+	Argument string
+	Optional bool
+	Suffix   string
+}
+
+var (
+	kindPrefix   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]*:`)
+	argumentPath = regexp.MustCompile(`^[^\s.{}?]+(\.[^\s.{}?]+)*$`)
+)
+
+// ParseTemplate reads a tool's resource template.
+func ParseTemplate(text string) (Template, error) {
+	if !kindPrefix.MatchString(text) || strings.Index(text, ":") == len(text)-1 {
+		return Template{}, errors.New(`a template is a kind, a colon and a name, like "repo:{owner}/{repo}"`)
+	}
+	parts := strings.Split(text, "{")
+	template := Template{Prefix: parts[0]}
+	for i, part := range parts[1:] {
+		name, suffix, closed := strings.Cut(part, "}")
+		name, optional := strings.CutSuffix(name, "?")
+		if !closed || !argumentPath.MatchString(name) {
+			return Template{}, errors.New("write each argument as {name}, {name?} or {outer.inner}")
+		}
+		if suffix == "" && i < len(parts)-2 {
+			return Template{}, errors.New("two arguments touch, so their values could run together; put a / between them")
+		}
+		template.Slots = append(template.Slots, Slot{name, optional, suffix})
+	}
+	if strings.Count(text, "}") != len(template.Slots) {
+		return Template{}, errors.New("a } has no {")
+	}
+	return template, nil
+}
+
+// Kind returns the kind of the resources that the template makes.
+func (t *Template) Kind() string {
+	kind, _, _ := strings.Cut(t.Prefix, ":")
+	return kind
+}
+
+// expand appends the ids that the template makes from a call.
+func (t *Template) expand(ids []string, call *Call, ignoreCase bool) ([]string, *Fault) {
+	start := len(ids)
+	ids = append(ids, t.Prefix)
+	for i := range t.Slots {
+		slot := &t.Slots[i]
+		values := call.Values(slot.Argument)
+		if len(values) == 0 || len(values) == 1 && values[0] == (Value{}) {
+			if slot.Optional {
+				return ids[:start], nil
+			}
+			return ids[:start], &Fault{Field: slot.Argument, Fix: "it names the resource, so give it a value"}
+		}
+		stems := len(ids) - start
+		if start+stems*len(values) > MaxResources {
+			return ids[:start], &Fault{Field: slot.Argument, Fix: fmt.Sprintf("a call may name at most %d resources; split it", MaxResources)}
+		}
+		for _, value := range values {
+			if fix := slot.check(value, i == len(t.Slots)-1, ignoreCase); fix != "" {
+				return ids[:start], &Fault{Field: slot.Argument, Fix: fix}
+			}
+		}
+		for _, value := range values[1:] {
+			for _, stem := range ids[start : start+stems] {
+				ids = append(ids, stem+value.Text+slot.Suffix)
+			}
+		}
+		for j := start; j < start+stems; j++ {
+			ids[j] += values[0].Text + slot.Suffix
+		}
+	}
+	// The whole name is checked too: "a/" before "/b", or "." after "/", is harmless alone.
+	for j := start; j < len(ids) && len(t.Slots) > 0; j++ {
+		name := ids[j][strings.IndexByte(ids[j], ':')+1:]
+		if fix := checkSegments(name); fix != "" {
+			return ids[:start], &Fault{Field: t.Slots[len(t.Slots)-1].Argument, Fix: fix}
+		}
+		if len(name) > 1 { // a folder is the same folder with its last slash
+			ids[j] = strings.TrimSuffix(ids[j], "/")
+		}
+	}
+	return ids, nil
+}
+
+// check returns how to fix a value that two programs might read as different resources.
+func (s *Slot) check(value Value, last, ignoreCase bool) string {
+	text := value.Text
+	switch {
+	case value.Kind == NumberValue && (strings.ContainsAny(text, ".eE") || text == "-0"):
+		return "write the number as a plain integer, or as a string"
+	case value.Kind != StringValue && value.Kind != NumberValue:
+		return "give a string, an integer or a list of them"
+	case text == "":
+		return "remove the empty item"
+	case len(text) > MaxResourceBytes:
+		return fmt.Sprintf("a resource's name is at most %d bytes", MaxResourceBytes)
+	case !last && strings.Contains(text, s.Suffix):
+		return fmt.Sprintf("remove the %q, which separates it from the next argument", s.Suffix)
+	}
+	return checkCharacters(text, ignoreCase)
+}
+
+func checkCharacters(text string, ignoreCase bool) string {
+	if strings.TrimSpace(text) != text {
+		return "remove the white space at its ends"
+	}
+	ascii := true
+	for i, r := range text {
+		switch {
+		case r == '\\':
+			return "use forward slashes, not backslashes"
+		case r == '%' && encodesPlainByte(text[i+1:]):
+			return "write the name out, without percent-encoding"
+		case r < ' ' || r == 0x7f:
+			return "remove the control character"
+		case r < utf8.RuneSelf:
+		case !unicode.IsGraphic(r):
+			return "remove the control or invisible character"
+		case ignoreCase && (unicode.ToLower(r) < utf8.RuneSelf || unicode.ToUpper(r) < utf8.RuneSelf):
+			return fmt.Sprintf("replace %U, which some servers read as a plain letter", r)
+		default:
+			ascii = false
+		}
+	}
+	if !ascii && !norm.NFC.IsNormalString(text) {
+		return "write accented letters in composed form (Unicode NFC)"
+	}
+	return ""
+}
+
+// encodesPlainByte reports whether the text after a % hides a separator, a
+// control byte, or a character that never needs encoding.
+func encodesPlainByte(text string) bool {
+	if len(text) < 2 {
+		return false
+	}
+	code, err := strconv.ParseUint(text[:2], 16, 8)
+	r := rune(code)
+	return err == nil && r < utf8.RuneSelf &&
+		(unicode.IsControl(r) || unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(`./\%-_~`, r))
+}
+
+func checkSegments(name string) string {
+	if scheme, rest, isURL := strings.Cut(name, "://"); isURL && !strings.Contains(scheme, "/") {
+		name = rest
+	}
+	if strings.Contains(name, "//") {
+		return "remove the doubled slash"
+	}
+	for segment := range strings.SplitSeq(name, "/") {
+		if segment == ".." || segment == "." && name != "." {
+			return `give the full name, without "." or ".." segments`
+		}
+	}
+	return ""
+}

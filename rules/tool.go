@@ -1,0 +1,237 @@
+package rules
+
+import (
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+// compiledTool is a catalogue entry, ready to read calls.
+type compiledTool struct {
+	Tool
+	templates []Template
+	kept      Set // the arguments that name a resource or are recorded
+	keys      *keyTree
+	schema    func() (*jsonschema.Schema, error) // compiled on first use; nil if there is none
+}
+
+func compileTool(tool Tool) (*compiledTool, error) {
+	compiled := &compiledTool{Tool: tool, keys: &keyTree{}}
+	kept := slices.Clone(tool.Record)
+	for _, text := range tool.Resources {
+		template, err := ParseTemplate(text)
+		if err != nil {
+			return nil, fmt.Errorf("template %q: %w", text, err)
+		}
+		compiled.templates = append(compiled.templates, template)
+		for _, slot := range template.Slots {
+			kept = append(kept, slot.Argument)
+		}
+	}
+	compiled.kept = NewSet(kept...)
+	for _, path := range kept {
+		keys := compiled.keys
+		for name := range strings.SplitSeq(path, ".") {
+			keys = keys.add(name)
+		}
+	}
+	if tool.InputSchema != "" {
+		document, err := jsonschema.UnmarshalJSON(strings.NewReader(string(tool.InputSchema)))
+		if err != nil {
+			return nil, fmt.Errorf("input_schema: %w", err)
+		}
+		compiled.keys.addSchema(document)
+		compiled.schema = sync.OnceValues(func() (*jsonschema.Schema, error) { return compileSchema(document) })
+	}
+	return compiled, nil
+}
+
+func compileSchema(document any) (*jsonschema.Schema, error) {
+	const location = "urn:scopememory:input_schema"
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // no $ref may reach a file or the network
+	if err := compiler.AddResource(location, document); err != nil {
+		return nil, err
+	}
+	return compiler.Compile(location)
+}
+
+func (t *compiledTool) namesResource(argument string) bool {
+	return slices.ContainsFunc(t.templates, func(template Template) bool {
+		return slices.ContainsFunc(template.Slots, func(slot Slot) bool { return slot.Argument == argument })
+	})
+}
+
+var english = message.NewPrinter(language.English)
+
+func (t *compiledTool) checkSchema(arguments jsonObject) *Fault {
+	if t.schema == nil {
+		return nil
+	}
+	schema, err := t.schema()
+	if err == nil {
+		if err = schema.Validate(arguments); err == nil {
+			return nil
+		}
+	}
+	var invalid *jsonschema.ValidationError
+	if !errors.As(err, &invalid) {
+		return &Fault{Field: wholeArguments, Fix: "the tool's reviewed schema is unusable; tell the policy's reviewers", Schema: true}
+	}
+	for len(invalid.Causes) > 0 {
+		invalid = slices.MinFunc(invalid.Causes, func(a, b *jsonschema.ValidationError) int {
+			return slices.Compare(a.InstanceLocation, b.InstanceLocation)
+		})
+	}
+	path, fix := slices.Clone(invalid.InstanceLocation), invalid.ErrorKind.LocalizedString(english)
+	switch problem := invalid.ErrorKind.(type) {
+	case *kind.Required:
+		path, fix = append(path, problem.Missing[0]), "it is required; add it"
+	case *kind.AdditionalProperties:
+		path, fix = append(path, slices.Min(problem.Properties)), "the tool has no such argument; remove it"
+	}
+	return &Fault{Field: fieldAt(path), Fix: fix, Schema: true}
+}
+
+// keep picks out the arguments that may be stored, without any secret in them.
+func (t *compiledTool) keep(arguments jsonObject) ([]Argument, *Fault) {
+	var kept []Argument
+	size := 0
+	for _, path := range t.kept {
+		values := collect(nil, arguments, path, false)
+		for i := range values {
+			if values[i].Kind == OtherValue && !t.Record.Has(path) {
+				values[i].Text = ""
+			}
+			values[i].Text = secrets.Redact(values[i].Text)
+			size += len(values[i].Text)
+		}
+		if size > MaxRecordedBytes || len(values) > MaxResources {
+			return nil, &Fault{Field: path, Fix: fmt.Sprintf("it is recorded, so it may hold at most %d items and %d KiB; split the call", MaxResources, MaxRecordedBytes>>10)}
+		}
+		if len(values) > 0 {
+			kept = append(kept, Argument{Name: path, Values: values})
+		}
+	}
+	return kept, nil
+}
+
+// collect appends the values at a dotted path, through any lists on the way. A
+// hole in a list is kept, so that an item cannot hide behind its neighbours.
+func collect(values []Value, node any, path string, inList bool) []Value {
+	if list, isList := node.([]any); isList {
+		for _, item := range list {
+			values = collect(values, item, path, true)
+		}
+		return values
+	}
+	if object, isObject := node.(jsonObject); isObject && path != "" {
+		name, rest, _ := strings.Cut(path, ".")
+		return collect(values, object[name], rest, inList)
+	}
+	if node == nil && !inList {
+		return values
+	}
+	if path != "" {
+		return append(values, Value{Kind: OtherValue})
+	}
+	switch v := node.(type) {
+	case string:
+		return append(values, Value{Text: v})
+	case stdjson.Number:
+		return append(values, Value{Kind: NumberValue, Text: string(v)})
+	case bool:
+		return append(values, Value{Kind: BoolValue, Text: strconv.FormatBool(v)})
+	default:
+		return append(values, Value{Kind: OtherValue, Text: string(appendJSON(nil, v))})
+	}
+}
+
+// keyTree holds the keys that a tool is known to take, at each depth.
+type keyTree struct{ children map[string]*keyTree }
+
+func (k *keyTree) add(name string) *keyTree {
+	if k.children == nil {
+		k.children = map[string]*keyTree{}
+	}
+	if k.children[name] == nil {
+		k.children[name] = &keyTree{}
+	}
+	return k.children[name]
+}
+
+func (k *keyTree) addSchema(schema any) {
+	if list, isList := schema.([]any); isList {
+		for _, item := range list {
+			k.addSchema(item)
+		}
+	}
+	object, isObject := schema.(jsonObject)
+	if !isObject {
+		return
+	}
+	properties, _ := object["properties"].(jsonObject)
+	for name, property := range properties {
+		k.add(name).addSchema(property)
+	}
+	for _, keyword := range []string{"items", "prefixItems", "allOf", "anyOf", "oneOf"} {
+		k.addSchema(object[keyword])
+	}
+}
+
+// lookup returns the keys under a name, and the known spelling of that name.
+func (k *keyTree) lookup(name string) (inner *keyTree, meant string) {
+	if k == nil {
+		return nil, name
+	}
+	if inner = k.children[name]; inner != nil {
+		return inner, name
+	}
+	for known := range k.children {
+		if strings.EqualFold(known, name) {
+			return nil, known
+		}
+	}
+	return nil, name
+}
+
+// missingArgument returns the first part of a dotted path that a schema rules
+// out, and the names that it has instead. A schema that lists no properties rules out nothing.
+func missingArgument(schema *jsonschema.Schema, path string) (missing string, others []string) {
+	level := []*jsonschema.Schema{schema}
+	for name := range strings.SplitSeq(path, ".") {
+		var next []*jsonschema.Schema
+		listed := false
+		others = nil
+		for i := 0; i < len(level); i++ {
+			s := level[i]
+			listed = listed || s.Properties != nil
+			others = append(others, Names(s.Properties)...)
+			if property := s.Properties[name]; property != nil {
+				next = append(next, property)
+			}
+			items, _ := s.Items.(*jsonschema.Schema)
+			for _, inner := range slices.Concat([]*jsonschema.Schema{s.Ref, s.Items2020, items}, s.AllOf, s.AnyOf, s.OneOf) {
+				if inner != nil && !slices.Contains(level, inner) {
+					level = append(level, inner)
+				}
+			}
+		}
+		if len(next) == 0 && listed {
+			return name, NewSet(others...)
+		}
+		level = next
+	}
+	return "", nil
+}

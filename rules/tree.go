@@ -1,0 +1,260 @@
+package rules
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Status is the state of a session.
+type Status string
+
+// The states of a session. Only a paused one can become active again.
+const (
+	Active  Status = "active"
+	Paused  Status = "paused"
+	Ended   Status = "ended"
+	Revoked Status = "revoked"
+	Expired Status = "expired"
+)
+
+// Tree is the state of a root session and its descendants, which share their
+// budgets, grants and requests. It is not safe for concurrent use.
+type Tree struct {
+	// Approved holds the grants that people approved for the tree. Whoever
+	// decides sets it from the snapshot in force.
+	Approved []Grant
+	// Requests holds every request that the tree opened, oldest first.
+	Requests []Request
+	// Automatic holds every automatic grant, oldest first.
+	Automatic []AutomaticGrant
+
+	members []*member // the root, then the descendant with each number
+	budgets []budget
+	lapsed  int // how many of the first automatic grants have lapsed
+}
+
+type member struct {
+	Session
+	status Status
+}
+
+// AutomaticGrant is a short grant that a recipe step gave for exact resources.
+type AutomaticGrant struct {
+	ID        string `json:"id"`
+	Tool      string `json:"tool"`
+	Step      string `json:"step"`
+	Resources Set    `json:"resources"`
+	Expires   Time   `json:"expires"`
+}
+
+// budget counts the uses of an auto step, by its key, or of a human grant, by its id.
+type budget struct {
+	id      string
+	tool    string // set for steps only
+	used    int
+	expires Time
+	revoked bool
+}
+
+// NewTree returns the state of a session that has just started.
+func NewTree(root Session) *Tree {
+	return &Tree{members: []*member{{root, Active}}}
+}
+
+// Clone returns an independent copy.
+func (t *Tree) Clone() *Tree {
+	clone := *t
+	clone.Requests, clone.Automatic, clone.budgets = slices.Clone(t.Requests), slices.Clone(t.Automatic), slices.Clone(t.budgets)
+	clone.members = make([]*member, len(t.members))
+	for i, m := range t.members {
+		clone.members[i] = &member{m.Session, m.status}
+	}
+	return &clone
+}
+
+// Root returns the session that the user started.
+func (t *Tree) Root() *Session { return &t.members[0].Session }
+
+// Add records a child from [Engine.Child].
+func (t *Tree) Add(child Session) { t.members = append(t.members, &member{child, Active}) }
+
+// Sessions returns the root and its descendants, oldest first.
+func (t *Tree) Sessions() []*Session {
+	sessions := make([]*Session, len(t.members))
+	for i, m := range t.members {
+		sessions[i] = &m.Session
+	}
+	return sessions
+}
+
+// Session returns the session with the id, or nil.
+func (t *Tree) Session(id string) *Session {
+	if m := t.member(id); m != nil {
+		return &m.Session
+	}
+	return nil
+}
+
+func (t *Tree) member(id string) *member {
+	position := 0
+	if _, number, isChild := strings.Cut(id, "."); isChild {
+		position, _ = strconv.Atoi(number)
+	}
+	if position < 0 || position >= len(t.members) || t.members[position].ID != id {
+		return nil
+	}
+	return t.members[position]
+}
+
+// Status returns the state of a session, which is stopped whenever an ancestor is.
+func (t *Tree) Status(id string, now Time) Status {
+	status := Active
+	for range MaxChain {
+		m := t.member(id)
+		switch {
+		case m == nil:
+			return Ended
+		case m.status == Ended || m.status == Revoked:
+			return m.status
+		case now >= m.Expires:
+			return Expired
+		case m.status == Paused:
+			status = Paused
+		}
+		if id = m.Parent; id == "" {
+			return status
+		}
+	}
+	return Ended
+}
+
+// SetStatus changes the state of a session, or revokes a grant. Revoking an
+// automatic grant closes its step, or the next call would just get a new one.
+func (t *Tree) SetStatus(id string, status Status) {
+	if m := t.member(id); m != nil {
+		if m.status == Active || m.status == Paused || status == Revoked {
+			m.status = status
+		}
+		return
+	}
+	if grant := t.automaticGrant(id); grant != nil {
+		id = grant.Step
+	}
+	t.openBudget(id).revoked = true
+}
+
+// Spend charges a call that runs to its budget. Other verdicts spend nothing.
+func (t *Tree) Spend(tool string, v *Verdict, now Time) {
+	if !v.Outcome.Runs() {
+		return
+	}
+	if v.Use.Step == "" {
+		b := t.openBudget(v.Use.Grant)
+		b.used, b.expires = b.used+1, v.Use.Expires
+		return
+	}
+	b := t.openBudget(v.Use.Step)
+	b.used, b.tool = b.used+1, tool
+	if v.Outcome == AutoApprove {
+		t.Automatic = append(t.Automatic, AutomaticGrant{v.Use.Grant, tool, v.Use.Step, v.Resources, v.Use.Expires})
+	}
+	for t.lapsed < len(t.Automatic) && t.Automatic[t.lapsed].Expires <= now {
+		t.lapsed++
+	}
+}
+
+func (t *Tree) budget(id string) budget {
+	for i := range t.budgets {
+		if t.budgets[i].id == id {
+			return t.budgets[i]
+		}
+	}
+	return budget{}
+}
+
+func (t *Tree) openBudget(id string) *budget {
+	i := slices.IndexFunc(t.budgets, func(b budget) bool { return b.id == id })
+	if i < 0 {
+		i, t.budgets = len(t.budgets), append(t.budgets, budget{id: id})
+	}
+	return &t.budgets[i]
+}
+
+// Used returns how many calls were charged to a step's key or a human grant's id.
+func (t *Tree) Used(id string) int { return t.budget(id).used }
+
+// IsRevoked reports whether a step's key or a human grant's id was revoked.
+func (t *Tree) IsRevoked(id string) bool { return t.budget(id).revoked }
+
+// stepCallsLeft counts against a step its own uses, and those of any step for
+// its tool that a merge has since edited or removed: an edit refills nothing.
+func (t *Tree) stepCallsLeft(step *compiledStep, siblings []compiledStep) int {
+	left := step.Calls
+	for i := range t.budgets {
+		b := &t.budgets[i]
+		if b.id != step.key && (b.tool != step.Tool || slices.ContainsFunc(siblings, func(s compiledStep) bool { return s.key == b.id })) {
+			continue
+		}
+		if b.revoked {
+			return 0
+		}
+		left -= b.used
+	}
+	return left
+}
+
+// Lapses returns when a human grant lapses, if its first use is no later than now.
+func (t *Tree) Lapses(grant *Grant, now Time) Time {
+	if b := t.budget(grant.ID); b.used > 0 {
+		return b.expires
+	}
+	return min(now.Add(grant.TTL), grant.Expires)
+}
+
+// CallsLeft returns how many more calls a human grant allows.
+func (t *Tree) CallsLeft(grant *Grant, now Time) int {
+	b := t.budget(grant.ID)
+	if b.revoked || now >= t.Lapses(grant, now) {
+		return 0
+	}
+	return max(grant.Calls-b.used, 0)
+}
+
+const automaticInfix = "-a"
+
+func (t *Tree) nextAutomaticID() string {
+	return t.Root().ID + automaticInfix + strconv.Itoa(len(t.Automatic)+1)
+}
+
+func (t *Tree) automaticGrant(id string) *AutomaticGrant {
+	_, number, _ := strings.Cut(id, automaticInfix)
+	if n, err := strconv.Atoi(number); err == nil && n >= 1 && n <= len(t.Automatic) && t.Automatic[n-1].ID == id {
+		return &t.Automatic[n-1]
+	}
+	return nil
+}
+
+// liveAutomatic returns the step's oldest live grant that holds all the sorted ids.
+func (t *Tree) liveAutomatic(step string, ids []string, now Time) *AutomaticGrant {
+	for i := t.lapsed; i < len(t.Automatic); i++ {
+		grant := &t.Automatic[i]
+		if grant.Step == step && now < grant.Expires && !slices.ContainsFunc(ids, func(id string) bool {
+			_, held := slices.BinarySearch(grant.Resources, id)
+			return !held
+		}) {
+			return grant
+		}
+	}
+	return nil
+}
+
+// Has reports whether the id is that of one of the tree's sessions or grants.
+func (t *Tree) Has(id string) bool {
+	if t.member(id) != nil || t.automaticGrant(id) != nil {
+		return true
+	}
+	return slices.ContainsFunc(t.Requests, func(r Request) bool {
+		return slices.ContainsFunc(r.Grants, func(g Grant) bool { return g.ID == id })
+	})
+}

@@ -1,0 +1,270 @@
+package rules
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/scopememory/scopememory/rules/datalog"
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+// MaxNameBytes bounds the name of a team, user, agent, recipe, test or scope.
+const MaxNameBytes = 128
+
+var (
+	namePattern   = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@+-]*$`)
+	scopePattern  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:/-]*$`)
+	loginPattern  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,38}$`)
+	refPattern    = regexp.MustCompile(`^(op://[^/\n]+(/[^/\n]+){2,3}|env:SMCTL_SECRET_[A-Za-z0-9_]+)$`)
+	headerPattern = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
+	envPattern    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
+
+// validator collects the faults of a policy.
+type validator struct {
+	*Policy
+	problems Problems
+}
+
+// at is the path to an entry of the policy.
+type at []string
+
+func (a at) in(steps ...string) at { return slices.Concat(a, steps) }
+
+func (v *validator) fail(path at, format string, args ...any) {
+	v.problems.add(Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+func (v *validator) check(path at, err error) {
+	if err != nil {
+		v.fail(path, "%v", err)
+	}
+}
+
+// Validate checks a whole policy and compiles it, sharing what it can with
+// previous, which may be nil. Faults are of type [Problems].
+func Validate(p *Policy, previous *Engine) (*Engine, error) {
+	v := &validator{Policy: p}
+	v.checkGovernance()
+	v.checkTeams()
+	v.checkUsers()
+	v.checkAgents()
+	v.checkCredentials()
+	v.checkResources()
+	v.checkTools()
+	v.checkRecipes()
+	v.checkTests()
+	v.checkRuleFiles()
+	if len(v.problems) > 0 {
+		return nil, v.problems
+	}
+	engine, err := Compile(p, previous)
+	var ruleErr *datalog.Error
+	if errors.As(err, &ruleErr) {
+		return nil, Problems{{File: ruleErr.File, Line: ruleErr.Line, Message: ruleErr.Message}}
+	} else if err != nil {
+		return nil, err
+	}
+	v.checkSchemas(engine)
+	if v.checkRules(engine); len(v.problems) > 0 {
+		return nil, v.problems
+	}
+	return engine, nil
+}
+
+// each checks the names of a section, then visits its entries in order.
+func each[V any](v *validator, section string, entries map[string]V, visit func(path at, entry V)) {
+	folded := make(map[string]string, len(entries))
+	for _, name := range Names(entries) {
+		path := at{section, name}
+		v.checkName(path, name)
+		if twin, taken := folded[strings.ToLower(name)]; taken {
+			v.fail(path, "it differs from %q only in letter case; keep one", twin)
+		}
+		folded[strings.ToLower(name)] = name
+		visit(path, entries[name])
+	}
+}
+
+func (v *validator) checkName(path at, name string) {
+	if len(name) > MaxNameBytes || !namePattern.MatchString(name) {
+		v.fail(path, "%q is not a name; use up to %d letters, digits and _ . @ + -", name, MaxNameBytes)
+	}
+}
+
+func (v *validator) checkScopes(path at, scopes ...string) {
+	for _, scope := range scopes {
+		if len(scope) > MaxNameBytes || !scopePattern.MatchString(scope) {
+			v.fail(path.in(scope), "%q is not a scope; write it like linear:read", scope)
+		} else if scope == "admin" {
+			v.fail(path.in(scope), "the scope admin is for people's API keys and cannot be delegated; remove it")
+		}
+	}
+}
+
+// checkText refuses a secret in free text, since policy history is forever.
+func (v *validator) checkText(path at, texts ...string) {
+	if slices.ContainsFunc(texts, secrets.Contains) {
+		v.fail(path, "this holds a secret, and policy is stored for good; remove it")
+	}
+}
+
+func (v *validator) checkGovernance() {
+	path := at{"governance"}
+	if v.Governance.Reviewers == "" {
+		v.fail(path, "name the team that approves changes, as in `governance: {reviewers: security, quorum: 1}`")
+		return
+	}
+	v.check(path.in("reviewers"), known("team", v.Governance.Reviewers, v.Teams))
+	if v.Governance.Quorum < 1 {
+		v.fail(path.in("quorum"), "it must be 1 or more")
+	}
+}
+
+func (v *validator) checkTeams() {
+	each(v, "teams", v.Teams, func(path at, team Team) {
+		v.checkScopes(path.in("scopes"), team.Scopes...)
+		for _, user := range team.Approvers {
+			v.check(path.in("approvers", user), known("user", user, v.Users))
+		}
+	})
+}
+
+func (v *validator) checkUsers() {
+	// A quorum counts people, so nothing that proves who someone is may be shared.
+	owners := map[string]string{}
+	claim := func(path at, what, identity string) {
+		if owner, taken := owners[what+identity]; taken {
+			v.fail(path, "this %s is also listed for %s; give each person their own, once", what, owner)
+		}
+		owners[what+identity] = path[1]
+	}
+	each(v, "users", v.Users, func(path at, user User) {
+		for _, team := range user.Teams {
+			v.check(path.in("teams", team), known("team", team, v.Teams))
+		}
+		for _, capability := range user.Capabilities {
+			v.checkName(path.in("capabilities", capability), capability)
+		}
+		for _, line := range user.Keys {
+			if key, err := ParsePublicKey(line); err != nil {
+				v.check(path.in("keys", line), err)
+			} else {
+				claim(path.in("keys", line), "key", string(key.Marshal()))
+			}
+		}
+		if user.GitHub != "" {
+			if claim(path.in("github"), "GitHub login", strings.ToLower(user.GitHub)); !loginPattern.MatchString(user.GitHub) {
+				v.fail(path.in("github"), "%q is not a GitHub login; write it without the @", user.GitHub)
+			}
+		}
+		if user.Email != "" {
+			if claim(path.in("email"), "address", strings.ToLower(user.Email)); !strings.Contains(user.Email, "@") {
+				v.fail(path.in("email"), "%q is not an email address", user.Email)
+			}
+		}
+	})
+}
+
+// maxKeyBytes leaves room for a 16,384-bit RSA key and its comment.
+const maxKeyBytes = 3000
+
+// ParsePublicKey reads one entry of a user's keys.
+func ParsePublicKey(line string) (ssh.PublicKey, error) {
+	key, _, options, rest, err := ssh.ParseAuthorizedKey([]byte(line))
+	if err != nil || len(options) > 0 || len(rest) > 0 || len(line) > maxKeyBytes || secrets.Contains(line) {
+		return nil, errors.New("a key must be the one line of an OpenSSH .pub file, like `ssh-ed25519 AAAA… comment`")
+	}
+	if _, isCertificate := key.(*ssh.Certificate); isCertificate || key.Type() == "ssh-dss" {
+		return nil, errors.New("certificates and DSA keys are not accepted; use an Ed25519, ECDSA or RSA public key")
+	}
+	return key, nil
+}
+
+func (v *validator) checkAgents() {
+	each(v, "agents", v.Agents, func(path at, agent Agent) {
+		v.checkScopes(path.in("scopes"), agent.Scopes...)
+		if agent.Trust < 0 || agent.Trust > 100 {
+			v.fail(path.in("trust"), "trust runs from 0 to 100, not %d", agent.Trust)
+		}
+	})
+}
+
+func (v *validator) checkCredentials() {
+	servers, used := v.servers(), map[teamServer]string{}
+	each(v, "credentials", v.Credentials, func(path at, c Credential) {
+		v.checkName(path.in("class"), c.Class)
+		v.check(path.in("team"), known("team", c.Team, v.Teams))
+		if !servers[c.Server] {
+			v.fail(path.in("server"), "no tool belongs to the server %q; the servers are: %s", c.Server, strings.Join(Names(servers), ", "))
+		}
+		if other, taken := used[teamServer{c.Team, c.Server}]; taken {
+			v.fail(path, "team %s already has the credential %s for %s; keep one", c.Team, other, c.Server)
+		}
+		used[teamServer{c.Team, c.Server}] = path[1]
+		if !refPattern.MatchString(c.Ref) { // not quoted, in case it is the secret itself
+			v.fail(path.in("ref"), "ref must be op://vault/item/field or env:SMCTL_SECRET_<NAME>, never the secret itself")
+		}
+		inject := c.Inject
+		if !(inject.Env == "" && headerPattern.MatchString(inject.Header)) && !(inject.Header == "" && envPattern.MatchString(inject.Env)) { //nolint:staticcheck // reads as "neither form"
+			v.fail(path.in("inject"), "inject needs one of `header: Authorization` and `env: API_TOKEN`")
+		}
+		if inject.Format != "" && (!strings.Contains(inject.Format, "{secret}") || strings.ContainsAny(inject.Format, "\r\n")) {
+			v.fail(path.in("inject", "format"), `the format must be one line that holds {secret}, like "Bearer {secret}"`)
+		}
+		v.checkText(path.in("inject", "format"), inject.Format)
+	})
+}
+
+func (v *validator) servers() map[string]bool {
+	servers := map[string]bool{}
+	for id := range v.Tools {
+		servers[ServerOf(id)] = true
+	}
+	return servers
+}
+
+func (v *validator) checkTests() {
+	for _, name := range Names(v.Tests) {
+		path, test := at{"tests", name}, v.Tests[name]
+		if name == "" || len(name) > 2*MaxNameBytes {
+			v.fail(path, "a test's name has 1 to %d bytes", 2*MaxNameBytes)
+		}
+		v.check(path.in("session", "user"), known("user", test.Session.User, v.Users))
+		v.check(path.in("session", "team"), known("team", test.Session.Team, v.Teams))
+		v.check(path.in("session", "agent"), known("agent", test.Session.Agent, v.Agents))
+		if test.Session.Recipe != "" {
+			v.check(path.in("session", "recipe"), known("recipe", test.Session.Recipe, v.Recipes))
+		}
+		if !slices.ContainsFunc(test.Steps, func(step TestStep) bool { return step.Call != "" }) {
+			v.fail(path, "the test checks nothing; add a step with `call` and `expect`")
+		}
+		for i, step := range test.Steps {
+			v.checkTestStep(path.in("steps", fmt.Sprint(i)), step)
+		}
+	}
+}
+
+func (v *validator) checkTestStep(path at, step TestStep) {
+	actions := 0
+	for _, present := range []bool{step.Call != "", step.Approve != "", step.Wait != 0, step.Preflight} {
+		if present {
+			actions++
+		}
+	}
+	switch {
+	case actions != 1:
+		v.fail(path, "a step has exactly one of call, preflight, approve and wait")
+	case step.Call != "" && !slices.Contains(step.Expect.choices(), string(step.Expect)):
+		v.fail(path, "the call checks nothing; add `expect` with one of %s", strings.Join(step.Expect.choices(), ", "))
+	case step.Call == "" && (step.Expect != "" || step.Reason != "" || step.Arguments != ""):
+		v.fail(path, "expect, reason and arguments go with `call` only")
+	case step.Approve != "":
+		v.check(path.in("approve"), known("user", step.Approve, v.Users))
+	}
+}

@@ -1,0 +1,298 @@
+package rules
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/scopememory/scopememory/internal/suggest"
+)
+
+// Limits on the entries that describe access.
+const (
+	MaxPatternBytes = 1000
+	MaxStepCalls    = 1_000_000
+	MaxSteps        = 1000
+	maxWildcards    = 16
+)
+
+// ReservedServer is the server of the gateway's own tools.
+const ReservedServer = "auth"
+
+var (
+	toolIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*\.[A-Za-z0-9_./:-]+$`)
+	hostUnsafe    = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+)
+
+// HostName returns a tool's id as agent hosts spell it, with underscores for dots.
+func HostName(id string) string { return hostUnsafe.ReplaceAllString(id, "_") }
+
+func (v *validator) checkPattern(path at, pattern string) {
+	kind, name, _ := strings.Cut(pattern, ":")
+	switch {
+	case !kindPrefix.MatchString(pattern) || name == "":
+		v.fail(path, "%q is not a resource; write <kind>:<name>, like file:/docs/**", pattern)
+	case len(pattern) > MaxPatternBytes || strings.Count(name, "*")+strings.Count(name, "{") > maxWildcards:
+		v.fail(path, "a resource has at most %d bytes and %d wildcards; simplify it", MaxPatternBytes, maxWildcards)
+	case !doublestar.ValidatePattern(name):
+		v.fail(path, `%q is not a valid glob; close its [ or {, or write \[ and \{ for the characters`, pattern)
+	case len(name) > 1 && strings.HasSuffix(name, "/"):
+		v.fail(path, "%q ends in a slash; remove it, or add ** for all that is inside", pattern)
+	default:
+		// No call can name a resource that is spelt ambiguously, so the entry would never apply.
+		fix := checkCharacters(strings.ReplaceAll(name, `\`, ""), v.Kinds[kind].IgnoreCase)
+		if fix += checkSegments(name); fix != "" {
+			v.fail(path, "%q can never match a call; %s", pattern, fix)
+		}
+	}
+}
+
+func (v *validator) checkResources() {
+	each(v, "kinds", v.Kinds, func(at, Kind) {})
+	made := map[string]bool{}
+	for _, tool := range v.Tools {
+		for _, template := range tool.Resources {
+			kind, _, _ := strings.Cut(template, ":")
+			made[kind] = true
+		}
+	}
+	folded := make(map[string]string, len(v.Resources))
+	checked := map[string]bool{}
+	for _, entry := range Names(v.Resources) {
+		path := at{"resources", entry}
+		v.checkPattern(path, entry)
+		if team := v.Resources[entry].Team; team != "" {
+			v.check(path.in("team"), known("team", team, v.Teams))
+		}
+		if twin, taken := folded[v.Fold(entry)]; taken {
+			v.fail(path, "its kind ignores case, so it repeats %q; keep one", twin)
+		}
+		folded[v.Fold(entry)] = entry
+		if kind, _, _ := strings.Cut(entry, ":"); !checked[kind] {
+			checked[kind] = true
+			v.checkKindCase(path, kind, made)
+		}
+	}
+	for _, kind := range Names(v.Kinds) {
+		v.checkKindCase(at{"kinds", kind}, kind, made)
+	}
+}
+
+func (v *validator) checkKindCase(path at, kind string, made map[string]bool) {
+	for other := range made {
+		if !made[kind] && strings.EqualFold(kind, other) {
+			v.fail(path, "the tools spell the kind %q, so %q would never apply; use their spelling", other, kind)
+		}
+	}
+}
+
+func (v *validator) checkTools() {
+	hostNames := map[string]string{}
+	for _, id := range Names(v.Tools) {
+		path, tool := at{"tools", id}, v.Tools[id]
+		if len(id) > MaxToolIDBytes || !toolIDPattern.MatchString(id) {
+			v.fail(path, "a tool's id is <server>.<name>, in at most %d letters, digits and _ - . / :", MaxToolIDBytes)
+		} else if ServerOf(id) == ReservedServer {
+			v.fail(path, "the server name %q is the gateway's own; choose another", ReservedServer)
+		}
+		if twin, taken := hostNames[HostName(id)]; taken {
+			v.fail(path, "%s and %s both become %s in agent hosts; rename one", twin, id, HostName(id))
+		}
+		hostNames[HostName(id)] = id
+		if tool.Scope == "" || tool.Scope == ActionsScope {
+			v.fail(path.in("scope"), "give the tool a scope of its own, like %s:read", ServerOf(id))
+		} else {
+			v.checkScopes(path.in("scope"), tool.Scope)
+		}
+		v.checkChoice(path.in("access"), string(tool.Access), tool.Access)
+		v.checkChoice(path.in("risk"), string(tool.Risk), tool.Risk)
+		if tool.Capability != "" {
+			v.checkName(path.in("capability"), tool.Capability)
+		}
+		for _, text := range tool.Resources {
+			if _, err := ParseTemplate(text); err != nil {
+				v.fail(path.in("resources", text), "template %q: %v", text, err)
+			}
+		}
+		for _, argument := range tool.Record {
+			if !argumentPath.MatchString(argument) {
+				v.fail(path.in("record", argument), "%q is not an argument; write name or outer.inner", argument)
+			}
+		}
+		if canonical, err := CanonicalJSON([]byte(tool.InputSchema)); tool.InputSchema != "" && (err != nil || canonical[0] != '{') {
+			v.fail(path.in("input_schema"), "input_schema must be a JSON Schema object")
+		}
+	}
+}
+
+func (v *validator) checkChoice(path at, value string, kind enum) {
+	if !slices.Contains(kind.choices(), value) {
+		v.fail(path, "%q is not one of %s", value, strings.Join(kind.choices(), ", "))
+	}
+}
+
+// checkSchemas makes sure that each schema compiles, and has the arguments that the entry names.
+func (v *validator) checkSchemas(e *Engine) {
+	for _, id := range Names(v.Tools) {
+		path, tool := at{"tools", id}, e.tools[id]
+		if tool.schema == nil {
+			continue
+		}
+		schema, err := tool.schema()
+		if err != nil {
+			v.fail(path.in("input_schema"), "input_schema is not usable (a $ref may only point inside it): %s", strings.Join(strings.Fields(err.Error()), " "))
+			continue
+		}
+		for _, argument := range tool.kept {
+			if missing, others := missingArgument(schema, argument); missing != "" {
+				key := "resources"
+				if !tool.namesResource(argument) {
+					key = "record"
+				}
+				v.fail(path.in(key), "%s names %q, which is not an argument of the tool; it has: %s%s",
+					key, argument, strings.Join(others, ", "), suggest.Hint(missing, others))
+			}
+		}
+	}
+}
+
+func (v *validator) checkRecipes() {
+	classes := map[string]bool{}
+	for _, credential := range v.Credentials {
+		classes[credential.Class] = true
+	}
+	each(v, "recipes", v.Recipes, func(path at, recipe Recipe) {
+		v.check(path.in("team"), known("team", recipe.Team, v.Teams))
+		v.checkText(path, recipe.Description)
+		for _, goal := range recipe.Goals {
+			if v.checkText(path.in("goals", goal), goal); strings.TrimSpace(goal) == "" || len(goal) > MaxGoalBytes {
+				v.fail(path.in("goals", goal), "a goal has 1 to %d bytes of text", MaxGoalBytes)
+			}
+		}
+		for _, class := range recipe.Credentials {
+			if !classes[class] {
+				v.fail(path.in("credentials", class), "no credential has the class %q%s", class, suggest.Hint(class, Names(classes)))
+			}
+		}
+		if len(recipe.Steps) > MaxSteps {
+			v.fail(path.in("steps"), "a recipe has at most %d steps; split it", MaxSteps)
+			return
+		}
+		keys := map[string]bool{}
+		for i := range recipe.Steps {
+			step, stepPath := &recipe.Steps[i], path.in("steps", fmt.Sprint(i))
+			if v.checkStep(stepPath, step); keys[step.Key()] {
+				v.fail(stepPath, "the step for %s is repeated; keep one, with the calls of both", step.Tool)
+			}
+			keys[step.Key()] = true
+		}
+	})
+}
+
+func (v *validator) checkStep(path at, step *Step) {
+	v.checkChoice(path.in("approval"), string(step.Approval), step.Approval)
+	if step.TTL < Duration(time.Second) || step.TTL > MaxSessionTTL {
+		v.fail(path.in("ttl"), "ttl must be between 1s and %s", MaxSessionTTL)
+	}
+	if step.Calls < 1 || step.Calls > MaxStepCalls {
+		v.fail(path.in("calls"), "calls must be between 1 and %d", MaxStepCalls)
+	}
+	tool, found := v.Tools[step.Tool]
+	if !found {
+		v.check(path.in("tool"), known("tool", step.Tool, v.Tools))
+		return
+	}
+	for _, pattern := range step.Resources {
+		v.checkPattern(path.in("resources", pattern), pattern)
+		kind, _, _ := strings.Cut(pattern, ":")
+		if !slices.ContainsFunc(tool.Resources, func(template string) bool { return strings.HasPrefix(template, kind+":") }) {
+			v.fail(path.in("resources", pattern), "%s never names a resource of kind %q; its templates are [%s]", step.Tool, kind, strings.Join(tool.Resources, ", "))
+		}
+	}
+}
+
+func (v *validator) checkRuleFiles() {
+	if _, found := v.Rules[BuiltinFile]; !found {
+		v.fail(at{"rules", BuiltinFile}, "the built-in rules are missing; restore them with `smctl apply --upgrade-rules`")
+	}
+	folded := map[string]bool{}
+	for _, file := range Names(v.Rules) {
+		message := ""
+		switch {
+		case !fs.ValidPath(file) || len(file) > 250 || !IsPolicyFile(file) || !strings.EqualFold(path.Ext(file), ".mg") ||
+			checkCharacters(file, false) != "" || strings.Contains(file, ":"):
+			message = "a rule file needs a plain relative path that ends in .mg; rename it"
+		case folded[strings.ToLower(file)]:
+			message = "its name differs from another's only in letter case; rename it"
+		case !utf8.ValidString(v.Rules[file]):
+			message = "the file is not UTF-8; save it as UTF-8"
+		}
+		if folded[strings.ToLower(file)] = true; message != "" {
+			v.problems.add(Problem{File: file, Line: 1, Message: message})
+		}
+	}
+}
+
+// checkRules refuses a custom rule that names something the policy lacks, since it could never fire.
+func (v *validator) checkRules(e *Engine) {
+	columns := map[string][]string{}
+	for _, in := range inputs {
+		columns[in.Name] = in.Columns
+	}
+	for _, rule := range e.program.rules {
+		for _, pattern := range rule.Body {
+			for i, column := range columns[pattern.Predicate] {
+				if text := pattern.Constants[i]; text != "" && !rule.Trusted {
+					if err := v.checkConstant(column, text); err != nil {
+						v.problems.add(Problem{File: rule.File, Line: rule.Line, Message: err.Error()})
+					}
+				}
+			}
+		}
+	}
+	for _, use := range e.program.argumentUses {
+		recorded := use.argument == ""
+		for id, tool := range v.Tools {
+			recorded = recorded || (use.tool == "" || use.tool == id) && tool.Record.Has(use.argument)
+		}
+		if rule := e.program.rules[use.rule]; !recorded {
+			v.problems.add(Problem{File: rule.File, Line: rule.Line,
+				Message: fmt.Sprintf("the rule can never see the argument %q; list it under the tool's `record`", use.argument)})
+		}
+	}
+}
+
+func (v *validator) checkConstant(column, text string) error {
+	var choices []string
+	switch column {
+	case "Tool":
+		return known("tool", text, v.Tools)
+	case "Team":
+		return known("team", text, v.Teams)
+	case "User":
+		return known("user", text, v.Users)
+	case "Agent":
+		return known("agent", text, v.Agents)
+	case "Recipe":
+		return known("recipe", text, v.Recipes)
+	case "Server":
+		choices = Names(v.servers())
+	case "Access":
+		choices = Read.choices()
+	case "Risk":
+		choices = Low.choices()
+	default:
+		return nil
+	}
+	if !slices.Contains(choices, text) {
+		return fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
+	}
+	return nil
+}
