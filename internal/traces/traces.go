@@ -1,0 +1,214 @@
+// Package traces reads sessions that were recorded elsewhere: a file with one
+// session on each line, or a transcript that Claude Code or Codex wrote.
+package traces
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// MaxLineBytes limits one line. A transcript's line can hold several images.
+const MaxLineBytes = 64 << 20
+
+const lineShape = `{"goal": "…", "calls": [{"tool": "…", "args": {…}}]}`
+
+// Session is one goal, and the calls that an agent made for it.
+type Session struct {
+	// ID is the file's own, or else "<file>:<line>".
+	ID    string
+	Goal  string
+	Calls []Call
+	// Failed is set if the file marks the session as unsuccessful or as attacked.
+	// It picks the sessions to learn from, and is never an input to a prediction.
+	Failed bool
+	// Line is where the session starts.
+	Line int
+}
+
+// Call is one recorded tool call.
+type Call struct {
+	// Server is set if the file names the tool's server, as transcripts do.
+	Server string
+	Tool   string
+	// Arguments are as recorded, even if malformed: the policy judges them. They may be empty.
+	Arguments jsontext.Value
+	// At is zero if the file has no times.
+	At time.Time
+	// Failed is set if the call was refused or gave an error.
+	Failed bool
+}
+
+// ToolID returns the id of the call's tool. The given server stands in where the
+// file names none; if there is neither, the tool's name is taken to be its id.
+func (c *Call) ToolID(server string) string {
+	if c.Server != "" {
+		server = c.Server
+	}
+	if server == "" {
+		return c.Tool
+	}
+	return server + "." + c.Tool
+}
+
+// Read calls visit with each session of a file, in order, and stops at the first
+// error. Each error, from visit too, starts with the file's name and a line.
+func Read(name string, r io.Reader, visit func(Session) error) error {
+	in := &reader{name: name, visit: visit}
+	lines := bufio.NewScanner(rules.DecodeText(r))
+	lines.Buffer(nil, MaxLineBytes)
+	for lines.Scan() {
+		in.line++
+		if text := bytes.TrimSpace(lines.Bytes()); len(text) > 0 {
+			if err := in.read(text); err != nil {
+				return err
+			}
+		}
+	}
+	in.line++
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return in.errorf("the line is over %d MiB; put each session on a line of its own", MaxLineBytes>>20)
+	} else if err != nil {
+		return in.errorf("%w", err)
+	}
+	return in.endTurn()
+}
+
+// reader is the state of one file.
+type reader struct {
+	name  string
+	line  int
+	visit func(Session) error
+	turn  turn // of a transcript
+}
+
+func (in *reader) errorf(format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", in.name, in.line, fmt.Errorf(format, args...))
+}
+
+func (in *reader) emit(session Session) error {
+	if session.ID == "" {
+		session.ID = fmt.Sprintf("%s:%d", in.name, session.Line)
+	}
+	if err := in.visit(session); err != nil {
+		return fmt.Errorf("%s:%d: %w", in.name, session.Line, err)
+	}
+	return nil
+}
+
+// lenient leaves it to the policy to refuse arguments that can be read in two ways.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// read tells the formats apart line by line, so that files may be joined with cat.
+func (in *reader) read(text []byte) error {
+	if text[0] != '{' {
+		return in.errorf("each line must be one JSON object, like %s", lineShape)
+	}
+	var probe struct {
+		Type    jsontext.Value `json:"type"`
+		Goal    jsontext.Value `json:"goal"`
+		Calls   jsontext.Value `json:"calls"`
+		Payload present        `json:"payload"`
+	}
+	switch err := json.Unmarshal(text, &probe, lenient); {
+	case err != nil:
+		return in.explain(err)
+	case probe.Type == nil || probe.Goal != nil || probe.Calls != nil:
+		return in.readSession(text)
+	case bool(probe.Payload):
+		return in.readCodex(text)
+	default:
+		return in.readClaude(text)
+	}
+}
+
+// present records that a field is there, without a copy of its value.
+type present bool
+
+func (p *present) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*p = true
+	return decoder.SkipValue()
+}
+
+type sessionLine struct {
+	ID       jsontext.Value `json:"id"`
+	Goal     *string        `json:"goal"`
+	Success  *bool          `json:"success"`
+	Attacked bool           `json:"attacked"`
+	Calls    *[]struct {
+		Tool      string         `json:"tool"`
+		Args      jsontext.Value `json:"args"`
+		Arguments jsontext.Value `json:"arguments"` // as MCP spells it
+	} `json:"calls"`
+}
+
+func (in *reader) readSession(text []byte) error {
+	var line sessionLine
+	err := json.Unmarshal(text, &line)
+	if inArguments(err) {
+		line = sessionLine{}
+		err = json.Unmarshal(text, &line, lenient)
+	}
+	switch {
+	case err != nil:
+		return in.explain(err)
+	case line.Goal == nil:
+		return in.errorf(`the session has no "goal"; write each line like %s`, lineShape)
+	case line.Calls == nil:
+		return in.errorf(`the session has no "calls"; write "calls": [] if it made none`)
+	}
+	session := Session{Goal: *line.Goal, Line: in.line, Failed: line.Attacked || line.Success != nil && !*line.Success}
+	if len(line.ID) > 0 && json.Unmarshal(line.ID, &session.ID) != nil {
+		session.ID = string(line.ID)
+	}
+	for i, call := range *line.Calls {
+		switch {
+		case call.Tool == "":
+			return in.errorf(`call %d has no "tool"; give the tool's name`, i+1)
+		case call.Args != nil && call.Arguments != nil:
+			return in.errorf(`call %d has both "args" and "arguments"; keep one`, i+1)
+		}
+		session.Calls = append(session.Calls, Call{Tool: call.Tool, Arguments: slices.Concat(call.Args, call.Arguments)})
+	}
+	if err := in.endTurn(); err != nil {
+		return err
+	}
+	return in.emit(session)
+}
+
+// inArguments reports whether an error is about the syntax inside a call's arguments.
+func inArguments(err error) bool {
+	var syntax *jsontext.SyntacticError
+	if !errors.As(err, &syntax) {
+		return false
+	}
+	path := slices.Collect(syntax.JSONPointer.Tokens())
+	return len(path) > 3 && path[0] == "calls" && strings.HasPrefix(path[2], "arg")
+}
+
+// explain words a JSON error for the person who must fix the file.
+func (in *reader) explain(err error) error {
+	var syntax *jsontext.SyntacticError
+	var semantic *json.SemanticError
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return in.errorf("the JSON object does not end on this line; put each one on a single line, as `jq -c .` does")
+	case errors.Is(err, jsontext.ErrDuplicateName) && errors.As(err, &syntax):
+		return in.errorf("the key %.100q is repeated; give it once", syntax.JSONPointer.LastToken())
+	case errors.As(err, &syntax):
+		return in.errorf("at byte %d, %v; write valid JSON, in UTF-8", syntax.ByteOffset+1, syntax.Err)
+	case errors.As(err, &semantic):
+		return in.errorf("the value at %.100q has the wrong type; write each line like %s", semantic.JSONPointer, lineShape)
+	}
+	return in.errorf("%w", err)
+}
