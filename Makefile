@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD   := -tags $(TAGS) -ldflags '-s -X main.version=$(VERSION)'
 TOOLS   := $(CURDIR)/.tools
 
-.PHONY: build install demo test lint
+.PHONY: bench build install demo test lint
 
 build:
 	$(GO) build $(BUILD) -o bin/smctl ./cmd/smctl
@@ -20,6 +20,10 @@ demo: build
 
 test:
 	$(GO) test -tags $(TAGS) -ldflags -s -vet=off ./...
+
+# Choose with, for example: make bench BENCH='-rows decision -scale 0.1'
+bench: build
+	cd bench && $(GO) run -tags $(TAGS) -ldflags -s . $(BENCH)
 
 lint: $(TOOLS)/golangci-lint
 	$(GO) vet -tags $(TAGS) ./...

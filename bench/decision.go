@@ -1,0 +1,185 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/cedar-policy/cedar-go"
+
+	"github.com/scopememory/scopememory/bench/peer"
+	"github.com/scopememory/scopememory/internal/workload"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register("decision", benchDecision) }
+
+// The slow engines take the first calls only.
+const (
+	mangleSample = 10_000
+	peerSample   = 100_000
+)
+
+// sampleCommit is as long as the hash of a Dolt commit.
+const sampleCommit = "0123456789abcdefghijklmnopqrstuv"
+
+// decisionRun is the workload's calls, read once for all the engines.
+type decisionRun struct {
+	engine   *rules.Engine
+	sent     []workload.Call
+	calls    []rules.Call
+	outcomes []rules.Outcome // ours, which every other engine must give too
+}
+
+func benchDecision(_ context.Context, env *environment) ([]row, error) {
+	run, reading, err := readCalls(env.Workload)
+	if err != nil {
+		return nil, err
+	}
+	ours, err := run.decideWithProofs()
+	if err != nil {
+		return nil, err
+	}
+	judge, err := peer.NewCedar(run.engine.Policy, workload.AmountLimit)
+	if err != nil {
+		return nil, err
+	}
+	whole, err := run.decideWithPeer(judge.Judge, len(run.calls))
+	if err != nil {
+		return nil, fmt.Errorf("cedar-go: %w", err)
+	}
+	alone := run.authorizeAlone(judge)
+	mangle, err := run.decideUncached(min(len(run.calls), int(mangleSample*env.Factor)+1))
+	if err != nil {
+		return nil, fmt.Errorf("plain Mangle: %w", err)
+	}
+	return []row{
+		{Work: "Decision with proof", Ours: ours, Peer: whole, PeerName: "cedar-go", AtMost: 0.5,
+			Note: fmt.Sprintf("CPU time per call over %d calls, from a cold cache; all verdicts agree", len(run.calls))},
+		{Work: "Decision with proof", Ours: ours, Peer: alone, PeerName: "cedar.Authorize alone",
+			Note: fmt.Sprintf("cedar.Authorize alone has its requests built beforehand, for at most %d calls", peerSample)},
+		{Work: "Decision with proof", Ours: ours, Peer: mangle, PeerName: "plain Mangle",
+			Note: "plain Mangle has no shape cache, spells out its derivation, and takes the first 1% of the calls"},
+		{Work: "Reading arguments", Ours: reading, Note: "strict JSON, schema, secret scan and keyed digest; no engine's figure above includes it"},
+	}, nil
+}
+
+// cpuPerCall returns the CPU time, on all threads, that work takes for each of its calls.
+func cpuPerCall(calls int, work func()) figure {
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on bad arguments
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	runtime.GC()
+	start := used()
+	work()
+	return took((used() - start) / time.Duration(calls))
+}
+
+func readCalls(w *workload.Workload) (*decisionRun, figure, error) {
+	engine, err := rules.Compile(w.Policy, nil)
+	if err != nil {
+		return nil, figure{}, err
+	}
+	count, key := w.Scale.Calls, make([]byte, 32)
+	run := &decisionRun{engine, make([]workload.Call, 0, count), make([]rules.Call, count), make([]rules.Outcome, count)}
+	run.sent = slices.AppendSeq(run.sent, w.Calls())
+	return run, cpuPerCall(count, func() {
+		for i := range run.sent {
+			run.calls[i], run.sent[i].Arguments = engine.Read(run.sent[i].Tool, run.sent[i].Arguments, key), nil
+		}
+	}), nil
+}
+
+// tree returns the state of the session that sent a call.
+func tree(lanes *[workload.Lanes]*rules.Tree, sent *workload.Call) *rules.Tree {
+	if sent.First {
+		lanes[sent.Lane] = rules.NewTree(*sent.Session)
+	}
+	return lanes[sent.Lane]
+}
+
+// decideWithProofs decides and charges each call, and encodes and chains its record.
+func (r *decisionRun) decideWithProofs() (each figure, err error) {
+	var lanes [workload.Lanes]*rules.Tree
+	var head proofs.Head
+	each = cpuPerCall(len(r.calls), func() {
+		for i := 0; i < len(r.calls) && err == nil; i++ {
+			sent, call := &r.sent[i], &r.calls[i]
+			state := tree(&lanes, sent)
+			decision := r.engine.Decide(state, sent.Session, call, sent.At)
+			state.Spend(call.Tool, &decision.Verdict, sent.At)
+			r.outcomes[i] = decision.Outcome
+			_, err = head.Append(&proofs.Record{
+				At: sent.At, Writer: 1 << 31, Subject: sent.Session.ID, Commit: sampleCommit,
+				Decision: &proofs.Decision{Session: sent.Session.ID, Call: *call, Verdict: decision.Verdict},
+			})
+		}
+	})
+	return each, err
+}
+
+func (r *decisionRun) agree(i int, outcome rules.Outcome) error {
+	if outcome != r.outcomes[i] {
+		return fmt.Errorf("call %d, %+v, is %s, but we say %s", i, r.calls[i], outcome, r.outcomes[i])
+	}
+	return nil
+}
+
+// decideWithPeer decides and charges the first calls with another engine.
+func (r *decisionRun) decideWithPeer(judge peer.Judge, count int) (each figure, err error) {
+	host := peer.NewHost(r.engine)
+	var lanes [workload.Lanes]peer.State
+	each = cpuPerCall(count, func() {
+		for i := 0; i < count && err == nil; i++ {
+			sent := &r.sent[i]
+			if sent.First {
+				lanes[sent.Lane] = peer.State{}
+			}
+			err = r.agree(i, host.Decide(judge, &lanes[sent.Lane], sent.Session, &r.calls[i], sent.At))
+		}
+	})
+	return each, err
+}
+
+// questions returns what the first calls ask of a peer, and how many calls that is.
+func (r *decisionRun) questions(judge peer.Judge) (asked []peer.Question, calls int, err error) {
+	calls = min(len(r.calls), peerSample)
+	_, err = r.decideWithPeer(func(q *peer.Question) rules.Rank {
+		asked = append(asked, *q)
+		return judge(q)
+	}, calls)
+	return asked, calls, err
+}
+
+func (r *decisionRun) authorizeAlone(judge *peer.Cedar) figure {
+	asked, calls, _ := r.questions(judge.Judge) // the whole run has agreed already
+	requests := make([]cedar.Request, len(asked))
+	for i := range asked {
+		requests[i] = peer.CedarRequest(&asked[i])
+	}
+	return cpuPerCall(calls, func() {
+		for _, request := range requests {
+			judge.Authorize(request)
+		}
+	})
+}
+
+func (r *decisionRun) decideUncached(count int) (each figure, err error) {
+	var lanes [workload.Lanes]*rules.Tree
+	each = cpuPerCall(count, func() {
+		for i := 0; i < count && err == nil; i++ {
+			sent, call := &r.sent[i], &r.calls[i]
+			state := tree(&lanes, sent)
+			explained := r.engine.Explain(state, sent.Session, call, sent.At)
+			state.Spend(call.Tool, &explained.Verdict, sent.At)
+			err = r.agree(i, explained.Outcome)
+		}
+	})
+	return each, err
+}

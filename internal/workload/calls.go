@@ -1,0 +1,135 @@
+package workload
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Lanes is how many sessions are under way at any time.
+const Lanes = 64
+
+// Call is one tool call, as an agent sends it.
+type Call struct {
+	At      rules.Time
+	Session *rules.Session // a root session, shared by its calls
+	// Lane is below [Lanes]. A session keeps its lane until another one starts there.
+	Lane int
+	// First is set on the session's first call.
+	First     bool
+	Tool      string
+	Arguments []byte // JSON
+}
+
+// lane is a session that is under way.
+type lane struct {
+	session *rules.Session
+	recipe  *recipe
+	left    int
+}
+
+// Calls yields the workload's calls in order of time. Sessions make 20 calls on
+// average. Most calls follow the session's recipe; the others stray from it,
+// reach for other teams' resources, or are malformed.
+func (w *Workload) Calls() iter.Seq[Call] {
+	return func(yield func(Call) bool) {
+		d, matcher := newDice(w.seed, 1), recipes.NewMatcher(w.Policy)
+		var lanes [Lanes]lane
+		now, sessions := Start, 0
+		for range w.Scale.Calls {
+			call := Call{At: now, Lane: d.IntN(Lanes)}
+			l := &lanes[call.Lane]
+			if call.First = l.left == 0; call.First {
+				sessions++
+				*l = w.startSession(d, fmt.Sprintf("s%011d", sessions), now)
+				matcher.Bind(l.session)
+			}
+			l.left--
+			t, ids := w.chooseCall(d, l.recipe)
+			call.Session, call.Tool, call.Arguments = l.session, t.id, arguments(d, t, ids)
+			if !yield(call) {
+				return
+			}
+			now += rules.Time(1 + d.IntN(600))
+		}
+	}
+}
+
+func (w *Workload) startSession(d dice, id string, now rules.Time) lane {
+	r := &w.recipes[d.IntN(len(w.recipes))]
+	delegation := rules.Delegation{User: pick(d, r.team.members), Team: r.Team, Agent: pick(d, w.agents), Goal: r.Goals[0]}
+	switch {
+	case d.percent(20):
+		delegation.Recipe = r.name
+	case d.percent(3):
+		delegation.Goal = "look into whatever came up overnight"
+	case d.percent(50):
+		delegation.Goal = "please " + delegation.Goal + " for account" + strconv.Itoa(d.IntN(5000))
+	}
+	if d.percent(10) {
+		delegation.Scopes = append(w.Policy.DefaultConsent(r.Team, delegation.Agent), rules.ActionsScope)
+	}
+	session := delegation.Session(w.Policy, id, now)
+	return lane{&session, r, 5 + d.IntN(31)}
+}
+
+// chooseCall returns a tool, and the entries or ids of the resources to name.
+func (w *Workload) chooseCall(d dice, r *recipe) (*tool, []string) {
+	step := d.IntN(len(r.Steps))
+	t, owner := r.tools[step], r.team
+	switch roll := d.IntN(100); {
+	case roll < 84:
+		return t, r.Steps[step].Resources
+	case roll < 88: // the recipe's tool, on another of the team's resources
+	case roll < 92:
+		t = pick(d, owner.tools)
+	case roll < 95:
+		owner = &w.teams[d.IntN(len(w.teams))]
+	case roll < 96:
+		t = &w.tools[d.IntN(len(w.tools))]
+	case roll < 97:
+		return &tool{id: "app00.invented_" + strconv.Itoa(d.IntN(10))}, nil
+	case roll < 98:
+		return t, []string{":" + fmt.Sprintf(styles[t.style].name, "nobody", d.IntN(1000))}
+	case roll < 99:
+		return t, []string{":" + fmt.Sprintf(styles[t.style].name, "nobody", 0) + "/../other"}
+	default:
+		return t, nil
+	}
+	return t, owner.resources[t.style]
+}
+
+// arguments returns the JSON of a call that names one of the entries, or up to three files.
+func arguments(d dice, t *tool, entries []string) []byte {
+	name := func() string {
+		_, name, _ := strings.Cut(pick(d, entries), ":")
+		if folder, isGlob := strings.CutSuffix(name, "**"); isGlob {
+			return folder + "notes-" + strconv.Itoa(d.IntN(4)) + ".md"
+		}
+		return name
+	}
+	out := fmt.Appendf(nil, `{"note":"Follow up on item %d before the weekly review"`, d.IntN(100_000))
+	if slices.Contains(t.Record, "amount") {
+		out = fmt.Appendf(out, `,"amount":%d`, 1+d.IntN(AmountLimit*11/10))
+	}
+	switch kind := styles[t.style].kind; {
+	case len(entries) == 0 || len(t.Resources) == 0:
+	case kind == "repo":
+		owner, repo, _ := strings.Cut(name(), "/")
+		out = fmt.Appendf(out, `,"owner":%q,"repo":%q`, owner, repo)
+	case kind == "file":
+		out = fmt.Appendf(out, `,"paths":[%q`, name())
+		for more := 2; more > 0 && d.percent(20); more-- {
+			out = fmt.Appendf(out, `,%q`, name())
+		}
+		out = append(out, ']')
+	default:
+		out = fmt.Appendf(out, `,%q:%q`, kind, name())
+	}
+	return append(out, '}')
+}
