@@ -1,0 +1,102 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Unexercised is the part of the candidate about which history says nothing.
+type Unexercised struct {
+	// Rules were in no call's derivation.
+	Rules []UnusedRule `json:"rules"`
+	// Steps named no call of a session that is bound to their recipe.
+	Steps []UnusedStep `json:"steps"`
+}
+
+// UnusedRule is a clause of the candidate's rules.
+type UnusedRule struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+	Text string `json:"text"`
+}
+
+// UnusedStep is a step of one of the candidate's recipes.
+type UnusedStep struct {
+	Recipe string `json:"recipe"`
+	// Step is its position, from 1.
+	Step int    `json:"step"`
+	Tool string `json:"tool"`
+}
+
+func (u *Unexercised) clone() Unexercised {
+	return Unexercised{Rules: slices.Clone(u.Rules), Steps: slices.Clone(u.Steps)}
+}
+
+func (u *Unexercised) intersect(other *Unexercised) {
+	u.Rules, u.Steps = keepShared(u.Rules, other.Rules), keepShared(u.Steps, other.Steps)
+}
+
+func keepShared[T comparable](items, others []T) []T {
+	shared := make(map[T]bool, len(others))
+	for _, other := range others {
+		shared[other] = true
+	}
+	if items = slices.DeleteFunc(items, func(item T) bool { return !shared[item] }); len(items) == 0 {
+		return nil
+	}
+	return items
+}
+
+// coverage watches for the first use of some of the candidate's rules and steps.
+type coverage struct {
+	engine *rules.Engine
+	rules  []bool           // by position: still unused
+	steps  map[string][]int // by recipe: the positions that are still unused
+}
+
+// newCoverage watches everything, or only what the change adds or edits.
+func newCoverage(d *delta, everything bool) *coverage {
+	c := &coverage{engine: d.candidate, rules: slices.Clone(d.addedRules), steps: map[string][]int{}}
+	for i := range c.rules {
+		c.rules[i] = c.rules[i] || everything
+	}
+	for name, recipe := range d.candidate.Policy.Recipes {
+		if !everything && !d.recipes[name] {
+			continue
+		}
+		old := d.base.Policy.Recipes[name].Steps
+		for i, step := range recipe.Steps {
+			if everything || !slices.ContainsFunc(old, func(s rules.Step) bool { return sameStep(s, step) }) {
+				c.steps[name] = append(c.steps[name], i)
+			}
+		}
+	}
+	return c
+}
+
+func (c *coverage) note(session *rules.Session, tool string, decision *rules.Decision) {
+	for _, rule := range decision.Rules {
+		c.rules[rule] = false
+	}
+	if unused := c.steps[session.Recipe]; len(unused) > 0 && decision.Outcome != rules.Repair {
+		steps := c.engine.Policy.Recipes[session.Recipe].Steps
+		c.steps[session.Recipe] = slices.DeleteFunc(unused, func(i int) bool {
+			return steps[i].Tool == tool && c.engine.StepNames(&steps[i], session, decision.Resources)
+		})
+	}
+}
+
+func (c *coverage) unexercised() (u Unexercised) {
+	for i, rule := range c.engine.Rules() {
+		if c.rules[i] {
+			u.Rules = append(u.Rules, UnusedRule{File: rule.File, Line: rule.Line, Text: rule.Text})
+		}
+	}
+	for _, name := range rules.Names(c.steps) {
+		for _, i := range c.steps[name] {
+			u.Steps = append(u.Steps, UnusedStep{Recipe: name, Step: i + 1, Tool: c.engine.Policy.Recipes[name].Steps[i].Tool})
+		}
+	}
+	return u
+}

@@ -1,0 +1,108 @@
+package replay
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/datalog"
+)
+
+// delta names the entries that differ between two policies in a way that a decision can see.
+type delta struct {
+	base, candidate *rules.Engine
+
+	// removedRules and addedRules mark, by position in each engine, the clauses that the other lacks.
+	removedRules, addedRules []bool
+	rules                    bool // some clause differs
+	resources                bool // some resource entry or kind differs
+
+	tools, users, agents, teams, recipes map[string]bool
+	// recipeTeams own a recipe that differs, and credentialTeams a credential.
+	recipeTeams, credentialTeams map[string]bool
+}
+
+func newDelta(base, candidate *rules.Engine) *delta {
+	old, next := base.Policy, candidate.Policy
+	d := &delta{
+		base: base, candidate: candidate, recipeTeams: map[string]bool{}, credentialTeams: map[string]bool{},
+		removedRules: clausesMissing(base.Rules(), candidate.Rules()), addedRules: clausesMissing(candidate.Rules(), base.Rules()),
+		resources: !maps.Equal(old.Kinds, next.Kinds) || !rules.SameMap(old.Resources, next.Resources) && !maps.Equal(old.Resources, next.Resources),
+		tools:     differingKeys(old.Tools, next.Tools, rules.Tool.Equal),
+		recipes:   differingKeys(old.Recipes, next.Recipes, sameRecipe),
+		teams:     differingKeys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
+		users: differingKeys(old.Users, next.Users, func(a, b rules.User) bool {
+			return a.Disabled == b.Disabled && slices.Equal(a.Teams, b.Teams) && slices.Equal(a.Capabilities, b.Capabilities)
+		}),
+		agents: differingKeys(old.Agents, next.Agents, func(a, b rules.Agent) bool {
+			return a.Disabled == b.Disabled && a.Trust == b.Trust && slices.Equal(a.Scopes, b.Scopes)
+		}),
+	}
+	d.rules = slices.Contains(d.removedRules, true) || slices.Contains(d.addedRules, true)
+	credentials := differingKeys(old.Credentials, next.Credentials, func(a, b rules.Credential) bool {
+		return a.Class == b.Class && a.Team == b.Team && a.Server == b.Server
+	})
+	for _, policy := range []*rules.Policy{old, next} {
+		for name := range d.recipes {
+			d.recipeTeams[policy.Recipes[name].Team] = true
+		}
+		for name := range credentials {
+			d.credentialTeams[policy.Credentials[name].Team] = true
+		}
+	}
+	delete(d.recipeTeams, "")
+	delete(d.credentialTeams, "")
+	return d
+}
+
+func differingKeys[V any](old, next map[string]V, same func(a, b V) bool) map[string]bool {
+	differing := map[string]bool{}
+	if rules.SameMap(old, next) {
+		return differing
+	}
+	for key, was := range old {
+		if is, kept := next[key]; !kept || !same(was, is) {
+			differing[key] = true
+		}
+	}
+	for key := range next {
+		if _, existed := old[key]; !existed {
+			differing[key] = true
+		}
+	}
+	return differing
+}
+
+func clausesMissing(clauses, from []datalog.Rule) []bool {
+	texts := make(map[string]bool, len(from))
+	for _, clause := range from {
+		texts[clause.Text] = true
+	}
+	missing := make([]bool, len(clauses))
+	for i, clause := range clauses {
+		missing[i] = !texts[clause.Text]
+	}
+	return missing
+}
+
+func sameRecipe(a, b rules.Recipe) bool {
+	return a.Team == b.Team && a.Deprecated == b.Deprecated && a.Expires == b.Expires &&
+		slices.Equal(a.Goals, b.Goals) && slices.Equal(a.Credentials, b.Credentials) && slices.EqualFunc(a.Steps, b.Steps, sameStep)
+}
+
+func sameStep(a, b rules.Step) bool {
+	return a.Tool == b.Tool && a.NamedInGoal == b.NamedInGoal && a.Approval == b.Approval &&
+		a.TTL == b.TTL && a.Calls == b.Calls && slices.Equal(a.Resources, b.Resources)
+}
+
+// touchesAll reports whether the change could touch a tree whatever its root
+// session: any tree may call any tool, name any resource and delegate to any agent.
+func (d *delta) touchesAll() bool {
+	return d.rules || d.resources || len(d.tools) > 0 || len(d.agents) > 0
+}
+
+// touches reports whether the change could move a call of a tree, given its root as each policy binds it.
+func (d *delta) touches(was, is *rules.Session) bool {
+	return d.touchesAll() || d.users[is.User] || d.teams[is.Team] || d.credentialTeams[is.Team] ||
+		was.Recipe != is.Recipe || d.recipes[is.Recipe]
+}

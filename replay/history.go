@@ -1,0 +1,39 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// History is the ledger, with the policy commits that it cites. Its methods are
+// called from several goroutines, also while a Scan is under way.
+type History interface {
+	// Head returns the end of the ledger.
+	Head(ctx context.Context) (proofs.Head, error)
+	// Scan visits, in order, the records after one position and through another.
+	// A body is valid only during its visit.
+	Scan(ctx context.Context, after, through uint64, visit func(body []byte) error) error
+	// Records returns the records of some subjects, each subject's in order.
+	Records(ctx context.Context, subjects ...string) ([]*proofs.Record, error)
+	// Snapshot returns the policy at a commit.
+	Snapshot(ctx context.Context, commit string) (*rules.Snapshot, error)
+}
+
+// decisionAt returns the record of a proof.
+func decisionAt(ctx context.Context, history History, proof string) (record *proofs.Record, err error) {
+	seq, err := proofs.ParseID(proof)
+	if err != nil {
+		return nil, err
+	}
+	err = history.Scan(ctx, seq-1, seq, func(body []byte) error {
+		record, err = proofs.Decode(body)
+		return err
+	})
+	if err == nil && (record == nil || record.Decision == nil) {
+		err = fmt.Errorf("the ledger has no decision %s; take an id from the replay's changes", proofs.ID(seq))
+	}
+	return record, err
+}

@@ -1,0 +1,96 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MaxShards bounds the parts of one replay.
+const MaxShards = 1024
+
+// Shard is one of Count parts of history, from 1. Each session tree is in exactly one. The zero value is the whole.
+type Shard struct{ Index, Count int }
+
+func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
+
+// MarshalText writes "i/n".
+func (s Shard) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads "i/n".
+func (s *Shard) UnmarshalText(text []byte) error {
+	first, second, _ := strings.Cut(string(text), "/")
+	index, badIndex := strconv.Atoi(strings.TrimSpace(first))
+	count, badCount := strconv.Atoi(strings.TrimSpace(second))
+	if badIndex != nil || badCount != nil || index < 1 || index > count || count > MaxShards {
+		return fmt.Errorf("%.40q is not a shard; write i/n, like 2/4, with i from 1 to n and n at most %d", text, MaxShards)
+	}
+	*s = Shard{index, count}
+	return nil
+}
+
+func (s Shard) holds(subject []byte) bool {
+	if s.Count <= 1 {
+		return true
+	}
+	hash := fnv.New32a()
+	hash.Write(subject)
+	return int(hash.Sum32()>>8)%s.Count == s.Index-1
+}
+
+// MergeShards joins the reports of all the shards of one replay.
+func MergeShards(parts []*Report) (*Report, error) {
+	if len(parts) == 0 {
+		return nil, errors.New("there are no reports to merge")
+	}
+	first := parts[0]
+	whole := Report{
+		Format: ReportFormat, Base: first.Base, Candidate: first.Candidate, Through: first.Through,
+		Filter: first.Filter, Limit: first.Limit, Coverage: first.Coverage, Unexercised: first.Unexercised.clone(),
+	}
+	seen := make([]bool, first.Shard.Count)
+	for _, part := range parts {
+		if err := part.joins(first); err != nil {
+			return nil, err
+		}
+		if seen[part.Shard.Index-1] {
+			return nil, fmt.Errorf("shard %s is given twice; give each once", part.Shard)
+		}
+		seen[part.Shard.Index-1] = true
+		whole.Through, whole.Limit = min(whole.Through, part.Through), min(whole.Limit, part.Limit)
+	}
+	if missing := slices.Index(seen, false); missing >= 0 {
+		return nil, fmt.Errorf("shard %s is missing; the totals need every shard", Shard{missing + 1, len(seen)})
+	}
+	sum := newTally(whole)
+	for _, part := range parts {
+		sum.add(part)
+	}
+	return sum.finish(), nil
+}
+
+// joins returns why a report is not a shard of the same replay as another.
+func (r *Report) joins(other *Report) error {
+	grouped := 0
+	for _, group := range r.Groups {
+		grouped += group.Calls
+	}
+	switch {
+	case r.Format != ReportFormat:
+		return fmt.Errorf("a report has format %d, and this release merges format %d; save each with `smctl replay --shard i/n --json`", r.Format, ReportFormat)
+	case r.Shard.Count == 0:
+		return errors.New("a report is of a whole replay; save each part with `smctl replay --shard i/n --json`")
+	case r.Shard.Count != other.Shard.Count:
+		return fmt.Errorf("shards %s and %s split history differently; use one n", other.Shard, r.Shard)
+	case r.Base != other.Base || r.Candidate != other.Candidate:
+		return fmt.Errorf("shards %s and %s compare different commits; run them again on one main and one branch", other.Shard, r.Shard)
+	case r.Filter != other.Filter || r.Coverage != other.Coverage:
+		return fmt.Errorf("shards %s and %s ran with different options; give each the same", other.Shard, r.Shard)
+	case r.Limit < 1 || grouped != r.Gained+r.Lost+r.Indeterminate || grouped+r.Unchanged != r.Total:
+		return fmt.Errorf("the counts of shard %s do not add up; save it again", r.Shard)
+	}
+	return nil
+}
