@@ -1,0 +1,75 @@
+// Package report renders the checks of a proposal as text, Markdown and JUnit.
+//
+// Goals, resource names and much else in a report come from agents. They stay
+// text: see [Line] for terminals, and [Code] and [Prose] for Markdown.
+package report
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// maxRunes bounds one piece of untrusted text in a report.
+const maxRunes = 500
+
+// Line returns text as one visible line. Line breaks become spaces, and other
+// control or invisible characters are spelt out. Past 500 characters it is cut.
+func Line(text string) string {
+	var line strings.Builder
+	count := 0
+	for _, r := range text {
+		switch count++; {
+		case count > maxRunes:
+			return line.String() + "…"
+		case r == '\n' || r == '\r' || r == '\t':
+			line.WriteByte(' ')
+		case !unicode.IsGraphic(r):
+			fmt.Fprintf(&line, `\u%04x`, r)
+		default:
+			line.WriteRune(r)
+		}
+	}
+	return line.String()
+}
+
+// Code returns text as a Markdown code span, in which GitHub finds no mention,
+// link, image or HTML. It is safe in a table's cell too, and holds no HTML comment
+// that a search of the raw body could take for a marker.
+func Code(text string) string {
+	text = strings.NewReplacer("|", `\u007c`, "<!--", `\u003c!--`).Replace(Line(text))
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	if fence != "`" || strings.TrimSpace(text) == "" {
+		text = " " + text + " "
+	}
+	return fence + text + fence
+}
+
+// Prose returns a sentence for Markdown. Its plain words stay as they are, and
+// any word that could be markup, a mention, a reference or a link becomes [Code].
+func Prose(text string) string {
+	words := strings.Fields(Line(text))
+	for i, word := range words {
+		bare := strings.TrimRight(word, ".,:;")
+		startsList := i == 0 && strings.ContainsAny(word, ".)") && !unicode.IsLetter([]rune(word)[0])
+		if !plainWord(bare) || startsList {
+			words[i] = Code(bare) + word[len(bare):]
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func plainWord(word string) bool {
+	if len(word) > 3 && strings.EqualFold(word[:3], "gh-") { // a reference to an issue
+		return false
+	}
+	for i, r := range word {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(`'",()`, r) && (r != '-' || i == 0) {
+			return false
+		}
+	}
+	return true
+}
