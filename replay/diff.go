@@ -1,0 +1,188 @@
+package replay
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Widening is the answer to "does this change give anyone new access?".
+type Widening string
+
+// The answers of the widening check.
+const (
+	// WidensYes comes with at least one example that was run under both policies.
+	WidensYes Widening = "yes"
+	// WidensNo promises that no call gets further, and that no grant lasts longer or allows more calls.
+	WidensNo Widening = "no"
+	// WidensInconclusive means that neither could be shown. [DiffReport.Doubts] says why.
+	WidensInconclusive Widening = "inconclusive"
+)
+
+// Effect is what one change does to access.
+type Effect string
+
+// The effects of a change.
+const (
+	Widens        Effect = "widens"
+	Narrows       Effect = "narrows"
+	Neutral       Effect = "neutral"
+	UnknownEffect Effect = "unknown"
+)
+
+// PolicyChange is one difference between two policies, in terms of access.
+type PolicyChange struct {
+	// Section is a top-level key of the policy, "rules" or "grants".
+	Section string `json:"section"`
+	Name    string `json:"name"`
+	Text    string `json:"text"`
+	Effect  Effect `json:"effect"`
+	// Approvers is set if the change is to who may approve. Such changes come first.
+	Approvers bool `json:"approvers,omitzero"`
+	// Diff is the unified diff of a rule file or an input schema.
+	Diff string `json:"diff,omitzero"`
+}
+
+// DiffReport says what differs between two snapshots, and whether that widens access.
+type DiffReport struct {
+	Changes  []PolicyChange `json:"changes"`
+	Widens   Widening       `json:"widens"`
+	Examples []Example      `json:"examples"`
+	// Doubts says what the check could not settle.
+	Doubts []string `json:"doubts,omitzero"`
+
+	differ *differ
+}
+
+// Diff compares two snapshots. Sessions in its examples start at now or later.
+func Diff(before, after *rules.Snapshot, now rules.Time) *DiffReport {
+	d := &differ{before: before, after: after, was: before.Policy, is: after.Policy}
+	d.diffGovernance()
+	diffEntries(d, "teams", d.was.Teams, d.is.Teams, sameTeam, (*entryDiff).team)
+	diffEntries(d, "users", d.was.Users, d.is.Users, sameUser, (*entryDiff).user)
+	diffEntries(d, "agents", d.was.Agents, d.is.Agents, sameAgent, (*entryDiff).agent)
+	diffEntries(d, "kinds", d.was.Kinds, d.is.Kinds, sameValue, (*entryDiff).kind)
+	diffEntries(d, "resources", d.was.Resources, d.is.Resources, sameValue, (*entryDiff).resource)
+	diffEntries(d, "credentials", d.was.Credentials, d.is.Credentials, sameValue, (*entryDiff).credential)
+	diffEntries(d, "tools", d.was.Tools, d.is.Tools, rules.Tool.Equal, (*entryDiff).tool)
+	diffEntries(d, "recipes", d.was.Recipes, d.is.Recipes, sameRecipe, (*entryDiff).recipe)
+	diffEntries(d, "rules", d.was.Rules, d.is.Rules, sameValue, (*entryDiff).ruleFile)
+	diffEntries(d, "grants", before.Grants, after.Grants, sameGrants, (*entryDiff).grants)
+	diffEntries(d, "tests", d.was.Tests, d.is.Tests, sameTest, (*entryDiff).test)
+
+	report := &DiffReport{Changes: make([]PolicyChange, len(d.findings)), differ: d}
+	for i, f := range d.findings {
+		report.Changes[i] = f.PolicyChange
+	}
+	report.checkWidening(now)
+	slices.SortStableFunc(report.Changes, func(a, b PolicyChange) int {
+		switch {
+		case a.Approvers == b.Approvers:
+			return 0
+		case a.Approvers:
+			return -1
+		}
+		return 1
+	})
+	return report
+}
+
+// differ collects the differences between two snapshots.
+type differ struct {
+	before, after *rules.Snapshot
+	was, is       *rules.Policy
+	findings      []*finding
+}
+
+// finding is a change, with the effect that it seems to have on its own, and
+// the calls among which the widening check must look.
+type finding struct {
+	PolicyChange
+	leads []lead
+}
+
+// follow adds a lead.
+func (f *finding) follow(l lead) *finding {
+	f.leads = append(f.leads, l)
+	return f
+}
+
+// entryDiff describes the changes to one entry of a section.
+type entryDiff struct {
+	*differ
+	section, name  string
+	added, removed bool
+}
+
+// diffEntries describes, in order of name, each entry that differs. A missing entry is its zero value.
+func diffEntries[V any](d *differ, section string, was, is map[string]V, same func(a, b V) bool, describe func(e *entryDiff, was, is V)) {
+	if rules.SameMap(was, is) {
+		return
+	}
+	var names []string
+	kept := 0
+	for name, entry := range is {
+		earlier, found := was[name]
+		if found {
+			kept++
+		}
+		if !found || !same(earlier, entry) {
+			names = append(names, name)
+		}
+	}
+	if kept < len(was) {
+		for name := range was {
+			if _, found := is[name]; !found {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		earlier, existed := was[name]
+		entry, exists := is[name]
+		describe(&entryDiff{d, section, name, !existed, !exists}, earlier, entry)
+	}
+}
+
+// say records a change to the entry. The parts of its text are joined by spaces.
+func (e *entryDiff) say(effect Effect, parts ...string) *finding {
+	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+	f := &finding{PolicyChange: PolicyChange{Section: e.section, Name: e.name, Text: text, Effect: effect}}
+	e.findings = append(e.findings, f)
+	return f
+}
+
+// sayOfApprovers records a change to who may approve.
+func (e *entryDiff) sayOfApprovers(parts ...string) { e.say(Neutral, parts...).Approvers = true }
+
+func sameValue[V comparable](a, b V) bool { return a == b }
+
+// without returns the items of one set that another lacks.
+func without(items, others rules.Set) rules.Set {
+	return slices.DeleteFunc(slices.Clone(items), others.Has)
+}
+
+// eachMove visits the items that a set gained, and then those that it lost.
+func eachMove(was, is rules.Set, visit func(item string, gained bool)) {
+	for _, item := range without(is, was) {
+		visit(item, true)
+	}
+	for _, item := range without(was, is) {
+		visit(item, false)
+	}
+}
+
+func either[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
+func widensIf(wider bool) Effect { return either(wider, Widens, Narrows) }
+
+func nowOrNoLonger(now bool) string { return either(now, "now", "no longer") }
+
+func listed(items []string) string { return strings.Join(items, ", ") }

@@ -1,0 +1,164 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func (e *entryDiff) kind(was, is rules.Kind) {
+	if was == is {
+		e.say(Neutral, "the entry for the kind", e.name, "is", e.fate())
+		return
+	}
+	e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.IgnoreCase), "ignore letter case").
+		follow(lead{kind: e.name, loosens: true, vague: "every spelling of a name of the kind " + e.name + " may now be read differently"})
+}
+
+func (e *entryDiff) resource(was, is rules.Resource) {
+	follow := func(f *finding, facts []clauses.Fact) {
+		f.follow(lead{patterns: []string{e.name}, loosens: f.Effect != Narrows, facts: facts})
+	}
+	described := slices.Concat(factsReplaced("resource_team"), factsReplaced("resource_restricted"), factsReplaced("resource_external"))
+	switch {
+	case e.added:
+		follow(e.say(UnknownEffect, e.name, "is now listed:", standing(is)), described)
+		return
+	case e.removed:
+		follow(e.say(UnknownEffect, e.name, "is no longer listed; it was", standing(was)), described)
+		return
+	case was.Team != is.Team:
+		follow(e.say(Widens, e.name, "moves from", owner(was), "to", owner(is)), factsReplaced("resource_team"))
+	}
+	if was.Restricted != is.Restricted {
+		follow(e.say(widensIf(was.Restricted), e.name, "is", nowOrNoLonger(is.Restricted), "restricted"), factMoved(is.Restricted, "resource_restricted"))
+	}
+	if was.External != is.External {
+		follow(e.say(widensIf(was.External), e.name, "is", nowOrNoLonger(is.External), "external"), factMoved(is.External, "resource_external"))
+	}
+}
+
+func owner(r rules.Resource) string { return either(r.Team == "", "no team", "team "+r.Team) }
+
+func standing(r rules.Resource) string {
+	return "owned by " + owner(r) + either(r.Restricted, ", restricted", "") + either(r.External, ", external", "")
+}
+
+func (e *entryDiff) credential(was, is rules.Credential) {
+	if was.Team == is.Team && was.Server == is.Server && was.Class == is.Class {
+		// No decision changes, but the other secret may open more doors upstream.
+		if was.Ref != is.Ref {
+			e.say(UnknownEffect, "the credential", e.name, "now comes from", is.Ref, "in place of", was.Ref)
+		}
+		if was.Inject != is.Inject {
+			e.say(Neutral, "the credential", e.name, "is now sent in", injection(is.Inject), "in place of", injection(was.Inject))
+		}
+		return
+	}
+	carry := func(c rules.Credential, now bool) *finding {
+		return e.say(UnknownEffect, "calls of team", c.Team, "to", c.Server, nowOrNoLonger(now), "carry the credential", e.name, "("+c.Class+", from "+c.Ref+")").
+			follow(lead{team: c.Team, server: c.Server, loosens: !now, facts: factMoved(now, "credential_needed", c.Class)})
+	}
+	if !e.added {
+		carry(was, false)
+	}
+	if !e.removed {
+		carry(is, true)
+	}
+}
+
+func injection(in rules.Injection) string {
+	return either(in.Env != "", "the variable "+in.Env, "the header "+in.Header) + either(in.Format == "", "", " as "+in.Format)
+}
+
+func (e *entryDiff) tool(was, is rules.Tool) {
+	switch {
+	case e.removed:
+		e.say(Narrows, e.name, "is removed from the catalogue")
+		return
+	case e.added:
+		e.say(Widens, e.name, "is a new tool:", string(is.Access)+",", string(is.Risk), "risk, scope", is.Scope,
+			either(is.Capability == "", "", "and capability "+is.Capability), onResources(is.Resources)).follow(lead{tool: e.name, loosens: true})
+		return
+	}
+	field := func(fact, was, is string, wider bool, parts ...string) {
+		if was != is {
+			facts := slices.Concat(factMoved(false, fact, e.name, was), factMoved(true, fact, e.name, is))
+			e.say(widensIf(wider), parts...).follow(lead{tool: e.name, loosens: wider, facts: facts})
+		}
+	}
+	accesses, risks := []rules.Access{rules.Read, rules.Write, rules.Admin}, []rules.Risk{rules.Low, rules.Medium, rules.High}
+	field("tool_scope", was.Scope, is.Scope, true, e.name, "now needs the scope", is.Scope, "in place of", was.Scope)
+	field("tool_access", string(was.Access), string(is.Access), slices.Index(accesses, is.Access) < slices.Index(accesses, was.Access),
+		e.name, "now counts as", string(is.Access)+", not", string(was.Access))
+	field("tool_risk", string(was.Risk), string(is.Risk), slices.Index(risks, is.Risk) < slices.Index(risks, was.Risk),
+		e.name, "is now", string(is.Risk), "risk, not", string(was.Risk))
+	field("tool_capability", was.Capability, is.Capability, was.Capability != "",
+		e.name, nowOrNoLonger(is.Capability != ""), "needs the capability", cmp.Or(is.Capability, was.Capability),
+		either(is.Capability == "" || was.Capability == "", "", "in place of "+was.Capability))
+	e.toolArguments(was, is)
+	if was.Description != is.Description {
+		e.say(Neutral, e.name, either(is.Description == "", "no longer has a reviewed description", "has a new description, which the upstream's must equal")).
+			Diff = unified(e.name, was.Description+"\n", is.Description+"\n")
+	}
+}
+
+// toolArguments describes changes to how a tool's arguments are read.
+func (e *entryDiff) toolArguments(was, is rules.Tool) {
+	eachMove(was.Resources, is.Resources, func(template string, gained bool) {
+		l := lead{tool: e.name, loosens: true, vague: "the arguments of " + e.name + " now name other resources"}
+		if gained { // a further resource is a further hurdle
+			l = lead{tool: e.name, facts: factsReplaced("resource_count")}
+			for _, predicate := range []string{"call_resource", "resource_kind", "resource_team", "resource_restricted", "resource_external"} {
+				l.facts = append(l.facts, factMoved(true, predicate)...)
+			}
+		}
+		e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template).follow(l)
+	})
+	eachMove(was.Record, is.Record, func(argument string, gained bool) {
+		e.say(Neutral, "the argument", argument, "of", e.name, "is", nowOrNoLonger(gained), "recorded and shown to rules").
+			follow(e.recordLead(is, argument, gained))
+	})
+	if was.InputSchema != is.InputSchema {
+		e.schema(was.InputSchema, is.InputSchema)
+	}
+}
+
+func (e *entryDiff) recordLead(_ rules.Tool, argument string, gained bool) lead {
+	return lead{tool: e.name, facts: factMoved(gained, "argument", argument)}
+}
+
+func (e *entryDiff) schema(was, is rules.JSON) {
+	var f *finding
+	switch {
+	case was == "":
+		f = e.say(Narrows, "the arguments of", e.name, "must now fit a schema")
+	default:
+		f = e.say(UnknownEffect, "the arguments of", e.name, either(is == "", "no longer have to fit a schema", "must fit a changed schema")).
+			follow(lead{tool: e.name, loosens: true, vague: "the new schema of " + e.name + " may accept arguments that the old one refused"})
+	}
+	f.Diff = unified(e.name, indented(was), indented(is))
+}
+
+func indented(schema rules.JSON) string {
+	value := jsontext.Value(schema)
+	if value.Indent(jsontext.WithIndent("  ")) != nil {
+		return string(schema)
+	}
+	return string(value) + "\n"
+}
+
+func unified(name, was, is string) string { return udiff.Unified("a/"+name, "b/"+name, was, is) }
+
+func onResources(patterns rules.Set) string {
+	return either(len(patterns) == 0, "", "on "+listed(patterns))
+}
+
+func (e *entryDiff) ruleFile(was, is string) {
+	e.say(UnknownEffect, "the rule file", e.name, "is", e.fate()).follow(lead{loosens: true, vague: "the rules changed"}).Diff = unified(e.name, was, is)
+}

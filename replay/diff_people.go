@@ -1,0 +1,162 @@
+package replay
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+func (d *differ) diffGovernance() {
+	was, is := d.was.Governance, d.is.Governance
+	field := func(name string) *entryDiff { return &entryDiff{differ: d, section: "governance", name: name} }
+	if was.Reviewers != is.Reviewers {
+		field("reviewers").sayOfApprovers("team", is.Reviewers, "now approves policy changes", either(was.Reviewers == "", "", "in place of team "+was.Reviewers))
+	}
+	if was.Quorum != is.Quorum {
+		field("quorum").sayOfApprovers("a policy change now needs", counted(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum))
+	}
+	if was.SelfApprove != is.SelfApprove {
+		field("self_approve").sayOfApprovers("people may", nowOrNoLonger(is.SelfApprove), "approve their own proposals and requests")
+	}
+	if was.SignedOnly != is.SignedOnly {
+		field("signed_only").sayOfApprovers("approvals from the console and GitHub", nowOrNoLonger(was.SignedOnly), "count without the approver's own signature")
+	}
+}
+
+func counted(n int, noun string) string {
+	return strconv.Itoa(n) + " " + noun + either(n == 1, "", "s")
+}
+
+func upOrDown(up bool) string { return either(up, "up from", "down from") }
+
+func sameTeam(a, b rules.Team) bool {
+	return slices.Equal(a.Scopes, b.Scopes) && slices.Equal(a.Approvers, b.Approvers)
+}
+
+func (e *entryDiff) team(was, is rules.Team) {
+	if e.removed {
+		e.say(Narrows, "team", e.name, "is removed")
+		return
+	}
+	if e.added {
+		e.say(Neutral, "team", e.name, "is new")
+	}
+	eachMove(was.Scopes, is.Scopes, func(scope string, gained bool) {
+		e.say(widensIf(gained), "sessions of team", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).
+			follow(lead{team: e.name, scope: scope, loosens: gained})
+	})
+	eachMove(was.Approvers, is.Approvers, func(user string, gained bool) {
+		e.sayOfApprovers(user, "may", nowOrNoLonger(gained), "approve requests for team", e.name)
+	})
+}
+
+func sameUser(a, b rules.User) bool {
+	return a.Disabled == b.Disabled && a.GitHub == b.GitHub && a.Email == b.Email &&
+		slices.Equal(a.Teams, b.Teams) && slices.Equal(a.Capabilities, b.Capabilities) && slices.Equal(a.Keys, b.Keys)
+}
+
+func (e *entryDiff) user(was, is rules.User) {
+	if reviews := e.is.IsReviewer(e.name); reviews != e.was.IsReviewer(e.name) {
+		e.sayOfApprovers(e.name, "may", nowOrNoLonger(reviews), "approve policy changes")
+	}
+	switch {
+	case e.removed:
+		e.say(Narrows, "user", e.name, "is removed")
+		return
+	case e.added && (is.Disabled || len(is.Teams) == 0):
+		e.say(Neutral, "user", e.name, "is new, and", either(is.Disabled, "disabled", "in no team"))
+	case e.added:
+		e.say(Widens, "user", e.name, "is new, and may delegate in", listed(is.Teams)).follow(lead{user: e.name, loosens: true})
+		was.Teams = is.Teams
+	case was.Disabled != is.Disabled:
+		f := e.say(widensIf(was.Disabled), "user", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").follow(lead{user: e.name, loosens: was.Disabled})
+		f.Approvers = e.approvesRequests()
+	}
+	eachMove(was.Teams, is.Teams, func(team string, gained bool) {
+		e.say(widensIf(gained), e.name, "is", nowOrNoLonger(gained), "a member of team", team).
+			follow(lead{user: e.name, firstTeam: team, loosens: gained, facts: factMoved(gained, "member", e.name, team)})
+	})
+	eachMove(was.Capabilities, is.Capabilities, func(capability string, gained bool) {
+		e.say(widensIf(gained), e.name, nowOrNoLonger(gained), "has the capability", capability).
+			follow(lead{user: e.name, capability: capability, loosens: gained}).
+			follow(lead{user: e.name, facts: factMoved(gained, "user_capability", e.name, capability)})
+	})
+	e.identities(was, is)
+}
+
+func (e *entryDiff) approvesRequests() bool {
+	for _, team := range e.is.Teams {
+		if team.Approvers.Has(e.name) {
+			return true
+		}
+	}
+	return false
+}
+
+// identities describes changes to what proves that someone is the user.
+func (e *entryDiff) identities(was, is rules.User) {
+	eachMove(was.Keys, is.Keys, func(line string, gained bool) {
+		if key, err := rules.ParsePublicKey(line); err == nil {
+			line = ssh.FingerprintSHA256(key)
+		}
+		e.sayOfApprovers("the key", line, "may", nowOrNoLonger(gained), "sign as", e.name)
+	})
+	account := func(what, was, is string) {
+		eachMove(rules.Set{was}, rules.Set{is}, func(name string, gained bool) {
+			if name != "" {
+				e.sayOfApprovers(what, name, nowOrNoLonger(gained), "acts as", e.name)
+			}
+		})
+	}
+	account("the GitHub login", was.GitHub, is.GitHub)
+	account("the address", was.Email, is.Email)
+}
+
+func sameAgent(a, b rules.Agent) bool {
+	return a.Trust == b.Trust && a.Disabled == b.Disabled && slices.Equal(a.Scopes, b.Scopes)
+}
+
+func (e *entryDiff) agent(was, is rules.Agent) {
+	switch {
+	case e.removed:
+		e.say(Narrows, "agent", e.name, "is removed")
+		return
+	case e.added:
+		scopes := either(len(is.Scopes) == 0, "no scopes", "the scopes "+listed(is.Scopes))
+		e.say(Widens, fmt.Sprintf("agent %s is new%s, with trust %d and %s", e.name, either(is.Disabled, " and disabled", ""), is.Trust, scopes)).
+			follow(lead{agent: e.name, loosens: true})
+		return
+	case was.Disabled != is.Disabled:
+		e.say(widensIf(was.Disabled), "agent", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").follow(lead{agent: e.name, loosens: was.Disabled})
+	}
+	if raised := is.Trust > was.Trust; was.Trust != is.Trust {
+		e.say(widensIf(raised), fmt.Sprintf("agent %s now has trust %d, %s %d", e.name, is.Trust, upOrDown(raised), was.Trust)).
+			follow(e.trustLead(was.Trust, is.Trust))
+	}
+	eachMove(was.Scopes, is.Scopes, func(scope string, gained bool) {
+		e.say(widensIf(gained), "agent", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).
+			follow(lead{agent: e.name, scope: scope, loosens: gained})
+	})
+}
+
+func (e *entryDiff) trustLead(was, is int) lead {
+	return lead{agent: e.name, loosens: is > was, facts: factsReplaced("agent_trust", e.name)}
+}
+
+func sameTest(a, b rules.Test) bool {
+	x, y := a.Session, b.Session
+	return x.User == y.User && x.Team == y.Team && x.Agent == y.Agent && x.Goal == y.Goal && x.Recipe == y.Recipe &&
+		slices.Equal(x.Scopes, y.Scopes) && slices.Equal(a.Steps, b.Steps)
+}
+
+func (e *entryDiff) test(_, _ rules.Test) {
+	e.say(Neutral, "the test", strconv.Quote(e.name), "is", e.fate())
+}
+
+func (e *entryDiff) fate() string {
+	return either(e.added, "new", either(e.removed, "removed", "changed"))
+}

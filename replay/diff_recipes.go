@@ -1,0 +1,175 @@
+package replay
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// sameBudget reports whether two steps have the same [rules.Step.Key].
+func sameBudget(a, b rules.Step) bool {
+	return a.Tool == b.Tool && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal && slices.Equal(a.Resources, b.Resources)
+}
+
+func (e *entryDiff) recipe(was, is rules.Recipe) {
+	applies := func(now bool, team string) lead {
+		return lead{recipe: e.name, team: team, loosens: now, facts: factMoved(now, "session_recipe", e.name)}
+	}
+	switch {
+	case e.removed:
+		e.say(Narrows, "the recipe", e.name, "is removed").follow(applies(false, was.Team)).follow(lead{team: was.Team, goals: was.Goals, loosens: true})
+		return
+	case e.added:
+		f := e.say(Neutral, e.name, "is a new recipe of team", is.Team, either(is.Expires == 0, "", "until "+is.Expires.String()))
+		f.follow(lead{recipe: e.name, team: is.Team, facts: factMoved(true, "session_recipe", e.name)})
+		was.Team, was.Expires, was.Description, was.Deprecated = is.Team, is.Expires, is.Description, is.Deprecated
+	case was.Team != is.Team:
+		e.say(Widens, e.name, "moves from team", was.Team, "to team", is.Team).follow(applies(true, is.Team)).follow(applies(false, was.Team))
+	}
+	if was.Expires != is.Expires {
+		longer := is.Expires == 0 || was.Expires != 0 && is.Expires > was.Expires
+		e.say(widensIf(longer), e.name, either(is.Expires == 0, "no longer expires", "now expires at "+is.Expires.String()),
+			either(was.Expires == 0, "", "(it was "+was.Expires.String()+")")).follow(applies(longer, is.Team))
+	}
+	e.steps(was.Steps, is.Steps, is.Team)
+	eachMove(was.Credentials, is.Credentials, func(class string, gained bool) {
+		e.say(widensIf(gained), e.name, "may", nowOrNoLonger(gained), "use credentials of the class", class, "without approval").
+			follow(lead{recipe: e.name, team: is.Team, loosens: gained})
+	})
+	e.goals(was, is)
+	if was.Description != is.Description {
+		e.say(Neutral, e.name, "has a new description:", strconv.Quote(is.Description))
+	}
+}
+
+// goals describes changes to the sessions that a recipe is matched to. A goal
+// that loses its recipe may fall to another, so those are followed too.
+func (e *entryDiff) goals(was, is rules.Recipe) {
+	if was.Deprecated != is.Deprecated {
+		e.say(widensIf(was.Deprecated), e.name, "is", nowOrNoLonger(was.Deprecated), "matched to goals").
+			follow(lead{team: is.Team, goals: is.Goals, loosens: true})
+	}
+	eachMove(was.Goals, is.Goals, func(goal string, gained bool) {
+		f := e.say(either(e.added, Neutral, widensIf(gained)), e.name, "is", nowOrNoLonger(gained), "matched to goals like", strconv.Quote(goal))
+		if !e.added { // the steps of a new recipe speak for it
+			f.follow(lead{team: is.Team, goals: []string{goal}, reworded: gained, loosens: true})
+		}
+	})
+}
+
+// steps pairs each step with the one that has its budget, or else with another for its tool.
+func (e *entryDiff) steps(was, is []rules.Step, team string) {
+	left, earlier := slices.Clone(was), make([]*rules.Step, len(is))
+	for _, pairs := range []func(a, b rules.Step) bool{sameBudget, func(a, b rules.Step) bool { return a.Tool == b.Tool }} {
+		for i, step := range is {
+			if at := slices.IndexFunc(left, func(other rules.Step) bool { return pairs(step, other) }); at >= 0 && earlier[i] == nil {
+				earlier[i] = new(left[at])
+				left = slices.Delete(left, at, at+1)
+			}
+		}
+	}
+	first := len(e.findings)
+	say := func(effect Effect, step rules.Step, parts ...string) {
+		e.say(effect, append([]string{e.name}, parts...)...).
+			follow(lead{recipe: e.name, team: team, tool: step.Tool, patterns: step.Resources, loosens: true, budgets: true})
+	}
+	for i, step := range is {
+		if earlier[i] == nil {
+			say(Widens, step, "may now call", stepAccess(step), limits(step.Calls, step.TTL))
+		} else {
+			describeEdit(*earlier[i], step, say)
+		}
+	}
+	for _, step := range left {
+		say(Narrows, step, "no longer has the step that calls", stepAccess(step))
+	}
+	e.stepOrder(was, is, team, len(e.findings) == first)
+}
+
+// stepOrder follows a tool's steps when they change places, as the first that fits sets a grant's limits.
+func (e *entryDiff) stepOrder(was, is []rules.Step, team string, otherwiseSame bool) {
+	common := func(steps, others []rules.Step) []rules.Step {
+		return slices.DeleteFunc(slices.Clone(steps), func(step rules.Step) bool {
+			return !slices.ContainsFunc(others, func(other rules.Step) bool { return sameBudget(step, other) })
+		})
+	}
+	if otherwiseSame && !slices.EqualFunc(was, is, sameBudget) || !slices.EqualFunc(common(was, is), common(is, was), sameBudget) {
+		e.say(Neutral, e.name, "has its steps in another order").follow(lead{recipe: e.name, team: team, loosens: true})
+	}
+}
+
+func describeEdit(was, is rules.Step, say func(Effect, rules.Step, ...string)) {
+	gained, lost := is, was
+	gained.Resources, lost.Resources = without(is.Resources, was.Resources), without(was.Resources, is.Resources)
+	if len(gained.Resources) > 0 {
+		say(Widens, gained, "may now call", stepAccess(gained), limits(is.Calls, is.TTL))
+	}
+	if len(lost.Resources) > 0 {
+		say(Narrows, lost, "no longer names", listed(lost.Resources), "for", is.Tool)
+	}
+	on := onResources(is.Resources)
+	if was.Approval != is.Approval {
+		say(widensIf(is.Approval == rules.Auto), is, either(is.Approval == rules.Auto, "may now call", "now needs approval to call"), is.Tool, on,
+			either(is.Approval == rules.Auto, "without approval", ""))
+	}
+	if was.NamedInGoal != is.NamedInGoal {
+		say(widensIf(was.NamedInGoal), is, "is", nowOrNoLonger(is.NamedInGoal), "limited to what the goal names when it calls", is.Tool, on)
+	}
+	if more := is.Calls > was.Calls; was.Calls != is.Calls {
+		say(widensIf(more), is, "may now make", counted(is.Calls, "call"), "to", is.Tool, on, "("+upOrDown(more), strconv.Itoa(was.Calls)+")")
+	}
+	if longer := is.TTL > was.TTL; was.TTL != is.TTL {
+		say(widensIf(longer), is, "now gets grants of", is.TTL.String(), "for", is.Tool, on, "("+upOrDown(longer), was.TTL.String()+")")
+	}
+}
+
+func callsOn(tool string, patterns rules.Set, namedInGoal bool) string {
+	return tool + either(len(patterns) == 0, "", " "+onResources(patterns)) + either(namedInGoal, ", as named in the goal,", "")
+}
+
+func stepAccess(step rules.Step) string {
+	return callsOn(step.Tool, step.Resources, step.NamedInGoal) + either(step.Approval == rules.Auto, " without approval", " with approval")
+}
+
+func limits(calls int, ttl rules.Duration) string {
+	return fmt.Sprintf("(%s, %s)", counted(calls, "call"), ttl)
+}
+
+func sameGrant(a, b rules.Grant) bool {
+	return a.ID == b.ID && a.SameAccess(&b) && a.TTL == b.TTL && a.Calls == b.Calls && a.User == b.User && a.Expires == b.Expires
+}
+
+func sameGrants(a, b []rules.Grant) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.EqualFunc(a, b, sameGrant))
+}
+
+// grants describes the approved grants of one root session.
+func (e *entryDiff) grants(was, is []rules.Grant) {
+	root := e.name
+	find := func(grants []rules.Grant, id string) int {
+		return slices.IndexFunc(grants, func(g rules.Grant) bool { return g.ID == id })
+	}
+	say := func(effect Effect, g *rules.Grant, verb string) *finding {
+		e.name = g.ID
+		return e.say(effect, "session", root, "of", g.User, verb, callsOn(g.Tool, g.Resources, g.NamedInGoal),
+			either(g.Exact(), "with the arguments "+g.Arguments.String(), ""), limits(g.Calls, g.TTL)+", by approval of", listed(g.Teams))
+	}
+	for i := range is {
+		grant, at := &is[i], find(was, is[i].ID)
+		switch {
+		case at >= 0 && sameGrant(was[at], *grant):
+		case at >= 0 && grant.SameAccess(&was[at]) && grant.Calls <= was[at].Calls && grant.TTL <= was[at].TTL && grant.Expires <= was[at].Expires:
+			say(Narrows, grant, "may now only call")
+		default:
+			say(Widens, grant, "may now call").
+				follow(lead{user: grant.User, tool: grant.Tool, patterns: grant.Resources, grant: grant, root: root, loosens: true})
+		}
+	}
+	for i := range was {
+		if find(is, was[i].ID) < 0 {
+			say(Narrows, &was[i], "may no longer call")
+		}
+	}
+}

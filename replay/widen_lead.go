@@ -1,0 +1,42 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// lead is the calls whose decisions one change can touch. An empty field limits nothing.
+type lead struct {
+	user, team, agent, recipe string
+	// These limit the tools.
+	tool, server, scope, capability, kind string
+	// One of the call's resources fits one of the patterns.
+	patterns []string
+	// goals limits the lead to sessions that are matched to a recipe by one of them, or, if reworded, by a part of one.
+	goals    []string
+	reworded bool
+	// grant is a new or wider grant of the session root.
+	grant *rules.Grant
+	root  string
+
+	// loosens is set if the built-in rules may let such a call get further.
+	loosens bool
+	// facts are those that change for such a call. Custom rules may loosen on any of them.
+	facts []clauses.Fact
+	// budgets is set if the steps for the tool changed.
+	budgets bool
+	// vague says why a search that finds nothing would prove nothing.
+	vague string
+	// firstTeam is where an example would be most telling.
+	firstTeam string
+}
+
+func factMoved(gained bool, predicate string, values ...string) []clauses.Fact {
+	return []clauses.Fact{{Predicate: predicate, Gained: gained, Values: values}}
+}
+
+func factsReplaced(predicate string, values ...string) []clauses.Fact {
+	return slices.Concat(factMoved(false, predicate, values...), factMoved(true, predicate, values...))
+}
