@@ -66,7 +66,7 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *DiffReport {
 	diffEntries(d, "resources", d.was.Resources, d.is.Resources, sameValue, (*entryDiff).resource)
 	diffEntries(d, "credentials", d.was.Credentials, d.is.Credentials, sameValue, (*entryDiff).credential)
 	diffEntries(d, "tools", d.was.Tools, d.is.Tools, rules.Tool.Equal, (*entryDiff).tool)
-	diffEntries(d, "recipes", d.was.Recipes, d.is.Recipes, sameRecipe, (*entryDiff).recipe)
+	diffEntries(d, "recipes", d.was.Recipes, d.is.Recipes, sameDescribedRecipe, (*entryDiff).recipe)
 	diffEntries(d, "rules", d.was.Rules, d.is.Rules, sameValue, (*entryDiff).ruleFile)
 	diffEntries(d, "grants", before.Grants, after.Grants, sameGrants, (*entryDiff).grants)
 	diffEntries(d, "tests", d.was.Tests, d.is.Tests, sameTest, (*entryDiff).test)
@@ -117,29 +117,7 @@ type entryDiff struct {
 
 // diffEntries describes, in order of name, each entry that differs. A missing entry is its zero value.
 func diffEntries[V any](d *differ, section string, was, is map[string]V, same func(a, b V) bool, describe func(e *entryDiff, was, is V)) {
-	if rules.SameMap(was, is) {
-		return
-	}
-	var names []string
-	kept := 0
-	for name, entry := range is {
-		earlier, found := was[name]
-		if found {
-			kept++
-		}
-		if !found || !same(earlier, entry) {
-			names = append(names, name)
-		}
-	}
-	if kept < len(was) {
-		for name := range was {
-			if _, found := is[name]; !found {
-				names = append(names, name)
-			}
-		}
-	}
-	slices.Sort(names)
-	for _, name := range names {
+	for _, name := range rules.Names(differingKeys(was, is, same)) {
 		earlier, existed := was[name]
 		entry, exists := is[name]
 		describe(&entryDiff{d, section, name, !existed, !exists}, earlier, entry)

@@ -13,6 +13,10 @@ func sameBudget(a, b rules.Step) bool {
 	return a.Tool == b.Tool && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal && slices.Equal(a.Resources, b.Resources)
 }
 
+func sameDescribedRecipe(a, b rules.Recipe) bool {
+	return a.Description == b.Description && sameRecipe(a, b)
+}
+
 func (e *entryDiff) recipe(was, is rules.Recipe) {
 	applies := func(now bool, team string) lead {
 		return lead{recipe: e.name, team: team, loosens: now, facts: factMoved(now, "session_recipe", e.name)}

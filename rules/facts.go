@@ -15,6 +15,8 @@ type situation struct {
 	session *Session
 	call    *Call
 	now     Time
+	// supposed, if not nil, stands in for the resources that the call's arguments name.
+	supposed []string
 
 	tool    *compiledTool   // nil if unknown
 	recipe  *compiledRecipe // nil if none applies
@@ -133,7 +135,11 @@ func (s *situation) resolve() {
 }
 
 func (s *situation) gatherResources() {
-	s.resolve()
+	if s.supposed == nil {
+		s.resolve()
+	} else {
+		s.suppose()
+	}
 	f := &s.facts
 	f.Add(factResourceCount, datalog.Int(int64(len(s.targets))))
 	for i := range s.targets {

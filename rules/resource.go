@@ -106,6 +106,7 @@ type resourceIndex struct {
 	exact   map[string]*Target
 	globs   map[string][]resourceGlob // by globPrefix
 	lengths []int                     // of those prefixes, ascending
+	sorted  sortedEntries
 }
 
 type resourceGlob struct {

@@ -14,6 +14,8 @@ type Rule struct {
 	Head    Pattern
 	Body    []Pattern // the premises that are not built-ins
 	Trusted bool
+	// Literals holds the head, and then every premise in the order of evaluation.
+	Literals []Literal
 }
 
 // Pattern is a predicate as a rule uses it.
@@ -29,6 +31,7 @@ func (p *Program) Rules() []Rule {
 	described := make([]Rule, len(p.rules))
 	for i, r := range p.rules {
 		described[i] = Rule{File: r.source.File, Line: r.line, Text: r.clause.String(), Head: patternOf(r.clause.Head, false), Trusted: r.source.Trusted}
+		described[i].Literals = literalsOf(r.clause)
 		for _, premise := range r.clause.Premises {
 			if atom, negated, ok := atomOf(premise); ok && !atom.Predicate.IsBuiltin() {
 				described[i].Body = append(described[i].Body, patternOf(atom, negated))
