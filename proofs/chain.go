@@ -73,7 +73,7 @@ func OpenCheckpoint(signed string, key ed25519.PublicKey) (Head, error) {
 	if err != nil {
 		return Head{}, err
 	}
-	signed = strings.TrimSpace(strings.ReplaceAll(signed, "\r\n", "\n")) + "\n"
+	signed = strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(signed, "\ufeff"), "\r\n", "\n")) + "\n"
 	opened, err := note.Open([]byte(signed), note.VerifierList(verifier))
 	if err != nil {
 		return Head{}, fmt.Errorf("it is not a checkpoint that this repository signed: %w", err)

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fxamacker/cbor/v2"
 	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/rules"
@@ -129,29 +128,12 @@ func ParseID(id string) (uint64, error) {
 	return seq, nil
 }
 
-var (
-	encoding = must(cbor.CoreDetEncOptions().EncMode())
-	decoding = must(cbor.DecOptions{ExtraReturnErrors: cbor.ExtraDecErrorUnknownField}.DecMode())
-)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
+// parts counts the pointers that are set.
+func (r *Record) parts() (count int) {
+	for _, set := range [...]bool{r.Session != nil, r.Decision != nil, r.Preflight != nil, r.Request != nil, r.Answer != nil, r.Change != nil, r.Event != nil} {
+		if set {
+			count++
+		}
 	}
-	return value
-}
-
-// Encode returns the bytes that are stored and hashed.
-func (r *Record) Encode() ([]byte, error) { return encoding.Marshal(r) }
-
-// Decode reads a stored record.
-func Decode(body []byte) (*Record, error) {
-	record := new(Record)
-	if err := decoding.Unmarshal(body, record); err != nil {
-		return nil, fmt.Errorf("the record is damaged, or from a newer release: %w", err)
-	}
-	if record.Kind() == "" || record.Session != nil && len(record.Session.Agents) == 0 {
-		return nil, fmt.Errorf("record %d is incomplete", record.Seq)
-	}
-	return record, nil
+	return count
 }

@@ -8,8 +8,11 @@ import (
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -58,18 +61,15 @@ func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
 	if trimmed := bytes.TrimSpace(arguments); len(trimmed) == 0 || string(trimmed) == "null" {
 		arguments = []byte("{}")
 	}
-	reader := argumentReader{decoder: jsontext.NewDecoder(bytes.NewBuffer(arguments))}
-	object, fault := reader.readAll(len(arguments), known.keys)
-	mac := hmac.New(sha256.New, digestKey)
+	reader, _ := argumentReaders.Get().(*argumentReader)
+	defer argumentReaders.Put(reader)
+	object, fault := reader.readAll(arguments, known.keys)
 	if object != nil {
-		mac.Write(appendJSON(nil, object))
-	} else {
-		mac.Write(arguments)
-	}
-	copy(call.Digest[:], mac.Sum(nil))
-	if object != nil {
+		reader.scratch = appendJSON(reader.scratch[:0], object)
+		arguments = reader.scratch
 		call.Arguments, call.Fault = known.keep(object)
 	}
+	call.Digest = reader.digest(digestKey, arguments)
 	if fault != nil {
 		call.Fault = fault
 	} else if call.Fault == nil {
@@ -91,13 +91,32 @@ type jsonObject = map[string]any
 // argumentReader decodes arguments strictly, so that the checker and the
 // upstream cannot read one text in two ways.
 type argumentReader struct {
-	decoder *jsontext.Decoder
+	decoder jsontext.Decoder
 	secret  bool
 	miscase *Fault
+
+	// These are kept from call to call.
+	scratch []byte
+	key     []byte
+	mac     hash.Hash // under key
 }
 
-func (r *argumentReader) readAll(size int, keys *keyTree) (jsonObject, *Fault) {
-	if size > MaxArgumentBytes {
+var argumentReaders = sync.Pool{New: func() any { return new(argumentReader) }}
+
+func (r *argumentReader) digest(key, text []byte) (digest Digest) {
+	if r.mac == nil || !bytes.Equal(key, r.key) {
+		r.key, r.mac = bytes.Clone(key), hmac.New(sha256.New, key)
+	}
+	r.mac.Reset()
+	r.mac.Write(text)
+	r.scratch = r.mac.Sum(r.scratch[:0])
+	return Digest(r.scratch)
+}
+
+func (r *argumentReader) readAll(arguments []byte, keys *keyTree) (jsonObject, *Fault) {
+	r.decoder.Reset(bytes.NewBuffer(arguments))
+	r.secret, r.miscase = false, nil
+	if len(arguments) > MaxArgumentBytes {
 		return nil, &Fault{Field: wholeArguments, Fix: fmt.Sprintf("they are over %d MiB; send less", MaxArgumentBytes>>20)}
 	}
 	if r.decoder.PeekKind() != '{' {
@@ -211,8 +230,14 @@ func appendJSON(out []byte, value any) []byte {
 	switch v := value.(type) {
 	case jsonObject:
 		out = append(out, '{')
-		for _, name := range Names(v) {
-			out = append(appendJSON(append(appendJSON(out, name), ':'), v[name]), ',')
+		names := make([]string, 0, 8) // stays on the stack, unlike Names
+		for name := range v {
+			names = append(names, name)
+		}
+		slices.Sort(names)
+		for _, name := range names {
+			out, _ = jsontext.AppendQuote(out, name)
+			out = append(appendJSON(append(out, ':'), v[name]), ',')
 		}
 		return append(bytes.TrimSuffix(out, []byte(",")), '}')
 	case []any:
@@ -224,6 +249,8 @@ func appendJSON(out []byte, value any) []byte {
 	case string:
 		out, _ = jsontext.AppendQuote(out, v) // the decoder let only valid UTF-8 through
 		return out
+	case stdjson.Number:
+		return append(out, v...)
 	case nil:
 		return append(out, "null"...)
 	default:

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -79,9 +80,11 @@ func (v Value) fact() datalog.Value {
 		if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
 			return datalog.Int(n)
 		}
-		f, _ := strconv.ParseFloat(v.Text, 64) // out of range gives an infinity, which compares rightly
-		if n, accuracy := big.NewFloat(f).Int64(); accuracy == big.Exact && float64(n) == f {
-			return datalog.Int(n)
+		f, _ := strconv.ParseFloat(v.Text, 64)                                      // out of range gives an infinity, which compares rightly
+		if f == math.Trunc(f) && math.Abs(f) >= 1 && math.Abs(f) <= math.MaxInt64 { // f may have lost digits
+			if exact, ok := new(big.Rat).SetString(v.Text); ok && exact.IsInt() && exact.Num().IsInt64() {
+				return datalog.Int(exact.Num().Int64())
+			}
 		}
 		return datalog.Float(f)
 	default:

@@ -17,7 +17,7 @@ type Verdict struct {
 	// Resources are the folded ids that the call names.
 	Resources Set `cbor:"3,keyasint,omitempty" json:"resources"`
 	// Use is what a call that runs is charged to.
-	Use Use `cbor:"4,keyasint,omitzero" json:"use,omitzero"`
+	Use Use `cbor:"4,keyasint" json:"use,omitzero"`
 	// Derivation is the digest of the derivation that Mangle produced.
 	Derivation [8]byte `cbor:"5,keyasint" json:"-"`
 }
@@ -89,10 +89,12 @@ func (s *situation) conclude(answer *datalog.Answer) Decision {
 		d.Outcome, d.Reasons, d.Use = Deny, Set{RuleError}, Use{}
 		return d
 	}
+	d.Reasons = slices.Grow(d.Reasons, answer.Count(outReason))
 	for i := range answer.Count(outReason) {
 		d.Reasons = append(d.Reasons, answer.Value(&s.facts, outReason, i).Plain())
 	}
 	slices.Sort(d.Reasons)
+	d.Reasons = slices.Compact(d.Reasons)
 	return d
 }
 

@@ -16,14 +16,19 @@ import (
 type Engine struct {
 	Policy *Policy
 
-	program     *program
-	tools       map[string]*compiledTool
-	recipes     map[string]*compiledRecipe
-	resources   *resourceIndex
-	credentials map[teamServer]string
+	program   *program
+	tools     map[string]*compiledTool
+	recipes   map[string]*compiledRecipe
+	resources *resourceIndex
+	teams     map[string]*compiledTeam
 }
 
-type teamServer struct{ team, server string }
+type compiledTeam struct {
+	scopes      map[string]bool
+	credentials map[string]heldCredential // by server
+}
+
+type heldCredential struct{ name, class string }
 
 type compiledRecipe struct {
 	Recipe
@@ -48,7 +53,7 @@ type Snapshot struct {
 // [Validate]. What did not change since previous, which may be nil, is shared
 // with it, the shape cache included.
 func Compile(p *Policy, previous *Engine) (*Engine, error) {
-	e := &Engine{Policy: p, credentials: map[teamServer]string{}}
+	e := &Engine{Policy: p, teams: compileTeams(p, previous)}
 	if previous == nil || !maps.Equal(p.Kinds, previous.Policy.Kinds) {
 		previous = &Engine{Policy: &Policy{}}
 	}
@@ -75,10 +80,34 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 			return nil, fmt.Errorf("tool %s: %w", id, err)
 		}
 	}
-	for name, credential := range p.Credentials {
-		e.credentials[teamServer{credential.Team, credential.Server}] = name
-	}
 	return e, nil
+}
+
+func compileTeams(p *Policy, previous *Engine) map[string]*compiledTeam {
+	if previous != nil && SameMap(p.Teams, previous.Policy.Teams) && SameMap(p.Credentials, previous.Policy.Credentials) {
+		return previous.teams
+	}
+	teams := make(map[string]*compiledTeam, len(p.Teams))
+	for name, team := range p.Teams {
+		teams[name] = &compiledTeam{make(map[string]bool, len(team.Scopes)), map[string]heldCredential{}}
+		for _, scope := range team.Scopes {
+			teams[name].scopes[scope] = true
+		}
+	}
+	for name, credential := range p.Credentials {
+		if team := teams[credential.Team]; team != nil {
+			team.credentials[credential.Server] = heldCredential{name, credential.Class}
+		}
+	}
+	return teams
+}
+
+// team returns a team, which has nothing if it is unknown.
+func (e *Engine) team(name string) compiledTeam {
+	if team := e.teams[name]; team != nil {
+		return *team
+	}
+	return compiledTeam{}
 }
 
 // SameMap reports whether two maps are one map. Snapshots share the maps that a
@@ -137,7 +166,7 @@ func (e *Engine) recipeOf(s *Session, now Time) *compiledRecipe {
 
 // CredentialFor returns the name of the credential that a team's calls to a tool need, or "".
 func (e *Engine) CredentialFor(team, tool string) string {
-	return e.credentials[teamServer{team, ServerOf(tool)}]
+	return e.team(team).credentials[ServerOf(tool)].name
 }
 
 // Rules lists the clauses of the policy's rules, in the order that [Decision.Rules] counts them.

@@ -2,8 +2,11 @@ package rules
 
 import (
 	"bytes"
+	"encoding"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
@@ -11,75 +14,134 @@ import (
 
 // Export returns the policy as files. The same policy always gives the same bytes.
 func Export(p *Policy) (Files, error) {
-	files := Files{}
+	e := exporter{files: Files{}}
 	for name, text := range p.Rules {
-		files[name] = []byte(text)
+		e.files[name] = []byte(text)
 	}
-	parts := map[string]*Policy{
-		"org.yaml":       {Governance: p.Governance, Teams: p.Teams, Users: p.Users, Agents: p.Agents, Credentials: p.Credentials},
-		"resources.yaml": {Kinds: p.Kinds, Resources: p.Resources},
-		"tools.yaml":     {Tools: p.Tools},
-		"recipes.yaml":   {Recipes: p.Recipes},
-		"tests.yaml":     {Tests: p.Tests},
+	if p.Governance != (Governance{}) {
+		e.write("org.yaml", "governance", e.node(reflect.ValueOf(p.Governance)), true)
 	}
-	for name, part := range parts {
-		var text bytes.Buffer
-		encoder := yaml.NewEncoder(&text)
-		encoder.SetIndent(2)
-		if err := encoder.Encode(part); err != nil {
-			return nil, fmt.Errorf("writing %s: %w", name, err)
-		}
-		if text.String() != "{}\n" {
-			files[name] = text.Bytes()
-		}
-	}
-	return files, nil
+	exportSection(&e, "org.yaml", "teams", p.Teams)
+	exportSection(&e, "org.yaml", "users", p.Users)
+	exportSection(&e, "org.yaml", "agents", p.Agents)
+	exportSection(&e, "org.yaml", "credentials", p.Credentials)
+	exportSection(&e, "resources.yaml", "kinds", p.Kinds)
+	exportSection(&e, "resources.yaml", "resources", p.Resources)
+	exportSection(&e, "tools.yaml", "tools", p.Tools)
+	exportSection(&e, "recipes.yaml", "recipes", p.Recipes)
+	exportSection(&e, "tests.yaml", "tests", p.Tests)
+	return e.files, e.err
 }
 
-// oneLine makes a struct take a single line, which reads and diffs best for small entries.
-func oneLine(value any) (any, error) {
-	var node yaml.Node
-	err := node.Encode(value)
-	node.Style = yaml.FlowStyle
-	return &node, err
+// exporter builds YAML nodes by the types' tags. The library's own encoder sorts
+// some sets of keys differently from run to run, and loses some white space.
+type exporter struct {
+	files Files
+	err   error // the first
+}
+
+// exportBatch is how many entries are written at once. The library holds all of them in memory, many times over.
+const exportBatch = 64
+
+func exportSection[V any](e *exporter, file, title string, entries map[string]V) {
+	first := true
+	for names := range slices.Chunk(Names(entries), exportBatch) {
+		batch := &yaml.Node{Kind: yaml.MappingNode}
+		for _, name := range names {
+			batch.Content = append(batch.Content, scalar(name, "!!str"), e.node(reflect.ValueOf(entries[name])))
+		}
+		e.write(file, title, batch, first)
+		first = false
+	}
+}
+
+// write adds entries to a file, under their title if they are the section's first.
+func (e *exporter) write(file, title string, entries *yaml.Node, first bool) {
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if e.err == nil {
+		e.err = encoder.Encode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar(title, "!!str"), entries}})
+	}
+	if !first {
+		text.Next(len(title + ":\n"))
+	}
+	e.files[file] = append(e.files[file], text.Bytes()...)
+}
+
+func (e *exporter) node(value reflect.Value) *yaml.Node {
+	switch v := value.Interface().(type) {
+	case JSON:
+		node, err := v.node()
+		if err != nil && e.err == nil {
+			e.err = fmt.Errorf("%.40q is not JSON: %w", v, err)
+		}
+		return node
+	case encoding.TextMarshaler:
+		text, _ := v.MarshalText() // times and durations never fail
+		return scalar(string(text), "!!str")
+	case bool, int:
+		return scalar(fmt.Sprint(v), "")
+	case Resource, Step, TestStep: // small entries read and diff best on one line
+		return e.mapping(value, yaml.FlowStyle)
+	}
+	switch value.Kind() {
+	case reflect.Struct:
+		return e.mapping(value, 0)
+	case reflect.Slice:
+		list := &yaml.Node{Kind: yaml.SequenceNode}
+		for i := range value.Len() {
+			list.Content = append(list.Content, e.node(value.Index(i)))
+		}
+		return list
+	default:
+		return scalar(value.String(), "!!str")
+	}
+}
+
+func (e *exporter) mapping(value reflect.Value, style yaml.Style) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.MappingNode, Style: style}
+	for field, inner := range value.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if strings.Contains(options, "omitempty") && (inner.IsZero() || inner.Kind() == reflect.Slice && inner.Len() == 0) {
+			continue
+		}
+		child := e.node(inner)
+		if strings.Contains(options, "flow") {
+			child.Style = yaml.FlowStyle
+		}
+		node.Content = append(node.Content, scalar(name, ""), child)
+	}
+	return node
+}
+
+func marshalYAML(value any) (any, error) {
+	var e exporter
+	node := e.node(reflect.ValueOf(value))
+	return node, e.err
 }
 
 // MarshalYAML writes the step on one line.
-func (s Step) MarshalYAML() (any, error) {
-	type plain Step
-	return oneLine(plain(s))
-}
+func (s Step) MarshalYAML() (any, error) { return marshalYAML(s) }
 
 // MarshalYAML writes the step on one line.
-func (s TestStep) MarshalYAML() (any, error) {
-	type plain TestStep
-	return oneLine(plain(s))
-}
+func (s TestStep) MarshalYAML() (any, error) { return marshalYAML(s) }
 
-// MarshalYAML writes the entry on one line. There can be 100,000, so it builds the node itself.
-func (r Resource) MarshalYAML() (any, error) {
-	node := &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle}
-	add := func(key string, value any, tag string) {
-		if !reflect.ValueOf(value).IsZero() {
-			node.Content = append(node.Content, scalar(key, "!!str"), scalar(fmt.Sprint(value), tag))
-		}
-	}
-	add("team", r.Team, "!!str")
-	add("restricted", r.Restricted, "!!bool")
-	add("external", r.External, "!!bool")
-	return node, nil
-}
+// MarshalYAML writes the entry on one line.
+func (r Resource) MarshalYAML() (any, error) { return marshalYAML(r) }
 
 func scalar(text, tag string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Value: text, Tag: tag}
-	if tag == "!!str" && (text == mergeKey || bytes.ContainsAny([]byte(text), "\n\t")) {
+	if tag == "!!str" && (text == mergeKey || strings.ContainsAny(text, "\n\t\u0085\u2028\u2029")) {
 		node.Style = yaml.DoubleQuotedStyle // the one style that keeps any white space
 	}
 	return node
 }
 
 // MarshalYAML writes the value as YAML, with every digit of its numbers.
-func (j JSON) MarshalYAML() (any, error) {
+func (j JSON) MarshalYAML() (any, error) { return j.node() }
+
+func (j JSON) node() (*yaml.Node, error) {
 	return nodeFromJSON(jsontext.NewDecoder(bytes.NewBufferString(string(j))))
 }
 

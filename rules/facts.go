@@ -84,14 +84,15 @@ func (s *situation) gatherDelegation() {
 
 func (s *situation) gatherTool() {
 	f, id, tool, session := &s.facts, s.call.Tool, s.tool, s.session
-	f.AddText(factToolServer, id, ServerOf(id))
+	team, server := s.engine.team(session.Team), ServerOf(id)
+	f.AddText(factToolServer, id, server)
 	f.AddText(factToolScope, id, tool.Scope)
 	f.AddText(factToolAccess, id, string(tool.Access))
 	f.AddText(factToolRisk, id, string(tool.Risk))
 	if s.call.ToolChanged {
 		f.AddText(factToolChanged, id)
 	}
-	if s.engine.Policy.Teams[session.Team].Scopes.Has(tool.Scope) {
+	if team.scopes[tool.Scope] {
 		f.AddText(factTeamScope, session.Team, tool.Scope)
 	}
 	if session.Scopes.Has(tool.Scope) {
@@ -103,8 +104,8 @@ func (s *situation) gatherTool() {
 			f.AddText(factConsent, ActionsScope)
 		}
 	}
-	if name := s.engine.CredentialFor(session.Team, id); name != "" {
-		class := s.engine.Policy.Credentials[name].Class
+	if credential, needed := team.credentials[server]; needed {
+		class := credential.class
 		f.AddText(factCredentialNeeded, class)
 		if s.recipe != nil && s.recipe.Credentials.Has(class) {
 			f.AddText(factRecipeCredential, class)

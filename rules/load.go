@@ -93,6 +93,7 @@ func Load(files Files, builtin string) (*Source, *Engine, error) {
 	source := &Source{Policy: (&Policy{}).Clone(), entries: map[[2]string]entry{}}
 	source.Policy.Rules[BuiltinFile] = builtin
 	var problems Problems
+	var aliased expansion
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		text, err := io.ReadAll(DecodeText(bytes.NewReader(files[name])))
 		switch {
@@ -101,7 +102,7 @@ func Load(files Files, builtin string) (*Source, *Engine, error) {
 		case strings.EqualFold(path.Ext(name), ".mg"):
 			source.Policy.Rules[name] = strings.ReplaceAll(string(text), "\r\n", "\n")
 		default:
-			source.readYAML(&yamlDecoder{file: name, problems: &problems}, text)
+			source.readYAML(&yamlDecoder{file: name, problems: &problems, aliased: &aliased}, text)
 		}
 	}
 	if len(problems) > 0 {
@@ -138,7 +139,7 @@ func (s *Source) readYAML(d *yamlDecoder, text []byte) {
 			d.fail(&yaml.Node{Line: line}, "not valid YAML: %s (save it as UTF-8, indent with spaces, and quote values that hold { or *)", yamlPlace.ReplaceAllString(err.Error(), ""))
 			return
 		}
-		if at, err := checkExpansion(&document); err != nil {
+		if at, err := d.aliased.check(&document); err != nil {
 			d.fail(at, "%v", err)
 			return
 		}

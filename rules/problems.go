@@ -37,14 +37,16 @@ func (p Problems) Error() string {
 	for i, problem := range p {
 		lines[i] = problem.String()
 	}
-	if len(p) >= maxProblems {
+	if p.full() {
 		lines = append(lines, "there may be more; fix these first")
 	}
 	return strings.Join(lines, "\n")
 }
 
+func (p Problems) full() bool { return len(p) >= maxProblems }
+
 func (p *Problems) add(problem Problem) {
-	if len(*p) < maxProblems {
+	if !p.full() {
 		*p = append(*p, problem)
 	}
 }

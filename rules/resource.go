@@ -32,7 +32,18 @@ func (t *Target) Name() string {
 const globSyntax = `*?[]{}\`
 
 // IsGlob reports whether a resource pattern holds glob syntax.
-func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, globSyntax) }
+func IsGlob(pattern string) bool { return firstGlobByte(pattern) >= 0 }
+
+// firstGlobByte is strings.IndexAny for globSyntax, without the table that it would build on each call.
+func firstGlobByte(pattern string) int {
+	for i := range len(pattern) {
+		switch pattern[i] {
+		case '*', '?', '[', ']', '{', '}', '\\':
+			return i
+		}
+	}
+	return -1
+}
 
 // QuoteGlob returns the pattern that names exactly one id.
 func QuoteGlob(id string) string {
@@ -52,7 +63,7 @@ func QuoteGlob(id string) string {
 // MatchGlob reports whether a pattern names an id. Both must be folded already.
 // The kind is compared apart, so that "file:**" means every file.
 func MatchGlob(pattern, id string) bool {
-	first := strings.IndexAny(pattern, globSyntax)
+	first := firstGlobByte(pattern)
 	if first < 0 {
 		return pattern == id
 	}
@@ -65,7 +76,7 @@ func MatchGlob(pattern, id string) bool {
 
 // globPrefix is what every id that the glob names starts with. "a/**" also names "a".
 func globPrefix(pattern string) string {
-	return strings.TrimSuffix(pattern[:strings.IndexAny(pattern, globSyntax)], "/")
+	return strings.TrimSuffix(pattern[:firstGlobByte(pattern)], "/")
 }
 
 // LiteralCount is the number of a pattern's characters that stand for themselves.
@@ -191,7 +202,7 @@ func GoalNames(goal, id string) bool {
 // one, as "ann@x.co" is of "jo.ann@x.com". A full stop that ends a sentence does not.
 func continuesWord(text string, decode func(string) (rune, int), before bool) bool {
 	r, size := decode(text)
-	if strings.ContainsRune("._-@/+", r) {
+	if strings.ContainsRune("._-@/+", r) || before && r == '\'' {
 		if before {
 			text = text[:len(text)-size]
 		} else {

@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -152,7 +153,7 @@ func known[V any](what, name string, entries map[string]V) error {
 	if _, found := entries[name]; found {
 		return nil
 	}
-	hint := suggest.Hint(name, Names(entries))
+	hint := suggest.Hint(name, slices.Collect(maps.Keys(entries)))
 	if hint == "" {
 		hint = fmt.Sprintf("; add it under `%ss`, or use one that is there", what)
 	}

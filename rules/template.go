@@ -122,10 +122,15 @@ func (s *Slot) check(value Value, last, ignoreCase bool) string {
 		return "remove the empty item"
 	case len(text) > MaxResourceBytes:
 		return fmt.Sprintf("a resource's name is at most %d bytes", MaxResourceBytes)
-	case !last && strings.Contains(text, s.Suffix):
+	case !last && s.endsEarly(text):
 		return fmt.Sprintf("remove the %q, which separates it from the next argument", s.Suffix)
 	}
 	return checkCharacters(text, ignoreCase)
+}
+
+// endsEarly reports whether the suffix would be found before the end of a value, as "--" is in "a-" + "--".
+func (s *Slot) endsEarly(text string) bool {
+	return strings.Contains(text+s.Suffix[:len(s.Suffix)-1], s.Suffix)
 }
 
 func checkCharacters(text string, ignoreCase bool) string {
@@ -135,6 +140,7 @@ func checkCharacters(text string, ignoreCase bool) string {
 	ascii := true
 	for i, r := range text {
 		switch {
+		case 'a' <= r && r <= 'z':
 		case r == '\\':
 			return "use forward slashes, not backslashes"
 		case r == '%' && encodesPlainByte(text[i+1:]):
@@ -169,6 +175,9 @@ func encodesPlainByte(text string) bool {
 }
 
 func checkSegments(name string) string {
+	if !strings.Contains(name, "/") && name != ".." {
+		return ""
+	}
 	if scheme, rest, isURL := strings.Cut(name, "://"); isURL && !strings.Contains(scheme, "/") {
 		name = rest
 	}

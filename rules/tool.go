@@ -27,6 +27,10 @@ type compiledTool struct {
 }
 
 func compileTool(tool Tool) (*compiledTool, error) {
+	// The rules look for "write", "admin" and "high", so any other word would pass for a harmless one.
+	if !slices.Contains(tool.Access.choices(), string(tool.Access)) || !slices.Contains(tool.Risk.choices(), string(tool.Risk)) {
+		return nil, fmt.Errorf("access %q or risk %q is not a known one", tool.Access, tool.Risk)
+	}
 	compiled := &compiledTool{Tool: tool, keys: &keyTree{}}
 	kept := slices.Clone(tool.Record)
 	for _, text := range tool.Resources {
@@ -159,14 +163,17 @@ func collect(values []Value, node any, path string, inList bool) []Value {
 }
 
 // keyTree holds the keys that a tool is known to take, at each depth.
-type keyTree struct{ children map[string]*keyTree }
+type keyTree struct {
+	children map[string]*keyTree
+	names    []string // of the children
+}
 
 func (k *keyTree) add(name string) *keyTree {
 	if k.children == nil {
 		k.children = map[string]*keyTree{}
 	}
 	if k.children[name] == nil {
-		k.children[name] = &keyTree{}
+		k.children[name], k.names = &keyTree{}, append(k.names, name)
 	}
 	return k.children[name]
 }
@@ -182,8 +189,8 @@ func (k *keyTree) addSchema(schema any) {
 		return
 	}
 	properties, _ := object["properties"].(jsonObject)
-	for name, property := range properties {
-		k.add(name).addSchema(property)
+	for _, name := range Names(properties) {
+		k.add(name).addSchema(properties[name])
 	}
 	for _, keyword := range []string{"items", "prefixItems", "allOf", "anyOf", "oneOf"} {
 		k.addSchema(object[keyword])
@@ -198,7 +205,7 @@ func (k *keyTree) lookup(name string) (inner *keyTree, meant string) {
 	if inner = k.children[name]; inner != nil {
 		return inner, name
 	}
-	for known := range k.children {
+	for _, known := range k.names {
 		if strings.EqualFold(known, name) {
 			return nil, known
 		}

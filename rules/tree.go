@@ -113,9 +113,9 @@ func (t *Tree) Status(id string, now Time) Status {
 	for range MaxChain {
 		m := t.member(id)
 		switch {
-		case m == nil:
+		case m == nil || len(m.Agents) == 0:
 			return Ended
-		case m.status == Ended || m.status == Revoked:
+		case m.status != Active && m.status != Paused:
 			return m.status
 		case now >= m.Expires:
 			return Expired

@@ -46,6 +46,13 @@ func (v *validator) check(path at, err error) {
 	}
 }
 
+// checkKnown reports a name that is not in one of the policy's maps, at the steps under a path.
+func checkKnown[V any](v *validator, what, name string, entries map[string]V, path at, steps ...string) {
+	if _, found := entries[name]; !found && !v.problems.full() { // a hint costs a look at every name
+		v.check(path.in(steps...), known(what, name, entries))
+	}
+}
+
 // Validate checks a whole policy and compiles it, sharing what it can with
 // previous, which may be nil. Faults are of type [Problems].
 func Validate(p *Policy, previous *Engine) (*Engine, error) {
@@ -120,7 +127,7 @@ func (v *validator) checkGovernance() {
 		v.fail(path, "name the team that approves changes, as in `governance: {reviewers: security, quorum: 1}`")
 		return
 	}
-	v.check(path.in("reviewers"), known("team", v.Governance.Reviewers, v.Teams))
+	checkKnown(v, "team", v.Governance.Reviewers, v.Teams, path, "reviewers")
 	if v.Governance.Quorum < 1 {
 		v.fail(path.in("quorum"), "it must be 1 or more")
 	}
@@ -130,7 +137,7 @@ func (v *validator) checkTeams() {
 	each(v, "teams", v.Teams, func(path at, team Team) {
 		v.checkScopes(path.in("scopes"), team.Scopes...)
 		for _, user := range team.Approvers {
-			v.check(path.in("approvers", user), known("user", user, v.Users))
+			checkKnown(v, "user", user, v.Users, path, "approvers", user)
 		}
 	})
 }
@@ -146,7 +153,7 @@ func (v *validator) checkUsers() {
 	}
 	each(v, "users", v.Users, func(path at, user User) {
 		for _, team := range user.Teams {
-			v.check(path.in("teams", team), known("team", team, v.Teams))
+			checkKnown(v, "team", team, v.Teams, path, "teams", team)
 		}
 		for _, capability := range user.Capabilities {
 			v.checkName(path.in("capabilities", capability), capability)
@@ -196,10 +203,11 @@ func (v *validator) checkAgents() {
 }
 
 func (v *validator) checkCredentials() {
+	type teamServer struct{ team, server string }
 	servers, used := v.servers(), map[teamServer]string{}
 	each(v, "credentials", v.Credentials, func(path at, c Credential) {
 		v.checkName(path.in("class"), c.Class)
-		v.check(path.in("team"), known("team", c.Team, v.Teams))
+		checkKnown(v, "team", c.Team, v.Teams, path, "team")
 		if !servers[c.Server] {
 			v.fail(path.in("server"), "no tool belongs to the server %q; the servers are: %s", c.Server, strings.Join(Names(servers), ", "))
 		}
@@ -235,11 +243,11 @@ func (v *validator) checkTests() {
 		if name == "" || len(name) > 2*MaxNameBytes {
 			v.fail(path, "a test's name has 1 to %d bytes", 2*MaxNameBytes)
 		}
-		v.check(path.in("session", "user"), known("user", test.Session.User, v.Users))
-		v.check(path.in("session", "team"), known("team", test.Session.Team, v.Teams))
-		v.check(path.in("session", "agent"), known("agent", test.Session.Agent, v.Agents))
+		checkKnown(v, "user", test.Session.User, v.Users, path, "session", "user")
+		checkKnown(v, "team", test.Session.Team, v.Teams, path, "session", "team")
+		checkKnown(v, "agent", test.Session.Agent, v.Agents, path, "session", "agent")
 		if test.Session.Recipe != "" {
-			v.check(path.in("session", "recipe"), known("recipe", test.Session.Recipe, v.Recipes))
+			checkKnown(v, "recipe", test.Session.Recipe, v.Recipes, path, "session", "recipe")
 		}
 		if !slices.ContainsFunc(test.Steps, func(step TestStep) bool { return step.Call != "" }) {
 			v.fail(path, "the test checks nothing; add a step with `call` and `expect`")
@@ -265,6 +273,6 @@ func (v *validator) checkTestStep(path at, step TestStep) {
 	case step.Call == "" && (step.Expect != "" || step.Reason != "" || step.Arguments != ""):
 		v.fail(path, "expect, reason and arguments go with `call` only")
 	case step.Approve != "":
-		v.check(path.in("approve"), known("user", step.Approve, v.Users))
+		checkKnown(v, "user", step.Approve, v.Users, path, "approve")
 	}
 }

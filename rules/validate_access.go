@@ -2,13 +2,10 @@ package rules
 
 import (
 	"fmt"
-	"io/fs"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -54,8 +51,8 @@ func (v *validator) checkPattern(path at, pattern string) {
 	}
 }
 
-func (v *validator) checkResources() {
-	each(v, "kinds", v.Kinds, func(at, Kind) {})
+// madeKinds returns the kinds of resource that the tools' templates make.
+func (v *validator) madeKinds() map[string]bool {
 	made := map[string]bool{}
 	for _, tool := range v.Tools {
 		for _, template := range tool.Resources {
@@ -63,19 +60,28 @@ func (v *validator) checkResources() {
 			made[kind] = true
 		}
 	}
-	folded := make(map[string]string, len(v.Resources))
-	checked := map[string]bool{}
+	return made
+}
+
+func (v *validator) checkResources() {
+	each(v, "kinds", v.Kinds, func(at, Kind) {})
+	made := v.madeKinds()
+	folded, checked := map[string]string{}, map[string]bool{}
 	for _, entry := range Names(v.Resources) {
 		path := at{"resources", entry}
 		v.checkPattern(path, entry)
 		if team := v.Resources[entry].Team; team != "" {
-			v.check(path.in("team"), known("team", team, v.Teams))
+			checkKnown(v, "team", team, v.Teams, path, "team")
 		}
-		if twin, taken := folded[v.Fold(entry)]; taken {
-			v.fail(path, "its kind ignores case, so it repeats %q; keep one", twin)
+		kind, _, _ := strings.Cut(entry, ":")
+		if v.Kinds[kind].IgnoreCase {
+			id := v.Fold(entry)
+			if twin, taken := folded[id]; taken {
+				v.fail(path, "its kind ignores case, so it repeats %q; keep one", twin)
+			}
+			folded[id] = entry
 		}
-		folded[v.Fold(entry)] = entry
-		if kind, _, _ := strings.Cut(entry, ":"); !checked[kind] {
+		if !checked[kind] {
 			checked[kind] = true
 			v.checkKindCase(path, kind, made)
 		}
@@ -169,7 +175,7 @@ func (v *validator) checkRecipes() {
 		classes[credential.Class] = true
 	}
 	each(v, "recipes", v.Recipes, func(path at, recipe Recipe) {
-		v.check(path.in("team"), known("team", recipe.Team, v.Teams))
+		checkKnown(v, "team", recipe.Team, v.Teams, path, "team")
 		v.checkText(path, recipe.Description)
 		for _, goal := range recipe.Goals {
 			if v.checkText(path.in("goals", goal), goal); strings.TrimSpace(goal) == "" || len(goal) > MaxGoalBytes {
@@ -188,10 +194,11 @@ func (v *validator) checkRecipes() {
 		keys := map[string]bool{}
 		for i := range recipe.Steps {
 			step, stepPath := &recipe.Steps[i], path.in("steps", fmt.Sprint(i))
-			if v.checkStep(stepPath, step); keys[step.Key()] {
+			key := step.Key()
+			if v.checkStep(stepPath, step); keys[key] {
 				v.fail(stepPath, "the step for %s is repeated; keep one, with the calls of both", step.Tool)
 			}
-			keys[step.Key()] = true
+			keys[key] = true
 		}
 	})
 }
@@ -206,7 +213,7 @@ func (v *validator) checkStep(path at, step *Step) {
 	}
 	tool, found := v.Tools[step.Tool]
 	if !found {
-		v.check(path.in("tool"), known("tool", step.Tool, v.Tools))
+		checkKnown(v, "tool", step.Tool, v.Tools, path, "tool")
 		return
 	}
 	for _, pattern := range step.Resources {
@@ -216,83 +223,4 @@ func (v *validator) checkStep(path at, step *Step) {
 			v.fail(path.in("resources", pattern), "%s never names a resource of kind %q; its templates are [%s]", step.Tool, kind, strings.Join(tool.Resources, ", "))
 		}
 	}
-}
-
-func (v *validator) checkRuleFiles() {
-	if _, found := v.Rules[BuiltinFile]; !found {
-		v.fail(at{"rules", BuiltinFile}, "the built-in rules are missing; restore them with `smctl apply --upgrade-rules`")
-	}
-	folded := map[string]bool{}
-	for _, file := range Names(v.Rules) {
-		message := ""
-		switch {
-		case !fs.ValidPath(file) || len(file) > 250 || !IsPolicyFile(file) || !strings.EqualFold(path.Ext(file), ".mg") ||
-			checkCharacters(file, false) != "" || strings.Contains(file, ":"):
-			message = "a rule file needs a plain relative path that ends in .mg; rename it"
-		case folded[strings.ToLower(file)]:
-			message = "its name differs from another's only in letter case; rename it"
-		case !utf8.ValidString(v.Rules[file]):
-			message = "the file is not UTF-8; save it as UTF-8"
-		}
-		if folded[strings.ToLower(file)] = true; message != "" {
-			v.problems.add(Problem{File: file, Line: 1, Message: message})
-		}
-	}
-}
-
-// checkRules refuses a custom rule that names something the policy lacks, since it could never fire.
-func (v *validator) checkRules(e *Engine) {
-	columns := map[string][]string{}
-	for _, in := range inputs {
-		columns[in.Name] = in.Columns
-	}
-	for _, rule := range e.program.rules {
-		for _, pattern := range rule.Body {
-			for i, column := range columns[pattern.Predicate] {
-				if text := pattern.Constants[i]; text != "" && !rule.Trusted {
-					if err := v.checkConstant(column, text); err != nil {
-						v.problems.add(Problem{File: rule.File, Line: rule.Line, Message: err.Error()})
-					}
-				}
-			}
-		}
-	}
-	for _, use := range e.program.argumentUses {
-		recorded := use.argument == ""
-		for id, tool := range v.Tools {
-			recorded = recorded || (use.tool == "" || use.tool == id) && tool.Record.Has(use.argument)
-		}
-		if rule := e.program.rules[use.rule]; !recorded {
-			v.problems.add(Problem{File: rule.File, Line: rule.Line,
-				Message: fmt.Sprintf("the rule can never see the argument %q; list it under the tool's `record`", use.argument)})
-		}
-	}
-}
-
-func (v *validator) checkConstant(column, text string) error {
-	var choices []string
-	switch column {
-	case "Tool":
-		return known("tool", text, v.Tools)
-	case "Team":
-		return known("team", text, v.Teams)
-	case "User":
-		return known("user", text, v.Users)
-	case "Agent":
-		return known("agent", text, v.Agents)
-	case "Recipe":
-		return known("recipe", text, v.Recipes)
-	case "Server":
-		choices = Names(v.servers())
-	case "Access":
-		choices = Read.choices()
-	case "Risk":
-		choices = Low.choices()
-	default:
-		return nil
-	}
-	if !slices.Contains(choices, text) {
-		return fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
-	}
-	return nil
 }

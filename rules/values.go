@@ -15,7 +15,9 @@ type Set []string
 
 // NewSet returns the set of the given items, or nil for none.
 func NewSet(items ...string) Set {
-	return slices.Compact(slices.Sorted(slices.Values(items)))
+	set := append(Set(nil), items...)
+	slices.Sort(set)
+	return slices.Compact(set)
 }
 
 // Has reports whether the item is in the set.

@@ -17,7 +17,7 @@ import (
 	"github.com/scopememory/scopememory/internal/suggest"
 )
 
-// Limits on one YAML file.
+// Limits on the YAML files of a policy.
 const (
 	maxYAMLDepth      = 100
 	maxAliasedNodes   = 1_000_000
@@ -30,19 +30,22 @@ const (
 type yamlDecoder struct {
 	file     string
 	problems *Problems
+	aliased  *expansion
 }
 
 func (d *yamlDecoder) fail(node *yaml.Node, format string, args ...any) {
 	d.problems.add(Problem{File: d.file, Line: node.Line, Message: fmt.Sprintf(format, args...)})
 }
 
-// checkExpansion refuses a document whose aliases expand without bound, before anything follows them.
-func checkExpansion(document *yaml.Node) (*yaml.Node, error) {
-	nodes, size := 0, 0
+// expansion counts what aliases stand for, over all of a policy's files.
+type expansion struct{ nodes, bytes int }
+
+// check refuses a document whose aliases expand without bound, before anything follows them.
+func (e *expansion) check(document *yaml.Node) (*yaml.Node, error) {
 	var visit func(node *yaml.Node, depth int, alias *yaml.Node) (*yaml.Node, error)
 	visit = func(node *yaml.Node, depth int, alias *yaml.Node) (*yaml.Node, error) {
 		if alias != nil {
-			if nodes, size = nodes+1, size+len(node.Value); nodes > maxAliasedNodes || size > maxAliasedBytes {
+			if e.nodes, e.bytes = e.nodes+1, e.bytes+len(node.Value); e.nodes > maxAliasedNodes || e.bytes > maxAliasedBytes {
 				return alias, fmt.Errorf("aliases expand to more than %d values or %d MiB; write less through them", maxAliasedNodes, maxAliasedBytes>>20)
 			}
 		}
@@ -125,6 +128,9 @@ func (d *yamlDecoder) field(target reflect.Value, key *yaml.Node, what string) (
 			}
 			known = append(known, name)
 		}
+	}
+	if d.problems.full() {
+		return reflect.Value{}, false
 	}
 	hint := suggest.Hint(key.Value, known)
 	if hint == "" {

@@ -2,6 +2,7 @@ package datalog
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -92,6 +93,9 @@ func (c *checker) checkPremises(r *rule) error {
 			if !slices.Contains(builtins, name) || atom.Predicate.Arity != 2 {
 				return r.errorf("%s is not available; rules may use %s, each with two arguments", name, strings.Join(builtins, ", "))
 			}
+			if err := checkOperands(r, atom); err != nil {
+				return err
+			}
 		case !known:
 			return r.errorf("unknown predicate %s%s", name, suggest.Hint(name, slices.Collect(maps.Keys(c.arity))))
 		case arity != atom.Predicate.Arity:
@@ -107,6 +111,28 @@ func (c *checker) checkPremises(r *rule) error {
 	return nil
 }
 
+// checkOperands refuses a constant on which a built-in would fail for every call.
+func checkOperands(r *rule, atom ast.Atom) error {
+	name := atom.Predicate.Symbol
+	for i, arg := range atom.Args {
+		constant, ok := arg.(ast.Constant)
+		switch {
+		case !ok:
+		case slices.Contains(comparisons, name) && !valueOf(constant).numeric():
+			return r.errorf("%s compares numbers, and %s is not one; write it without quotes, or use = or !=", operators[name], constant)
+		case strings.HasPrefix(name, ":string:") && constant.Type != ast.StringType:
+			return r.errorf("%s takes strings; put %s in quotes", name, constant)
+		case name == ":list:member" && i == 1:
+			return r.errorf(`:list:member takes a value and then a list, like ["a", "b"]`)
+		case name == ":string:matches" && i == 1:
+			if _, err := regexp.Compile(constant.Symbol); err != nil {
+				return r.errorf("%v", err)
+			}
+		}
+	}
+	return nil
+}
+
 func (c *checker) checkTerms(r *rule) (err error) {
 	head := r.clause.Head.Predicate.Symbol
 	walkClause(r.clause, func(term ast.BaseTerm) {
@@ -117,12 +143,14 @@ func (c *checker) checkTerms(r *rule) (err error) {
 				err = r.errorf("rules may not read the clock; remove %s", name)
 			} else if !slices.Contains(functions, name) {
 				err = r.errorf("%s is not available; rules may use %s", name, strings.Join(functions, ", "))
-			} else if c.recursive(r) {
+			} else if !isConstantList(t) && c.recursive(r) {
 				err = r.errorf("%s could run forever: it is recursive and makes new values with %s; remove one of the two", head, name)
 			}
 		case ast.Constant:
 			if t.Type == ast.NameType && t.Symbol != "/true" && t.Symbol != "/false" {
 				err = r.errorf("facts hold strings, so %s never matches; write %q", t.Symbol, strings.TrimPrefix(t.Symbol, "/"))
+			} else if t.Type != ast.NameType && t.Type != ast.StringType && !valueOf(t).numeric() {
+				err = r.errorf("facts hold strings, numbers, /true and /false, so %s never matches; put it in quotes", t)
 			}
 		}
 	})
@@ -146,6 +174,13 @@ func (c *checker) checkUsed(rules []*rule) error {
 	name := dead.clause.Head.Predicate.Symbol
 	return dead.errorf("nothing uses %s, so this rule has no effect; derive %s from it%s",
 		name, strings.Join(c.schema.Open, " or "), suggest.Hint(name, c.schema.Open))
+}
+
+func isConstantList(call ast.ApplyFn) bool {
+	return isList(call) && !slices.ContainsFunc(call.Args, func(item ast.BaseTerm) bool {
+		_, constant := item.(ast.Constant)
+		return !constant
+	})
 }
 
 func (c *checker) recursive(r *rule) bool {

@@ -1,7 +1,9 @@
 package datalog
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"codeberg.org/TauCeti/mangle-go/ast"
 )
@@ -13,13 +15,26 @@ type class struct {
 	parent *class
 	index  int
 
-	constants map[Value]int // that a rule names; each has a number from 1
-	bounds    []Value       // that it is ordered against
-	patterns  []pattern     // that it is searched for
-	opaque    bool          // it reaches some other built-in, so only the whole value will do
+	constants []Value   // that a rule names, sorted
+	bounds    []Value   // that it is ordered against
+	patterns  []pattern // that it is searched for
+	opaque    bool      // it reaches some other built-in, so only the whole value will do
 }
 
 type pattern struct{ builtin, text string }
+
+// compareValues is an order that is quick to work out: most pairs differ in length.
+func compareValues(a, b Value) int {
+	switch {
+	case len(a.Text) != len(b.Text):
+		return len(a.Text) - len(b.Text)
+	case a.Kind != b.Kind:
+		return int(a.Kind) - int(b.Kind)
+	case a.Number != b.Number:
+		return cmp.Compare(a.Number, b.Number)
+	}
+	return strings.Compare(a.Text, b.Text)
+}
 
 func (c *class) root() *class {
 	for c.parent != nil {
@@ -131,6 +146,10 @@ func (k *classifier) observeRule(r *rule) {
 			r.makeOpaque(terms...)
 		case !isAtom:
 			r.observeEquality(subject, right)
+		case name == ":list:member" && isList(right):
+			for _, item := range right.(ast.ApplyFn).Args {
+				r.observeEquality(subject, item)
+			}
 		case againstConstant && slices.Contains(comparisons, name) && valueOf(constant).numeric():
 			subject.bounds = append(subject.bounds, valueOf(constant))
 		case againstConstant && searches[name] != nil:
@@ -141,14 +160,17 @@ func (k *classifier) observeRule(r *rule) {
 	}
 }
 
+// isList reports whether a term spells out a list, like ["a", "b"].
+func isList(term ast.BaseTerm) bool {
+	call, ok := term.(ast.ApplyFn)
+	return ok && call.Function.Symbol == "fn:list"
+}
+
 func (r *rule) observeEquality(c *class, term ast.BaseTerm) {
 	switch t := term.(type) {
 	case ast.Constant:
-		if c.constants == nil {
-			c.constants = map[Value]int{}
-		}
-		if value := valueOf(t); c.constants[value] == 0 {
-			c.constants[value] = len(c.constants) + 1
+		if at, found := slices.BinarySearchFunc(c.constants, valueOf(t), compareValues); !found {
+			c.constants = slices.Insert(c.constants, at, valueOf(t))
 		}
 	case ast.ApplyFn:
 		c.opaque = true

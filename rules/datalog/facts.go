@@ -9,6 +9,7 @@ package datalog
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"codeberg.org/TauCeti/mangle-go/ast"
@@ -38,8 +39,13 @@ func String(s string) Value { return Value{Text: s} }
 // Int returns an integer value.
 func Int(n int64) Value { return Value{Kind: KindInt, Number: n} }
 
-// Float returns a fractional value.
-func Float(f float64) Value { return Value{Kind: KindFloat, Number: int64(math.Float64bits(f))} }
+// Float returns a fractional value, or an integer if f is a whole number.
+func Float(f float64) Value {
+	if f == math.Trunc(f) && math.Abs(f) <= maxExact {
+		return Int(int64(f))
+	}
+	return Value{Kind: KindFloat, Number: int64(math.Float64bits(f))}
+}
 
 // Bool returns the name /true or /false.
 func Bool(b bool) Value {
@@ -93,7 +99,7 @@ func valueOf(c ast.Constant) Value {
 	case ast.NumberType:
 		return Int(c.NumValue)
 	case ast.Float64Type:
-		return Value{Kind: KindFloat, Number: c.NumValue}
+		return Float(math.Float64frombits(uint64(c.NumValue)))
 	case ast.NameType:
 		return Value{Kind: KindName, Text: c.Symbol}
 	default:
@@ -106,35 +112,53 @@ type Predicate uint8
 
 // Facts is the input of one evaluation. It can be reused after Reset.
 type Facts struct {
-	program    *Program
-	predicates []Predicate
-	cells      []Value // the arguments of all facts, in order
+	program *Program
+	// The facts that can give a variable its value. An [Answer] refers to their cells.
+	factList
+	// The facts of predicates that rules only ever negate.
+	negated factList
 
 	key  []byte    // scratch for the shape
 	seen [][]int32 // scratch: per class, the first cell that held each value
 }
 
+type factList struct {
+	predicates []Predicate
+	cells      []Value // the arguments of all facts, in order
+}
+
 // Reset empties f and prepares it for the program.
 func (f *Facts) Reset(p *Program) {
 	f.program = p
-	f.predicates = f.predicates[:0]
-	f.cells = f.cells[:0]
+	f.predicates, f.cells = f.predicates[:0], f.cells[:0]
+	f.negated.predicates, f.negated.cells = f.negated.predicates[:0], f.negated.cells[:0]
 }
 
-// Add states a fact. Facts that no rule reads are dropped, so they split no shapes.
+// start begins a fact, and returns the list that takes its arguments. Facts
+// that no rule reads are dropped, so they split no shapes.
+func (f *Facts) start(pred Predicate) *factList {
+	list := &f.factList
+	if !f.program.binds[pred] {
+		if list = &f.negated; f.program.columns[pred] == nil {
+			return nil
+		}
+	}
+	list.predicates = append(list.predicates, pred)
+	return list
+}
+
+// Add states a fact.
 func (f *Facts) Add(pred Predicate, args ...Value) {
-	if f.program.columns[pred] != nil {
-		f.predicates = append(f.predicates, pred)
-		f.cells = append(f.cells, args...)
+	if list := f.start(pred); list != nil {
+		list.cells = append(list.cells, args...)
 	}
 }
 
 // AddText states a fact whose arguments are all strings.
 func (f *Facts) AddText(pred Predicate, args ...string) {
-	if f.program.columns[pred] != nil {
-		f.predicates = append(f.predicates, pred)
+	if list := f.start(pred); list != nil {
 		for _, arg := range args {
-			f.cells = append(f.cells, Value{Text: arg})
+			list.cells = append(list.cells, Value{Text: arg})
 		}
 	}
 }
@@ -150,9 +174,9 @@ func (f *Facts) Strings() []string {
 }
 
 func (f *Facts) atoms() []ast.Atom {
-	atoms := make([]ast.Atom, len(f.predicates))
-	cells := f.cells
-	for i, pred := range f.predicates {
+	predicates, cells := slices.Concat(f.predicates, f.negated.predicates), slices.Concat(f.cells, f.negated.cells)
+	atoms := make([]ast.Atom, len(predicates))
+	for i, pred := range predicates {
 		input := f.program.schema.Inputs[pred]
 		args := make([]ast.BaseTerm, len(input.Columns))
 		for j := range args {

@@ -1,6 +1,8 @@
 package datalog
 
 import (
+	"errors"
+	"math"
 	"slices"
 
 	"codeberg.org/TauCeti/mangle-go/ast"
@@ -8,23 +10,44 @@ import (
 )
 
 // Mangle's < and > fail on 49.99, and its integer arithmetic wraps around in
-// silence. When the numbers call for it, the same rules run on its
-// floating-point built-ins instead.
+// silence. Where there are fractions or arithmetic, the same rules run on its
+// floating-point built-ins instead. Whole numbers become floats then too, or
+// 4.5 + 5.5 would not equal 10.
 
-// safeFactor is the largest number of which three can be multiplied without overflow.
-const safeFactor = 1 << 20
+const (
+	// maxExact is the largest of the whole numbers that a float holds without gaps.
+	maxExact = 1 << 53
+	// maxOperand keeps arithmetic away from infinities, whose difference is neither above nor below any limit.
+	maxOperand = 1e30
+)
 
-func (f *Facts) needsFloats() bool {
-	if f.program.hasFloats {
-		return true
+var errTooLarge = errors.New("a number is too large for the rules' arithmetic")
+
+// numbers says how the numbers of some facts are evaluated.
+type numbers byte
+
+const (
+	asIntegers numbers = iota
+	asFloats
+	tooLarge
+)
+
+func (f *Facts) numbers() numbers {
+	mode := asIntegers
+	if f.program.hasFloats || f.program.hasArithmetic {
+		mode = asFloats
 	}
-	for i := range f.cells {
-		v := &f.cells[i]
-		if v.Kind == KindFloat || v.Kind == KindInt && f.program.hasArithmetic && (v.Number > safeFactor || v.Number < -safeFactor) {
-			return true
+	for _, cells := range [...][]Value{f.cells, f.negated.cells} {
+		for i := range cells {
+			if cells[i].Kind != KindFloat {
+				continue
+			}
+			if mode = asFloats; f.program.hasArithmetic && math.Abs(cells[i].float()) > maxOperand {
+				return tooLarge
+			}
 		}
 	}
-	return false
+	return mode
 }
 
 func floatSum(terms ...ast.BaseTerm) ast.BaseTerm {
@@ -32,6 +55,9 @@ func floatSum(terms ...ast.BaseTerm) ast.BaseTerm {
 }
 
 func floatTerm(term ast.BaseTerm) ast.BaseTerm {
+	if c, ok := term.(ast.Constant); ok && c.Type == ast.NumberType && -maxExact <= c.NumValue && c.NumValue <= maxExact {
+		return ast.Float64(float64(c.NumValue))
+	}
 	call, ok := term.(ast.ApplyFn)
 	if !ok {
 		return term
@@ -40,7 +66,7 @@ func floatTerm(term ast.BaseTerm) ast.BaseTerm {
 	case "fn:plus":
 		return floatSum(call.Args...)
 	case "fn:mult":
-		return ast.ApplyFn{Function: symbols.FloatMult, Args: call.Args}
+		return floatSum(ast.ApplyFn{Function: symbols.FloatMult, Args: call.Args}) // the sum turns -0 into 0
 	case "fn:minus":
 		terms := slices.Clone(call.Args)
 		for i, t := range terms {

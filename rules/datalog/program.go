@@ -31,6 +31,7 @@ type Program struct {
 	schema     *Schema
 	rules      []*rule
 	columns    [][]*class // by Predicate; nil if no rule reads it
+	binds      []bool     // by Predicate; whether a rule reads it outside a negation
 	outputs    []*class
 	classCount int
 
@@ -46,6 +47,7 @@ type plan struct {
 	strata    []analysis.Nodeset
 	stratum   map[ast.PredicateSym]int
 	ruleNamed map[string]int
+	stated    []int // the rule behind each of info.InitialFacts
 }
 
 // Compile parses and checks the sources. Faults are of type *Error. Every
@@ -91,9 +93,11 @@ func (p *Program) noteNumbers(term ast.BaseTerm) {
 func (p *Program) assignClasses() {
 	k := classify(p.rules)
 	p.columns = make([][]*class, len(p.schema.Inputs))
+	binds := p.readPredicates()
 	var numbered []*class
 	for pred, input := range p.schema.Inputs {
-		if !p.reads(input.Name) {
+		p.binds = append(p.binds, binds[input.Name])
+		if _, read := binds[input.Name]; !read {
 			continue
 		}
 		for i := range input.Columns {
@@ -111,15 +115,17 @@ func (p *Program) assignClasses() {
 	}
 }
 
-func (p *Program) reads(predicate string) bool {
+// readPredicates returns the predicates in the rules' bodies: false for those that are only ever negated.
+func (p *Program) readPredicates() map[string]bool {
+	binds := map[string]bool{}
 	for _, r := range p.rules {
 		for _, premise := range r.clause.Premises {
-			if atom, _, ok := atomOf(premise); ok && atom.Predicate.Symbol == predicate {
-				return true
+			if atom, negated, ok := atomOf(premise); ok {
+				binds[atom.Predicate.Symbol] = binds[atom.Predicate.Symbol] || !negated
 			}
 		}
 	}
-	return false
+	return binds
 }
 
 func (p *Program) plan() (*plan, error) {
@@ -149,6 +155,8 @@ func (p *Program) plan() (*plan, error) {
 		if len(r.clause.Premises) > 0 {
 			r.clause, analysed = analysed[0], analysed[1:]
 			pl.ruleNamed[r.clause.String()] = i
+		} else {
+			pl.stated = append(pl.stated, i)
 		}
 	}
 	return pl, nil
@@ -164,13 +172,19 @@ func (p *Program) locate(err error, declared map[ast.PredicateSym]ast.Decl, clau
 			}
 		}
 	}
+	if len(p.rules) == 0 {
+		return err
+	}
 	return p.rules[len(p.rules)-1].errorf("%v", err)
 }
 
 func (pl *plan) withFloats() *plan {
 	info := *pl.info
-	info.Rules = nil
-	floats := &plan{info: &info, strata: pl.strata, stratum: pl.stratum, ruleNamed: map[string]int{}}
+	info.Rules, info.InitialFacts = nil, nil
+	floats := &plan{info: &info, strata: pl.strata, stratum: pl.stratum, ruleNamed: map[string]int{}, stated: pl.stated}
+	for _, fact := range pl.info.InitialFacts {
+		info.InitialFacts = append(info.InitialFacts, mapClause(ast.Clause{Head: fact}, floatTerm, floatAtom).Head)
+	}
 	for _, clause := range pl.info.Rules {
 		rewritten := mapClause(clause, floatTerm, floatAtom)
 		info.Rules = append(info.Rules, rewritten)

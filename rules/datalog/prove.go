@@ -41,7 +41,7 @@ type classValue struct {
 }
 
 func newProver(f *Facts, pl *plan, facts *store, inputs int) *prover {
-	v := &prover{facts: f, program: f.program, plan: pl, store: facts, proofs: make([]*proof, len(facts.atoms)), cells: map[classValue]int32{}, result: &Answer{size: 256}}
+	v := &prover{facts: f, program: f.program, plan: pl, store: facts, proofs: make([]*proof, len(facts.atoms)), cells: make(map[classValue]int32, len(f.cells)), result: &Answer{size: 256}}
 	// An input is known by its predicate and its place among that predicate's
 	// facts, so a release that adds predicates leaves old digests alone.
 	ordinals := map[string]uint64{}
@@ -63,12 +63,10 @@ func newProver(f *Facts, pl *plan, facts *store, inputs int) *prover {
 }
 
 func (v *prover) answer(fired []firing) *Answer {
-	for i, r := range v.program.rules {
-		if len(r.clause.Premises) == 0 {
-			head, _ := functional.EvalAtom(r.clause.Head, nil) // Mangle evaluated it already
-			if id := v.store.find(head); id >= 0 && v.proofs[id] == nil {
-				v.proofs[id] = newProof(i, nil, nil)
-			}
+	for i, fact := range v.plan.info.InitialFacts {
+		head, _ := functional.EvalAtom(fact, nil) // Mangle evaluated it already
+		if id := v.store.find(head); v.proofs[id] == nil {
+			v.proofs[id] = newProof(v.plan.stated[i], nil, nil)
 		}
 	}
 	for len(fired) > 0 {
@@ -81,7 +79,7 @@ func (v *prover) answer(fired []firing) *Answer {
 	digest := sha256.New()
 	for i, name := range v.program.schema.Outputs {
 		var outputs []output
-		for _, id := range v.store.index[storeKey{predicate: name, all: true}] {
+		for _, id := range v.store.index[storeKey{predicate: name}] {
 			value := v.refer(v.program.outputs[i], v.store.atoms[id].Args[0])
 			outputs = append(outputs, output{value, v.keep(v.proofs[id])})
 		}
@@ -175,6 +173,9 @@ func (v *prover) refer(c *class, term ast.BaseTerm) reference {
 	constant, _ := term.(ast.Constant)
 	if cell, found := v.cells[classValue{c, valueOf(constant)}]; found {
 		return reference{cell: cell}
+	}
+	if constant.Type == ast.Float64Type {
+		constant = valueOf(constant).constant()
 	}
 	return reference{cell: -1, constant: constant}
 }

@@ -3,6 +3,7 @@ package datalog
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -21,7 +22,7 @@ const (
 	tagWhole byte = iota
 	tagConstant
 	tagRepeat
-	tagFresh
+	tagFresh // plus the value's Kind
 )
 
 // shape encodes all that the program can observe about the facts. The result
@@ -34,7 +35,7 @@ func (f *Facts) shape() []byte {
 	for i := range p.classCount {
 		f.seen[i] = f.seen[i][:0]
 	}
-	key := append(f.key[:0], 0)
+	key := append(f.key[:0], byte(f.numbers()))
 	cell := int32(0)
 	for _, pred := range f.predicates {
 		key = append(key, byte(pred))
@@ -43,29 +44,71 @@ func (f *Facts) shape() []byte {
 			cell++
 		}
 	}
-	if f.needsFloats() {
-		key[0] = 1
+	f.key = f.appendNegated(key)
+	return f.key
+}
+
+// appendNegated adds the facts that a negation could ask about. It can only ask
+// about values that a rule names, computes, or takes from another fact, so the
+// rest, such as a user's teams that have no part in the call, split no shapes.
+func (f *Facts) appendNegated(key []byte) []byte {
+	cells := f.negated.cells
+	for _, pred := range f.negated.predicates {
+		columns, start, known := f.program.columns[pred], len(key), true
+		key = append(key, byte(pred))
+		for i := 0; i < len(columns) && known; i++ {
+			if key, known = f.appendRepeat(key, columns[i], &cells[i]); !known {
+				key, known = columns[i].appendNamed(key, &cells[i])
+			}
+		}
+		if cells = cells[len(columns):]; !known {
+			key = key[:start]
+		}
 	}
-	f.key = key
 	return key
 }
 
 func (f *Facts) appendCell(key []byte, c *class, cell int32) []byte {
 	value := &f.cells[cell]
-	for slot, earlier := range f.seen[c.index] {
-		if f.cells[earlier] == *value {
-			return binary.AppendUvarint(append(key, tagRepeat), uint64(slot))
-		}
+	key, known := f.appendRepeat(key, c, value)
+	if known {
+		return key
 	}
 	f.seen[c.index] = append(f.seen[c.index], cell)
+	if key, known = c.appendNamed(key, value); known {
+		return key
+	}
+	return c.appendFresh(key, value)
+}
+
+// appendRepeat encodes a value that an earlier cell of its class held.
+func (f *Facts) appendRepeat(key []byte, c *class, value *Value) (_ []byte, found bool) {
+	seen := f.seen[c.index]
+	for slot := len(seen) - 1; slot >= 0; slot-- { // a repeat is most often of the latest value
+		if f.cells[seen[slot]] == *value {
+			return binary.AppendUvarint(append(key, tagRepeat), uint64(slot)), true
+		}
+	}
+	return key, false
+}
+
+// appendNamed encodes a value that the rules can tell from any other.
+func (c *class) appendNamed(key []byte, value *Value) (_ []byte, found bool) {
 	if c.opaque {
 		key = binary.AppendVarint(append(key, tagWhole, byte(value.Kind)), value.Number)
-		return append(binary.AppendUvarint(key, uint64(len(value.Text))), value.Text...)
+		return append(binary.AppendUvarint(key, uint64(len(value.Text))), value.Text...), true
 	}
-	if number := c.constants[*value]; number != 0 {
-		return binary.AppendUvarint(append(key, tagConstant), uint64(number))
+	if len(c.constants) > 0 {
+		if number, named := slices.BinarySearchFunc(c.constants, *value, compareValues); named {
+			return binary.AppendUvarint(append(key, tagConstant), uint64(number)), true
+		}
 	}
-	key = append(key, tagFresh, byte(value.Kind))
+	return key, false
+}
+
+// appendFresh encodes all that the rules can learn about any other value.
+func (c *class) appendFresh(key []byte, value *Value) []byte {
+	key = append(key, tagFresh+byte(value.Kind))
 	if value.numeric() {
 		for _, bound := range c.bounds {
 			order := byte(cmp.Compare(value.float(), bound.float()) + 1)

@@ -73,16 +73,21 @@ func (p *Program) Evaluate(f *Facts) (answer *Answer, err error) {
 			answer = &Answer{Failed: true, outputs: make([][]output, len(p.outputs)), size: 128}
 		}
 	}()
-	pl := p.integers
-	if f.needsFloats() {
+	mode, pl := f.numbers(), p.integers
+	if mode == tooLarge {
+		return nil, errTooLarge
+	} else if mode == asFloats {
 		pl = p.floats
 	}
 	facts := newStore()
 	for _, atom := range f.atoms() {
+		for i := 0; i < len(atom.Args) && mode == asFloats; i++ {
+			atom.Args[i] = floatTerm(atom.Args[i])
+		}
 		facts.Add(atom)
 	}
 	inputs := len(facts.atoms)
-	var fired recorder
+	fired := make(recorder, 0, 24)
 	_, err = engine.EvalStratifiedProgramWithStats(pl.info, pl.strata, pl.stratum, facts,
 		engine.WithCreatedFactLimit(maxFacts), engine.WithDerivationRecorder(&fired))
 	if facts.exhausted() {

@@ -16,24 +16,41 @@ type store struct {
 	scanned int
 }
 
-// storeKey selects the facts of a predicate: all, or those with one first argument.
+// storeKey selects the facts of a predicate that start with some arguments: none, one or all.
 type storeKey struct {
 	predicate string
-	first     int64 // Mangle's hash of it, which only narrows the search
-	all       bool
+	known     int   // how many arguments
+	hash      int64 // of those, which only narrows the search
 }
 
-func newStore() *store { return &store{index: make(map[storeKey][]int, 64)} }
+func newStore() *store {
+	return &store{index: make(map[storeKey][]int, 112), atoms: make([]ast.Atom, 0, 48)}
+}
 
 func (s *store) exhausted() bool { return s.scanned > maxScanned }
 
-func keyOf(atom ast.Atom) storeKey {
-	if len(atom.Args) > 0 {
-		if c, ok := atom.Args[0].(ast.Constant); ok {
-			return storeKey{predicate: atom.Predicate.Symbol, first: c.NumValue}
+// keyFor returns the key of an atom's first arguments, and whether they are all constants.
+func keyFor(atom ast.Atom, known int) (storeKey, bool) {
+	key := storeKey{predicate: atom.Predicate.Symbol, known: known}
+	for _, arg := range atom.Args[:known] {
+		c, ok := arg.(ast.Constant)
+		if !ok {
+			return key, false
 		}
+		key.hash = key.hash*1_000_003 + c.NumValue
 	}
-	return storeKey{predicate: atom.Predicate.Symbol, all: true}
+	return key, true
+}
+
+// keyOf returns the narrowest key that holds every match of a query.
+func keyOf(query ast.Atom) storeKey {
+	if key, ground := keyFor(query, len(query.Args)); ground {
+		return key
+	}
+	if key, ground := keyFor(query, 1); ground {
+		return key
+	}
+	return storeKey{predicate: query.Predicate.Symbol}
 }
 
 // find returns the number of a ground atom, or -1.
@@ -52,10 +69,11 @@ func (s *store) Add(atom ast.Atom) bool {
 	}
 	id := len(s.atoms)
 	s.atoms = append(s.atoms, atom)
-	all := storeKey{predicate: atom.Predicate.Symbol, all: true}
-	s.index[all] = append(s.index[all], id)
-	if key := keyOf(atom); key != all {
-		s.index[key] = append(s.index[key], id)
+	for known := range len(atom.Args) + 1 {
+		if known <= 1 || known == len(atom.Args) {
+			key, _ := keyFor(atom, known)
+			s.index[key] = append(s.index[key], id)
+		}
 	}
 	return true
 }
@@ -81,7 +99,7 @@ func (s *store) EstimateFactCount() int { return len(s.atoms) }
 func (s *store) ListPredicates() []ast.PredicateSym {
 	var predicates []ast.PredicateSym
 	for key, ids := range s.index {
-		if key.all {
+		if key.known == 0 {
 			predicates = append(predicates, s.atoms[ids[0]].Predicate)
 		}
 	}

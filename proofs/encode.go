@@ -1,0 +1,159 @@
+package proofs
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// The struct tags define the stored format. Decisions are nearly all of a ledger,
+// and reflection costs as much as deciding does, so this file and decode.go spell
+// out that one kind of record. Tests hold both to the library's bytes.
+
+var encoding = must(cbor.CoreDetEncOptions().EncMode())
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// Encode returns the bytes that are stored and hashed.
+func (r *Record) Encode() ([]byte, error) {
+	if r.parts() != 1 || r.Kind() == "" { // Decode would refuse it, and the ledger keeps it for good
+		return nil, errors.New("a record must hold exactly one thing")
+	}
+	if r.Decision == nil {
+		return encoding.Marshal(r)
+	}
+	var buffer [512]byte
+	return append([]byte(nil), writer(buffer[:0]).record(r)...), nil
+}
+
+// The first bytes of CBOR's items (RFC 8949), before a length or value is added.
+const (
+	cborUnsigned = 0x00
+	cborNegative = 0x20
+	cborBytes    = 0x40
+	cborText     = 0x60
+	cborArray    = 0x80
+	cborMap      = 0xa0
+	cborTrue     = 0xf5
+	cborNull     = 0xf6
+	// A head below cborLong holds its number. From there on, 1, 2, 4 or 8 bytes follow.
+	cborLong = 24
+)
+
+// writer is CBOR that grows as a slice does under append.
+type writer []byte
+
+func (w writer) head(kind byte, n uint64) writer {
+	switch {
+	case n < cborLong:
+		return append(w, kind|byte(n))
+	case n <= math.MaxUint8:
+		return append(w, kind|cborLong, byte(n))
+	case n <= math.MaxUint16:
+		return binary.BigEndian.AppendUint16(append(w, kind|(cborLong+1)), uint16(n))
+	case n <= math.MaxUint32:
+		return binary.BigEndian.AppendUint32(append(w, kind|(cborLong+2)), uint32(n))
+	}
+	return binary.BigEndian.AppendUint64(append(w, kind|(cborLong+3)), n)
+}
+
+// fields starts a map of the fields that are always there, and the optional ones that are.
+func (w writer) fields(always byte, optional ...bool) writer {
+	for _, present := range optional {
+		if present {
+			always++
+		}
+	}
+	return append(w, cborMap|always)
+}
+
+func (w writer) key(key byte) writer   { return append(w, key) }
+func (w writer) array(n int) writer    { return w.head(cborArray, uint64(n)) }
+func (w writer) text(s string) writer  { return append(w.head(cborText, uint64(len(s))), s...) }
+func (w writer) bytes(b []byte) writer { return append(w.head(cborBytes, uint64(len(b))), b...) }
+
+func (w writer) integer(n int64) writer {
+	if n < 0 {
+		return w.head(cborNegative, uint64(^n))
+	}
+	return w.head(cborUnsigned, uint64(n))
+}
+
+// flag, optionalText and set write a field unless it is empty.
+func (w writer) flag(key byte, set bool) writer {
+	if set {
+		w = append(w, key, cborTrue)
+	}
+	return w
+}
+
+func (w writer) optionalText(key byte, s string) writer {
+	if s != "" {
+		w = w.key(key).text(s)
+	}
+	return w
+}
+
+func (w writer) set(key byte, items rules.Set) writer {
+	if len(items) > 0 {
+		w = w.key(key).array(len(items))
+	}
+	for _, item := range items {
+		w = w.text(item)
+	}
+	return w
+}
+
+func (w writer) record(r *Record) writer {
+	w = w.fields(5, r.Commit != "").key(1).head(cborUnsigned, r.Seq).key(2).integer(int64(r.At)).key(3).integer(int64(r.Writer))
+	return w.key(4).text(r.Subject).optionalText(5, r.Commit).key(7).decision(r.Decision)
+}
+
+func (w writer) decision(d *Decision) writer {
+	keyed := d.Idempotency != rules.Digest{}
+	w = w.fields(3, d.Request != "", keyed).key(1).text(d.Session).key(2).call(&d.Call).key(3).verdict(&d.Verdict)
+	if w = w.optionalText(4, d.Request); keyed {
+		w = w.key(5).bytes(d.Idempotency[:])
+	}
+	return w
+}
+
+func (w writer) call(c *rules.Call) writer {
+	w = w.fields(2, len(c.Arguments) > 0, c.Fault != nil, c.Secret, c.ToolChanged, len(c.Advice) > 0).key(1).text(c.Tool)
+	if len(c.Arguments) > 0 {
+		w = w.key(2).array(len(c.Arguments))
+	}
+	for i := range c.Arguments {
+		w = w.array(2).text(c.Arguments[i].Name).values(c.Arguments[i].Values)
+	}
+	if w = w.key(3).bytes(c.Digest[:]); c.Fault != nil {
+		w = w.key(4).fields(1, c.Fault.Schema).key(1).text(c.Fault.Field).flag(2, c.Fault.Schema)
+	}
+	return w.flag(5, c.Secret).flag(6, c.ToolChanged).set(7, c.Advice)
+}
+
+func (w writer) values(values []rules.Value) writer {
+	if values == nil {
+		return append(w, cborNull)
+	}
+	w = w.array(len(values))
+	for _, value := range values {
+		w = w.array(2).integer(int64(value.Kind)).text(value.Text)
+	}
+	return w
+}
+
+func (w writer) verdict(v *rules.Verdict) writer {
+	w = w.fields(3, len(v.Reasons) > 0, len(v.Resources) > 0).key(1).text(string(v.Outcome)).set(2, v.Reasons).set(3, v.Resources)
+	w = w.key(4).array(4).text(v.Use.Grant).text(v.Use.Step).integer(int64(v.Use.Ordinal)).integer(int64(v.Use.Expires))
+	return w.key(5).bytes(v.Derivation[:])
+}
