@@ -115,6 +115,9 @@ func FuzzDecode(f *testing.F) {
 		if err := decoding.Unmarshal(body, &want); err != nil || !reflect.DeepEqual(record, &want) {
 			t.Fatalf("read %+v, but the library reads %+v (%v)", record, want, err)
 		}
+		if seq, subject, err := Peek(body); err == nil && (seq != record.Seq || string(subject) != record.Subject) {
+			t.Fatalf("peeked at %d and %q in %+v", seq, subject, record)
+		}
 	})
 }
 

@@ -1,6 +1,8 @@
 package proofs
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"math"
 
@@ -14,6 +16,8 @@ var decoding = must(cbor.DecOptions{
 	ExtraReturnErrors: cbor.ExtraDecErrorUnknownField, DupMapKey: cbor.DupMapKeyEnforcedAPF, UTF8: cbor.UTF8DecodeInvalid,
 }.DecMode())
 
+var errDamaged = errors.New("the record is damaged, or from a newer release")
+
 // Decode reads a stored record. The record does not refer to body.
 func Decode(body []byte) (*Record, error) {
 	if record := readDecision(body); record != nil {
@@ -21,7 +25,7 @@ func Decode(body []byte) (*Record, error) {
 	}
 	record := new(Record)
 	if err := decoding.Unmarshal(body, record); err != nil {
-		return nil, fmt.Errorf("the record is damaged, or from a newer release: %w", err)
+		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	if record.parts() != 1 || record.Kind() == "" || record.Session != nil && len(record.Session.Agents) == 0 {
 		return nil, fmt.Errorf("record %d is incomplete, or holds more than one thing", record.Seq)
@@ -29,18 +33,30 @@ func Decode(body []byte) (*Record, error) {
 	return record, nil
 }
 
+// Peek returns the position and the subject of a stored record without decoding
+// the rest. The subject is a part of body.
+func Peek(body []byte) (seq uint64, subject []byte, err error) {
+	r := reader{body: body}
+	var record Record
+	r.header(&record)
+	if subject = r.take(r.length(cborText)); r.failed {
+		return 0, nil, errDamaged
+	}
+	return record.Seq, subject, nil
+}
+
 // reader reads a decision's record as [writer] spells it. At anything else it
 // fails, reads zero values from then on, and leaves the record to the library.
 type reader struct {
-	rest   string // one copy of the body, of which each decoded text is a part
+	body   []byte
+	at     int
+	copied string // one copy of the body, of which each decoded text is a part
 	failed bool
 }
 
-// readDecision returns nil if the body is not plainly a decision.
-func readDecision(body []byte) *Record {
-	r := reader{rest: string(body)}
-	var record Record
-	left := r.length(cborMap)
+// header reads what every record starts with, up to the subject's key. It returns how many keys are left.
+func (r *reader) header(record *Record) (left int) {
+	left = r.length(cborMap)
 	r.need(&left, 1)
 	record.Seq = r.head(cborUnsigned, math.MaxUint64)
 	r.need(&left, 2)
@@ -48,6 +64,14 @@ func readDecision(body []byte) *Record {
 	r.need(&left, 3)
 	record.Writer = uint32(r.head(cborUnsigned, math.MaxUint32))
 	r.need(&left, 4)
+	return left
+}
+
+// readDecision returns nil if the body is not plainly a decision.
+func readDecision(body []byte) *Record {
+	r := reader{body: body, copied: string(body)}
+	var record Record
+	left := r.header(&record)
 	if record.Subject = r.text(); r.has(&left, 5) {
 		record.Commit = r.text()
 	}
@@ -59,7 +83,7 @@ func readDecision(body []byte) *Record {
 		decision Decision
 	}{record: record}
 	both.record.Decision = &both.decision
-	if r.decision(&both.decision); r.failed || left > 0 || r.rest != "" {
+	if r.decision(&both.decision); r.failed || left > 0 || r.at < len(body) {
 		return nil
 	}
 	return &both.record
@@ -67,28 +91,29 @@ func readDecision(body []byte) *Record {
 
 func (r *reader) require(holds bool) {
 	if !holds {
-		r.rest, r.failed = "", true
+		r.at, r.failed = len(r.body), true
 	}
 }
 
-func (r *reader) take(n int) (taken string) {
-	if r.require(n <= len(r.rest)); !r.failed {
-		taken, r.rest = r.rest[:n], r.rest[n:]
+func (r *reader) take(n int) []byte {
+	if r.require(n <= len(r.body)-r.at); r.failed {
+		return nil
 	}
-	return taken
+	r.at += n
+	return r.body[r.at-n : r.at]
 }
 
 // head reads the number that starts an item of a kind.
 func (r *reader) head(kind byte, most uint64) uint64 {
-	if r.require(r.rest != "" && r.rest[0]-kind < cborLong+4); r.failed {
+	if r.require(r.at < len(r.body) && r.body[r.at]-kind < cborLong+4); r.failed {
 		return 0
 	}
-	n := uint64(r.rest[0] - kind)
-	if r.rest = r.rest[1:]; n >= cborLong {
+	n := uint64(r.body[r.at] - kind)
+	if r.at++; n >= cborLong {
 		digits := r.take(1 << (n - cborLong))
 		n = 0
-		for i := range len(digits) {
-			n = n<<8 | uint64(digits[i])
+		for _, digit := range digits {
+			n = n<<8 | uint64(digit)
 		}
 	}
 	if r.require(n <= most); r.failed {
@@ -99,10 +124,13 @@ func (r *reader) head(kind byte, most uint64) uint64 {
 
 // length bounds what a damaged record can make the reader allocate.
 func (r *reader) length(kind byte) int {
-	return int(r.head(kind, uint64(min(len(r.rest), math.MaxUint16))))
+	return int(r.head(kind, uint64(min(len(r.body)-r.at, math.MaxUint16))))
 }
 
-func (r *reader) text() string { return r.take(r.length(cborText)) }
+func (r *reader) text() string {
+	n := len(r.take(r.length(cborText)))
+	return r.copied[r.at-n : r.at]
+}
 
 func (r *reader) bytes(into []byte) {
 	r.require(r.length(cborBytes) == len(into))
@@ -111,9 +139,9 @@ func (r *reader) bytes(into []byte) {
 
 // has reads a key if it is the next of those left in a map.
 func (r *reader) has(left *int, key byte) bool {
-	found := *left > 0 && r.rest != "" && r.rest[0] == key
+	found := *left > 0 && r.at < len(r.body) && r.body[r.at] == key
 	if found {
-		*left, r.rest = *left-1, r.rest[1:]
+		*left, r.at = *left-1, r.at+1
 	}
 	return found
 }
@@ -122,7 +150,7 @@ func (r *reader) need(left *int, key byte) { r.require(r.has(left, key)) }
 
 func (r *reader) flag(left *int, key byte) bool {
 	found := r.has(left, key)
-	r.require(!found || r.take(1) == string([]byte{cborTrue}))
+	r.require(!found || bytes.Equal(r.take(1), []byte{cborTrue}))
 	return found
 }
 
