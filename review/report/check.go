@@ -1,0 +1,110 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/replay"
+)
+
+// Check is what was found about a proposal, once merged with main. Tests, Diff
+// and Replay are nil if the merged result is not a valid policy.
+type Check struct {
+	Branch string `json:"branch"`
+	// Base is the commit of main, and Head that of the branch.
+	Base string `json:"base"`
+	Head string `json:"head"`
+	// Problems are the faults that no approval makes good: conflicts, an invalid policy, a change that must go alone.
+	Problems []string           `json:"problems"`
+	Tests    *replay.TestReport `json:"tests,omitzero"`
+	Diff     *replay.DiffReport `json:"diff,omitzero"`
+	Replay   *replay.Report     `json:"replay,omitzero"`
+	// FailOn holds the findings that fail this check, beside problems and failed tests.
+	FailOn []FailOn `json:"fail_on,omitzero"`
+}
+
+// FailOn is a finding that may be made to fail a check.
+type FailOn string
+
+// The findings. What cannot be ruled out counts: an indeterminate call may be
+// gained or lost, and an inconclusive change may widen access.
+const (
+	FailOnGained FailOn = "gained"
+	FailOnLost   FailOn = "lost"
+	FailOnWidens FailOn = "widens"
+)
+
+// ParseFailOn reads the names of findings.
+func ParseFailOn(names []string) ([]FailOn, error) {
+	var findings []FailOn
+	for _, name := range names {
+		switch finding := FailOn(strings.ToLower(strings.TrimSpace(name))); finding {
+		case FailOnGained, FailOnLost, FailOnWidens:
+			findings = append(findings, finding)
+		default:
+			return nil, fmt.Errorf("cannot fail on %.40q; choose from gained, lost and widens", name)
+		}
+	}
+	return findings, nil
+}
+
+// Failures says why the check fails. It is empty if the check passes.
+func (c *Check) Failures() []string {
+	var failures []string
+	if len(c.Problems) > 0 {
+		failures = append(failures, Count(len(c.Problems), "problem"))
+	}
+	if c.Tests != nil && c.Tests.Failed > 0 {
+		failures = append(failures, Count(c.Tests.Failed, "failed test"))
+	}
+	for _, failure := range []string{c.wideningFailure(), c.shiftFailure(FailOnGained), c.shiftFailure(FailOnLost)} {
+		if failure != "" {
+			failures = append(failures, failure)
+		}
+	}
+	return failures
+}
+
+func (c *Check) wideningFailure() string {
+	switch {
+	case !slices.Contains(c.FailOn, FailOnWidens) || c.Diff == nil || c.Diff.Widens == replay.WidensNo:
+		return ""
+	case c.Diff.Widens == replay.WidensYes:
+		return "it widens access"
+	}
+	return "it may widen access"
+}
+
+func (c *Check) shiftFailure(finding FailOn) string {
+	if !slices.Contains(c.FailOn, finding) || c.Replay == nil {
+		return ""
+	}
+	calls := c.Replay.Gained
+	if finding == FailOnLost {
+		calls = c.Replay.Lost
+	}
+	switch {
+	case calls > 0:
+		return fmt.Sprint(Count(calls, "call"), " ", finding)
+	case c.Replay.Indeterminate > 0:
+		return fmt.Sprint(Count(c.Replay.Indeterminate, "indeterminate call"), " may be ", finding)
+	}
+	return ""
+}
+
+// Verdict says in one line whether the check passes, and if not, why.
+func (c *Check) Verdict() string {
+	if failures := c.Failures(); len(failures) > 0 {
+		return "failed: " + strings.Join(failures, "; ")
+	}
+	return "passed"
+}
+
+// Count returns a number with a noun that takes an s.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,158 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Section is one part of a report, in no format yet.
+type Section struct {
+	Title string
+	// Summary and Notes hold the totals. They quote nobody, and are never cut.
+	Summary string
+	Notes   []string
+	Lists   []List
+}
+
+// List is a table or, without a Header, a list of sentences with one cell each. Its cells are untrusted.
+type List struct {
+	Title  string
+	Header []string
+	Rows   [][]string
+	// Omitted counts further rows that were not kept.
+	Omitted int
+}
+
+// Cut returns the list with at most some rows.
+func (l List) Cut(rows int) List {
+	if len(l.Rows) > rows {
+		l.Rows, l.Omitted = l.Rows[:rows], l.Omitted+len(l.Rows)-rows
+	}
+	return l
+}
+
+func sentences(title string, lines []string) List {
+	list := List{Title: title}
+	for _, line := range lines {
+		list.Rows = append(list.Rows, []string{line})
+	}
+	return list
+}
+
+func section(title, summary string, lists ...List) Section {
+	return Section{Title: title, Summary: summary, Lists: slices.DeleteFunc(lists, func(l List) bool { return len(l.Rows) == 0 })}
+}
+
+// Sections returns the parts of a check.
+func (c *Check) Sections() []Section {
+	const notRun = "not run, because of the problems above"
+	sections := []Section{section("Validation", "the merged policy is valid"), section("Tests", notRun), section("Access", notRun), section("Replay", notRun)}
+	if len(c.Problems) > 0 {
+		sections[0] = section("Validation", Count(len(c.Problems), "problem"), sentences("", c.Problems))
+	}
+	if c.Tests != nil {
+		sections[1] = testsSection(c.Tests)
+	}
+	if c.Diff != nil {
+		sections[2] = accessSection(c.Diff)
+	}
+	if c.Replay != nil {
+		sections[3] = ReplaySection(c.Replay)
+	}
+	return sections
+}
+
+func testsSection(tests *replay.TestReport) Section {
+	if len(tests.Results) == 0 {
+		return section("Tests", "the policy has no tests, so none ran")
+	}
+	var failures []string
+	for _, result := range tests.Results {
+		if result.Failure != "" {
+			failures = append(failures, fmt.Sprintf("%s, step %d: %s", result.Name, result.Step+1, result.Failure))
+		}
+	}
+	return section("Tests", fmt.Sprintf("%d passed, %d failed", tests.Passed, tests.Failed), sentences("", failures))
+}
+
+// effectOrder keeps what a reviewer must see at the top of a list that may be cut.
+var effectOrder = []replay.Effect{replay.Widens, replay.UnknownEffect, replay.Narrows, replay.Neutral}
+
+func accessSection(diff *replay.DiffReport) Section {
+	var approvers, changes, examples []string
+	for _, effect := range effectOrder {
+		for _, change := range diff.Changes {
+			switch {
+			case change.Effect != effect:
+			case change.Approvers:
+				approvers = append(approvers, change.Text)
+			default:
+				changes = append(changes, fmt.Sprint(effect, ": ", change.Text))
+			}
+		}
+	}
+	for _, example := range diff.Examples {
+		examples = append(examples, example.Text)
+	}
+	return section("Access", fmt.Sprintf("%s; widens access: %s", Count(len(diff.Changes), "change"), diff.Widens),
+		sentences("Who may approve", approvers), sentences("Changes", changes), sentences("New access, for example", examples), sentences("Not settled", diff.Doubts))
+}
+
+// ReplaySection returns a replay as a part of a report.
+func ReplaySection(r *replay.Report) Section {
+	groups := List{Title: "By cause", Header: []string{"Shift", "Calls", "Cause", "Tool", "From", "To", "Example"}}
+	var missing, unused []string
+	for _, g := range r.Groups {
+		groups.Rows = append(groups.Rows, []string{string(g.Shift), strconv.Itoa(g.Calls), g.Cause.String(), g.Tool, brief(g.From), brief(g.To), g.Example})
+		if g.Missing != "" {
+			missing = append(missing, g.Tool+": "+g.Missing)
+		}
+	}
+	calls := List{Title: "Calls", Header: []string{"Proof", "Shift", "Tool", "Resources", "From", "To"}, Omitted: r.Omitted}
+	for _, c := range r.Changes {
+		calls.Rows = append(calls.Rows, []string{c.Proof, string(c.Shift), c.Tool, firstOf(c.Resources), brief(c.From, c.FromReasons...), brief(c.To, c.ToReasons...)})
+	}
+	for _, step := range r.Unexercised.Steps {
+		unused = append(unused, fmt.Sprintf("recipe %s, step %d: %s", step.Recipe, step.Step, step.Tool))
+	}
+	for _, rule := range r.Unexercised.Rules {
+		unused = append(unused, fmt.Sprintf("rule %s:%d", rule.File, rule.Line))
+	}
+	unusedTitle := "New, and never exercised by history"
+	if r.Coverage {
+		unusedTitle = "Never exercised by history"
+	}
+	s := section("Replay", r.Summary(), groups, sentences("Never recorded", rules.NewSet(missing...)), calls, sentences(unusedTitle, unused))
+	if r.Total > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("Human approvals: %d saved, %d added.", r.ApprovalsSaved, r.ApprovalsAdded))
+	}
+	if r.Indeterminate > 0 {
+		s.Notes = append(s.Notes, "Indeterminate calls stop the merge until a reviewer accepts them.")
+	}
+	if r.Shard.Count > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("This is shard %s, not the whole of history.", r.Shard))
+	}
+	return s
+}
+
+// brief shortens an outcome for a table, and adds its reasons.
+func brief(outcome rules.Outcome, reasons ...string) string {
+	word, _, _ := strings.Cut(string(outcome), "_")
+	if len(reasons) > 0 {
+		word += " (" + strings.Join(reasons, ", ") + ")"
+	}
+	return word
+}
+
+func firstOf(resources []string) string {
+	if len(resources) > 1 {
+		return fmt.Sprintf("%s and %d more", resources[0], len(resources)-1)
+	}
+	return cmp.Or(strings.Join(resources, ""), "-")
+}
