@@ -62,7 +62,7 @@ func compileTool(tool Tool) (*compiledTool, error) {
 }
 
 func compileSchema(document any) (*jsonschema.Schema, error) {
-	const location = "urn:scopememory:input_schema"
+	const location = "scopememory://tool/input_schema" // under a URN, any relative $ref would mean the schema itself
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // no $ref may reach a file or the network
 	if err := compiler.AddResource(location, document); err != nil {

@@ -23,7 +23,7 @@ type proof struct {
 }
 
 // prover picks one derivation for each fact from all that Mangle reported: the
-// shallowest, then by rule, then by digest. The choice does not depend on the
+// shallowest, then by rule, by digest and by its values. The choice does not depend on the
 // order in which rules fired, nor on how values are spelt.
 type prover struct {
 	facts   *Facts
@@ -85,7 +85,7 @@ func (v *prover) answer(fired []firing) *Answer {
 		}
 		slices.SortFunc(outputs, func(a, b output) int {
 			return cmp.Or(cmp.Compare(a.value.cell, b.value.cell), cmp.Compare(a.proof.rule, b.proof.rule),
-				bytes.Compare(a.proof.sum[:], b.proof.sum[:]))
+				bytes.Compare(a.proof.sum[:], b.proof.sum[:]), a.value.compare(b.value))
 		})
 		// Outputs are hashed in an order that does not depend on which of them are constants.
 		sums := make([][]byte, len(outputs))
@@ -117,7 +117,7 @@ func (v *prover) proveLevel(fired []firing) (waiting []firing) {
 			continue
 		}
 		candidate := newProof(v.plan.ruleNamed[f.clause.String()], premises, f)
-		if best := level[head]; best == nil || cmp.Or(cmp.Compare(candidate.rule, best.rule), bytes.Compare(candidate.sum[:], best.sum[:])) < 0 {
+		if best := level[head]; best == nil || v.compare(candidate, best) < 0 {
 			level[head] = candidate
 		}
 	}
@@ -125,6 +125,31 @@ func (v *prover) proveLevel(fired []firing) (waiting []firing) {
 		v.proofs[head] = best
 	}
 	return waiting
+}
+
+// compare orders two proofs of one fact. Their digests tie where they differ
+// only in values that a rule made, such as the items of a list.
+func (v *prover) compare(a, b *proof) int {
+	if order := cmp.Or(cmp.Compare(a.rule, b.rule), bytes.Compare(a.sum[:], b.sum[:])); order != 0 {
+		return order
+	}
+	return slices.CompareFunc(v.bindingsOf(a), v.bindingsOf(b), reference.compare)
+}
+
+func (v *prover) bindingsOf(p *proof) []reference {
+	r := v.program.rules[p.rule]
+	bindings := make([]reference, len(r.variables))
+	for i, variable := range r.variables {
+		bindings[i] = v.refer(r.classes[i], p.firing.bindings.Get(variable))
+	}
+	return bindings
+}
+
+func (r reference) compare(other reference) int {
+	if r.cell >= 0 || other.cell >= 0 {
+		return cmp.Compare(r.cell, other.cell)
+	}
+	return compareValues(valueOf(r.constant), valueOf(other.constant))
 }
 
 func (v *prover) premisesOf(f *firing) (premises []*proof, ready bool) {
@@ -157,11 +182,7 @@ func (v *prover) keep(p *proof) *proof {
 	}
 	p.kept = true
 	v.result.Rules = append(v.result.Rules, p.rule)
-	r := v.program.rules[p.rule]
-	for i, variable := range r.variables {
-		p.bindings = append(p.bindings, v.refer(r.classes[i], p.firing.bindings.Get(variable)))
-	}
-	p.firing = nil
+	p.bindings, p.firing = v.bindingsOf(p), nil
 	v.result.size += 128 + 64*(len(p.bindings)+len(p.premises))
 	for _, premise := range p.premises {
 		v.keep(premise)

@@ -1,0 +1,2 @@
+floor(0.5).
+deny("too_cheap") :- argument("price", Price), floor(Least), Price < Least.
