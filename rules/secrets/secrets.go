@@ -1,93 +1,105 @@
-// Package secrets recognises credentials in text by their well-known formats.
-// It makes no guess from entropy, so ids and hashes are left alone.
+// Package secrets finds credentials in text and takes them out. [Contains] and
+// [Redact] know the well-known formats; a [Scrubber] also knows particular
+// values, however they are encoded. Nothing is guessed from entropy, so ids and
+// hashes are left alone, and all of it takes time in proportion to the text.
 package secrets
 
 import (
-	"regexp"
+	"iter"
+	"slices"
 	"strings"
 )
 
 // Placeholder stands where a secret was.
 const Placeholder = "[redacted]"
 
-// A format is tried only where its prefix starts a word, which keeps ordinary text cheap.
-type format struct {
-	prefix string
-	whole  *regexp.Regexp
-}
+// A span is a range of bytes.
+type span struct{ start, end int }
 
-var formats = indexFormats(map[string]string{
-	"op://":       `[^\s/"'<>][^/"'<>\n]{0,200}/[^/"'<>\n]{1,200}/[^\s"'<>]+`, // 1Password reference
-	"ops_":        `eyJ[A-Za-z0-9+/=_-]{40,}`,                                 // 1Password service account
-	"gh":          `[pousr]_[A-Za-z0-9]{30,}`,
-	"github_pat_": `[A-Za-z0-9_]{40,}`,
-	"glpat-":      `[A-Za-z0-9_.-]{20,}`,
-	"xox":         `[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}`, // Slack
-	"xapp-":       `[0-9]-[A-Za-z0-9-]{20,}`,
-	"lin_":        `(?:api|oauth)_[A-Za-z0-9]{30,}`,
-	"sk-":         `(?:(?:ant|proj|svcacct|admin)-[A-Za-z0-9_-]{30,}|[A-Za-z0-9]{32,})`,
-	"sk_":         `(?:live|test)_[A-Za-z0-9]{16,}`, // Stripe
-	"rk_":         `(?:live|test)_[A-Za-z0-9]{16,}`,
-	"AKIA":        `[A-Z0-9]{16}\b`, // AWS
-	"ASIA":        `[A-Z2-7]{16}\b`,
-	"AIza":        `[A-Za-z0-9_-]{35}`, // Google
-	"ya29.":       `[A-Za-z0-9_.-]{30,}`,
-	"npm_":        `[A-Za-z0-9]{36}`,
-	"pypi-":       `AgE[A-Za-z0-9_-]{50,}`,
-	"hf_":         `[A-Za-z]{34}\b`,
-	"smk_":        `[A-Za-z0-9_-]{30,}`, // ScopeMemory API key
-	"eyJ":         `[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{16,}`,
-	"-----BEGIN ": `[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?s:.*?)(?:-----END [A-Z0-9 ]{0,40}-----|$)`,
-})
-
-func indexFormats(bodies map[string]string) (byFirstByte [256][]format) {
-	for prefix, body := range bodies {
-		byFirstByte[prefix[0]] = append(byFirstByte[prefix[0]], format{prefix, regexp.MustCompile("^" + regexp.QuoteMeta(prefix) + body)})
+// Contains reports whether text holds a secret of a well-known format.
+func Contains(text string) bool {
+	for range wellKnown(text) {
+		return true
 	}
-	return byFirstByte
+	return false
 }
 
-// Find returns the byte range of the first secret in text.
-func Find(text string) (start, end int, found bool) {
-	for i := range len(text) {
-		candidates := formats[text[i]]
-		if candidates == nil || i > 0 && isWordByte(text[i-1]) && isWordByte(text[i]) {
-			continue
+// Redact replaces every secret of a well-known format with the [Placeholder].
+func Redact(text string) string { return blank(text, slices.Collect(wellKnown(text))) }
+
+// blank replaces the spans, which may overlap and be in any order.
+func blank(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
+	}
+	var clean strings.Builder
+	done := 0
+	for _, s := range merge(spans) {
+		clean.WriteString(text[done:s.start])
+		clean.WriteString(Placeholder)
+		done = s.end
+	}
+	clean.WriteString(text[done:])
+	return clean.String()
+}
+
+// merge sorts spans and joins those that overlap.
+func merge(spans []span) []span {
+	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	merged := spans[:0]
+	for _, s := range spans {
+		if last := len(merged) - 1; last >= 0 && s.start < merged[last].end {
+			merged[last].end = max(merged[last].end, s.end)
+		} else {
+			merged = append(merged, s)
 		}
-		for _, f := range candidates {
-			if !strings.HasPrefix(text[i:], f.prefix) {
+	}
+	return merged
+}
+
+// wellKnown yields the secrets of a well-known format, in order.
+func wellKnown(text string) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		noJWTBefore := 0
+		for i := 0; i+shortestSecret <= len(text); i++ {
+			if !openings.has(text[i], text[i+1]) || !startsWord(text, i) {
 				continue
 			}
-			if match := f.whole.FindStringIndex(text[i:]); match != nil {
-				return i, i + match[1], true
+			length := secretLength(text[i:])
+			if i >= noJWTBefore && strings.HasPrefix(text[i:], jsonInBase64) {
+				// A later start within the same header would fail in the same way.
+				noJWTBefore, length = i+base64URL.run(text[i:]), jwtLength(text[i:])
 			}
+			if length == 0 {
+				continue
+			}
+			if !yield(span{i, i + length}) {
+				return
+			}
+			i += length - 1
 		}
 	}
-	return 0, 0, false
 }
 
-// Contains reports whether text holds a secret.
-func Contains(text string) bool {
-	_, _, found := Find(text)
-	return found
-}
-
-// Redact replaces every secret in text with the Placeholder.
-func Redact(text string) string {
-	var clean strings.Builder
-	for {
-		start, end, found := Find(text)
-		if !found {
-			if clean.Len() == 0 {
-				return text
-			}
-			return clean.String() + text
-		}
-		clean.WriteString(text[:start] + Placeholder)
-		text = text[end:]
+// startsWord reports whether a token could start at i: not inside a word or a
+// block of base64. An escape sequence just before it is no part of a word.
+func startsWord(text string, i int) bool {
+	const blockLength = 64
+	before := text[:i]
+	switch {
+	case i == 0 || text[i] == '-':
+		return true
+	case !alphanumeric.has(before[i-1]):
+		return i < blockLength || before[i-1] != '+' && before[i-1] != '/' || base64Standard.run(before[i-blockLength:]) < blockLength
 	}
+	return i >= 2 && before[i-2] == '\\' || // \n
+		i >= 3 && before[i-3] == '%' || // %3D
+		i >= 6 && before[i-6:i-4] == `\u` ||
+		before[i-1] == 'm' && strings.Contains(before[max(0, i-12):], "\x1b[") // a terminal's colour
 }
 
-func isWordByte(b byte) bool {
-	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9'
-}
+// A pairSet holds pairs of bytes. It rules out most places in a text with one look.
+type pairSet [1 << 10]uint64
+
+func (p *pairSet) add(a, b byte)      { p[int(a)<<2|int(b>>6)] |= 1 << (b & 63) }
+func (p *pairSet) has(a, b byte) bool { return p[int(a)<<2|int(b>>6)]&(1<<(b&63)) != 0 }

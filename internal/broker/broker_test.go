@@ -1,0 +1,176 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	onepassword "github.com/1password/onepassword-sdk-go"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+const itemRef = "op://Sales/Linear/token"
+
+var linear = rules.Credential{Class: "linear.token", Ref: itemRef, Inject: rules.Injection{Header: "Authorization", Format: "Bearer {secret}"}}
+
+// fakeSecrets stands behind the SDK's client, which can reach only 1Password's own hosts.
+type fakeSecrets struct {
+	onepassword.SecretsAPI
+	value            string
+	err              error
+	delay            time.Duration
+	signIns, lookups int
+}
+
+func (f *fakeSecrets) Resolve(_ context.Context, ref string) (string, error) {
+	f.lookups++
+	time.Sleep(f.delay)
+	if ref != itemRef {
+		return "", fmt.Errorf("error resolving secret reference %s: no item matched", ref)
+	}
+	return f.value, f.err
+}
+
+func (f *fakeSecrets) broker(environ ...string) *Broker {
+	return New(environ, &OnePassword{signIn: func(context.Context) (*onepassword.Client, error) {
+		f.signIns++
+		return &onepassword.Client{SecretsAPI: f}, nil
+	}})
+}
+
+func wantSecret(t *testing.T, b *Broker, credential rules.Credential, want string) {
+	t.Helper()
+	if secret, err := b.Fetch(t.Context(), "linear-sales", credential); err != nil || secret.Reveal() != want {
+		t.Errorf("got %v, %v; want %q", secret, err, want)
+	}
+}
+
+func wantUnavailable(t *testing.T, b *Broker, credential rules.Credential, why string) {
+	t.Helper()
+	_, err := b.Fetch(t.Context(), "linear-sales", credential)
+	if !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "linear-sales") || !strings.Contains(err.Error(), why) {
+		t.Errorf("got %v, want an error that says %q", err, why)
+	}
+}
+
+func TestConcurrentCallsShareOneLookup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		vault := &fakeSecrets{value: "first-value", delay: time.Second}
+		b := vault.broker()
+		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		if _, err := b.Fetch(impatient, "linear-sales", linear); err == nil {
+			t.Error("a caller that gave up got a secret")
+		}
+		var calls sync.WaitGroup
+		for range 50 {
+			calls.Go(func() { wantSecret(t, b, linear, "Bearer first-value") })
+		}
+		calls.Wait()
+		if vault.signIns != 1 || vault.lookups != 1 {
+			t.Errorf("%d sign-ins and %d lookups", vault.signIns, vault.lookups)
+		}
+	})
+}
+
+func TestRotationIsSeenAndTheOldValueStillScrubbed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		vault := &fakeSecrets{value: "first-value\n"}
+		b := vault.broker("SMCTL_SECRET_OTHER=unused-value", "HOME=/home/ordinary")
+		wantSecret(t, b, linear, "Bearer first-value")
+		vault.value = "second-value"
+		wantSecret(t, b, linear, "Bearer first-value")
+		time.Sleep(cacheTTL)
+		wantSecret(t, b, linear, "Bearer second-value")
+		if got := b.Scrubber().Text("first-value second-value unused-value /home/ordinary"); got != "[redacted] [redacted] [redacted] /home/ordinary" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestFailureIsExplainedAndNeverServesAStaleValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		vault := &fakeSecrets{value: "first-value"}
+		b := vault.broker("OP_SERVICE_ACCOUNT_TOKEN=account-token")
+		wantSecret(t, b, linear, "Bearer first-value")
+		time.Sleep(cacheTTL)
+		for _, failure := range []struct {
+			err error
+			why string
+		}{
+			{&onepassword.RateLimitExceededError{}, "rate limit"},
+			{&onepassword.DesktopSessionExpiredError{}, "unlock it"},
+			{errors.New("bad token account-token"), "bad token [redacted]"},
+		} {
+			vault.err, vault.lookups = failure.err, 0
+			wantUnavailable(t, b, linear, failure.why)
+			wantUnavailable(t, b, linear, failure.why)
+			if vault.lookups != 1 {
+				t.Errorf("a retry at once made %d lookups", vault.lookups)
+			}
+			time.Sleep(failureTTL)
+		}
+		vault.err, vault.delay = nil, 2*lookupTimeout
+		wantUnavailable(t, b, linear, "no answer")
+		time.Sleep(lookupTimeout)
+		wantSecret(t, b, linear, "Bearer first-value")
+	})
+}
+
+func TestEnvironmentReferences(t *testing.T) {
+	environment := Environment{"SMCTL_SECRET_A=some-value\r\n", "SMCTL_SECRET_SHORT=ab", "SMCTL_SECRET_LINES=one\ntwo", "HOME=/root"}
+	b := New(environment, NewOnePassword(environment, "test"))
+	at := func(ref string) rules.Credential { return rules.Credential{Ref: ref, Inject: linear.Inject} }
+	wantSecret(t, b, at("env:SMCTL_SECRET_A"), "Bearer some-value")
+	wantSecret(t, b, rules.Credential{Ref: "env:SMCTL_SECRET_LINES", Inject: rules.Injection{Env: "KEY"}}, "one\ntwo")
+	wantUnavailable(t, b, at("env:SMCTL_SECRET_LINES"), "line break")
+	wantUnavailable(t, b, at("env:SMCTL_SECRET_B"), "SMCTL_SECRET_B is not set")
+	wantUnavailable(t, b, at("env:SMCTL_SECRET_SHORT"), "too few")
+	wantUnavailable(t, b, at("env:HOME"), "starts with SMCTL_SECRET_")
+	wantUnavailable(t, b, linear, "set OP_SERVICE_ACCOUNT_TOKEN, or OP_ACCOUNT")
+}
+
+func TestSecretCannotBePrinted(t *testing.T) {
+	secret, err := (&fakeSecrets{value: "first-value"}).broker().Fetch(t.Context(), "linear-sales", linear)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var shown strings.Builder
+	fmt.Fprintf(&shown, "%v %+v %#v", secret, *secret, secret)
+	slog.New(slog.NewJSONHandler(&shown, nil)).Info("call", "secret", secret)
+	if strings.Contains(shown.String(), "first-value") {
+		t.Error(shown.String())
+	}
+}
+
+func TestWithhold(t *testing.T) {
+	got := Withhold([]string{"PATH=/bin", "SMCTL_SECRET_A=x", "OP_SERVICE_ACCOUNT_TOKEN=x", "OP_SESSION_me=x", "SMCTL_KEY=k", "SMCTL_URL=u"})
+	if want := []string{"PATH=/bin", "SMCTL_URL=u"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestLiveOnePassword(t *testing.T) {
+	ref := os.Getenv("SMCTL_LIVE_OP_REF")
+	if ref == "" {
+		t.Skip("set SMCTL_LIVE_OP_REF to a reference, and OP_SERVICE_ACCOUNT_TOKEN or OP_ACCOUNT")
+	}
+	b := New(os.Environ(), NewOnePassword(os.Environ(), "test"))
+	secret, err := b.Fetch(t.Context(), "live", rules.Credential{Ref: ref, Inject: rules.Injection{Env: "KEY"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if b.Scrubber().Text(secret.Reveal()) == secret.Reveal() {
+		t.Error("the value is not scrubbed")
+	}
+	wantUnavailable(t, b, rules.Credential{Ref: ref + "-missing"}, "1Password says")
+}

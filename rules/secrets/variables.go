@@ -1,0 +1,15 @@
+package secrets
+
+import "strings"
+
+// VariablePrefix starts the name of every variable that an env: reference may name.
+const VariablePrefix = "SMCTL_SECRET_"
+
+// IsDaemonVariable reports whether an environment variable holds a secret that only the daemon may have.
+func IsDaemonVariable(name string) bool {
+	switch name {
+	case "OP_SERVICE_ACCOUNT_TOKEN", "OP_CONNECT_TOKEN":
+		return true
+	}
+	return strings.HasPrefix(name, VariablePrefix) || strings.HasPrefix(name, "OP_SESSION_")
+}
