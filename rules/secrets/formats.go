@@ -1,6 +1,9 @@
 package secrets
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // An alphabet is a set of bytes.
 type alphabet [256]bool
@@ -78,16 +81,18 @@ const (
 	shortestSecret  = len("op://v/i/f")
 )
 
-// openings holds the first two bytes of every format.
-var openings = func() (pairs pairSet) {
-	prefixes := []string{referenceScheme, pemOpening, jsonInBase64}
-	for _, f := range formats {
-		prefixes = append(prefixes, f.prefixes...)
-	}
-	for _, prefix := range prefixes {
+// openings holds the first two bytes of every secret, and formatsAt the formats by their first byte.
+var openings, formatsAt = func() (pairs pairSet, at [256][]*format) {
+	for _, prefix := range []string{referenceScheme, pemOpening, jsonInBase64} {
 		pairs.add(prefix[0], prefix[1])
 	}
-	return pairs
+	for i := range formats {
+		for _, prefix := range formats[i].prefixes {
+			pairs.add(prefix[0], prefix[1])
+			at[prefix[0]] = slices.Compact(append(at[prefix[0]], &formats[i]))
+		}
+	}
+	return pairs, at
 }()
 
 // secretLength returns the length of the secret that text starts with, or 0.
@@ -99,12 +104,12 @@ func secretLength(text string) int {
 	case strings.HasPrefix(text, pemOpening):
 		return privateKeyLength(text)
 	}
-	for i := range formats {
-		for _, prefix := range formats[i].prefixes {
-			if prefix[0] != text[0] || !strings.HasPrefix(text, prefix) {
+	for _, f := range formatsAt[text[0]] {
+		for _, prefix := range f.prefixes {
+			if !strings.HasPrefix(text, prefix) {
 				continue
 			}
-			if n := formats[i].bodyLength(text[len(prefix):]); n > 0 {
+			if n := f.bodyLength(text[len(prefix):]); n > 0 {
 				return len(prefix) + n
 			}
 		}

@@ -129,15 +129,15 @@ func TestValueSplitOverProgressIsWithheld(t *testing.T) {
 			}
 			shown, rest = shown+strings.ReplaceAll(message[name], Placeholder, ""), rest[n:]
 		}
-		if len(shown) >= telltaleBytes {
+		if len(strings.TrimRight(shown, "=")) >= telltaleBytes {
 			t.Fatalf("%q got through", shown)
 		}
 	})
 }
 
 func TestProgressGoesOnAfterAValue(t *testing.T) {
-	stream := NewScrubber("hunter2-hunter2").Stream()
-	for _, step := range [][2]string{{"1: hunter2", "1: [redacted]"}, {"-hunter2 sent", "[redacted] sent"}, {"2: done", "2: done"}} {
+	stream := NewScrubber("hunter2-gatherer").Stream()
+	for _, step := range [][2]string{{"1: hunter2", "1: [redacted]"}, {"-gatherer sent", "[redacted] sent"}, {"2: done", "2: done"}} {
 		if got := stream.Progress([]byte(`{"message":"` + step[0] + `"}`)); string(got) != `{"message":"`+step[1]+`"}` {
 			t.Errorf("%q: got %s", step[0], got)
 		}

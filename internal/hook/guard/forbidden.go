@@ -1,0 +1,122 @@
+package guard
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// secretReaders lists, by program, the uses that print a secret: the words that
+// must be among its arguments.
+var secretReaders = map[string][]string{
+	"gh":          {"auth token", "auth status --show-token", "auth status -t", "auth git-credential", "config get oauth_token"},
+	"glab":        {"auth token", "auth status --show-token", "auth status -t", "config get token"},
+	"git":         {"credential fill", "credential-store get", "credential-cache get", "credential-osxkeychain get", "credential-manager get"},
+	"gcloud":      {"print-access-token", "print-identity-token", "secrets versions access", "config config-helper"},
+	"az":          {"get-access-token", "keyvault secret show", "keyvault secret download"},
+	"vault":       {"read", "kv get", "print token", "token lookup", "token create"},
+	"kubectl":     {"get secret", "get secrets", "config view --raw", "config view --flatten", "create token"},
+	"security":    {"find-generic-password", "find-internet-password", "dump-keychain", "export"},
+	"secret-tool": {"lookup", "search"},
+	"keyring":     {"get"},
+	"gpg":         {"--export-secret-keys", "--export-secret-subkeys"},
+	"sops":        {"-d", "--decrypt", "decrypt", "exec-env", "exec-file"},
+	"bw":          {"get", "list items", "export", "unlock"},
+	"lpass":       {"show", "export"},
+	"doppler":     {"secrets", "run"},
+	"heroku":      {"auth:token"},
+	"fly":         {"auth token"},
+	"flyctl":      {"auth token"},
+	"aws": {
+		"configure export-credentials", "configure get aws_secret_access_key", "configure get aws_session_token",
+		"get-secret-value", "batch-get-secret-value", "--with-decryption", "get-login-password", "get-session-token",
+		"assume-role", "get-authorization-token", "create-access-key", "eks get-token",
+	},
+}
+
+// checkProgram refuses the programs that hand out secrets or act as a reviewer.
+func (sh *shell) checkProgram(name string, args []string) error {
+	operands := operandsOf(args)
+	switch {
+	case asksForHelp(args):
+		return nil
+	case name == "smctl":
+		return checkSmctl(args)
+	case name == "dolt" && sh.inRepository():
+		return fmt.Errorf("dolt here would open a database that %s", repositoryFile.why)
+	case name == "ssh-keygen" && slices.Contains(valuesOf(args, "-Y"), "sign"):
+		return fmt.Errorf("it signs with a person's key, as an approval is signed; ask the user to do it")
+	case among(name, "claude codex") && len(operands) > 1 && operands[0] == "mcp" && !among(operands[1], "list get"):
+		return fmt.Errorf("it changes a file that %s", hostSettings.why)
+	case name == "ps" && len(args) > 0 && (slices.Contains(args, "-E") || !isOption(args[0]) && strings.Contains(args[0], "e")):
+		return fmt.Errorf("it prints the environments of other programs, which hold secrets; leave out that option")
+	case among(name, "op pass gopass"), strings.HasPrefix(name, "docker-credential-"), strings.HasPrefix(name, "git-credential-"):
+		return fmt.Errorf("%s reads secrets; %s", name, useTheGateway)
+	}
+	for _, use := range secretReaders[name] {
+		if isUse(args, strings.Fields(use)) {
+			return fmt.Errorf("`%s %s` prints a secret; %s", name, use, useTheGateway)
+		}
+	}
+	if name == "gh" && len(operands) > 0 && (!isKnown(operands[0]) || operands[0] == "auth" && !isKnown(strings.Join(operands, ""))) {
+		return unclear("the subcommand of gh is worked out as it runs; write it out")
+	}
+	return nil
+}
+
+// isUse reports whether the arguments hold the options of a use anywhere, and its other words in a row.
+func isUse(args, use []string) bool {
+	for _, option := range use {
+		if isOption(option) && !hasOption(args, option) && !hasOption(args, option[1:]) {
+			return false
+		}
+	}
+	var words []string
+	for i, arg := range args {
+		if !isOption(arg) && (i == 0 || !among(args[i-1], "-n --namespace -o --output --context --profile --region --project")) {
+			kind, _, _ := strings.Cut(arg, "/") // as in kubectl's secret/name
+			words = append(words, kind)
+		}
+	}
+	wanted := operandsOf(use)
+	for start := 0; start+len(wanted) <= len(words); start++ {
+		if slices.Equal(words[start:start+len(wanted)], wanted) {
+			return true
+		}
+	}
+	return false
+}
+
+// asksForHelp is strict, since after another option --help may be that option's value.
+func asksForHelp(args []string) bool {
+	at := slices.IndexFunc(args, isOption)
+	return at >= 0 && at == len(args)-1 && (args[at] == "--help" || at == 0 && among(args[at], "-h --version")) && isKnown(strings.Join(args, ""))
+}
+
+// checkSmctl lists what agents may run, so that a new command is closed to them until it is added.
+func checkSmctl(args []string) error {
+	_, command := wrapper{valued: "--repo --key"}.split(args)
+	switch {
+	case len(command) == 0, among(command[0], "exec mcp version help completion"):
+		return nil
+	case command[0] == "hook" && len(command) > 1 && among(command[1], "claude codex"):
+		return nil
+	}
+	return fmt.Errorf("%s is for people, not agents. To ask for access, call the tool auth.request_scope; otherwise ask the user to run it", shown("smctl "+command[0]))
+}
+
+// inRepository reports whether the nearest database, from the working folder up, is ScopeMemory's.
+func (sh *shell) inRepository() bool {
+	if !isKnown(sh.workingDir()) {
+		return false
+	}
+	for dir := sh.workingDir(); ; dir = path.Dir(dir) {
+		if isFolder(path.Join(dir, repositoryFolder)) {
+			return true
+		}
+		if isFolder(path.Join(dir, ".dolt")) || dir == path.Dir(dir) {
+			return false
+		}
+	}
+}

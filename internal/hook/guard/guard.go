@@ -1,0 +1,133 @@
+// Package guard tells whether a shell command or a file operation would reach
+// what an agent must not have: a secret, a reviewer's command, the repository's
+// own files, or the host settings that keep the hook in place.
+//
+// It follows a command as a shell would, without running anything, and refuses
+// one whose program it cannot work out. It cannot see what other programs do, so
+// it is a second line of defence and no sandbox.
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+// Limits on one command. Past any of them it is refused.
+const (
+	MaxCommandBytes = 1 << 20
+	maxNesting      = 200     // of statements, substitutions, wrappers and shells
+	maxSteps        = 200_000 // statements, words and files looked at
+	maxScriptBytes  = 256 << 10
+)
+
+// errUnclear marks a refusal for want of knowledge, not for something that was found.
+var errUnclear = errors.New("it cannot be checked")
+
+func unclear(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errUnclear, fmt.Sprintf(format, args...))
+}
+
+// Guard checks what an agent does from one folder. Each method returns nil, or
+// an error that tells the agent why not and what to do instead.
+type Guard struct {
+	dir         string
+	environment map[string]string
+}
+
+// New returns a guard for a host with the given working folder and environment.
+func New(dir string, environ []string) *Guard {
+	g := &Guard{dir: dir, environment: map[string]string{}}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		g.environment[name] = value
+	}
+	return g
+}
+
+// Command checks a shell command.
+func (g *Guard) Command(text string) (err error) {
+	if len(text) > MaxCommandBytes {
+		return unclear("it is over %d MiB; split it", MaxCommandBytes>>20)
+	}
+	defer func() {
+		if recover() != nil { // the expander panics on syntax that it does not know
+			err = unclear("it uses unusual syntax; write it more simply")
+		}
+	}()
+	sh := g.newShell()
+	sh.source(text, "")
+	return sh.err
+}
+
+// Read checks the reading of a file.
+func (g *Guard) Read(path string) error { return g.checkPath(g.dir, g.expandHome(path), read) }
+
+// Write checks the making, changing or removing of a file.
+func (g *Guard) Write(path string) error { return g.checkPath(g.dir, g.expandHome(path), write) }
+
+// List checks the listing of the names that a path or a glob stands for.
+func (g *Guard) List(path string) error { return g.checkPath(g.dir, g.expandHome(path), list) }
+
+// Search checks a ripgrep search, with hidden files, of a file or a folder. The globs may narrow it.
+func (g *Guard) Search(path string, globs ...string) error {
+	path = g.expandHome(path)
+	if err := g.Read(path); err != nil {
+		return err
+	}
+	return g.checkTree(absolute(g.dir, path), sweep{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
+}
+
+func (g *Guard) expandHome(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return g.environment["HOME"] + path[1:]
+	}
+	return path
+}
+
+// absolute does not clean the path: ".." after a symbolic link is not the link's folder.
+func absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
+// isSecretVariable reports whether expanding a variable would put a secret in the agent's hands.
+func (g *Guard) isSecretVariable(name string) bool {
+	if secrets.IsDaemonVariable(name) {
+		return true
+	}
+	value := g.environment[name]
+	if value == "" || name == "SMCTL_TOKEN" { // that one is the agent's own
+		return false
+	}
+	return secrets.Contains(value) || hasSuffix(name, "_TOKEN", "_SECRET", "_PASSWORD", "_API_KEY", "_SECRET_KEY", "_SECRET_ACCESS_KEY")
+}
+
+func hasSuffix(text string, suffixes ...string) bool {
+	for _, suffix := range suffixes {
+		if strings.HasSuffix(text, suffix) {
+			return true
+		}
+	}
+	return false
+}
+
+// among reports whether a word is in a list that is separated by spaces.
+func among(word, list string) bool {
+	for item := range strings.FieldsSeq(list) {
+		if item == word {
+			return true
+		}
+	}
+	return false
+}
+
+// shown makes an agent's text fit for a message.
+func shown(text string) string {
+	return fmt.Sprintf("%.200q", secrets.Redact(strings.ReplaceAll(text, unknown, "…")))
+}

@@ -1,0 +1,344 @@
+package guard
+
+import (
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A shell follows one command. Its methods take what a piece of code would read
+// on its standard input and return what it would print, as far as those are known.
+type shell struct {
+	*Guard
+	scope     scope
+	functions map[string]*syntax.Stmt
+	active    []string               // the functions and scripts being followed, which are not entered again
+	outputs   map[syntax.Node]string // of substitutions
+	written   map[string]string      // what the command itself puts in files, by path
+	dotGlob   bool
+	// tolerant is set in text that is not the agent's command itself, such as a
+	// script on disk. There, only what is found counts, not what is unclear.
+	tolerant     bool
+	depth, steps int
+	err          error // the first refusal
+}
+
+func (g *Guard) newShell() *shell {
+	sh := &shell{Guard: g, scope: scope{"@": {nil}}, functions: map[string]*syntax.Stmt{}, outputs: map[syntax.Node]string{}, written: map[string]string{}}
+	sh.scope.set("PWD", g.dir)
+	sh.scope.set("IFS", " \t\n")
+	for _, name := range []string{"$", "!", "?", "PPID", "RANDOM", "_", "REPLY"} {
+		sh.scope.set(name, unknown)
+	}
+	return sh
+}
+
+func (sh *shell) refuse(err error) {
+	if sh.err == nil && (!sh.tolerant || !errors.Is(err, errUnclear)) {
+		sh.err = err
+	}
+}
+
+// spend counts work, and reports whether to go on.
+func (sh *shell) spend(steps int) bool {
+	if sh.steps += steps; sh.steps > maxSteps {
+		sh.refuse(unclear("it has too many commands, words or files; split it"))
+	}
+	return sh.err == nil && sh.steps <= maxSteps
+}
+
+// nested follows code one level deeper, within the limits.
+func (sh *shell) nested(follow func() string) string {
+	if sh.depth >= maxNesting {
+		sh.refuse(unclear("it nests more than %d deep; flatten it", maxNesting))
+		return unknown
+	}
+	if !sh.spend(1) {
+		return unknown
+	}
+	sh.depth++
+	defer func() { sh.depth-- }()
+	return follow()
+}
+
+// source follows shell code in the present scope.
+func (sh *shell) source(code, input string) string {
+	if !sh.spend(len(code) / 64) {
+		return unknown
+	}
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(code), "")
+	if err != nil {
+		sh.refuse(unclear("it is not valid Bash (%s); correct it", shown(err.Error())))
+		return unknown
+	}
+	return sh.statements(file.Stmts, input)
+}
+
+// tolerantly follows code that the agent did not have to write for this check.
+func (sh *shell) tolerantly(follow func()) {
+	was := sh.tolerant
+	sh.tolerant = true
+	follow()
+	sh.tolerant = was
+}
+
+// possibleScript follows text that some program may hand to a shell.
+func (sh *shell) possibleScript(text string) {
+	sh.tolerantly(func() { sh.apart(func() { sh.source(text, unknown) }) })
+}
+
+func (sh *shell) statements(statements []*syntax.Stmt, input string) string {
+	var output strings.Builder
+	for _, statement := range statements {
+		output.WriteString(sh.statement(statement, input))
+	}
+	return output.String()
+}
+
+func (sh *shell) statement(statement *syntax.Stmt, input string) string {
+	return sh.nested(func() string {
+		var targets []string
+		for _, r := range statement.Redirs {
+			sh.eachWorld(append(sh.substitute(r), "PWD"), func() {
+				var target string
+				if input, target = sh.redirect(r, input); target != "" {
+					targets = append(targets, target)
+				}
+			})
+		}
+		output := input // as in $(<file)
+		if statement.Cmd != nil {
+			output = sh.command(statement.Cmd, input)
+		}
+		for _, target := range targets {
+			sh.written[target] += output + "\n"
+		}
+		return output
+	})
+}
+
+// redirect returns the statement's input after a redirection, and the file that it writes, if any.
+func (sh *shell) redirect(r *syntax.Redirect, input string) (newInput, target string) {
+	switch r.Op {
+	case syntax.Hdoc, syntax.DashHdoc:
+		if r.Hdoc != nil && (r.Word.Lit() == "" || strings.Contains(r.Word.Lit(), `\`)) { // a quoted delimiter
+			return r.Hdoc.Lit(), ""
+		}
+		return sh.checkText(sh.text(expand.Document, r.Hdoc)), ""
+	case syntax.WordHdoc:
+		return sh.checkText(sh.text(expand.Literal, r.Word)), ""
+	}
+	for _, file := range sh.fields(r.Word) {
+		switch r.Op {
+		case syntax.RdrIn, syntax.DplIn:
+			sh.use(file, read)
+			input = sh.contents(file)
+		case syntax.RdrInOut:
+			sh.use(file, read|write)
+		default:
+			sh.use(file, write)
+			target = path.Clean(absolute(sh.workingDir(), file))
+		}
+	}
+	return input, target
+}
+
+func (sh *shell) command(command syntax.Command, input string) string {
+	output := unknown
+	switch c := command.(type) {
+	case *syntax.CallExpr:
+		return sh.call(c, input)
+	case *syntax.Block:
+		return sh.statements(c.Stmts, input)
+	case *syntax.Subshell:
+		sh.apart(func() { output = sh.statements(c.Stmts, input) })
+	case *syntax.BinaryCmd:
+		return sh.chain(c, input)
+	case *syntax.IfClause:
+		for branch := c; branch != nil; branch = branch.Else {
+			sh.maybe(func() { sh.statements(slices.Concat(branch.Cond, branch.Then), input) })
+		}
+	case *syntax.WhileClause:
+		sh.maybe(func() { sh.statements(slices.Concat(c.Cond, c.Do), input) })
+	case *syntax.ForClause:
+		sh.loop(c, input)
+	case *syntax.CaseClause:
+		sh.substitute(c.Word)
+		for _, item := range c.Items {
+			for _, pattern := range item.Patterns {
+				sh.substitute(pattern)
+			}
+			sh.maybe(func() { sh.statements(item.Stmts, input) })
+		}
+	case *syntax.FuncDecl:
+		sh.declareFunction(c)
+		return ""
+	case *syntax.DeclClause:
+		sh.declare(c)
+		return ""
+	case *syntax.TimeClause:
+		if c.Stmt != nil {
+			return sh.statement(c.Stmt, input)
+		}
+	case *syntax.CoprocClause:
+		sh.statement(c.Stmt, unknown)
+	default: // tests and arithmetic run nothing but their substitutions
+		sh.substitute(c)
+	}
+	return output
+}
+
+// chain follows a run of commands joined by pipes, or by && and ||.
+func (sh *shell) chain(last *syntax.BinaryCmd, input string) (output string) {
+	isPipe := func(c *syntax.BinaryCmd) bool { return c.Op == syntax.Pipe || c.Op == syntax.PipeAll }
+	links := []*syntax.BinaryCmd{last}
+	for {
+		left := links[len(links)-1].X
+		inner, isChain := left.Cmd.(*syntax.BinaryCmd)
+		if !isChain || len(left.Redirs) > 0 || isPipe(inner) != isPipe(last) {
+			break
+		}
+		links = append(links, inner)
+	}
+	slices.Reverse(links)
+	if isPipe(last) {
+		sh.apart(func() { output = sh.statement(links[0].X, input) })
+		for _, link := range links {
+			sh.maybe(func() { output = sh.statement(link.Y, output) })
+		}
+		return output
+	}
+	output = sh.statement(links[0].X, input)
+	var stops []scope // the chain may end after any of its commands
+	for _, link := range links {
+		if link.Op == syntax.OrStmt {
+			sh.absorbAll(stops)
+			stops = nil
+		}
+		stops = append(stops, maps.Clone(sh.scope))
+		if next := sh.statement(link.Y, input); link.Op == syntax.AndStmt {
+			output += next
+		} else if next != "" {
+			output = either(output, next)
+		}
+	}
+	sh.absorbAll(stops)
+	return output
+}
+
+func (sh *shell) absorbAll(others []scope) {
+	for _, other := range others {
+		sh.absorb(other)
+	}
+}
+
+// either stands for one of two outputs. As a program's name it is unknown; as files, both are checked.
+func either(a, b string) string {
+	if a == b {
+		return a
+	}
+	return unknown + "\n" + strings.TrimPrefix(a, unknown+"\n") + "\n" + b
+}
+
+func (sh *shell) loop(c *syntax.ForClause, input string) {
+	variables := sh.substitute(c.Loop)
+	sh.maybe(func() {
+		if each, overWords := c.Loop.(*syntax.WordIter); overWords {
+			var items []string
+			sh.eachWorld(append(variables, "@", "PWD"), func() {
+				if items = append(items, sh.fields(each.Items...)...); !each.InPos.IsValid() {
+					items = append(items, sh.Get("@").List...)
+				}
+			})
+			sh.scope.set(each.Name.Value, items...)
+		}
+		sh.statements(c.Do, input)
+	})
+}
+
+func (sh *shell) declareFunction(c *syntax.FuncDecl) {
+	if c.Name != nil {
+		sh.functions[c.Name.Value] = c.Body
+	}
+	// A trap or another shell may call it, so it is followed here as well as at each call.
+	sh.tolerantly(func() {
+		sh.apart(func() {
+			sh.scope.set("@", unknown)
+			sh.statement(c.Body, unknown)
+		})
+	})
+}
+
+func (sh *shell) declare(c *syntax.DeclClause) {
+	sh.eachWorld(sh.substitute(c), func() {
+		var options, names []string
+		for _, a := range c.Args {
+			switch {
+			case a.Name == nil:
+				options = append(options, sh.fields(a.Value)...)
+			case a.Naked:
+				names = append(names, a.Name.Value)
+			default:
+				sh.assign(a)
+				if c.Variant.Value == "nameref" || hasOption(options, "n") {
+					sh.scope.set(a.Name.Value, sh.Get(sh.Get(a.Name.Value).String()).String())
+				}
+			}
+		}
+		rest := sh.exportAll(operandsOf(options))
+		if hasOption(options, "p") || len(c.Args) == len(options) && len(operandsOf(options)) == 0 && !hasOption(options, "f F") {
+			sh.printVariables(append(names, rest...))
+		}
+	})
+}
+
+// exportAll sets the NAME=value words at the start of some arguments, and returns the rest.
+func (sh *shell) exportAll(args []string) []string {
+	for len(args) > 0 {
+		name, text, isAssignment := strings.Cut(args[0], "=")
+		if !isAssignment || !syntax.ValidName(name) {
+			break
+		}
+		sh.export(name, value{text})
+		args = args[1:]
+	}
+	return args
+}
+
+func (sh *shell) call(c *syntax.CallExpr, input string) (output string) {
+	variables := append(sh.substitute(c), "PWD")
+	for _, a := range c.Assigns {
+		if a.Append {
+			variables = append(variables, a.Name.Value)
+		}
+	}
+	first := true
+	sh.eachWorld(variables, func() {
+		args := sh.fields(c.Args...)
+		printed := sh.runWith(c.Assigns, args, input)
+		if first {
+			output, first = printed, false
+		} else if sh.spend(len(output) / 256) {
+			output = either(output, printed)
+		}
+	})
+	return output
+}
+
+// runWith runs a command under assignments that last only as long as it does, or makes them if there is none.
+func (sh *shell) runWith(assignments []*syntax.Assign, args []string, input string) string {
+	for _, a := range assignments {
+		if before, set := sh.scope[a.Name.Value]; len(args) > 0 && set {
+			defer func() { sh.scope[a.Name.Value] = before }()
+		} else if len(args) > 0 {
+			defer func() { delete(sh.scope, a.Name.Value) }()
+		}
+		sh.assign(a)
+	}
+	return sh.run(args, input)
+}

@@ -1,0 +1,152 @@
+package guard
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// substitute follows every substitution under a node, whether or not its value
+// will be needed, and returns the variables that the node reads.
+func (sh *shell) substitute(node syntax.Node) (variables []string) {
+	syntax.Walk(node, func(node syntax.Node) bool {
+		switch n := node.(type) {
+		case *syntax.CmdSubst:
+			sh.apart(func() { sh.outputs[n] = sh.statements(n.Stmts, unknown) })
+			return false
+		case *syntax.ProcSubst:
+			sh.apart(func() { sh.outputs[n] = sh.statements(n.Stmts, unknown) })
+			return false
+		case *syntax.ParamExp:
+			if n.Param != nil {
+				variables = append(variables, variableOf(n.Param.Value))
+				sh.checkEdit(n)
+			}
+		}
+		return sh.err == nil
+	})
+	return variables
+}
+
+// checkEdit refuses an expansion that cuts or rewrites a secret, which would lose its mark.
+func (sh *shell) checkEdit(p *syntax.ParamExp) {
+	if p.Slice != nil || p.Repl != nil || p.Exp != nil && !strings.ContainsAny(p.Exp.Op.String(), "+-?=") {
+		sh.checkText(sh.Get(p.Param.Value).String())
+	}
+}
+
+func (sh *shell) expander() *expand.Config {
+	return &expand.Config{
+		Env: sh, ExtGlob: true, DotGlob: sh.dotGlob,
+		CmdSubst: func(w io.Writer, node *syntax.CmdSubst) error {
+			_, err := io.WriteString(w, sh.outputs[node])
+			return err
+		},
+		ProcSubst: func(node *syntax.ProcSubst) (string, error) {
+			pipe := "/dev/fd/pipe" + strconv.Itoa(len(sh.written))
+			sh.written[pipe] = sh.outputs[node]
+			return pipe, nil
+		},
+		ReadDir2: func(dir string) ([]fs.DirEntry, error) {
+			if !sh.spend(1) {
+				return nil, nil
+			}
+			entries, err := os.ReadDir(dir)
+			if errors.Is(err, fs.ErrPermission) { // to a shell, that folder is empty
+				return nil, nil
+			}
+			sh.spend(len(entries) / 16)
+			return entries, err
+		},
+	}
+}
+
+// fields expands words as a shell does for a command. A word that cannot be expanded is unknown, apart from its plain text.
+func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
+	for _, word := range words {
+		for field, err := range expand.FieldsSeq(sh.expander(), word) {
+			if err != nil {
+				field = roughly(word)
+			}
+			if !sh.spend(1 + len(field)/256) {
+				return nil
+			}
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// text expands a word to one string, with [expand.Literal] or [expand.Document].
+func (sh *shell) text(how func(*expand.Config, *syntax.Word) (string, error), word *syntax.Word) string {
+	text, err := how(sh.expander(), word)
+	if err != nil {
+		return roughly(word)
+	}
+	sh.spend(len(text) / 256)
+	return text
+}
+
+func roughly(word *syntax.Word) string {
+	var text strings.Builder
+	syntax.Walk(word, func(node syntax.Node) bool {
+		switch n := node.(type) {
+		case nil, *syntax.Word, *syntax.DblQuoted:
+			return true
+		case *syntax.Lit:
+			text.WriteString(n.Value)
+		case *syntax.SglQuoted:
+			text.WriteString(n.Value)
+		default:
+			text.WriteString(unknown)
+		}
+		return false
+	})
+	return text.String()
+}
+
+func (sh *shell) assign(a *syntax.Assign) {
+	if a.Name == nil || a.Naked {
+		return
+	}
+	var v value
+	if a.Array != nil {
+		for _, element := range a.Array.Elems {
+			if element.Value != nil {
+				v = append(v, sh.fields(element.Value)...)
+			}
+		}
+	} else {
+		v = value{sh.text(expand.Literal, a.Value)}
+	}
+	old := sh.Get(a.Name.Value)
+	items := old.List
+	if old.Kind == expand.String {
+		items = value{old.Str}
+	}
+	switch {
+	case a.Index != nil: // whichever item is asked for, it may be this one
+		sh.scope[a.Name.Value] = []value{v, slices.Concat(items, v)}
+	case a.Append && a.Array != nil:
+		sh.scope[a.Name.Value] = []value{slices.Concat(items, v)}
+	case a.Append:
+		sh.scope.set(a.Name.Value, old.String()+v[0])
+	default:
+		sh.export(a.Name.Value, v)
+	}
+}
+
+// export sets a variable. Some hold a command that other programs will run.
+func (sh *shell) export(name string, v value) {
+	sh.scope[name] = []value{v}
+	if hasSuffix(name, "EDITOR", "PAGER", "ASKPASS", "_COMMAND") || among(name, "VISUAL BROWSER GIT_EXTERNAL_DIFF LESSOPEN") {
+		sh.possibleScript(strings.Join(v, " "))
+	}
+}
