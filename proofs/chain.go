@@ -24,6 +24,8 @@ func (h Hash) Next(body []byte) Hash {
 type Head struct {
 	Seq  uint64
 	Hash Hash
+	// Decisions counts the records so far that are decisions. A checkpoint does not hold it.
+	Decisions uint64
 }
 
 // Entry is a record as it is stored.
@@ -31,6 +33,8 @@ type Entry struct {
 	*Record
 	Body []byte
 	Hash Hash
+	// Decisions counts the records up to this one that are decisions.
+	Decisions uint64
 }
 
 // Append gives the record its place after the head, and moves the head to it.
@@ -41,7 +45,10 @@ func (h *Head) Append(record *Record) (Entry, error) {
 		return Entry{}, err
 	}
 	h.Seq, h.Hash = record.Seq, h.Hash.Next(body)
-	return Entry{Record: record, Body: body, Hash: h.Hash}, nil
+	if record.Decision != nil {
+		h.Decisions++
+	}
+	return Entry{Record: record, Body: body, Hash: h.Hash, Decisions: h.Decisions}, nil
 }
 
 // CheckpointEvent is the type, and CheckpointSubject the subject, of the events

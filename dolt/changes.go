@@ -1,0 +1,239 @@
+package dolt
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Change is the difference in one row. Old is nil if it was added, New if it was removed.
+type Change struct {
+	table    *table
+	Old, New Row
+}
+
+// Changes is the difference between two commits, in order of table and key.
+type Changes []Change
+
+// Table returns the name of the row's table.
+func (c *Change) Table() string { return c.table.name }
+
+func (c *Change) keyCells() Row {
+	if c.New != nil {
+		return c.New[:c.table.keys]
+	}
+	return c.Old[:c.table.keys]
+}
+
+// Key returns the row's primary key. Its first cell names the entry that the row belongs to.
+func (c *Change) Key() string { return strings.Join(c.keyCells(), " ") }
+
+// Entry returns the name of the team, user, tool or other entry that the row belongs to.
+func (c *Change) Entry() string { return c.keyCells()[0] }
+
+func (c Changes) sorted() Changes {
+	slices.SortFunc(c, func(a, b Change) int {
+		return cmp.Or(cmp.Compare(a.table.name, b.table.name), slices.Compare(a.keyCells(), b.keyCells()))
+	})
+	return c
+}
+
+// Touches reports whether some change is in the table.
+func (c Changes) Touches(table string) bool {
+	return slices.ContainsFunc(c, func(change Change) bool { return change.table.name == table })
+}
+
+// Only reports whether every change is in the table.
+func (c Changes) Only(table string) bool {
+	return !slices.ContainsFunc(c, func(change Change) bool { return change.table.name != table })
+}
+
+// Digest identifies the cells that change. People sign it, so it is a stored format.
+func (c Changes) Digest() string {
+	digest := sha256.New()
+	for _, change := range c {
+		fmt.Fprintf(digest, "%s %x %t %t", change.table.name, []string(change.keyCells()), change.Old != nil, change.New != nil)
+		for i := change.table.keys; i < len(change.table.columns); i++ {
+			if before, after := cellAt(change.Old, i), cellAt(change.New, i); before != after {
+				fmt.Fprintf(digest, " %s=%x>%x", change.table.columnName(i), before, after)
+			}
+		}
+		fmt.Fprintln(digest)
+	}
+	return hex.EncodeToString(digest.Sum(nil))
+}
+
+func cellAt(row Row, i int) string {
+	if row == nil {
+		return ""
+	}
+	return row[i]
+}
+
+// PolicyChanges returns the row changes that turn one policy into another.
+func PolicyChanges(from, to *rules.Policy) Changes {
+	var changes Changes
+	for _, t := range tables() {
+		if t.same(from, to) {
+			continue
+		}
+		old := map[[2]string]Row{}
+		keyOf := func(row Row) [2]string { return [2]string{row[0], row[t.keys-1]} }
+		for _, row := range t.rows(from) {
+			old[keyOf(row)] = row
+		}
+		for _, row := range t.rows(to) {
+			if before := old[keyOf(row)]; !slices.Equal(before, row) {
+				changes = append(changes, Change{t, before, row})
+			}
+			delete(old, keyOf(row))
+		}
+		for _, row := range old {
+			changes = append(changes, Change{t, row, nil})
+		}
+	}
+	return changes.sorted()
+}
+
+// GrantChanges returns the row changes that replace some grants with others.
+func GrantChanges(from, to []rules.Grant) Changes {
+	t := tableNamed(GrantsTable)
+	byID := map[string]Change{}
+	for i := range from {
+		byID[from[i].ID] = Change{table: t, Old: rowOf(grantFields(&from[i]))}
+	}
+	for i := range to {
+		byID[to[i].ID] = Change{t, byID[to[i].ID].Old, rowOf(grantFields(&to[i]))}
+	}
+	var changes Changes
+	for _, change := range byID {
+		if !slices.Equal(change.Old, change.New) {
+			changes = append(changes, change)
+		}
+	}
+	return changes.sorted()
+}
+
+// AddedGrants returns the grants that the changes add, and whether that is all that they do.
+func (c Changes) AddedGrants() (grants []rules.Grant, only bool) {
+	for _, change := range c {
+		var grant rules.Grant
+		if change.table.name == GrantsTable && change.Old == nil && fill(grantFields(&grant), change.New) == nil {
+			grants = append(grants, grant)
+		}
+	}
+	return grants, len(grants) == len(c)
+}
+
+// Changes returns the rows that differ between two commits. A table or a schema
+// that this release does not know is [ErrInvalid].
+func (s *Store) Changes(ctx context.Context, from, to string) (changes Changes, err error) {
+	if !isHash(from) || !isHash(to) {
+		return nil, fmt.Errorf("commit %q or %q: %w", from, to, ErrNotFound)
+	}
+	err = s.with(ctx, func(q session) error {
+		changes, err = q.changes(from, to)
+		return err
+	})
+	return changes, err
+}
+
+func (q session) changes(from, to string) (Changes, error) {
+	revisions := "'" + from + "', '" + to + "'"
+	var changed []*table
+	var before, after string
+	var schemaChanged bool
+	err := q.each("SELECT from_table_name, to_table_name, schema_change FROM dolt_diff_summary("+revisions+")", nil,
+		values(&before, &after, &schemaChanged), func() error {
+			t := tableNamed(after)
+			if t == nil || before != after || schemaChanged {
+				return fmt.Errorf("%w: it adds, removes or alters the table %q; only the rows of the policy's tables may change", ErrInvalid, cmp.Or(after, before))
+			}
+			changed = append(changed, t)
+			return nil
+		})
+	if err != nil {
+		return nil, err
+	}
+	var changes Changes
+	for _, t := range changed {
+		columns := strings.Join(slices.Concat(t.columnNames("from_"), t.columnNames("to_")), ", ")
+		err := q.eachRows("SELECT "+columns+" FROM dolt_diff("+revisions+", '"+t.name+"')", t, 2, func(rows []Row) {
+			changes = append(changes, Change{t, rows[0], rows[1]})
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return changes.sorted(), nil
+}
+
+// eachRows runs a query whose result holds several rows of a table side by side. A row that is absent is nil.
+func (q session) eachRows(query string, t *table, across int, visit func([]Row)) error {
+	cells := make([]sql.NullString, across*len(t.columns))
+	targets := make([]any, len(cells))
+	for i := range cells {
+		targets[i] = &cells[i]
+	}
+	rows := make([]Row, across)
+	return q.each(query, nil, targets, func() error {
+		for i := range rows {
+			side := cells[i*len(t.columns):][:len(t.columns)]
+			if rows[i] = nil; side[0].Valid {
+				rows[i] = make(Row, len(side))
+				for j := range side {
+					rows[i][j] = side[j].String
+				}
+			}
+		}
+		visit(rows)
+		return nil
+	})
+}
+
+// maxBatch bounds the rows of one statement.
+const maxBatch = 500
+
+func placeholders(rows, columns int) string {
+	row := "(" + strings.Repeat("?,", columns-1) + "?)"
+	return strings.Repeat(row+",", rows-1) + row
+}
+
+// write applies row changes to the session's working set.
+func (q session) write(changes Changes) error {
+	for _, t := range tables() {
+		var stored []any
+		for _, change := range changes {
+			switch {
+			case change.table != t:
+			case change.New != nil:
+				stored = appendCells(stored, change.New)
+			default:
+				where := strings.Join(t.columnNames("")[:t.keys], " = ? AND ") + " = ?"
+				if err := q.exec("DELETE FROM `"+t.name+"` WHERE "+where, appendCells(nil, change.keyCells())...); err != nil {
+					return err
+				}
+			}
+		}
+		for batch := range slices.Chunk(stored, maxBatch*len(t.columns)) {
+			if err := q.exec("REPLACE INTO `"+t.name+"` VALUES "+placeholders(len(batch)/len(t.columns), len(t.columns)), batch...); err != nil {
+				return fmt.Errorf("writing %s: %w", t.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func appendCells(args []any, row Row) []any {
+	for _, cell := range row {
+		args = append(args, cell)
+	}
+	return args
+}

@@ -1,0 +1,99 @@
+package dolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/scopememory/scopememory/proofs"
+)
+
+// The body is the record, and the hash covers only the body. The other columns,
+// and the sessions table, repeat parts of it for indexes and for people's queries.
+var ledgerSchema = []string{
+	`CREATE TABLE records (
+		seq BIGINT UNSIGNED PRIMARY KEY,
+		subject VARCHAR(160) NOT NULL,
+		kind VARCHAR(32) NOT NULL,
+		at_ms BIGINT NOT NULL,
+		tool VARCHAR(200) NOT NULL,
+		decision VARCHAR(32) NOT NULL,
+		decisions BIGINT UNSIGNED NOT NULL COMMENT 'how many records up to this one are decisions',
+		body LONGBLOB NOT NULL,
+		hash VARBINARY(32) NOT NULL,
+		KEY by_subject (subject, seq))`,
+	`CREATE TABLE sessions (
+		seq BIGINT UNSIGNED PRIMARY KEY,
+		id VARCHAR(64) NOT NULL,
+		user VARCHAR(128) NOT NULL,
+		team VARCHAR(128) NOT NULL,
+		agent VARCHAR(128) NOT NULL,
+		recipe VARCHAR(128) NOT NULL,
+		recipe_named BOOLEAN NOT NULL,
+		imported BOOLEAN NOT NULL,
+		started_ms BIGINT NOT NULL,
+		expires_ms BIGINT NOT NULL,
+		goal TEXT NOT NULL,
+		KEY by_team (team, seq))`,
+	// Ignored tables are never committed, so nothing in them enters history.
+	`INSERT INTO dolt_ignore VALUES ('held', true)`,
+	heldSchema,
+}
+
+const (
+	recordColumns  = 9
+	sessionColumns = 11
+)
+
+// MySQL's codes for a repeated key and for a lost race between transactions.
+const (
+	errDuplicateKey  = 1062
+	errSerialization = 1213
+)
+
+// Append stores records durably, all or none. It is ErrConflict if another writer took one of their places.
+func (s *Store) Append(ctx context.Context, entries []proofs.Entry) error {
+	records := make([]any, 0, len(entries)*recordColumns)
+	var sessions []any
+	for i := range entries {
+		e := &entries[i]
+		tool, outcome := "", ""
+		if e.Decision != nil {
+			tool, outcome = e.Decision.Call.Tool, string(e.Decision.Verdict.Outcome)
+		}
+		records = append(records, int64(e.Seq), e.Subject, e.Kind(), int64(e.At), tool, outcome, int64(e.Decisions), e.Body, e.Hash[:])
+		if row, isRoot := e.SessionRow(); isRoot {
+			sessions = append(sessions, int64(row.Seq), row.ID, row.User, row.Team, row.Agent, row.Recipe,
+				row.RecipeNamed, row.Imported, int64(row.Started), int64(row.Expires), row.Goal)
+		}
+	}
+	err := s.with(ctx, func(q session) error {
+		insert := func() error {
+			if err := q.insert("ledger.records", recordColumns, records); err != nil {
+				return err
+			}
+			return q.insert("ledger.sessions", sessionColumns, sessions)
+		}
+		if len(sessions) == 0 && len(entries) <= maxBatch {
+			return insert() // one statement is its own transaction, which saves two
+		}
+		return q.transaction(insert)
+	})
+	var refused *mysql.MySQLError
+	if errors.As(err, &refused) && (refused.Number == errDuplicateKey || refused.Number == errSerialization) {
+		return fmt.Errorf("%w: %w", ErrConflict, err)
+	}
+	return err
+}
+
+func (q session) insert(table string, columns int, cells []any) error {
+	for batch := range slices.Chunk(cells, maxBatch*columns) {
+		if err := q.exec("INSERT INTO "+table+" VALUES "+placeholders(len(batch)/columns, columns), batch...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package dolt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/proofs"
+)
+
+// pageSize bounds the rows of one read, so that a long scan holds neither memory nor a connection.
+const pageSize = 4096
+
+// Head returns the end of the ledger.
+func (s *Store) Head(ctx context.Context) (proofs.Head, error) {
+	head, err := s.headWhere(ctx, "ORDER BY seq DESC LIMIT 1")
+	if errors.Is(err, ErrNotFound) {
+		return proofs.Head{}, nil
+	}
+	return head, err
+}
+
+// HeadAt returns what the end of the ledger was after one record, or ErrNotFound.
+func (s *Store) HeadAt(ctx context.Context, seq uint64) (proofs.Head, error) {
+	return s.headWhere(ctx, "WHERE seq = ?", int64(seq))
+}
+
+func (s *Store) headWhere(ctx context.Context, clause string, args ...any) (head proofs.Head, err error) {
+	var hash []byte
+	err = s.with(ctx, func(q session) error {
+		return q.one("SELECT seq, decisions, hash FROM ledger.records "+clause, args, &head.Seq, &head.Decisions, &hash)
+	})
+	copy(head.Hash[:], hash)
+	return head, err
+}
+
+// DecisionCount returns how many decisions the ledger holds.
+func (s *Store) DecisionCount(ctx context.Context) (int, error) {
+	head, err := s.Head(ctx)
+	return int(head.Decisions), err
+}
+
+// Scan visits the bodies of the records after one position and through another, in order.
+// The visitor may keep them, and may call the store.
+func (s *Store) Scan(ctx context.Context, after, through uint64, visit func(body []byte) error) error {
+	for ; after < through; after += pageSize {
+		bodies, err := s.bodies(ctx, "WHERE seq > ? AND seq <= ? ORDER BY seq", int64(after), int64(min(after+pageSize, through)))
+		if err != nil {
+			return err
+		}
+		for _, body := range bodies {
+			if err := visit(body); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Store) bodies(ctx context.Context, clause string, args ...any) (bodies [][]byte, err error) {
+	var body []byte
+	err = s.with(ctx, func(q session) error {
+		return q.each("SELECT body FROM ledger.records "+clause, args, values(&body), func() error {
+			bodies = append(bodies, body)
+			return nil
+		})
+	})
+	return bodies, err
+}
+
+func (s *Store) records(ctx context.Context, clause string, args ...any) ([]*proofs.Record, error) {
+	bodies, err := s.bodies(ctx, clause, args...)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]*proofs.Record, len(bodies))
+	for i, body := range bodies {
+		if records[i], err = proofs.Decode(body); err != nil {
+			return nil, fmt.Errorf("%w; run `smctl verify`", err)
+		}
+	}
+	slices.SortFunc(records, func(a, b *proofs.Record) int { return cmp.Compare(a.Seq, b.Seq) })
+	return records, nil
+}
+
+// Record returns the record at a position, or ErrNotFound.
+func (s *Store) Record(ctx context.Context, seq uint64) (*proofs.Record, error) {
+	records, err := s.records(ctx, "WHERE seq = ?", int64(seq))
+	if err != nil || len(records) == 0 {
+		return nil, cmp.Or(err, fmt.Errorf("proof %s: %w", proofs.ID(seq), ErrNotFound))
+	}
+	return records[0], nil
+}
+
+// Records returns all the records of some subjects, in order.
+func (s *Store) Records(ctx context.Context, subjects ...string) ([]*proofs.Record, error) {
+	if len(subjects) == 0 {
+		return nil, nil
+	}
+	return s.records(ctx, "WHERE subject IN "+placeholders(1, len(subjects)), appendCells(nil, subjects)...)
+}
+
+// Events returns, in order, the records whose subject is "<type>:<any name>".
+func (s *Store) Events(ctx context.Context, subjectType string) ([]*proofs.Record, error) {
+	return s.records(ctx, "WHERE subject >= ? AND subject < ?", subjectType+":", subjectType+";")
+}
+
+// Sessions visits the root sessions that a filter picks, in order. The visitor may call the store.
+func (s *Store) Sessions(ctx context.Context, filter proofs.SessionFilter, visit func(proofs.SessionRow) error) error {
+	conditions, args := sessionConditions(filter)
+	after, order, edge := "seq > ?", "ASC", int64(0)
+	if filter.NewestFirst {
+		after, order, edge = "seq < ?", "DESC", math.MaxInt64
+	}
+	for left := cmp.Or(filter.Limit, math.MaxInt); left > 0; left -= pageSize {
+		query := fmt.Sprintf("SELECT * FROM ledger.sessions WHERE %s ORDER BY seq %s LIMIT %d",
+			strings.Join(append(slices.Clip(conditions), after), " AND "), order, min(left, pageSize))
+		var page []proofs.SessionRow
+		var r proofs.SessionRow
+		err := s.with(ctx, func(q session) error {
+			return q.each(query, append(slices.Clip(args), edge),
+				values(&r.Seq, &r.ID, &r.User, &r.Team, &r.Agent, &r.Recipe, &r.RecipeNamed, &r.Imported, &r.Started, &r.Expires, &r.Goal),
+				func() error { page = append(page, r); return nil })
+		})
+		for i := 0; err == nil && i < len(page); i++ {
+			err = visit(page[i])
+		}
+		if err != nil || len(page) < pageSize {
+			return err
+		}
+		edge = int64(r.Seq)
+	}
+	return nil
+}
+
+func sessionConditions(filter proofs.SessionFilter) (conditions []string, args []any) {
+	if len(filter.Teams) > 0 {
+		conditions, args = append(conditions, "team IN "+placeholders(1, len(filter.Teams))), appendCells(args, filter.Teams)
+	}
+	if filter.Recipe != "" {
+		conditions, args = append(conditions, "recipe = ?"), append(args, filter.Recipe)
+	}
+	if filter.Since != 0 {
+		conditions, args = append(conditions, "started_ms >= ?"), append(args, int64(filter.Since))
+	}
+	if filter.Until != 0 {
+		conditions, args = append(conditions, "started_ms < ?"), append(args, int64(filter.Until))
+	}
+	return conditions, args
+}

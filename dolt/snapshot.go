@@ -1,0 +1,95 @@
+package dolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// keptSnapshots bounds the cache. Snapshots share what did not change, so most cost little.
+const keptSnapshots = 32
+
+type snapshotCache struct {
+	mu     sync.Mutex
+	recent []*rules.Snapshot // the latest last
+}
+
+// find returns the snapshot of the commit, or else the latest one to start from, or nil.
+func (c *snapshotCache) find(commit string) *rules.Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.IndexFunc(c.recent, func(s *rules.Snapshot) bool { return s.Commit == commit }); i >= 0 {
+		found := c.recent[i]
+		c.recent = append(slices.Delete(c.recent, i, i+1), found)
+	}
+	if len(c.recent) == 0 {
+		return nil
+	}
+	return c.recent[len(c.recent)-1]
+}
+
+func (c *snapshotCache) add(snapshot *rules.Snapshot) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.recent = append(c.recent, snapshot); len(c.recent) > keptSnapshots {
+		c.recent = slices.Delete(c.recent, 0, 1)
+	}
+}
+
+// Snapshot returns the policy at a commit, given by its full hash. Only the
+// first call reads every table; later ones advance by the difference.
+func (s *Store) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, error) {
+	if near := s.snapshots.find(commit); near != nil {
+		snapshot, _, err := s.Advance(ctx, near, commit)
+		return snapshot, err
+	}
+	if !isHash(commit) {
+		return nil, fmt.Errorf("commit %q: %w", commit, ErrNotFound)
+	}
+	var changes Changes
+	err := s.with(ctx, func(q session) error {
+		for _, t := range tables() {
+			query := "SELECT " + strings.Join(t.columnNames(""), ", ") + " FROM `" + t.name + "` AS OF '" + commit + "'"
+			if err := q.eachRows(query, t, 1, func(rows []Row) { changes = append(changes, Change{table: t, New: rows[0]}) }); err != nil {
+				return fmt.Errorf("reading %s at commit %s: %w", t.name, commit, err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(changes) == 0 {
+		return nil, errors.Join(ErrInvalid, errors.New("its tables are empty"))
+	}
+	return s.apply(emptySnapshot(), changes, commit)
+}
+
+// Advance returns the snapshot of a commit, and the rows in which it differs from another.
+// The two share all that is the same.
+func (s *Store) Advance(ctx context.Context, from *rules.Snapshot, commit string) (*rules.Snapshot, Changes, error) {
+	if from.Commit == commit {
+		return from, nil, nil
+	}
+	changes, err := s.Changes(ctx, from.Commit, commit)
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshot, err := s.apply(from, changes, commit)
+	return snapshot, changes, err
+}
+
+func (s *Store) apply(base *rules.Snapshot, changes Changes, commit string) (*rules.Snapshot, error) {
+	snapshot, err := Apply(base, changes)
+	if err != nil {
+		return nil, err
+	}
+	snapshot.Commit = commit
+	s.snapshots.add(snapshot)
+	return snapshot, nil
+}

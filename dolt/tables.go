@@ -1,0 +1,282 @@
+package dolt
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Tables that the merge gate treats apart.
+const (
+	GovernanceTable = "governance"
+	TestsTable      = "tests"
+	GrantsTable     = "grants"
+)
+
+// table maps one part of a policy to rows and back.
+type table struct {
+	name    string
+	columns []string // "name TYPE"; the primary key comes first
+	keys    int
+	// Rows of a child table belong to an entry of another.
+	child bool
+
+	// same reports, without looking at entries, that two policies have the same rows.
+	same   func(a, b *rules.Policy) bool
+	rows   func(p *rules.Policy) []Row
+	put    func(d *draft, row Row) error
+	remove func(d *draft, row Row) error
+}
+
+const (
+	name  = " VARCHAR(256)"
+	short = " VARCHAR(64)"
+	long  = " LONGTEXT"
+	flag  = " BOOLEAN"
+	count = " INT"
+)
+
+// tables lists the policy's tables, each child after its parent.
+var tables = sync.OnceValue(func() []*table {
+	teams := func(p *rules.Policy) *map[string]rules.Team { return &p.Teams }
+	users := func(p *rules.Policy) *map[string]rules.User { return &p.Users }
+	agents := func(p *rules.Policy) *map[string]rules.Agent { return &p.Agents }
+	recipes := func(p *rules.Policy) *map[string]rules.Recipe { return &p.Recipes }
+	return []*table{
+		governanceTable(),
+		entries("teams", teams, []string{"name" + name}, func(*rules.Team) []any { return nil }),
+		members("team_scopes", teams, "team", "scope"+name, func(t *rules.Team) *rules.Set { return &t.Scopes }),
+		members("team_approvers", teams, "team", "user"+name, func(t *rules.Team) *rules.Set { return &t.Approvers }),
+		entries("users", users, []string{"name" + name, "github" + name, "email" + long, "disabled" + flag},
+			func(u *rules.User) []any { return values(&u.GitHub, &u.Email, &u.Disabled) }),
+		members("user_teams", users, "user", "team"+name, func(u *rules.User) *rules.Set { return &u.Teams }),
+		members("user_capabilities", users, "user", "capability"+name, func(u *rules.User) *rules.Set { return &u.Capabilities }),
+		members("user_keys", users, "user", "public_key VARCHAR(3000)", func(u *rules.User) *rules.Set { return &u.Keys }),
+		entries("agents", agents, []string{"name" + name, "trust" + count, "disabled" + flag},
+			func(a *rules.Agent) []any { return values(&a.Trust, &a.Disabled) }),
+		members("agent_scopes", agents, "agent", "scope"+name, func(a *rules.Agent) *rules.Set { return &a.Scopes }),
+		entries("kinds", func(p *rules.Policy) *map[string]rules.Kind { return &p.Kinds },
+			[]string{"name" + name, "ignore_case" + flag}, func(k *rules.Kind) []any { return values(&k.IgnoreCase) }),
+		entries("resources", func(p *rules.Policy) *map[string]rules.Resource { return &p.Resources },
+			[]string{"pattern VARCHAR(1000)", "team" + name, "restricted" + flag, "external" + flag},
+			func(r *rules.Resource) []any { return values(&r.Team, &r.Restricted, &r.External) }),
+		entries("credentials", func(p *rules.Policy) *map[string]rules.Credential { return &p.Credentials },
+			[]string{"name" + name, "class" + name, "team" + name, "server" + name, "ref" + long, "inject_header" + long, "inject_env" + long, "inject_format" + long},
+			func(c *rules.Credential) []any {
+				return values(&c.Class, &c.Team, &c.Server, &c.Ref, &c.Inject.Header, &c.Inject.Env, &c.Inject.Format)
+			}),
+		entries("tools", func(p *rules.Policy) *map[string]rules.Tool { return &p.Tools },
+			[]string{"id" + name, "scope" + name, "access" + short, "risk" + short, "capability" + name, "resources" + long, "record" + long, "description" + long, "input_schema" + long},
+			func(t *rules.Tool) []any {
+				return values(&t.Scope, &t.Access, &t.Risk, &t.Capability, &t.Resources, &t.Record, &t.Description, &t.InputSchema)
+			}),
+		entries("recipes", recipes, []string{"name" + name, "team" + name, "description" + long, "goals" + long, "credentials" + long, "deprecated" + flag, "expires" + short},
+			func(r *rules.Recipe) []any {
+				return values(&r.Team, &r.Description, &r.Goals, &r.Credentials, &r.Deprecated, &r.Expires)
+			}),
+		stepsTable(recipes),
+		entries(TestsTable, func(p *rules.Policy) *map[string]rules.Test { return &p.Tests },
+			[]string{"name" + name, "session" + long, "steps" + long}, func(t *rules.Test) []any { return values(&t.Session, &t.Steps) }),
+		entries("rules", func(p *rules.Policy) *map[string]string { return &p.Rules },
+			[]string{"file" + name, "source" + long}, func(source *string) []any { return values(source) }),
+		grantsTable(),
+	}
+})
+
+func tableNamed(name string) *table {
+	if i := slices.IndexFunc(tables(), func(t *table) bool { return t.name == name }); i >= 0 {
+		return tables()[i]
+	}
+	return nil
+}
+
+// columnNames returns the names of the columns, each quoted and with a prefix.
+func (t *table) columnNames(prefix string) []string {
+	names := make([]string, len(t.columns))
+	for i := range t.columns {
+		names[i] = "`" + prefix + t.columnName(i) + "`"
+	}
+	return names
+}
+
+func (t *table) columnName(i int) string {
+	name, _, _ := strings.Cut(t.columns[i], " ")
+	return name
+}
+
+func (t *table) schema() string {
+	names := t.columnNames("")
+	var columns strings.Builder
+	for i, column := range t.columns {
+		_, columnType, _ := strings.Cut(column, " ")
+		fmt.Fprintf(&columns, "%s %s NOT NULL, ", names[i], columnType)
+	}
+	return fmt.Sprintf("CREATE TABLE `%s` (%sPRIMARY KEY (%s))", t.name, columns.String(), strings.Join(names[:t.keys], ", "))
+}
+
+// section picks one of a policy's maps.
+type section[V any] func(*rules.Policy) *map[string]V
+
+func (s section[V]) same(a, b *rules.Policy) bool { return rules.SameMap(*s(a), *s(b)) }
+
+// entries is a table with one row for each entry of a map.
+func entries[V any](tableName string, in section[V], columns []string, fields func(*V) []any) *table {
+	return &table{
+		name: tableName, columns: columns, keys: 1, same: in.same,
+		rows: func(p *rules.Policy) (rows []Row) {
+			for key, entry := range *in(p) {
+				rows = append(rows, rowOf(fields(&entry), key))
+			}
+			return rows
+		},
+		put: func(d *draft, row Row) error {
+			all := writable(d, in)
+			entry := all[row[0]]
+			err := fill(fields(&entry), row[1:])
+			all[row[0]] = entry
+			return err
+		},
+		remove: func(d *draft, row Row) error {
+			entry := writable(d, in)[row[0]]
+			delete(writable(d, in), row[0])
+			return checkChildless(&entry, fields(&entry))
+		},
+	}
+}
+
+// children is a table whose rows each change the entry that their first cell names.
+func children[V any](t *table, in section[V], rows func(key string, entry *V) []Row, put, remove func(*V, Row) error) *table {
+	edit := func(change func(*V, Row) error) func(*draft, Row) error {
+		return func(d *draft, row Row) error {
+			entry, found := writable(d, in)[row[0]]
+			if !found {
+				return fmt.Errorf("there is no %s %q", t.columnName(0), row[0])
+			}
+			err := change(&entry, row)
+			writable(d, in)[row[0]] = entry
+			return err
+		}
+	}
+	t.keys, t.child, t.same, t.put, t.remove = 2, true, in.same, edit(put), edit(remove)
+	t.rows = func(p *rules.Policy) (all []Row) {
+		for key, entry := range *in(p) {
+			all = append(all, rows(key, &entry)...)
+		}
+		return all
+	}
+	return t
+}
+
+// members is a table with one row for each item of a set in an entry.
+func members[V any](tableName string, in section[V], owner, column string, set func(*V) *rules.Set) *table {
+	return children(&table{name: tableName, columns: []string{owner + name, column}}, in,
+		func(key string, entry *V) (rows []Row) {
+			for _, item := range *set(entry) {
+				rows = append(rows, Row{key, item})
+			}
+			return rows
+		},
+		func(entry *V, row Row) error {
+			if at, found := slices.BinarySearch(*set(entry), row[1]); !found {
+				*set(entry) = slices.Insert(slices.Clip(*set(entry)), at, row[1]) // clipped, so the shared slice is copied
+			}
+			return nil
+		},
+		func(entry *V, row Row) error {
+			*set(entry) = rules.NewSet(slices.DeleteFunc(slices.Clone(*set(entry)), func(item string) bool { return item == row[1] })...)
+			return nil
+		})
+}
+
+func stepsTable(recipes section[rules.Recipe]) *table {
+	fields := func(s *rules.Step) []any {
+		return values(&s.Tool, &s.Resources, &s.NamedInGoal, &s.Approval, &s.TTL, &s.Calls)
+	}
+	// A position without a row holds a step without a tool, which grants nothing and fails validation.
+	place := func(recipe *rules.Recipe, row Row, step rules.Step) error {
+		position, err := strconv.Atoi(row[1])
+		if err != nil || position < 1 || position > rules.MaxSteps {
+			return fmt.Errorf("a position runs from 1 to %d", rules.MaxSteps)
+		}
+		steps := make([]rules.Step, max(len(recipe.Steps), position))
+		copy(steps, recipe.Steps)
+		steps[position-1] = step
+		for len(steps) > 0 && steps[len(steps)-1].Tool == "" {
+			steps = steps[:len(steps)-1]
+		}
+		if recipe.Steps = steps; len(steps) == 0 {
+			recipe.Steps = nil
+		}
+		return nil
+	}
+	columns := []string{"recipe" + name, "position" + count, "tool" + name, "resources" + long, "named_in_goal" + flag, "approval" + short, "ttl" + short, "calls" + count}
+	return children(&table{name: "recipe_steps", columns: columns}, recipes,
+		func(key string, recipe *rules.Recipe) (rows []Row) {
+			for i := range recipe.Steps {
+				rows = append(rows, rowOf(fields(&recipe.Steps[i]), key, strconv.Itoa(i+1)))
+			}
+			return rows
+		},
+		func(recipe *rules.Recipe, row Row) error {
+			var step rules.Step
+			if err := fill(fields(&step), row[2:]); err != nil {
+				return err
+			}
+			return place(recipe, row, step)
+		},
+		func(recipe *rules.Recipe, row Row) error { return place(recipe, row, rules.Step{}) })
+}
+
+func governanceTable() *table {
+	fields := func(g *rules.Governance) []any { return values(&g.Reviewers, &g.Quorum, &g.SelfApprove, &g.SignedOnly) }
+	return &table{
+		name: GovernanceTable, keys: 1,
+		columns: []string{"id" + count, "reviewers" + name, "quorum" + count, "self_approve" + flag, "signed_only" + flag},
+		same:    func(a, b *rules.Policy) bool { return a.Governance == b.Governance },
+		rows: func(p *rules.Policy) []Row {
+			if p.Governance == (rules.Governance{}) {
+				return nil
+			}
+			return []Row{rowOf(fields(&p.Governance), "1")}
+		},
+		put: func(d *draft, row Row) error {
+			if row[0] != "1" {
+				return fmt.Errorf("the only id is 1")
+			}
+			return fill(fields(&d.policy.Governance), row[1:])
+		},
+		remove: func(d *draft, _ Row) error {
+			d.policy.Governance = rules.Governance{}
+			return nil
+		},
+	}
+}
+
+func grantFields(g *rules.Grant) []any {
+	return values(&g.ID, &g.User, &g.Tool, &g.Resources, &g.NamedInGoal, &g.Teams, &g.Arguments, &g.TTL, &g.Calls, &g.Expires)
+}
+
+func grantsTable() *table {
+	return &table{
+		name: GrantsTable, keys: 1,
+		columns: []string{"id" + short, "user" + name, "tool" + name, "resources" + long, "named_in_goal" + flag, "teams" + long,
+			"arguments_digest" + short, "ttl" + short, "calls" + count, "expires" + short},
+		same: func(_, _ *rules.Policy) bool { return true }, // grants are no part of a Policy
+		put: func(d *draft, row Row) error {
+			var grant rules.Grant
+			if err := fill(grantFields(&grant), row); err != nil {
+				return err
+			}
+			d.setGrant(grant.ID, &grant)
+			return nil
+		},
+		remove: func(d *draft, row Row) error {
+			d.setGrant(row[0], nil)
+			return nil
+		},
+	}
+}
