@@ -60,11 +60,8 @@ func (s *Store) Append(ctx context.Context, entries []proofs.Entry) error {
 	var sessions []any
 	for i := range entries {
 		e := &entries[i]
-		tool, outcome := "", ""
-		if e.Decision != nil {
-			tool, outcome = e.Decision.Call.Tool, string(e.Decision.Verdict.Outcome)
-		}
-		records = append(records, int64(e.Seq), e.Subject, e.Kind(), int64(e.At), tool, outcome, int64(e.Decisions), e.Body, e.Hash[:])
+		c := e.Columns()
+		records = append(records, int64(c.Seq), c.Subject, c.Kind, int64(c.At), c.Tool, string(c.Outcome), int64(c.Decisions), e.Body, e.Hash[:])
 		if row, isRoot := e.SessionRow(); isRoot {
 			sessions = append(sessions, int64(row.Seq), row.ID, row.User, row.Team, row.Agent, row.Recipe,
 				row.RecipeNamed, row.Imported, int64(row.Started), int64(row.Expires), row.Goal)

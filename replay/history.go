@@ -18,6 +18,8 @@ type History interface {
 	Scan(ctx context.Context, after, through uint64, visit func(body []byte) error) error
 	// Records returns the records of some subjects, each subject's in order.
 	Records(ctx context.Context, subjects ...string) ([]*proofs.Record, error)
+	// Sessions visits the root sessions that a filter picks, in order.
+	Sessions(ctx context.Context, filter proofs.SessionFilter, visit func(proofs.SessionRow) error) error
 	// Snapshot returns the policy at a commit.
 	Snapshot(ctx context.Context, commit string) (*rules.Snapshot, error)
 }

@@ -68,13 +68,22 @@ func Run(ctx context.Context, history History, base, candidate *rules.Snapshot, 
 		lanes[i] = newLane[twin](history, workers[i], head.Seq, cmp.Or(options.recentTrees, recentTrees/len(lanes)))
 	}
 	blank.Unexercised = workers[0].coverage.unexercised()
-	if err := run.scan(ctx, lanes, head.Seq); err != nil {
+	subjects, listed, err := run.touchedTrees(ctx, head.Seq)
+	if listed {
+		err = run.readTrees(ctx, lanes, subjects)
+	} else if err == nil {
+		err = run.scan(ctx, lanes, head.Seq)
+	}
+	if err != nil {
 		return nil, err
 	}
 	sum := newTally(blank)
 	for _, worker := range workers {
 		worker.tally.Unexercised = worker.coverage.unexercised()
 		sum.add(worker.tally.finish())
+	}
+	if listed {
+		sum.Total = int(head.Decisions)
 	}
 	return sum.finish(), nil
 }
@@ -105,6 +114,16 @@ func newWhatIf(history History, base, candidate *rules.Snapshot, options Options
 	return w
 }
 
+// bind returns a root session with the recipe that each policy gives it.
+func (w *whatIf) bind(root *rules.Session) (was, is rules.Session) {
+	was = *root
+	w.wasMatch.Bind(&was)
+	if is = was; w.recipeTeams[is.Team] {
+		w.isMatch.Bind(&is)
+	}
+	return was, is
+}
+
 // progressEvery is the number of records between two reports of progress.
 const progressEvery = 4096
 
@@ -112,7 +131,7 @@ const progressEvery = 4096
 func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) error {
 	return walk(ctx, lanes, func(ctx context.Context, deal dealer) error {
 		var last uint64
-		err := w.history.Scan(ctx, 0, through, func(body []byte) error {
+		return w.history.Scan(ctx, 0, through, func(body []byte) error {
 			seq, subject, err := proofs.Peek(body)
 			if last++; err != nil || seq != last {
 				return unreadable(last, cmp.Or(err, errors.New("it is missing or out of place")))
@@ -125,7 +144,6 @@ func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) 
 			}
 			return deal(seq, subject, body)
 		})
-		return err
 	})
 }
 
@@ -181,15 +199,11 @@ func (w *whatIf) newReplayer(blank Report) *replayer {
 
 // begin matches the goal and works out default consent again, under each policy.
 func (r *replayer) begin(root *proofs.Record) *twin {
-	filter, was := &r.options.Filter, *root.Session
-	if filter.Team != "" && filter.Team != was.Team {
+	filter := &r.options.Filter
+	if filter.Team != "" && filter.Team != root.Session.Team {
 		return &twin{}
 	}
-	r.wasMatch.Bind(&was)
-	is := was
-	if r.recipeTeams[is.Team] || r.resources || len(r.tools) > 0 {
-		r.isMatch.Bind(&is)
-	}
+	was, is := r.bind(root.Session)
 	t := &twin{selected: filter.Recipe == "" || filter.Recipe == was.Recipe || filter.Recipe == is.Recipe || filter.Recipe == root.Session.Recipe}
 	if t.simulated = t.selected && (r.options.Coverage || r.touches(&was, &is)); !t.simulated {
 		return t

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"hash/crc32"
 	"maps"
@@ -100,7 +101,7 @@ func (l *lane[T]) catchUp(ctx context.Context) error {
 	defer clear(l.late)
 	records, err := l.history.Records(ctx, slices.Collect(maps.Keys(l.late))...)
 	if err != nil {
-		return l.follower.broken(slices.Min(slices.Collect(maps.Values(l.late))), err)
+		return cmp.Or(ctx.Err(), l.follower.broken(slices.Min(slices.Collect(maps.Values(l.late))), err))
 	}
 	trees := make(map[string]*T, len(l.late))
 	for _, record := range records {

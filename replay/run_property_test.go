@@ -1,0 +1,160 @@
+package replay_test
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"pgregory.net/rapid"
+
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// narrowEdits leave some sessions untouched, and broadEdits may touch any.
+var (
+	narrowEdits = []policyEdit{
+		withCalls(createIssue, 1), withCalls(searchSlack, 3), withCalls(searchIssues, 2),
+		editStepOf(createIssue, func(s *rules.Step) { s.Approval = rules.Human }),
+		editStepOf(searchSlack, func(s *rules.Step) { s.TTL = rules.Duration(time.Minute) }),
+		editRenewal(func(r *rules.Recipe) { r.Goals = rules.Set{"Chase overdue invoices"} }),
+		editRenewal(func(r *rules.Recipe) { r.Deprecated = !r.Deprecated }),
+		editRenewal(func(r *rules.Recipe) { r.Team = "finance" }),
+		editRenewal(func(r *rules.Recipe) { r.Credentials = nil }),
+		editRenewal(func(r *rules.Recipe) { r.Expires = 1_000_020 }),
+		func(p *rules.Policy) { delete(p.Recipes, "partner-update") },
+		func(p *rules.Policy) { p.Users["sales-lead"] = rules.User{Teams: rules.Set{"finance", "sales"}} },
+		func(p *rules.Policy) {
+			p.Users["finance-lead"] = rules.User{Teams: rules.Set{"finance"}, Disabled: true}
+		},
+		func(p *rules.Policy) { p.Teams["finance"] = rules.Team{Scopes: rules.Set{"slack:read"}} },
+		func(p *rules.Policy) {
+			p.Credentials["slack"] = rules.Credential{Class: "other", Team: "sales", Server: "linear"}
+			delete(p.Credentials, "linear-sales")
+		},
+	}
+	broadEdits = []policyEdit{
+		editToolEntry(searchIssues, func(t *rules.Tool) { t.Resources = rules.Set{"linear_team:{owner}"} }),
+		editToolEntry(createIssue, func(t *rules.Tool) { t.InputSchema = `{"required":["title"]}` }),
+		withResource("slack_channel:sales-accounts", rules.Resource{Team: "sales"}),
+		func(p *rules.Policy) { p.Agents["new-bot"] = p.Agents["renewal-bot"] },
+	}
+	sampleCalls = [][2]string{
+		{createIssue, issueArguments}, {searchSlack, accountArguments}, {searchIssues, salesArguments},
+		{searchIssues, `{"team":"FIN"}`}, {"slack.post_message", `{"channel":"ext-partners"}`}, {createIssue, `{"team":"SALES"}`},
+	}
+	sampleDelegations = []rules.Delegation{
+		renewalPrep,
+		{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Check Slack for renewal context and create a follow-up issue"},
+		{User: "sales-lead", Team: "sales", Agent: "renewal-bot", Goal: "Chase overdue invoices"},
+		{User: "sales-lead", Team: "sales", Agent: "renewal-bot", Goal: "Post the weekly status update to the partner channel"},
+		{User: "finance-lead", Team: "finance", Agent: "renewal-bot", Goal: "Check Slack for renewal context and create a follow-up issue"},
+	}
+)
+
+// drawHistory interleaves sessions. With merges, the policy changes on the way.
+func drawHistory(t *rapid.T, merges bool) *memoryLedger {
+	l := newMemoryLedger()
+	var sessions []string
+	for range rapid.IntRange(10, 80).Draw(t, "steps") {
+		action := rapid.Uint64().Draw(t, "action") * 0x9e3779b97f4a7c15 >> 32 % 24 // rapid favours small numbers
+		if len(sessions) == 0 || action < 3 {
+			sessions = append(sessions, l.start(rapid.SampledFrom(sampleDelegations).Draw(t, "delegation"), action == 2))
+			continue
+		}
+		switch s := rapid.SampledFrom(sessions).Draw(t, "session"); action {
+		case 3:
+			sessions = append(sessions, l.child(s, rapid.SampledFrom([]string{"new-bot", "renewal-bot"}).Draw(t, "agent")))
+		case 4:
+			l.preflight(s)
+		case 5, 6, 7:
+			l.answer(s, rules.RequestApproved, int(action-4))
+		case 8:
+			l.answer(s, rules.RequestRejected, 0)
+		case 9:
+			l.setStatus(rules.RootOf(s)+rapid.SampledFrom([]string{"-a1", "-r1-g1", "", ".1"}).Draw(t, "revoked"), rules.Revoked)
+		case 10:
+			l.now = l.now.Add(rules.Duration(10 * time.Minute))
+			l.checkpoint()
+		case 11:
+			if merges {
+				l.merge(l.propose(rapid.SampledFrom(slices.Concat(broadEdits, narrowEdits)).Draw(t, "merged")))
+			}
+		default:
+			call := rapid.SampledFrom(sampleCalls).Draw(t, "call")
+			l.call(s, call[0], call[1])
+		}
+	}
+	return l
+}
+
+func TestSkippingForgettingAndShardingAgreeWithAFullReplay(t *testing.T) {
+	skipped, changed := 0, 0
+	rapid.Check(t, func(rt *rapid.T) {
+		l := drawHistory(rt, true)
+		candidate := l.propose(rapid.SliceOfN(rapid.SampledFrom(slices.Concat(narrowEdits, broadEdits)), 1, 2).Draw(rt, "edits")...)
+		run := func(options replay.Options) *replay.Report {
+			options.Limit = 3
+			return orPanic(replay.Run(t.Context(), l, l.main, candidate, options))
+		}
+		full, quick := run(replay.Options{Coverage: true}), run(replay.Options{})
+		var shards []*replay.Report
+		for i := range 3 {
+			shards = append(shards, new(replay.Report))
+			saved := orPanic(json.Marshal(run(replay.Options{Shard: replay.Shard{Index: i + 1, Count: 3}})))
+			if err := json.Unmarshal(saved, shards[i]); err != nil {
+				rt.Fatal(err)
+			}
+		}
+		expectSame := func(name string, got, want *replay.Report) {
+			if got, want := string(orPanic(json.Marshal(got))), string(orPanic(json.Marshal(want))); got != want {
+				rt.Fatalf("%s:\n got %s\nwant %s", name, got, want)
+			}
+		}
+		expectSame("forgetting trees", run(replay.Forgetful(replay.Options{Coverage: true})), full)
+		expectSame("merging shards", orPanic(replay.MergeShards(shards)), quick)
+		skipped, changed = skipped+quick.Total-quick.Replayed, changed+quick.Total-quick.Unchanged
+		quick.Replayed, quick.Coverage, quick.Unexercised = full.Replayed, true, full.Unexercised
+		expectSame("skipping sessions", quick, full)
+	})
+	if skipped == 0 || changed == 0 {
+		t.Errorf("the cases skipped %d calls and changed %d", skipped, changed)
+	}
+}
+
+func TestSimulationReproducesWhatWasRecorded(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		l := drawHistory(rt, false)
+		for _, row := range l.rows {
+			if row.Kind != "decision" {
+				continue
+			}
+			both := orPanic(replay.Compare(t.Context(), l, l.main, l.main, proofs.ID(row.Seq)))
+			if both.Base.Outcome != both.Recorded || both.Move != nil || !reflect.DeepEqual(both.Base, both.Candidate) {
+				rt.Fatalf("%s was %s, but: %s", both.Proof, both.Recorded, both.Base.Summary)
+			}
+		}
+	})
+}
+
+func TestMergeNeedsEveryShardOfOneReplayOnce(t *testing.T) {
+	l := newMemoryLedger()
+	shard := func(index, count int) *replay.Report {
+		return l.replay(t, replay.Options{Shard: replay.Shard{Index: index, Count: count}})
+	}
+	moved, padded := shard(2, 2), shard(2, 2)
+	moved.Base, padded.Gained = "other", 1
+	for want, parts := range map[string][]*replay.Report{
+		"no reports": nil, "shard 2/2 is missing": {shard(1, 2)}, "given twice": {shard(1, 2), shard(1, 2)},
+		"split history differently": {shard(1, 2), shard(2, 3)}, "whole replay": {shard(0, 0)},
+		"different commits": {shard(1, 2), moved}, "do not add up": {shard(1, 2), padded}, "format 0": {{}},
+	} {
+		if _, err := replay.MergeShards(parts); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/scopememory/scopememory/proofs"
+)
+
+// rowChecker checks the stored rows in order. It takes each stored hash as the
+// start of the next link, so that one bad record is one finding.
+type rowChecker struct {
+	*verifier
+	last     proofs.Head // as stored
+	shaken   bool        // the last row was at fault, so its hash and count say nothing about the next
+	sessions sessionCursor
+	foreign  string // the latest commit that was reported as not on main
+}
+
+func (v *verifier) checkRows(ctx context.Context, through uint64, deal dealer, progress func(done, total int)) error {
+	c := &rowChecker{verifier: v}
+	defer c.sessions.open(ctx, v.ledger)()
+	err := v.ledger.Rows(ctx, through, func(row *proofs.Row) error {
+		if progress != nil && (row.Seq%progressEvery == 0 || row.Seq == through) {
+			progress(int(row.Seq), int(through))
+		}
+		record := c.checkRow(row)
+		if record == nil {
+			return nil
+		}
+		if record.Kind() == proofs.CheckpointEvent {
+			return c.checkCheckpoint(ctx, record)
+		}
+		return deal(row.Seq, []byte(record.Subject), row.Body)
+	})
+	if err != nil {
+		return err
+	}
+	if saved := v.trust.Saved.Seq; saved > c.last.Seq {
+		v.found(c.last.Seq+1, "the ledger was cut: it ends at record %d, and the saved checkpoint fixes %d", c.last.Seq, saved)
+	}
+	return c.checkLastSessions(ctx, through)
+}
+
+// checkRow returns the row's record, or nil if it cannot be followed.
+func (c *rowChecker) checkRow(row *proofs.Row) *proofs.Record {
+	before, shaken := c.last, c.shaken
+	c.last, c.shaken = proofs.Head{Seq: row.Seq, Hash: row.Hash, Decisions: row.Decisions}, true
+	c.result.Records++
+	switch {
+	case row.Seq == before.Seq+2:
+		c.found(before.Seq+1, "record %d was removed", before.Seq+1)
+	case row.Seq > before.Seq+2:
+		c.found(before.Seq+1, "records %d to %d were removed", before.Seq+1, row.Seq-1)
+	}
+	linked := !shaken && row.Seq == before.Seq+1
+	record, err := proofs.Decode(row.Body)
+	switch {
+	case err != nil:
+		c.found(row.Seq, "record %d was edited: %v", row.Seq, err)
+		return nil
+	case record.Seq != row.Seq || row.Seq == 0:
+		c.found(row.Seq, "the records were reordered: position %d holds record %d", row.Seq, record.Seq)
+		return nil
+	case linked && before.Hash.Next(row.Body) != row.Hash:
+		c.found(row.Seq, "record %d was edited: it does not match its hash", row.Seq)
+	default:
+		c.checkColumns(row, record, before.Decisions, linked)
+	}
+	c.checkSaved(row)
+	c.checkCommit(record)
+	c.checkSession(record)
+	if record.Decision != nil {
+		c.result.Decisions++
+	}
+	return record
+}
+
+func (c *rowChecker) checkColumns(row *proofs.Row, record *proofs.Record, decisionsBefore uint64, linked bool) {
+	entry := proofs.Entry{Record: record, Decisions: row.Decisions}
+	if linked {
+		if entry.Decisions = decisionsBefore; record.Decision != nil {
+			entry.Decisions++
+		}
+	}
+	if c.shaken, c.last.Decisions = false, entry.Decisions; entry.Columns() != row.Columns {
+		c.found(row.Seq, "the columns of record %d were edited: they disagree with its body", row.Seq)
+	}
+}
+
+func (c *rowChecker) checkSaved(row *proofs.Row) {
+	switch saved := c.trust.Saved; {
+	case saved.Seq != row.Seq:
+	case saved.Hash != row.Hash:
+		c.found(row.Seq, "the ledger was rewritten at or before record %d: it does not match the saved checkpoint", row.Seq)
+	default:
+		c.result.SignedThrough = row.Seq
+	}
+}
+
+func (c *rowChecker) checkCommit(record *proofs.Record) {
+	cites := record.Commit != "" || record.Decision != nil
+	if cites && (c.foreign == "" || record.Commit != c.foreign) && !c.trust.OnMain(record.Commit) {
+		c.found(record.Seq, "record %d cites commit %.40q, which is not on the verified main", record.Seq, record.Commit)
+		c.foreign = record.Commit
+	}
+}
+
+func (c *rowChecker) checkCheckpoint(ctx context.Context, record *proofs.Record) error {
+	c.result.Checkpoints++
+	var signed string
+	err := record.Event.Decode(&signed)
+	fixed, badSignature := proofs.OpenCheckpoint(signed, c.trust.Key)
+	if err = errors.Join(err, badSignature); err != nil {
+		c.found(record.Seq, "the checkpoint in record %d does not verify: %v", record.Seq, err)
+		return nil
+	}
+	var stored proofs.Head
+	if fixed.Seq > 0 && fixed.Seq < record.Seq {
+		if stored, err = c.ledger.HeadAt(ctx, fixed.Seq); ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	switch {
+	case err != nil:
+		c.found(record.Seq, "the checkpoint in record %d fixes record %d, which cannot be read: %v", record.Seq, fixed.Seq, err)
+	case stored.Hash != fixed.Hash:
+		c.found(record.Seq, "the ledger was rewritten after record %d and by record %d: it does not match the checkpoint in record %d",
+			c.result.SignedThrough, fixed.Seq, record.Seq)
+	default:
+		c.result.SignedThrough = max(c.result.SignedThrough, fixed.Seq)
+	}
+	return nil
+}
+
+// sessionCursor reads the index of root sessions in step with the records.
+type sessionCursor struct {
+	row  proofs.SessionRow
+	more bool
+	next func() (proofs.SessionRow, bool)
+	err  error
+}
+
+var errStopped = errors.New("stopped")
+
+func (s *sessionCursor) open(ctx context.Context, history History) (stop func()) {
+	s.next, stop = iter.Pull(func(yield func(proofs.SessionRow) bool) {
+		s.err = history.Sessions(ctx, proofs.SessionFilter{}, func(row proofs.SessionRow) error {
+			if !yield(row) {
+				return errStopped
+			}
+			return nil
+		})
+	})
+	s.advance()
+	return stop
+}
+
+func (s *sessionCursor) advance() { s.row, s.more = s.next() }
+
+func (c *rowChecker) checkSession(record *proofs.Record) {
+	want, isRoot := record.SessionRow()
+	if !isRoot {
+		return
+	}
+	c.result.Sessions++
+	c.straySessions(record.Seq - 1)
+	switch s := &c.sessions; {
+	case !s.more || s.row.Seq != want.Seq:
+		c.found(record.Seq, "the sessions table lacks session %.64q, which record %d starts", want.ID, record.Seq)
+		return
+	case s.row != want:
+		c.found(record.Seq, "the sessions table was edited: session %.64q disagrees with record %d", want.ID, record.Seq)
+	}
+	c.sessions.advance()
+}
+
+// straySessions reports the index's rows through a position, for which no record has accounted.
+func (c *rowChecker) straySessions(through uint64) {
+	for s := &c.sessions; s.more && s.row.Seq <= through; s.advance() {
+		c.found(s.row.Seq, "the sessions table lists session %.64q, which record %d does not start", s.row.ID, s.row.Seq)
+	}
+}
+
+// checkLastSessions tells rows past the end of the ledger from those of sessions that started during the check.
+func (c *rowChecker) checkLastSessions(ctx context.Context, through uint64) error {
+	c.straySessions(through)
+	var latest proofs.SessionRow
+	for s := &c.sessions; s.more; s.advance() {
+		latest = s.row
+	}
+	head, err := c.ledger.Head(ctx)
+	if err == nil && latest.Seq > head.Seq {
+		c.found(latest.Seq, "the ledger was cut: it ends at record %d, and the sessions table lists record %d", head.Seq, latest.Seq)
+	}
+	return errors.Join(c.sessions.err, err)
+}
