@@ -1,12 +1,14 @@
 // Package recipes matches goals to recipes, predicts calls and learns recipes
 // from history. All of it only proposes: nothing here causes a grant.
+//
+// A [Matcher] binds a goal to one recipe, and a [Predictor] guesses a session's
+// calls from all of a team's. [Learn] turns past sessions, each a [Run], into
+// proposals, and a [Tally] says how well the recipes served them.
 package recipes
 
 import (
-	"math"
 	"slices"
-	"strings"
-	"unicode"
+	"sync"
 
 	"github.com/scopememory/scopememory/rules"
 )
@@ -16,42 +18,62 @@ const Threshold = 0.5
 
 // Matcher binds goals to the recipes of one policy. It is safe for concurrent use.
 type Matcher struct {
-	policy   *rules.Policy
-	examples map[string][]example // by team
+	policy *rules.Policy
+	teams  map[string]func() *examples
 }
 
-type example struct {
-	recipe string
-	words  rules.Set
+// examples holds the example goals of one team's recipes.
+type examples struct {
+	index
+	recipes []string // by position
+	vectors []vector
 }
 
-// NewMatcher indexes a policy's recipes.
+// NewMatcher is cheap: it indexes a team's recipes when a goal first needs them.
 func NewMatcher(p *rules.Policy) *Matcher {
-	m := &Matcher{policy: p, examples: map[string][]example{}}
-	for _, name := range rules.Names(p.Recipes) {
-		if recipe := p.Recipes[name]; !recipe.Deprecated {
-			for _, goal := range recipe.Goals {
-				m.examples[recipe.Team] = append(m.examples[recipe.Team], example{name, words(goal)})
-			}
+	byTeam := map[string][]string{}
+	for name, recipe := range p.Recipes {
+		if !recipe.Deprecated {
+			byTeam[recipe.Team] = append(byTeam[recipe.Team], name)
 		}
+	}
+	m := &Matcher{policy: p, teams: make(map[string]func() *examples, len(byTeam))}
+	for team, names := range byTeam {
+		m.teams[team] = sync.OnceValue(func() *examples { return indexExamples(p, rules.NewSet(names...)) })
 	}
 	return m
 }
 
-// Match returns the team's recipe that fits a goal best, or "" if none reaches
-// the Threshold. A recipe's score depends on that recipe and the goal alone.
-func (m *Matcher) Match(team, goal string, now rules.Time) (recipe string, score float64) {
-	asked := words(goal)
-	for _, e := range m.examples[team] {
-		shared := 0
-		for _, word := range e.words {
-			if asked.Has(word) {
-				shared++
-			}
+func indexExamples(p *rules.Policy, names rules.Set) *examples {
+	e := &examples{}
+	for _, name := range names {
+		for _, goal := range p.Recipes[name].Goals {
+			v := vectorOf(goal)
+			e.add(v)
+			e.recipes, e.vectors = append(e.recipes, name), append(e.vectors, v)
 		}
-		similarity := float64(shared) / math.Sqrt(float64(len(asked)*len(e.words)))
-		if candidate := m.policy.Recipes[e.recipe]; similarity >= Threshold && similarity > score && !candidate.Expired(now) {
-			recipe, score = e.recipe, similarity
+	}
+	return e
+}
+
+func (m *Matcher) examples(team string) *examples {
+	if load := m.teams[team]; load != nil {
+		return load()
+	}
+	return &examples{}
+}
+
+// Match returns the team's recipe that fits a goal best, or "" if none reaches
+// the Threshold. A recipe's score depends on that recipe and the goal alone, so
+// adding one recipe never changes how a goal ranks the others.
+func (m *Matcher) Match(team, goal string, now rules.Time) (recipe string, score float64) {
+	e, asked := m.examples(team), vectorOf(goal)
+	for position, similarity := range e.similarities(asked) {
+		if similarity < Threshold || similarity <= score {
+			continue
+		}
+		if candidate := m.policy.Recipes[e.recipes[position]]; !candidate.Expired(now) && agree(asked, e.vectors[position]) {
+			recipe, score = e.recipes[position], similarity
 		}
 	}
 	return recipe, score
@@ -64,9 +86,24 @@ func (m *Matcher) Bind(session *rules.Session) {
 	}
 }
 
-var stopWords = strings.Fields("a an and are as at be by can could for from i in is it me my of on or our please that the their them this to we with you your")
-
-func words(text string) rules.Set {
-	all := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	return rules.NewSet(slices.DeleteFunc(all, func(word string) bool { return slices.Contains(stopWords, word) })...)
+// agree rules out goals that share words and still mean something else: those
+// that meet in a single word, and those that do different things to one object.
+func agree(goal, example vector) bool {
+	asked, shown := goal.actions(), example.actions()
+	differ := func(a, b []string) bool {
+		return len(a) > 0 && len(b) > 0 && overlap(a, b) == 0
+	}
+	writes := func(actions []string) []string {
+		return slices.DeleteFunc(slices.Clone(actions), func(action string) bool { return action == look })
+	}
+	if differ(asked, shown) || differ(writes(asked), writes(shown)) || shown.Has(remove) && !asked.Has(remove) {
+		return false
+	}
+	shared := 0
+	for _, t := range goal {
+		if example.has(t.stem) {
+			shared++
+		}
+	}
+	return shared > 1 || len(goal) == 1 && len(example) == 1
 }

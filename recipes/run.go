@@ -1,0 +1,130 @@
+package recipes
+
+import (
+	"slices"
+
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Run is a past session with its descendants, reduced to what learning and statistics need.
+type Run struct {
+	ID, User, Team, Goal string
+	Started              rules.Time
+	// Recipe is the one that the session was bound to, and Offered its steps at the time.
+	Recipe  string
+	Offered []rules.Step
+	// Calls are those that ran, in order.
+	Calls []Call
+	// Refused names the tool of each call that was denied, or that failed.
+	Refused  []string
+	Requests []RequestUse
+	// Failed is set if the session went wrong: it or one of its grants was revoked
+	// or paused, or its file says so. It then counts only against a proposal.
+	Failed bool
+	// Imported sessions ran elsewhere, and were only decided here.
+	Imported bool
+}
+
+// Call is one call that ran.
+type Call struct {
+	Tool      string
+	Resources rules.Set
+	At        rules.Time // zero if unknown
+	// Automatic is set if a recipe's step let it run, and no person looked at it.
+	Automatic bool
+}
+
+// RequestUse is a request, and what became of it.
+type RequestUse struct {
+	Origin rules.Origin
+	Status rules.RequestStatus
+	// Blocked is set if a call waited on the request, and Waited is then how long.
+	Blocked bool
+	Waited  rules.Time
+	Grants  []GrantUse
+}
+
+// GrantUse is a grant that was asked for, and how many of its calls ran.
+type GrantUse struct {
+	rules.Grant
+	Used int
+}
+
+// RunOf reduces the ledger's records of one session tree, which start with the
+// root session's. It leaves Offered to the caller.
+func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
+	tree, err := proofs.Fold(records)
+	if err != nil {
+		return nil, err
+	}
+	root := tree.Root()
+	run := &Run{ID: root.ID, User: root.User, Team: root.Team, Goal: root.Goal, Started: root.Started, Recipe: root.Recipe, Imported: root.Imported}
+	over := min(now, root.Expires) // when the agent stopped waiting, at the latest
+	firstWait, merged := map[string]rules.Time{}, map[string][]rules.Grant{}
+	for _, record := range records {
+		switch d := record.Decision; {
+		case record.Answer != nil && record.Answer.Grants != nil:
+			merged[record.Answer.Request] = record.Answer.Grants
+		case record.Change != nil:
+			run.Failed = run.Failed || record.Change.Status == rules.Revoked
+			if record.Change.ID == root.ID && (record.Change.Status == rules.Ended || record.Change.Status == rules.Revoked) {
+				over = min(over, record.At)
+			}
+		case d == nil:
+		case d.Verdict.Outcome.Runs():
+			run.Calls = append(run.Calls, Call{d.Call.Tool, d.Verdict.Resources, record.At, d.Verdict.Use.Step != ""})
+		case d.Verdict.Outcome == rules.Deny:
+			run.Refused = append(run.Refused, d.Call.Tool)
+		case d.Request != "" && firstWait[d.Request] == 0:
+			firstWait[d.Request] = record.At
+		}
+	}
+	run.Failed = run.Failed || slices.ContainsFunc(tree.Sessions(), func(s *rules.Session) bool { return tree.Status(s.ID, s.Started) == rules.Paused })
+	for _, request := range tree.Requests {
+		use := RequestUse{Origin: request.Origin, Status: request.StatusAt(now), Blocked: request.Blocking}
+		if answered := min(request.Expires, over); use.Blocked {
+			if request.Closed != 0 {
+				answered = min(answered, request.Closed)
+			}
+			use.Waited = max(answered-firstWait[request.ID], 0)
+		}
+		if grants, narrowed := merged[request.ID]; narrowed {
+			request.Grants = grants
+		}
+		for _, grant := range request.Grants {
+			use.Grants = append(use.Grants, GrantUse{grant, tree.Used(grant.ID)})
+		}
+		run.Requests = append(run.Requests, use)
+	}
+	return run, nil
+}
+
+// Observe adds a call that was recorded elsewhere. One that the policy would
+// refuse whoever made it, or that failed there, is no evidence for a step.
+func (r *Run) Observe(e *rules.Engine, call *rules.Call, at rules.Time, failed bool) {
+	ids, whole := e.Resources(call)
+	foreign := slices.ContainsFunc(ids, func(id string) bool {
+		return slices.ContainsFunc(e.Locate(id).Teams, func(team string) bool { return team != r.Team })
+	})
+	if failed || !whole || foreign || call.Fault != nil || call.Secret || e.Policy.Tools[call.Tool].Access == rules.Admin {
+		r.Refused = append(r.Refused, call.Tool)
+	} else {
+		r.Calls = append(r.Calls, Call{Tool: call.Tool, Resources: ids, At: at})
+	}
+}
+
+// covers reports whether a step names a call's tool and all its resources.
+func covers(p *rules.Policy, step *rules.Step, goal, tool string, resources rules.Set) bool {
+	return step.Tool == tool && !slices.ContainsFunc(resources, func(id string) bool { return !p.StepNames(step, goal, id) })
+}
+
+// anyCovers reports whether one of the steps names a call.
+func anyCovers(p *rules.Policy, steps []rules.Step, goal, tool string, resources rules.Set) bool {
+	for i := range steps {
+		if covers(p, &steps[i], goal, tool, resources) {
+			return true
+		}
+	}
+	return false
+}

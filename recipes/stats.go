@@ -1,0 +1,187 @@
+package recipes
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Stats says how well recipes served their sessions.
+type Stats struct {
+	Total Figures `json:"total"`
+	// Recipes are in order of their sessions, most first.
+	Recipes []RecipeStats `json:"recipes"`
+	// Days holds each day, in UTC, on which a session started, oldest first.
+	Days []DayStats `json:"days"`
+	// Imported sessions are not counted: no one waited or approved in them.
+	Imported int `json:"imported"`
+}
+
+// RecipeStats holds the figures of one recipe. An empty name stands for a team's sessions without one.
+type RecipeStats struct {
+	Recipe string `json:"recipe"`
+	Team   string `json:"team"`
+	Figures
+}
+
+// DayStats holds the figures of the sessions that started on one day.
+type DayStats struct {
+	Day string `json:"day"`
+	Figures
+}
+
+// Figures sums up some sessions.
+type Figures struct {
+	Sessions int `json:"sessions"`
+	// Calls are those that ran, and Automatic those of them that needed no person.
+	Calls     int `json:"calls"`
+	Automatic int `json:"automatic"`
+
+	// A wait runs from the first call that blocks on a request to the answer, the session's end or now.
+	SessionsThatWaited int     `json:"sessions_that_waited"`
+	Waits              int     `json:"waits"`
+	WaitMedian         float64 `json:"wait_median_seconds"`
+	WaitP95            float64 `json:"wait_p95_seconds"`
+	WaitTotal          float64 `json:"wait_total_seconds"`
+
+	Requests int `json:"requests"`
+	Approved int `json:"approved"`
+	// ApprovedAhead were approved before any call had to wait for them.
+	ApprovedAhead int `json:"approved_ahead"`
+	Rejected      int `json:"rejected"`
+	// Predicted were opened by a prediction.
+	Predicted int `json:"predicted"`
+
+	// Access counts each session's automatic steps and approved grants, and Budget the calls that they allowed.
+	Access       int `json:"access"`
+	AccessUnused int `json:"access_unused"`
+	Budget       int `json:"budget"`
+	BudgetUnused int `json:"budget_unused"`
+
+	waits []int64
+}
+
+// Tally adds sessions up into [Stats].
+type Tally struct {
+	policy   *rules.Policy
+	total    Figures
+	recipes  map[[2]string]*RecipeStats // by team and name
+	days     map[string]*DayStats
+	imported int
+}
+
+// NewTally starts from no sessions. The policy says how resources are spelt.
+func NewTally(p *rules.Policy) *Tally {
+	return &Tally{policy: p, recipes: map[[2]string]*RecipeStats{}, days: map[string]*DayStats{}}
+}
+
+// Add counts a session.
+func (t *Tally) Add(run *Run) {
+	if run.Imported {
+		t.imported++
+		return
+	}
+	key, day := [2]string{run.Team, run.Recipe}, run.Started.Std().Format(time.DateOnly)
+	if t.recipes[key] == nil {
+		t.recipes[key] = &RecipeStats{Recipe: run.Recipe, Team: run.Team}
+	}
+	if t.days[day] == nil {
+		t.days[day] = &DayStats{Day: day}
+	}
+	used := t.automaticUses(run)
+	for _, figures := range []*Figures{&t.total, &t.recipes[key].Figures, &t.days[day].Figures} {
+		figures.add(run, used)
+	}
+}
+
+// automaticUses returns how many calls ran on each offered step, by its position.
+func (t *Tally) automaticUses(run *Run) []int {
+	used := make([]int, len(run.Offered))
+	for _, call := range run.Calls {
+		for i := 0; call.Automatic && i < len(used); i++ {
+			if step := &run.Offered[i]; step.Approval == rules.Auto && used[i] < step.Calls && covers(t.policy, step, run.Goal, call.Tool, call.Resources) {
+				used[i]++
+				break
+			}
+		}
+	}
+	return used
+}
+
+func (f *Figures) add(run *Run, used []int) {
+	f.Sessions++
+	f.Calls += len(run.Calls)
+	for _, call := range run.Calls {
+		f.Automatic += oneIf(call.Automatic)
+	}
+	for i, step := range run.Offered {
+		if step.Approval == rules.Auto {
+			f.addAccess(step.Calls, used[i])
+		}
+	}
+	f.SessionsThatWaited += oneIf(slices.ContainsFunc(run.Requests, func(r RequestUse) bool { return r.Blocked }))
+	for _, request := range run.Requests {
+		f.addRequest(&request)
+	}
+}
+
+func (f *Figures) addRequest(request *RequestUse) {
+	f.Requests++
+	f.Rejected += oneIf(request.Status == rules.RequestRejected)
+	f.Predicted += oneIf(request.Origin == rules.FromPrediction)
+	if request.Blocked {
+		f.waits = append(f.waits, int64(request.Waited))
+	}
+	if request.Status == rules.RequestApproved {
+		f.Approved++
+		f.ApprovedAhead += oneIf(!request.Blocked)
+		for _, grant := range request.Grants {
+			f.addAccess(grant.Calls, grant.Used)
+		}
+	}
+}
+
+func (f *Figures) addAccess(allowed, used int) {
+	f.Access++
+	f.AccessUnused += oneIf(used == 0)
+	f.Budget += allowed
+	f.BudgetUnused += max(allowed-used, 0)
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// finish works out the figures that need every wait.
+func (f *Figures) finish() {
+	var total int64
+	for _, wait := range f.waits {
+		total += wait
+	}
+	seconds := func(milliseconds int64) float64 { return float64(milliseconds) / 1000 }
+	f.Waits, f.WaitTotal = len(f.waits), seconds(total)
+	f.WaitMedian, f.WaitP95 = seconds(percentile(f.waits, 0.5)), seconds(percentile(f.waits, 0.95))
+}
+
+// Stats returns the figures of the sessions so far.
+func (t *Tally) Stats() Stats {
+	t.total.finish()
+	stats := Stats{Total: t.total, Imported: t.imported}
+	for _, recipe := range t.recipes {
+		recipe.finish()
+		stats.Recipes = append(stats.Recipes, *recipe)
+	}
+	slices.SortFunc(stats.Recipes, func(a, b RecipeStats) int {
+		return cmp.Or(b.Sessions-a.Sessions, cmp.Compare(a.Team, b.Team), cmp.Compare(a.Recipe, b.Recipe))
+	})
+	for _, day := range rules.Names(t.days) {
+		t.days[day].finish()
+		stats.Days = append(stats.Days, *t.days[day])
+	}
+	return stats
+}

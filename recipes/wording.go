@@ -1,0 +1,137 @@
+package recipes
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// namer gives workflows names that are readable and free.
+type namer struct {
+	policy    *rules.Policy
+	taken     map[string]bool
+	workflows int
+	spread    map[string]int // how many workflows use each stem
+}
+
+func newNamer(p *rules.Policy, workflows []*workflow) *namer {
+	n := &namer{policy: p, taken: map[string]bool{}, workflows: len(workflows), spread: map[string]int{}}
+	for _, w := range workflows {
+		for stem := range w.wording() {
+			n.spread[stem]++
+		}
+	}
+	return n
+}
+
+// wording returns, for each stem that most of the examples use, the share that do.
+func (w *workflow) wording() map[string]float64 {
+	counts, shares := map[string]int{}, map[string]float64{}
+	for _, example := range w.examples {
+		for _, t := range example.vector {
+			if counts[t.stem]++; 2*counts[t.stem] > len(w.examples) {
+				shares[t.stem] = float64(counts[t.stem]) / float64(len(w.examples))
+			}
+		}
+	}
+	return shares
+}
+
+// name joins the words that mark the workflow's goals, in the order of its first
+// example. Words that its tools also use come first, as they say what is done.
+func (n *namer) name(w *workflow, steps []draft) string {
+	const nameWords, maxWordBytes = 4, 16
+	var tools vector
+	for _, step := range steps {
+		tools = append(tools, vectorOf(toolPhrase(step.Tool))...)
+	}
+	shares := w.wording()
+	var texts []string
+	var scores []float64
+	for _, word := range words(w.examples[0].goal) {
+		if word.isValue || len(word.text) > maxWordBytes || strings.ContainsFunc(word.text, func(r rune) bool { return !unicode.IsLetter(r) }) {
+			continue
+		}
+		score := shares[word.stem] * math.Log(1+float64(n.workflows)/float64(max(n.spread[word.stem], 1)))
+		if tools.has(word.stem) || tools.has(actions()[word.stem]) {
+			score *= 3
+		}
+		texts, scores = append(texts, word.text), append(scores, score)
+		delete(shares, word.stem)
+	}
+	var parts []string
+	for _, position := range slices.Sorted(slices.Values(best(scores, 0, nameWords))) {
+		parts = append(parts, texts[position])
+	}
+	if len(parts) < 2 {
+		parts = append(parts, strings.Fields(cmp.Or(toolPhrase(steps[len(steps)-1].Tool), "workflow"))...)
+	}
+	stem := strings.Join(parts[:min(len(parts), nameWords)], "-")
+	return n.free(strings.ToValidUTF8(stem[:min(len(stem), rules.MaxNameBytes-8)], ""))
+}
+
+func (n *namer) free(stem string) string {
+	for name, i := stem, 2; ; name, i = stem+"-"+strconv.Itoa(i), i+1 {
+		if _, exists := n.policy.Recipes[name]; !exists && !n.taken[name] {
+			n.taken[name] = true
+			return name
+		}
+	}
+}
+
+// describeSteps says in one sentence what a recipe does.
+func describeSteps(steps []draft) string {
+	var phrases []string
+	for _, step := range steps {
+		if phrase := toolPhrase(step.Tool); !slices.Contains(phrases, phrase) {
+			phrases = append(phrases, phrase)
+		}
+	}
+	return "Learned from past sessions: " + strings.Join(phrases, ", then ") + "."
+}
+
+func describeStep(step *rules.Step) string {
+	switch {
+	case step.NamedInGoal:
+		return step.Tool + " on what the goal names"
+	case len(step.Resources) > 0:
+		return step.Tool + " on " + listSome(step.Resources)
+	}
+	return step.Tool
+}
+
+func describeRuns(runs []*Run) string {
+	if users := countUsers(runs); users > 0 {
+		return count(len(runs), "session") + " of " + count(users, "user")
+	}
+	return count(len(runs), "session")
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// listSome names the first few items. They may be an agent's text, so any that is not plain is quoted.
+func listSome(items []string) string {
+	const shown = 3
+	var names []string
+	for _, item := range items[:min(len(items), shown)] {
+		if quoted := fmt.Sprintf("%.120q", item); quoted != `"`+item+`"` || strings.Contains(item, " ") {
+			item = quoted
+		}
+		names = append(names, item)
+	}
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-shown)
+	}
+	return strings.Join(names, ", ")
+}
