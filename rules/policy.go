@@ -160,13 +160,13 @@ type Recipe struct {
 
 // Step is one tool that a recipe needs, on some resources.
 type Step struct {
-	Tool      string `yaml:"tool"`
-	Resources Set    `yaml:"resources,omitempty,flow"` // ids or globs
+	Tool      string `yaml:"tool" json:"tool"`
+	Resources Set    `yaml:"resources,omitempty,flow" json:"resources"` // ids or globs
 	// NamedInGoal limits the step to resources whose names are in the signed goal.
-	NamedInGoal bool     `yaml:"named_in_goal,omitempty"`
-	Approval    Approval `yaml:"approval"`
-	TTL         Duration `yaml:"ttl"`
-	Calls       int      `yaml:"calls"`
+	NamedInGoal bool     `yaml:"named_in_goal,omitempty" json:"named_in_goal,omitzero"`
+	Approval    Approval `yaml:"approval" json:"approval"`
+	TTL         Duration `yaml:"ttl" json:"ttl"`
+	Calls       int      `yaml:"calls" json:"calls"`
 }
 
 // Test is one session with the decisions that it must get.
