@@ -80,9 +80,9 @@ func (c *coverage) note(session *rules.Session, tool string, decision *rules.Dec
 		c.rules[rule] = false
 	}
 	if unused := c.steps[session.Recipe]; len(unused) > 0 && decision.Outcome != rules.Repair {
-		steps := c.engine.Policy.Recipes[session.Recipe].Steps
+		recipe := c.engine.Policy.Recipes[session.Recipe]
 		c.steps[session.Recipe] = slices.DeleteFunc(unused, func(i int) bool {
-			return steps[i].Tool == tool && c.engine.StepNames(&steps[i], session, decision.Resources)
+			return recipe.Team == session.Team && recipe.Steps[i].Tool == tool && c.engine.StepNames(&recipe.Steps[i], session, decision.Resources)
 		})
 	}
 }

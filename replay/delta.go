@@ -104,5 +104,5 @@ func (d *delta) touchesAll() bool {
 // touches reports whether the change could move a call of a tree, given its root as each policy binds it.
 func (d *delta) touches(was, is *rules.Session) bool {
 	return d.touchesAll() || d.users[is.User] || d.teams[is.Team] || d.credentialTeams[is.Team] ||
-		was.Recipe != is.Recipe || d.recipes[is.Recipe]
+		d.recipeTeams[is.Team] && (was.Recipe != is.Recipe || d.recipes[is.Recipe])
 }

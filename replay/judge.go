@@ -199,7 +199,7 @@ func kindOf(id string) string {
 
 // changesSteps reports whether the session's recipe treats a tool differently under the two policies.
 func (d *delta) changesSteps(was, is *rules.Session, tool string) bool {
-	if was.Recipe != is.Recipe || !d.recipes[is.Recipe] {
+	if was.Recipe != is.Recipe || !d.recipes[is.Recipe] || !d.recipeTeams[is.Team] {
 		return was.Recipe != is.Recipe
 	}
 	forTool := func(recipe rules.Recipe) rules.Recipe {
