@@ -78,12 +78,29 @@ func (s *Store) DeleteBranch(ctx context.Context, branch string) error {
 	return s.with(ctx, func(q session) error { return q.exec("CALL DOLT_BRANCH('-D', ?)", branch) })
 }
 
-// ResetBranch moves a branch to any commit.
+// MoveBranch moves a branch from a commit, or from "" if it is to be new, to any
+// other. It is ErrConflict if the branch is not where it was expected.
+func (s *Store) MoveBranch(ctx context.Context, branch, from, to string) error {
+	head, err := s.BranchHead(ctx, branch)
+	switch {
+	case err != nil && !errors.Is(err, ErrNotFound):
+		return err
+	case head != from:
+		return fmt.Errorf("branch %s: %w; try again", branch, ErrConflict)
+	case from == "":
+		return s.CreateBranch(ctx, branch, to)
+	}
+	return s.ResetBranch(ctx, branch, to)
+}
+
+// ResetBranch moves a branch to any commit, and drops what is uncommitted on it.
 func (s *Store) ResetBranch(ctx context.Context, branch, commit string) error {
 	if err := CheckBranchName(branch); err != nil {
 		return err
 	}
-	return s.on(ctx, "policy/"+branch, func(q session) error { return q.exec("CALL DOLT_RESET('--hard', ?)", commit) })
+	return s.on(ctx, "policy/"+branch, func(q session) error {
+		return errors.Join(q.exec("CALL DOLT_RESET('--hard', ?)", commit), q.exec("CALL DOLT_CLEAN()"))
+	})
 }
 
 // Note is what a commit says about itself. Nothing in it is proof of anything.

@@ -35,8 +35,21 @@ func (c *Change) keyCells() Row {
 // Key returns the row's primary key. Its first cell names the entry that the row belongs to.
 func (c *Change) Key() string { return strings.Join(c.keyCells(), " ") }
 
+// Section returns the top-level key of the policy that the row belongs under, or "rules" or "grants".
+func (c *Change) Section() string {
+	if c.table.child {
+		return c.table.columnName(0) + "s"
+	}
+	return c.table.name
+}
+
 // Entry returns the name of the team, user, tool or other entry that the row belongs to.
-func (c *Change) Entry() string { return c.keyCells()[0] }
+func (c *Change) Entry() string {
+	if c.table.name == GovernanceTable {
+		return ""
+	}
+	return c.keyCells()[0]
+}
 
 func (c Changes) sorted() Changes {
 	slices.SortFunc(c, func(a, b Change) int {

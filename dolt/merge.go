@@ -85,6 +85,19 @@ func (s *Store) Merge(ctx context.Context, base, head string, note Note) (*Candi
 	})
 }
 
+// Revert makes the commit after base that undoes an earlier one.
+func (s *Store) Revert(ctx context.Context, base, commit string) (*Candidate, error) {
+	return s.candidate(ctx, base, func(q session) (reverted string, err error) {
+		if err = q.exec("CALL DOLT_REVERT('--author', ?, ?)", committerName+" <"+committerEmail+">", commit); err == nil {
+			err = q.one("SELECT HASHOF('HEAD')", nil, &reverted)
+		}
+		if err != nil || reverted == base {
+			return "", fmt.Errorf("commit %s cannot be reverted by itself, since later commits changed the same cells; export main and undo it by hand", commit)
+		}
+		return reverted, nil
+	})
+}
+
 func (s *Store) candidate(ctx context.Context, base string, build func(session) (string, error)) (*Candidate, error) {
 	c := &Candidate{store: s, scratch: ScratchPrefix + strings.ToLower(rand.Text()[:12])}
 	if err := s.CreateBranch(ctx, c.scratch, base); err != nil {

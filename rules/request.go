@@ -120,15 +120,21 @@ func (t *Tree) NewRequest(session *Session, grants []Grant, origin Origin, now T
 		return Request{}, Refusef("a session may have %d open requests, and %d in all; wait for an answer to the open ones", MaxOpenRequests, MaxRequests)
 	}
 	root := t.Root()
-	request := Request{
-		ID: root.ID + "-r" + strconv.Itoa(len(t.Requests)+1), Session: session.ID, Grants: slices.Clone(grants),
+	return t.Extended(Request{
+		ID: root.ID + "-r" + strconv.Itoa(len(t.Requests)+1), Session: session.ID,
 		Origin: origin, Opened: now, Expires: min(root.Expires, now.Add(RequestTTL)),
-	}
+	}, grants), nil
+}
+
+// Extended returns a request with more grants, each named and bound to the tree.
+func (t *Tree) Extended(request Request, grants []Grant) Request {
+	root := t.Root()
+	request.Grants = slices.Concat(request.Grants, grants)
 	for i := range request.Grants {
 		grant := &request.Grants[i]
 		grant.ID, grant.User, grant.Expires = request.ID+"-g"+strconv.Itoa(i+1), root.User, root.Expires
 	}
-	return request, nil
+	return request
 }
 
 // Open records a request.

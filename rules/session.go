@@ -103,6 +103,23 @@ func (p *Policy) DefaultConsent(team, agent string) Set {
 	return shared
 }
 
+// MinTrust is the trust below which the built-in rules deny an agent everything.
+const MinTrust = 50
+
+// Ceiling returns the scopes that a session's team, consent and agents all share
+// now. It is empty if the user or an agent may not act at all.
+func (p *Policy) Ceiling(s *Session) Set {
+	if !p.Active(s.User) || !p.Users[s.User].Teams.Has(s.Team) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.Scopes), func(scope string) bool {
+		return !p.Teams[s.Team].Scopes.Has(scope) || slices.ContainsFunc(s.Agents, func(name string) bool {
+			agent := p.Agents[name]
+			return agent.Disabled || agent.Trust < MinTrust || !agent.Scopes.Has(scope)
+		})
+	})
+}
+
 // Check returns why a user may not start this session.
 func (d *Delegation) Check(p *Policy, now Time) error {
 	if err := errors.Join(known("user", d.User, p.Users), known("team", d.Team, p.Teams), known("agent", d.Agent, p.Agents)); err != nil {

@@ -60,7 +60,9 @@ type Error struct {
 	Reason string
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("upstream %s is unavailable: %s", e.Server, e.Reason) }
+func (e *Error) Error() string {
+	return fmt.Sprintf("upstream %s is unavailable: %s", e.Server, e.Reason)
+}
 
 func (l *Link) fail(err error) error {
 	return &Error{Server: l.name, Reason: string(l.pool.options.Scrub([]byte(err.Error())))}

@@ -1,0 +1,84 @@
+package grants
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base32"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+
+// newSessionID sorts by time, so the ledger's index grows at its end.
+func newSessionID(now rules.Time) string {
+	var id [10]byte
+	binary.BigEndian.PutUint32(id[:], uint32(now/1000))
+	_, _ = rand.Read(id[4:]) // it never fails
+	return "s" + idEncoding.EncodeToString(id[:])
+}
+
+// Start begins a root session for a user whom the caller has authenticated.
+func (s *Service) Start(ctx context.Context, delegation rules.Delegation) (*rules.Session, error) {
+	var session *rules.Session
+	err := s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
+		snapshot, err := s.Gate.Main.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		if err := delegation.Check(snapshot.Policy, tx.Now); err != nil {
+			return err
+		}
+		session = s.newSession(snapshot, &delegation, tx.Now)
+		return tx.Append(&proofs.Record{Subject: session.ID, Commit: snapshot.Commit, Session: session})
+	})
+	return session, err
+}
+
+func (s *Service) newSession(snapshot *rules.Snapshot, delegation *rules.Delegation, now rules.Time) *rules.Session {
+	session := delegation.Session(snapshot.Policy, newSessionID(now), now)
+	s.Matcher(snapshot.Policy).Bind(&session)
+	return &session
+}
+
+// Child begins a session that an agent delegates to another. Nil scopes and a zero ttl pass on the parent's.
+func (s *Service) Child(ctx context.Context, parentID, agent string, scopes rules.Set, ttl rules.Duration) (*rules.Session, error) {
+	var child rules.Session
+	err := s.update(ctx, parentID, func(tx *ledger.Tx, scene *Scene) (err error) {
+		if child, err = scene.Child(scene.State.Tree, scene.Session, agent, scopes, ttl, scene.Now); err != nil {
+			return err
+		}
+		record := scene.record()
+		record.Session = new(child)
+		return tx.Append(record)
+	})
+	return &child, err
+}
+
+// SetStatus ends, pauses, resumes or revokes a session, or revokes a grant, on
+// behalf of someone whom the caller has found entitled. Stopping a root session
+// for good also closes its open requests.
+func (s *Service) SetStatus(ctx context.Context, id string, status rules.Status, by string) error {
+	err := s.update(ctx, rules.RootOf(id), func(tx *ledger.Tx, scene *Scene) error {
+		tree := scene.State
+		current := tree.Status(id, scene.Now)
+		switch isSession := tree.Session(id) != nil; {
+		case !tree.Has(id) || !isSession && status != rules.Revoked:
+			return fmt.Errorf("%.64q: %w; name a session or a grant", id, dolt.ErrNotFound)
+		case isSession && status != rules.Revoked && current != rules.Active && current != rules.Paused:
+			return rules.Refusef("session %s is %s already", id, current)
+		}
+		record := scene.record()
+		record.Change = &proofs.Change{ID: id, Status: status, By: by}
+		return tx.Append(record)
+	})
+	if err == nil && id == rules.RootOf(id) && (status == rules.Ended || status == rules.Revoked) {
+		err = s.Gate.CloseLapsed(ctx, id)
+	}
+	return err
+}

@@ -1,0 +1,117 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// State is a session tree as the daemon keeps it.
+type State struct {
+	*rules.Tree
+	// Repeatable holds the decisions that ran under an idempotency key, by its digest.
+	Repeatable map[rules.Digest]*proofs.Record
+	// Preflighted is set once any session of the tree has run its preflight.
+	Preflighted bool
+}
+
+func (s *State) apply(record *proofs.Record) error {
+	tree, err := record.Apply(s.Tree)
+	if err != nil {
+		return err
+	}
+	s.Tree, s.Preflighted = tree, s.Preflighted || record.Preflight != nil
+	if d := record.Decision; d != nil && d.Verdict.Outcome.Runs() && d.Idempotency != (rules.Digest{}) {
+		if s.Repeatable == nil {
+			s.Repeatable = map[rules.Digest]*proofs.Record{}
+		}
+		s.Repeatable[d.Idempotency] = record
+	}
+	return nil
+}
+
+// Read shows a function the state of the tree that a session, request or grant
+// belongs to. The state may hold records that are still being stored, so nothing
+// may run on the strength of it. The function must be quick, and keep nothing.
+func (w *Writer) Read(ctx context.Context, id string, look func(state *State, now rules.Time) error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	state, err := w.tree(ctx, rules.RootOf(id))
+	if err != nil {
+		return err
+	}
+	return look(state, max(w.clock, rules.TimeOf(time.Now())))
+}
+
+func (w *Writer) tree(ctx context.Context, root string) (*State, error) {
+	if state := w.trees.get(root); state != nil {
+		return state, nil
+	}
+	records, err := w.stored(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	if len(records) == 0 || !belongsToTree(records[0]) {
+		return nil, fmt.Errorf("session %.64q: %w", root, dolt.ErrNotFound)
+	}
+	state := new(State)
+	for _, record := range records {
+		if err := state.apply(record); err != nil {
+			return nil, err
+		}
+	}
+	w.trees.put(root, state)
+	return state, nil
+}
+
+// stored returns a subject's records up to the durable head. Later ones arrive by catching up.
+func (w *Writer) stored(ctx context.Context, subject string) ([]*proofs.Record, error) {
+	records, err := w.store.Records(ctx, subject)
+	return w.upToDurable(records), err
+}
+
+func (w *Writer) upToDurable(records []*proofs.Record) []*proofs.Record {
+	return slices.DeleteFunc(records, func(r *proofs.Record) bool { return r.Seq > w.durable.Seq })
+}
+
+// generationSize is how many trees are used before the least recently used ones are dropped.
+const generationSize = 20_000
+
+// treeCache keeps the trees that were used in this generation or the last.
+type treeCache struct {
+	young, old map[string]*State
+}
+
+func (c *treeCache) get(root string) *State {
+	state := c.young[root]
+	if state == nil {
+		if state = c.old[root]; state != nil {
+			c.put(root, state)
+		}
+	}
+	return state
+}
+
+func (c *treeCache) put(root string, state *State) {
+	if c.young == nil {
+		c.young = map[string]*State{}
+	}
+	c.young[root] = state
+}
+
+func (c *treeCache) forget(root string) {
+	delete(c.young, root)
+	delete(c.old, root)
+}
+
+// sweep runs only between batches: a tree with records that are not yet stored must stay.
+func (c *treeCache) sweep() {
+	if len(c.young) >= generationSize {
+		c.young, c.old = nil, c.young
+	}
+}

@@ -1,0 +1,119 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Tx is a job's view of the ledger. It is valid only while the job runs.
+type Tx struct {
+	Now rules.Time
+
+	ctx     context.Context
+	w       *Writer
+	entries []proofs.Entry
+}
+
+// Head returns the end of the ledger, with all that was appended so far.
+func (tx *Tx) Head() proofs.Head { return tx.w.head }
+
+// Tree returns the state of the tree that a session, request or grant belongs
+// to, or dolt.ErrNotFound. Change it only by appending.
+func (tx *Tx) Tree(id string) (*State, error) { return tx.w.tree(tx.ctx, rules.RootOf(id)) }
+
+// Events returns the records of a subject that is not a session, those of this batch among them.
+func (tx *Tx) Events(subject string) ([]*proofs.Record, error) {
+	records, err := tx.w.stored(tx.ctx, subject)
+	for _, entry := range tx.entries {
+		if entry.Subject == subject {
+			records = append(records, entry.Record)
+		}
+	}
+	return records, err
+}
+
+// Append adds a record, and applies it to its tree. It sets the record's place,
+// and its time unless it has one. The record must not be changed afterwards.
+func (tx *Tx) Append(record *proofs.Record) error {
+	w := tx.w
+	if record.Writer = w.id; record.At == 0 {
+		record.At = tx.Now
+	}
+	var state *State
+	if _, isRoot := record.SessionRow(); isRoot {
+		state = new(State)
+	} else if belongsToTree(record) {
+		var err error
+		if state, err = w.tree(tx.ctx, record.Subject); err != nil {
+			return err
+		}
+	}
+	head := w.head
+	entry, err := head.Append(record)
+	if err != nil {
+		return err
+	}
+	if state != nil {
+		if err := state.apply(record); err != nil {
+			return err
+		}
+		w.trees.put(record.Subject, state)
+	}
+	w.head, tx.entries = head, append(tx.entries, entry)
+	return nil
+}
+
+// Record appends an event.
+func (tx *Tx) Record(subject, eventType string, data any) error {
+	event, err := proofs.NewEvent(eventType, data)
+	if err != nil {
+		return err
+	}
+	return tx.Append(&proofs.Record{Subject: subject, Event: event})
+}
+
+func belongsToTree(record *proofs.Record) bool { return !strings.Contains(record.Subject, ":") }
+
+// catchUp takes in the records that others stored. It has nothing to do once the
+// batch has records of its own: storing them shows whether there were any.
+func (tx *Tx) catchUp() error {
+	w := tx.w
+	if len(tx.entries) > 0 {
+		return nil
+	}
+	end, err := w.store.Head(tx.ctx)
+	if err != nil {
+		return err
+	}
+	var records []*proofs.Record
+	hash := w.durable.Hash
+	err = w.store.Scan(tx.ctx, w.durable.Seq, end.Seq, func(body []byte) error {
+		record, err := proofs.Decode(body)
+		hash, records = hash.Next(body), append(records, record)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if hash != end.Hash {
+		return fmt.Errorf("it no longer follows from record %d, so it was cut or edited; run `smctl verify`", w.durable.Seq)
+	}
+	w.head, w.durable, w.uncertain = end, end, false
+	for _, record := range records {
+		if state := w.trees.get(record.Subject); state != nil {
+			if stateErr := state.apply(record); stateErr != nil {
+				w.trees.forget(record.Subject)
+				err = errors.Join(err, stateErr)
+			}
+		}
+		w.clock = max(w.clock, record.At)
+		w.announce(record)
+	}
+	tx.Now = max(tx.Now, w.clock)
+	return err
+}

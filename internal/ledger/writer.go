@@ -1,0 +1,210 @@
+// Package ledger is the one writer of the ledger. It keeps the state of live
+// session trees, runs jobs against that state one at a time, and stores what
+// many jobs append in one transaction.
+//
+// Each record takes the next place in the chain, and the place is the table's
+// key. So a write that succeeds was decided on all that came before it, even when
+// other daemons write too: a rival's insert conflicts, and its jobs run again.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const (
+	maxBatchJobs = 256
+	queueSize    = 4096
+	// writeTimeout bounds one batch, with its retries.
+	writeTimeout = 10 * time.Second
+)
+
+// ErrUnavailable means that a record could not be made durable, so what it was for must not happen.
+var ErrUnavailable = errors.New("the ledger cannot be written")
+
+// Writer appends to the ledger. It is safe for concurrent use.
+type Writer struct {
+	store *dolt.Store
+	id    uint32
+	jobs  chan *job
+	quit  chan struct{}
+	done  chan struct{}
+
+	mu sync.Mutex
+	// head runs ahead of durable while a batch is being stored.
+	head, durable proofs.Head
+	// uncertain is set after a failed write, which may have landed or lost to a rival's.
+	uncertain bool
+	clock     rules.Time
+	trees     treeCache
+	listeners map[*func(*proofs.Record)]bool
+}
+
+type job struct {
+	ctx    context.Context
+	run    func(*Tx) error
+	err    error
+	finish chan struct{}
+}
+
+// Open starts a writer at the end of the ledger.
+func Open(ctx context.Context, store *dolt.Store) (*Writer, error) {
+	head, err := store.Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{
+		store: store, id: rand.Uint32(), jobs: make(chan *job, queueSize), quit: make(chan struct{}), done: make(chan struct{}),
+		head: head, durable: head, listeners: map[*func(*proofs.Record)]bool{},
+	}
+	go w.loop()
+	return w, nil
+}
+
+// Close stops the writer after the batch that it is storing.
+func (w *Writer) Close() {
+	close(w.quit)
+	<-w.done
+}
+
+// Head returns the end of what is known to be stored.
+func (w *Writer) Head() proofs.Head {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.durable
+}
+
+// Do runs a job, and returns once all that it appended is durable. What a job
+// appends before it returns an error is stored too.
+//
+// A job may run more than once, so it must have no effect but on its Tx and on
+// variables that it sets afresh. It must be quick, and must not call the Writer.
+func (w *Writer) Do(ctx context.Context, run func(*Tx) error) error {
+	j := &job{ctx: ctx, run: run, finish: make(chan struct{})}
+	select {
+	case w.jobs <- j:
+	default:
+		return fmt.Errorf("%w: more than %d calls are waiting for it; try again shortly", ErrUnavailable, queueSize)
+	}
+	select {
+	case <-j.finish:
+		return j.err
+	case <-w.done:
+		select {
+		case <-j.finish:
+			return j.err
+		default:
+			return fmt.Errorf("%w: it is closed", ErrUnavailable)
+		}
+	}
+}
+
+// Record stores one event.
+func (w *Writer) Record(ctx context.Context, subject, eventType string, data any) error {
+	return w.Do(ctx, func(tx *Tx) error { return tx.Record(subject, eventType, data) })
+}
+
+// Sync takes in what other daemons have written.
+func (w *Writer) Sync(ctx context.Context) error {
+	return w.Do(ctx, (*Tx).catchUp)
+}
+
+func (w *Writer) loop() {
+	defer close(w.done)
+	for {
+		var batch []*job
+		select {
+		case <-w.quit:
+			return
+		case j := <-w.jobs:
+			batch = append(batch, j)
+		}
+		for len(batch) < maxBatchJobs && len(w.jobs) > 0 {
+			batch = append(batch, <-w.jobs)
+		}
+		err := w.commit(batch)
+		for _, j := range batch {
+			if err != nil {
+				j.err = fmt.Errorf("%w: %w", ErrUnavailable, err)
+			}
+			close(j.finish)
+		}
+	}
+}
+
+// commit runs the jobs and stores their records, again and again while rivals win.
+func (w *Writer) commit(batch []*job) error {
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	defer cancel()
+	for attempt := 0; ; attempt++ {
+		tx, err := w.prepare(ctx, batch)
+		if err != nil || len(tx.entries) == 0 {
+			return err
+		}
+		err = w.store.Append(ctx, tx.entries)
+		w.settle(tx, err)
+		if !errors.Is(err, dolt.ErrConflict) || ctx.Err() != nil {
+			return err
+		}
+		if attempt > 0 {
+			time.Sleep(rand.N(2 * time.Millisecond))
+		}
+	}
+}
+
+func (w *Writer) prepare(ctx context.Context, batch []*job) (*Tx, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	tx := &Tx{ctx: ctx, w: w}
+	if w.uncertain {
+		if err := tx.catchUp(); err != nil {
+			return nil, err
+		}
+	}
+	w.trees.sweep()
+	// The recorded clock never runs backwards, or a lapsed grant could come back.
+	w.clock = max(w.clock, rules.TimeOf(time.Now()))
+	tx.Now = w.clock
+	for _, j := range batch {
+		if j.err = j.ctx.Err(); j.err == nil {
+			j.err = runGuarded(j.run, tx)
+		}
+	}
+	return tx, nil
+}
+
+// runGuarded keeps one job's panic from stopping every other call.
+func runGuarded(run func(*Tx) error, tx *Tx) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return run(tx)
+}
+
+// settle announces a stored batch, or forgets all that a failed one did to the state.
+func (w *Writer) settle(tx *Tx, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		for _, entry := range tx.entries {
+			w.trees.forget(entry.Subject)
+		}
+		w.head, w.uncertain = w.durable, true
+		return
+	}
+	w.durable = w.head
+	for _, entry := range tx.entries {
+		w.announce(entry.Record)
+	}
+}

@@ -1,0 +1,209 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// BranchSubject is the type of the subjects of these events, each "branch:<name>".
+const (
+	BranchSubject  = "branch"
+	ApprovalEvent  = "approval"  // an Approval
+	RejectionEvent = "rejection" // a Rejection
+	MergedEvent    = "merged"    // a Merged
+)
+
+func branchSubject(branch string) string { return BranchSubject + ":" + branch }
+
+// Rejection is a person's signed no. It holds until the branch has a new commit.
+type Rejection struct {
+	identity.Signature
+	Head   string     `json:"head"`
+	Reason string     `json:"reason,omitzero"`
+	At     rules.Time `json:"at"`
+}
+
+// votes is what people have said about a branch since it last merged.
+type votes struct {
+	approvals []Approval // each person's latest
+	rejection *Rejection // of the present head
+}
+
+func (g *Gate) votes(ctx context.Context, branch, head string) (votes, error) {
+	records, err := g.Store.Records(ctx, branchSubject(branch))
+	var v votes
+	for _, record := range records {
+		switch record.Kind() {
+		case MergedEvent:
+			v = votes{}
+		case ApprovalEvent:
+			var approval Approval
+			err = errors.Join(err, record.Event.Decode(&approval))
+			v.approvals = append(slices.DeleteFunc(v.approvals, func(a Approval) bool { return a.User == approval.User }), approval)
+		case RejectionEvent:
+			var rejection Rejection
+			if err = errors.Join(err, record.Event.Decode(&rejection)); rejection.Head == head {
+				v.rejection = &rejection
+			}
+		}
+	}
+	return v, err
+}
+
+// Ruling is the terms on which someone approves.
+type Ruling struct {
+	// Head, if set, is the commit that the approver looked at, or its first characters.
+	Head string `json:"head,omitzero"`
+	// Gained, if set, is the digest of the access that the approver was shown.
+	Gained               string `json:"gained,omitzero"`
+	AcceptsIndeterminate bool   `json:"accepts_indeterminate,omitzero"`
+	// Only, Calls and TTL approve less than a request asks for: only some of its
+	// grants, by id or by number from 1, and at most so many calls or so long each.
+	Only  []string       `json:"only,omitzero"`
+	Calls int            `json:"calls,omitzero"`
+	TTL   rules.Duration `json:"ttl,omitzero"`
+}
+
+// Approve signs a branch's head and its effect, and returns how the branch then stands.
+func (g *Gate) Approve(ctx context.Context, branch string, ruling Ruling, actor identity.Actor) (*Review, error) {
+	r, user, err := g.hear(ctx, branch, actor)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.Objection(); err != nil {
+		return nil, err
+	}
+	if err := r.Entitled(user); err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(r.Head, ruling.Head) || ruling.Gained != "" && ruling.Gained != r.motion.gained {
+		return nil, rules.Refusef("%s, or main, has changed since you looked; its head is now %s. Review it again", branch, r.Head)
+	}
+	if len(ruling.Only) > 0 || ruling.Calls != 0 || ruling.TTL != 0 {
+		if r, err = g.narrow(ctx, r, ruling, user, actor); err != nil {
+			return nil, err
+		}
+	}
+	approval := Approval{Head: r.Head, Rows: r.motion.rows, Gained: r.motion.gained, AcceptsIndeterminate: ruling.AcceptsIndeterminate, At: now()}
+	if approval.Signature, err = actor.Sign(r.Main.Policy, approval.statement(g.Main.Trust, branch)); err != nil {
+		return nil, err
+	}
+	if err := g.Ledger.Record(ctx, branchSubject(branch), ApprovalEvent, approval); err != nil {
+		return nil, err
+	}
+	return r, g.tally(ctx, r)
+}
+
+// hear inspects a branch for a person who is about to rule on it.
+func (g *Gate) hear(ctx context.Context, branch string, actor identity.Actor) (r *Review, user string, err error) {
+	if g.Keys == nil {
+		return nil, "", errClone
+	}
+	if r, err = g.Inspect(ctx, branch); err != nil {
+		return nil, "", err
+	}
+	user, err = actor.Identify(r.Main.Policy)
+	return r, user, err
+}
+
+// narrow commits a smaller version of a request on its branch.
+func (g *Gate) narrow(ctx context.Context, r *Review, ruling Ruling, user string, actor identity.Actor) (*Review, error) {
+	if r.Kind != KindRequest || ruling.Calls < 0 {
+		return nil, errors.New("only a request can be approved in part, and for one call or more")
+	}
+	picks := func(grant rules.Grant, name string) bool {
+		return name == grant.ID || r.Request.ID+"-g"+name == grant.ID
+	}
+	for _, name := range ruling.Only {
+		if !slices.ContainsFunc(r.Grants, func(grant rules.Grant) bool { return picks(grant, name) }) {
+			return nil, fmt.Errorf("the request has no grant %.64q; `smctl diff %s` lists them", name, r.Branch)
+		}
+	}
+	var kept []rules.Grant
+	for _, grant := range r.Grants {
+		if len(ruling.Only) > 0 && !slices.ContainsFunc(ruling.Only, func(name string) bool { return picks(grant, name) }) {
+			continue
+		}
+		if ruling.Calls > 0 {
+			grant.Calls = min(grant.Calls, ruling.Calls)
+		}
+		if ruling.TTL > 0 {
+			grant.TTL = min(grant.TTL, ruling.TTL)
+		}
+		kept = append(kept, grant)
+	}
+	trial := *r.motion
+	trial.changes = dolt.GrantChanges(nil, kept)
+	changes := dolt.GrantChanges(r.Grants, kept)
+	if err := trial.entitled(user); err != nil || len(changes) == 0 {
+		return r, err
+	}
+	note, err := signedNote("Approve less than was asked", actor, r.Main.Policy, authorStatement(g.Main.Trust, r.Head, changes))
+	if err != nil {
+		return nil, err
+	}
+	head, err := g.commitOn(ctx, r.Branch, r.Head, r.Head, changes, note)
+	if err == nil {
+		r, err = g.Inspect(ctx, r.Branch)
+	}
+	if err == nil && r.Head != head {
+		return nil, rules.Refusef("%s changed meanwhile; review it again", r.Branch)
+	}
+	return r, err
+}
+
+// Reject signs a no. A request closes, and its agent gets the reason. A proposal
+// cannot merge until it has a new commit; its authors may reject it too.
+func (g *Gate) Reject(ctx context.Context, branch, reason string, actor identity.Actor) (*Rejection, error) {
+	if err := checkMessage(reason); err != nil {
+		return nil, err
+	}
+	r, user, err := g.hear(ctx, branch, actor)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.mayReject(user); err != nil {
+		return nil, err
+	}
+	rejection := &Rejection{Head: r.Head, Reason: reason, At: now()}
+	if rejection.Signature, err = actor.Sign(r.Main.Policy, g.Main.Statement("reject", branch, r.Head, reason)); err != nil {
+		return nil, err
+	}
+	return rejection, g.exclusively(ctx, func() error {
+		if _, err := g.headOf(ctx, branch); err != nil { // it may have merged meanwhile
+			return err
+		}
+		if err := g.Ledger.Record(ctx, branchSubject(branch), RejectionEvent, rejection); err != nil || r.Kind != KindRequest {
+			return err
+		}
+		if r.Request == nil {
+			return g.Store.DeleteBranch(ctx, branch)
+		}
+		return g.answer(ctx, proofs.Answer{Request: r.Request.ID, Status: rules.RequestRejected, By: rules.Set{user}, Reason: reason})
+	})
+}
+
+// mayReject lets more people say no than yes, since a no gives nobody access.
+func (r *Review) mayReject(user string) error {
+	policy := r.Main.Policy
+	if policy.IsReviewer(user) || r.Authors.Has(user) {
+		return nil
+	}
+	if r.Request == nil {
+		return rules.Refusef("only the authors of %s and team %s may reject it", r.Branch, policy.Governance.Reviewers)
+	}
+	for _, grant := range r.Request.Grants {
+		if user == grant.User || slices.ContainsFunc(grant.Teams, func(team string) bool { return policy.IsApprover(user, team) }) {
+			return nil
+		}
+	}
+	return rules.Refusef("only its approvers, its session's user and team %s may reject this request", policy.Governance.Reviewers)
+}

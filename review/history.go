@@ -1,0 +1,192 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Entry is a commit of main.
+type Entry struct {
+	Commit  string     `json:"commit"`
+	At      rules.Time `json:"at"`
+	Subject string     `json:"subject"`
+	// Merge is nil for the first commit.
+	Merge *Merge `json:"merge,omitzero"`
+}
+
+// Log returns the verified commits of main, newest first.
+func (g *Gate) Log(ctx context.Context) ([]Entry, error) {
+	main, err := g.Main.Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	line, err := mainline(ctx, g.Store, g.Main.First, main.Commit)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, 0, len(line)+1)
+	for _, commit := range slices.Backward(line) {
+		merge, subject, err := openMerge(commit, g.Main.Trust)
+		if err != nil {
+			return nil, fmt.Errorf("commit %s: %w; run `smctl verify`", commit.Hash, err)
+		}
+		entries = append(entries, Entry{commit.Hash, merge.At, subject, merge})
+	}
+	first, err := g.Store.Log(ctx, "", g.Main.First)
+	if err != nil {
+		return nil, err
+	}
+	return append(entries, Entry{Commit: first[0].Hash, At: rules.TimeOf(first[0].Date), Subject: first[0].Message}), nil
+}
+
+func (g *Gate) entryOf(ctx context.Context, ref string) (Entry, error) {
+	commit, err := g.Store.Resolve(ctx, ref)
+	if err != nil {
+		return Entry{}, err
+	}
+	entries, err := g.Log(ctx)
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Commit == commit }); i >= 0 {
+		return entries[i], nil
+	}
+	return Entry{}, errors.Join(err, fmt.Errorf("%s is not a commit of main; `smctl log` lists them", ref))
+}
+
+// Attribution names a commit that changed an entry of the policy.
+type Attribution struct {
+	// Section is the entry's top-level key, or "rules" or "grants".
+	Section string `json:"section"`
+	Name    string `json:"name"`
+	Entry
+}
+
+// Blame returns, newest first, every commit that changed an entry with the name.
+// The name may start with "<section>/"; a resource's id stands for the entry that
+// describes it, and a session's or request's for its grants. Without a name, it
+// returns the latest change of each entry of the policy on main.
+func (g *Gate) Blame(ctx context.Context, name string) ([]Attribution, error) {
+	main, err := g.Main.Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := g.Log(ctx)
+	if err != nil {
+		return nil, err
+	}
+	picks, pending := blamed(main, name), map[[2]string]bool{}
+	if name == "" {
+		for _, change := range dolt.PolicyChanges(&rules.Policy{}, main.Policy) {
+			pending[[2]string{change.Section(), change.Entry()}] = true
+		}
+		picks = func(section, entry string) bool { return pending[[2]string{section, entry}] }
+	}
+	var found []Attribution
+	for _, entry := range entries {
+		changes, err := g.changesOf(ctx, entry, name)
+		if err != nil {
+			return nil, err
+		}
+		seen := map[[2]string]bool{}
+		for _, change := range changes {
+			if key := [2]string{change.Section(), change.Entry()}; !seen[key] && picks(key[0], key[1]) {
+				seen[key], pending[key], found = true, false, append(found, Attribution{key[0], key[1], entry})
+			}
+		}
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("%.200q: %w; name a recipe, tool, resource, user, team, agent, rule file or grant", name, dolt.ErrNotFound)
+	}
+	return found, nil
+}
+
+func blamed(main *rules.Snapshot, name string) func(section, entry string) bool {
+	describing := main.Locate(name).Entry
+	return func(section, entry string) bool {
+		return name == entry || name == section || name == section+"/"+entry || section == "resources" && entry == describing ||
+			section == dolt.GrantsTable && strings.HasPrefix(entry, requestID(name)+"-")
+	}
+}
+
+// changesOf returns a commit's rows. It skips the many requests that cannot bear on the name.
+func (g *Gate) changesOf(ctx context.Context, entry Entry, name string) (dolt.Changes, error) {
+	switch merge := entry.Merge; {
+	case merge == nil:
+		first, err := g.Store.Snapshot(ctx, entry.Commit)
+		if err != nil {
+			return nil, err
+		}
+		return dolt.PolicyChanges(&rules.Policy{}, first.Policy), nil
+	case merge.Kind == KindProposal, merge.Kind == KindRequest && (name == dolt.GrantsTable || rules.RootOf(requestID(merge.Branch)) == rules.RootOf(requestID(name))):
+		return g.Store.Changes(ctx, merge.Parent, entry.Commit)
+	}
+	return nil, nil
+}
+
+// Branch is a branch with the state of its review.
+type Branch struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	// Status is "open", "approved", "rejected" or "expired"; for main, "served" or "refused".
+	Status  string     `json:"status"`
+	Head    string     `json:"head"`
+	Updated rules.Time `json:"updated"`
+	// Approvers have signed the head. Only Inspect knows whether that still counts.
+	Approvers rules.Set `json:"approvers,omitzero"`
+	// Request and Session are set for a request.
+	Request *rules.Request `json:"request,omitzero"`
+	Session *rules.Session `json:"session,omitzero"`
+}
+
+// Branches lists the branches without merging any, so it is quick.
+func (g *Gate) Branches(ctx context.Context) ([]Branch, error) {
+	main, err := g.Main.Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := g.Store.Branches(ctx)
+	if err != nil {
+		return nil, err
+	}
+	branches := make([]Branch, len(stored))
+	for i, b := range stored {
+		branches[i] = Branch{Name: b.Name, Kind: KindOf(b.Name), Status: "open", Head: b.Head, Updated: rules.TimeOf(b.Updated)}
+		if err := g.describe(ctx, main, &branches[i]); err != nil {
+			return nil, err
+		}
+	}
+	return branches, nil
+}
+
+func (g *Gate) describe(ctx context.Context, main *rules.Snapshot, b *Branch) error {
+	if b.Kind == KindMain {
+		if b.Status = "served"; b.Head != main.Commit {
+			b.Status = "refused"
+		}
+		return nil
+	}
+	votes, err := g.votes(ctx, b.Name, b.Head)
+	if err != nil {
+		return err
+	}
+	b.Approvers = usersOf(slices.DeleteFunc(votes.approvals, func(a Approval) bool { return a.Head != b.Head }))
+	enough := len(b.Approvers) >= main.Policy.Governance.Quorum
+	if b.Kind == KindRequest {
+		if b.Request, b.Session, err = g.Request(ctx, b.Name); errors.Is(err, dolt.ErrNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		b.Status, enough = string(b.Request.Status), len(main.Policy.Unapproved(b.Request.Grants, b.Approvers)) == 0
+	}
+	if votes.rejection != nil {
+		b.Status = "rejected"
+	} else if enough && b.Status == "open" {
+		b.Status = "approved"
+	}
+	return nil
+}

@@ -1,0 +1,250 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Review is a branch as it would merge into main now.
+type Review struct {
+	Branch string `json:"branch"`
+	Kind   Kind   `json:"kind"`
+	Head   string `json:"head"`
+	// Base is the commit of main that it is compared with.
+	Base     string    `json:"base"`
+	Authors  rules.Set `json:"authors"`
+	Messages []string  `json:"messages"` // of its commits, oldest first
+
+	// Request, Session and Grants are set for a request. Grants are those on the
+	// branch. Arguments are those of a high-risk call: show them, and store them nowhere.
+	Request   *rules.Request `json:"request,omitzero"`
+	Session   *rules.Session `json:"session,omitzero"`
+	Grants    []rules.Grant  `json:"grants,omitzero"`
+	Arguments rules.JSON     `json:"arguments,omitzero"`
+
+	// Diff is nil if there is no merged result. Then Conflicts or Invalid says why.
+	Diff      *replay.DiffReport `json:"diff,omitzero"`
+	Conflicts dolt.Conflicts     `json:"conflicts,omitzero"`
+	Invalid   rules.Problems     `json:"invalid,omitzero"`
+	// Objections are the other things that no approval can make up for.
+	Objections []string `json:"objections,omitzero"`
+
+	Approvals []Approval     `json:"approvals"`
+	Void      []VoidApproval `json:"void_approvals,omitzero"`
+	Rejection *Rejection     `json:"rejection,omitzero"`
+	// Missing says which approvals are still needed. It is empty if none are.
+	Missing string `json:"missing,omitzero"`
+
+	// Main and Candidate are the policy before and after. Candidate is nil when Diff is.
+	Main      *rules.Snapshot `json:"-"`
+	Candidate *rules.Snapshot `json:"-"`
+
+	motion *motion
+}
+
+// VoidApproval is an approval that no longer counts.
+type VoidApproval struct {
+	User string `json:"user"`
+	Why  string `json:"why"`
+}
+
+// Unmergeable returns a refusal if there is no merged result to look at.
+func (r *Review) Unmergeable() error {
+	switch {
+	case len(r.Conflicts) > 0:
+		return rules.Refusef("%w\nExport main, make the change again, and apply it with --restart", r.Conflicts)
+	case len(r.Invalid) > 0:
+		return rules.Refusef("merged into main, %s would not be a valid policy:\n%w", r.Branch, r.Invalid)
+	}
+	return nil
+}
+
+// Objection returns a refusal if no approval could let the branch merge.
+func (r *Review) Objection() error {
+	if err := r.Unmergeable(); err != nil || len(r.Objections) == 0 {
+		return err
+	}
+	return rules.Refusef("%s cannot merge: %s", r.Branch, strings.Join(r.Objections, "; "))
+}
+
+// Entitled returns why a user's approval would not count, or nil.
+func (r *Review) Entitled(user string) error { return r.motion.entitled(user) }
+
+// Inspect works out what merging a branch would do, and which approvals stand.
+// What is wrong with the branch is in the Review, not the error.
+func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {
+	main, err := g.Main.Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	head, err := g.headOf(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	r := &Review{Branch: branch, Kind: KindOf(branch), Head: head, Base: main.Commit, Main: main}
+	r.motion = &motion{trust: g.Main.Trust, main: main.Policy, branch: branch, head: head}
+	if err := g.preview(ctx, r); err != nil {
+		return nil, err
+	}
+	if r.Kind == KindRequest {
+		err = g.inspectRequest(ctx, r)
+	} else if err = r.motion.findAuthors(ctx, g.Store, main.Commit); err == nil {
+		r.Authors, r.Messages = r.motion.authors, r.motion.messages
+	}
+	if err != nil || r.Diff == nil {
+		return r, err
+	}
+	r.Objections = append(r.Objections, r.motion.objections()...)
+	if r.Kind == KindProposal {
+		if gap := QuorumGap(r.Candidate.Policy); gap != "" {
+			r.Objections = append(r.Objections, "after it no change could be approved: "+gap)
+		}
+	}
+	return r, g.tally(ctx, r)
+}
+
+// preview finds the merged result.
+func (g *Gate) preview(ctx context.Context, r *Review) error {
+	candidate, changes, err := g.merged(ctx, r.Main, r.Head)
+	if err == nil && candidate.Engine != r.Main.Engine {
+		_, err = rules.Validate(candidate.Policy, candidate.Engine)
+	}
+	switch {
+	case errors.As(err, &r.Conflicts) || errors.As(err, &r.Invalid):
+		return nil
+	case errors.Is(err, dolt.ErrInvalid):
+		r.Invalid = rules.Problems{{Message: err.Error()}}
+		return nil
+	case err != nil:
+		return err
+	}
+	r.Candidate, r.Diff = candidate, replay.Diff(r.Main, candidate, now())
+	r.motion.changes, r.motion.rows, r.motion.gained = changes, changes.Digest(), r.Diff.Gained()
+	return nil
+}
+
+func (g *Gate) merged(ctx context.Context, main *rules.Snapshot, head string) (*rules.Snapshot, dolt.Changes, error) {
+	switch base, err := g.Store.MergeBase(ctx, main.Commit, head); {
+	case err != nil:
+		return nil, nil, err
+	case base == head:
+		return main, nil, nil
+	case base == main.Commit:
+		return g.Store.Advance(ctx, main, head)
+	}
+	candidate, err := g.Store.Merge(ctx, main.Commit, head, dolt.Note{Message: "Preview"})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer candidate.Release(ctx)
+	return g.Store.Advance(ctx, main, candidate.Commit)
+}
+
+func (g *Gate) inspectRequest(ctx context.Context, r *Review) (err error) {
+	r.Grants, _ = r.motion.changes.AddedGrants()
+	r.Request, r.Session, err = g.Request(ctx, r.Branch)
+	switch {
+	case errors.Is(err, dolt.ErrNotFound):
+		if g.Keys != nil { // a clone may have no ledger
+			r.Objections = append(r.Objections, "no agent opened this request")
+		}
+		return nil
+	case err != nil:
+		return err
+	case r.Request.Status != rules.RequestOpen:
+		r.Objections = append(r.Objections, fmt.Sprintf("the request is %s", r.Request.Status))
+	case r.Request.Grants[0].Exact() && g.Keys != nil:
+		if r.Arguments, err = g.heldArguments(ctx, r.Main, r.Request); errors.Is(err, dolt.ErrNotFound) {
+			r.Objections, err = append(r.Objections, "the call's arguments are lost, so nobody can review them; reject it, and the agent will ask again"), nil
+		}
+	}
+	r.Objections = append(r.Objections, beyondRequest(r.Request, r.Grants)...)
+	return err
+}
+
+// tally sorts the recorded approvals into those that stand and those that do not.
+func (g *Gate) tally(ctx context.Context, r *Review) error {
+	votes, err := g.votes(ctx, r.Branch, r.Head)
+	if err != nil {
+		return err
+	}
+	r.Approvals, r.Void = nil, nil
+	for _, approval := range votes.approvals {
+		if why := r.motion.whyVoid(&approval); why != "" {
+			r.Void = append(r.Void, VoidApproval{approval.User, why})
+		} else {
+			r.Approvals = append(r.Approvals, approval)
+		}
+	}
+	if r.Rejection = votes.rejection; r.Rejection != nil {
+		if rejected := fmt.Sprintf("%s rejected it, so it needs a new commit", r.Rejection.User); !slices.Contains(r.Objections, rejected) {
+			r.Objections = append(r.Objections, rejected)
+		}
+	}
+	r.Missing = r.motion.missing(usersOf(r.Approvals))
+	return nil
+}
+
+// Check is a review with its evidence: what CI shows, and what a merge requires.
+type Check struct {
+	*Review
+	// Tests and Replay are nil for a request, and where there is no merged result.
+	Tests  *replay.TestReport `json:"tests,omitzero"`
+	Replay *replay.Report     `json:"replay,omitzero"`
+}
+
+// Check inspects a branch, and runs the tests and the replay on its merged result.
+func (g *Gate) Check(ctx context.Context, branch string, options replay.Options) (*Check, error) {
+	r, err := g.Inspect(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	check := &Check{Review: r}
+	if r.Candidate == nil || r.Kind != KindProposal {
+		return check, nil
+	}
+	// A branch that alters a test of main changes nothing else, so these include all of main's.
+	check.Tests = new(replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, now()))
+	check.Replay, err = replay.Run(ctx, g.Store, r.Main, r.Candidate, options)
+	return check, err
+}
+
+// Failure returns a refusal if the branch could not merge even with all its approvals.
+func (c *Check) Failure() error {
+	if err := c.Objection(); err != nil || c.Tests == nil || c.Tests.Failed == 0 {
+		return err
+	}
+	var failures []string
+	for _, result := range c.Tests.Results {
+		if result.Failure != "" {
+			failures = append(failures, fmt.Sprintf("\n  %s: %s", result.Name, result.Failure))
+		}
+	}
+	return rules.Refusef("%s cannot merge: %d test(s) fail on the merged result:%s", c.Branch, c.Tests.Failed, strings.Join(failures, ""))
+}
+
+// Blocker returns a refusal unless the branch can merge now.
+func (c *Check) Blocker() error {
+	if err := c.Failure(); err != nil {
+		return err
+	}
+	if c.Missing != "" {
+		void := ""
+		for _, approval := range c.Void {
+			void += fmt.Sprintf("\n  the approval by %s is void: %s", approval.User, approval.Why)
+		}
+		return rules.Refusef("%s needs %s%s", c.Branch, c.Missing, void)
+	}
+	if c.Replay != nil && c.Replay.Indeterminate > 0 && !slices.ContainsFunc(c.Approvals, func(a Approval) bool { return a.AcceptsIndeterminate }) {
+		return rules.Refusef("replay cannot decide %d recorded call(s) under %s; see `smctl replay %[2]s`, then `smctl approve %[2]s --accept-indeterminate`",
+			c.Replay.Indeterminate, c.Branch)
+	}
+	return nil
+}

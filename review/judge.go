@@ -1,0 +1,159 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// maxBranchCommits bounds the walk over one branch.
+const maxBranchCommits = 1000
+
+// motion is a branch before its judges. The gate and the later verification of
+// main both judge by it, and it reads every judge from main, never from the branch.
+type motion struct {
+	trust   Trust
+	main    *rules.Policy
+	branch  string
+	head    string
+	changes dolt.Changes
+	rows    string // the digest of changes
+	gained  string
+
+	authors rules.Set
+	// unsigned is set if some commit has no proven author. Any approver might be
+	// that author, so the branch needs one approval more.
+	unsigned bool
+	messages []string // of the branch's commits, oldest first
+}
+
+// findAuthors reads who signed the commits that the branch has and main has not.
+func (m *motion) findAuthors(ctx context.Context, store *dolt.Store, mainCommit string) error {
+	commits, err := store.Log(ctx, mainCommit, m.head)
+	if err != nil {
+		return err
+	}
+	if len(commits) > maxBranchCommits {
+		return rules.Refusef("the branch has over %d commits; apply its policy again with --restart", maxBranchCommits)
+	}
+	for _, commit := range slices.Backward(commits) {
+		message, signature := splitNote(&commit)
+		m.messages = append(m.messages, message)
+		proven := false
+		if len(commit.Parents) == 1 && signature.Method != "" {
+			changes, err := store.Changes(ctx, commit.Parents[0], commit.Hash)
+			proven = err == nil && signature.Verify(authorStatement(m.trust, commit.Parents[0], changes), m.main, m.trust.Key) == nil
+		}
+		if m.unsigned = m.unsigned || !proven; proven && signature.User != "" {
+			m.authors = rules.NewSet(append(m.authors, signature.User)...)
+		}
+	}
+	return nil
+}
+
+// objections returns what no approval can make up for.
+func (m *motion) objections() []string {
+	var found []string
+	switch _, onlyGrants := m.changes.AddedGrants(); {
+	case len(m.changes) == 0:
+		found = append(found, "the branch changes nothing on main")
+	case KindOf(m.branch) == KindRequest:
+		if !onlyGrants {
+			found = append(found, "a request may only add grants")
+		}
+	case m.changes.Touches(dolt.GrantsTable):
+		found = append(found, "a proposal may not change grants; they come from requests, and `smctl revoke` ends one")
+	case m.changes.Touches(dolt.GovernanceTable) && !m.changes.Only(dolt.GovernanceTable):
+		found = append(found, "a change to governance goes alone; propose the rest on another branch")
+	case !m.changes.Only(dolt.TestsTable):
+		for _, change := range m.changes {
+			if change.Table() == dolt.TestsTable && change.Old != nil {
+				found = append(found, fmt.Sprintf("a change that removes or alters a test (%s) goes alone; merge that first, then the rest", change.Entry()))
+			}
+		}
+	}
+	return found
+}
+
+// entitled returns why a user's approval would not count, or nil.
+func (m *motion) entitled(user string) error {
+	if KindOf(m.branch) == KindProposal {
+		switch {
+		case !m.main.IsReviewer(user):
+			return rules.Refusef("%s is not in team %s, which reviews proposals", user, m.main.Governance.Reviewers)
+		case m.authors.Has(user) && !m.main.Governance.SelfApprove:
+			return rules.Refusef("%s is an author of %s and cannot approve it; ask another reviewer", user, m.branch)
+		}
+		return nil
+	}
+	grants, _ := m.changes.AddedGrants()
+	for i := range grants {
+		if slices.ContainsFunc(grants[i].Teams, func(team string) bool { return m.main.MayApprove(user, team, &grants[i]) }) {
+			return nil
+		}
+	}
+	if len(grants) > 0 && grants[0].User == user {
+		return rules.Refusef("%s delegated this session and cannot approve its request; it needs %s", user, m.missing(nil))
+	}
+	return rules.Refusef("%s cannot approve this request; it needs %s", user, m.missing(nil))
+}
+
+// whyVoid returns why an approval does not count, or "".
+func (m *motion) whyVoid(approval *Approval) string {
+	switch {
+	case approval.Head != m.head:
+		return "the branch has a newer commit"
+	case approval.Rows != m.rows || approval.Gained != m.gained:
+		return "main has moved, and the branch now has another effect"
+	}
+	if err := approval.Verify(approval.statement(m.trust, m.branch), m.main, m.trust.Key); err != nil {
+		return err.Error()
+	}
+	if err := m.entitled(approval.User); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// missing says which approvals are needed beyond those of some entitled people, or "" for none.
+func (m *motion) missing(approvers rules.Set) string {
+	if KindOf(m.branch) == KindRequest {
+		grants, _ := m.changes.AddedGrants()
+		var needs []string
+		for _, team := range m.main.Unapproved(grants, approvers) {
+			names := slices.DeleteFunc(slices.Clone(m.main.Teams[team].Approvers), func(user string) bool { return !m.main.MayApprove(user, team, &grants[0]) })
+			if len(names) == 0 {
+				names = []string{"it has none who can; add one under its `approvers`"}
+			}
+			needs = append(needs, fmt.Sprintf("an approver of team %s (%s)", team, strings.Join(names, ", ")))
+		}
+		return strings.Join(needs, " and ")
+	}
+	governance := m.main.Governance
+	needed, because := governance.Quorum, ""
+	if m.unsigned && !governance.SelfApprove {
+		needed, because = needed+1, " (one more than the quorum, since a commit has no signed author; `smctl apply --restart --key FILE` signs it)"
+	}
+	if len(approvers) >= needed {
+		return ""
+	}
+	return fmt.Sprintf("%d more approval(s) from team %s%s", needed-len(approvers), governance.Reviewers, because)
+}
+
+// QuorumGap says why a policy's reviewers could not approve a further change, or "".
+func QuorumGap(p *rules.Policy) string {
+	able := 0
+	for name, user := range p.Users {
+		if p.IsReviewer(name) && (len(user.Keys) > 0 || !p.Governance.SignedOnly && (user.GitHub != "" || user.Email != "")) {
+			able++
+		}
+	}
+	if able >= p.Governance.Quorum {
+		return ""
+	}
+	return fmt.Sprintf("the quorum is %d, but only %d active member(s) of team %s could approve; give reviewers `keys`", p.Governance.Quorum, able, p.Governance.Reviewers)
+}

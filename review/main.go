@@ -1,0 +1,153 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// maxStaleness is how long a shared database may go unasked before main is confirmed again.
+const maxStaleness = 500 * time.Millisecond
+
+// ErrUnconfirmed means that nobody knows whether the policy in memory is still main's.
+var ErrUnconfirmed = errors.New("the policy on main cannot be confirmed")
+
+// Main holds the last commit of main whose approvals verify back to the first.
+// It is safe for concurrent use.
+type Main struct {
+	Trust
+	store *dolt.Store
+	// pin durably remembers the last good commit, so that main cannot be moved backwards.
+	pin func(commit string) error
+
+	snapshot  atomic.Pointer[rules.Snapshot]
+	confirmed atomic.Int64 // when main's head was last read, in Unix nanoseconds
+
+	mu        sync.Mutex
+	seen      string // the head that was last judged
+	fault     error
+	listeners []func(*rules.Snapshot)
+}
+
+// OpenMain starts from a commit that was verified before, and moves on as far as main verifies.
+func OpenMain(ctx context.Context, store *dolt.Store, trust Trust, verified string, pin func(commit string) error) (*Main, error) {
+	snapshot, err := store.Snapshot(ctx, verified)
+	if err != nil {
+		return nil, fmt.Errorf("reading the last verified commit, %s: %w", verified, err)
+	}
+	m := &Main{Trust: trust, store: store, pin: pin, seen: verified}
+	m.snapshot.Store(snapshot)
+	_, err = m.Refresh(ctx)
+	return m, err
+}
+
+// Snapshot returns the policy to serve. On a shared database it is at most half
+// a second old, or else it is ErrUnconfirmed.
+func (m *Main) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
+	if confirmed := m.confirmed.Load(); confirmed == 0 || m.store.Shared() && time.Since(time.Unix(0, confirmed)) > maxStaleness {
+		return m.Refresh(ctx)
+	}
+	return m.snapshot.Load(), nil
+}
+
+// Doubt makes the next Snapshot look at main again.
+func (m *Main) Doubt() { m.confirmed.Store(0) }
+
+// Fault returns why the head of main is not being served, or nil if it is.
+func (m *Main) Fault() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.fault
+}
+
+// OnChange calls a function with each new snapshot. It must not block, or call Main.
+func (m *Main) OnChange(listener func(*rules.Snapshot)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.listeners = append(m.listeners, listener)
+}
+
+// Refresh moves on to the commits that main has gained, as far as they verify.
+// One that does not is no error here: see Fault.
+func (m *Main) Refresh(ctx context.Context) (*rules.Snapshot, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	asked := time.Now()
+	head, err := m.store.BranchHead(ctx, dolt.Main)
+	if err == nil && head != m.seen {
+		err = m.advance(ctx, head)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+	}
+	m.confirmed.Store(asked.UnixNano())
+	return m.snapshot.Load(), nil
+}
+
+func (m *Main) advance(ctx context.Context, head string) error {
+	before := m.snapshot.Load()
+	good, err := VerifyChain(ctx, m.store, m.Trust, before, head, nil)
+	if err != nil && !errors.Is(err, rules.ErrRefused) {
+		return err
+	}
+	if good != before {
+		if err := m.serve(good); err != nil {
+			return err
+		}
+	}
+	if m.seen, m.fault = head, nil; err != nil {
+		m.fault = rules.Refusef("main is refused: %w. The last good commit, %s, is still served; `smctl recover` puts main back there", err, good.Commit)
+	}
+	return nil
+}
+
+func (m *Main) serve(verified *rules.Snapshot) error {
+	if err := m.pin(verified.Commit); err != nil {
+		return err
+	}
+	m.snapshot.Store(verified)
+	for _, listener := range m.listeners {
+		listener(verified)
+	}
+	return nil
+}
+
+// moveTo advances the branch from the served commit to a verified one, and serves that.
+func (m *Main) moveTo(ctx context.Context, from, verified *rules.Snapshot) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.store.FastForward(ctx, dolt.Main, from.Commit, verified.Commit); err != nil {
+		return err
+	}
+	if err := m.serve(verified); err != nil {
+		m.Doubt()
+		return err
+	}
+	m.seen = verified.Commit
+	return nil
+}
+
+// Verify checks every commit of main again, from the first. It calls visit, which
+// may be nil, with each good one in turn, the first among them.
+func (m *Main) Verify(ctx context.Context, visit func(commit string)) error {
+	first, err := m.store.Snapshot(ctx, m.First)
+	if err != nil {
+		return err
+	}
+	if visit != nil {
+		visit(first.Commit)
+	}
+	if _, err := VerifyChain(ctx, m.store, m.Trust, first, m.snapshot.Load().Commit, visit); err != nil {
+		return err
+	}
+	if _, err := m.Refresh(ctx); err != nil {
+		return err
+	}
+	return m.Fault()
+}

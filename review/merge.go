@@ -1,0 +1,183 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const (
+	mergeAttempts   = 5
+	evidenceChanges = 10
+)
+
+// errMoved means that a check is out of date, and must run again.
+var errMoved = fmt.Errorf("main or the branch keeps moving: %w; try again", dolt.ErrConflict)
+
+// Merged is the result of a merge.
+type Merged struct {
+	Branch    string    `json:"branch"`
+	Commit    string    `json:"commit"`
+	Approvers rules.Set `json:"approvers"`
+}
+
+// Merge advances main to the merged result of a branch, if the gate passes it,
+// and removes the branch. Any active user may ask. The new main is served when it returns.
+func (g *Gate) Merge(ctx context.Context, branch string, actor identity.Actor, progress func(done, total int)) (merged Merged, err error) {
+	if g.Keys == nil {
+		return Merged{}, errClone
+	}
+	for range mergeAttempts {
+		if merged, err = g.tryMerge(ctx, branch, actor, progress); !errors.Is(err, errMoved) {
+			break
+		}
+	}
+	return merged, err
+}
+
+// tryMerge checks and signs outside the gate's lock, since both can be slow.
+func (g *Gate) tryMerge(ctx context.Context, branch string, actor identity.Actor, progress func(done, total int)) (Merged, error) {
+	check, err := g.Check(ctx, branch, replay.Options{Progress: progress})
+	if err != nil {
+		return Merged{}, err
+	}
+	if _, err := actor.Identify(check.Main.Policy); err != nil {
+		return Merged{}, err
+	}
+	if err := check.Blocker(); err != nil {
+		return Merged{}, err
+	}
+	merge := &Merge{
+		Kind: check.Kind, Branch: branch, Head: check.Head, Rows: check.motion.rows, Gained: check.motion.gained,
+		Authors: check.Authors, Approvals: check.Approvals, Evidence: check.evidence(),
+	}
+	if merge.MergedBy, err = actor.Sign(check.Main.Policy, merge.statement(g.Main.Trust)); err != nil {
+		return Merged{}, err
+	}
+	merged := Merged{Branch: branch, Approvers: merge.Approvers()}
+	ctx = context.WithoutCancel(ctx) // once begun, a merge is seen through
+	err = g.exclusively(ctx, func() (err error) {
+		if merged.Commit, err = g.commitMerge(ctx, check, merge); err != nil {
+			return err
+		}
+		if check.Kind == KindRequest {
+			err = g.answer(ctx, proofs.Answer{Request: check.Request.ID, Status: rules.RequestApproved, By: merged.Approvers})
+		} else if err = g.Ledger.Record(ctx, branchSubject(branch), MergedEvent, merged); err == nil {
+			err = g.Store.DeleteBranch(ctx, branch)
+		}
+		if err != nil {
+			return fmt.Errorf("%s is merged as %s, but tidying up failed: %w", branch, merged.Commit, err)
+		}
+		return nil
+	})
+	return merged, err
+}
+
+func (g *Gate) commitMerge(ctx context.Context, check *Check, merge *Merge) (string, error) {
+	main, err := g.current(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := g.stillHolds(ctx, check, main); err != nil {
+		return "", err
+	}
+	merge.Parent, merge.At = main.Commit, now()
+	message, err := merge.sealed(check.subject(), g.Main.Trust, g.Keys)
+	if err != nil {
+		return "", err
+	}
+	candidate, err := g.Store.Merge(ctx, main.Commit, check.Head, dolt.Note{Author: merge.MergedBy.User, Message: message})
+	if err != nil {
+		return "", err
+	}
+	return candidate.Commit, g.promote(ctx, main, candidate)
+}
+
+// stillHolds returns errMoved if anything that the check rests on has changed.
+// Other requests' grants are no part of that, or a busy main would starve every proposal.
+func (g *Gate) stillHolds(ctx context.Context, check *Check, main *rules.Snapshot) error {
+	head, err := g.headOf(ctx, check.Branch)
+	if err != nil {
+		return err
+	}
+	votes, err := g.votes(ctx, check.Branch, head)
+	if err != nil {
+		return err
+	}
+	if head != check.Head || main.Engine != check.Main.Engine || votes.rejection != nil {
+		return errMoved
+	}
+	if check.Kind == KindRequest {
+		if request, _, err := g.Request(ctx, check.Branch); err != nil || request.Status != rules.RequestOpen {
+			return errors.Join(err, errMoved)
+		}
+	}
+	return nil
+}
+
+// promote moves main to a commit once it verifies as any daemon will verify it.
+// That also shows that its rows are the ones that were checked.
+func (g *Gate) promote(ctx context.Context, main *rules.Snapshot, candidate *dolt.Candidate) error {
+	defer candidate.Release(ctx)
+	next, err := VerifyChain(ctx, g.Store, g.Main.Trust, main, candidate.Commit, nil)
+	if err != nil {
+		return err
+	}
+	return g.Main.moveTo(ctx, main, next)
+}
+
+func (c *Check) subject() string {
+	if c.Kind == KindRequest {
+		return fmt.Sprintf("Merge %s: %d grant(s) for %s, acting for %s", c.Branch, len(c.Grants), c.Session.Agent(), c.Session.User)
+	}
+	first, _, _ := strings.Cut(strings.Join(c.Messages, "\n"), "\n")
+	return strings.TrimSuffix(fmt.Sprintf("Merge %s: %.200s", c.Branch, first), ": ")
+}
+
+func (c *Check) evidence() Evidence {
+	evidence := Evidence{Widens: c.Diff.Widens, ChangeCount: len(c.Diff.Changes)}
+	for _, change := range c.Diff.Changes[:min(len(c.Diff.Changes), evidenceChanges)] {
+		evidence.Changes = append(evidence.Changes, fmt.Sprintf("%.300s", change.Text))
+	}
+	if c.Replay != nil {
+		evidence.TestsPassed = c.Tests.Passed
+		evidence.Replayed, evidence.Gained, evidence.Lost, evidence.Indeterminate = c.Replay.Total, c.Replay.Gained, c.Replay.Lost, c.Replay.Indeterminate
+	}
+	return evidence
+}
+
+// Recover puts main back on its last good commit, and drops any uncommitted edits
+// of it. What main held instead is kept on the branch whose name it returns, if there is any.
+func (g *Gate) Recover(ctx context.Context) (kept string, err error) {
+	err = g.exclusively(ctx, func() error {
+		good, err := g.Main.Refresh(ctx)
+		if err != nil {
+			return err
+		}
+		head, err := g.Store.BranchHead(ctx, dolt.Main)
+		if err != nil {
+			return err
+		}
+		if base, _ := g.Store.MergeBase(ctx, good.Commit, head); base != head {
+			kept = "refused/" + head[:8]
+			if _, err := g.Store.BranchHead(ctx, kept); err != nil {
+				if err := g.Store.CreateBranch(ctx, kept, head); err != nil {
+					return err
+				}
+			}
+		}
+		if err := g.Store.ResetBranch(ctx, dolt.Main, good.Commit); err != nil {
+			return err
+		}
+		_, err = g.current(ctx)
+		return err
+	})
+	return kept, err
+}

@@ -1,0 +1,239 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func requestID(branch string) string { return strings.TrimPrefix(branch, rules.RequestPrefix) }
+
+// Request returns the request behind a branch, as it stands now, and the session that opened it.
+func (g *Gate) Request(ctx context.Context, branch string) (request *rules.Request, session *rules.Session, err error) {
+	id := requestID(branch)
+	if g.Store.Shared() {
+		if err := g.Ledger.Sync(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	err = g.Ledger.Read(ctx, id, func(state *ledger.State, now rules.Time) error {
+		found := state.Request(id)
+		if found == nil {
+			return fmt.Errorf("request %.64q: %w", id, dolt.ErrNotFound)
+		}
+		request, session = new(*found), new(*state.Session(found.Session))
+		request.Status = statusOf(state, found, now)
+		return nil
+	})
+	return request, session, err
+}
+
+// statusOf counts a request as expired once its session is over for good.
+func statusOf(state *ledger.State, request *rules.Request, now rules.Time) rules.RequestStatus {
+	if status := state.Status(state.Root().ID, now); request.Status == rules.RequestOpen && status != rules.Active && status != rules.Paused {
+		return rules.RequestExpired
+	}
+	return request.StatusAt(now)
+}
+
+// OpenRequest gives a recorded request its branch, or adds the grants that it has
+// gained; with neither to do, it does nothing. The arguments are those of the
+// call that a high-risk request is for. They are kept encrypted, outside history.
+func (g *Gate) OpenRequest(ctx context.Context, request *rules.Request, arguments []byte) error {
+	head, err := g.Store.BranchHead(ctx, request.Branch())
+	if err == nil && len(request.Grants) == 1 {
+		return nil // the usual retry of a waiting call; a request that gained grants has more
+	} else if err != nil && !errors.Is(err, dolt.ErrNotFound) {
+		return err
+	}
+	if head == "" && request.Grants[0].Exact() {
+		if err := g.Store.Hold(ctx, request.ID, g.Keys.Encrypt(request.ID, arguments)); err != nil {
+			return err
+		}
+	}
+	return g.exclusively(ctx, func() error { return g.syncRequestBranch(ctx, request.Branch()) })
+}
+
+func (g *Gate) syncRequestBranch(ctx context.Context, branch string) error {
+	request, session, err := g.Request(ctx, branch)
+	if err != nil || request.Status != rules.RequestOpen {
+		return err
+	}
+	base, err := g.Main.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	head, err := g.Store.BranchHead(ctx, branch)
+	if err == nil {
+		base, _, err = g.Store.Advance(ctx, base, head)
+	}
+	if err != nil && !errors.Is(err, dolt.ErrNotFound) {
+		return err
+	}
+	// An approver may have taken grants off the branch, so only those after its last one are new.
+	fresh := request.Grants
+	for _, held := range base.Grants[rules.RootOf(request.ID)] {
+		fresh = fresh[slices.IndexFunc(fresh, func(g rules.Grant) bool { return g.ID == held.ID })+1:]
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	changes := dolt.GrantChanges(nil, fresh)
+	message := fmt.Sprintf("Request %d grant(s) for %s, acting for %s", len(fresh), session.Agent(), session.User)
+	note, err := signedNote(message, g.Keys.Daemon(), base.Policy, authorStatement(g.Main.Trust, base.Commit, changes))
+	if err != nil {
+		return err
+	}
+	if head == "" {
+		if err := g.Store.CreateBranch(ctx, branch, base.Commit); err != nil {
+			return err
+		}
+	}
+	_, err = g.Store.Commit(ctx, branch, base.Commit, changes, note)
+	return err
+}
+
+// heldArguments returns the arguments of a high-risk request, if they are the ones that its grant is for.
+func (g *Gate) heldArguments(ctx context.Context, main *rules.Snapshot, request *rules.Request) (rules.JSON, error) {
+	sealed, err := g.Store.Held(ctx, request.ID)
+	if err != nil {
+		return "", err
+	}
+	arguments, err := g.Keys.Decrypt(request.ID, sealed)
+	if err != nil || main.Read(request.Grants[0].Tool, arguments, g.Keys.Digest).Digest != request.Grants[0].Arguments {
+		return "", dolt.ErrNotFound
+	}
+	if strings.TrimSpace(string(arguments)) == "" {
+		return "{}", nil
+	}
+	return rules.JSON(arguments), nil
+}
+
+// beyondRequest returns how a branch's grants go beyond what the ledger says was asked.
+func beyondRequest(request *rules.Request, grants []rules.Grant) []string {
+	var found []string
+	for _, grant := range grants {
+		within := slices.ContainsFunc(request.Grants, func(asked rules.Grant) bool {
+			return grant.ID == asked.ID && grant.SameAccess(&asked) && grant.User == asked.User && grant.Expires == asked.Expires &&
+				grant.Calls > 0 && grant.Calls <= asked.Calls && grant.TTL > 0 && grant.TTL <= asked.TTL
+		})
+		if !within {
+			found = append(found, fmt.Sprintf("grant %s goes beyond what the agent asked for", grant.ID))
+		}
+	}
+	return found
+}
+
+// RecordMerged closes each request of a tree whose grants are on main. A merge
+// does so itself; this also runs before each decision, in case a crash came between.
+func RecordMerged(tx *ledger.Tx, main *rules.Snapshot, state *ledger.State, by rules.Set) error {
+	root := state.Root().ID
+	approved := main.Grants[root]
+	for i := 0; i < len(state.Requests) && len(approved) > 0; i++ {
+		request := &state.Requests[i]
+		if request.Status == rules.RequestApproved {
+			continue
+		}
+		prefix := request.ID + "-"
+		merged := slices.DeleteFunc(slices.Clone(approved), func(g rules.Grant) bool { return !strings.HasPrefix(g.ID, prefix) })
+		if len(merged) > 0 {
+			answer := &proofs.Answer{Request: request.ID, Status: rules.RequestApproved, By: by, Grants: merged}
+			if err := tx.Append(&proofs.Record{Subject: root, Commit: main.Commit, Answer: answer}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// answer closes an open request, unless it has been merged, and removes its branch.
+// The caller holds the gate.
+func (g *Gate) answer(ctx context.Context, answer proofs.Answer) error {
+	main, err := g.Main.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	var held bool
+	err = g.Ledger.Do(ctx, func(tx *ledger.Tx) error {
+		state, err := tx.Tree(answer.Request)
+		if err != nil {
+			return err
+		}
+		if err := RecordMerged(tx, main, state, answer.By); err != nil {
+			return err
+		}
+		request := state.Request(answer.Request)
+		if held = request.Grants[0].Exact(); request.Status != rules.RequestOpen || answer.Status == rules.RequestApproved {
+			return nil
+		}
+		return tx.Append(&proofs.Record{Subject: state.Root().ID, Commit: main.Commit, Answer: new(answer)})
+	})
+	if err == nil && held {
+		err = g.Store.Drop(ctx, answer.Request)
+	}
+	if err != nil {
+		return err
+	}
+	return g.Store.DeleteBranch(ctx, rules.RequestPrefix+answer.Request)
+}
+
+// CloseLapsed closes the requests that have expired or whose session is over,
+// and removes the branches of all that are closed. An empty root means every session's.
+func (g *Gate) CloseLapsed(ctx context.Context, root string) error {
+	branches, err := g.Store.Branches(ctx)
+	for _, branch := range branches {
+		if KindOf(branch.Name) != KindRequest || root != "" && rules.RootOf(requestID(branch.Name)) != root {
+			continue
+		}
+		request, _, lookErr := g.Request(ctx, branch.Name)
+		if errors.Is(lookErr, dolt.ErrNotFound) || lookErr == nil && request.Status == rules.RequestOpen {
+			continue
+		}
+		err = errors.Join(err, lookErr, g.exclusively(ctx, func() error {
+			if _, gone := g.Store.BranchHead(ctx, branch.Name); gone != nil || lookErr != nil {
+				return nil //nolint:nilerr // another daemon closed it meanwhile
+			}
+			return g.answer(ctx, proofs.Answer{Request: request.ID, Status: rules.RequestExpired})
+		}))
+	}
+	return err
+}
+
+// Prune removes from main the grants whose sessions have expired. It only
+// narrows, so it needs no approval.
+func (g *Gate) Prune(ctx context.Context) error {
+	return g.exclusively(ctx, func() error {
+		main, err := g.current(ctx)
+		if err != nil {
+			return err
+		}
+		var lapsed []rules.Grant
+		at := now()
+		for _, grants := range main.Grants {
+			if grants[0].Expires <= at {
+				lapsed = append(lapsed, grants...)
+			}
+		}
+		if len(lapsed) == 0 {
+			return nil
+		}
+		changes := dolt.GrantChanges(lapsed, nil)
+		merge := &Merge{Kind: KindPrune, Parent: main.Commit, Rows: changes.Digest(), At: at}
+		message, err := merge.sealed(fmt.Sprintf("Prune %d lapsed grant(s)", len(lapsed)), g.Main.Trust, g.Keys)
+		if err != nil {
+			return err
+		}
+		candidate, err := g.Store.Prepare(ctx, main.Commit, changes, dolt.Note{Message: message})
+		if err != nil {
+			return err
+		}
+		return g.promote(ctx, main, candidate)
+	})
+}

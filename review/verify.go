@@ -1,0 +1,107 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// mainline returns the commits after one, up to a head, along first parents and oldest first.
+func mainline(ctx context.Context, store *dolt.Store, after, head string) ([]*dolt.Commit, error) {
+	commits, err := store.Log(ctx, after, head)
+	if err != nil {
+		return nil, err
+	}
+	byHash := make(map[string]*dolt.Commit, len(commits))
+	for i := range commits {
+		byHash[commits[i].Hash] = &commits[i]
+	}
+	var line []*dolt.Commit
+	for at := head; at != after; {
+		commit := byHash[at]
+		if commit == nil || len(commit.Parents) == 0 {
+			return nil, rules.Refusef("it has moved backwards or been rewritten: %s does not follow from %s", head, after)
+		}
+		line, at = append(line, commit), commit.Parents[0]
+	}
+	slices.Reverse(line)
+	return line, nil
+}
+
+// VerifyChain checks each commit from a verified snapshot up to a head, against
+// the policy before it. It returns the last good snapshot, and a refusal if that
+// is not the head's. It calls visit, which may be nil, with each good commit.
+func VerifyChain(ctx context.Context, store *dolt.Store, trust Trust, verified *rules.Snapshot, head string, visit func(commit string)) (*rules.Snapshot, error) {
+	line, err := mainline(ctx, store, verified.Commit, head)
+	for _, commit := range line {
+		next, err := verifyCommit(ctx, store, trust, verified, commit)
+		if errors.Is(err, rules.ErrRefused) || errors.Is(err, dolt.ErrInvalid) {
+			return verified, rules.Refusef("commit %s does not verify: %w", commit.Hash, err)
+		} else if err != nil {
+			return verified, err
+		}
+		if verified = next; visit != nil {
+			visit(commit.Hash)
+		}
+	}
+	return verified, err
+}
+
+func verifyCommit(ctx context.Context, store *dolt.Store, trust Trust, parent *rules.Snapshot, commit *dolt.Commit) (*rules.Snapshot, error) {
+	merge, _, err := openMerge(commit, trust)
+	if err != nil {
+		return nil, rules.Refusef("%w", err)
+	}
+	parents := []string{merge.Parent, merge.Head}
+	if merge.Kind == KindPrune {
+		parents = parents[:1]
+	}
+	if !slices.Equal(commit.Parents, parents) {
+		return nil, rules.Refusef("its account is that of another commit")
+	}
+	next, changes, err := store.Advance(ctx, parent, commit.Hash)
+	if err != nil {
+		return nil, err
+	}
+	if changes.Digest() != merge.Rows {
+		return nil, rules.Refusef("it changes other rows than were approved")
+	}
+	if merge.Kind == KindPrune {
+		if !changes.Only(dolt.GrantsTable) || slices.ContainsFunc(changes, func(c dolt.Change) bool { return c.New != nil }) {
+			return nil, rules.Refusef("it has no approvals, and does more than remove grants")
+		}
+		return next, nil
+	}
+	m := &motion{trust: trust, main: parent.Policy, branch: merge.Branch, head: merge.Head, changes: changes, rows: merge.Rows, gained: merge.Gained}
+	if KindOf(m.branch) == KindProposal {
+		if err := m.findAuthors(ctx, store, parent.Commit); err != nil {
+			return nil, err
+		}
+	}
+	if err := m.verify(merge); err != nil {
+		return nil, rules.Refusef("%w", err)
+	}
+	return next, nil
+}
+
+func (m *motion) verify(merge *Merge) error {
+	if merge.Kind != KindOf(m.branch) || merge.Kind == KindMain {
+		return fmt.Errorf("its kind, %q, is unknown", merge.Kind)
+	}
+	if objections := m.objections(); len(objections) > 0 {
+		return errors.New(objections[0])
+	}
+	for i := range merge.Approvals {
+		if why := m.whyVoid(&merge.Approvals[i]); why != "" {
+			return fmt.Errorf("the approval by %s is void: %s", merge.Approvals[i].User, why)
+		}
+	}
+	if missing := m.missing(merge.Approvers()); missing != "" || len(merge.Approvals) == 0 {
+		return fmt.Errorf("it lacks %s", missing)
+	}
+	return merge.MergedBy.Verify(merge.statement(m.trust), m.main, m.trust.Key)
+}
