@@ -51,6 +51,7 @@ func TestBadEntriesAreRefusedAtTheirLine(t *testing.T) {
 		{"resources:\n  doc:a/: {}", "ends in a slash"},
 		{"resources:\n  \"doc:[a\": {}", "not a valid glob"},
 		{"resources:\n  doc:a/../b: {}", "can never match"},
+		{"resources:\n  \"doc:" + strings.Repeat("{a,b,c,d}", 11) + "\": {}", "alternatives"},
 		{"resources:\n  Doc:a: {}", "use their spelling"},
 		{"resources:\n  repo:acme/site: {}", "ignores case"},
 		{"credentials:\n  c: {class: c, team: support, server: app, ref: hunter2, inject: {env: X}}", "never the secret"},

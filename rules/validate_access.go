@@ -18,6 +18,7 @@ const (
 	MaxStepCalls    = 1_000_000
 	MaxSteps        = 1000
 	maxWildcards    = 16
+	maxAlternatives = 1000
 )
 
 // ReservedServer is the server of the gateway's own tools.
@@ -31,6 +32,15 @@ var (
 // HostName returns a tool's id as agent hosts spell it, with underscores for dots.
 func HostName(id string) string { return hostUnsafe.ReplaceAllString(id, "_") }
 
+// alternatives is at least the number of globs that a glob's braces stand for. Matching may try each.
+func alternatives(glob string) int {
+	count := 1
+	for _, braces := range strings.Split(glob, "{")[1:] {
+		count = min(count*(1+strings.Count(braces, ",")), maxAlternatives+1)
+	}
+	return count
+}
+
 func (v *validator) checkPattern(path at, pattern string) {
 	kind, name, _ := strings.Cut(pattern, ":")
 	switch {
@@ -38,6 +48,8 @@ func (v *validator) checkPattern(path at, pattern string) {
 		v.fail(path, "%q is not a resource; write <kind>:<name>, like file:/docs/**", pattern)
 	case len(pattern) > MaxPatternBytes || strings.Count(name, "*")+strings.Count(name, "{") > maxWildcards:
 		v.fail(path, "a resource has at most %d bytes and %d wildcards; simplify it", MaxPatternBytes, maxWildcards)
+	case alternatives(name) > maxAlternatives:
+		v.fail(path, "the braces of a resource make at most %d alternatives; split it", maxAlternatives)
 	case !doublestar.ValidatePattern(name):
 		v.fail(path, `%q is not a valid glob; close its [ or {, or write \[ and \{ for the characters`, pattern)
 	case len(name) > 1 && strings.HasSuffix(name, "/"):

@@ -97,6 +97,10 @@ func TestEvaluation(t *testing.T) {
 }
 
 func TestBadRulesAreRefusedWithTheirLine(t *testing.T) {
+	helpers := ""
+	for i := range MaxPredicates {
+		helpers += fmt.Sprintf("h%d(1). ", i)
+	}
 	for _, c := range []struct{ rule, want string }{
 		{`out(X) :- itme(X).`, `did you mean "item"?`},
 		{`otu(X) :- item(X).`, `did you mean "out"?`},
@@ -127,10 +131,15 @@ func TestBadRulesAreRefusedWithTheirLine(t *testing.T) {
 		{`out(X) :- item(X), :string:contains(X, 5).`, "takes strings"},
 		{`out(X) :- item(X), :list:member(X, "a").`, "then a list"},
 		{`out(X) :- item(X), :string:matches(X, "(").`, "regexp"},
+		{`out(X) :- X = ` + strings.Repeat(".T<", 3000), "not supported"},
 		{`Decl out(X).`, "not supported"},
 		{`out(X) :- item(X) item(X).`, "syntax error"},
 		{`out(X) :- item(X), $ pair(X, X).`, "syntax error"},
 		{`out(` + strings.Repeat("[", 100_000), "nest more than"},
+		{`out(1) :- :list:member(X, [1, 2]), :list:member(Y, [1, 2]).`, "every item of another"},
+		{`out(X) :- :list:member(X, [` + strings.Repeat("1, ", MaxListItems) + `1]).`, "at most 1000 items"},
+		{`out(X) :- ` + strings.Repeat("item(X), ", MaxConditions) + `item(X).`, "at most 64 conditions"},
+		{helpers, "at most 400 predicates"},
 		{strings.Repeat(`out(1). `, MaxRules), "at most 5000 rules"},
 	} {
 		_, err := compile("# a comment\nout(\"fine\") :-\n  item(_).\n" + c.rule + "\nout(\"fine too\") :- item(_).\n")
@@ -147,6 +156,7 @@ func TestBadRulesAreRefusedWithTheirLine(t *testing.T) {
 func TestRunawayEvaluationFails(t *testing.T) {
 	for _, rules := range []string{
 		`out(A) :- pair(A, _), pair(B, _), pair(C, _), pair(D, _).`,
+		strings.Repeat(`out(1) :- pair(_, _), :list:member(X, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]). `, 20),
 		`path(X, Y) :- pair(X, Y). path(X, Z) :- path(X, Y), pair(Y, Z). out(X) :- path(X, X).`,
 	} {
 		p := mustCompile(t, rules)

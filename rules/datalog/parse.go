@@ -100,7 +100,7 @@ func clauseLines(source *Source) ([]int, error) {
 			continue
 		}
 		text := token.GetText()
-		if slices.Contains([]string{"Decl", "Package", "Use"}, text) {
+		if token.GetTokenType() == gen.MangleLexerDOT_TYPE || slices.Contains([]string{"Decl", "Package", "Use"}, text) {
 			return nil, &Error{source.File, token.GetLine(), text + " is not supported in policy rules; remove it"}
 		}
 		if atStart {

@@ -9,9 +9,6 @@ import (
 	"codeberg.org/TauCeti/mangle-go/parse"
 )
 
-// MaxRules bounds a program.
-const MaxRules = 5000
-
 // Input is a predicate whose facts the caller supplies.
 type Input struct {
 	Name    string
@@ -63,6 +60,9 @@ func Compile(schema *Schema, sources []Source, canonical func(column, text strin
 		if p.rules = append(p.rules, rules...); len(p.rules) > MaxRules {
 			return nil, p.rules[MaxRules].errorf("a policy holds at most %d rules; move lists into the YAML files", MaxRules)
 		}
+	}
+	if err := checkLimits(p.rules); err != nil {
+		return nil, err
 	}
 	if err := checkRules(schema, p.rules); err != nil {
 		return nil, err

@@ -32,6 +32,7 @@ type prover struct {
 	store   *store
 	proofs  []*proof // by fact number
 	cells   map[classValue]int32
+	rules   map[*ast.Term]int // by their first premise, which most firings of a rule share
 	result  *Answer
 }
 
@@ -41,7 +42,10 @@ type classValue struct {
 }
 
 func newProver(f *Facts, pl *plan, facts *store, inputs int) *prover {
-	v := &prover{facts: f, program: f.program, plan: pl, store: facts, proofs: make([]*proof, len(facts.atoms)), cells: make(map[classValue]int32, len(f.cells)), result: &Answer{size: 256}}
+	v := &prover{
+		facts: f, program: f.program, plan: pl, store: facts, proofs: make([]*proof, len(facts.atoms)),
+		cells: make(map[classValue]int32, len(f.cells)), rules: map[*ast.Term]int{}, result: &Answer{size: 256},
+	}
 	// An input is known by its predicate and its place among that predicate's
 	// facts, so a release that adds predicates leaves old digests alone.
 	ordinals := map[string]uint64{}
@@ -116,7 +120,7 @@ func (v *prover) proveLevel(fired []firing) (waiting []firing) {
 			waiting = append(waiting, *f)
 			continue
 		}
-		candidate := newProof(v.plan.ruleNamed[f.clause.String()], premises, f)
+		candidate := newProof(v.ruleOf(f), premises, f)
 		if best := level[head]; best == nil || v.compare(candidate, best) < 0 {
 			level[head] = candidate
 		}
@@ -125,6 +129,16 @@ func (v *prover) proveLevel(fired []firing) (waiting []firing) {
 		v.proofs[head] = best
 	}
 	return waiting
+}
+
+// ruleOf finds the rule that fired by its text, which is all that Mangle keeps of it.
+func (v *prover) ruleOf(f *firing) int {
+	rule, known := v.rules[&f.clause.Premises[0]]
+	if !known {
+		rule = v.plan.ruleNamed[f.clause.String()]
+		v.rules[&f.clause.Premises[0]] = rule
+	}
+	return rule
 }
 
 // compare orders two proofs of one fact. Their digests tie where they differ

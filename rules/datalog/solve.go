@@ -12,6 +12,9 @@ import (
 // maxFacts bounds the facts that one evaluation derives, and the rows of one join.
 const maxFacts = 20_000
 
+// maxFirings bounds how often rules fire in one evaluation, whether or not they derive anything new.
+const maxFirings = 50_000
+
 var errRunaway = errors.New("the rules did too much work on this call")
 
 // Answer is what a program derives from any facts of one shape.
@@ -110,6 +113,9 @@ type firing struct {
 type recorder []firing
 
 func (r *recorder) RuleFired(clause ast.Clause, head ast.Atom, bindings unionfind.UnionFind, premises []ast.Atom) {
+	if len(*r) >= maxFirings {
+		panic(errRunaway) // a recorder has no other way to stop Mangle; Evaluate recovers
+	}
 	*r = append(*r, firing{clause, head, bindings, premises})
 }
 
