@@ -8,8 +8,10 @@ import (
 
 // What keeps predictions from flooding approvers.
 const (
-	worthAsking = 0.5 // the least likelihood of a step that a person is asked about
-	maxAhead    = 5   // predicted grants in one session tree
+	worthAsking = 1.0 / 3 // the least likelihood of a step that a person is asked about
+	maxAhead    = 5       // predicted grants in one session tree
+	// Some example must be this close to the goal: less so once a call has borne the prediction out.
+	closeEnough, closeEnoughIfConfirmed = 0.4, 0.3
 )
 
 // Ahead returns the grants to request now, before a call blocks on them. It leaves
@@ -17,6 +19,9 @@ const (
 // preflight, and any tool that the session has asked for, whatever the answer.
 // asked is how many grants earlier predictions requested.
 func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Session, asked int, now rules.Time) (grants []rules.Grant) {
+	if p.closest < closeEnoughIfConfirmed || p.closest < closeEnough && !p.confirmed {
+		return nil
+	}
 	settled := map[string]bool{}
 	for _, request := range tree.Requests {
 		for _, grant := range request.Grants {

@@ -19,11 +19,11 @@ const Threshold = 0.5
 // Matcher binds goals to the recipes of one policy. It is safe for concurrent use.
 type Matcher struct {
 	policy *rules.Policy
-	teams  map[string]func() *examples
+	teams  map[string]func() *exampleSet
 }
 
-// examples holds the example goals of one team's recipes.
-type examples struct {
+// exampleSet holds the example goals of one team's recipes.
+type exampleSet struct {
 	index
 	recipes []string // by position
 	vectors []vector
@@ -37,15 +37,15 @@ func NewMatcher(p *rules.Policy) *Matcher {
 			byTeam[recipe.Team] = append(byTeam[recipe.Team], name)
 		}
 	}
-	m := &Matcher{policy: p, teams: make(map[string]func() *examples, len(byTeam))}
+	m := &Matcher{policy: p, teams: make(map[string]func() *exampleSet, len(byTeam))}
 	for team, names := range byTeam {
-		m.teams[team] = sync.OnceValue(func() *examples { return indexExamples(p, rules.NewSet(names...)) })
+		m.teams[team] = sync.OnceValue(func() *exampleSet { return indexExamples(p, rules.NewSet(names...)) })
 	}
 	return m
 }
 
-func indexExamples(p *rules.Policy, names rules.Set) *examples {
-	e := &examples{}
+func indexExamples(p *rules.Policy, names rules.Set) *exampleSet {
+	e := &exampleSet{}
 	for _, name := range names {
 		for _, goal := range p.Recipes[name].Goals {
 			v := vectorOf(goal)
@@ -56,11 +56,11 @@ func indexExamples(p *rules.Policy, names rules.Set) *examples {
 	return e
 }
 
-func (m *Matcher) examples(team string) *examples {
+func (m *Matcher) examples(team string) *exampleSet {
 	if load := m.teams[team]; load != nil {
 		return load()
 	}
-	return &examples{}
+	return &exampleSet{}
 }
 
 // Match returns the team's recipe that fits a goal best, or "" if none reaches

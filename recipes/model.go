@@ -35,7 +35,7 @@ type modelTool struct {
 	name vector
 }
 
-func newModel(p *rules.Policy, e *examples) *model {
+func newModel(p *rules.Policy, e *exampleSet) *model {
 	m := &model{recipes: e.recipes, spread: spreadOf(e.vectors)}
 	for _, v := range e.vectors {
 		m.add(byRarity(v, m.spread, e.size))
@@ -83,14 +83,15 @@ func byRarity(plain vector, spread map[string]int, texts int) vector {
 	return v.normalized()
 }
 
-// votes returns the weight of each recipe that has an example near the goal.
-func (m *model) votes(goal vector) map[string]float64 {
-	votes := map[string]float64{}
+// votes returns the weight of each recipe that has an example near the goal, and the nearest one's similarity.
+func (m *model) votes(goal vector) (votes map[string]float64, closest float64) {
+	votes = map[string]float64{}
 	similarities := m.similarities(byRarity(goal, m.spread, m.size))
 	for _, position := range best(similarities, 0, maxNeighbours) {
 		votes[m.recipes[position]] += math.Pow(similarities[position], 3)
+		closest = max(closest, similarities[position])
 	}
-	return votes
+	return votes, closest
 }
 
 // knows reports whether a goal shares more than a verb with some example or tool.

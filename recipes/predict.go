@@ -47,6 +47,9 @@ type Prediction struct {
 	vector vector
 	model  *model             // nil if the recipe's steps are the whole prediction
 	votes  map[string]float64 // by recipe
+	// closest is the goal's similarity to its nearest example, and confirmed is set once a call was as predicted.
+	closest   float64
+	confirmed bool
 
 	tools   map[string]float64 // the likelihood of each predicted tool
 	guesses map[string][]Guess // by tool
@@ -69,7 +72,8 @@ func (p *Predictor) Predict(team, goal, recipe string, now rules.Time) *Predicti
 		prediction.guess(step, score)
 	}
 	if load := p.models[team]; score < familiar && load != nil && load().knows(prediction.vector) {
-		prediction.model, prediction.votes = load(), load().votes(prediction.vector)
+		prediction.model = load()
+		prediction.votes, prediction.closest = prediction.model.votes(prediction.vector)
 		for name := range prediction.votes {
 			if candidate := policy.Recipes[name]; candidate.Expired(now) {
 				delete(prediction.votes, name)
@@ -107,7 +111,8 @@ func (p *Prediction) count() {
 				p.guess(guess.Step, likelihood*share)
 			}
 		}
-		p.guessOn(id, everyKind(tool), true, likelihood/float64(1+len(bySteps[id])))
+		// No recipe vouches for the resources that the goal names, so they are possible and never likely.
+		p.guessOn(id, everyKind(tool), true, likelyRead)
 	}
 }
 
@@ -149,10 +154,11 @@ func (p *Prediction) guessOn(tool string, resources rules.Set, namedInGoal bool,
 // and what was read may be what a predicted tool acts on next. A write that was
 // not predicted teaches nothing: it may be the work of an injected instruction.
 func (p *Prediction) Observe(tool string, resources rules.Set) {
-	isRead := p.policy.Tools[tool].Access == rules.Read
-	if p.model == nil || !isRead && !p.Covers(tool, resources) {
+	isRead, predicted := p.policy.Tools[tool].Access == rules.Read, p.Covers(tool, resources)
+	if p.model == nil || !isRead && !predicted {
 		return
 	}
+	p.confirmed = p.confirmed || predicted
 	if !p.called[tool] {
 		p.called[tool] = true
 		for name := range p.votes {
