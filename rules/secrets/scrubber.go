@@ -48,6 +48,13 @@ func NewScrubber(values ...string) *Scrubber {
 func spellings(value string) []string {
 	inHex := hex.EncodeToString([]byte(value))
 	forms := []string{value, strings.ReplaceAll(value, " ", "+"), html.EscapeString(value), inHex, strings.ToUpper(inHex)}
+	// A log is scrubbed line by line, and a key has several.
+	const telltaleLine = 32
+	for line := range strings.Lines(value) {
+		if len(line) >= telltaleLine {
+			forms = append(forms, line)
+		}
+	}
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		alone := encoding.EncodeToString([]byte(value))
 		forms = append(forms, alone, strings.TrimRight(alone, "="))
@@ -64,6 +71,20 @@ func spellings(value string) []string {
 // Text replaces each secret in text with the [Placeholder].
 func (s *Scrubber) Text(text string) string {
 	return blank(text, slices.AppendSeq(s.find(text, wholeValue), wellKnown(text)))
+}
+
+// Texts scrubs some texts, and also a value that is split between them.
+func (s *Scrubber) Texts(texts ...string) []string {
+	group := make([]*piece, len(texts))
+	for i, text := range texts {
+		group[i] = &piece{text: text, secrets: slices.Collect(wellKnown(text))}
+	}
+	share(merge(s.find(join("", group), wholeValue)), 0, group)
+	clean := make([]string, len(texts))
+	for i, p := range group {
+		clean[i] = blank(p.text, p.secrets)
+	}
+	return clean
 }
 
 // A measure returns how many bytes at the start of text to take for one of the needles, or 0.

@@ -176,3 +176,9 @@ func BenchmarkJSON(b *testing.B) {
 		}
 	}
 }
+
+func TestLongLineOfAValueIsFoundAlone(t *testing.T) {
+	if got := NewScrubber("{\n" + body(40) + "\n}").Text("{ " + body(40) + " }"); got != "{ [redacted] }" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,0 +1,128 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// maxArgumentBytes is under what every system allows for a whole command line.
+const maxArgumentBytes = 100 << 10
+
+// placeholder also matches a shell's ${name}, which is left as it is.
+var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$?\{[A-Za-z_][\w-]*\??\}`) })
+
+// placeholders returns those of a template, in order.
+func placeholders(template string) []string {
+	return slices.DeleteFunc(placeholder().FindAllString(template, -1), func(found string) bool { return found[0] == '$' })
+}
+
+func hasPlaceholder(template string) bool { return len(placeholders(template)) > 0 }
+
+func nameOf(placeholder string) string { return strings.Trim(placeholder, "{?}") }
+
+// Invocation is a command with one call's arguments filled in.
+type Invocation struct {
+	command *Command
+	args    []string
+	stdin   string
+}
+
+// Fill puts a call's JSON arguments in the command's placeholders. Its errors tell an agent what to fix.
+func (c *Command) Fill(arguments []byte) (*Invocation, error) {
+	values, err := c.readValues(arguments)
+	if err != nil {
+		return nil, err
+	}
+	invocation := &Invocation{command: c}
+	size := 0
+	for i, template := range c.Args {
+		args, err := fill(template, values)
+		if err != nil {
+			return nil, err
+		}
+		for _, arg := range args {
+			if size += len(arg); size > maxArgumentBytes {
+				return nil, fmt.Errorf("the arguments are over %d KiB; send less", maxArgumentBytes>>10)
+			}
+			if strings.HasPrefix(arg, "-") && !strings.HasPrefix(template, "-") && !slices.Contains(c.Args[:i], "--") && hasPlaceholder(template) {
+				return nil, fmt.Errorf("%s starts with -, so the program would take it for an option; remove that", nameOf(placeholders(template)[0]))
+			}
+		}
+		invocation.args = append(invocation.args, args...)
+	}
+	lines, err := fill(c.Stdin, values)
+	invocation.stdin = strings.Join(lines, "\n")
+	return invocation, err
+}
+
+// readValues refuses an argument that has no placeholder: policy might have decided on it, and the program would not see it.
+func (c *Command) readValues(arguments []byte) (map[string][]string, error) {
+	var object map[string]jsontext.Value
+	if len(arguments) > 0 && json.Unmarshal(arguments, &object) != nil {
+		return nil, errors.New("the arguments must be a JSON object, with each key once")
+	}
+	var known []string
+	for _, found := range placeholders(strings.Join(c.Args, " ") + " " + c.Stdin) {
+		known = append(known, nameOf(found))
+	}
+	values := map[string][]string{}
+	for _, name := range rules.Names(object) {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("the tool has no argument %.40q; it takes %q", name, []string(rules.NewSet(known...)))
+		}
+		var items []jsontext.Value
+		if json.Unmarshal(object[name], &items) != nil {
+			items = []jsontext.Value{object[name]}
+		}
+		for _, item := range items {
+			text := string(item)
+			if kind := item.Kind(); kind == '{' || kind == '[' || kind == 'n' || kind == '"' && json.Unmarshal(item, &text) != nil || strings.Contains(text, "\x00") {
+				return nil, fmt.Errorf("%s must be text without NUL, a number, true, false or a list of those", name)
+			}
+			if text != "" || len(items) > 1 { // as for policy, an empty value is an absent one
+				values[name] = append(values[name], text)
+			}
+		}
+	}
+	return values, nil
+}
+
+// fill returns a template once for each item of its list, and not at all if an optional argument is absent.
+func fill(template string, values map[string][]string) ([]string, error) {
+	count, list := 1, ""
+	for _, found := range placeholders(template) {
+		switch name := nameOf(found); {
+		case len(values[name]) == 0 && strings.Contains(found, "?"):
+			return nil, nil
+		case len(values[name]) == 0:
+			return nil, fmt.Errorf("the argument %s is required; add it", name)
+		case len(values[name]) > 1 && list != "" && list != name:
+			return nil, fmt.Errorf("only one of %s and %s may be a list", list, name)
+		case len(values[name]) > 1:
+			count, list = len(values[name]), name
+		}
+	}
+	if count > rules.MaxResources {
+		return nil, fmt.Errorf("%s has over %d items; split the call", list, rules.MaxResources)
+	}
+	filled := make([]string, count)
+	for i := range filled {
+		filled[i] = placeholder().ReplaceAllStringFunc(template, func(found string) string {
+			if found[0] == '$' {
+				return found
+			}
+			items := values[nameOf(found)]
+			return items[i%len(items)]
+		})
+	}
+	return filled, nil
+}
