@@ -48,6 +48,11 @@ func New(dir string, environ []string) *Guard {
 	return g
 }
 
+// In returns the guard for another working folder.
+func (g *Guard) In(dir string) *Guard {
+	return &Guard{dir: filepath.Clean(absolute(g.dir, dir)), environment: g.environment}
+}
+
 // Command checks a shell command.
 func (g *Guard) Command(text string) (err error) {
 	if len(text) > MaxCommandBytes {
@@ -79,6 +84,22 @@ func (g *Guard) Search(path string, globs ...string) error {
 		return err
 	}
 	return g.checkTree(absolute(g.dir, path), sweep{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
+}
+
+// Patch checks the files that a patch in Codex's format names. A change to one
+// shows whether a guess at its lines was right, so it counts as reading too.
+func (g *Guard) Patch(patch string) error { return g.checkPatch(g.dir, patch) }
+
+func (g *Guard) checkPatch(dir, patch string) error {
+	uses := map[string]access{"*** Add File": write, "*** Delete File": write, "*** Move to": write, "*** Update File": read | write}
+	for line := range strings.Lines(patch) {
+		if verb, file, _ := strings.Cut(strings.TrimSpace(line), ": "); uses[verb] != 0 {
+			if err := g.checkPath(dir, strings.TrimSpace(file), uses[verb]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (g *Guard) expandHome(path string) string {

@@ -83,6 +83,8 @@ func (sh *shell) runFile(file string, args []string, input string) {
 // followEmbedded follows the commands that some programs take among their arguments.
 func (sh *shell) followEmbedded(name string, args []string, input string) {
 	switch {
+	case name == "apply_patch":
+		sh.refuse(sh.checkPatch(sh.workingDir(), strings.Join(args, "\n")+"\n"+input))
 	case name == "git":
 		for _, setting := range valuesOf(args, "-c") {
 			_, code, _ := strings.Cut(setting, "=")

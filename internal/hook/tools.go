@@ -1,0 +1,95 @@
+package hook
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/scopememory/scopememory/internal/hook/guard"
+)
+
+// pathFields are where tools name files.
+var pathFields = []string{"file_path", "file_paths", "notebook_path", "local_path", "scriptPath", "path", "paths", "source", "destination"}
+
+// fields is a tool's input.
+type fields map[string]jsontext.Value
+
+// texts returns a field that is a string or a list of strings.
+func (f fields) texts(name string) []string {
+	var one string
+	if json.Unmarshal(f[name], &one) == nil && one != "" {
+		return []string{one}
+	}
+	var many []string
+	_ = json.Unmarshal(f[name], &many) // anything else names nothing
+	return many
+}
+
+func (f fields) text(name string) string { return strings.Join(f.texts(name), " ") }
+
+// checkTool returns the guard's objection to a call. A tool that it does not
+// know is checked by its usual fields, since hosts keep adding tools.
+func checkTool(g *guard.Guard, tool string, input jsontext.Value) error {
+	var f fields
+	if len(input) > 0 && json.Unmarshal(input, &f) != nil {
+		f = fields{"command": input} // a free-form tool
+	}
+	switch tool {
+	case "apply_patch":
+		return g.Patch(f.text("command") + "\n" + f.text("input") + "\n" + f.text("patch"))
+	case "Grep":
+		globs := slices.DeleteFunc(strings.Fields(f.text("glob")), func(glob string) bool { return glob[0] == '!' })
+		return g.Search(cmp.Or(f.text("path"), "."), globs...)
+	case "Glob", "LS":
+		return cmp.Or(g.List(f.text("path")), g.List(path.Join(f.text("path"), f.text("pattern"))))
+	case "Read", "NotebookRead", "view_image":
+		return checkPaths(f, g.Read)
+	case "Write":
+		return checkPaths(f, g.Write)
+	case "Bash":
+		if len(f.texts("command")) == 0 {
+			return errors.New("the command is missing, or is not text")
+		}
+	}
+	if !strings.HasPrefix(tool, mcpPrefix) {
+		if err := checkCommand(g.In(f.text("workdir")), f); err != nil {
+			return err
+		}
+	}
+	return checkPaths(f, func(file string) error { return cmp.Or(g.Read(file), g.Write(file)) })
+}
+
+func checkPaths(f fields, check func(string) error) error {
+	for _, name := range pathFields {
+		for _, file := range f.texts(name) {
+			if err := check(file); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkCommand takes a command as shell code, or as a list of arguments.
+func checkCommand(g *guard.Guard, f fields) error {
+	for _, name := range []string{"command", "cmd"} {
+		words := f.texts(name)
+		for i := 0; f[name].Kind() == '[' && i < len(words); i++ {
+			var err error
+			if words[i], err = syntax.Quote(words[i], syntax.LangBash); err != nil {
+				return fmt.Errorf("an argument cannot be read: %w", err)
+			}
+		}
+		if err := g.Command(strings.Join(words, " ")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
