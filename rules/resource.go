@@ -114,7 +114,7 @@ func (p *Policy) Fold(id string) string {
 
 // resourceIndex finds the entry that describes an id.
 type resourceIndex struct {
-	exact   map[string]*Target
+	exact   map[string]Target
 	globs   map[string][]resourceGlob // by globPrefix
 	lengths []int                     // of those prefixes, ascending
 	sorted  sortedEntries
@@ -127,7 +127,7 @@ type resourceGlob struct {
 }
 
 func indexResources(p *Policy) *resourceIndex {
-	index := &resourceIndex{exact: make(map[string]*Target, len(p.Resources)), globs: map[string][]resourceGlob{}}
+	index := &resourceIndex{exact: make(map[string]Target, len(p.Resources)), globs: map[string][]resourceGlob{}}
 	owners := map[string]Set{"": nil}
 	for entry, r := range p.Resources {
 		if _, known := owners[r.Team]; !known {
@@ -135,7 +135,7 @@ func indexResources(p *Policy) *resourceIndex {
 		}
 		target := Target{ID: p.Fold(entry), Entry: entry, Teams: owners[r.Team], Restricted: r.Restricted, External: r.External}
 		if !IsGlob(entry) {
-			index.exact[target.ID] = &target
+			index.exact[target.ID] = target
 			continue
 		}
 		prefix := globPrefix(target.ID)
@@ -149,8 +149,8 @@ func indexResources(p *Policy) *resourceIndex {
 }
 
 func (x *resourceIndex) locate(id string) Target {
-	if target := x.exact[id]; target != nil {
-		return *target
+	if target, listed := x.exact[id]; listed {
+		return target
 	}
 	var found Target
 	most := -1

@@ -65,7 +65,7 @@ func (e *Engine) EntriesNear(pattern string) (ids, globs []string) {
 		for _, longer := range startingWith(x.sorted.prefixes, prefix) {
 			add(longer)
 		}
-	} else if x.exact[pattern] != nil {
+	} else if _, listed := x.exact[pattern]; listed {
 		ids = []string{pattern}
 	}
 	for _, length := range x.lengths {

@@ -133,14 +133,26 @@ func (s *Slot) endsEarly(text string) bool {
 	return strings.Contains(text+s.Suffix[:len(s.Suffix)-1], s.Suffix)
 }
 
+// isPlain is true of most names: ASCII from & to ~, which leaves out spaces and %, without a backslash.
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if b := text[i]; b < '&' || b > '~' || b == '\\' {
+			return false
+		}
+	}
+	return true
+}
+
 func checkCharacters(text string, ignoreCase bool) string {
+	if isPlain(text) {
+		return ""
+	}
 	if strings.TrimSpace(text) != text {
 		return "remove the white space at its ends"
 	}
 	ascii := true
 	for i, r := range text {
 		switch {
-		case 'a' <= r && r <= 'z':
 		case r == '\\':
 			return "use forward slashes, not backslashes"
 		case r == '%' && encodesPlainByte(text[i+1:]):
@@ -175,7 +187,7 @@ func encodesPlainByte(text string) bool {
 }
 
 func checkSegments(name string) string {
-	if !strings.Contains(name, "/") && name != ".." {
+	if !strings.Contains(name, "//") && !strings.Contains(name, ".") {
 		return ""
 	}
 	if scheme, rest, isURL := strings.Cut(name, "://"); isURL && !strings.Contains(scheme, "/") {

@@ -16,12 +16,15 @@ type class struct {
 	index  int
 
 	constants []Value   // that a rule names, sorted
+	lengths   uint64    // has a bit for the length of each one's text, which rules out most values at once
 	bounds    []Value   // that it is ordered against
 	patterns  []pattern // that it is searched for
 	opaque    bool      // it reaches some other built-in, so only the whole value will do
 }
 
 type pattern struct{ builtin, text string }
+
+func lengthBit(text string) uint64 { return 1 << (len(text) % 64) }
 
 // compareValues is an order that is quick to work out: most pairs differ in length.
 func compareValues(a, b Value) int {
@@ -170,7 +173,7 @@ func (r *rule) observeEquality(c *class, term ast.BaseTerm) {
 	switch t := term.(type) {
 	case ast.Constant:
 		if at, found := slices.BinarySearchFunc(c.constants, valueOf(t), compareValues); !found {
-			c.constants = slices.Insert(c.constants, at, valueOf(t))
+			c.constants, c.lengths = slices.Insert(c.constants, at, valueOf(t)), c.lengths|lengthBit(valueOf(t).Text)
 		}
 	case ast.ApplyFn:
 		c.opaque = true

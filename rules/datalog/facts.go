@@ -117,6 +117,7 @@ type Facts struct {
 	factList
 	// The facts of predicates that rules only ever negate.
 	negated factList
+	numbers numbers
 
 	key  []byte    // scratch for the shape
 	seen [][]int32 // scratch: per class, the first cell that held each value
@@ -129,7 +130,7 @@ type factList struct {
 
 // Reset empties f and prepares it for the program.
 func (f *Facts) Reset(p *Program) {
-	f.program = p
+	f.program, f.numbers = p, p.numbersFor(Value{})
 	f.predicates, f.cells = f.predicates[:0], f.cells[:0]
 	f.negated.predicates, f.negated.cells = f.negated.predicates[:0], f.negated.cells[:0]
 }
@@ -150,7 +151,9 @@ func (f *Facts) start(pred Predicate) *factList {
 // Add states a fact.
 func (f *Facts) Add(pred Predicate, args ...Value) {
 	if list := f.start(pred); list != nil {
-		list.cells = append(list.cells, args...)
+		for _, arg := range args {
+			list.cells, f.numbers = append(list.cells, arg), max(f.numbers, f.program.numbersFor(arg))
+		}
 	}
 }
 

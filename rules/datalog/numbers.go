@@ -32,22 +32,15 @@ const (
 	tooLarge
 )
 
-func (f *Facts) numbers() numbers {
-	mode := asIntegers
-	if f.program.hasFloats || f.program.hasArithmetic {
-		mode = asFloats
+// numbersFor returns how a value must be evaluated. Of all the facts' values, the greatest counts.
+func (p *Program) numbersFor(v Value) numbers {
+	switch {
+	case v.Kind == KindFloat && p.hasArithmetic && math.Abs(v.float()) > maxOperand:
+		return tooLarge
+	case v.Kind == KindFloat || p.hasFloats || p.hasArithmetic:
+		return asFloats
 	}
-	for _, cells := range [...][]Value{f.cells, f.negated.cells} {
-		for i := range cells {
-			if cells[i].Kind != KindFloat {
-				continue
-			}
-			if mode = asFloats; f.program.hasArithmetic && math.Abs(cells[i].float()) > maxOperand {
-				return tooLarge
-			}
-		}
-	}
-	return mode
+	return asIntegers
 }
 
 func floatSum(terms ...ast.BaseTerm) ast.BaseTerm {

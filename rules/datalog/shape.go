@@ -35,7 +35,7 @@ func (f *Facts) shape() []byte {
 	for i := range p.classCount {
 		f.seen[i] = f.seen[i][:0]
 	}
-	key := append(f.key[:0], byte(f.numbers()))
+	key := append(f.key[:0], byte(f.numbers))
 	cell := int32(0)
 	for _, pred := range f.predicates {
 		key = append(key, byte(pred))
@@ -57,7 +57,7 @@ func (f *Facts) appendNegated(key []byte) []byte {
 		columns, start, known := f.program.columns[pred], len(key), true
 		key = append(key, byte(pred))
 		for i := 0; i < len(columns) && known; i++ {
-			if key, known = f.appendRepeat(key, columns[i], &cells[i]); !known {
+			if key, known = f.appendRepeat(key, columns[i], &cells[i]); !known && columns[i].mayName(&cells[i]) {
 				key, known = columns[i].appendNamed(key, &cells[i])
 			}
 		}
@@ -75,10 +75,15 @@ func (f *Facts) appendCell(key []byte, c *class, cell int32) []byte {
 		return key
 	}
 	f.seen[c.index] = append(f.seen[c.index], cell)
-	if key, known = c.appendNamed(key, value); known {
-		return key
+	if c.mayName(value) {
+		if key, known = c.appendNamed(key, value); known {
+			return key
+		}
 	}
-	return c.appendFresh(key, value)
+	if key = append(key, tagFresh+byte(value.Kind)); len(c.bounds)+len(c.patterns) > 0 {
+		key = c.appendTests(key, value)
+	}
+	return key
 }
 
 // appendRepeat encodes a value that an earlier cell of its class held.
@@ -92,23 +97,23 @@ func (f *Facts) appendRepeat(key []byte, c *class, value *Value) (_ []byte, foun
 	return key, false
 }
 
+// mayName is false of most values that [class.appendNamed] would not find, and costs next to nothing.
+func (c *class) mayName(value *Value) bool { return c.opaque || c.lengths&lengthBit(value.Text) != 0 }
+
 // appendNamed encodes a value that the rules can tell from any other.
 func (c *class) appendNamed(key []byte, value *Value) (_ []byte, found bool) {
 	if c.opaque {
 		key = binary.AppendVarint(append(key, tagWhole, byte(value.Kind)), value.Number)
 		return append(binary.AppendUvarint(key, uint64(len(value.Text))), value.Text...), true
 	}
-	if len(c.constants) > 0 {
-		if number, named := slices.BinarySearchFunc(c.constants, *value, compareValues); named {
-			return binary.AppendUvarint(append(key, tagConstant), uint64(number)), true
-		}
+	if number, named := slices.BinarySearchFunc(c.constants, *value, compareValues); named {
+		return binary.AppendUvarint(append(key, tagConstant), uint64(number)), true
 	}
 	return key, false
 }
 
-// appendFresh encodes all that the rules can learn about any other value.
-func (c *class) appendFresh(key []byte, value *Value) []byte {
-	key = append(key, tagFresh+byte(value.Kind))
+// appendTests encodes all that the rules can learn about any other value.
+func (c *class) appendTests(key []byte, value *Value) []byte {
 	if value.numeric() {
 		for _, bound := range c.bounds {
 			order := byte(cmp.Compare(value.float(), bound.float()) + 1)

@@ -76,10 +76,11 @@ func (p *Program) Evaluate(f *Facts) (answer *Answer, err error) {
 			answer = &Answer{Failed: true, outputs: make([][]output, len(p.outputs)), size: 128}
 		}
 	}()
-	mode, pl := f.numbers(), p.integers
-	if mode == tooLarge {
+	mode, pl := f.numbers, p.integers
+	switch mode {
+	case tooLarge:
 		return nil, errTooLarge
-	} else if mode == asFloats {
+	case asFloats:
 		pl = p.floats
 	}
 	facts := newStore()

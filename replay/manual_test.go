@@ -1,0 +1,30 @@
+package replay_test
+
+import (
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/scopememory/scopememory/examples"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func TestTheManualsRulesAndTestsFitTheExamplePolicy(t *testing.T) {
+	files := examples.Files()
+	for name, page := range map[string]string{"tests.yaml": "../docs/policy.md", "credits.mg": "../docs/rules.md"} {
+		text, err := os.ReadFile(page)
+		block := regexp.MustCompile("(?s)```(?:yaml|prolog)\n(.*?)```").FindSubmatch(text)
+		if block == nil {
+			t.Fatalf("%s has no example (%v)", page, err)
+		}
+		files[name] = block[1]
+	}
+	_, engine, err := rules.Load(files, rules.BuiltinRules)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if report := replay.RunTests(engine, engine.Policy.Tests, 1); report.Passed == 0 || report.Failed > 0 {
+		t.Errorf("%+v", report)
+	}
+}
