@@ -1,0 +1,260 @@
+package glob
+
+import (
+	"encoding/binary"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits on one search, past which its answer is no longer complete.
+const (
+	maxSteps  = 20_000_000
+	maxRounds = 20
+)
+
+// Space is a set of ids, and what tells them apart.
+type Space struct {
+	// Within holds the patterns that every id must fit. There is at least one.
+	Within []Pattern
+	// Splitters tell ids apart.
+	Splitters []Pattern
+	// Taken, if set, marks ids that are special, and so stand for no others.
+	Taken func(id string) bool
+	// Lower leaves out upper-case letters.
+	Lower bool
+}
+
+// Regions returns a short, well-formed id for each way of fitting some splitters
+// and not the others. If it reports incomplete, there may be more ways.
+func Regions(space Space) (ids []string, complete bool) {
+	space.Splitters = slices.Clip(space.Splitters)
+	split := map[string]bool{}
+	for range maxRounds {
+		ids, complete = newMachine(&space).search()
+		known := len(split)
+		for _, id := range ids {
+			if space.Taken != nil && !split[id] && space.Taken(id) {
+				split[id], space.Splitters = true, append(space.Splitters, Text(false, id, false))
+			}
+		}
+		if len(split) == known {
+			return ids, complete
+		}
+	}
+	return ids, false
+}
+
+// Matches reports whether the pattern holds a well-formed id.
+func (p Pattern) Matches(id string) bool {
+	m := newMachine(&Space{Within: []Pattern{p}})
+	_, fits := m.region(m.read(m.start, id))
+	return fits
+}
+
+// machine runs all the patterns of a space at once.
+type machine struct {
+	*Space
+	nodes   []node
+	owners  []int // the pattern of each node, counting those of Within first
+	start   state
+	inexact bool
+	steps   int
+}
+
+// state is where some text has led: the live nodes, in order, and the shape of the name so far.
+type state struct {
+	text  string
+	live  []int
+	shape shape
+}
+
+func newMachine(space *Space) *machine {
+	m := &machine{Space: space}
+	for owner, pattern := range slices.Concat(space.Within, space.Splitters) {
+		m.inexact = m.inexact || pattern.inexact
+		for _, path := range pattern.paths {
+			m.start.live = append(m.start.live, len(m.nodes))
+			m.nodes = append(m.nodes, path...)
+			m.owners = append(m.owners, slices.Repeat([]int{owner}, len(path))...)
+		}
+	}
+	return m
+}
+
+// search visits every state, shortest text first.
+func (m *machine) search() (ids []string, complete bool) {
+	visited, found := map[string]bool{}, map[string]bool{}
+	for queue := []state{m.start}; len(queue) > 0; queue = queue[1:] {
+		if m.steps > maxSteps {
+			return ids, false
+		}
+		from := queue[0]
+		if region, fits := m.region(from); fits && !found[region] {
+			found[region], ids = true, append(ids, m.tidy(from, region))
+		}
+		for _, r := range m.alphabet(from) {
+			if to := m.next(from, r); m.viable(to) {
+				if key := keyOf(to.live, byte(to.shape)); !visited[key] {
+					visited[key], queue = true, append(queue, to)
+				}
+			}
+		}
+	}
+	return ids, !m.inexact
+}
+
+// tidy prefers "ext-x" to "ext-", where both are in the region.
+func (m *machine) tidy(s state, region string) string {
+	if last, _ := utf8.DecodeLastRuneInString(s.text); !unicode.IsLetter(last) && !unicode.IsDigit(last) {
+		longer := m.read(s, "x")
+		if same, fits := m.region(longer); fits && same == region {
+			return longer.text
+		}
+	}
+	return s.text
+}
+
+func keyOf(numbers []int, first byte) string {
+	key := []byte{first}
+	for _, n := range numbers {
+		key = binary.AppendUvarint(key, uint64(n))
+	}
+	return string(key)
+}
+
+// region names the set of patterns that accept a state's text, and reports whether it is an id of the space.
+func (m *machine) region(s state) (key string, fits bool) {
+	var owners []int
+	for _, at := range s.live {
+		if m.nodes[at].accepts {
+			owners = append(owners, m.owners[at])
+		}
+	}
+	owners = slices.Compact(owners)
+	last := len(m.Within) - 1
+	return keyOf(owners, 0), s.shape.whole() && len(owners) > last && owners[last] == last
+}
+
+// viable reports whether every pattern of Within is still live.
+func (m *machine) viable(s state) bool {
+	wanted := 0
+	for _, at := range s.live {
+		if m.owners[at] == wanted {
+			if wanted++; wanted == len(m.Within) {
+				return s.shape != malformed
+			}
+		}
+	}
+	return false
+}
+
+func (m *machine) read(s state, text string) state {
+	for _, r := range text {
+		s = m.next(s, r)
+	}
+	return s
+}
+
+func (m *machine) next(from state, r rune) state {
+	var live []int
+	for _, at := range from.live {
+		live = m.step(live, at, r)
+	}
+	m.steps += len(from.live)
+	slices.Sort(live)
+	return state{from.text + string(r), slices.Compact(live), from.shape.next(r)}
+}
+
+// step appends the nodes to which a character leads from one node.
+func (m *machine) step(live []int, at int, r rune) []int {
+	switch n := &m.nodes[at]; n.op {
+	case opConsume:
+		if n.takes(r) {
+			return append(live, at+1)
+		}
+	case opEnter:
+		return m.step(live, at+1, r)
+	case opSegment, opAnything:
+		if r != '/' || n.op == opAnything {
+			live = append(live, at)
+		}
+		return m.step(live, at+1, r)
+	case opFolders:
+		return m.step(m.step(live, at+1, r), at+2, r)
+	case opFolder:
+		if r == '/' {
+			return append(live, at-1)
+		}
+		return append(live, at)
+	}
+	return live
+}
+
+// alphabet returns a character of each sort that the live nodes tell apart, the most readable first.
+func (m *machine) alphabet(s state) []rune {
+	var named, beside []rune
+	open := false
+	for _, at := range s.live {
+		for ; m.nodes[at].op > opConsume; at++ {
+			open = true
+		}
+		open = open || m.nodes[at].negated
+		for _, span := range m.nodes[at].spans {
+			open = open || span.first != span.last
+			named, beside = append(named, span.first, span.last), append(beside, span.first-1, span.last+1)
+		}
+	}
+	slices.Sort(named)
+	slices.Sort(beside)
+	letters := slices.Compact(named)
+	if open { // the last few lie beside characters that shapes single out, or that no name holds
+		letters = slices.Concat([]rune("xy0"), letters, []rune("/-[]@:; "), slices.Compact(beside))
+	}
+	return slices.DeleteFunc(letters, func(r rune) bool {
+		return r < ' ' || r == '\\' || !utf8.ValidRune(r) || m.Lower && s.shape != inKind && 'A' <= r && r <= 'Z'
+	})
+}
+
+// shape follows what makes a name well formed: no "." or ".." segment, no
+// doubled slash but after a colon, and no slash at the end.
+type shape uint8
+
+const (
+	inKind shape = iota
+	atName
+	onlySlash
+	onlyDot
+	afterSlash
+	afterDot
+	afterDots
+	afterColon
+	afterScheme
+	inSegment
+	malformed
+)
+
+func (s shape) whole() bool {
+	return s == inSegment || s == afterColon || s == onlySlash || s == onlyDot
+}
+
+var (
+	onSlash = [malformed + 1]shape{inKind, onlySlash, malformed, malformed, malformed, malformed, malformed, afterScheme, afterSlash, afterSlash, malformed}
+	onDot   = [malformed + 1]shape{inKind, onlyDot, afterDot, afterDots, afterDot, afterDots, inSegment, inSegment, afterDot, inSegment, malformed}
+)
+
+func (s shape) next(r rune) shape {
+	switch {
+	case s == inKind && r == ':':
+		return atName
+	case s == inKind || s == malformed:
+		return s
+	case r == '/':
+		return onSlash[s]
+	case r == '.':
+		return onDot[s]
+	case r == ':':
+		return afterColon
+	}
+	return inSegment
+}
