@@ -1,0 +1,249 @@
+package sample
+
+import (
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/datalog"
+)
+
+// maxDepth bounds the nesting of made-up values, and so ends a schema that refers to itself.
+const maxDepth = 8
+
+// Names holds, by dotted path, the arguments that name a call's resources.
+type Names map[string][]string
+
+// Split returns the arguments from which a template makes an id, if any do.
+func Split(template *rules.Template, id string) (Names, bool) {
+	if len(id) < len(template.Prefix) || !strings.EqualFold(id[:len(template.Prefix)], template.Prefix) {
+		return nil, false
+	}
+	names, rest := Names{}, id[len(template.Prefix):]
+	for i, slot := range template.Slots {
+		value, after, found := strings.Cut(rest, slot.Suffix)
+		if i == len(template.Slots)-1 {
+			value, found = strings.CutSuffix(rest, strings.TrimSuffix(slot.Suffix, "/"))
+			after = ""
+		}
+		if !found || value == "" {
+			return nil, false
+		}
+		names[slot.Argument], rest = []string{value}, after
+	}
+	return names, rest == ""
+}
+
+// Add takes in further names. An argument with several becomes a list.
+func (n Names) Add(more Names) {
+	for path, values := range more {
+		n[path] = rules.NewSet(slices.Concat(n[path], values)...)
+	}
+}
+
+// Variant sets some arguments, by dotted path, to exact values.
+type Variant map[string]jsontext.Value
+
+// Arguments returns arguments that hold the names and the variant, and what else the schema requires.
+func Arguments(text rules.JSON, names Names, variant Variant) rules.JSON {
+	m := maker{root: jsontext.Value(text), names: names, variant: variant}
+	return rules.JSON(m.object(m.resolve(m.root), "", 0))
+}
+
+type maker struct {
+	root    jsontext.Value
+	names   Names
+	variant Variant
+}
+
+// resolve follows a local reference, and takes the first of several alternatives.
+func (m *maker) resolve(raw jsontext.Value) schema {
+	s := decode[schema](raw)
+	for range maxDepth {
+		alternatives := slices.Concat(s.list("anyOf"), s.list("oneOf"), s.list("allOf"))
+		if path, isLocal := strings.CutPrefix(decode[string](s["$ref"]), "#/"); isLocal {
+			s = decode[schema](m.root)
+			for name := range strings.SplitSeq(path, "/") {
+				s = decode[schema](s[name])
+			}
+		} else if len(alternatives) > 0 && s["type"] == nil && s["properties"] == nil {
+			s = decode[schema](alternatives[0])
+		} else {
+			break
+		}
+	}
+	return s
+}
+
+// under returns the keys that the names and the variant set under a path, which ends in a dot unless it is empty.
+func (m *maker) under(prefix string) (keys []string) {
+	for _, path := range slices.Concat(rules.Names(m.names), rules.Names(m.variant)) {
+		if rest, found := strings.CutPrefix(path, prefix); found {
+			key, _, _ := strings.Cut(rest, ".")
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (m *maker) object(s schema, prefix string, depth int) jsontext.Value {
+	fields, properties := schema{}, s.properties()
+	for _, key := range slices.Concat(m.under(prefix), decode[[]string](s["required"])) {
+		value, isSet := m.variant[prefix+key]
+		if !isSet {
+			value = m.value(m.resolve(properties[key]), prefix+key, depth+1)
+		}
+		fields[key] = value
+	}
+	return encode(fields)
+}
+
+func (m *maker) value(s schema, path string, depth int) jsontext.Value {
+	names := m.names[path]
+	switch {
+	case depth > maxDepth:
+		return quote("x")
+	case len(names) > 1 || s.allows("array"):
+		item := m.resolve(s["items"])
+		items := []jsontext.Value{}
+		for _, name := range names {
+			items = append(items, scalar(item, name))
+		}
+		if len(names) == 0 {
+			items = append(items, m.value(item, path, depth+1))
+		}
+		return encode(items)
+	case len(names) == 1:
+		return scalar(s, names[0])
+	case s.allows("object") || len(m.under(path+".")) > 0:
+		return m.object(s, path+".", depth)
+	}
+	return scalar(s, strings.Repeat("x", min(max(decode[int](s["minLength"]), 1), rules.MaxResourceBytes)))
+}
+
+// scalar returns a value that fits a schema: the text, where that is possible.
+func scalar(s schema, text string) jsontext.Value {
+	choices := slices.Concat(s.list("enum"), s.list("const"))
+	for _, choice := range choices {
+		if strings.EqualFold(strings.Trim(string(choice), `"`), text) {
+			return choice
+		}
+	}
+	switch raw := jsontext.Value(text); {
+	case len(choices) > 0:
+		return choices[0]
+	case s.allows("string"):
+	case s.allows("boolean"):
+		return jsontext.Value("false")
+	case !s.allows("integer") && !s.allows("number"):
+	case raw.IsValid() && raw.Kind() == '0':
+		return raw
+	case s["minimum"] != nil:
+		return s["minimum"]
+	default:
+		return jsontext.Value("1")
+	}
+	return quote(text)
+}
+
+func quote(text string) jsontext.Value { return encode(text) }
+
+func encode(value any) jsontext.Value {
+	raw, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // only strings and valid JSON come here
+	return raw
+}
+
+// around returns a number, and its neighbours.
+func around(raw jsontext.Value) []jsontext.Value {
+	n, isNumber := number(raw)
+	if !isNumber {
+		return nil
+	}
+	values := []jsontext.Value{raw}
+	for _, step := range []*big.Rat{big.NewRat(1, 1), big.NewRat(-1, 1), big.NewRat(1, 1000), big.NewRat(-1, 1000)} {
+		near := new(big.Rat).Add(n, step)
+		digits, _ := near.FloatPrec()
+		values = append(values, jsontext.Value(near.FloatString(digits)))
+	}
+	return values
+}
+
+func oddValues() []jsontext.Value {
+	return decode[[]jsontext.Value](jsontext.Value(`["x", 1, 0.5, true, false, 0, 1000000000, -1000000000, ["x"], [], {}]`))
+}
+
+// maxVariants bounds the variants of one kind.
+const maxVariants = 400
+
+// RuleVariants returns ways to set the recorded arguments at and around the constants of some rules.
+func RuleVariants(recorded rules.Set, constants []datalog.Value) []Variant {
+	var values []jsontext.Value
+	for _, constant := range constants {
+		switch constant.Kind {
+		case datalog.KindInt, datalog.KindFloat:
+			values = append(values, around(jsontext.Value(constant.Plain()))...)
+		case datalog.KindString:
+			if !recorded.Has(constant.Text) {
+				values = append(values, quote(constant.Text), quote(constant.Text+"x"), quote("x"+constant.Text))
+			}
+		case datalog.KindName: // true and false are among the odd values
+		}
+	}
+	// Numbers go first: a rule that compares text with a number fails, which makes a poor example.
+	slices.SortStableFunc(values, func(a, b jsontext.Value) int { return int(b.Kind()) - int(a.Kind()) })
+	values = append(values, oddValues()...)
+	// Each variant is extended by the arguments after its last, so the smallest come first.
+	variants, next := []Variant{{}}, []int{0}
+	for i := 0; i < len(variants) && len(variants) < maxVariants; i++ {
+		for at := next[i]; at < len(recorded); at++ {
+			for _, value := range values {
+				variant := maps.Clone(variants[i])
+				variant[recorded[at]] = value
+				variants, next = append(variants, variant), append(next, at+1)
+			}
+		}
+	}
+	return variants[1:]
+}
+
+// SchemaVariants returns ways to set one argument that an earlier entry of a tool may have refused.
+func SchemaVariants(was, is *rules.Tool) []Variant {
+	m := maker{root: jsontext.Value(is.InputSchema)}
+	variants := m.variants(jsontext.Value(was.InputSchema), m.root, "", 0)
+	for _, path := range slices.Concat(was.Record, rules.Names(decode[schema](jsontext.Value(was.InputSchema)).properties())) {
+		variants = append(variants, Variant{strings.ToUpper(path): quote("x")}, Variant{strings.ToLower(path): quote("x")})
+	}
+	return variants[:min(len(variants), maxVariants)]
+}
+
+func (m *maker) variants(wasText, isText jsontext.Value, prefix string, depth int) (variants []Variant) {
+	earlier, later := m.resolve(wasText).properties(), m.resolve(isText).properties()
+	for _, name := range rules.NewSet(slices.Concat(rules.Names(earlier), rules.Names(later))...) {
+		if string(earlier[name]) == string(later[name]) || depth > maxDepth {
+			continue
+		}
+		was, is := m.resolve(earlier[name]), m.resolve(later[name])
+		values := slices.Concat([]jsontext.Value{m.value(is, prefix+name, depth)}, is.list("enum"))
+		for _, s := range []schema{was, is} {
+			for _, keyword := range []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"} {
+				values = append(values, around(s[keyword])...)
+			}
+		}
+		if longest := decode[int](was["maxLength"]); longest > 0 && longest < rules.MaxRecordedBytes {
+			values = append(values, quote(strings.Repeat("x", longest+1)))
+		}
+		for _, value := range slices.Concat(values, oddValues()) {
+			variants = append(variants, Variant{prefix + name: value})
+		}
+		variants = append(variants, m.variants(earlier[name], later[name], prefix+name+".", depth+1)...)
+	}
+	if len(earlier) > 0 || depth == 0 {
+		variants = append(variants, Variant{prefix + "other": quote("x")})
+	}
+	return variants
+}
