@@ -52,7 +52,7 @@ type DiffReport struct {
 	// Doubts says what the check could not settle.
 	Doubts []string `json:"doubts,omitzero"`
 
-	differ *differ
+	checker *checker
 }
 
 // Diff compares two snapshots. Sessions in its examples start at now or later.
@@ -71,11 +71,11 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *DiffReport {
 	diffEntries(d, "grants", before.Grants, after.Grants, sameGrants, (*entryDiff).grants)
 	diffEntries(d, "tests", d.was.Tests, d.is.Tests, sameTest, (*entryDiff).test)
 
-	report := &DiffReport{Changes: make([]PolicyChange, len(d.findings)), differ: d}
+	report := &DiffReport{Changes: make([]PolicyChange, len(d.findings)), checker: newChecker(d, now)}
 	for i, f := range d.findings {
 		report.Changes[i] = f.PolicyChange
 	}
-	report.checkWidening(now)
+	report.checkWidening()
 	slices.SortStableFunc(report.Changes, func(a, b PolicyChange) int {
 		switch {
 		case a.Approvers == b.Approvers:
@@ -93,6 +93,8 @@ type differ struct {
 	before, after *rules.Snapshot
 	was, is       *rules.Policy
 	findings      []*finding
+	// newEntries are the keys that were added under `resources`.
+	newEntries []string
 }
 
 // finding is a change, with the effect that it seems to have on its own, and
@@ -100,6 +102,8 @@ type differ struct {
 type finding struct {
 	PolicyChange
 	leads []lead
+	// otherwise, if set, is the effect once it is known that no call gains.
+	otherwise Effect
 }
 
 // follow adds a lead.

@@ -3,12 +3,15 @@ package replay
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/replay/internal/sample"
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/datalog"
 )
 
 func (e *entryDiff) kind(was, is rules.Kind) {
@@ -17,16 +20,18 @@ func (e *entryDiff) kind(was, is rules.Kind) {
 		return
 	}
 	e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.IgnoreCase), "ignore letter case").
-		follow(lead{kind: e.name, loosens: true, vague: "every spelling of a name of the kind " + e.name + " may now be read differently"})
+		follow(lead{kind: e.name, respelt: true, loosens: true, vague: "every spelling of a name of the kind " + e.name + " may now be read differently"})
 }
 
 func (e *entryDiff) resource(was, is rules.Resource) {
 	follow := func(f *finding, facts []clauses.Fact) {
-		f.follow(lead{patterns: []string{e.name}, loosens: f.Effect != Narrows, facts: facts})
+		f.follow(lead{kind: resourceKind(e.name), patterns: []string{e.name}, firstTeam: is.Team, loosens: f.Effect != Narrows, facts: facts})
+		f.otherwise = either(f.Effect == Narrows || is.Team != "" && is.Team != was.Team, Narrows, Neutral)
 	}
 	described := slices.Concat(factsReplaced("resource_team"), factsReplaced("resource_restricted"), factsReplaced("resource_external"))
 	switch {
 	case e.added:
+		e.newEntries = append(e.newEntries, e.name)
 		follow(e.say(UnknownEffect, e.name, "is now listed:", standing(is)), described)
 		return
 	case e.removed:
@@ -129,8 +134,13 @@ func (e *entryDiff) toolArguments(was, is rules.Tool) {
 	}
 }
 
-func (e *entryDiff) recordLead(_ rules.Tool, argument string, gained bool) lead {
-	return lead{tool: e.name, facts: factMoved(gained, "argument", argument)}
+func (e *entryDiff) recordLead(tool rules.Tool, argument string, gained bool) lead {
+	l := lead{tool: e.name, facts: factMoved(gained, "argument", argument)}
+	inTemplate := slices.ContainsFunc(tool.Resources, func(template string) bool { return strings.Contains(template, "{"+argument+"}") })
+	if !gained && !inTemplate && !sample.Lists(tool.InputSchema, argument) {
+		l.loosens, l.vague = true, e.name+" may now accept the argument "+argument+" in another letter case"
+	}
+	return l
 }
 
 func (e *entryDiff) schema(was, is rules.JSON) {
@@ -138,6 +148,8 @@ func (e *entryDiff) schema(was, is rules.JSON) {
 	switch {
 	case was == "":
 		f = e.say(Narrows, "the arguments of", e.name, "must now fit a schema")
+	case sample.Narrows(was, is):
+		f = e.say(either(sample.Narrows(is, was), Neutral, Narrows), "the arguments of", e.name, "must fit a changed schema, which accepts nothing new")
 	default:
 		f = e.say(UnknownEffect, "the arguments of", e.name, either(is == "", "no longer have to fit a schema", "must fit a changed schema")).
 			follow(lead{tool: e.name, loosens: true, vague: "the new schema of " + e.name + " may accept arguments that the old one refused"})
@@ -160,5 +172,47 @@ func onResources(patterns rules.Set) string {
 }
 
 func (e *entryDiff) ruleFile(was, is string) {
-	e.say(UnknownEffect, "the rule file", e.name, "is", e.fate()).follow(lead{loosens: true, vague: "the rules changed"}).Diff = unified(e.name, was, is)
+	gone, added := e.clausesOnlyIn(e.before, e.after), e.clausesOnlyIn(e.after, e.before)
+	var f *finding
+	switch what := "the rule file " + e.name + " is " + e.fate(); {
+	case len(gone)+len(added) == 0:
+		f = e.say(Neutral, what+", and the policy has the same rules")
+	case len(gone) == 0:
+		f = e.say(Narrows, what+": it adds", ruleNames(added))
+	case len(added) == 0:
+		f = e.say(UnknownEffect, what+": it drops", ruleNames(gone))
+	case ruleNames(gone) == ruleNames(added):
+		f = e.say(UnknownEffect, what+": it rewrites", ruleNames(gone))
+	default:
+		f = e.say(UnknownEffect, what+": it has", ruleNames(added), "in place of", ruleNames(gone))
+	}
+	if f.Diff = unified(e.name, was, is); f.Effect != Neutral {
+		f.follow(lead{ruleFile: e.name}).otherwise = Narrows
+	}
+}
+
+// clausesOnlyIn returns the clauses of the entry's file that the other policy has nowhere.
+func (e *entryDiff) clausesOnlyIn(one, other *rules.Snapshot) (only []datalog.Rule) {
+	for i, missing := range clausesMissing(one.Rules(), other.Rules()) {
+		if rule := one.Rules()[i]; missing && rule.File == e.name {
+			only = append(only, rule)
+		}
+	}
+	return only
+}
+
+// ruleNames names clauses by their reasons, or else by the predicates that they define.
+func ruleNames(all []datalog.Rule) string {
+	names := make([]string, len(all))
+	for i, rule := range all {
+		switch head := rule.Head; {
+		case head.Predicate == "deny" && head.Constants[0] != "":
+			names[i] = "the denial " + head.Constants[0]
+		case head.Predicate == "needs_human" && head.Constants[0] != "":
+			names[i] = "the need for approval " + head.Constants[0]
+		default:
+			names[i] = "a rule for " + head.Predicate
+		}
+	}
+	return listed(rules.NewSet(names...))
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/scopememory/scopememory/replay/internal/clauses"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -135,16 +136,15 @@ func (e *entryDiff) agent(was, is rules.Agent) {
 	}
 	if raised := is.Trust > was.Trust; was.Trust != is.Trust {
 		e.say(widensIf(raised), fmt.Sprintf("agent %s now has trust %d, %s %d", e.name, is.Trust, upOrDown(raised), was.Trust)).
-			follow(e.trustLead(was.Trust, is.Trust))
+			follow(lead{
+				agent: e.name, loosens: trustBand(is.Trust) > trustBand(was.Trust),
+				facts: []clauses.Fact{{Predicate: "agent_trust", Values: []string{e.name}, From: was.Trust, To: is.Trust}},
+			})
 	}
 	eachMove(was.Scopes, is.Scopes, func(scope string, gained bool) {
 		e.say(widensIf(gained), "agent", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).
 			follow(lead{agent: e.name, scope: scope, loosens: gained})
 	})
-}
-
-func (e *entryDiff) trustLead(was, is int) lead {
-	return lead{agent: e.name, loosens: is > was, facts: factsReplaced("agent_trust", e.name)}
 }
 
 func sameTest(a, b rules.Test) bool {

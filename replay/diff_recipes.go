@@ -168,7 +168,7 @@ func (e *entryDiff) grants(was, is []rules.Grant) {
 			say(Narrows, grant, "may now only call")
 		default:
 			say(Widens, grant, "may now call").
-				follow(lead{user: grant.User, tool: grant.Tool, patterns: grant.Resources, grant: grant, root: root, loosens: true})
+				follow(lead{user: grant.User, tool: grant.Tool, patterns: grant.Resources, firstTeam: listed(grant.Teams), grant: grant, root: root, loosens: true})
 		}
 	}
 	for i := range was {

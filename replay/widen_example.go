@@ -1,6 +1,12 @@
 package replay
 
-import "github.com/scopememory/scopememory/rules"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules"
+)
 
 // Gain is a kind of new access.
 type Gain string
@@ -62,3 +68,52 @@ type GrantLimits struct {
 	TTL   rules.Duration `json:"ttl"`
 	Calls int            `json:"calls"`
 }
+
+// describe tells the example in one sentence.
+func (e *Example) describe(was, is supposition) string {
+	var text strings.Builder
+	if e.Root != "" {
+		fmt.Fprintf(&text, "session %s of %s", e.Root, e.Session.User)
+	} else {
+		fmt.Fprintf(&text, "%s, for %s in %s", e.Session.Agent, e.Session.User, e.Session.Team)
+		text.WriteString(either(e.Session.Recipe == "", "", " with the recipe "+e.Session.Recipe))
+		text.WriteString(either(e.Session.Goal == "", "", " with the goal "+strconv.Quote(e.Session.Goal)) + ",")
+	}
+	fmt.Fprintf(&text, " calls %s %s", e.Call.Tool, e.Call.arguments())
+	if e.Holds != nil {
+		fmt.Fprintf(&text, " with a grant from %s for %s", listed(e.Holds.Teams), either(e.Holds.Exact(), "these arguments", "any arguments"))
+	}
+	if len(e.Earlier) > 0 {
+		text.WriteString(" after " + e.history())
+	}
+	if e.ToGrant != (GrantLimits{}) {
+		return fmt.Sprintf("%s: its grant was for %s, and is now for %s", &text, e.FromGrant, e.ToGrant)
+	}
+	reasons := either(was.Fault == nil, listed(e.FromReasons), "invalid_arguments")
+	return fmt.Sprintf("%s: it %s (%s), and now %s", &text, either(e.From == rules.Escalate, "waited for approval", "was refused"), reasons,
+		either(is.Outcome.Runs(), "runs", "can be approved"))
+}
+
+func (c *ExampleCall) arguments() string {
+	return either(c.Digest == rules.Digest{}, string(c.Arguments), "with the approved arguments")
+}
+
+// history tells what happens before the call.
+func (e *Example) history() string {
+	steps := make([]string, len(e.Earlier))
+	for i, step := range e.Earlier {
+		switch {
+		case step.Approve:
+			steps[i] = "an approval"
+		case step.Wait > 0:
+			steps[i] = "a wait of " + step.Wait.String()
+		case step.Call == e.Call:
+			steps[i] = counted(step.Times, "such call")
+		default:
+			steps[i] = counted(step.Times, "call") + " with " + step.Call.arguments()
+		}
+	}
+	return strings.Join(steps, ", then ") + either(e.Midway, " before the merge", "")
+}
+
+func (l GrantLimits) String() string { return counted(l.Calls, "call") + " within " + l.TTL.String() }

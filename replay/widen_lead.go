@@ -25,6 +25,10 @@ type lead struct {
 	loosens bool
 	// facts are those that change for such a call. Custom rules may loosen on any of them.
 	facts []clauses.Fact
+	// ruleFile is a file whose rules changed.
+	ruleFile string
+	// respelt is set if names that differ in letter case may be read differently now.
+	respelt bool
 	// budgets is set if the steps for the tool changed.
 	budgets bool
 	// vague says why a search that finds nothing would prove nothing.

@@ -46,6 +46,13 @@ func (n Names) Add(more Names) {
 	}
 }
 
+// Filled returns the names, and those of the others that they lack.
+func (n Names) Filled(others Names) Names {
+	filled := maps.Clone(others)
+	maps.Copy(filled, n)
+	return filled
+}
+
 // Variant sets some arguments, by dotted path, to exact values.
 type Variant map[string]jsontext.Value
 

@@ -1,0 +1,154 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// The levels of trust at which the built-in rules treat an agent differently.
+var trustSteps = []int{50, 80}
+
+func trustBand(trust int) int {
+	band, _ := slices.BinarySearch(trustSteps, trust+1)
+	return band
+}
+
+// cast indexes, on first use, who and what a session of a policy may have.
+type cast struct {
+	earlier, later *rules.Policy
+
+	members map[string][]string // by team
+	sorted  map[string]bool
+	recipes map[string][]string // by team
+	names   struct{ teams, users, agents, tools []string }
+}
+
+func once[V any](names *[]string, entries map[string]V) []string {
+	if *names == nil {
+		*names = rules.Names(entries)
+	}
+	return *names
+}
+
+// pinnedOr returns one name if it is set, and otherwise all.
+func pinnedOr[V any](name string, names *[]string, entries map[string]V) []string {
+	if name != "" {
+		return []string{name}
+	}
+	return once(names, entries)
+}
+
+// membersOf returns the users of a team who are not disabled, in order.
+func (c *cast) membersOf(team string) []string {
+	if c.members == nil {
+		c.members, c.sorted = map[string][]string{}, map[string]bool{}
+		for name, user := range c.later.Users {
+			for _, team := range either(user.Disabled, nil, user.Teams) {
+				c.members[team] = append(c.members[team], name)
+			}
+		}
+	}
+	if !c.sorted[team] {
+		slices.Sort(c.members[team])
+		c.sorted[team] = true
+	}
+	return c.members[team]
+}
+
+// usersOf returns the one user of a lead, or else the members of a team.
+func (c *cast) usersOf(l *lead, team string) []string {
+	if l.user != "" {
+		return []string{l.user}
+	}
+	return c.membersOf(team)
+}
+
+// recipesOf returns the recipes that a team has under either policy, in order.
+func (c *cast) recipesOf(team string) []string {
+	if c.recipes == nil {
+		c.recipes = map[string][]string{}
+		for _, policy := range []*rules.Policy{c.earlier, c.later} {
+			for name, recipe := range policy.Recipes {
+				c.recipes[recipe.Team] = append(c.recipes[recipe.Team], name)
+			}
+		}
+		for team, names := range c.recipes {
+			c.recipes[team] = rules.NewSet(names...)
+		}
+	}
+	return c.recipes[team]
+}
+
+// teamsFor returns the teams in whose sessions a lead's calls can be made, the most telling first.
+func (c *checker) teamsFor(l *lead) []string {
+	teams := c.is.Users[l.user].Teams
+	if l.user == "" || l.team != "" || !c.standard() {
+		teams = pinnedOr(l.team, &c.names.teams, c.is.Teams)
+	}
+	if !teams.Has(l.firstTeam) {
+		return teams
+	}
+	return slices.Concat([]string{l.firstTeam}, without(teams, rules.Set{l.firstTeam}))
+}
+
+func hasAll(set, items rules.Set) bool {
+	return !slices.ContainsFunc(items, func(item string) bool { return !set.Has(item) })
+}
+
+// mayCall reports whether the built-in rules let a user call a tool in a team, on resources of some owners.
+func mayCall(p *rules.Policy, name, team, tool string, owners rules.Set) [3]bool {
+	user, capability := p.Users[name], p.Tools[tool].Capability
+	return [...]bool{!user.Disabled && user.Teams.Has(team), hasAll(user.Teams, owners), capability == "" || user.Capabilities.Has(capability)}
+}
+
+// usersFor returns a user of each class that may now make a call. wasOwners and owners own its resources.
+func (s *search) usersFor(l *lead, sc *scene, wasOwners, owners rules.Set) (users []string) {
+	if !s.standard() {
+		return pinnedOr(l.user, &s.names.users, s.is.Users)
+	}
+	candidates := s.usersOf(l, sc.team)
+	s.effort -= len(candidates) / 10
+	var seen [][3]bool
+	for _, name := range candidates {
+		if mayCall(s.is, name, sc.team, sc.id, owners) != [...]bool{true, true, true} {
+			continue
+		}
+		if class := mayCall(s.was, name, sc.team, sc.id, wasOwners); sc.readsUsers || !slices.Contains(seen, class) {
+			seen, users = append(seen, class), append(users, name)
+		}
+	}
+	return users
+}
+
+// agentClass is what the built-in rules see of an agent that calls one tool.
+type agentClass struct {
+	mayCall bool
+	band    int
+}
+
+func classOfAgent(p *rules.Policy, name, tool string) agentClass {
+	agent := p.Agents[name]
+	band := trustBand(agent.Trust)
+	return agentClass{!agent.Disabled && band > 0 && agent.Scopes.Has(p.Tools[tool].Scope), band}
+}
+
+// agentsFor returns an agent of each class that may now call a tool, the most trusted first.
+func (c *checker) agentsFor(l *lead, t *toolView) (agents []string) {
+	if l.agent == "" && t.agents != nil {
+		return t.agents
+	}
+	var seen [][2]agentClass
+	for _, name := range pinnedOr(l.agent, &c.names.agents, c.is.Agents) {
+		class := [...]agentClass{classOfAgent(c.was, name, t.id), classOfAgent(c.is, name, t.id)}
+		if !c.standard() || class[1].mayCall && (t.readsAgents || !slices.Contains(seen, class)) {
+			seen, agents = append(seen, class), append(agents, name)
+		}
+	}
+	slices.SortStableFunc(agents, func(a, b string) int { return cmp.Compare(c.is.Agents[b].Trust, c.is.Agents[a].Trust) })
+	if l.agent == "" {
+		t.agents = agents
+	}
+	return agents
+}

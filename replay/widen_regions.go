@@ -1,0 +1,229 @@
+package replay
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/scopememory/scopememory/replay/glob"
+	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/replay/internal/sample"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// regionQuery asks for an id of each class among those that a template makes and all of some patterns name.
+type regionQuery struct {
+	template rules.Template
+	// The patterns are folded.
+	within, splitters []string
+	tests             []clauses.IDTest
+}
+
+// regionList is the answer to a query, worked out as far as it has been read.
+type regionList struct {
+	regionQuery
+	ids []string
+	// listed holds the exact entries that are still to be looked at.
+	listed, globs []string
+	classes       map[string]bool
+	done, partial bool
+}
+
+func foldAll(p *rules.Policy, patterns []string) []string {
+	folded := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		folded[i] = p.Fold(pattern)
+	}
+	return folded
+}
+
+func namedByAll(patterns []string, id string) bool {
+	return !slices.ContainsFunc(patterns, func(pattern string) bool { return !rules.MatchGlob(pattern, id) })
+}
+
+// regionsOf starts the answer to a query.
+func (c *checker) regionsOf(q regionQuery) *regionList {
+	if len(q.template.Slots) == 0 {
+		q.within = append(slices.Clip(q.within), rules.QuoteGlob(c.is.Fold(q.template.Prefix)))
+	}
+	if at := slices.IndexFunc(q.within, func(pattern string) bool { return !rules.IsGlob(pattern) }); at >= 0 {
+		return &regionList{ids: either(q.holds(q.within[at]), q.within[at:at+1], nil), done: true}
+	}
+	key := fmt.Sprintf("%#v", q)
+	if c.regions[key] == nil {
+		list := &regionList{regionQuery: q, classes: map[string]bool{}}
+		focus := q.template.Kind() + ":**"
+		if len(q.within) > 0 {
+			focus = slices.MaxFunc(q.within, func(a, b string) int { return rules.LiteralCount(a) - rules.LiteralCount(b) })
+		}
+		list.listed, list.globs = c.entriesNear(focus)
+		c.regions[key] = list
+	}
+	return c.regions[key]
+}
+
+func (q *regionQuery) holds(id string) bool {
+	if !strings.HasPrefix(id, q.template.Kind()+":") || !namedByAll(q.within, id) {
+		return false
+	}
+	_, made := sample.Split(&q.template, id)
+	return made
+}
+
+// entriesNear covers both policies. It asks the old one, whose index outlives many diffs.
+func (c *checker) entriesNear(pattern string) (ids, globs []string) {
+	if !maps.Equal(c.was.Kinds, c.is.Kinds) {
+		return c.after.EntriesNear(pattern)
+	}
+	ids, globs = c.before.EntriesNear(pattern)
+	for _, entry := range foldAll(c.is, c.newEntries) {
+		if rules.IsGlob(entry) {
+			globs = append(globs, entry)
+		} else if rules.MatchGlob(pattern, entry) {
+			ids = append(ids, entry)
+		}
+	}
+	return ids, globs
+}
+
+// regionIDs yields the ids of a list, listed ones first.
+func (c *checker) regionIDs(list *regionList) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := 0; ; i++ {
+			for i == len(list.ids) && !list.done {
+				c.extend(list)
+			}
+			if i == len(list.ids) || !yield(list.ids[i]) {
+				return
+			}
+		}
+	}
+}
+
+func (c *checker) extend(list *regionList) {
+	var ids []string
+	if len(list.listed) > 0 {
+		ids, list.listed = list.listed[:1], list.listed[1:]
+	} else {
+		var complete bool
+		ids, complete = glob.Regions(c.spaceOf(list))
+		list.done, list.partial = true, !complete
+	}
+	for _, id := range ids {
+		if class := c.classOfID(list, id); !list.classes[class] && (list.done || list.holds(id)) {
+			list.classes[class], list.ids = true, append(list.ids, id)
+		}
+	}
+}
+
+func (c *checker) spaceOf(list *regionList) glob.Space {
+	lower := c.is.Kinds[list.template.Kind()].IgnoreCase
+	var suffixes []string
+	for _, slot := range list.template.Slots {
+		suffixes = append(suffixes, either(lower, strings.ToLower(slot.Suffix), slot.Suffix))
+	}
+	space := glob.Space{Within: []glob.Pattern{glob.Template(c.is.Fold(list.template.Prefix), suffixes)}, Lower: lower}
+	for _, pattern := range list.within {
+		space.Within = append(space.Within, glob.Parse(pattern))
+	}
+	for _, pattern := range slices.Concat(list.globs, list.splitters) {
+		space.Splitters = append(space.Splitters, glob.Parse(pattern))
+	}
+	for _, test := range list.tests {
+		space.Splitters = append(space.Splitters, glob.Text(test.AnyBefore, test.Text, test.AnyAfter))
+	}
+	exact := func(target rules.Target) bool { return target.Entry != "" && !rules.IsGlob(target.Entry) }
+	space.Taken = func(id string) bool { return exact(c.before.Locate(id)) || exact(c.after.Locate(id)) }
+	return space
+}
+
+// classOfID spells out all that either policy can tell about an id.
+func (c *checker) classOfID(list *regionList, id string) string {
+	var class []byte
+	flag := func(set bool) { class = append(class, either[byte](set, '+', '-')) }
+	for _, target := range [...]rules.Target{c.before.Locate(id), c.after.Locate(id)} {
+		class = append(append(class, listed(target.Teams)...), ' ')
+		flag(target.Restricted)
+		flag(target.External)
+	}
+	for _, pattern := range list.splitters {
+		flag(rules.MatchGlob(pattern, id))
+	}
+	for _, test := range list.tests {
+		flag(test.Holds(id))
+	}
+	return string(class)
+}
+
+// stepPatterns returns what the scene's steps name, under either policy.
+func (c *checker) stepPatterns(sc *scene) rules.Set {
+	var patterns []string
+	for _, step := range slices.Concat(sc.wasSteps, sc.steps) {
+		patterns = append(patterns, foldAll(c.is, step.Resources)...)
+	}
+	return rules.NewSet(patterns...)
+}
+
+// regionLists returns the classes of a scene's resources that some patterns name, or all if there are none.
+// Outside its steps, a session with a recipe is like one without.
+func (c *checker) regionLists(sc *scene, patterns []string) iter.Seq[*regionList] {
+	steps := c.stepPatterns(sc)
+	var limits [][]string
+	for _, pattern := range either(len(patterns) == 0, []string{""}, foldAll(c.is, patterns)) {
+		outer := either(pattern == "", nil, []string{pattern})
+		if steps.Has(pattern) || sc.wasRecipe+sc.recipe == "" || sc.readsRecipe {
+			limits = append(limits, outer)
+			continue
+		}
+		for _, step := range steps {
+			limits = append(limits, append([]string{step}, outer...))
+		}
+	}
+	return func(yield func(*regionList) bool) {
+		for _, within := range limits {
+			for _, template := range sc.templates {
+				otherKind := func(pattern string) bool { return !strings.HasPrefix(pattern, template.Kind()+":") }
+				if !slices.ContainsFunc(within, otherKind) && !yield(c.regionsOf(regionQuery{template, within, steps, sc.idTests})) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// resourceSets yields a set of resources for each class of a scene's calls with one resource or none.
+func (s *search) resourceSets(sc *scene, patterns []string, withBare bool) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		if withBare && len(sc.templates) == 0 && !yield(nil) {
+			return
+		}
+		for list := range s.regionLists(sc, patterns) {
+			for id := range s.regionIDs(list) {
+				if !yield([]string{id}) {
+					return
+				}
+			}
+			if list.partial {
+				s.suspect("the globs near %s are too many or too odd to compare exactly; simplify them", listed(append(slices.Clip(list.within), list.template.Kind()+":")))
+			}
+		}
+		if _, wasBare := templatesOf(&sc.earlier); withBare && len(sc.templates) > 0 && (sc.bare || wasBare && sc.earlier.Scope != "") {
+			yield(nil)
+		}
+	}
+}
+
+// respellings returns an id in other letter cases.
+func respellings(id string) []string {
+	kind, name, _ := strings.Cut(id, ":")
+	swapped := strings.Map(func(r rune) rune { return either(unicode.IsUpper(r), unicode.ToLower(r), unicode.ToUpper(r)) }, name)
+	return []string{kind + ":" + swapped, kind + ":" + strings.ToLower(name)}
+}
+
+func resourceKind(id string) string {
+	kind, _, _ := strings.Cut(id, ":")
+	return kind
+}

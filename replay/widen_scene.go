@@ -1,0 +1,231 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/datalog"
+)
+
+// toolView is a tool of the new policy, with the custom rules that bear on it.
+type toolView struct {
+	id string
+	rules.Tool
+	earlier   rules.Tool
+	templates []rules.Template
+	// bare is set if a call may name no resource.
+	bare bool
+
+	wasRules, isRules       *clauses.View
+	idTests                 []clauses.IDTest
+	readsUsers, readsAgents bool
+	readsRecipe             bool
+	// opaque is a custom rule under which a few calls cannot stand for all.
+	opaque *datalog.Rule
+	// wasJudge and isJudge decide supposed calls: without the custom rules if one is opaque.
+	wasJudge, isJudge *rules.Engine
+
+	agents []string
+}
+
+// templatesOf also reports whether a call may leave out all of them.
+func templatesOf(tool *rules.Tool) (templates []rules.Template, optional bool) {
+	optional = true
+	for _, text := range tool.Resources {
+		template, _ := rules.ParseTemplate(text) // the engine has compiled it
+		templates, optional = append(templates, template), optional && isOptional(&template)
+	}
+	return templates, optional
+}
+
+func isOptional(template *rules.Template) bool {
+	return slices.ContainsFunc(template.Slots, func(slot rules.Slot) bool { return slot.Optional })
+}
+
+func (c *checker) toolView(id string) *toolView {
+	if t := c.tools[id]; t != nil {
+		return t
+	}
+	t := &toolView{id: id, Tool: c.is.Tools[id], earlier: c.was.Tools[id], wasJudge: c.before.Engine, isJudge: c.after.Engine}
+	t.templates, t.bare = templatesOf(&t.Tool)
+	recorded := slices.Concat(t.Record, t.earlier.Record)
+	t.wasRules, t.isRules = c.wasRules.For(id, recorded), c.isRules.For(id, recorded)
+	t.idTests = slices.Concat(t.wasRules.IDTests(), t.isRules.IDTests())
+	reads := func(predicates ...string) bool {
+		return t.wasRules.Reads(predicates...) || t.isRules.Reads(predicates...)
+	}
+	t.readsUsers, t.readsAgents, t.readsRecipe = reads(clauses.UserFacts...), reads(clauses.AgentFacts...), reads("session_recipe")
+	if t.opaque = cmp.Or(t.isRules.Opaque(), t.wasRules.Opaque()); t.opaque != nil && c.standard() {
+		if c.stockWas == nil {
+			c.stockWas, c.stockNow = c.before.WithRulesOf(clauses.Stock()), c.after.WithRulesOf(clauses.Stock())
+		}
+		t.wasJudge, t.isJudge = c.stockWas, c.stockNow
+	}
+	c.tools[id] = t
+	return t
+}
+
+// binding is how a session gets its recipe.
+type binding struct {
+	team string
+	// wasRecipe and recipe differ only if the goal is matched to them.
+	wasRecipe, recipe, goal string
+}
+
+// scene is the calls of one tool in the sessions of one binding.
+type scene struct {
+	binding
+	*toolView
+	wasSteps, steps []rules.Step
+	// loosened is a custom rule that may restrict these calls less than before.
+	loosened *datalog.Rule
+}
+
+// scenes yields the scenes that a lead may loosen. Those with a recipe come first, as they
+// make the better examples, unless the lead is a grant, which seldom needs one.
+func (c *checker) scenes(l *lead, onlyByRules bool) iter.Seq[*scene] {
+	return func(yield func(*scene) bool) {
+		if !l.loosens && len(l.facts) == 0 && l.ruleFile == "" && c.standard() {
+			return
+		}
+		tools := c.toolsFor(l)
+		for _, withRecipe := range []bool{l.grant == nil, l.grant != nil} {
+			for _, team := range either(len(tools) == 0, nil, c.teamsFor(l)) {
+				for _, b := range c.bindings(l, team, withRecipe) {
+					for _, id := range tools {
+						if sc := c.scene(l, b, id, onlyByRules); sc != nil && !yield(sc) {
+							return
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func (c *checker) toolsFor(l *lead) (tools []string) {
+	for _, id := range pinnedOr(l.tool, &c.names.tools, c.is.Tools) {
+		tool, known := c.is.Tools[id]
+		fits := func(wanted, value string) bool { return wanted == "" || wanted == value }
+		makes := func(template string) bool { return strings.HasPrefix(template, l.kind+":") }
+		switch {
+		case !known || tool.Access == rules.Admin && c.standard():
+		case !fits(l.server, rules.ServerOf(id)) || !fits(l.scope, tool.Scope) || !fits(l.capability, tool.Capability):
+		case l.kind != "" && !slices.ContainsFunc(tool.Resources, makes):
+		case l.loosens || !c.standard() || l.loosenedRule(c.toolView(id)) != nil:
+			tools = append(tools, id)
+		}
+	}
+	return tools
+}
+
+func (l *lead) loosenedRule(t *toolView) *datalog.Rule {
+	if l.ruleFile != "" {
+		for _, rule := range t.wasRules.Loosened(t.isRules) {
+			if rule.File == l.ruleFile {
+				return rule
+			}
+		}
+	}
+	return t.wasRules.LoosenedBy(l.facts)
+}
+
+func (c *checker) bindings(l *lead, team string, withRecipe bool) (bindings []binding) {
+	switch {
+	case !withRecipe && l.recipe == "" && l.goals == nil:
+		return []binding{{team: team}}
+	case !withRecipe:
+		return nil
+	case l.goals != nil:
+		return c.rebindings(l, team)
+	case l.recipe != "":
+		return []binding{{team, l.recipe, l.recipe, ""}}
+	}
+	for _, recipe := range c.recipesOf(team) {
+		bindings = append(bindings, binding{team, recipe, recipe, ""})
+	}
+	return bindings
+}
+
+// matchers returns the matchers of the old policy and the new.
+func (c *checker) matchers() (was, is *recipes.Matcher) {
+	if c.isMatcher == nil {
+		c.isMatcher = recipes.NewMatcher(c.is)
+		if c.wasMatcher = c.isMatcher; !rules.SameMap(c.was.Recipes, c.is.Recipes) {
+			c.wasMatcher = recipes.NewMatcher(c.was)
+		}
+	}
+	return c.wasMatcher, c.isMatcher
+}
+
+// maxRewordings bounds the words that are dropped from either end of a goal.
+const maxRewordings = 30
+
+// rebindings returns a goal for each way in which the lead's goals change their recipe.
+func (c *checker) rebindings(l *lead, team string) (bindings []binding) {
+	wasMatcher, isMatcher := c.matchers()
+	goals := slices.Clone(l.goals)
+	if words := strings.Fields(strings.Join(l.goals, " ")); l.reworded {
+		for n := 1; n < min(len(words), maxRewordings); n++ {
+			goals = append(goals, strings.Join(words[n:], " "), strings.Join(words[:len(words)-n], " "))
+		}
+	}
+	for _, goal := range goals {
+		was, _ := wasMatcher.Match(team, goal, c.now)
+		is, _ := isMatcher.Match(team, goal, c.now)
+		if was != is && !slices.ContainsFunc(bindings, func(b binding) bool { return b.wasRecipe == was && b.recipe == is }) {
+			bindings = append(bindings, binding{team, was, is, goal})
+		}
+	}
+	return bindings
+}
+
+func stepsOf(p *rules.Policy, recipe, team, tool string) (steps []rules.Step) {
+	if r := p.Recipes[recipe]; r.Team == team {
+		for _, step := range r.Steps {
+			if step.Tool == tool {
+				steps = append(steps, step)
+			}
+		}
+	}
+	return steps
+}
+
+// scene returns nil where the lead loosens nothing, or where a recipe makes no difference to the tool.
+func (c *checker) scene(l *lead, b binding, tool string, onlyByRules bool) *scene {
+	t := c.toolView(tool)
+	if c.standard() && !c.is.Teams[b.team].Scopes.Has(t.Scope) {
+		return nil
+	}
+	wasSteps, steps := stepsOf(c.was, b.wasRecipe, b.team, tool), stepsOf(c.is, b.recipe, b.team, tool)
+	if b.wasRecipe+b.recipe != "" && len(wasSteps)+len(steps) == 0 && !t.readsRecipe {
+		return nil
+	}
+	sc := &scene{b, t, wasSteps, steps, l.loosenedRule(t)}
+	if b.wasRecipe != b.recipe {
+		sc.loosened = t.wasRules.LoosenedBy(slices.Concat(factMoved(false, "session_recipe", b.wasRecipe), factMoved(true, "session_recipe", b.recipe)))
+	}
+	if sc.loosened == nil && c.standard() && (onlyByRules || !l.loosens) {
+		return nil
+	}
+	return sc
+}
+
+// vagueness says why calls that gain nothing here would not stand for all, or returns "".
+func (c *checker) vagueness(l *lead, sc *scene) string {
+	switch {
+	case !c.standard():
+		return rules.BuiltinFile + " is not this release's, so the check cannot rule out new access; read the change to the rules"
+	case sc.loosened != nil && sc.opaque != nil:
+		return fmt.Sprintf("the rule at %s may now stop fewer calls to %s, and none of the calls tried shows it", rulePlace(sc.loosened), sc.id)
+	}
+	return l.vague
+}
+
+func rulePlace(rule *datalog.Rule) string { return fmt.Sprintf("%s:%d", rule.File, rule.Line) }
