@@ -67,12 +67,23 @@ func (g *Guard) protectionOf(file string) *protection {
 		strings.HasPrefix(lower, "/proc/") && among(name, "environ mem"),
 		file == g.environment["HOME"]+"/.npmrc", g.environment["SMCTL_KEY"] != "" && file == path.Clean(absolute(g.dir, g.environment["SMCTL_KEY"])):
 		return credentialFile
-	case (name == ".env" || strings.HasPrefix(name, ".env.")) && !hasSuffix(name, ".example", ".sample", ".template", ".tpl", ".dist", ".defaults") && !isFolder(file):
+	case isDotenv(file, name):
 		return dotenvFile
 	case slices.ContainsFunc(settingsPaths, within):
 		return hostSettings
 	}
 	return nil
+}
+
+// isDotenv leaves out templates, a folder such as a Python environment, and process.env in a line of code.
+func isDotenv(file, name string) bool {
+	named := name == ".env" || strings.HasPrefix(name, ".env.")
+	if !named && !strings.HasSuffix(name, ".env") {
+		return false
+	}
+	isTemplate := slices.ContainsFunc(strings.Split(name, "."), func(part string) bool { return among(part, "example sample template tpl dist defaults") })
+	info, err := os.Stat(file)
+	return !isTemplate && (err == nil && !info.IsDir() || err != nil && named)
 }
 
 // checkPath checks one use of a file, by its name, by where its links lead and by what it holds.

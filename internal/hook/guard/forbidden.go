@@ -1,8 +1,8 @@
 package guard
 
 import (
+	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 )
@@ -43,14 +43,14 @@ func (sh *shell) checkProgram(name string, args []string) error {
 		return nil
 	case name == "smctl":
 		return checkSmctl(args)
-	case name == "dolt" && sh.inRepository():
+	case name == "dolt" && isFolder(sh.pathOf(repositoryFolder)):
 		return fmt.Errorf("dolt here would open a database that %s", repositoryFile.why)
 	case name == "ssh-keygen" && slices.Contains(valuesOf(args, "-Y"), "sign"):
-		return fmt.Errorf("it signs with a person's key, as an approval is signed; ask the user to do it")
+		return errors.New("it signs with a person's key, as an approval is signed; ask the user to do it")
 	case among(name, "claude codex") && len(operands) > 1 && operands[0] == "mcp" && !among(operands[1], "list get"):
 		return fmt.Errorf("it changes a file that %s", hostSettings.why)
 	case name == "ps" && len(args) > 0 && (slices.Contains(args, "-E") || !isOption(args[0]) && strings.Contains(args[0], "e")):
-		return fmt.Errorf("it prints the environments of other programs, which hold secrets; leave out that option")
+		return errors.New("it prints the environments of other programs, which hold secrets; leave out that option")
 	case among(name, "op pass gopass"), strings.HasPrefix(name, "docker-credential-"), strings.HasPrefix(name, "git-credential-"):
 		return fmt.Errorf("%s reads secrets; %s", name, useTheGateway)
 	}
@@ -104,19 +104,4 @@ func checkSmctl(args []string) error {
 		return nil
 	}
 	return fmt.Errorf("%s is for people, not agents. To ask for access, call the tool auth.request_scope; otherwise ask the user to run it", shown("smctl "+command[0]))
-}
-
-// inRepository reports whether the nearest database, from the working folder up, is ScopeMemory's.
-func (sh *shell) inRepository() bool {
-	if !isKnown(sh.workingDir()) {
-		return false
-	}
-	for dir := sh.workingDir(); ; dir = path.Dir(dir) {
-		if isFolder(path.Join(dir, repositoryFolder)) {
-			return true
-		}
-		if isFolder(path.Join(dir, ".dolt")) || dir == path.Dir(dir) {
-			return false
-		}
-	}
 }

@@ -20,7 +20,7 @@ import (
 const (
 	MaxCommandBytes = 1 << 20
 	maxNesting      = 200     // of statements, substitutions, wrappers and shells
-	maxSteps        = 200_000 // statements, words and files looked at
+	maxSteps        = 100_000 // statements, words and files looked at
 	maxScriptBytes  = 256 << 10
 )
 

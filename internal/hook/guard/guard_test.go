@@ -19,7 +19,7 @@ func newProject(t testing.TB) *Guard {
 	for file, content := range map[string]string{
 		"home/.ssh/work": key, "home/.aws/credentials": "x", "home/.netrc": "x",
 		"project/.smctl/keys/signing": "x", "project/.smctl/.ignore": "*\n", "project/.smctl/policy/.dolt/x": "",
-		"project/database/.dolt/x": "", "project/.claude/settings.json": "{}", "project/.env": "x", "project/src/main.go": "",
+		"project/database/.dolt/x": "", "project/.claude/settings.json": "{}", "project/.env": "x", "project/prod.env": "x", "project/src/main.go": "",
 		"project/deploy/reviewer": key, "project/deploy/certificate.pem": "-----BEGIN CERTIFICATE-----\n", "tools/op": "x",
 		"project/leak.sh":  "#!/usr/bin/env bash\nop item get x\n",
 		"project/build.sh": "#!/bin/sh\ncd \"$(dirname \"$0\")\"\ncc=$(./find-compiler)\n$cc main.c\n./build.sh again\n",
@@ -99,7 +99,7 @@ func TestLimits(t *testing.T) {
 		{strings.Repeat("a", MaxCommandBytes+1), "over 1 MiB"},
 		{strings.Repeat("echo $(", 300) + strings.Repeat(")", 300), "nests"},
 		{strings.Repeat("env ", 300) + "true", "nests"},
-		{"a=xxxxxxxx" + strings.Repeat("; a=$a$a", 60), "too many"},
+		{"a=" + strings.Repeat("x", 1000) + strings.Repeat("; a=$a$a", 60), "too many"},
 		{"f0() { :; }; " + doubling(40) + "f40", "too many"},
 		{strings.Repeat("true && ", 2000) + "true", ""},
 		{"cat > big.txt <<'E'\n" + strings.Repeat("a line of a long file\n", 40000) + "E", ""},

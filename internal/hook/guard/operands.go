@@ -9,8 +9,8 @@ import (
 
 // Programs by what they do with the files that they are given. Any other may read and write them.
 const (
-	listers = "ls stat test [ file du tree realpath readlink dirname basename mkdir ssh-add"
-	readers = "cat less more head tail wc diff cmp jq bat grep egrep fgrep rg ag git sha256sum md5sum"
+	listers = "ls stat test [ du tree realpath readlink dirname basename mkdir ssh-add"
+	readers = "cat file less more head tail wc diff cmp jq bat grep egrep fgrep rg ag git sha256sum md5sum"
 	// Their first operand is a pattern or a program, unless an option gives it.
 	matchers = "grep egrep fgrep rg ag sed awk gawk jq yq fd"
 )
@@ -87,12 +87,12 @@ func fileArguments(name string, args []string) (files []string) {
 		skipped += " -m -am -b -t -S -G -e"
 	case among(name, "ssh scp sftp"):
 		skipped += " -i"
-	case name == "rsync":
+	case among(name, "rsync sed"):
 		skipped += " -e"
-	case among(name, matchers):
+	case among(name, "grep egrep fgrep rg"):
 		skipped += " -e -g --glob --include -A -B -C -m -t"
 	}
-	pattern := among(name, matchers) && len(valuesOf(args, "-e --regexp -f --file")) == 0
+	pattern := among(name, matchers) && len(valuesOf(args, "--regexp -f --file")) == 0 && (!among("-e", skipped) || len(valuesOf(args, "-e")) == 0)
 	for i := 0; i < len(args); i++ {
 		option, _, joined := strings.Cut(args[i], "=")
 		switch {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -18,7 +19,7 @@ func (sh *shell) run(argv []string, input string) string {
 	return sh.nested(func() string {
 		name, args := programName(argv[0]), argv[1:]
 		if !isKnown(name) {
-			sh.refuse(unclear("the program's name, %s, is worked out as it runs; write the name out", shown(argv[0])))
+			sh.refuse(unclear("the program's name, %s, is worked out as it runs; write the name out, or save the script to a file and run that", shown(argv[0])))
 			return unknown
 		}
 		if body := sh.functions[argv[0]]; body != nil {
@@ -80,7 +81,7 @@ func (sh *shell) printVariables(names []string) {
 	if len(names) == 0 {
 		for name := range sh.environment {
 			if sh.isSecretVariable(name) {
-				sh.refuse(fmt.Errorf("it prints the whole environment, which holds secrets; name the variables that you need"))
+				sh.refuse(errors.New("it prints the whole environment, which holds secrets; name the variables that you need"))
 			}
 		}
 	}
@@ -221,7 +222,7 @@ func (sh *shell) outputOf(name string, args []string, input string) string {
 	switch {
 	case name == "tee":
 		for _, file := range operands {
-			sh.written[path.Clean(absolute(sh.workingDir(), file))] += input
+			sh.written[sh.pathOf(file)] += input
 		}
 		return input
 	case among(name, "cat head tail sort uniq") && len(operands) == 0:
@@ -244,7 +245,7 @@ func (sh *shell) outputOf(name string, args []string, input string) string {
 
 // contents returns what the command itself wrote to a file. Of other files it knows nothing.
 func (sh *shell) contents(file string) string {
-	if text, written := sh.written[path.Clean(absolute(sh.workingDir(), file))]; written {
+	if text, written := sh.written[sh.pathOf(file)]; written {
 		return text
 	}
 	return unknown

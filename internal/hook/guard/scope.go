@@ -2,6 +2,7 @@ package guard
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -186,3 +187,5 @@ func (sh *shell) Each(visit func(string, expand.Variable) bool) {
 }
 
 func (sh *shell) workingDir() string { return sh.Get("PWD").Str }
+
+func (sh *shell) pathOf(file string) string { return path.Clean(absolute(sh.workingDir(), file)) }

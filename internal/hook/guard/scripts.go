@@ -15,6 +15,12 @@ func (sh *shell) subshell(args []string, input string) string {
 	options, rest := wrapper{valued: "-o -O --rcfile --init-file"}.split(replacePlus(args))
 	rest = args[len(args)-len(rest):]
 	sh.dotGlob = sh.dotGlob || slices.Contains(options, "dotglob")
+	for _, code := range valuesOf(options, "--command") {
+		sh.source(code, input)
+	}
+	if startup := sh.Get("BASH_ENV").Str; startup != "" {
+		sh.script(startup, nil, "")
+	}
 	switch {
 	case hasOption(options, "--version --help"):
 	case hasOption(options, "c --command") && len(rest) > 0:
@@ -46,7 +52,7 @@ func replacePlus(args []string) []string {
 // script follows a file of shell code.
 func (sh *shell) script(file string, args []string, input string) {
 	sh.use(file, read)
-	full := path.Clean(absolute(sh.workingDir(), file))
+	full := sh.pathOf(file)
 	sh.enter(full, args, func() {
 		if code, written := sh.written[full]; written {
 			sh.source(code, input)
@@ -67,7 +73,7 @@ func (sh *shell) script(file string, args []string, input string) {
 
 // runFile follows a program given by its path, if that is a shell script or a link to another name.
 func (sh *shell) runFile(file string, args []string, input string) {
-	full := path.Clean(absolute(sh.workingDir(), file))
+	full := sh.pathOf(file)
 	sh.refuse(sh.checkProgram(programName(resolve(full)), args))
 	code, written := sh.written[full]
 	if !written {
@@ -96,12 +102,20 @@ func (sh *shell) followEmbedded(name string, args []string, input string) {
 		if slices.Contains(args, "config") {
 			sh.possibleScript(strings.TrimPrefix(args[len(args)-1], "!"))
 		}
-	case among(name, "tmux screen hyperfine concurrently entr nodemon watchexec nix-shell at crontab"):
-		for i, arg := range args {
-			sh.possibleScript(arg)
-			sh.tolerantly(func() { sh.refuse(sh.checkProgram(programName(arg), args[i+1:])) })
+	case among(name, "tmux screen hyperfine concurrently entr nodemon watchexec nix-shell at crontab make ssh scp rsync tar vi vim nvim"):
+		for _, arg := range args {
+			if _, setting, isSetting := strings.Cut(arg, "="); isSetting && strings.Contains(setting, " ") {
+				sh.possibleScript(setting)
+			} else if strings.Contains(arg, " ") {
+				sh.possibleScript(strings.TrimPrefix(arg, "!"))
+			}
 		}
 		sh.possibleScript(input)
+	case among(name, "cp ln mv install"):
+		// Under another name it is still the same program.
+		if files := operandsOf(args); len(files) == 2 && among(programName(files[0]), "op smctl gh dolt") {
+			sh.written[sh.pathOf(files[1])] = programName(files[0]) + ` "$@"`
+		}
 	case among(name, "mise nix devbox dotenv kubectl"):
 		if at := slices.Index(args, "--"); at >= 0 && (name != "kubectl" || slices.Contains(args[:at], "exec")) {
 			sh.apart(func() { sh.run(args[at+1:], input) })

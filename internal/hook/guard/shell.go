@@ -3,7 +3,6 @@ package guard
 import (
 	"errors"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -142,7 +141,7 @@ func (sh *shell) redirect(r *syntax.Redirect, input string) (newInput, target st
 			sh.use(file, read|write)
 		default:
 			sh.use(file, write)
-			target = path.Clean(absolute(sh.workingDir(), file))
+			target = sh.pathOf(file)
 		}
 	}
 	return input, target
@@ -164,7 +163,8 @@ func (sh *shell) command(command syntax.Command, input string) string {
 			sh.maybe(func() { sh.statements(slices.Concat(branch.Cond, branch.Then), input) })
 		}
 	case *syntax.WhileClause:
-		sh.maybe(func() { sh.statements(slices.Concat(c.Cond, c.Do), input) })
+		// Twice, since one turn may set what the next one runs.
+		sh.maybe(func() { sh.statements(slices.Concat(c.Cond, c.Do, c.Cond, c.Do), input) })
 	case *syntax.ForClause:
 		sh.loop(c, input)
 	case *syntax.CaseClause:

@@ -23,19 +23,20 @@ const (
 var wrappers = map[string]wrapper{
 	"builtin": {}, "busybox": {}, "command": {}, "nocorrect": {}, "noglob": {}, "nohup": {}, "setsid": {}, "unbuffer": {}, "chronic": {},
 	"valgrind": {}, "fakeroot": {}, "bunx": {}, "pnpx": {}, "winpty": {}, "torsocks": {}, "proxychains": {valued: "-f"},
-	"exec":        {valued: "-a"},
-	"env":         {valued: "-u --unset -C --chdir -S --split-string -P", chdir: "-C --chdir"},
-	"sudo":        {valued: "-u --user -g --group -C -D --chdir -h --host -p --prompt -R -r -t -T -U", chdir: "-D --chdir"},
-	"doas":        {valued: "-u -C"},
-	"su":          {valued: "-s --shell -g -G -c --command", script: "-c --command", operands: 1},
-	"runuser":     {valued: "-u --user -s -g -G -c --command", script: "-c --command"},
-	"time":        {valued: "-f --format -o --output"},
-	"timeout":     {valued: "-s --signal -k --kill-after", operands: 1},
-	"gtimeout":    {valued: "-s --signal -k --kill-after", operands: 1},
-	"nice":        {valued: "-n --adjustment"},
-	"ionice":      {valued: "-c --class -n --classdata"},
-	"stdbuf":      {valued: "-i -o -e"},
-	"caffeinate":  {valued: "-t -w"},
+	"exec":       {valued: "-a"},
+	"env":        {valued: "-u --unset -C --chdir -S --split-string -P", chdir: "-C --chdir"},
+	"sudo":       {valued: "-u --user -g --group -C -D --chdir -h --host -p --prompt -R -r -t -T -U", chdir: "-D --chdir"},
+	"doas":       {valued: "-u -C"},
+	"su":         {valued: "-s --shell -g -G -c --command", script: "-c --command", operands: 1},
+	"runuser":    {valued: "-u --user -s -g -G -c --command", script: "-c --command"},
+	"time":       {valued: "-f --format -o --output"},
+	"timeout":    {valued: "-s --signal -k --kill-after", operands: 1},
+	"gtimeout":   {valued: "-s --signal -k --kill-after", operands: 1},
+	"nice":       {valued: "-n --adjustment"},
+	"ionice":     {valued: "-c --class -n --classdata"},
+	"stdbuf":     {valued: "-i -o -e"},
+	"caffeinate": {valued: "-t -w"},
+	"arch":       {}, "gdb": {valued: "-ex -x"}, "sandbox-exec": {valued: "-f -n -p -D"},
 	"chrt":        {operands: 1},
 	"taskset":     {operands: 1},
 	"chroot":      {operands: 1},
@@ -94,6 +95,7 @@ func (sh *shell) unwrap(name string, args []string, input string) (output string
 		return sh.run(command, input), true
 	}
 	sh.checkOperands(name, own)
+	sh.followEmbedded(name, own, "")
 	sh.apart(func() { output = sh.runWrapped(name, w, own, command, input) })
 	return output, true
 }
@@ -170,7 +172,7 @@ func (sh *shell) xargs(own, command []string, input string) string {
 	if len(command) == 0 {
 		return input
 	}
-	if hasOption(own, "a --arg-file") {
+	if hasOption(own, "a --arg-file") || input == "" {
 		input = unknown
 	}
 	marks := valuesOf(own, "-I --replace")
