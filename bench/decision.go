@@ -27,27 +27,22 @@ const (
 // sampleCommit is as long as the hash of a Dolt commit.
 const sampleCommit = "0123456789abcdefghijklmnopqrstuv"
 
-// decisionRun is the workload's calls, read once for all the engines.
+// decisionRun is the workload's calls, read once for all the engines, and decided by ours.
 type decisionRun struct {
-	engine   *rules.Engine
-	sent     []workload.Call
-	calls    []rules.Call
-	outcomes []rules.Outcome // ours, which every other engine must give too
+	engine        *rules.Engine
+	sent          []workload.Call
+	calls         []rules.Call
+	outcomes      []rules.Outcome // ours, which every other engine must give too
+	reading, ours figure
+	cedar         *peer.Cedar
 }
 
 func benchDecision(_ context.Context, env *environment) ([]row, error) {
-	run, reading, err := readCalls(env.Workload)
+	run, err := newDecisionRun(env.Workload)
 	if err != nil {
 		return nil, err
 	}
-	ours, err := run.decideWithProofs()
-	if err != nil {
-		return nil, err
-	}
-	judge, err := peer.NewCedar(run.engine.Policy, workload.AmountLimit)
-	if err != nil {
-		return nil, err
-	}
+	ours, judge := run.ours, run.cedar
 	whole, err := run.decideWithPeer(judge.Judge, len(run.calls))
 	if err != nil {
 		return nil, fmt.Errorf("cedar-go: %w", err)
@@ -64,7 +59,7 @@ func benchDecision(_ context.Context, env *environment) ([]row, error) {
 			Note: fmt.Sprintf("cedar.Authorize alone has its requests built beforehand, for at most %d calls", peerSample)},
 		{Work: "Decision with proof", Ours: ours, Peer: mangle, PeerName: "plain Mangle",
 			Note: "plain Mangle has no shape cache, spells out its derivation, and takes the first 1% of the calls"},
-		{Work: "Reading arguments", Ours: reading, Note: "strict JSON, schema, secret scan and keyed digest; no engine's figure above includes it"},
+		{Work: "Reading arguments", Ours: run.reading, Note: "strict JSON, schema, secret scan and keyed digest; no engine's figure above includes it"},
 	}, nil
 }
 
@@ -81,19 +76,24 @@ func cpuPerCall(calls int, work func()) figure {
 	return took((used() - start) / time.Duration(calls))
 }
 
-func readCalls(w *workload.Workload) (*decisionRun, figure, error) {
+func newDecisionRun(w *workload.Workload) (*decisionRun, error) {
 	engine, err := rules.Compile(w.Policy, nil)
 	if err != nil {
-		return nil, figure{}, err
+		return nil, err
 	}
 	count, key := w.Scale.Calls, make([]byte, 32)
-	run := &decisionRun{engine, make([]workload.Call, 0, count), make([]rules.Call, count), make([]rules.Outcome, count)}
-	run.sent = slices.AppendSeq(run.sent, w.Calls())
-	return run, cpuPerCall(count, func() {
+	run := &decisionRun{engine: engine, calls: make([]rules.Call, count), outcomes: make([]rules.Outcome, count)}
+	run.sent = slices.AppendSeq(make([]workload.Call, 0, count), w.Calls())
+	run.reading = cpuPerCall(count, func() {
 		for i := range run.sent {
 			run.calls[i], run.sent[i].Arguments = engine.Read(run.sent[i].Tool, run.sent[i].Arguments, key), nil
 		}
-	}), nil
+	})
+	if run.ours, err = run.decideWithProofs(); err != nil {
+		return nil, err
+	}
+	run.cedar, err = peer.NewCedar(w.Policy, workload.AmountLimit)
+	return run, err
 }
 
 // tree returns the state of the session that sent a call.

@@ -31,19 +31,11 @@ type opaData struct {
 
 // benchOPA puts to OPA the questions that cedar-go gets, and holds it to the same answers.
 func benchOPA(ctx context.Context, env *environment) ([]row, error) {
-	run, _, err := readCalls(env.Workload)
+	run, err := newDecisionRun(env.Workload)
 	if err != nil {
 		return nil, err
 	}
-	ours, err := run.decideWithProofs()
-	if err != nil {
-		return nil, err
-	}
-	judge, err := peer.NewCedar(run.engine.Policy, workload.AmountLimit)
-	if err != nil {
-		return nil, err
-	}
-	asked, calls, err := run.questions(judge.Judge)
+	asked, calls, err := run.questions(run.cedar.Judge)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +47,7 @@ func benchOPA(ctx context.Context, env *environment) ([]row, error) {
 	if _, err := run.decideWithPeer(func(*peer.Question) rules.Rank { next++; return answers[next] }, calls); err != nil {
 		return nil, err
 	}
-	return []row{{Work: "Decision with proof", Ours: ours, Peer: took(cpu / time.Duration(calls)), PeerName: "OPA",
+	return []row{{Work: "Decision with proof", Ours: run.ours, Peer: took(cpu / time.Duration(calls)), PeerName: "OPA",
 		Note: fmt.Sprintf("OPA runs a prepared query on parsed inputs, for the first %d calls; all verdicts agree", calls)}}, nil
 }
 
