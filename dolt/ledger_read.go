@@ -47,7 +47,8 @@ func (s *Store) DecisionCount(ctx context.Context) (int, error) {
 // Scan visits the bodies of the records after one position and through another, in order.
 // The visitor may keep them, and may call the store.
 func (s *Store) Scan(ctx context.Context, after, through uint64, visit func(body []byte) error) error {
-	for ; after < through; after += pageSize {
+	for page := 1; after < through; page, after = page+1, after+pageSize {
+		s.scanned(page)
 		bodies, err := s.bodies(ctx, "WHERE seq > ? AND seq <= ? ORDER BY seq", int64(after), int64(min(after+pageSize, through)))
 		if err != nil {
 			return err

@@ -82,7 +82,9 @@ func (c *coverage) note(session *rules.Session, tool string, decision *rules.Dec
 	if unused := c.steps[session.Recipe]; len(unused) > 0 && decision.Outcome != rules.Repair {
 		recipe := c.engine.Policy.Recipes[session.Recipe]
 		c.steps[session.Recipe] = slices.DeleteFunc(unused, func(i int) bool {
-			return recipe.Team == session.Team && recipe.Steps[i].Tool == tool && c.engine.StepNames(&recipe.Steps[i], session, decision.Resources)
+			step := &recipe.Steps[i]
+			return recipe.Team == session.Team && step.Tool == tool &&
+				!slices.ContainsFunc(decision.Resources, func(id string) bool { return !c.engine.Policy.StepNames(step, session.Goal, id) })
 		})
 	}
 }

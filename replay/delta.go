@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -15,9 +16,12 @@ type delta struct {
 	// removedRules and addedRules mark, by position in each engine, the clauses that the other lacks.
 	removedRules, addedRules []bool
 	rules                    bool // some clause differs
+	builtin                  bool // the built-in rules differ
 	resources                bool // some resource entry or kind differs
 
 	tools, users, agents, teams, recipes map[string]bool
+	// touchedTools are those whose entries differ, or on whose calls a clause that differs could fire.
+	touchedTools map[string]bool
 	// recipeTeams own a recipe that differs, and credentialTeams a credential.
 	recipeTeams, credentialTeams map[string]bool
 }
@@ -39,6 +43,8 @@ func newDelta(base, candidate *rules.Engine) *delta {
 		}),
 	}
 	d.rules = slices.Contains(d.removedRules, true) || slices.Contains(d.addedRules, true)
+	d.builtin = old.Rules[rules.BuiltinFile] != next.Rules[rules.BuiltinFile]
+	d.findTouchedTools()
 	credentials := differingKeys(old.Credentials, next.Credentials, func(a, b rules.Credential) bool {
 		return a.Class == b.Class && a.Team == b.Team && a.Server == b.Server
 	})
@@ -95,14 +101,69 @@ func sameStep(a, b rules.Step) bool {
 		a.TTL == b.TTL && a.Calls == b.Calls && slices.Equal(a.Resources, b.Resources)
 }
 
-// touchesAll reports whether the change could touch a tree whatever its root
-// session: any tree may call any tool, name any resource and delegate to any agent.
-func (d *delta) touchesAll() bool {
-	return d.rules || d.resources || len(d.tools) > 0 || len(d.agents) > 0
+func (d *delta) findTouchedTools() {
+	d.touchedTools = maps.Clone(d.tools)
+	for id := range d.candidate.Policy.Tools {
+		if d.rules && d.openClause(id, nil, nil) != "" {
+			d.touchedTools[id] = true
+		}
+	}
 }
 
-// touches reports whether the change could move a call of a tree, given its root as each policy binds it.
+// openClause returns the place of a clause that differs and could fire on a call to a
+// tool, or "". The sessions, as each policy binds them, may be nil for any.
+func (d *delta) openClause(tool string, was, is *rules.Session) string {
+	find := func(engine *rules.Engine, differs []bool, session *rules.Session) string {
+		entry := engine.Policy.Tools[tool]
+		for i, clause := range engine.Rules() {
+			if differs[i] && !slices.ContainsFunc(clause.Body, func(p datalog.Pattern) bool { return neverHolds(&p, tool, &entry, session) }) {
+				return placeOf(&clause)
+			}
+		}
+		return ""
+	}
+	return cmp.Or(find(d.candidate, d.addedRules, is), find(d.base, d.removedRules, was))
+}
+
+// neverHolds reports whether a premise is false of every call to a tool, in a session or, if that is nil, in any.
+func neverHolds(premise *datalog.Pattern, id string, tool *rules.Tool, session *rules.Session) bool {
+	if premise.Negated || len(premise.Constants) == 0 {
+		return false
+	}
+	named := premise.Constants[len(premise.Constants)-1]
+	noneOf := func(actual ...string) bool { return named != "" && !slices.Contains(actual, named) }
+	switch premise.Predicate {
+	case "argument":
+		named = premise.Constants[0]
+		return len(tool.Record) == 0 || noneOf(tool.Record...)
+	case "call_tool":
+		return noneOf(id)
+	case "tool_server":
+		return noneOf(rules.ServerOf(id))
+	case "tool_scope":
+		return noneOf(tool.Scope)
+	case "tool_access":
+		return noneOf(string(tool.Access))
+	case "tool_risk":
+		return noneOf(string(tool.Risk))
+	case "session_user":
+		return session != nil && noneOf(session.User)
+	case "session_team":
+		return session != nil && noneOf(session.Team)
+	case "session_recipe":
+		return session != nil && noneOf(session.Recipe)
+	case "session_agent":
+		return session != nil && noneOf(session.Agents...)
+	}
+	return false
+}
+
+// touchesEveryCall reports whether the change could move any call at all: any
+// tree may name any resource, and delegate to any agent.
+func (d *delta) touchesEveryCall() bool { return d.builtin || d.resources || len(d.agents) > 0 }
+
+// touches reports whether the change could move a tree's calls to any tool, given its root as each policy binds it.
 func (d *delta) touches(was, is *rules.Session) bool {
-	return d.touchesAll() || d.users[is.User] || d.teams[is.Team] || d.credentialTeams[is.Team] ||
+	return d.touchesEveryCall() || d.users[is.User] || d.teams[is.Team] || d.credentialTeams[is.Team] ||
 		d.recipeTeams[is.Team] && (was.Recipe != is.Recipe || d.recipes[is.Recipe])
 }

@@ -118,7 +118,7 @@ func (d *delta) suspects(was, is *reading) []Cause {
 	old, next := d.base.CredentialFor(session.Team, tool), d.candidate.CredentialFor(session.Team, tool)
 	add(d.base.Policy.Credentials[old].Class != d.candidate.Policy.Credentials[next].Class, "credential", cmp.Or(next, old))
 	if d.rules && fired == "" {
-		open := cmp.Or(openClause(d.candidate, d.addedRules, is), openClause(d.base, d.removedRules, was))
+		open := d.openClause(tool, was.session, session)
 		add(open != "", "rule", open)
 	}
 	return found
@@ -137,31 +137,6 @@ func firedClause(engine *rules.Engine, changed []bool, r *reading) string {
 	for _, i := range r.Rules {
 		if changed[i] {
 			return placeOf(&engine.Rules()[i])
-		}
-	}
-	return ""
-}
-
-// openClause returns the place of a changed clause that the call's tool and session do not rule out, or "".
-func openClause(engine *rules.Engine, changed []bool, r *reading) string {
-	tool := engine.Policy.Tools[r.call.Tool]
-	rulesOut := func(premise datalog.Pattern) bool {
-		if premise.Negated || len(premise.Constants) == 0 {
-			return false
-		}
-		named := premise.Constants[len(premise.Constants)-1]
-		if premise.Predicate == "session_agent" {
-			return named != "" && !slices.Contains(r.session.Agents, named)
-		}
-		actual, known := map[string]string{
-			"call_tool": r.call.Tool, "session_user": r.session.User, "session_team": r.session.Team, "session_recipe": r.session.Recipe,
-			"tool_server": rules.ServerOf(r.call.Tool), "tool_scope": tool.Scope, "tool_access": string(tool.Access), "tool_risk": string(tool.Risk),
-		}[premise.Predicate]
-		return known && named != "" && named != actual
-	}
-	for i, clause := range engine.Rules() {
-		if changed[i] && !slices.ContainsFunc(clause.Body, rulesOut) {
-			return placeOf(&clause)
 		}
 	}
 	return ""

@@ -127,6 +127,18 @@ func (l *memoryLedger) ask(id string, origin rules.Origin, grants ...rules.Grant
 	}
 }
 
+// predict adds a grant to the tree's open preflight request, or else opens one.
+func (l *memoryLedger) predict(id string, grant rules.Grant) {
+	tree, _ := l.state(id)
+	for _, open := range tree.Requests {
+		if open.StatusAt(l.now) == rules.RequestOpen && open.Origin == rules.FromPreflight {
+			l.append(tree.Root().ID, proofs.Record{Request: new(tree.Extended(open, []rules.Grant{grant}))})
+			return
+		}
+	}
+	l.ask(id, rules.FromPrediction, grant)
+}
+
 // answer closes the tree's open requests. An approval gives at most some calls for each grant.
 func (l *memoryLedger) answer(id string, status rules.RequestStatus, atMost int) {
 	tree, _ := l.state(id)

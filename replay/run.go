@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/scopememory/scopememory/proofs"
@@ -205,8 +206,14 @@ func (r *replayer) begin(root *proofs.Record) *twin {
 	}
 	was, is := r.bind(root.Session)
 	t := &twin{selected: filter.Recipe == "" || filter.Recipe == was.Recipe || filter.Recipe == is.Recipe || filter.Recipe == root.Session.Recipe}
-	if t.simulated = t.selected && (r.options.Coverage || r.touches(&was, &is)); !t.simulated {
+	t.whole = r.options.Coverage || r.touches(&was, &is)
+	if t.simulated = t.selected && (t.whole || len(r.touchedTools) > 0); !t.simulated {
 		return t
+	}
+	for _, step := range r.base.Policy.Recipes[was.Recipe].Steps {
+		if step.Approval == rules.Human {
+			t.foreseen = append(t.foreseen, step.Tool)
+		}
 	}
 	if !was.ScopesNamed {
 		was.Scopes = r.base.Policy.DefaultConsent(was.Team, was.Agents[0])
@@ -223,7 +230,7 @@ func (r *replayer) follow(ctx context.Context, t *twin, record *proofs.Record, f
 	if counts && record.Decision != nil {
 		r.tally.Total++
 	}
-	if !t.simulated {
+	if !t.simulated || record.Decision != nil && !r.bearsOn(t, record.Decision.Call.Tool) {
 		return nil
 	}
 	var wasAsked, isAsked bool
@@ -247,6 +254,12 @@ func (r *replayer) follow(ctx context.Context, t *twin, record *proofs.Record, f
 		r.tally.ApprovalsAdded++
 	}
 	return nil
+}
+
+// bearsOn reports whether a tree's calls to a tool must be decided again. Each tool has
+// its own budgets, grants and requests, so the others cannot affect the result.
+func (r *replayer) bearsOn(t *twin, tool string) bool {
+	return t.whole || r.touchedTools[tool] || slices.Contains(t.foreseen, tool)
 }
 
 // decide leaves a call's two readings in the replayer, and judges them.

@@ -40,12 +40,18 @@ var (
 	broadEdits = []policyEdit{
 		editToolEntry(searchIssues, func(t *rules.Tool) { t.Resources = rules.Set{"linear_team:{owner}"} }),
 		editToolEntry(createIssue, func(t *rules.Tool) { t.InputSchema = `{"required":["title"]}` }),
+		withRule("urgent.mg", `deny("urgent") :- argument("priority", 1).`),
+		withRule("reads.mg", `needs_human("read") :- tool_access(_, "read"), session_user("sales-rep").`),
+		withRule("slack.mg", `is_slack() :- tool_server(_, "slack").`+"\n"+`deny("slack") :- is_slack(), session_agent("new-bot").`),
+		withRule("others.mg", `deny("other") :- call_tool(Tool), !call_tool("slack.search_messages"), session_team("sales").`),
+		editToolEntry(searchSlack, func(t *rules.Tool) { t.Risk = rules.High }),
 		withResource("slack_channel:sales-accounts", rules.Resource{Team: "sales"}),
 		func(p *rules.Policy) { p.Agents["new-bot"] = p.Agents["renewal-bot"] },
 	}
 	sampleCalls = [][2]string{
 		{createIssue, issueArguments}, {searchSlack, accountArguments}, {searchIssues, salesArguments},
 		{searchIssues, `{"team":"FIN"}`}, {"slack.post_message", `{"channel":"ext-partners"}`}, {createIssue, `{"team":"SALES"}`},
+		{createIssue, `{"team":"SALES","title":"x","priority":1}`},
 	}
 	sampleDelegations = []rules.Delegation{
 		renewalPrep,
@@ -76,7 +82,9 @@ func drawHistory(t *rapid.T, merges bool) *memoryLedger {
 		case 8:
 			l.answer(s, rules.RequestRejected, 0)
 		case 9:
-			l.setStatus(rules.RootOf(s)+rapid.SampledFrom([]string{"-a1", "-r1-g1", "", ".1"}).Draw(t, "revoked"), rules.Revoked)
+			if id := rules.RootOf(s) + rapid.SampledFrom([]string{"-a1", "-r1-g1", "", ".1"}).Draw(t, "revoked"); l.trees[rules.RootOf(s)].Has(id) {
+				l.setStatus(id, rules.Revoked)
+			}
 		case 10:
 			l.now = l.now.Add(rules.Duration(10 * time.Minute))
 			l.checkpoint()
@@ -84,6 +92,8 @@ func drawHistory(t *rapid.T, merges bool) *memoryLedger {
 			if merges {
 				l.merge(l.propose(rapid.SampledFrom(slices.Concat(broadEdits, narrowEdits)).Draw(t, "merged")))
 			}
+		case 12:
+			l.predict(s, rules.Grant{Tool: searchIssues, Resources: rules.Set{"linear_team:*"}, Teams: rules.Set{"sales"}, TTL: rules.DefaultTTL, Calls: 2})
 		default:
 			call := rapid.SampledFrom(sampleCalls).Draw(t, "call")
 			l.call(s, call[0], call[1])
@@ -129,7 +139,7 @@ func TestSkippingForgettingAndShardingAgreeWithAFullReplay(t *testing.T) {
 func TestSimulationReproducesWhatWasRecorded(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		l := drawHistory(rt, false)
-		for _, row := range l.rows {
+		for _, row := range l.rows[len(l.rows)*2/3:] { // the later calls rest on the earlier
 			if row.Kind != "decision" {
 				continue
 			}

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
@@ -70,11 +71,24 @@ func (s *simulation) settle(r *reading, record *proofs.Record) (asks bool) {
 	if r.session.Imported {
 		return true // it requests nothing, but would have needed a person
 	}
-	request, isNew, _ := s.engine.Escalate(s.tree, r.session, r.call, &r.Decision, record.At) // past the limit the call just waits
-	if isNew {
-		s.tree.Open(request)
+	if s.engine.Pending(s.tree, r.session, r.call, &r.Decision, record.At) != nil || s.atLimit(r.call.Tool, record.At) {
+		return false
 	}
-	return isNew
+	return s.ask([]rules.Grant{s.engine.Ask(r.session, r.call, &r.Decision, record.At)}, record.At)
+}
+
+// atLimit reports whether calls to a tool may open no more requests. A session's
+// limits are applied to each tool apart, so that no tool's calls affect another's.
+func (s *simulation) atLimit(tool string, now rules.Time) bool {
+	open, all := 0, 0
+	for i := range s.tree.Requests {
+		if request := &s.tree.Requests[i]; slices.ContainsFunc(request.Grants, func(g rules.Grant) bool { return g.Tool == tool }) {
+			if all++; request.StatusAt(now) == rules.RequestOpen {
+				open++
+			}
+		}
+	}
+	return open >= rules.MaxOpenRequests || all >= rules.MaxRequests
 }
 
 // preflight reports whether a session's preflight opens a request.
@@ -83,18 +97,15 @@ func (s *simulation) preflight(id string, now rules.Time) bool {
 	if session == nil || session.Imported {
 		return false
 	}
-	return s.ask(session, s.engine.Preflight(s.tree, session, now), rules.FromPreflight, now)
+	return s.ask(s.engine.Preflight(s.tree, session, now), now)
 }
 
-func (s *simulation) ask(session *rules.Session, grants []rules.Grant, origin rules.Origin, now rules.Time) bool {
-	if session == nil || len(grants) == 0 {
-		return false
+// ask opens a request for the grants, and reports whether there are any.
+func (s *simulation) ask(grants []rules.Grant, now rules.Time) bool {
+	if len(grants) > 0 {
+		s.tree.Open(s.tree.Extended(rules.Request{ID: strconv.Itoa(len(s.tree.Requests)), Expires: min(s.tree.Root().Expires, now.Add(rules.RequestTTL))}, grants))
 	}
-	request, err := s.tree.NewRequest(session, grants, origin, now)
-	if err == nil {
-		s.tree.Open(request)
-	}
-	return err == nil
+	return len(grants) > 0
 }
 
 // answer applies a recorded answer to the open requests for the access that it
@@ -122,7 +133,7 @@ func (s *simulation) answer(asked []rules.Grant, answer *proofs.Answer, now rule
 		s.tree.Requests[i].Grants = answered
 		s.tree.Close(request.ID, answer.Status, answer.Reason, now)
 		if len(others) > 0 {
-			request.ID, request.Grants = request.ID+"+", others
+			request.ID, request.Grants = strconv.Itoa(len(s.tree.Requests)), others
 			s.tree.Open(request)
 		}
 	}
@@ -146,20 +157,31 @@ func (s *simulation) grant(ask, recordedAsk *rules.Grant, answer *proofs.Answer)
 	slices.SortFunc(s.tree.Approved, func(a, b rules.Grant) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-func (s *simulation) setStatus(change *proofs.Change) {
-	id := change.ID
-	if i := slices.IndexFunc(s.drewOn, func(in standIn) bool { return in.grant == id }); i >= 0 {
-		id = s.drewOn[i].step
+// setStatus applies a recorded change. Grants have other ids here than they had at
+// the time, except approved ones. Asked is the recorded grant, if it still awaits an answer.
+func (s *simulation) setStatus(change *proofs.Change, asked *rules.Grant) {
+	if i := slices.IndexFunc(s.drewOn, func(in standIn) bool { return in.grant == change.ID }); i >= 0 {
+		s.tree.SetStatus(s.drewOn[i].step, change.Status)
+	} else if !slices.ContainsFunc(s.tree.Automatic, func(g rules.AutomaticGrant) bool { return g.ID == change.ID }) {
+		s.tree.SetStatus(change.ID, change.Status)
 	}
-	s.tree.SetStatus(id, change.Status)
+	for _, request := range s.tree.Requests {
+		for _, ask := range request.Grants {
+			if asked != nil && ask.SameAccess(asked) {
+				s.tree.SetStatus(ask.ID, change.Status)
+			}
+		}
+	}
 }
 
 // twin is one session tree under both policies.
 type twin struct {
 	was, is simulation
-	// selected is set if the tree passes the filter, and simulated if its calls are decided again.
-	selected, simulated bool
-	// asked holds the grants of the recorded requests that are still open, as first asked.
+	// selected is set if the tree passes the filter, simulated if some of its calls are decided again, and whole if all are.
+	selected, simulated, whole bool
+	// foreseen holds the tools of the recipe's human steps, which share the preflight's request.
+	foreseen []string
+	// asked holds the grants of the recorded requests that are still open.
 	asked map[string][]rules.Grant
 	// moved holds, by tool, the latest changed call. Later calls share its budgets.
 	moved map[string]Move
@@ -180,25 +202,35 @@ func (t *twin) apply(record *proofs.Record) (wasAsked, isAsked bool) {
 		t.is.answer(t.asked[record.Answer.Request], record.Answer, record.At)
 		delete(t.asked, record.Answer.Request)
 	case record.Change != nil:
-		t.was.setStatus(record.Change)
-		t.is.setStatus(record.Change)
+		asked := t.unanswered(record.Change.ID)
+		t.was.setStatus(record.Change, asked)
+		t.is.setStatus(record.Change, asked)
 	}
 	return false, false
+}
+
+// unanswered returns the grant with the id from a recorded request that is open, or nil.
+func (t *twin) unanswered(id string) *rules.Grant {
+	for _, grants := range t.asked {
+		if i := slices.IndexFunc(grants, func(g rules.Grant) bool { return g.ID == id }); i >= 0 {
+			return &grants[i]
+		}
+	}
+	return nil
 }
 
 // request notes what people were asked. The policy's own requests arise again
 // from preflights and calls; those that it did not cause are taken as recorded.
 func (t *twin) request(request *rules.Request, now rules.Time) {
 	known := t.asked[request.ID]
-	added := slices.DeleteFunc(slices.Clone(request.Grants), func(grant rules.Grant) bool {
-		return slices.ContainsFunc(known, func(g rules.Grant) bool { return g.ID == grant.ID })
-	})
+	added := request.Grants[min(len(known), len(request.Grants)):]
 	if t.asked == nil {
 		t.asked = map[string][]rules.Grant{}
 	}
-	t.asked[request.ID] = append(known, added...)
-	if request.Origin == rules.FromAgent || request.Origin == rules.FromPrediction {
-		t.was.ask(t.was.tree.Session(request.Session), added, request.Origin, now)
-		t.is.ask(t.is.tree.Session(request.Session), added, request.Origin, now)
+	t.asked[request.ID] = request.Grants
+	// Only a prediction adds to a request that is open.
+	if len(known) > 0 || request.Origin == rules.FromAgent || request.Origin == rules.FromPrediction {
+		t.was.ask(added, now)
+		t.is.ask(added, now)
 	}
 }

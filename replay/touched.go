@@ -18,7 +18,7 @@ const recordsPerIndexedTree = 200
 // touchedTrees lists, from the index of sessions, the trees that the change can touch.
 // It reports false where a scan is quicker, or is needed to count a selection's calls.
 func (w *whatIf) touchedTrees(ctx context.Context, through uint64) (subjects []string, listed bool, err error) {
-	if o := &w.options; o.Coverage || o.Filter != (Filter{}) || o.Shard != (Shard{}) || w.touchesAll() {
+	if o := &w.options; o.Coverage || o.Filter != (Filter{}) || o.Shard != (Shard{}) || w.touchesEveryCall() || len(w.touchedTools) > 0 {
 		return nil, false, nil
 	}
 	var filter proofs.SessionFilter
