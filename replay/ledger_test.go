@@ -229,6 +229,10 @@ func (l *memoryLedger) Sessions(_ context.Context, filter proofs.SessionFilter, 
 	return err
 }
 
+func (l *memoryLedger) SameTools(_ context.Context, a, b string) (bool, error) {
+	return maps.EqualFunc(l.snapshots[a].Policy.Tools, l.snapshots[b].Policy.Tools, rules.Tool.Equal), nil
+}
+
 func (l *memoryLedger) Snapshot(_ context.Context, commit string) (*rules.Snapshot, error) {
 	if snapshot := l.snapshots[commit]; snapshot != nil {
 		return snapshot, nil
