@@ -25,9 +25,24 @@ test:
 bench: build
 	cd bench && $(GO) run -tags $(TAGS) -ldflags -s . $(BENCH)
 
-lint: $(TOOLS)/golangci-lint
+lint: $(TOOLS)/golangci-lint $(TOOLS)/actionlint
 	$(GO) vet -tags $(TAGS) ./...
 	$(TOOLS)/golangci-lint run ./...
+	$(TOOLS)/actionlint .github/workflows/*.yml
+	@# The templates are checked where `smctl ci init` puts them, so that their use of the Action is too.
+	rm -rf $(TOOLS)/policy && mkdir -p $(TOOLS)/policy/.git $(TOOLS)/policy/.github/actions/smctl
+	cp -R ci/workflows $(TOOLS)/policy/.github && cp ci/action.yml $(TOOLS)/policy/.github/actions/smctl
+	cd $(TOOLS)/policy && $(TOOLS)/actionlint
 
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(TOOLS)/actionlint:
+	GOBIN=$(TOOLS) $(GO) install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+
+# Cuts the fake GitHub's contract from GitHub's OpenAPI description again. It needs npm.
+OPENAPI := review/github/githubtest/openapi
+.PHONY: openapi
+openapi:
+	npm install --no-save --ignore-scripts --prefix $(TOOLS) @octokit/openapi@23.0.2
+	node $(OPENAPI)/cut.mjs $(TOOLS)/node_modules/@octokit/openapi/generated/api.github.com.json > $(OPENAPI)/api.json

@@ -92,14 +92,20 @@ func (g *Gate) Approve(ctx context.Context, branch string, ruling Ruling, actor 
 			return nil, err
 		}
 	}
-	approval := Approval{Head: r.Head, Rows: r.motion.rows, Gained: r.motion.gained, AcceptsIndeterminate: ruling.AcceptsIndeterminate, At: now()}
-	if approval.Signature, err = actor.Sign(r.Main.Policy, approval.statement(g.Main.Trust, branch)); err != nil {
+	approval, err := g.signApproval(r, actor, ruling.AcceptsIndeterminate)
+	if err != nil {
 		return nil, err
 	}
 	if err := g.Ledger.Record(ctx, branchSubject(branch), ApprovalEvent, approval); err != nil {
 		return nil, err
 	}
 	return r, g.tally(ctx, r)
+}
+
+func (g *Gate) signApproval(r *Review, actor identity.Actor, acceptsIndeterminate bool) (approval Approval, err error) {
+	approval = Approval{Head: r.Head, Rows: r.motion.rows, Gained: r.motion.gained, AcceptsIndeterminate: acceptsIndeterminate, At: now()}
+	approval.Signature, err = actor.Sign(r.Main.Policy, approval.statement(g.Main.Trust, r.Branch))
+	return approval, err
 }
 
 // hear inspects a branch for a person who is about to rule on it.

@@ -206,7 +206,11 @@ func (g *Gate) Check(ctx context.Context, branch string, options replay.Options)
 	if err != nil {
 		return nil, err
 	}
-	check := &Check{Review: r}
+	return g.check(ctx, r, options)
+}
+
+func (g *Gate) check(ctx context.Context, r *Review, options replay.Options) (check *Check, err error) {
+	check = &Check{Review: r}
 	if r.Candidate == nil || r.Kind != KindProposal {
 		return check, nil
 	}

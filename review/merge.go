@@ -48,6 +48,11 @@ func (g *Gate) tryMerge(ctx context.Context, branch string, actor identity.Actor
 	if err != nil {
 		return Merged{}, err
 	}
+	return g.mergeChecked(ctx, check, actor)
+}
+
+func (g *Gate) mergeChecked(ctx context.Context, check *Check, actor identity.Actor) (_ Merged, err error) {
+	branch := check.Branch
 	if _, err := actor.Identify(check.Main.Policy); err != nil {
 		return Merged{}, err
 	}

@@ -1,0 +1,213 @@
+package github
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// These keep a body's own part under two thirds of MaxBody, whatever an agent writes.
+const (
+	maxListBytes = 8 << 10
+	maxArguments = 16 << 10
+	maxNodes     = 24
+	maxLabel     = 60
+)
+
+var origins = map[rules.Origin]string{
+	rules.FromPreflight:  "The session's recipe leaves these steps to a person.",
+	rules.FromCall:       "The agent made a call that needs a person, and is waiting.",
+	rules.FromAgent:      "The agent asked ahead of its calls.",
+	rules.FromPrediction: "The session's calls so far suggest that it will need this.",
+}
+
+// describe writes the part of a pull request's body that comes before the evidence.
+func (p *pass) describe(change *Change) string {
+	var body strings.Builder
+	if change.Session != nil {
+		p.describeRequest(&body, change)
+	} else {
+		authors := "nobody who signed it"
+		if len(change.Authors) > 0 {
+			authors = report.Code(strings.Join(change.Authors, ", "))
+		}
+		fmt.Fprintf(&body, "## Proposal\n\nBy %s.\n\n", authors)
+		var lines []string
+		for line := range strings.Lines(strings.Join(change.Messages, "\n")) {
+			if line = strings.TrimPrefix(strings.TrimSpace(line), "- "); line != "" {
+				lines = append(lines, "- "+report.Prose(line))
+			}
+		}
+		body.WriteString(bounded(lines))
+		body.WriteString(proposalDiagram(p.main.Policy, change.Policy))
+	}
+	fmt.Fprintf(&body, "\n**Approve** this pull request to merge the Dolt branch %s, or **close** it to reject. The merge button grants nothing.\n\n", report.Code(change.Branch))
+	return body.String()
+}
+
+func (p *pass) describeRequest(body *strings.Builder, change *Change) {
+	session, request := change.Session, change.Request
+	fmt.Fprintf(body, "## Request\n\n%s, acting for %s in team %s, asks for access. %s The request expires at %s.\n\n",
+		report.Code(strings.Join(session.Agents, " → ")), report.Code(session.User), report.Code(session.Team), origins[request.Origin], request.Expires)
+	fmt.Fprintf(body, "- Goal, as the user signed it: %s\n", report.Code(session.Goal))
+	if session.Recipe != "" {
+		fmt.Fprintf(body, "- Recipe: %s\n", report.Code(session.Recipe))
+	}
+	if request.Note != "" {
+		fmt.Fprintf(body, "- The agent's own words, which nothing has checked: %s\n", report.Code(request.Note))
+	}
+	body.WriteString("\n### Access asked for\n\n| Tool | Access | Risk | Resource | Calls | For | Approving teams |\n|---|---|---|---|---|---|---|\n")
+	var rows []string
+	var paths [][]string
+	for _, grant := range change.Grants {
+		tool, resources := p.main.Policy.Tools[grant.Tool], []string{"none"}
+		var targets []rules.Target
+		for i, pattern := range grant.Resources {
+			targets = append(targets, p.main.Locate(pattern))
+			resources = append(resources[:i], describeResource(pattern, &targets[i], grant.NamedInGoal))
+		}
+		for _, resource := range resources {
+			rows = append(rows, fmt.Sprintf("| %s | %s | %s | %s | %d | %s | %s |",
+				report.Code(grant.Tool), tool.Access, tool.Risk, resource, grant.Calls, grant.TTL, report.Code(strings.Join(grant.Teams, ", "))))
+		}
+		paths = append(paths, p.main.ContextPath(session, grant.Tool, targets))
+	}
+	body.WriteString(bounded(rows))
+	if arguments, shown := p.arguments(change); shown {
+		fmt.Fprintf(body, "\n### Arguments\n\nThe grant is for one call with exactly these.\n\n%s\n", arguments)
+	} else if change.exact() {
+		fmt.Fprintf(body, "\n### Arguments\n\nThe grant is for one call whose arguments are not shown here, so **an approval on GitHub does not count**. Use the console, or `smctl diff %s`.\n", change.Branch)
+	}
+	body.WriteString(diagram(paths))
+}
+
+func describeResource(pattern string, target *rules.Target, namedInGoal bool) string {
+	text := report.Code(pattern)
+	for _, trait := range []struct {
+		holds bool
+		name  string
+	}{{target.Restricted, "restricted"}, {target.External, "external"}, {len(target.Teams) == 0, "unlisted"}, {namedInGoal, "if named in the goal"}} {
+		if trait.holds {
+			text += ", " + trait.name
+		}
+	}
+	return text
+}
+
+// arguments returns a high-risk call's arguments as a code block, if they may and can be shown whole.
+func (p *pass) arguments(change *Change) (block string, shown bool) {
+	value := jsontext.Value(change.Arguments)
+	if !p.settings.ShowArguments || !change.exact() || value.Indent(jsontext.WithIndent("  ")) != nil {
+		return "", false
+	}
+	// JSON's own escapes keep the value as it is, show what is invisible, and let nothing close the block.
+	var text strings.Builder
+	for _, r := range string(value) {
+		if r == '\n' || unicode.IsGraphic(r) && r != '`' {
+			text.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&text, `\u%04x`, unit)
+		}
+	}
+	return "```json\n" + text.String() + "\n```", text.Len() <= maxArguments
+}
+
+// bounded joins as many lines as fit in a list.
+func bounded(lines []string) string {
+	var text strings.Builder
+	for i, line := range lines {
+		if text.Len()+len(line) > maxListBytes {
+			return fmt.Sprintf("%s\n**%d more not shown.**\n", &text, len(lines)-i)
+		}
+		text.WriteString(line + "\n")
+	}
+	return text.String()
+}
+
+// proposalDiagram draws what the changed recipes reach.
+func proposalDiagram(main, proposed *rules.Policy) string {
+	var paths [][]string
+	for _, entry := range differing(main, proposed) {
+		if entry.Section != "recipes" {
+			continue
+		}
+		recipe := proposed.Recipes[entry.Name]
+		for _, step := range recipe.Steps {
+			if slices.ContainsFunc(main.Recipes[entry.Name].Steps, func(old rules.Step) bool { return reflect.DeepEqual(old, step) }) {
+				continue
+			}
+			path := []string{"team:" + recipe.Team, "recipe:" + entry.Name, "tool:" + step.Tool, "scope:" + proposed.Tools[step.Tool].Scope}
+			for _, resource := range step.Resources {
+				path = append(path, "resource:"+resource)
+			}
+			paths = append(paths, path)
+		}
+	}
+	return diagram(paths)
+}
+
+// diagram draws context paths in Mermaid. Neighbours of one kind stand side by
+// side, and the arrows from a user onwards point back towards the team.
+func diagram(paths [][]string) string {
+	var nodes, lines []string
+	omitted := false
+	for _, path := range paths {
+		var before, layer []int
+		kind, arrow := "", "  n%d --> n%d"
+		for _, node := range path {
+			id := slices.Index(nodes, node)
+			if id < 0 && len(nodes) == maxNodes {
+				omitted = true
+				break
+			} else if id < 0 {
+				id, nodes = len(nodes), append(nodes, node)
+				lines = append(lines, fmt.Sprintf("  n%d[\"%s\"]", id, label(node)))
+			}
+			if next, _, _ := strings.Cut(node, ":"); next != kind {
+				before, layer, kind = layer, nil, next
+			}
+			if layer = append(layer, id); kind == "user" {
+				arrow = "  n%[2]d --> n%[1]d"
+			}
+			for _, from := range before {
+				if edge := fmt.Sprintf(arrow, from, id); !slices.Contains(lines, edge) {
+					lines = append(lines, edge)
+				}
+			}
+		}
+	}
+	if omitted {
+		lines = append(lines, `  more["more not shown"]`)
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return "\n### Context path\n\n```mermaid\nflowchart TD\n" + strings.Join(lines, "\n") + "\n```\n"
+}
+
+// label writes all but plain letters and digits as Mermaid's character codes, so that a name is never syntax.
+func label(node string) string {
+	kind, name, _ := strings.Cut(node, ":")
+	text := kind + " "
+	for i, r := range []rune(report.Line(name)) {
+		switch {
+		case i == maxLabel:
+			return text + "..."
+		case r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" ./-", r)):
+			text += string(r)
+		default:
+			text += fmt.Sprintf("#%d;", r)
+		}
+	}
+	return text
+}

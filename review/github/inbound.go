@@ -1,0 +1,150 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// importPull makes a person's pull request a Dolt branch, and keeps it so.
+func (p *pass) importPull(ctx context.Context, branch string) error {
+	pull := p.pulls[branch]
+	if !imported(branch) || pull.Draft || p.unrelated[pull.Number] == pull.Head {
+		return nil
+	}
+	l, err := p.link(ctx, branch)
+	switch head := p.branches[branch]; {
+	case err != nil:
+		return err
+	case l.Head != "" && head == "":
+		return nil // it has its answer, which follow passes on
+	case l.Head != "" && l.Head == head && l.GitHead == pull.Head:
+		change, err := p.inspect(ctx, branch)
+		if err != nil || change.Effect == l.Effect || change.Fault != nil {
+			return err
+		}
+		return p.announce(ctx, l, pull, change)
+	}
+	if fetched, err := p.git.FetchPull(ctx, pull.Number); err != nil || fetched != pull.Head {
+		return err // if it is moving, the next pass will see where to
+	}
+	proposed, err := p.propose(ctx, branch, pull)
+	if refusal, isProblems := errors.AsType[rules.Problems](err); isProblems {
+		return p.refuse(ctx, l, branch, refusal)
+	} else if errors.Is(err, rules.ErrRefused) {
+		return p.refuse(ctx, l, branch, rules.Problems{{Message: err.Error()}})
+	} else if err != nil {
+		return err
+	}
+	if !proposed {
+		if p.unrelated[pull.Number] = pull.Head; l.Number == 0 {
+			return nil
+		}
+		return p.refuse(ctx, l, branch, rules.Problems{{Message: "it no longer changes the policy"}})
+	}
+	if err := p.look(ctx); err != nil {
+		return err
+	}
+	change, err := p.inspect(ctx, branch)
+	if err != nil {
+		return err
+	}
+	return p.announce(ctx, l, pull, change)
+}
+
+// propose commits a pull request's edit on its branch. It reports false if that changes no policy.
+func (p *pass) propose(ctx context.Context, branch string, pull *Pull) (proposed bool, err error) {
+	edit, err := p.git.Edit(ctx, p.git.Main(), pull.Head, p.main.Policy)
+	if err != nil {
+		return false, err
+	}
+	onto := func(main *rules.Policy) (*rules.Policy, error) {
+		policy, problems := edit.Proposal(main)
+		if problems != nil {
+			return nil, problems
+		}
+		return cmp.Or(policy, main), nil
+	}
+	if policy, err := onto(p.main.Policy); err != nil || policy == p.main.Policy {
+		return false, err
+	}
+	authors, err := p.authors(ctx, pull)
+	if err != nil {
+		return false, err
+	}
+	return true, p.repository.Propose(ctx, branch, report.Line(pull.Title)+"\n\n"+pull.URL, onto, authors)
+}
+
+// authors returns who opened a pull request and all who pushed to it. None of them may approve it.
+func (p *pass) authors(ctx context.Context, pull *Pull) (authors []Witness, err error) {
+	logins, err := p.client.pushers(ctx, pull)
+	if hasStatus(err, http.StatusNotFound, http.StatusForbidden) || err == nil && logins == nil {
+		return nil, rules.Refusef("GitHub does not yet say who pushed this commit; if that lasts, push it to a branch of this repository")
+	} else if err != nil {
+		return nil, err
+	}
+	for _, login := range append([]string{pull.Author}, logins...) {
+		user := userOf(p.main.Policy, login)
+		if user == "" {
+			return nil, rules.Refusef("%s opened or pushed to it, and is the `github` login of no active user on main", login)
+		}
+		if !slices.ContainsFunc(authors, func(author Witness) bool { return author.User == user }) {
+			authors = append(authors, Witness{User: user, Evidence: fmt.Sprintf("%s wrote %s at %s", login, pull.URL, pull.Head)})
+		}
+	}
+	return authors, nil
+}
+
+// announce shows reviewers what a person's pull request would now do, and asks them.
+func (p *pass) announce(ctx context.Context, l link, pull *Pull, change *Change) error {
+	text := p.describe(change)
+	evidence, err := p.repository.Evidence(ctx, change.Branch, MaxComment-len(text))
+	if err == nil {
+		err = p.client.KeepComment(ctx, pull.Number, proposalComment, text+evidence)
+	}
+	if err == nil {
+		err = p.client.ask(ctx, pull, p.judges(change))
+	}
+	if err == nil {
+		err = p.relink(ctx, l, pull, pull.Head, change)
+	}
+	if err == nil {
+		p.did("imported", change.Branch, pull.URL, "")
+	}
+	return err
+}
+
+// refuse says why a pull request has no branch, and removes the one from an earlier head.
+func (p *pass) refuse(ctx context.Context, l link, branch string, problems rules.Problems) error {
+	pull := p.pulls[branch]
+	if l.Head != "" || l.GitHead != pull.Head {
+		if err := p.withdraw(ctx, l, branch, pull); err != nil {
+			return err
+		}
+		p.did("refused", branch, pull.URL, problems[0].String())
+	}
+	return p.client.KeepComment(ctx, pull.Number, proposalComment, "**This is not a proposal that can be approved.**\n\n"+ProblemList(problems))
+}
+
+// withdraw parts a person's pull request from its branch.
+func (p *pass) withdraw(ctx context.Context, l link, branch string, pull *Pull) error {
+	if err := p.relink(ctx, l, pull, pull.Head, &Change{Branch: branch}); err != nil || p.branches[branch] == "" {
+		return err
+	}
+	return p.repository.Delete(ctx, branch)
+}
+
+// ProblemList renders problems as Markdown of a bounded size.
+func ProblemList(problems rules.Problems) string {
+	lines := make([]string, len(problems))
+	for i, problem := range problems {
+		lines[i] = "- " + report.Prose(problem.String())
+	}
+	return bounded(lines)
+}

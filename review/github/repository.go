@@ -1,0 +1,119 @@
+package github
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Repository is the canonical side of the mirror. What its gate does not permit is rules.ErrRefused.
+type Repository interface {
+	// Exclusively runs a job while no other daemon runs one.
+	Exclusively(ctx context.Context, job func() error) error
+	Main(ctx context.Context) (*rules.Snapshot, error)
+	// Branches returns the head of each branch that awaits an answer.
+	Branches(ctx context.Context) (map[string]string, error)
+	Inspect(ctx context.Context, branch string) (*Change, error)
+	// Evidence returns the checks of a branch as Markdown, in at most limit bytes.
+	Evidence(ctx context.Context, branch string, limit int) (string, error)
+	// Outcome says whether a head that no longer awaits an answer is in main and, if not, why.
+	Outcome(ctx context.Context, branch, head string) (merged bool, why string, err error)
+
+	// Propose starts a branch again from main, with an edit by some people.
+	Propose(ctx context.Context, branch, message string, edit func(main *rules.Policy) (*rules.Policy, error), authors []Witness) error
+	// Merge runs the gate on a change. The approvals leave no trace unless it passes.
+	Merge(ctx context.Context, change *Change, approvals []Witness) error
+	Reject(ctx context.Context, branch, reason string, by Witness) error
+	Delete(ctx context.Context, branch string) error
+
+	// Publish exchanges branches with a Dolt git remote, and returns the heads that it then has.
+	// The remote is the local copy if Dolt can reach that, and else the one on GitHub.
+	Publish(ctx context.Context, localDir, cloneURL string, ledger bool) (heads map[string]string, err error)
+	// LedgerLength returns how many records the ledger holds.
+	LedgerLength(ctx context.Context) (uint64, error)
+
+	// Remember records a value in the ledger. Recall reads the last one, if any.
+	Remember(ctx context.Context, name string, value any) error
+	Recall(ctx context.Context, name string, value any) error
+}
+
+// Change is a branch as it would merge into main now.
+type Change struct {
+	Branch, Head string
+	// Effect is a digest of the rows that would change and the access that would be gained.
+	Effect string
+	// Policy and Grants are the merged policy and the grants that it adds. Policy is nil if Fault says why there is none.
+	Policy *rules.Policy
+	Grants []rules.Grant
+	Fault  error
+
+	Authors  rules.Set
+	Messages []string
+	// Entitled returns why a user's approval would not count, or nil.
+	Entitled func(user string) error
+
+	// These are set for a request.
+	Request   *rules.Request
+	Session   *rules.Session
+	Arguments rules.JSON
+}
+
+func (c *Change) exact() bool { return len(c.Grants) > 0 && c.Grants[0].Exact() }
+
+// Witness is a user of the policy whom GitHub saw act.
+type Witness struct {
+	User string
+	// Evidence says where, and under which login.
+	Evidence             string
+	AcceptsIndeterminate bool
+}
+
+const (
+	// mirroredPrefix starts the git branches that mirror Dolt's.
+	mirroredPrefix = "smctl/"
+	// importedPrefix starts the Dolt branches that are made from people's pull requests.
+	importedPrefix = "github/pr-"
+)
+
+// BranchOf returns the Dolt branch that a pull request stands for, and whether a person wrote its files.
+func (c *Client) BranchOf(pull *Pull) (branch string, byHand bool) {
+	branch, mirrored := strings.CutPrefix(pull.Branch, mirroredPrefix)
+	if mirrored && pull.Repository == c.owner+"/"+c.name && !imported(branch) {
+		return branch, false
+	}
+	return importedPrefix + strconv.Itoa(pull.Number), true
+}
+
+func imported(branch string) bool { return strings.HasPrefix(branch, importedPrefix) }
+
+// linkVersion is the version of what the mirror records in the ledger.
+const linkVersion = 1
+
+// link ties one head of a pull request to one head and effect of a Dolt branch.
+// A review of the first counts as an approval of the others, and of nothing else.
+type link struct {
+	Version int    `json:"version"`
+	Number  int    `json:"number"`
+	URL     string `json:"url"`
+	GitHead string `json:"git_head"`
+	// Head is empty while a person's pull request has no branch.
+	Head   string `json:"head"`
+	Effect string `json:"effect"`
+	// ArgumentsShown is set if the pull request shows a high-risk call's arguments.
+	ArgumentsShown bool `json:"arguments_shown,omitzero"`
+	// Seen is the last review from before this link, and VoidThrough the last that was of something else.
+	Seen        int64 `json:"seen,omitzero"`
+	VoidThrough int64 `json:"void_through,omitzero"`
+}
+
+// userOf returns the active user whom the policy maps to a login, or nothing.
+func userOf(policy *rules.Policy, login string) string {
+	for name, user := range policy.Users {
+		if login != "" && strings.EqualFold(user.GitHub, login) && !user.Disabled {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,87 @@
+package review
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Effect is a digest of all that an approval signs beside the head.
+func (r *Review) Effect() string {
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.motion.rows+" "+r.motion.gained)))
+}
+
+// Endorsement is an approval that was given elsewhere, where it can also be taken back.
+type Endorsement struct {
+	Actor                identity.Actor
+	AcceptsIndeterminate bool
+}
+
+// MergeEndorsed is Merge with some approvals of one head and effect beside the
+// recorded ones. They are recorded only in the merge, so none outlives its withdrawal.
+func (g *Gate) MergeEndorsed(ctx context.Context, branch, head, effect string, endorsements []Endorsement) (Merged, error) {
+	if g.Keys == nil {
+		return Merged{}, errClone
+	}
+	if len(endorsements) == 0 {
+		return Merged{}, errors.New("nobody endorses the merge")
+	}
+	r, err := g.Inspect(ctx, branch)
+	if err != nil {
+		return Merged{}, err
+	}
+	if err := r.Objection(); err != nil {
+		return Merged{}, err
+	}
+	if r.Head != head || r.Effect() != effect {
+		return Merged{}, rules.Refusef("%s, or main, has changed since it was reviewed", branch)
+	}
+	for _, endorsement := range endorsements {
+		approval, err := g.signApproval(r, endorsement.Actor, endorsement.AcceptsIndeterminate)
+		if err != nil {
+			return Merged{}, err
+		}
+		if why := r.motion.whyVoid(&approval); why != "" {
+			return Merged{}, rules.Refusef("%s", why)
+		}
+		if i := slices.IndexFunc(r.Approvals, func(a Approval) bool { return a.User == approval.User }); i < 0 {
+			r.Approvals = append(r.Approvals, approval)
+		} else if approval.AcceptsIndeterminate {
+			r.Approvals[i] = approval
+		}
+	}
+	if r.Missing = r.motion.missing(usersOf(r.Approvals)); r.Missing != "" {
+		return Merged{}, (&Check{Review: r}).Blocker() // which spares the replay
+	}
+	check, err := g.check(ctx, r, replay.Options{})
+	if err != nil {
+		return Merged{}, err
+	}
+	return g.mergeChecked(ctx, check, endorsements[0].Actor)
+}
+
+// Cosign adds an author to a proposal, with an empty commit that they sign.
+func (g *Gate) Cosign(ctx context.Context, proposed Proposed, author identity.Actor) (Proposed, error) {
+	main, err := g.Main.Refresh(ctx)
+	if err != nil {
+		return Proposed{}, err
+	}
+	note, err := signedNote("", author, main.Policy, authorStatement(g.Main.Trust, proposed.Commit, nil))
+	if err != nil {
+		return Proposed{}, err
+	}
+	candidate, err := g.Store.Prepare(ctx, proposed.Commit, nil, note)
+	if err != nil {
+		return Proposed{}, err
+	}
+	defer candidate.Release(ctx)
+	head := proposed.Commit
+	proposed.Commit = candidate.Commit
+	return proposed, g.exclusively(ctx, func() error { return g.Store.MoveBranch(ctx, proposed.Branch, head, candidate.Commit) })
+}
