@@ -14,22 +14,28 @@ const (
 	closeEnough, closeEnoughIfConfirmed = 0.4, 0.3
 )
 
+// MayAsk reports whether the prediction has firm enough grounds to trouble a person.
+func (p *Prediction) MayAsk() bool {
+	return p.closest >= closeEnough || p.confirmed && p.closest >= closeEnoughIfConfirmed
+}
+
 // Ahead returns the grants to request now, before a call blocks on them. It leaves
 // out the steps of the session's own recipe, which run unasked or come with the
 // preflight, and any tool that the session has asked for, whatever the answer.
-// asked is how many grants earlier predictions requested.
-func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Session, asked int, now rules.Time) (grants []rules.Grant) {
-	if p.closest < closeEnoughIfConfirmed || p.closest < closeEnough && !p.confirmed {
+func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Session, now rules.Time) (grants []rules.Grant) {
+	if !p.MayAsk() {
 		return nil
 	}
-	settled := map[string]bool{}
-	for _, request := range tree.Requests {
-		for _, grant := range request.Grants {
-			settled[grant.Tool] = true
-		}
-	}
+	settled, asked := map[string]bool{}, 0
 	for _, step := range e.Policy.Recipes[session.Recipe].Steps {
 		settled[step.Tool] = true
+	}
+	for _, request := range tree.Requests {
+		for _, grant := range request.Grants {
+			// A prediction may have joined the preflight's request.
+			asked += oneIf(!settled[grant.Tool] && (request.Origin == rules.FromPrediction || request.Origin == rules.FromPreflight))
+			settled[grant.Tool] = true
+		}
 	}
 	for _, guess := range p.Guesses() {
 		step := guess.Step
@@ -47,6 +53,3 @@ func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Ses
 	}
 	return grants
 }
-
-// Settled reports whether the prediction is its recipe's steps and will stay so, whatever is called.
-func (p *Prediction) Settled() bool { return p.model == nil }

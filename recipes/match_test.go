@@ -114,7 +114,7 @@ func BenchmarkMatch(b *testing.B) {
 }
 
 func BenchmarkPredict(b *testing.B) {
-	p := NewPredictor(compile(b, manyRecipes()))
+	p := NewPredictor(manyRecipes())
 	p.Predict("sales", benchGoal, "", 0)
 	for b.Loop() {
 		p.Predict("sales", benchGoal, "", 0).Observe("linear.search_issues", nil)

@@ -20,16 +20,16 @@ const (
 // Predictor guesses sessions' calls from one policy: its recipes, their example
 // goals and its catalogue. It is deterministic, and safe for concurrent use.
 type Predictor struct {
-	engine  *rules.Engine
+	policy  *rules.Policy
 	matcher *Matcher
 	models  map[string]func() *model // by team
 }
 
 // NewPredictor is cheap: it reads a team's recipes when a goal first needs them.
-func NewPredictor(e *rules.Engine) *Predictor {
-	p := &Predictor{engine: e, matcher: NewMatcher(e.Policy), models: map[string]func() *model{}}
+func NewPredictor(policy *rules.Policy) *Predictor {
+	p := &Predictor{policy: policy, matcher: NewMatcher(policy), models: map[string]func() *model{}}
 	for team, examples := range p.matcher.teams {
-		p.models[team] = sync.OnceValue(func() *model { return newModel(e.Policy, examples()) })
+		p.models[team] = sync.OnceValue(func() *model { return newModel(policy, examples()) })
 	}
 	return p
 }
@@ -59,7 +59,7 @@ type Prediction struct {
 
 // Predict starts from a goal. The recipe is the one that the user named, or "" to match the goal.
 func (p *Predictor) Predict(team, goal, recipe string, now rules.Time) *Prediction {
-	policy, score := p.engine.Policy, 1.0
+	policy, score := p.policy, 1.0
 	prediction := &Prediction{
 		policy: policy, goal: goal, vector: vectorOf(goal),
 		tools: map[string]float64{}, guesses: map[string][]Guess{}, called: map[string]bool{}, read: map[string]int{},
@@ -153,11 +153,16 @@ func (p *Prediction) guessOn(tool string, resources rules.Set, namedInGoal bool,
 // Observe predicts again after a call. Recipes that have its tool gain weight,
 // and what was read may be what a predicted tool acts on next. A write that was
 // not predicted teaches nothing: it may be the work of an injected instruction.
-func (p *Prediction) Observe(tool string, resources rules.Set) {
-	isRead, predicted := p.policy.Tools[tool].Access == rules.Read, p.Covers(tool, resources)
-	if p.model == nil || !isRead && !predicted {
-		return
+// It reports whether the prediction may have changed.
+func (p *Prediction) Observe(tool string, resources rules.Set) (changed bool) {
+	if p.model == nil {
+		return false
 	}
+	isRead, predicted := p.policy.Tools[tool].Access == rules.Read, p.Covers(tool, resources)
+	if !isRead && !predicted {
+		return false
+	}
+	changed = !p.called[tool] || predicted && !p.confirmed
 	p.confirmed = p.confirmed || predicted
 	if !p.called[tool] {
 		p.called[tool] = true
@@ -171,24 +176,28 @@ func (p *Prediction) Observe(tool string, resources rules.Set) {
 	if isRead {
 		p.tools[tool] = max(p.tools[tool], likelyRead)
 		for _, id := range resources {
-			p.carry(id)
+			changed = p.carry(id) || changed
 		}
 	}
+	return changed
 }
 
 // carry guesses that the predicted tools will act on a resource that was read.
 // Each further resource of its kind is a poorer guess, until they are not worth one.
-func (p *Prediction) carry(id string) {
+func (p *Prediction) carry(id string) (guessed bool) {
 	const maxCarried = 20
 	kind := kindOf(id)
-	if p.read[kind]++; p.read[kind] > maxCarried {
-		return
+	if p.read[kind] >= maxCarried {
+		return false
 	}
 	for tool, likelihood := range p.tools {
 		if everyKind(p.policy.Tools[tool]).Has(kind+":**") && !p.Covers(tool, rules.Set{id}) {
-			p.guessOn(tool, rules.Set{rules.QuoteGlob(id)}, false, likelihood/float64(1+p.read[kind]))
+			p.guessOn(tool, rules.Set{rules.QuoteGlob(id)}, false, likelihood/float64(2+p.read[kind]))
+			guessed = true
 		}
 	}
+	p.read[kind] += oneIf(guessed)
+	return guessed
 }
 
 // Tools returns the ids of the predicted tools.

@@ -15,7 +15,7 @@ const (
 )
 
 func TestAFamiliarGoalGetsItsRecipeAndNoMore(t *testing.T) {
-	p := NewPredictor(compile(t, testPolicy())).Predict("sales", renewalGoal, "", 0)
+	p := NewPredictor(testPolicy()).Predict("sales", renewalGoal, "", 0)
 	p.Observe(read, rules.Set{"file:/docs/finance/pay"})
 	p.Observe(post, rules.Set{"slack_channel:ext-partners"})
 	if want := rules.NewSet(search, issue, read, "slack.search_messages"); !slices.Equal(p.Tools(), want) {
@@ -32,7 +32,7 @@ func TestNothingIsPredictedWithoutGrounds(t *testing.T) {
 		recipe.Expires = 100
 		policy.Recipes[name] = recipe
 	}
-	predictor := NewPredictor(compile(t, policy))
+	predictor := NewPredictor(policy)
 	for name, p := range map[string]*Prediction{
 		"an unrelated goal": predictor.Predict("sales", "Book a venue for the summer party", "", 0),
 		"another team":      predictor.Predict("finance", renewalGoal, "", 0),
@@ -45,7 +45,7 @@ func TestNothingIsPredictedWithoutGrounds(t *testing.T) {
 }
 
 func TestAToolsNameCoversAWorkflowNeverSeen(t *testing.T) {
-	p := NewPredictor(compile(t, testPolicy())).Predict("sales", "Write the file /docs/sales/plan.md", "", 0)
+	p := NewPredictor(testPolicy()).Predict("sales", "Write the file /docs/sales/plan.md", "", 0)
 	if !p.Covers(write, rules.Set{"file:/docs/sales/plan.md"}) || p.Covers(write, rules.Set{"file:/docs/sales/other.md"}) {
 		t.Errorf("got %v", p.Guesses())
 	}
@@ -63,9 +63,9 @@ func TestCallsSharpenAPrediction(t *testing.T) {
 	policy.Tests = nil
 	e := compile(t, policy)
 	root := (&rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Handle last night's European outage"}).Session(policy, "s", 0)
-	p := NewPredictor(e).Predict("sales", root.Goal, "", 0)
+	p := NewPredictor(e.Policy).Predict("sales", root.Goal, "", 0)
 	ahead := func() (tools []string) {
-		for _, grant := range p.Ahead(e, rules.NewTree(root), &root, 0, 0) {
+		for _, grant := range p.Ahead(e, rules.NewTree(root), &root, 0) {
 			tools = append(tools, grant.Tool)
 		}
 		return tools
@@ -89,34 +89,36 @@ func TestCallsSharpenAPrediction(t *testing.T) {
 
 func TestAheadSparesApprovers(t *testing.T) {
 	e := compile(t, testPolicy())
-	ask := func(goal string, asked int, prepare func(*rules.Tree, *rules.Session)) (tools rules.Set) {
+	ask := func(goal string, prepare func(*rules.Tree)) (tools rules.Set) {
 		root := (&rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: goal}).Session(e.Policy, "s", 0)
 		NewMatcher(e.Policy).Bind(&root)
 		tree := rules.NewTree(root)
 		if prepare != nil {
-			prepare(tree, &root)
+			prepare(tree)
 		}
-		for _, grant := range NewPredictor(e).Predict("sales", goal, "", 0).Ahead(e, tree, &root, asked, 0) {
+		for _, grant := range NewPredictor(e.Policy).Predict("sales", goal, "", 0).Ahead(e, tree, &root, 0) {
 			tools = append(tools, grant.Tool)
 		}
 		return tools
 	}
-	if got := ask(nearGoal, 0, nil); !got.Has(issue) || got.Has(post) {
+	if got := ask(nearGoal, nil); !got.Has(issue) || got.Has(post) {
 		t.Errorf("a session without a recipe asks for %v", got)
 	}
-	if got := ask("Issue a credit to the customer", 0, nil); got != nil {
+	if got := ask("Issue a credit to the customer", nil); got != nil {
 		t.Errorf("on a faint likeness it asks for %v", got)
 	}
-	if got := ask(nearGoal, maxAhead, nil); got != nil {
+	if got := ask(nearGoal, func(tree *rules.Tree) {
+		tree.Open(rules.Request{Origin: rules.FromPrediction, Grants: []rules.Grant{{Tool: "a.a"}, {Tool: "a.b"}, {Tool: "a.c"}, {Tool: "a.d"}, {Tool: "a.e"}}})
+	}); got != nil {
 		t.Errorf("past the limit it asks for %v", got)
 	}
-	if got := ask("Prepare the Acme renewal follow-up and file next steps in Linear", 0, nil); got != nil {
+	if got := ask("Prepare the Acme renewal follow-up and file next steps in Linear", nil); got != nil {
 		t.Errorf("it asks for its own recipe's steps: %v", got)
 	}
-	if got := ask("Post a message for partners about the delayed spring launch roadmap", 0, nil); got.Has(post) {
+	if got := ask("Post a message for partners about the delayed spring launch roadmap", nil); got.Has(post) {
 		t.Errorf("it asks for a write that is always denied: %v", got)
 	}
-	if got := ask(nearGoal, 0, func(tree *rules.Tree, _ *rules.Session) {
+	if got := ask(nearGoal, func(tree *rules.Tree) {
 		tree.Open(rules.Request{ID: "s-r1", Grants: []rules.Grant{{Tool: issue}}})
 		tree.Close("s-r1", rules.RequestRejected, "no", 0)
 	}); got.Has(issue) {

@@ -1,6 +1,8 @@
 package recipes
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/scopememory/scopememory/proofs"
@@ -55,8 +57,8 @@ type GrantUse struct {
 // root session's. It leaves Offered to the caller.
 func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 	tree, err := proofs.Fold(records)
-	if err != nil {
-		return nil, err
+	if tree == nil {
+		return nil, cmp.Or(err, errors.New("it has no records"))
 	}
 	root := tree.Root()
 	run := &Run{ID: root.ID, User: root.User, Team: root.Team, Goal: root.Goal, Started: root.Started, Recipe: root.Recipe, Imported: root.Imported}
