@@ -15,3 +15,6 @@ func (e *Engine) Resources(call *Call) (ids Set, whole bool) {
 func (p *Policy) StepNames(step *Step, goal, id string) bool {
 	return names(p.foldAll(step.Resources), step.NamedInGoal, goal, id)
 }
+
+// CheckTeam returns an error, with the likely fix, if the policy has no such team.
+func (p *Policy) CheckTeam(team string) error { return known("team", team, p.Teams) }

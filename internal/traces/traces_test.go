@@ -98,3 +98,17 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestReadPaths(t *testing.T) {
+	var ids []string
+	err := ReadPaths([]string{"testdata", "-"}, strings.NewReader(plain), func(s Session) error {
+		ids = append(ids, s.ID)
+		return nil
+	})
+	if got := strings.Join(ids, " "); err != nil || got != "c1:3 c1:12 x1:3 a" {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if err := ReadPaths([]string{t.TempDir()}, nil, nil); err == nil || !strings.Contains(err.Error(), "no .jsonl file") {
+		t.Errorf("an empty folder gave %v", err)
+	}
+}

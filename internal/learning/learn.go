@@ -1,0 +1,96 @@
+package learning
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Job says what to learn from, and where the proposals go.
+type Job struct {
+	Team string `json:"team"`
+	// Branch takes every proposal but promotions. If it is empty, each gets a branch of its own.
+	Branch string `json:"branch,omitzero"`
+	// Since is how far back the ledger is read; zero means DefaultWindow.
+	Since rules.Duration `json:"since,omitzero"`
+	// MinUsers can only raise the policy's default.
+	MinUsers    int  `json:"min_users,omitzero"`
+	MinSessions int  `json:"min_sessions,omitzero"`
+	DryRun      bool `json:"dry_run,omitzero"`
+	// Runs, from a Reader, take the ledger's place if FromFiles is set.
+	FromFiles bool           `json:"from_files,omitzero"`
+	Runs      []*recipes.Run `json:"runs,omitzero"`
+
+	// maxOpen, if set, stops the job once that many of the learner's branches await review.
+	maxOpen int
+}
+
+// Result is what a job learned, and what became of it.
+type Result struct {
+	Sessions  int      `json:"sessions"`
+	Proposals []Placed `json:"proposals"`
+	Notes     []string `json:"notes"`
+}
+
+// Placed is a proposal and its branch.
+type Placed struct {
+	recipes.Proposal
+	Branch string `json:"branch"`
+	// Status is "proposed", "drafted" in a dry run, or that of the branch that holds the change already.
+	Status string `json:"status"`
+}
+
+// Learner proposes recipes in one repository.
+type Learner struct {
+	Gate *review.Gate
+	// Describe, if set, may reword a new recipe's name and description before it is committed.
+	Describe func(context.Context, *recipes.Proposal)
+}
+
+// Base returns the policy that a job builds on: its branch's, or else main's.
+func (l *Learner) Base(ctx context.Context, branch string) (*rules.Snapshot, error) {
+	main, err := l.Gate.Main.Refresh(ctx)
+	if err != nil || branch == "" {
+		return main, err
+	}
+	head, err := l.Gate.Store.BranchHead(ctx, branch)
+	if errors.Is(err, dolt.ErrNotFound) {
+		return main, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return l.Gate.Store.Snapshot(ctx, head)
+}
+
+// Learn runs a job, and commits its proposals in the author's name.
+func (l *Learner) Learn(ctx context.Context, job Job, author identity.Actor, now rules.Time) (Result, error) {
+	base, err := l.Base(ctx, job.Branch)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := base.Policy.CheckTeam(job.Team); err != nil {
+		return Result{}, err
+	}
+	options := recipes.Options{Team: job.Team, MinSessions: cmp.Or(job.MinSessions, recipes.DefaultMinSessions), Now: now}
+	runs := job.Runs
+	if !job.FromFiles {
+		options.MinUsers, runs = max(job.MinUsers, recipes.MinUsersFor(base.Policy)), nil
+		filter := proofs.SessionFilter{Teams: []string{job.Team}, Since: now.Add(-cmp.Or(job.Since, DefaultWindow))}
+		if err := Runs(ctx, l.Gate.Store, filter, now, func(run *recipes.Run) { runs = append(runs, run) }); err != nil {
+			return Result{}, err
+		}
+	}
+	lesson := recipes.Learn(base.Engine, runs, options)
+	placed, err := l.place(ctx, &job, lesson.Proposals)
+	if err == nil && !job.DryRun {
+		err = l.commit(ctx, placed, author)
+	}
+	return Result{lesson.Sessions, placed, lesson.Notes}, err
+}

@@ -1,0 +1,53 @@
+package traces
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// ReadPaths is [Read] for each path in turn. A folder stands for the .jsonl files
+// in it, at any depth, and "-" for stdin.
+func ReadPaths(paths []string, stdin io.Reader, visit func(Session) error) error {
+	for _, path := range paths {
+		var err error
+		if info, statErr := os.Stat(path); path == "-" {
+			err = Read("stdin", stdin, visit)
+		} else if statErr == nil && info.IsDir() {
+			err = readFolder(path, visit)
+		} else {
+			err = readFile(path, visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readFolder(folder string, visit func(Session) error) error {
+	found := false
+	err := fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !strings.EqualFold(filepath.Ext(name), ".jsonl") {
+			return err
+		}
+		found = true
+		return readFile(filepath.Join(folder, name), visit)
+	})
+	if err == nil && !found {
+		return fmt.Errorf("%s holds no .jsonl file; name the file itself", folder)
+	}
+	return err
+}
+
+func readFile(path string, visit func(Session) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return Read(path, file, visit)
+}
