@@ -6,10 +6,13 @@
 package dolt
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -75,9 +78,16 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 		s.db = sql.OpenDB(connector)
 		s.db.SetMaxIdleConns(0) // a session's branch must not outlive its use
 	} else {
+		dir, err := filepath.Abs(at.Dir) // the driver applies a relative path twice
+		if err == nil {
+			err = ensureDoltHome(dir)
+		}
+		if err != nil {
+			return nil, err
+		}
 		// Without a back-off, the driver opens a locked database read-only and says nothing.
 		connector, err := embedded.NewConnector(embedded.Config{
-			Directory: at.Dir, CommitName: committerName, CommitEmail: committerEmail,
+			Directory: dir, CommitName: committerName, CommitEmail: committerEmail,
 			BackOff: backoff.WithMaxRetries(backoff.NewConstantBackOff(100*time.Millisecond), 10),
 		})
 		if err != nil {
@@ -89,6 +99,19 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("opening Dolt: %w", err), s.db.Close())
 	}
 	return s, nil
+}
+
+// ensureDoltHome gives Dolt a folder for its own settings where the account has
+// no home, as in a container or under systemd. It crashes without one.
+func ensureDoltHome(dir string) error {
+	home, _ := os.UserHomeDir()
+	if home = cmp.Or(os.Getenv("DOLT_ROOT_PATH"), home); home != "" {
+		if err := os.Mkdir(filepath.Join(home, ".dolt"), 0o700); err == nil || errors.Is(err, os.ErrExist) {
+			return nil
+		}
+	}
+	home = filepath.Join(dir, "dolt", "home") // two deep, or Dolt takes it for a database
+	return errors.Join(os.MkdirAll(home, 0o700), os.Setenv("DOLT_ROOT_PATH", home))
 }
 
 // Shared reports whether other processes may write to the databases too.

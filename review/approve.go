@@ -111,7 +111,7 @@ func (g *Gate) signApproval(r *Review, actor identity.Actor, acceptsIndeterminat
 // hear inspects a branch for a person who is about to rule on it.
 func (g *Gate) hear(ctx context.Context, branch string, actor identity.Actor) (r *Review, user string, err error) {
 	if g.Keys == nil {
-		return nil, "", errClone
+		return nil, "", ErrClone
 	}
 	if r, err = g.Inspect(ctx, branch); err != nil {
 		return nil, "", err

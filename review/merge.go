@@ -32,7 +32,7 @@ type Merged struct {
 // and removes the branch. Any active user may ask. The new main is served when it returns.
 func (g *Gate) Merge(ctx context.Context, branch string, actor identity.Actor, progress func(done, total int)) (merged Merged, err error) {
 	if g.Keys == nil {
-		return Merged{}, errClone
+		return Merged{}, ErrClone
 	}
 	for range mergeAttempts {
 		if merged, err = g.tryMerge(ctx, branch, actor, progress); !errors.Is(err, errMoved) {

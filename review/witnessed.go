@@ -27,7 +27,7 @@ type Endorsement struct {
 // recorded ones. They are recorded only in the merge, so none outlives its withdrawal.
 func (g *Gate) MergeEndorsed(ctx context.Context, branch, head, effect string, endorsements []Endorsement) (Merged, error) {
 	if g.Keys == nil {
-		return Merged{}, errClone
+		return Merged{}, ErrClone
 	}
 	if len(endorsements) == 0 {
 		return Merged{}, errors.New("nobody endorses the merge")

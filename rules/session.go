@@ -33,6 +33,14 @@ func (r refusal) Unwrap() []error { return []error{ErrRefused, r.error} }
 // Refusef returns an error that is [ErrRefused] and has only the given text.
 func Refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
 
+// InputError is a fault in what a caller sent. Its text names the fix.
+type InputError string
+
+func (e InputError) Error() string { return string(e) }
+
+// Invalidf returns an [InputError].
+func Invalidf(format string, args ...any) error { return InputError(fmt.Sprintf(format, args...)) }
+
 // Session is one delegation: a user's goal, in the hands of a chain of agents.
 type Session struct {
 	// ID is the root's id, which has no "." or "-", and then ".<n>" for a descendant.
@@ -127,13 +135,13 @@ func (d *Delegation) Check(p *Policy, now Time) error {
 	}
 	switch {
 	case strings.TrimSpace(d.Goal) == "":
-		return errors.New("the goal is empty; say what the agent is to do")
+		return Invalidf("the goal is empty; say what the agent is to do")
 	case len(d.Goal) > MaxGoalBytes || !utf8.ValidString(d.Goal):
-		return fmt.Errorf("the goal must be UTF-8 text of at most %d KiB; shorten it", MaxGoalBytes>>10)
+		return Invalidf("the goal must be UTF-8 text of at most %d KiB; shorten it", MaxGoalBytes>>10)
 	case secrets.Contains(d.Goal):
-		return errors.New("the goal holds a secret, and goals are stored for good; remove it")
+		return Invalidf("the goal holds a secret, and goals are stored for good; remove it")
 	case d.TTL != 0 && d.TTL < Duration(time.Second) || d.TTL > MaxSessionTTL:
-		return fmt.Errorf("a session lasts between 1s and %s", MaxSessionTTL)
+		return Invalidf("a session lasts between 1s and %s", MaxSessionTTL)
 	case !p.Active(d.User):
 		return Refusef("user %s is disabled", d.User)
 	case !p.Users[d.User].Teams.Has(d.Team):
@@ -174,14 +182,14 @@ func known[V any](what, name string, entries map[string]V) error {
 	if hint == "" {
 		hint = fmt.Sprintf("; add it under `%ss`, or use one that is there", what)
 	}
-	return fmt.Errorf("unknown %s %q%s", what, name, hint)
+	return Invalidf("unknown %s %q%s", what, name, hint)
 }
 
 // Child returns a session that an agent delegates in turn. It can only narrow
 // its parent. Nil scopes and a zero ttl pass on the parent's.
 func (e *Engine) Child(tree *Tree, parent *Session, agent string, scopes Set, ttl Duration, now Time) (Session, error) {
 	if _, found := e.Policy.Agents[agent]; !found {
-		return Session{}, fmt.Errorf("unknown agent %q; name one that the policy lists", clip(agent, maxFieldBytes))
+		return Session{}, Invalidf("unknown agent %q; name one that the policy lists", clip(agent, maxFieldBytes))
 	}
 	switch status := tree.Status(parent.ID, now); {
 	case status != Active:

@@ -111,7 +111,7 @@ func (c *Scene) plan() Plan {
 // voids any approvals of it so far.
 func (s *Service) Request(ctx context.Context, sessionID string, origin rules.Origin, note string, choose func(*Scene) ([]rules.Grant, error)) (*rules.Request, error) {
 	if len(note) > MaxNoteBytes {
-		return nil, fmt.Errorf("the reason is over %d bytes; shorten it", MaxNoteBytes)
+		return nil, rules.Invalidf("the reason is over %d bytes; shorten it", MaxNoteBytes)
 	}
 	var request *rules.Request
 	err := s.update(ctx, sessionID, func(tx *ledger.Tx, scene *Scene) error {

@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/ledger"
@@ -81,4 +82,35 @@ func (s *Service) SetStatus(ctx context.Context, id string, status rules.Status,
 		err = s.Gate.CloseLapsed(ctx, id)
 	}
 	return err
+}
+
+// SetStatusAs is SetStatus for a person. A session's user, its team's approvers and
+// the reviewers may stop it, and a grant's approvers may revoke that grant. Only
+// the person who paused a session, or a reviewer, may resume it.
+func (s *Service) SetStatusAs(ctx context.Context, id string, status rules.Status, user string) error {
+	err := s.View(ctx, rules.RootOf(id), func(scene *Scene) error {
+		policy := scene.Policy
+		if policy.IsReviewer(user) {
+			return nil
+		}
+		if status == rules.Active {
+			if pauser := scene.State.PausedBy[id]; pauser != "" && pauser != user {
+				return rules.Refusef("%s paused this session; only they or team %s may resume it", pauser, policy.Governance.Reviewers)
+			}
+		}
+		teams := rules.Set{scene.Session.Team}
+		for _, grant := range scene.State.Approved {
+			if grant.ID == id {
+				teams = append(teams, grant.Teams...)
+			}
+		}
+		if user != scene.Session.User && !slices.ContainsFunc(teams, func(team string) bool { return policy.IsApprover(user, team) }) {
+			return rules.Refusef("only the session's user, its approvers and team %s may change it", policy.Governance.Reviewers)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.SetStatus(ctx, id, status, user)
 }

@@ -41,6 +41,9 @@ func (tx *Tx) Events(subject string) ([]*proofs.Record, error) {
 // and its time unless it has one. The record must not be changed afterwards.
 func (tx *Tx) Append(record *proofs.Record) error {
 	w := tx.w
+	if w.refusal != nil {
+		return w.refusal
+	}
 	if record.Writer = w.id; record.At == 0 {
 		record.At = tx.Now
 	}

@@ -44,6 +44,7 @@ type Writer struct {
 	head, durable proofs.Head
 	// uncertain is set after a failed write, which may have landed or lost to a rival's.
 	uncertain bool
+	refusal   error
 	clock     rules.Time
 	trees     treeCache
 	listeners map[*func(*proofs.Record)]bool
@@ -74,6 +75,13 @@ func Open(ctx context.Context, store *dolt.Store) (*Writer, error) {
 func (w *Writer) Close() {
 	close(w.quit)
 	<-w.done
+}
+
+// Refuse makes every later append fail with an error. Reading still works.
+func (w *Writer) Refuse(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.refusal = err
 }
 
 // Head returns the end of what is known to be stored.

@@ -16,12 +16,20 @@ const maxRunes = 500
 // Line returns text as one visible line. Line breaks become spaces, and other
 // control or invisible characters are spelt out. Past 500 characters it is cut.
 func Line(text string) string {
-	var line strings.Builder
 	count := 0
+	for at := range text {
+		if count++; count > maxRunes {
+			return Visible(text[:at]) + "…"
+		}
+	}
+	return Visible(text)
+}
+
+// Visible is Line without the cut.
+func Visible(text string) string {
+	var line strings.Builder
 	for _, r := range text {
-		switch count++; {
-		case count > maxRunes:
-			return line.String() + "…"
+		switch {
 		case r == '\n' || r == '\r' || r == '\t':
 			line.WriteByte(' ')
 		case !unicode.IsGraphic(r):

@@ -1,0 +1,172 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() {
+	register(groupReview, (*cli).approveCommand, (*cli).rejectCommand, (*cli).mergeCommand, (*cli).revertCommand)
+	register(groupOperate, (*cli).recoverCommand)
+}
+
+func (c *cli) approveCommand() *cobra.Command {
+	var request app.ApproveRequest
+	cmd := &cobra.Command{
+		Use:   "approve BRANCH",
+		Short: "Sign your approval of a branch",
+		Long: `Sign the branch's head and its effect with your SSH key. The approval is void after
+a new commit, or if main moves so that the branch would give other access.`,
+		Example: `  smctl approve more-issues --merge
+  smctl approve request/s6p3v0k8m1q2w3e4r-r1 --only 1 --calls 1 --ttl 10m --merge`,
+		Args: positional, ValidArgsFunction: c.completeBranch,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Branch = args[0]
+			if cmd.Flags().Changed("calls") && request.Ruling.Calls < 1 {
+				return fmt.Errorf("--calls must be 1 or more; to give nothing, use `smctl reject %s`", args[0])
+			}
+			approved, err := app.Approve.Do(cmd.Context(), c.client(), request)
+			if err == nil {
+				err = c.show(approved, func(p *printer) { printApproved(p, approved) })
+			}
+			if err == nil && approved.Blocked != "" {
+				return rules.Refusef("the approval is recorded, but %s", approved.Blocked)
+			}
+			return err
+		},
+	}
+	flags, ruling := cmd.Flags(), &request.Ruling
+	flags.BoolVar(&request.Merge, "merge", false, "merge it too")
+	flags.StringVar(&ruling.Head, "head", "", "approve only if the branch is still at this `commit`")
+	flags.BoolVar(&ruling.AcceptsIndeterminate, "accept-indeterminate", false, "let it merge although replay cannot decide some calls")
+	flags.StringSliceVar(&ruling.Only, "only", nil, "approve only these `grants` of a request, by number or id")
+	flags.IntVar(&ruling.Calls, "calls", 0, "approve at most this many calls for each grant of a request")
+	flags.Var(durationFlag{&ruling.TTL}, "ttl", "approve each grant of a request for at most this long")
+	return cmd
+}
+
+func printApproved(p *printer, approved app.Approved) {
+	printRequest(p, approved.Review)
+	p.line("%s %s at %s.", p.paint(green, "Approved"), approved.Branch, short(approved.Head))
+	switch {
+	case approved.Merged != nil:
+		printMerged(p, *approved.Merged)
+	case approved.Blocked != "":
+	case approved.Missing != "":
+		p.line("It still needs %s.", approved.Missing)
+	default:
+		p.line("Next: `smctl merge %s`.", approved.Branch)
+	}
+}
+
+// printRequest shows who asks, and why. It prints nothing for a proposal.
+func printRequest(p *printer, r *review.Review) {
+	if r.Request == nil {
+		return
+	}
+	rows := [][]any{
+		{"Asked by", fmt.Sprintf("%s, acting for %s of team %s", clean(r.Session.Agents), r.Session.User, r.Session.Team)},
+		{"Goal", r.Session.Goal},
+	}
+	if r.Request.Note != "" {
+		rows = append(rows, []any{"The agent says", r.Request.Note})
+	}
+	if r.Arguments != "" {
+		rows = append(rows, []any{"Exact arguments", r.Arguments})
+	}
+	p.table(nil, rows)
+}
+
+// printStanding shows what a branch has, and what it needs, to merge.
+func printStanding(p *printer, r *review.Review) {
+	for _, approval := range r.Approvals {
+		p.line("%s by %s (%s).", p.paint(green, "Approved"), approval.User, approval.Method)
+	}
+	for _, void := range r.Void {
+		p.line("The approval by %s is %s: %s.", void.User, p.paint(yellow, "void"), void.Why)
+	}
+	for _, objection := range r.Objections {
+		p.line("%s %s.", p.paint(red, "Cannot merge:"), objection)
+	}
+	if r.Rejection != nil && r.Rejection.Reason != "" {
+		p.line("Their reason: %s", r.Rejection.Reason)
+	}
+	if r.Missing != "" && len(r.Objections) == 0 {
+		p.line("To merge, %s at %s needs %s.", r.Branch, short(r.Head), r.Missing)
+	}
+}
+
+func (c *cli) rejectCommand() *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:     "reject BRANCH",
+		Short:   "Sign your rejection of a branch",
+		Long:    "A rejected request closes, and its agent gets the reason. A rejected proposal cannot merge until it has a new commit.",
+		Example: `  smctl reject request/s6p3v0k8m1q2w3e4r-r1 -m "Use the public channel"`,
+		Args:    positional, ValidArgsFunction: c.completeBranch,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return perform(c, cmd, app.Reject, app.RejectRequest{Branch: args[0], Reason: reason}, func(p *printer, r *review.Rejection) {
+				p.line("%s %s at %s.", p.paint(red, "Rejected"), args[0], short(r.Head))
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&reason, "reason", "m", "", "why")
+	return cmd
+}
+
+func (c *cli) mergeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "merge BRANCH",
+		Short: "Merge an approved branch into main",
+		Long: `Check the merged result (validation, tests, replay and approvals) and advance main
+to it. A running daemon serves it at once.`,
+		Example: "  smctl merge more-issues",
+		Args:    positional, ValidArgsFunction: c.completeBranch,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return perform(c, cmd, app.Merge, args[0], printMerged)
+		},
+	}
+}
+
+func printMerged(p *printer, merged review.Merged) {
+	p.line("%s %s into main as %s, approved by %s.", p.paint(green, "Merged"), merged.Branch, short(merged.Commit), merged.Approvers)
+}
+
+func (c *cli) revertCommand() *cobra.Command {
+	var branch string
+	cmd := &cobra.Command{
+		Use:     "revert COMMIT",
+		Short:   "Open a proposal that undoes a merged one",
+		Example: "  smctl revert 5k0bq2fh",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return perform(c, cmd, app.Revert, app.RevertRequest{Commit: args[0], Branch: branch}, printProposed)
+		},
+	}
+	cmd.Flags().StringVar(&branch, "branch", "", "the new `branch` (default: revert/<commit>)")
+	return cmd
+}
+
+func (c *cli) recoverCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "recover",
+		Short: "Put main back on its last verified commit",
+		Long: `If main was changed outside the merge gate, the last verified commit is served and
+nothing can merge. This moves main back there, and keeps what it held on a branch.`,
+		Example: "  smctl recover",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return perform(c, cmd, app.Recover, app.None{}, func(p *printer, recovered app.Recovered) {
+				p.line("Main is at %s, its last verified commit.", short(recovered.Commit))
+				if recovered.Kept != "" {
+					p.line("What it held is on branch %s; see `smctl diff %[1]s`.", recovered.Kept)
+				}
+			})
+		},
+	}
+}

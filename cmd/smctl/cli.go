@@ -1,0 +1,191 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// cli is the streams and the global flags of one run.
+type cli struct {
+	stdin    io.Reader
+	out, err *printer
+
+	repoFlag, keyFlag string
+	json              bool
+
+	keyring func() (*identity.Keyring, error)
+	barMu   sync.Mutex
+	bar     *progressbar.ProgressBar
+}
+
+func (c *cli) repo() string { return cmp.Or(c.repoFlag, os.Getenv("SMCTL_REPO"), ".") }
+
+// client returns the way to the repository, through a daemon if one holds it.
+func (c *cli) client() *app.Client {
+	if c.keyring == nil {
+		c.keyring = sync.OnceValues(c.openKeyring)
+	}
+	return &app.Client{
+		Repo: c.repo(), Keyring: c.keyring, Progress: c.progress, Output: c.out.w,
+		Waiting: func() { c.err.line("Waiting for another smctl to finish with the repository.") },
+	}
+}
+
+func (c *cli) openKeyring() (*identity.Keyring, error) {
+	if path := cmp.Or(c.keyFlag, os.Getenv("SMCTL_KEY")); path != "" {
+		signer, err := identity.ReadKey(path, c.passphrase(path))
+		if err != nil {
+			return nil, err
+		}
+		return identity.NewKeyring(true, signer), nil
+	}
+	signers := identity.AgentSigners()
+	if owner, err := identity.ReadKey(app.HomeOf(c.repo()).Path(app.OwnerKeyFile), nil); err == nil {
+		signers = append(signers, owner)
+	}
+	return identity.NewKeyring(false, signers...), nil
+}
+
+// passphrase returns nil unless there is a terminal to ask on.
+func (c *cli) passphrase(path string) func() ([]byte, error) {
+	file, isFile := c.stdin.(*os.File)
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
+		return nil
+	}
+	return func() ([]byte, error) {
+		fmt.Fprintf(c.err.w, "Passphrase for %s: ", path)
+		defer fmt.Fprintln(c.err.w)
+		return term.ReadPassword(int(file.Fd()))
+	}
+}
+
+// progress draws a bar, on a terminal only.
+func (c *cli) progress(done, total int) {
+	c.barMu.Lock()
+	defer c.barMu.Unlock()
+	if !c.err.terminal || total <= 0 {
+		return
+	}
+	if c.bar == nil || c.bar.GetMax() != total {
+		c.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(c.err.w), progressbar.OptionShowCount(),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	}
+	_ = c.bar.Set(done) // a bar that cannot be drawn is no reason to stop
+}
+
+func (c *cli) endProgress() {
+	c.barMu.Lock()
+	defer c.barMu.Unlock()
+	if c.bar != nil {
+		_ = c.bar.Clear()
+		c.bar = nil
+	}
+}
+
+// show prints a result: as JSON under --json, and otherwise by calling text.
+func (c *cli) show(result any, text func(*printer)) error {
+	c.endProgress()
+	if !c.json {
+		text(c.out)
+		return c.out.failure
+	}
+	encoded, err := json.Marshal(result, jsontext.WithIndent("  "), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		c.out.write(escapeInvisible(string(encoded)) + "\n")
+	}
+	return cmp.Or(err, c.out.failure)
+}
+
+// printError also gives scripts the error as JSON, unless a result is out already.
+func (c *cli) printError(err error) {
+	lines := strings.Split(err.Error(), "\n")
+	c.err.line("%s %s", c.err.paint(red, "smctl:"), lines[0])
+	for _, line := range lines[1:] {
+		c.err.line("%s", line)
+	}
+	if c.json && !c.out.used {
+		_ = c.show(struct { // the exit status is a failure already
+			Error string `json:"error"`
+		}{err.Error()}, nil)
+	}
+}
+
+// perform runs an operation and prints its result.
+func perform[Request, Result any](c *cli, cmd *cobra.Command, operation app.Operation[Request, Result], request Request, text func(*printer, Result)) error {
+	result, err := operation.Do(cmd.Context(), c.client(), request)
+	if err != nil {
+		return err
+	}
+	return c.show(result, func(p *printer) { text(p, result) })
+}
+
+// maxInputBytes bounds a file that is read whole.
+const maxInputBytes = 1 << 30
+
+// readFile reads a file that a command names, or standard input for "-".
+func (c *cli) readFile(path string) (app.File, error) {
+	input := c.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return app.File{}, err
+		}
+		defer file.Close()
+		input = file
+	}
+	data, err := io.ReadAll(io.LimitReader(input, maxInputBytes+1))
+	if len(data) > maxInputBytes {
+		err = fmt.Errorf("%s is over %d MiB; split it", path, maxInputBytes>>20)
+	}
+	return app.File{Name: path, Data: data}, err
+}
+
+// durationFlag reads a length of time as policy files write it.
+type durationFlag struct{ *rules.Duration }
+
+func (f durationFlag) Set(text string) error {
+	if err := f.UnmarshalText([]byte(text)); err != nil || *f.Duration > 0 {
+		return err
+	}
+	return fmt.Errorf("it must be longer than %s", text)
+}
+
+func (f durationFlag) Type() string { return "duration" }
+
+func (f durationFlag) String() string {
+	if f.Duration == nil || *f.Duration == 0 {
+		return ""
+	}
+	return f.Duration.String()
+}
+
+// completeBranch completes the name of a branch under review.
+func (c *cli) completeBranch(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	list, _ := app.Branches.Do(ctx, c.client(), app.None{}) // without a repository there is nothing to offer
+	var names []cobra.Completion
+	for _, branch := range list.Branches {
+		if branch.Kind != review.KindMain && len(args) == 0 {
+			names = append(names, cobra.CompletionWithDesc(branch.Name, branch.Status))
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register(groupHistory, (*cli).importCommand) }
+
+func (c *cli) importCommand() *cobra.Command {
+	var request app.ImportRequest
+	cmd := &cobra.Command{
+		Use:   "import FILE... --server S --team T --agent A",
+		Short: "Decide recorded sessions into history",
+		Long: `Decide sessions that ran elsewhere under main, and record them as imported, so that
+replay has history to work on. Nothing is forwarded or requested.
+
+A file is JSON Lines, {"goal": …, "calls": [{"tool": …, "args": {…}}]} on each line,
+or a Claude Code or Codex transcript, which names its own servers.`,
+		Example: "  smctl import sessions.jsonl --server linear --team sales --agent renewal-bot",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, path := range args {
+				file, err := c.readFile(path)
+				if err != nil {
+					return err
+				}
+				request.Files = append(request.Files, file)
+			}
+			return perform(c, cmd, app.Import, request, printImported)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Server, "server", "", "the `server` that the recorded tools belong to")
+	flags.StringVar(&request.Team, "team", "", "the `team` to record them under")
+	flags.StringVar(&request.Agent, "agent", "", "the `agent` to record them under")
+	flags.StringVar(&request.User, "user", "", "the `user` to record them under (default: you, or else the team's first member)")
+	require(cmd, "team", "agent")
+	return cmd
+}
+
+func printImported(p *printer, imported app.Imported) {
+	p.line("Imported %s with %s, under user %s.", report.Count(imported.Sessions, "session"), report.Count(imported.Decisions, "decision"), imported.User)
+	for _, outcome := range []rules.Outcome{rules.Allow, rules.AutoApprove, rules.Escalate, rules.Repair, rules.Deny} {
+		if count := imported.Outcomes[outcome]; count > 0 {
+			p.line("%8d  %s", count, p.outcome(outcome))
+		}
+	}
+	if imported.UnknownTools > 0 {
+		p.line("%s named a tool that main does not have. Their arguments were not kept, so replay can say little about them.", report.Count(imported.UnknownTools, "call"))
+	}
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register(groupStart, (*cli).initCommand) }
+
+func (c *cli) initCommand() *cobra.Command {
+	var folder string
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Create a repository",
+		Long: `Create the policy and ledger databases, and the repository's keys, in .smctl.
+
+Without --policy you get a one-person starter, in which you approve your own changes.`,
+		Example: `  smctl init
+  smctl init --policy examples/policy --repo /srv/scopememory`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			policy, err := loadPolicy(folder)
+			if err != nil {
+				return err
+			}
+			keyring, err := c.client().Keyring()
+			if err != nil {
+				return err
+			}
+			created, err := app.Create(cmd.Context(), c.repo(), policy, keyring)
+			if err != nil {
+				return err
+			}
+			return c.show(created, func(p *printer) { c.printCreated(p, created) })
+		},
+	}
+	cmd.Flags().StringVar(&folder, "policy", "", "the `folder` of policy files to start from")
+	return cmd
+}
+
+// loadPolicy returns nil if no folder is named.
+func loadPolicy(folder string) (*rules.Policy, error) {
+	if folder == "" {
+		return nil, nil
+	}
+	files, err := app.ReadFolder(folder)
+	if err != nil {
+		return nil, err
+	}
+	source, _, err := rules.Load(files, rules.BuiltinRules)
+	if err != nil {
+		return nil, err
+	}
+	return source.Policy, nil
+}
+
+func (c *cli) printCreated(p *printer, created app.Created) {
+	p.line("Created a repository in %s, at commit %s.", app.HomeOf(c.repo()), short(created.Commit))
+	if created.Owner != "" {
+		p.line("You are %s, in the team %q, with the agent %q. You approve your own changes.", created.Owner, created.Team, created.Agent)
+	}
+	if created.OwnerKey != "" {
+		p.line("You had no SSH key at hand, so commands sign with a new one: %s", created.OwnerKey)
+	}
+	if created.Warning != "" {
+		p.line("%s no change can be approved: %s, and create the repository again.", p.paint(yellow, "Warning:"), created.Warning)
+	}
+	p.line("Next: `smctl export policy` writes the policy as files, and `smctl serve` starts the daemon.")
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register(groupPolicy, (*cli).applyCommand, (*cli).exportCommand, (*cli).testCommand) }
+
+func (c *cli) applyCommand() *cobra.Command {
+	var request app.ApplyRequest
+	cmd := &cobra.Command{
+		Use:   "apply DIR --branch B",
+		Short: "Commit a folder as a branch's policy",
+		Long: `Validate a folder of policy files and commit it as the whole policy of a branch,
+which starts from main if it is new. Approved grants are left alone.
+
+Your key signs the commit, which makes you an author: you cannot approve it.`,
+		Example: `  smctl export policy
+  $EDITOR policy/recipes.yaml
+  smctl apply policy --branch more-issues -m "Let renewals file five issues"`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if request.Files, err = app.ReadFolder(args[0]); err != nil {
+				return err
+			}
+			return perform(c, cmd, app.Apply, request, printProposed)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Branch, "branch", "", "the `branch` to commit on")
+	flags.StringVarP(&request.Message, "message", "m", "", "why the change is needed")
+	flags.BoolVar(&request.Restart, "restart", false, "drop the branch's commits and start again from main")
+	flags.BoolVar(&request.UpgradeRules, "upgrade-rules", false, "take this release's built-in rules")
+	require(cmd, "branch")
+	return cmd
+}
+
+func printProposed(p *printer, proposed review.Proposed) {
+	if proposed.Rows == 0 {
+		p.line("Branch %s already holds this policy.", proposed.Branch)
+		return
+	}
+	p.line("Committed %s on branch %s as %s.", report.Count(proposed.Rows, "changed row"), p.paint(bold, proposed.Branch), short(proposed.Commit))
+	if proposed.Author == "" {
+		p.line("%s the commit is unsigned, so it needs one approval more than the quorum. Pass --key to sign.", p.paint(yellow, "Note:"))
+	}
+	p.line("Next: `smctl diff %s`, `smctl replay %[1]s`, then `smctl approve %[1]s --merge`.", proposed.Branch)
+}
+
+func (c *cli) exportCommand() *cobra.Command {
+	var ref string
+	var clean bool
+	cmd := &cobra.Command{
+		Use:   "export DIR",
+		Short: "Write the policy as files",
+		Long:  "Write the policy as YAML and .mg files. The same policy always gives the same bytes.",
+		Example: `  smctl export policy
+  smctl export /tmp/before --ref main~1`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			exported, err := app.Export.Do(cmd.Context(), c.client(), ref)
+			if err == nil {
+				err = app.WriteFolder(args[0], exported.Files, clean)
+			}
+			if err != nil {
+				return err
+			}
+			result := struct {
+				Commit string   `json:"commit"`
+				Files  []string `json:"files"`
+			}{exported.Commit, rules.Names(exported.Files)}
+			return c.show(result, func(p *printer) { p.line("Wrote commit %s to %s: %s.", short(result.Commit), args[0], result.Files) })
+		},
+	}
+	cmd.Flags().StringVar(&ref, "ref", "", "the branch or `commit` to export (default: main)")
+	cmd.Flags().BoolVar(&clean, "clean", false, "remove the folder's other policy files")
+	return cmd
+}
+
+func (c *cli) testCommand() *cobra.Command {
+	var ref string
+	cmd := &cobra.Command{
+		Use:   "test [DIR]",
+		Short: "Run a policy's tests",
+		Long:  "Run the tests of a folder, which needs no repository, or of a branch or commit.\nA policy without tests does not pass.",
+		Example: `  smctl test examples/policy
+  smctl test --ref more-issues`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			tests, err := c.runTests(cmd, args, ref)
+			if err == nil {
+				err = c.show(tests, func(p *printer) { printTests(p, tests) })
+			}
+			if err == nil && (tests.Failed > 0 || tests.Passed == 0) {
+				return errFailed
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&ref, "ref", "", "the branch or `commit` to test (default: main)")
+	return cmd
+}
+
+func (c *cli) runTests(cmd *cobra.Command, args []string, ref string) (replay.TestReport, error) {
+	if len(args) == 0 {
+		return app.Test.Do(cmd.Context(), c.client(), ref)
+	}
+	if ref != "" {
+		return replay.TestReport{}, errors.New("give a folder or --ref, not both")
+	}
+	files, err := app.ReadFolder(args[0])
+	if err != nil {
+		return replay.TestReport{}, err
+	}
+	return app.TestFiles(files)
+}
+
+func printTests(p *printer, tests replay.TestReport) {
+	for _, result := range tests.Results {
+		switch {
+		case result.Failure == "":
+			p.line("%s    %s", p.paint(green, "ok"), result.Name)
+		case result.File != "":
+			p.line("%s  %s\n      %s:%d: %s", p.paint(red, "FAIL"), result.Name, result.File, result.Line, result.Failure)
+		default:
+			p.line("%s  %s\n      step %d: %s", p.paint(red, "FAIL"), result.Name, result.Step+1, result.Failure)
+		}
+	}
+	if len(tests.Results) == 0 {
+		p.line("The policy is valid, but it has no tests, so nothing was checked. Add some under `tests`.")
+	}
+	p.line("%d passed, %d failed", tests.Passed, tests.Failed)
+}

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf16"
+
+	"charm.land/lipgloss/v2"
+	"charm.land/lipgloss/v2/table"
+	"golang.org/x/term"
+
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// printer writes for people: with tables and colour on a terminal, and plainly
+// anywhere else. Every value that it is given stays text, whoever wrote it.
+type printer struct {
+	w        io.Writer
+	terminal bool
+	colour   bool
+	width    int
+
+	used    bool
+	failure error // the first write that failed
+}
+
+func newPrinter(w io.Writer) *printer {
+	p := &printer{w: w}
+	if file, isFile := w.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
+		p.terminal, p.colour = true, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		p.width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return p
+}
+
+// safe is text that is ready for the terminal, and may hold colour.
+type safe string
+
+// tone is what a colour means.
+type tone int
+
+const (
+	plain tone = iota
+	green
+	yellow
+	red
+	bold
+	faint
+)
+
+// paint makes text safe, and colours it on a terminal.
+func (p *printer) paint(t tone, text any) safe {
+	clean := clean(text)
+	if !p.colour || t == plain {
+		return clean
+	}
+	style := lipgloss.NewStyle().Bold(t == bold).Faint(t == faint)
+	switch t {
+	case green:
+		style = style.Foreground(lipgloss.Green)
+	case yellow:
+		style = style.Foreground(lipgloss.Yellow)
+	case red:
+		style = style.Foreground(lipgloss.Red)
+	}
+	return safe(style.Render(string(clean)))
+}
+
+// outcome colours a decision by how far the call gets.
+func (p *printer) outcome(outcome rules.Outcome) safe {
+	return p.paint([]tone{rules.Refused: red, rules.Waits: yellow, rules.Runs: green}[outcome.Rank()], outcome)
+}
+
+// clean returns a value as one visible line. It cuts nothing: an approver must see all.
+func clean(value any) safe {
+	switch v := value.(type) {
+	case safe:
+		return v
+	case rules.Set:
+		return clean(strings.Join(v, ", "))
+	case []string:
+		return clean(strings.Join(v, ", "))
+	}
+	return safe(report.Visible(fmt.Sprint(value)))
+}
+
+func (p *printer) write(text string) {
+	if p.used = true; p.failure == nil {
+		_, p.failure = io.WriteString(p.w, text)
+	}
+}
+
+// line prints one line. Its arguments, other than numbers, are cleaned.
+func (p *printer) line(format string, args ...any) {
+	for i, arg := range args {
+		if _, isText := arg.(fmt.Stringer); isText || !reflect.ValueOf(arg).CanInt() && !reflect.ValueOf(arg).CanUint() && !reflect.ValueOf(arg).CanFloat() {
+			args[i] = clean(arg)
+		}
+	}
+	p.write(fmt.Sprintf(format, args...) + "\n")
+}
+
+// table prints rows under headings. Without headings it only lines the columns up.
+func (p *printer) table(headings []string, rows [][]any) {
+	cells := make([][]string, len(rows))
+	for i, row := range rows {
+		for _, cell := range row {
+			cells[i] = append(cells[i], string(clean(cell)))
+		}
+	}
+	if p.terminal && headings != nil {
+		drawn := table.New().Border(lipgloss.RoundedBorder()).Headers(headings...).Rows(cells...).
+			StyleFunc(func(row, _ int) lipgloss.Style {
+				return lipgloss.NewStyle().Padding(0, 1).Bold(p.colour && row == table.HeaderRow)
+			})
+		if p.width > 0 && lipgloss.Width(drawn.String()) > p.width {
+			drawn.Width(p.width)
+		}
+		p.write(drawn.String() + "\n")
+		return
+	}
+	var text strings.Builder
+	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	if headings != nil {
+		fmt.Fprintln(aligned, strings.Join(headings, "\t"))
+	}
+	for _, row := range cells {
+		fmt.Fprintln(aligned, strings.Join(row, "\t"))
+	}
+	aligned.Flush()
+	for line := range strings.Lines(text.String()) {
+		p.write(strings.TrimRight(line, " \n") + "\n")
+	}
+}
+
+// short returns the first characters of a commit's hash, which the commands accept.
+func short(commit string) string { return commit[:min(len(commit), 8)] }
+
+// escapeInvisible spells out, in JSON, the characters that could drive a terminal or hide text.
+func escapeInvisible(encoded string) string {
+	var escaped strings.Builder
+	for _, r := range encoded {
+		if r == '\n' || unicode.IsGraphic(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
+}

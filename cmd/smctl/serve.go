@@ -1,0 +1,70 @@
+package main
+
+import (
+	"log/slog"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/daemon"
+)
+
+func init() {
+	register(groupAgents, (*cli).serveCommand)
+	register(groupOperate, (*cli).versionCommand)
+}
+
+func (c *cli) serveCommand() *cobra.Command {
+	var options daemon.Options
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the daemon",
+		Long: `Serve decisions from main until interrupted. While it runs, the other commands work
+through it. It logs to standard error, as JSON under --json.`,
+		Example: `  smctl serve
+  smctl serve --listen 0.0.0.0:7420 --url https://scopememory.example.com:7420 --tls-cert cert.pem --tls-key key.pem`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Repo, options.Log = c.repo(), c.logger()
+			d, err := daemon.Start(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			ready := struct {
+				URL string `json:"url"`
+			}{d.App.URL}
+			_ = c.show(ready, func(p *printer) { p.line("Listening on %s", ready.URL) }) // the daemon needs no reader
+			return d.Wait(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Listen, "listen", daemon.DefaultListen, "the `address` to listen on")
+	flags.StringVar(&options.URL, "url", "", "the `URL` at which callers reach the daemon, if not that address")
+	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
+	flags.StringVar(&options.TLSKey, "tls-key", "", "the certificate's private key `file`")
+	return cmd
+}
+
+func (c *cli) logger() *slog.Logger {
+	if c.json {
+		return slog.New(slog.NewJSONHandler(c.err.w, nil))
+	}
+	return slog.New(slog.NewTextHandler(c.err.w, nil))
+}
+
+func (c *cli) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Example: "  smctl version --json", Args: positional,
+		RunE: func(*cobra.Command, []string) error {
+			result := struct {
+				Version string `json:"version"`
+				Format  int    `json:"format"`
+				Go      string `json:"go"`
+			}{version, dolt.Format, runtime.Version()}
+			return c.show(result, func(p *printer) {
+				p.line("smctl %s (repository format %d, %s)", result.Version, result.Format, result.Go)
+			})
+		},
+	}
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() {
+	register(groupAgents, (*cli).delegateCommand, (*cli).sessionCommand, (*cli).revokeCommand)
+	register(groupOperate, (*cli).tokenCommand)
+}
+
+// delegationFlags adds the flags that describe a new session.
+func delegationFlags(cmd *cobra.Command, delegation *rules.Delegation) {
+	flags := cmd.Flags()
+	flags.StringVar(&delegation.Agent, "agent", "", "the `agent` that will act")
+	flags.StringVar(&delegation.Team, "team", "", "the `team` that you act in")
+	flags.StringVar(&delegation.Goal, "goal", "", "what the agent is to do")
+	flags.StringVar(&delegation.Recipe, "recipe", "", "the `recipe` to use (default: the best match for the goal)")
+	flags.StringSliceVar((*[]string)(&delegation.Scopes), "scope", nil, "consent to this `scope` only; repeat it (default: all that team and agent share)")
+	flags.Var(durationFlag{&delegation.TTL}, "ttl", "how long the session lasts (default "+rules.DefaultSessionTTL.String()+")")
+	require(cmd, "agent", "team", "goal")
+}
+
+func (c *cli) delegateCommand() *cobra.Command {
+	var delegation rules.Delegation
+	cmd := &cobra.Command{
+		Use:   "delegate --agent A --team T --goal TEXT",
+		Short: "Start a session, and print its token",
+		Long: `Delegate a goal to an agent. The goal is signed into the token, and binds the session
+to at most one recipe. Only the token goes to standard output.`,
+		Example: `  export SMCTL_TOKEN=$(smctl delegate --agent renewal-bot --team sales --goal "Prepare the Acme renewal")
+  smctl delegate --agent renewal-bot --team sales --goal "Credit Acme" --scope crm:write --scope actions:execute`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return perform(c, cmd, app.Delegate, delegation, c.printDelegated)
+		},
+	}
+	delegationFlags(cmd, &delegation)
+	return cmd
+}
+
+func (c *cli) printDelegated(p *printer, d app.Delegated) {
+	c.err.line("Session %s: %s acts for %s until %s.", d.Session, d.Agent, d.User, d.Expires)
+	c.err.line("Recipe: %s. Scopes: %s.", cmp.Or(d.Recipe, "none, so every call needs a person"), cmp.Or(clean(d.Scopes), "none"))
+	p.line("%s", d.Token)
+}
+
+func (c *cli) statusCommand(use, short, example string, status rules.Status) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Example: example, Args: positional, RunE: func(cmd *cobra.Command, args []string) error {
+		return perform(c, cmd, app.SetStatus, app.StatusChange{ID: args[0], Status: status}, func(p *printer, change app.StatusChange) {
+			p.line("%s is %s.", change.ID, change.Status)
+		})
+	}}
+}
+
+func (c *cli) revokeCommand() *cobra.Command {
+	cmd := c.statusCommand("revoke ID", "Revoke a session or a grant", `  smctl revoke s6p3v0k8m1q2w3e4r
+  smctl revoke s6p3v0k8m1q2w3e4r-r1-g1`, rules.Revoked)
+	cmd.Long = `Revoke a session with all its descendants, or one grant. Revoking an automatic grant
+closes its recipe step for the rest of the session.`
+	return cmd
+}
+
+func (c *cli) sessionCommand() *cobra.Command {
+	return parent("session", "List, pause, resume and end sessions",
+		c.sessionListCommand(),
+		c.statusCommand("pause ID", "Deny a session's calls until it is resumed", "  smctl session pause s6p3v0k8m1q2w3e4r", rules.Paused),
+		c.statusCommand("resume ID", "Let a paused session go on", "  smctl session resume s6p3v0k8m1q2w3e4r", rules.Active),
+		c.statusCommand("end ID", "End a session whose work is done", "  smctl session end s6p3v0k8m1q2w3e4r", rules.Ended),
+		&cobra.Command{
+			Use: "renew ID", Short: "Print a new token for a session of yours", Example: "  smctl session renew s6p3v0k8m1q2w3e4r", Args: positional,
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return perform(c, cmd, app.Renew, args[0], c.printDelegated)
+			},
+		})
+}
+
+func (c *cli) sessionListCommand() *cobra.Command {
+	filter := proofs.SessionFilter{NewestFirst: true}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the latest sessions", Example: "  smctl session list --team sales", Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			sessions, err := app.Sessions.Do(cmd.Context(), c.client(), filter)
+			if err != nil {
+				return err
+			}
+			result := struct {
+				Sessions []app.SessionEntry `json:"sessions"`
+			}{sessions}
+			return c.show(result, func(p *printer) {
+				var rows [][]any
+				for _, s := range sessions {
+					rows = append(rows, []any{s.ID, s.Status, s.User, s.Agent, cmp.Or(s.Recipe, "-"), fmt.Sprintf("%.60s", s.Goal)})
+				}
+				p.table([]string{"SESSION", "STATUS", "USER", "AGENT", "RECIPE", "GOAL"}, rows)
+			})
+		},
+	}
+	cmd.Flags().StringSliceVar(&filter.Teams, "team", nil, "only this `team`'s")
+	cmd.Flags().StringVar(&filter.Recipe, "recipe", "", "only this `recipe`'s")
+	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 20, "how many to list; 0 lists all")
+	return cmd
+}
+
+func (c *cli) tokenCommand() *cobra.Command {
+	var revokeOld bool
+	rotate := &cobra.Command{
+		Use:     "rotate",
+		Short:   "Sign new tokens with a new key",
+		Long:    "Tokens of the key before it work until they expire, unless you pass --revoke-old. Reviewers may do this.",
+		Example: "  smctl token rotate --revoke-old",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return perform(c, cmd, app.RotateTokens, revokeOld, func(p *printer, rotation identity.Rotation) {
+				p.line("New tokens are signed with key %d. Tokens of keys before %d no longer work.", rotation.Generation, rotation.Oldest)
+			})
+		},
+	}
+	rotate.Flags().BoolVar(&revokeOld, "revoke-old", false, "stop every earlier token at once")
+	return parent("token", "Rotate the key that signs delegation tokens", rotate)
+}

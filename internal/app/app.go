@@ -1,0 +1,184 @@
+// Package app opens a repository and holds the operations behind the CLI's
+// commands. An [Operation] runs in this process or, while a daemon holds the
+// repository, inside that daemon, with the same result.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// ErrBusy means that another process has the repository open.
+var ErrBusy = errors.New("another smctl has the repository open")
+
+// App is an open repository. It is safe for concurrent use.
+type App struct {
+	Home   Home
+	Config Config
+	Store  *dolt.Store
+	Ledger *ledger.Writer
+	Gate   *review.Gate
+	Grants *grants.Service
+	// Keys and Tokens are nil in a clone.
+	Keys   *identity.Keys
+	Tokens *identity.Tokens
+	// URL is where agents reach the daemon. It is empty outside one.
+	URL string
+	// Log is silent outside a daemon.
+	Log *slog.Logger
+
+	lock *flock.Flock
+
+	pinsMu sync.Mutex
+	pins   pins
+	// checkpointed is the ledger's last record when it was opened or last checkpointed.
+	checkpointed uint64
+	// ledgerFault is set if the ledger lacks what a checkpoint showed it to have.
+	ledgerFault error
+}
+
+// Open opens the repository in a folder, or returns ErrBusy.
+func Open(ctx context.Context, repo string) (*App, error) {
+	a := &App{Home: HomeOf(repo), Log: slog.New(slog.DiscardHandler)}
+	var err error
+	if a.Config, err = a.Home.config(); err != nil {
+		return nil, err
+	}
+	a.lock = flock.New(a.Home.Path(lockFile))
+	if locked, err := a.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("locking the repository: %w", err)
+	} else if !locked {
+		return nil, ErrBusy
+	}
+	if err := a.open(ctx); err != nil {
+		return nil, errors.Join(err, a.release())
+	}
+	return a, nil
+}
+
+func (a *App) open(ctx context.Context) (err error) {
+	// A daemon that was killed left this behind, and its port may be anyone's by now.
+	if err := os.Remove(a.Home.Path(controlFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	a.pins.Main = a.Config.First
+	if err := a.Home.read(pinsFile, &a.pins); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if a.Store, err = dolt.Open(ctx, dolt.Location{Dir: string(a.Home), DSN: a.Config.DSN}); err != nil {
+		return err
+	}
+	trust := review.Trust{First: a.Config.First}
+	if trust.Key, err = a.Store.RepositoryKey(ctx, trust.First); err != nil {
+		return err
+	}
+	if err := a.readKeys(trust); err != nil {
+		return err
+	}
+	main, err := review.OpenMain(ctx, a.Store, trust, a.pins.Main, func(commit string) error {
+		return a.pin(func(p *pins) { p.Main = commit })
+	})
+	if err != nil {
+		return err
+	}
+	if a.Ledger, err = ledger.Open(ctx, a.Store); err != nil {
+		return err
+	}
+	a.Gate = &review.Gate{Store: a.Store, Ledger: a.Ledger, Main: main, Keys: a.Keys}
+	a.Grants = &grants.Service{Store: a.Store, Ledger: a.Ledger, Gate: a.Gate, Keys: a.Keys}
+	a.checkpointed = a.Ledger.Head().Seq
+	if a.Keys == nil {
+		a.Ledger.Refuse(review.ErrClone)
+		return nil
+	}
+	if err := a.checkLedgerPin(ctx); err != nil {
+		return err
+	}
+	return a.follow(ctx)
+}
+
+func (a *App) readKeys(trust review.Trust) error {
+	var secret []byte
+	err := a.Home.read(secretFile, &secret)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		a.Keys, err = identity.NewKeys(secret)
+	}
+	if err != nil {
+		return err
+	}
+	if !a.Keys.Public().Equal(trust.Key) {
+		return fmt.Errorf("%s is another repository's; put this one's back", a.Home.Path(secretFile))
+	}
+	a.Tokens = identity.NewTokens(a.Keys, trust.First)
+	return nil
+}
+
+// follow keeps what is held in memory in step with the ledger, whichever daemon writes it.
+func (a *App) follow(ctx context.Context) error {
+	if a.Store.Shared() {
+		a.Ledger.Listen(func(record *proofs.Record) {
+			if record.Kind() == review.MergedEvent || record.Answer != nil && record.Answer.Status == rules.RequestApproved {
+				a.Gate.Main.Doubt()
+			}
+		})
+	}
+	_, err := a.Ledger.Follow(ctx, tokenSubject, a.applyRotation)
+	return err
+}
+
+func (a *App) pin(change func(*pins)) error {
+	a.pinsMu.Lock()
+	defer a.pinsMu.Unlock()
+	change(&a.pins)
+	return a.Home.write(pinsFile, a.pins)
+}
+
+// Main returns the policy in force.
+func (a *App) Main(ctx context.Context) (*rules.Snapshot, error) { return a.Gate.Main.Snapshot(ctx) }
+
+// At returns the policy at a branch or commit. For main, or "", that is the policy in force.
+func (a *App) At(ctx context.Context, ref string) (*rules.Snapshot, error) {
+	main, err := a.Gate.Main.Refresh(ctx)
+	if err != nil || ref == "" || ref == dolt.Main {
+		return main, err
+	}
+	commit, err := a.Store.Resolve(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, _, err := a.Store.Advance(ctx, main, commit)
+	return snapshot, err
+}
+
+// Close signs a checkpoint if the ledger has grown, and releases the repository.
+func (a *App) Close() error {
+	return errors.Join(a.Checkpoint(context.Background()), a.release())
+}
+
+func (a *App) release() (err error) {
+	if a.Ledger != nil {
+		a.Ledger.Close()
+	}
+	if a.Store != nil {
+		err = a.Store.Close()
+	}
+	return errors.Join(err, a.lock.Unlock())
+}

@@ -1,0 +1,61 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// ReadFolder reads the policy files in a folder.
+func ReadFolder(dir string) (rules.Files, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a folder; name the one that holds the policy's *.yaml and *.mg files", dir)
+	}
+	files, err := rules.ReadFiles(os.DirFS(dir))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return files, nil
+}
+
+// WriteFolder writes a policy's files. Other policy files in the folder would be
+// read as part of it, so they are an error unless clean says to remove them.
+func WriteFolder(dir string, files rules.Files, clean bool) error {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir) // no name from a branch can lead outside it
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	present, _ := rules.ReadFiles(root.FS()) // an empty folder is the usual case
+	var strays []string
+	for _, name := range rules.Names(present) {
+		if _, replaced := files[name]; !replaced {
+			strays = append(strays, name)
+		}
+	}
+	if len(strays) > 0 && !clean {
+		return fmt.Errorf("%s holds other policy files (%.200s); export to an empty folder, or pass --clean to remove them", dir, strings.Join(strays, ", "))
+	}
+	for _, name := range rules.Names(files) {
+		if !fs.ValidPath(name) || !rules.IsPolicyFile(name) {
+			return fmt.Errorf("the policy holds a file named %q, which is not a policy file's name", name)
+		}
+	}
+	for _, name := range rules.Names(files) {
+		if err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o750), root.WriteFile(name, files[name], 0o644)); err != nil {
+			return err
+		}
+	}
+	for _, name := range strays {
+		err = errors.Join(err, root.Remove(name))
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// HomeName is the folder, inside a repository's own, that holds all its data.
+const HomeName = ".smctl"
+
+// The files in it, beside the policy and ledger databases.
+const (
+	configFile  = "config.json"
+	secretFile  = "secret"
+	pinsFile    = "pins.json"
+	lockFile    = "lock"
+	controlFile = "daemon.json"
+	// OwnerKeyFile is the key that init makes for a starter policy when there is no other.
+	OwnerKeyFile = "owner_key"
+)
+
+// homeFormat is the version of these files.
+const homeFormat = 1
+
+// Home is the path of a repository's data folder.
+type Home string
+
+// HomeOf returns the data folder of the repository in a folder.
+func HomeOf(repo string) Home { return Home(filepath.Join(repo, HomeName)) }
+
+// Path returns the path of a file in it.
+func (h Home) Path(name string) string { return filepath.Join(string(h), name) }
+
+// Config is what stays the same for a repository's life.
+type Config struct {
+	Format int `json:"format"`
+	// First is the policy's first commit, from which all trust follows.
+	First string `json:"first_commit"`
+	// DSN names the dolt sql-server that holds the databases. Without one they are embedded.
+	DSN string `json:"dsn,omitzero"`
+}
+
+// pins are the latest states known to be good. They are kept outside the
+// databases, so that whoever can write only those cannot roll them back.
+type pins struct {
+	Main       string `json:"main"`
+	Checkpoint string `json:"checkpoint,omitzero"`
+}
+
+func (h Home) config() (Config, error) {
+	var config Config
+	err := h.read(configFile, &config)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = fmt.Errorf("%s holds no ScopeMemory repository; run `smctl init` there, or name another with --repo", filepath.Dir(string(h)))
+	case err == nil && config.Format > homeFormat:
+		err = fmt.Errorf("the repository has format %d, and this smctl reads up to %d; upgrade smctl", config.Format, homeFormat)
+	}
+	return config, err
+}
+
+func (h Home) read(name string, value any) error {
+	file, err := os.Open(h.Path(name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := json.UnmarshalRead(rules.DecodeText(file), value); err != nil {
+		return fmt.Errorf("%s is damaged; restore it from a backup: %w", h.Path(name), err)
+	}
+	return nil
+}
+
+// write replaces a file durably and all at once. Only its owner can read it.
+func (h Home) write(name string, value any) error {
+	file, err := os.CreateTemp(string(h), "."+name+"-*")
+	if err != nil {
+		return err
+	}
+	err = json.MarshalWrite(file, value, jsontext.WithIndent("  "))
+	if err == nil {
+		_, err = io.WriteString(file, "\n")
+	}
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), h.Path(name))
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return nil
+}

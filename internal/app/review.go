@@ -1,0 +1,136 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// The operations on branches and on main's history.
+var (
+	Branches     = define("branch list", (*App).branches)
+	CreateBranch = define("branch create", (*App).createBranch)
+	DeleteBranch = define("branch delete", (*App).deleteBranch)
+	Inspect      = define("diff", (*App).inspect)
+	Approve      = defineSigned("approve", (*App).approve)
+	Reject       = defineSigned("reject", (*App).reject)
+	Merge        = defineSigned("merge", (*App).merge)
+	Revert       = defineSigned("revert", (*App).revert)
+	Recover      = define("recover", (*App).recoverMain)
+	Log          = define("log", (*App).log)
+	Blame        = define("blame", (*App).blame)
+)
+
+// BranchList is every branch, and what is wrong with main if anything is.
+type BranchList struct {
+	Branches []review.Branch `json:"branches"`
+	Fault    string          `json:"fault,omitzero"`
+}
+
+func (a *App) branches(ctx context.Context, _ *Call, _ None) (list BranchList, err error) {
+	list.Branches, err = a.Gate.Branches(ctx)
+	if fault := a.Gate.Main.Fault(); fault != nil {
+		list.Fault = fault.Error()
+	}
+	return list, err
+}
+
+func (a *App) createBranch(ctx context.Context, _ *Call, name string) (None, error) {
+	return None{}, a.Gate.CreateBranch(ctx, name)
+}
+
+func (a *App) deleteBranch(ctx context.Context, _ *Call, name string) (None, error) {
+	return None{}, a.Gate.DeleteBranch(ctx, name)
+}
+
+func (a *App) inspect(ctx context.Context, _ *Call, branch string) (*review.Review, error) {
+	return a.Gate.Inspect(ctx, branch)
+}
+
+// ApproveRequest approves a branch, and may merge it too.
+type ApproveRequest struct {
+	Branch string
+	Ruling review.Ruling
+	Merge  bool
+}
+
+// Approved is how a branch stands after an approval.
+type Approved struct {
+	*review.Review
+	// Merged is set if the branch was merged, and Blocked says why it was not, if that was asked for.
+	Merged  *review.Merged `json:"merged,omitzero"`
+	Blocked string         `json:"blocked,omitzero"`
+}
+
+func (a *App) approve(ctx context.Context, call *Call, r ApproveRequest) (result Approved, err error) {
+	if result.Review, err = a.Gate.Approve(ctx, r.Branch, r.Ruling, call.Actor); err != nil || !r.Merge {
+		return result, err
+	}
+	merged, err := a.merge(ctx, call, r.Branch)
+	if errors.Is(err, rules.ErrRefused) {
+		result.Blocked = err.Error()
+		return result, nil
+	}
+	result.Merged = &merged
+	return result, err
+}
+
+// RejectRequest rejects a branch.
+type RejectRequest struct{ Branch, Reason string }
+
+func (a *App) reject(ctx context.Context, call *Call, r RejectRequest) (*review.Rejection, error) {
+	return a.Gate.Reject(ctx, r.Branch, r.Reason, call.Actor)
+}
+
+func (a *App) merge(ctx context.Context, call *Call, branch string) (review.Merged, error) {
+	return a.Gate.Merge(ctx, branch, call.Actor, call.Progress)
+}
+
+// RevertRequest proposes to undo a commit of main. The branch may be empty.
+type RevertRequest struct{ Commit, Branch string }
+
+func (a *App) revert(ctx context.Context, call *Call, r RevertRequest) (review.Proposed, error) {
+	return a.Gate.Revert(ctx, r.Commit, r.Branch, call.Actor)
+}
+
+// Recovered says where main is now, and which branch keeps what it held instead.
+type Recovered struct {
+	Commit string `json:"commit"`
+	Kept   string `json:"kept,omitzero"`
+}
+
+func (a *App) recoverMain(ctx context.Context, _ *Call, _ None) (Recovered, error) {
+	kept, err := a.Gate.Recover(ctx)
+	if err != nil {
+		return Recovered{}, err
+	}
+	main, err := a.Main(ctx)
+	if err != nil {
+		return Recovered{}, err
+	}
+	return Recovered{main.Commit, kept}, nil
+}
+
+// LogRequest picks commits of main. A zero limit means all.
+type LogRequest struct {
+	Limit         int
+	OnlyProposals bool
+}
+
+func (a *App) log(ctx context.Context, _ *Call, r LogRequest) ([]review.Entry, error) {
+	entries, err := a.Gate.Log(ctx)
+	if r.OnlyProposals {
+		entries = slices.DeleteFunc(entries, func(e review.Entry) bool { return e.Merge != nil && e.Merge.Kind != review.KindProposal })
+	}
+	if r.Limit > 0 {
+		entries = entries[:min(len(entries), r.Limit)]
+	}
+	return entries, err
+}
+
+func (a *App) blame(ctx context.Context, _ *Call, name string) ([]review.Attribution, error) {
+	return a.Gate.Blame(ctx, name)
+}

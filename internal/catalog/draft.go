@@ -1,0 +1,151 @@
+// Package catalog drafts tool entries from what an MCP server says of its tools.
+// A draft is only a proposal: servers' hints are not trusted until reviewed.
+package catalog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Definition is a tool as tools/list gives it.
+type Definition struct {
+	Name        string     `json:"name"`
+	Description string     `json:"description"`
+	InputSchema rules.JSON `json:"inputSchema"`
+	Annotations struct {
+		ReadOnly    *bool `json:"readOnlyHint"`
+		Destructive *bool `json:"destructiveHint"`
+	} `json:"annotations"`
+}
+
+// Parse reads a tools/list result, alone or inside its JSON-RPC reply.
+func Parse(name string, data []byte) ([]Definition, error) {
+	text, err := io.ReadAll(rules.DecodeText(bytes.NewReader(data)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	type list struct {
+		Tools []Definition `json:"tools"`
+	}
+	var reply struct {
+		list
+		Result list `json:"result"`
+	}
+	const form = `it must be the result of tools/list: {"tools": [{"name": …}]}`
+	if err := json.Unmarshal(text, &reply); err != nil {
+		return nil, fmt.Errorf("%s:%d: %w; %s", name, 1+bytes.Count(text[:min(offsetOf(err), len(text))], []byte("\n")), err, form)
+	}
+	definitions := append(reply.Tools, reply.Result.Tools...)
+	if len(definitions) == 0 {
+		return nil, fmt.Errorf("%s lists no tools; %s", name, form)
+	}
+	seen := map[string]bool{}
+	for i, definition := range definitions {
+		if definition.Name == "" || seen[definition.Name] {
+			return nil, fmt.Errorf("%s: tool %d has an empty or repeated name, %q; give each its own", name, i+1, definition.Name)
+		}
+		seen[definition.Name] = true
+	}
+	return definitions, nil
+}
+
+func offsetOf(err error) int {
+	var syntax *jsontext.SyntacticError
+	var semantic *json.SemanticError
+	switch {
+	case errors.As(err, &syntax):
+		return int(syntax.ByteOffset)
+	case errors.As(err, &semantic):
+		return int(semantic.ByteOffset)
+	}
+	return 0
+}
+
+// Draft returns the entry for a new tool. Without hints it gets the careful defaults.
+func Draft(server string, definition Definition) rules.Tool {
+	tool := rules.Tool{Scope: server + ":write", Access: rules.Write, Risk: rules.High, Description: definition.Description, InputSchema: definition.InputSchema}
+	switch hints := definition.Annotations; {
+	case hints.ReadOnly == nil || hints.Destructive != nil && *hints.Destructive && !*hints.ReadOnly:
+	case *hints.ReadOnly:
+		tool.Scope, tool.Access, tool.Risk = server+":read", rules.Read, rules.Low
+	default:
+		tool.Risk = rules.Medium
+	}
+	return tool
+}
+
+// Summary names the tools that an import touched.
+type Summary struct {
+	Added     []string `json:"added"`
+	Updated   []string `json:"updated"`
+	Unchanged int      `json:"unchanged"`
+}
+
+var serverPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
+
+// CheckServer refuses what cannot be a server's name.
+func CheckServer(server string) error {
+	if !serverPattern.MatchString(server) {
+		return fmt.Errorf("%q cannot name a server; use letters, digits, _ and -, without a dot", server)
+	}
+	return nil
+}
+
+// Import returns a policy with a server's tools. A tool that it has already keeps
+// all that reviewers decided, and takes only the new description and schema.
+func Import(current *rules.Policy, server string, definitions []Definition, draft func(string, Definition) rules.Tool) (*rules.Policy, Summary) {
+	policy := current.Clone()
+	var summary Summary
+	for _, definition := range definitions {
+		id := server + "." + definition.Name
+		tool, known := policy.Tools[id]
+		switch {
+		case !known:
+			tool, summary.Added = draft(server, definition), append(summary.Added, id)
+		case tool.Description != definition.Description || tool.InputSchema != definition.InputSchema:
+			tool.Description, tool.InputSchema, summary.Updated = definition.Description, definition.InputSchema, append(summary.Updated, id)
+		default:
+			summary.Unchanged++
+		}
+		policy.Tools[id] = tool
+	}
+	return policy, summary
+}
+
+// GiveScopes adds the scopes of a server's tools to some teams and agents, in place.
+// That raises their ceiling only: each call still needs a grant.
+func GiveScopes(policy *rules.Policy, server string, teams, agents []string) error {
+	var scopes []string
+	for id, tool := range policy.Tools {
+		if rules.ServerOf(id) == server {
+			scopes = append(scopes, tool.Scope)
+		}
+	}
+	for _, name := range teams {
+		team, known := policy.Teams[name]
+		if !known {
+			return fmt.Errorf("unknown team %q%s", name, suggest.Hint(name, rules.Names(policy.Teams)))
+		}
+		team.Scopes = rules.NewSet(slices.Concat(team.Scopes, scopes)...)
+		policy.Teams[name] = team
+	}
+	for _, name := range agents {
+		agent, known := policy.Agents[name]
+		if !known {
+			return fmt.Errorf("unknown agent %q%s", name, suggest.Hint(name, rules.Names(policy.Agents)))
+		}
+		agent.Scopes = rules.NewSet(slices.Concat(agent.Scopes, scopes)...)
+		policy.Agents[name] = agent
+	}
+	return nil
+}

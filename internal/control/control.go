@@ -1,0 +1,98 @@
+// Package control lets the CLI run its operations inside a running daemon, which
+// holds the repository's lock. The channel is a loopback port and a random token,
+// both written to a file that only the repository's owner can read.
+//
+// Private keys stay with the CLI: the daemon sends back whatever needs signing.
+package control
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// protocol changes whenever a CLI and a daemon of different releases could misunderstand each other.
+const protocol = 1
+
+// Call is one operation, and the way back to the person who asked for it.
+type Call struct {
+	Operation string
+	Request   jsontext.Value
+	Keyring   *identity.Keyring
+	// Progress reports on long work, and Output takes results too large to return. Neither is nil.
+	Progress func(done, total int)
+	Output   io.Writer
+}
+
+// Handler runs a call and returns its result.
+type Handler func(context.Context, *Call) (jsontext.Value, error)
+
+// Address is what a CLI needs to reach a daemon.
+type Address struct {
+	Protocol int    `json:"protocol"`
+	Port     string `json:"port"`
+	Token    string `json:"token"`
+}
+
+// opening is the CLI's first message after the token.
+type opening struct {
+	Operation string         `json:"operation"`
+	Request   jsontext.Value `json:"request"`
+	Keys      [][]byte       `json:"keys"`
+	Chosen    bool           `json:"chosen"`
+}
+
+// frame is any later message. It has one of its groups of fields.
+type frame struct {
+	Progress *[2]int `json:"progress,omitzero"`
+	Output   []byte  `json:"output,omitzero"`
+
+	Sign []byte `json:"sign,omitzero"`
+	Key  int    `json:"key,omitzero"`
+
+	Signature []byte `json:"signature,omitzero"`
+
+	Result jsontext.Value `json:"result,omitzero"`
+
+	Error   string `json:"error,omitzero"`
+	Refused bool   `json:"refused,omitzero"`
+}
+
+func failure(err error) frame {
+	return frame{Error: err.Error(), Refused: errors.Is(err, rules.ErrRefused)}
+}
+
+func (f *frame) err() error {
+	if f.Refused {
+		return rules.Refusef("%s", f.Error)
+	}
+	return errors.New(f.Error)
+}
+
+// wire sends and receives JSON values on a connection. Sending is safe for concurrent use.
+type wire struct {
+	mu      sync.Mutex
+	encoder *jsontext.Encoder
+	decoder *jsontext.Decoder
+}
+
+func newWire(conn net.Conn) *wire {
+	lenient := jsontext.AllowInvalidUTF8(true) // error messages quote bad input
+	return &wire{encoder: jsontext.NewEncoder(conn, lenient), decoder: jsontext.NewDecoder(conn)}
+}
+
+func (w *wire) send(value any) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return json.MarshalEncode(w.encoder, value)
+}
+
+func (w *wire) receive(value any) error { return json.UnmarshalDecode(w.decoder, value) }

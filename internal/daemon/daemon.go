@@ -1,0 +1,184 @@
+// Package daemon serves one repository: it mounts each feature's routes, runs
+// their background jobs, and takes the CLI's commands.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/review"
+)
+
+// DefaultListen is on loopback, so that nothing is exposed unasked.
+const DefaultListen = "127.0.0.1:7420"
+
+const (
+	headerTimeout   = 10 * time.Second
+	idleTimeout     = 2 * time.Minute
+	shutdownTimeout = 5 * time.Second
+	maxHeaderBytes  = 128 << 10
+)
+
+// Options are the operator's settings. None of them is policy.
+type Options struct {
+	Repo   string
+	Listen string
+	// URL is where callers reach the daemon, if that is not the address that it listens on.
+	URL             string
+	TLSCert, TLSKey string
+	Log             *slog.Logger
+}
+
+// features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
+var features = []func(*Daemon) error{
+	mountREST,
+	startUpkeep,
+}
+
+// Daemon is a running daemon.
+type Daemon struct {
+	Options
+	App *app.App
+	API *api.Server
+	Mux *http.ServeMux
+
+	ctx    context.Context // ends when the daemon stops
+	cancel context.CancelFunc
+	jobs   sync.WaitGroup
+	server *http.Server
+	failed chan error
+}
+
+// Start opens the repository and serves it. The daemon is ready when this returns.
+func Start(ctx context.Context, options Options) (*Daemon, error) {
+	a, err := app.OpenToServe(ctx, options.Repo)
+	if err != nil {
+		return nil, err
+	}
+	a.Log = cmp.Or(options.Log, a.Log)
+	options.Log = a.Log
+	d := &Daemon{Options: options, App: a, API: &api.Server{App: a}, Mux: http.NewServeMux(), failed: make(chan error, 1)}
+	d.ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if err := d.start(); err != nil {
+		return nil, errors.Join(err, d.Stop())
+	}
+	return d, nil
+}
+
+func (d *Daemon) start() error {
+	if d.App.Keys == nil {
+		return review.ErrClone
+	}
+	if err := d.App.LedgerFault(); err != nil {
+		return err
+	}
+	listener, err := d.listen()
+	if err != nil {
+		return err
+	}
+	guarded, err := d.guard(listener.Addr(), d.Mux)
+	for i := 0; err == nil && i < len(features); i++ {
+		err = features[i](d)
+	}
+	var serveCommands func(context.Context)
+	if err == nil {
+		serveCommands, err = d.App.AcceptCommands()
+	}
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	d.Go(serveCommands)
+	d.server = &http.Server{
+		Handler: guarded, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		BaseContext: func(net.Listener) context.Context { return d.ctx },
+		ErrorLog:    slog.NewLogLogger(d.Log.Handler(), slog.LevelWarn),
+	}
+	go func() { d.failed <- d.server.Serve(listener) }()
+	return nil
+}
+
+func (d *Daemon) listen() (net.Listener, error) {
+	address := cmp.Or(d.Listen, DefaultListen)
+	if strings.HasPrefix(address, ":") {
+		address = "127.0.0.1" + address // every interface must be asked for by name, as 0.0.0.0
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; name another host:port with --listen", err)
+	}
+	scheme := "http://"
+	if d.TLSCert != "" || d.TLSKey != "" {
+		certificate, err := tls.LoadX509KeyPair(d.TLSCert, d.TLSKey)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("--tls-cert and --tls-key must name a PEM certificate and its key: %w", err), listener.Close())
+		}
+		scheme, listener = "https://", tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+	}
+	d.App.URL = strings.TrimSuffix(cmp.Or(d.URL, scheme+listener.Addr().String()), "/")
+	if !isLoopback(listener.Addr().String()) && !strings.HasPrefix(d.App.URL, "https://") {
+		d.Log.Warn("tokens cross the network in the clear; pass --tls-cert and --tls-key, or put a TLS proxy in front and pass --url")
+	}
+	return listener, nil
+}
+
+// Go runs a job until its context ends. Stop waits for it.
+func (d *Daemon) Go(job func(context.Context)) { d.jobs.Go(func() { job(d.ctx) }) }
+
+// Every runs a job now and then at an interval. It logs an error once, until it changes.
+func (d *Daemon) Every(interval time.Duration, name string, job func(context.Context) error) {
+	d.Go(func(ctx context.Context) {
+		for last := ""; ctx.Err() == nil; {
+			switch err := job(ctx); {
+			case err == nil && last != "":
+				last = ""
+				d.Log.Info("recovered", "job", name)
+			case err != nil && err.Error() != last && ctx.Err() == nil:
+				last = err.Error()
+				d.Log.Error("failed", "job", name, "error", err)
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(interval):
+			}
+		}
+	})
+}
+
+// Wait serves until the context ends, and then stops the daemon.
+func (d *Daemon) Wait(ctx context.Context) (err error) {
+	select {
+	case <-ctx.Done():
+	case err = <-d.failed:
+	}
+	return errors.Join(err, d.Stop())
+}
+
+// Stop gives the calls under way a few seconds, ends the rest, and closes the repository.
+func (d *Daemon) Stop() error {
+	if d.server != nil {
+		ctx, cancel := context.WithTimeout(d.ctx, shutdownTimeout)
+		defer cancel()
+		if d.server.Shutdown(ctx) != nil {
+			_ = d.server.Close() // only streams and long waits are left
+		}
+	}
+	d.cancel()
+	d.jobs.Wait()
+	return d.App.Close()
+}
+
+func mountREST(d *Daemon) error {
+	d.API.Mount(d.Mux)
+	return nil
+}
