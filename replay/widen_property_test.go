@@ -1,0 +1,277 @@
+package replay_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// The generated policies live in a world small enough to try every session and call.
+var (
+	smallTeams    = []string{"red", "blue"}
+	smallUsers    = []string{"ann", "bob"}
+	smallAgents   = []string{"bot", "aide"}
+	smallTools    = []string{"app.get", "web.put"}
+	smallRecipes  = []string{"one", "two"}
+	smallScopes   = []string{"s:a", "s:b"}
+	smallPatterns = []string{"d:a", "d:a/b", "d:B", "d:*", "d:**", "d:a/**", "d:a*", "d:*/b", "d:{a,c}", "d:?/*"}
+	smallPaths    = []string{`"a"`, `"a/b"`, `"a/c"`, `"a/c/d"`, `"ab"`, `"b"`, `"B"`, `"c"`, `"c/b"`, `"zz/y"`, `["a","c"]`, `["a/b","B"]`, `["ab","a/c"]`, `[]`}
+	smallExtras   = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`}
+	smallSchemas  = []rules.JSON{"", "", `{"required":["n"]}`, `{"properties":{"n":{"maximum":5}}}`, `{"properties":{"n":{"maximum":10}}}`, `{"properties":{"p":{"type":"string"}}}`}
+	smallRules    = []string{
+		``, ``, ``,
+		`deny("big") :- call_tool("web.put"), argument("n", N), N > 5.`,
+		`deny("big") :- call_tool("web.put"), argument("n", N), N > 10.`,
+		`needs_human("big") :- call_tool("web.put"), argument("n", N), N > 5.`,
+		`small() :- argument("n", N), N < 5. needs_human("odd") :- call_tool(_), !small().`,
+		`small() :- argument("n", N), N < 10. needs_human("odd") :- call_tool(_), !small().`,
+		`deny("blue") :- session_user(U), member(U, "blue"), tool_access(_, "write").`,
+		`deny("trust") :- agent_trust(_, T), T < 85.`,
+		`deny("path") :- call_resource(Id), :string:starts_with(Id, "d:a/").`,
+		`deny("open") :- call_resource(Id), !resource_restricted(Id), tool_risk(_, "high").`,
+		`deny("many") :- resource_count(N), N > 1.`,
+		`planned() :- session_recipe(_). deny("adrift") :- call_tool("app.get"), !planned().`,
+		`deny("one") :- session_recipe("one"), credential_needed(_).`,
+	}
+)
+
+func oneOf[T any](t *rapid.T, choices ...T) T { return rapid.SampledFrom(choices).Draw(t, "choice") }
+
+func often(t *rapid.T) bool { return oneOf(t, true, true, true, true, false) }
+
+func mostOf(t *rapid.T, items ...string) rules.Set {
+	return rules.NewSet(slices.DeleteFunc(slices.Clone(items), func(string) bool { return !often(t) })...)
+}
+
+func drawPatterns(t *rapid.T) rules.Set {
+	return rules.NewSet(rapid.SliceOfN(rapid.SampledFrom(smallPatterns), 1, 2).Draw(t, "patterns")...)
+}
+
+func editEntry[V any](t *rapid.T, entries map[string]V, names []string, edits ...func(*V)) {
+	name := oneOf(t, names...)
+	entry := entries[name]
+	oneOf(t, edits...)(&entry)
+	entries[name] = entry
+}
+
+func drawStep(t *rapid.T) rules.Step {
+	return rules.Step{
+		Tool: oneOf(t, smallTools...), Resources: drawPatterns(t), NamedInGoal: !often(t), Approval: oneOf(t, rules.Auto, rules.Auto, rules.Human),
+		TTL: rules.Duration(oneOf(t, 15*time.Minute, time.Minute, time.Hour)), Calls: oneOf(t, 2, 1, 3),
+	}
+}
+
+func editSteps(t *rapid.T, steps []rules.Step) []rules.Step {
+	steps, other := slices.Clone(steps), drawStep(t)
+	if len(steps) == 0 {
+		return []rules.Step{other}
+	}
+	at := rapid.IntRange(0, len(steps)-1).Draw(t, "step")
+	oneOf(t,
+		func() { steps = append(steps, other) },
+		func() { steps = slices.Delete(steps, at, at+1) },
+		func() { steps[at].Resources = other.Resources },
+		func() { steps[at].Calls = other.Calls },
+		func() { steps[at].TTL = other.TTL },
+		func() { steps[at].Approval = other.Approval },
+		func() { steps[at].NamedInGoal = !steps[at].NamedInGoal },
+		func() { slices.Reverse(steps) },
+	)()
+	keys := map[string]bool{}
+	return slices.DeleteFunc(steps, func(step rules.Step) (repeated bool) {
+		repeated, keys[step.Key()] = keys[step.Key()], true
+		return repeated
+	})
+}
+
+// editSmallPolicy changes one field of one table.
+func editSmallPolicy(t *rapid.T, p *rules.Policy) {
+	editRecipe := func() {
+		editEntry(t, p.Recipes, smallRecipes, func(r *rules.Recipe) { r.Steps = editSteps(t, r.Steps) })
+	}
+	oneOf(t, editRecipe, editRecipe,
+		func() {
+			p.Resources[oneOf(t, smallPatterns...)] = rules.Resource{Team: oneOf(t, "red", "blue", ""), Restricted: !often(t), External: !often(t)}
+		},
+		func() { delete(p.Resources, oneOf(t, append(rules.Names(p.Resources), "")...)) },
+		func() {
+			editEntry(t, p.Tools, smallTools,
+				func(tool *rules.Tool) { tool.Scope = oneOf(t, smallScopes...) },
+				func(tool *rules.Tool) { tool.Access = oneOf(t, rules.Read, rules.Write, rules.Admin) },
+				func(tool *rules.Tool) { tool.Risk = oneOf(t, rules.Low, rules.High) },
+				func(tool *rules.Tool) { tool.Capability = oneOf(t, "", "pay", "sign") },
+				func(tool *rules.Tool) { tool.Record = oneOf(t, nil, rules.Set{"n"}) },
+				func(tool *rules.Tool) { tool.InputSchema = oneOf(t, smallSchemas...) },
+				func(tool *rules.Tool) {
+					tool.Resources = oneOf(t, rules.Set{"d:{p}"}, rules.Set{"d:{p?}"}, rules.Set{"d:{p}", "d:{to?}"}, rules.Set{"d:a/{p}"}, rules.Set{"d:{p}", "d:{to}"})
+				})
+		},
+		func() { p.Rules["custom.mg"] = oneOf(t, smallRules...) },
+		func() {
+			editEntry(t, p.Users, smallUsers,
+				func(u *rules.User) { u.Teams = oneOf(t, rules.Set{"red"}, rules.Set{"blue"}, rules.Set{"blue", "red"}) },
+				func(u *rules.User) { u.Capabilities = mostOf(t, "pay", "sign") },
+				func(u *rules.User) { u.Disabled = !u.Disabled })
+		},
+		func() {
+			editEntry(t, p.Agents, smallAgents,
+				func(a *rules.Agent) { a.Trust = oneOf(t, 90, 82, 60, 40) },
+				func(a *rules.Agent) { a.Scopes = mostOf(t, smallScopes...) },
+				func(a *rules.Agent) { a.Disabled = !a.Disabled })
+		},
+		func() { p.Teams[oneOf(t, smallTeams...)] = rules.Team{Scopes: mostOf(t, smallScopes...)} },
+		func() {
+			editEntry(t, p.Recipes, smallRecipes,
+				func(r *rules.Recipe) { r.Team = oneOf(t, smallTeams...) },
+				func(r *rules.Recipe) { r.Credentials = oneOf(t, nil, rules.Set{"token"}) },
+				func(r *rules.Recipe) { r.Expires = oneOf(t, 0, diffTime-1, diffTime+1) })
+		},
+		func() {
+			p.Credentials["c"] = rules.Credential{Class: oneOf(t, "token", "key"), Team: oneOf(t, smallTeams...), Server: oneOf(t, "app", "web")}
+		},
+		func() { p.Kinds["d"] = rules.Kind{IgnoreCase: !often(t)} },
+	)()
+}
+
+func drawSmallPolicy(t *rapid.T) *rules.Policy {
+	p := (&rules.Policy{
+		Teams:     map[string]rules.Team{"red": {Scopes: smallScopes}, "blue": {Scopes: smallScopes}},
+		Users:     map[string]rules.User{"ann": {Teams: rules.Set{"red"}}, "bob": {Teams: mostOf(t, smallTeams...)}},
+		Agents:    map[string]rules.Agent{"bot": {Trust: 90, Scopes: smallScopes}, "aide": {Trust: 60, Scopes: smallScopes}},
+		Resources: map[string]rules.Resource{oneOf(t, "d:**", "d:a/**", "d:*"): {Team: "red"}},
+		Tools: map[string]rules.Tool{
+			"app.get": {Scope: "s:a", Access: rules.Read, Risk: rules.Low, Resources: rules.Set{"d:{p}"}},
+			"web.put": {Scope: "s:b", Access: rules.Write, Risk: rules.Low, Resources: rules.Set{"d:{p}"}, Record: rules.Set{"n"}},
+		},
+		Recipes: map[string]rules.Recipe{"one": {Team: "red", Steps: editSteps(t, []rules.Step{drawStep(t)})}, "two": {Team: "blue"}},
+		Rules:   map[string]string{rules.BuiltinFile: rules.BuiltinRules, "custom.mg": oneOf(t, smallRules...)},
+	}).Clone()
+	for range rapid.IntRange(0, 8).Draw(t, "edits") {
+		editSmallPolicy(t, p)
+	}
+	return p
+}
+
+// smallEngines keeps one engine for each set of rules, so that their shape caches warm up.
+type smallEngines map[string]*rules.Engine
+
+func (engines smallEngines) compile(t *rapid.T, p *rules.Policy) *rules.Snapshot {
+	if folded := map[string]bool{}; slices.ContainsFunc(rules.Names(p.Resources), func(entry string) (twice bool) {
+		twice, folded[p.Fold(entry)] = folded[p.Fold(entry)], true
+		return twice
+	}) {
+		t.Skip("two entries fold to one")
+	}
+	key := fmt.Sprint(p.Rules["custom.mg"], p.Kinds)
+	engines[key] = orPanic(rules.Compile(p, engines[key]))
+	return &rules.Snapshot{Engine: engines[key]}
+}
+
+func drawSmallSession(t *rapid.T, p *rules.Policy) rules.Session {
+	user := oneOf(t, smallUsers...)
+	team := oneOf(t, slices.Concat(p.Users[user].Teams, p.Users[user].Teams, smallTeams)...)
+	return rules.Session{
+		ID: "s", User: user, Team: team, Agents: oneOf(t, []string{"bot"}, []string{"bot"}, []string{"aide"}, []string{"bot", "aide"}),
+		Scopes: mostOf(t, "s:a", "s:b", rules.ActionsScope), Recipe: oneOf(t, "one", "one", "two", ""), Goal: oneOf(t, "a a/b ab b c", "a", ""),
+		Started: diffTime, Expires: diffTime.Add(rules.MaxSessionTTL),
+	}
+}
+
+// smallCall is one call as each policy reads it.
+type smallCall struct {
+	text    string
+	was, is rules.Call
+}
+
+func everySmallCall(before, after *rules.Snapshot) (calls []smallCall) {
+	for _, tool := range smallTools {
+		for i, path := range smallPaths {
+			for j, extra := range smallExtras {
+				if arguments := []byte(`{"p":` + path + extra + `}`); j == 0 || i%3 == j%3 {
+					calls = append(calls, smallCall{tool + string(arguments), before.Read(tool, arguments, nil), after.Read(tool, arguments, nil)})
+				}
+			}
+		}
+	}
+	return calls
+}
+
+// findGain walks one session through the old policy, and at each state tries every call under both.
+func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) string {
+	tree, now := rules.NewTree(drawSmallSession(t, after.Policy)), diffTime+oneOf[rules.Time](t, 0, 1)
+	session := tree.Root()
+	for range 4 {
+		var open []smallCall
+		for _, c := range calls {
+			was, is := before.Decide(tree, session, &c.was, now), after.Decide(tree, session, &c.is, now)
+			if is.Outcome.Rank() > was.Outcome.Rank() {
+				return fmt.Sprintf("%s goes from %s %v to %s in %+v, with %+v", c.text, was.Outcome, was.Reasons, is.Outcome, *session, *tree)
+			}
+			if was.Outcome == rules.AutoApprove && is.Outcome == rules.AutoApprove && len(is.Resources) == 1 && is.Use.Expires > was.Use.Expires && len(tree.Automatic) == 0 {
+				return fmt.Sprintf("%s gets a longer grant in %+v", c.text, *session)
+			}
+			if was.Outcome == rules.Escalate && is.Outcome == rules.Escalate && slices.Equal(was.Resources, is.Resources) && len(is.Resources) == 1 &&
+				after.Ask(session, &c.is, &is, now).Calls > before.Ask(session, &c.was, &was, now).Calls {
+				return fmt.Sprintf("%s asks for more calls in %+v", c.text, *session)
+			}
+			if was.Outcome.Runs() {
+				open = append(open, c, c, c, c)
+			} else if was.Outcome == rules.Escalate {
+				open = append(open, c)
+			}
+		}
+		if len(open) == 0 {
+			break
+		}
+		c := oneOf(t, open...)
+		for range oneOf(t, 1, 2, 3) {
+			d := before.Decide(tree, session, &c.was, now)
+			if tree.Spend(c.was.Tool, &d.Verdict, now); d.Outcome == rules.Escalate {
+				request, _, _ := before.Escalate(tree, session, &c.was, &d, now)
+				tree.Close(tree.Open(request).ID, rules.RequestApproved, "", now)
+				tree.Approved = append(tree.Approved, request.Grants...)
+			}
+		}
+	}
+	return ""
+}
+
+func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
+	engines, answers := smallEngines{}, map[replay.Widening]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		policy := drawSmallPolicy(t)
+		before, changed := engines.compile(t, policy), policy.Clone()
+		for range rapid.IntRange(1, 3).Draw(t, "changes") {
+			editSmallPolicy(t, changed)
+		}
+		after := engines.compile(t, changed)
+		report := replay.Diff(before, after, diffTime)
+		if checkExamples(t, report, before, after); len(report.Changes) == 0 {
+			t.Skip("nothing changed")
+		}
+		if answers[report.Widens]++; report.Widens != replay.WidensNo {
+			return
+		}
+		calls := everySmallCall(before, after)
+		for range 8 {
+			if gain := findGain(t, before, after, calls); gain != "" {
+				shown := *policy
+				shown.Rules = maps.Clone(policy.Rules)
+				delete(shown.Rules, rules.BuiltinFile)
+				t.Fatalf("the answer is no, but %s\nchanges: %s\npolicy: %+v", gain, strings.ReplaceAll(fmt.Sprintf("%+v", report.Changes), "\n", " "), shown)
+			}
+		}
+	})
+	t.Log(answers)
+	if answers[replay.WidensYes] == 0 || answers[replay.WidensNo] <= answers[replay.WidensInconclusive] {
+		t.Errorf("too few decisive answers: %v", answers)
+	}
+}
