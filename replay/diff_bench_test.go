@@ -31,7 +31,7 @@ func BenchmarkDiff(b *testing.B) {
 		"new agent": func(p *rules.Policy) {
 			p.Agents = replaced(p.Agents, "new", rules.Agent{Trust: 90, Scopes: base.Teams[recipe.Team].Scopes})
 		},
-		"resource moved": func(p *rules.Policy) { p.Resources = replaced(p.Resources, entry, rules.Resource{Team: recipe.Team}) },
+		"resource moved": func(p *rules.Policy) { p.Resources = replaced(p.Resources, entry, rules.Resource{Team: "team001"}) },
 		"resource listed": func(p *rules.Policy) {
 			p.Resources = replaced(p.Resources, entry+"-new*", rules.Resource{Team: recipe.Team, Restricted: true})
 		},

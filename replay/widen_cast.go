@@ -97,10 +97,14 @@ func hasAll(set, items rules.Set) bool {
 	return !slices.ContainsFunc(items, func(item string) bool { return !set.Has(item) })
 }
 
-// mayCall reports whether the built-in rules let a user call a tool in a team, on resources of some owners.
-func mayCall(p *rules.Policy, name, team, tool string, owners rules.Set) [3]bool {
+// userClass is what the built-in rules see of a user who makes one call.
+type userClass struct{ inTeam, inOwners, capable bool }
+
+func (u userClass) mayCall() bool { return u.inTeam && u.inOwners && u.capable }
+
+func classOfUser(p *rules.Policy, name, team, tool string, owners rules.Set) userClass {
 	user, capability := p.Users[name], p.Tools[tool].Capability
-	return [...]bool{!user.Disabled && user.Teams.Has(team), hasAll(user.Teams, owners), capability == "" || user.Capabilities.Has(capability)}
+	return userClass{!user.Disabled && user.Teams.Has(team), hasAll(user.Teams, owners), capability == "" || user.Capabilities.Has(capability)}
 }
 
 // usersFor returns a user of each class that may now make a call. wasOwners and owners own its resources.
@@ -110,12 +114,12 @@ func (s *search) usersFor(l *lead, sc *scene, wasOwners, owners rules.Set) (user
 	}
 	candidates := s.usersOf(l, sc.team)
 	s.effort -= len(candidates) / 10
-	var seen [][3]bool
+	var seen []userClass
 	for _, name := range candidates {
-		if mayCall(s.is, name, sc.team, sc.id, owners) != [...]bool{true, true, true} {
+		if !classOfUser(s.is, name, sc.team, sc.id, owners).mayCall() {
 			continue
 		}
-		if class := mayCall(s.was, name, sc.team, sc.id, wasOwners); sc.readsUsers || !slices.Contains(seen, class) {
+		if class := classOfUser(s.was, name, sc.team, sc.id, wasOwners); sc.readsUsers || !slices.Contains(seen, class) {
 			seen, users = append(seen, class), append(users, name)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scopememory/scopememory/replay/internal/sample"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -202,86 +201,4 @@ func limitScripts(r *rehearsal, call ExampleCall) [][]ExampleStep {
 // grantScripts reach the end of the grants that a session had already.
 func grantScripts(r *rehearsal, call ExampleCall) [][]ExampleStep {
 	return [][]ExampleStep{r.exhaust(nil, call), r.outwait(nil, call)}
-}
-
-// callsFor returns real calls like a probe, the plainest first. There is at least one.
-func (s *search) callsFor(l *lead, p *probe) (calls []ExampleCall) {
-	variants := []sample.Variant{nil}
-	if p.opaque != nil || !s.standard() {
-		constants := slices.Concat(p.wasRules.Constants(), p.isRules.Constants())
-		variants = append(variants, sample.RuleVariants(rules.NewSet(slices.Concat(p.Record, p.earlier.Record)...), constants)...)
-	}
-	if l.tool != "" && l.vague != "" {
-		variants = append(variants, sample.SchemaVariants(&p.earlier, &p.Tool)...)
-	}
-	for _, names := range s.namesFor(p) {
-		for _, variant := range variants {
-			calls = append(calls, ExampleCall{Tool: p.id, Arguments: sample.Arguments(p.InputSchema, names, variant)})
-		}
-	}
-	return calls
-}
-
-// maxNamings bounds the ways to fill in the other resources of a call.
-const maxNamings = 16
-
-// namesFor returns ways to name a probe's resources, and any others that its tool demands.
-func (s *search) namesFor(p *probe) []sample.Names {
-	ids, asked := slices.Clone(p.ids), sample.Names{}
-	for _, demanded := range []bool{true, false} {
-		for i := range p.templates {
-			ids = slices.DeleteFunc(ids, func(id string) bool {
-				names, made := sample.Split(&p.templates[i], s.spelling(id))
-				if made = made && isOptional(&p.templates[i]) != demanded; made {
-					asked.Add(names)
-				}
-				return made
-			})
-		}
-	}
-	ways := []sample.Names{asked}
-	for i := range p.templates {
-		template := &p.templates[i]
-		if isOptional(template) || !slices.ContainsFunc(template.Slots, func(slot rules.Slot) bool { return ways[0][slot.Argument] == nil }) {
-			continue
-		}
-		var longer []sample.Names
-		for _, more := range s.fillers(p, template) {
-			for _, way := range ways {
-				longer = append(longer, way.Filled(more))
-			}
-		}
-		if len(longer) > 0 {
-			ways = longer[:min(len(longer), maxNamings)]
-		}
-	}
-	return ways
-}
-
-// spelling returns an id as the policy spells it, unless the spelling is the point.
-func (s *search) spelling(id string) string {
-	kind := resourceKind(id)
-	if s.was.Kinds[kind] != s.is.Kinds[kind] {
-		return id
-	}
-	target := s.after.Locate(id)
-	return target.Name()
-}
-
-// fillers returns arguments for a template that name a resource which the probe's user may reach: first those of its steps.
-func (s *search) fillers(p *probe, template *rules.Template) (fillers []sample.Names) {
-	only := *p.toolView
-	only.templates = []rules.Template{*template}
-	for _, sc := range []*scene{{binding: p.binding, toolView: &only, steps: p.steps}, {toolView: &only}} {
-		for list := range s.regionLists(sc, nil) {
-			for id := range s.regionIDs(list) {
-				if names, made := sample.Split(template, s.spelling(id)); made && hasAll(s.is.Users[p.user].Teams, s.after.Locate(id).Teams) {
-					if fillers = append(fillers, names); len(fillers) == maxNamings {
-						return fillers
-					}
-				}
-			}
-		}
-	}
-	return fillers
 }

@@ -30,7 +30,7 @@ func (r *DiffReport) Gained() string {
 			g.note("change", f.Section, f.Name, f.Text, f.Diff)
 		}
 	}
-	sum := sha256.Sum256([]byte(strings.Join(rules.Names(g.lines), "\n")))
+	sum := sha256.Sum256([]byte(strings.Join(rules.Names(g.lines), "\x01")))
 	return hex.EncodeToString(sum[:])
 }
 
@@ -39,13 +39,14 @@ type gains struct {
 	*checker
 	lines   map[string]bool
 	estates map[string]estate // by pattern
-	visited map[string]bool   // within one lead
+	kinds   map[string]estate
+	visited map[string]bool // within one lead
 }
 
 // estate holds, by the first of their owners or "", the entries that describe the ids of a pattern.
 type estate map[string][]string
 
-func (g *gains) note(parts ...string) { g.lines[fmt.Sprintf("%q", parts)] = true }
+func (g *gains) note(parts ...string) { g.lines[strings.Join(parts, "\x00")] = true }
 
 // first reports whether the lead meets something for the first time.
 func (g *gains) first(parts ...string) bool {
@@ -75,7 +76,10 @@ func (g *gains) scene(l *lead, sc *scene) {
 	}
 	g.note("reach", sc.team, sc.recipe, sc.id, g.is.Credentials[g.after.CredentialFor(sc.team, sc.id)].Class)
 	if recipe := g.is.Recipes[sc.recipe]; sc.recipe != "" {
-		g.note("recipe", sc.recipe, fmt.Sprint(recipe.Credentials, recipe.Expires, sc.steps))
+		g.note("recipe", sc.recipe, listed(recipe.Credentials), recipe.Expires.String())
+	}
+	for _, step := range sc.steps {
+		g.note("step", sc.recipe, stepAccess(step), limits(step.Calls, step.TTL))
 	}
 	if g.first("tool", sc.id) {
 		g.tool(l, sc.toolView)
@@ -100,7 +104,7 @@ func (g *gains) people(l *lead, sc *scene, patterns []string, pinned bool) bool 
 		return g.visited[reached]
 	}
 	for _, name := range g.usersOf(l, sc.team) {
-		if mayCall(g.is, name, sc.team, sc.id, nil) != [...]bool{true, true, true} {
+		if !classOfUser(g.is, name, sc.team, sc.id, nil).mayCall() {
 			continue
 		}
 		owners := g.reachedOwners(g.is.Users[name].Teams, patterns, pinned)
@@ -120,59 +124,74 @@ func (g *gains) people(l *lead, sc *scene, patterns []string, pinned bool) bool 
 func (g *gains) reachedOwners(teams rules.Set, patterns []string, pinned bool) (owners []string) {
 	for _, pattern := range patterns {
 		entries := g.estateOf(pattern, pinned)
-		for _, owner := range append([]string{""}, teams...) {
-			if _, owns := entries[owner]; owns {
-				owners = append(owners, owner)
-				if g.first("estate", pattern, owner) {
-					g.note(append([]string{"entries"}, entries[owner]...)...)
-				}
-			}
+		noted := slices.DeleteFunc(append([]string{""}, teams...), func(owner string) bool {
+			_, owns := entries[owner]
+			return !owns
+		})
+		if owners = append(owners, noted...); pinned && g.first("estate", pattern) {
+			noted = rules.Names(entries)
 		}
-		if pinned && g.first("estate", pattern) {
-			g.note("entries", fmt.Sprint(entries))
+		for _, owner := range noted {
+			if g.first("estate", pattern, owner) {
+				g.note(append([]string{"entries"}, rules.NewSet(entries[owner]...)...)...)
+			}
 		}
 	}
 	return rules.NewSet(owners...)
 }
 
-func (g *gains) estateOf(pattern string, exactly bool) estate {
-	key := fmt.Sprint(pattern, exactly)
-	if g.estates[key] != nil {
-		return g.estates[key]
+func (e estate) add(entry string, teams rules.Set, restricted, external bool) {
+	owner := ""
+	if len(teams) > 0 {
+		owner = teams[0]
 	}
-	folded, entries := g.is.Fold(pattern), estate{}
-	add := func(target rules.Target) {
-		owner := slices.Concat(target.Teams, []string{""})[0]
-		entries[owner] = append(entries[owner], fmt.Sprint(target.Entry, target.Teams, target.Restricted, target.External))
+	e[owner] = append(e[owner], entry+" "+listed(teams)+either(restricted, " restricted", "")+either(external, " external", ""))
+}
+
+// estateOf returns the entries that describe some id of a pattern. Unless the change itself
+// names the pattern, it stands for a whole kind.
+func (g *gains) estateOf(pattern string, pinned bool) estate {
+	if !pinned {
+		return g.estateOfKind(resourceKind(pattern))
 	}
-	ids, globs := g.after.EntriesNear(folded)
-	space, complete := glob.Space{Within: []glob.Pattern{glob.Parse(folded)}, Taken: func(id string) bool { return slices.Contains(ids, id) }}, false
-	if exactly && rules.IsGlob(folded) {
-		for _, pattern := range globs {
-			space.Splitters = append(space.Splitters, glob.Parse(pattern))
+	if g.estates[pattern] != nil {
+		return g.estates[pattern]
+	}
+	ids := []string{g.is.Fold(pattern)}
+	if rules.IsGlob(pattern) {
+		listed, globs := g.after.EntriesNear(ids[0])
+		space := glob.Space{Within: []glob.Pattern{glob.Parse(ids[0])}, Taken: func(id string) bool { return slices.Contains(listed, id) }}
+		for _, near := range globs {
+			space.Splitters = append(space.Splitters, glob.Parse(near))
 		}
-		var witnesses []string
-		witnesses, complete = glob.Regions(space)
-		ids = append(ids, witnesses...)
-	} else if exactly {
-		ids, complete = []string{folded}, true
+		witnesses, complete := glob.Regions(space)
+		if ids = append(witnesses, listed...); !complete {
+			return g.estateOfKind(resourceKind(pattern))
+		}
 	}
+	entries := estate{}
 	for _, id := range ids {
-		add(g.after.Locate(id))
+		target := g.after.Locate(id)
+		entries.add(target.Entry, target.Teams, target.Restricted, target.External)
 	}
-	if !complete { // every glob that is near counts, as does what none of them names
-		add(rules.Target{})
+	g.estates[pattern] = entries
+	return entries
+}
+
+func (g *gains) estateOfKind(kind string) estate {
+	if g.kinds == nil {
+		g.kinds = map[string]estate{}
 		for entry, r := range g.is.Resources {
-			if _, near := slices.BinarySearch(globs, g.is.Fold(entry)); near {
-				add(rules.Target{Entry: entry, Teams: rules.Set{r.Team}, Restricted: r.Restricted, External: r.External})
+			if g.kinds[resourceKind(entry)] == nil {
+				g.kinds[resourceKind(entry)] = estate{"": nil}
 			}
+			g.kinds[resourceKind(entry)].add(entry, rules.Set{r.Team}, r.Restricted, r.External)
 		}
 	}
-	for owner := range entries {
-		entries[owner] = rules.NewSet(entries[owner]...)
+	if g.kinds[kind] == nil {
+		return estate{"": nil}
 	}
-	g.estates[key] = entries
-	return entries
+	return g.kinds[kind]
 }
 
 // tool notes a tool's entry, the rules that bear on it and the agents that may call it.

@@ -37,6 +37,9 @@ type lead struct {
 	firstTeam string
 }
 
+// fits reports whether a value is the wanted one, if any is wanted.
+func fits(wanted, value string) bool { return wanted == "" || wanted == value }
+
 func factMoved(gained bool, predicate string, values ...string) []clauses.Fact {
 	return []clauses.Fact{{Predicate: predicate, Gained: gained, Values: values}}
 }

@@ -44,20 +44,28 @@ func namedByAll(patterns []string, id string) bool {
 	return !slices.ContainsFunc(patterns, func(pattern string) bool { return !rules.MatchGlob(pattern, id) })
 }
 
+// narrowest guesses which of some patterns names the fewest ids.
+func narrowest(patterns []string) string {
+	weight := func(pattern string) int {
+		return rules.LiteralCount(pattern) + either(rules.IsGlob(pattern), 0, rules.MaxPatternBytes)
+	}
+	return slices.MaxFunc(patterns, func(a, b string) int { return weight(a) - weight(b) })
+}
+
 // regionsOf starts the answer to a query.
 func (c *checker) regionsOf(q regionQuery) *regionList {
 	if len(q.template.Slots) == 0 {
 		q.within = append(slices.Clip(q.within), rules.QuoteGlob(c.is.Fold(q.template.Prefix)))
 	}
 	if at := slices.IndexFunc(q.within, func(pattern string) bool { return !rules.IsGlob(pattern) }); at >= 0 {
-		return &regionList{ids: either(q.holds(q.within[at]), q.within[at:at+1], nil), done: true}
+		return &regionList{regionQuery: q, ids: either(q.holds(q.within[at]), q.within[at:at+1], nil), done: true}
 	}
 	key := fmt.Sprintf("%#v", q)
 	if c.regions[key] == nil {
 		list := &regionList{regionQuery: q, classes: map[string]bool{}}
 		focus := q.template.Kind() + ":**"
 		if len(q.within) > 0 {
-			focus = slices.MaxFunc(q.within, func(a, b string) int { return rules.LiteralCount(a) - rules.LiteralCount(b) })
+			focus = narrowest(q.within)
 		}
 		list.listed, list.globs = c.entriesNear(focus)
 		c.regions[key] = list

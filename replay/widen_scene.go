@@ -112,7 +112,6 @@ func (c *checker) scenes(l *lead, onlyByRules bool) iter.Seq[*scene] {
 func (c *checker) toolsFor(l *lead) (tools []string) {
 	for _, id := range pinnedOr(l.tool, &c.names.tools, c.is.Tools) {
 		tool, known := c.is.Tools[id]
-		fits := func(wanted, value string) bool { return wanted == "" || wanted == value }
 		makes := func(template string) bool { return strings.HasPrefix(template, l.kind+":") }
 		switch {
 		case !known || tool.Access == rules.Admin && c.standard():

@@ -31,7 +31,7 @@ func wellFormed() []string {
 			ids = append(ids, ids[i]+string(r))
 		}
 	}
-	return slices.DeleteFunc(ids, func(id string) bool { return !Text(true, "", false).Matches(id) })
+	return slices.DeleteFunc(ids, func(id string) bool { return !WellFormed(id) })
 }
 
 func checkAgreement(t interface{ Fatalf(string, ...any) }, text string, ids ...string) {

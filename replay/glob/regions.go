@@ -45,12 +45,14 @@ func Regions(space Space) (ids []string, complete bool) {
 	return ids, false
 }
 
-// Matches reports whether the pattern holds a well-formed id.
-func (p Pattern) Matches(id string) bool {
-	m := newMachine(&Space{Within: []Pattern{p}})
-	_, fits := m.region(m.read(m.start, id))
-	return fits
+// Overlap reports whether two globs may name one id.
+func Overlap(a, b string) bool {
+	ids, complete := Regions(Space{Within: []Pattern{Parse(a), Parse(b)}})
+	return len(ids) > 0 || !complete
 }
+
+// WellFormed reports whether an id has a kind, and a name whose segments a call may use.
+func WellFormed(id string) bool { return new(machine).read(state{}, id).shape.whole() }
 
 // machine runs all the patterns of a space at once.
 type machine struct {
