@@ -41,6 +41,7 @@ through it. It logs to standard error, as JSON under --json.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", daemon.DefaultListen, "the `address` to listen on")
 	flags.StringVar(&options.URL, "url", "", "the `URL` at which callers reach the daemon, if not that address")
+	flags.StringVar(&options.Commands, "commands", "", "a `file` of the programs that agents call with smctl exec")
 	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
 	flags.StringVar(&options.TLSKey, "tls-key", "", "the certificate's private key `file`")
 	return cmd

@@ -31,6 +31,8 @@ func (s *Server) Mount(mux *http.ServeMux) {
 	mux.HandleFunc("GET /healthz", s.health)
 	mux.Handle("POST /v1/preflight", s.forAgents(s.preflight))
 	mux.Handle("POST /v1/authorize", s.forAgents(s.authorize))
+	mux.Handle("POST /v1/hook", s.forAgents(s.hook))
+	mux.Handle("POST /v1/exec", s.forAgents(s.exec))
 	mux.Handle("GET /v1/requests/{id}", s.forAgents(s.request))
 	mux.Handle("GET /v1/proofs/{id}", s.forAgents(s.proof))
 	mux.Handle("POST /v1/delegations", s.forAgents(s.delegate))

@@ -15,9 +15,12 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/broker"
+	"github.com/scopememory/scopememory/internal/command"
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/internal/upstream"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -37,6 +40,10 @@ type App struct {
 	// Keys and Tokens are nil in a clone.
 	Keys   *identity.Keys
 	Tokens *identity.Tokens
+	Broker *broker.Broker
+	// Upstreams and Commands are the operator's servers and programs. Outside a daemon there are none.
+	Upstreams *upstream.Pool
+	Commands  command.Set
 	// URL is where agents reach the daemon. It is empty outside one.
 	URL string
 	// Log is silent outside a daemon.
@@ -54,11 +61,12 @@ type App struct {
 
 // Open opens the repository in a folder, or returns ErrBusy.
 func Open(ctx context.Context, repo string) (*App, error) {
-	a := &App{Home: HomeOf(repo), Log: slog.New(slog.DiscardHandler)}
+	a := &App{Home: HomeOf(repo), Broker: newBroker(), Log: slog.New(slog.DiscardHandler)}
 	var err error
 	if a.Config, err = a.Home.config(); err != nil {
 		return nil, err
 	}
+	a.Upstreams = a.NewPool(nil)
 	a.lock = flock.New(a.Home.Path(lockFile))
 	if locked, err := a.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("locking the repository: %w", err)

@@ -128,7 +128,7 @@ func TestFailureIsExplainedAndNeverServesAStaleValue(t *testing.T) {
 
 func TestEnvironmentReferences(t *testing.T) {
 	environment := Environment{"SMCTL_SECRET_A=some-value\r\n", "SMCTL_SECRET_SHORT=ab", "SMCTL_SECRET_LINES=one\ntwo", "HOME=/root"}
-	b := New(environment, NewOnePassword(environment, "test"))
+	b := New(environment, NewOnePassword(environment))
 	at := func(ref string) rules.Credential { return rules.Credential{Ref: ref, Inject: linear.Inject} }
 	wantSecret(t, b, at("env:SMCTL_SECRET_A"), "Bearer some-value")
 	wantSecret(t, b, rules.Credential{Ref: "env:SMCTL_SECRET_LINES", Inject: rules.Injection{Env: "KEY"}}, "one\ntwo")
@@ -164,7 +164,7 @@ func TestLiveOnePassword(t *testing.T) {
 	if ref == "" {
 		t.Skip("set SMCTL_LIVE_OP_REF to a reference, and OP_SERVICE_ACCOUNT_TOKEN or OP_ACCOUNT")
 	}
-	b := New(os.Environ(), NewOnePassword(os.Environ(), "test"))
+	b := New(os.Environ(), NewOnePassword(os.Environ()))
 	secret, err := b.Fetch(t.Context(), "live", rules.Credential{Ref: ref, Inject: rules.Injection{Env: "KEY"}})
 	if err != nil {
 		t.Fatal(err)
@@ -173,4 +173,17 @@ func TestLiveOnePassword(t *testing.T) {
 		t.Error("the value is not scrubbed")
 	}
 	wantUnavailable(t, b, rules.Credential{Ref: ref + "-missing"}, "1Password says")
+}
+
+func TestLeaseIsOnlyForARecordedCallThatRuns(t *testing.T) {
+	session, runs := &rules.Session{ID: "s", Expires: 100}, rules.Verdict{Outcome: rules.Allow, Use: rules.Use{Expires: 200}}
+	if lease, err := NewLease("c", session, "a.b", "p1", runs); err != nil || lease.Expires != session.Expires {
+		t.Errorf("got %+v, %v", lease, err)
+	}
+	if _, err := NewLease("c", session, "a.b", "", runs); err == nil {
+		t.Error("a call that was only peeked at got a lease")
+	}
+	if _, err := NewLease("c", session, "a.b", "p1", rules.Verdict{Outcome: rules.Escalate}); err == nil {
+		t.Error("a call that waits got a lease")
+	}
 }

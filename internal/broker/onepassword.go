@@ -27,7 +27,7 @@ type OnePassword struct {
 }
 
 // NewOnePassword uses the service account in OP_SERVICE_ACCOUNT_TOKEN, or else the desktop app's account in OP_ACCOUNT.
-func NewOnePassword(environment Environment, version string) *OnePassword {
+func NewOnePassword(environment Environment) *OnePassword {
 	return &OnePassword{signIn: func(ctx context.Context) (*onepassword.Client, error) {
 		var account onepassword.ClientOption
 		if token := environment.Get(serviceAccountVariable); token != "" {
@@ -37,7 +37,7 @@ func NewOnePassword(environment Environment, version string) *OnePassword {
 		} else {
 			return nil, fmt.Errorf("where `smctl serve` runs, set %s, or %s for the desktop app", serviceAccountVariable, desktopAccountVariable)
 		}
-		return onepassword.NewClient(ctx, account, onepassword.WithIntegrationInfo("ScopeMemory", version))
+		return onepassword.NewClient(ctx, account, onepassword.WithIntegrationInfo("ScopeMemory", onepassword.DefaultIntegrationVersion))
 	}}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -125,4 +126,27 @@ func fill(template string, values map[string][]string) ([]string, error) {
 		})
 	}
 	return filled, nil
+}
+
+// ParseArguments makes a call's JSON arguments from words of the form NAME=TEXT or NAME:=JSON.
+func ParseArguments(words []string) (jsontext.Value, error) {
+	object := map[string]jsontext.Value{}
+	for _, word := range words {
+		name, text, found := strings.Cut(word, "=")
+		name, isJSON := strings.CutSuffix(name, ":")
+		value := jsontext.Value(text)
+		if !isJSON {
+			value, _ = jsontext.AppendQuote(nil, text) // invalid UTF-8 is refused below
+		}
+		switch {
+		case !found || name == "":
+			return nil, fmt.Errorf("write each argument as NAME=TEXT or NAME:=JSON, not %.40q; the program and its options are the operator's to set", word)
+		case object[name] != nil:
+			return nil, fmt.Errorf(`%s is given twice; give a list as '%[1]s:=["a","b"]'`, name)
+		case !value.IsValid() || !utf8.ValidString(word):
+			return nil, fmt.Errorf("the value of %s is not valid JSON or UTF-8; give text as %[1]s=TEXT", name)
+		}
+		object[name] = value
+	}
+	return json.Marshal(object, json.Deterministic(true))
 }

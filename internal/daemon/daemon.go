@@ -37,11 +37,14 @@ type Options struct {
 	// URL is where callers reach the daemon, if that is not the address that it listens on.
 	URL             string
 	TLSCert, TLSKey string
-	Log             *slog.Logger
+	// Commands names the file of programs behind `smctl exec`.
+	Commands string
+	Log      *slog.Logger
 }
 
 // features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
 var features = []func(*Daemon) error{
+	loadCommands,
 	mountREST,
 	startUpkeep,
 }

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/command"
+)
+
+func init() { register(groupAgents, (*cli).execCommand) }
+
+func (c *cli) execCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "exec TOOL [NAME=TEXT...]", Short: "Call a command-line tool, which the daemon runs with its credential", Args: positional,
+		Long: `Asks the daemon at SMCTL_URL, with SMCTL_TOKEN, to decide a call and run the program that
+its operator set for the tool. It prints the program's output, scrubbed of secrets.
+
+NAME=TEXT gives an argument as a string, and NAME:=JSON as a number, a boolean or a list.`,
+		Example: `  smctl exec gh.issue_list repo=acme/api limit:=5 'labels:=["bug","p1"]'`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			arguments, err := command.ParseArguments(args[1:])
+			if err != nil {
+				return err
+			}
+			reply, err := api.ClientFromEnv().Exec(cmd.Context(), &api.AuthorizeBody{Tool: args[0], Arguments: arguments})
+			if err != nil {
+				return err
+			}
+			if err := c.show(reply, func(*printer) { c.printExec(reply) }); err != nil || reply.Output != nil && reply.ExitCode == 0 {
+				return err
+			}
+			return errFailed
+		},
+	}
+}
+
+func (c *cli) printExec(reply *api.ExecReply) {
+	if reply.Output == nil {
+		c.err.relay(reply.Failure + "\n")
+		return
+	}
+	c.out.relay(reply.Stdout)
+	c.err.relay(reply.Stderr)
+}
+
+// relay prints a program's output: unchanged into a pipe, and as plain text on a terminal.
+func (p *printer) relay(text string) {
+	if !p.terminal {
+		p.write(text)
+		return
+	}
+	for line := range strings.Lines(text) {
+		p.line("%s", strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  "))
+	}
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/hook"
+)
+
+func init() { register(groupAgents, (*cli).hookCommand) }
+
+func (c *cli) hookCommand() *cobra.Command {
+	var gateway string
+	var answering, installing []*cobra.Command
+	for _, host := range hook.Hosts {
+		answering = append(answering, c.answerHostCommand(host, &gateway))
+		installing = append(installing, c.installHookCommand(host, &gateway))
+	}
+	cmd := parent("hook", "Check an agent host's tool calls before they run", append(answering, parent("install", "Add the hook to a host's settings", installing...))...)
+	cmd.PersistentFlags().StringVar(&gateway, "gateway", hook.DefaultGateway, "the gateway's `name` among the host's MCP servers")
+	return cmd
+}
+
+func (c *cli) answerHostCommand(host *hook.Host, gateway *string) *cobra.Command {
+	return &cobra.Command{
+		Use: host.Name, Short: "Answer a PreToolUse event of " + host.Title, Args: positional,
+		Long: `Reads the event on standard input, and asks the daemon at SMCTL_URL with SMCTL_TOKEN.
+It prints a denial, or nothing if the call may run. Any failure exits with 2, which blocks the call.`,
+		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"gh auth token"}}' | smctl hook ` + host.Name,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c.json = false // the host reads stdout, and knows one format
+			client := api.ClientFromEnv()
+			h := &hook.Hook{Host: host, Gateway: *gateway, URL: client.URL, Ask: client.Hook, Environ: os.Environ()}
+			return h.Run(cmd.Context(), c.stdin, c.out.w)
+		},
+	}
+}
+
+func (c *cli) installHookCommand(host *hook.Host, gateway *string) *cobra.Command {
+	var forUser bool
+	cmd := &cobra.Command{
+		Use: host.Name, Short: "Add the hook to " + host.Title + "'s settings, and keep all else in them", Args: positional,
+		Example: "  smctl hook install " + host.Name,
+		RunE: func(*cobra.Command, []string) error {
+			folder := host.ProjectFolder(".")
+			if forUser {
+				folder = host.UserFolder(os.Getenv)
+			}
+			program, err := hook.Program()
+			if err != nil {
+				return err
+			}
+			done, err := host.Install(folder, program, *gateway)
+			if err != nil {
+				return err
+			}
+			return c.show(done, func(p *printer) {
+				if done.Changed {
+					p.line("Added the hook to %s.", done.File)
+				} else {
+					p.line("%s has the hook already.", done.File)
+				}
+				p.line("%s", host.AfterInstall)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&forUser, "user", false, "install it for all your projects, not for the current folder")
+	return cmd
+}

@@ -1,0 +1,76 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/scopememory/scopememory/internal/hook"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const maxReplyBytes = 64 << 20
+
+// Client is an agent's way to the daemon.
+type Client struct{ URL, Token string }
+
+// ClientFromEnv reads SMCTL_URL and SMCTL_TOKEN.
+func ClientFromEnv() *Client {
+	return &Client{strings.TrimRight(strings.TrimSpace(os.Getenv("SMCTL_URL")), "/"), strings.TrimSpace(os.Getenv("SMCTL_TOKEN"))}
+}
+
+// Hook asks about a call that a host is about to make.
+func (c *Client) Hook(ctx context.Context, question *hook.Question) (*hook.Answer, error) {
+	return request[hook.Answer](ctx, c, http.MethodPost, "/v1/hook", question)
+}
+
+// Exec calls a command-line tool.
+func (c *Client) Exec(ctx context.Context, body *AuthorizeBody) (*ExecReply, error) {
+	return request[ExecReply](ctx, c, http.MethodPost, "/v1/exec", body)
+}
+
+// Session returns the token's session.
+func (c *Client) Session(ctx context.Context) (*SessionReply, error) {
+	return request[SessionReply](ctx, c, http.MethodGet, "/v1/session", struct{}{})
+}
+
+// request follows no redirect, which could carry the token away.
+func request[Reply any](ctx context.Context, c *Client, method, path string, body any) (*Reply, error) {
+	if c.URL == "" || c.Token == "" {
+		return nil, errors.New("SMCTL_URL and SMCTL_TOKEN must be set; start the agent with `smctl run`, or set them from `smctl serve` and `smctl delegate`")
+	}
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	r, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(encoded))
+	if err != nil || r.URL.Host == "" {
+		return nil, fmt.Errorf("SMCTL_URL must be the daemon's address, like http://127.0.0.1:7420, not %.100q", c.URL)
+	}
+	r.Header.Set("Authorization", "Bearer "+c.Token)
+	r.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err != nil {
+		return nil, fmt.Errorf("the daemon at %s does not answer (%w); start it with `smctl serve`, or correct SMCTL_URL", r.URL.Host, err)
+	}
+	defer response.Body.Close()
+	text := io.LimitReader(response.Body, maxReplyBytes)
+	var reply Reply
+	failure := &Error{Status: response.StatusCode}
+	switch {
+	case response.StatusCode == http.StatusOK && json.UnmarshalRead(text, &reply) == nil:
+		return &reply, nil
+	case json.UnmarshalRead(text, failure) != nil || failure.Message == "":
+		return nil, fmt.Errorf("the reply from %s (status %d) is not this daemon's; correct SMCTL_URL", r.URL.Host, response.StatusCode)
+	case failure.Status == http.StatusUnauthorized:
+		return nil, rules.Refusef("SMCTL_TOKEN is refused: %v", failure)
+	}
+	return nil, failure
+}

@@ -1,0 +1,11 @@
+package daemon
+
+import "github.com/scopememory/scopememory/internal/command"
+
+// loadCommands reads the programs behind `smctl exec`.
+func loadCommands(d *Daemon) (err error) {
+	if d.Commands != "" {
+		d.App.Commands, err = command.Load(d.Commands)
+	}
+	return err
+}
