@@ -50,7 +50,7 @@ func (s *Store) Scan(ctx context.Context, after, through uint64, visit func(body
 	for page := 1; after < through; page, after = page+1, after+pageSize {
 		s.scanned(page)
 		bodies, err := s.bodies(ctx, "WHERE seq > ? AND seq <= ? ORDER BY seq", int64(after), int64(min(after+pageSize, through)))
-		if err != nil {
+		if err != nil || len(bodies) == 0 { // only a damaged ledger goes on after an empty page
 			return err
 		}
 		for _, body := range bodies {

@@ -7,10 +7,10 @@ import (
 	"github.com/scopememory/scopememory/proofs"
 )
 
-// Rows visits, in order, every row of the records table through a position, with
-// all its columns. It expects nothing of the positions, since it serves to check them.
-func (s *Store) Rows(ctx context.Context, through uint64, visit func(*proofs.Row) error) error {
-	for pages, from := 1, uint64(0); ; pages++ {
+// Rows visits, in order, every row of the records table from one position through another,
+// with all its columns. It expects nothing of the positions, since it serves to check them.
+func (s *Store) Rows(ctx context.Context, from, through uint64, visit func(*proofs.Row) error) error {
+	for pages := 1; ; pages++ {
 		s.scanned(pages)
 		query := fmt.Sprintf("SELECT seq, subject, kind, at_ms, tool, decision, decisions, body, hash FROM ledger.records "+
 			"WHERE seq >= %d AND seq <= %d ORDER BY seq LIMIT %d", from, through, pageSize)

@@ -55,11 +55,13 @@ type coverage struct {
 	steps  map[string][]int // by recipe: the positions that are still unused
 }
 
-// newCoverage watches everything, or only what the change adds or edits.
+// newCoverage watches what the change adds or edits, or else everything but the
+// built-in clauses that only serve others.
 func newCoverage(d *delta, everything bool) *coverage {
 	c := &coverage{engine: d.candidate, rules: slices.Clone(d.addedRules), steps: map[string][]int{}}
-	for i := range c.rules {
-		c.rules[i] = c.rules[i] || everything
+	for i, rule := range d.candidate.Rules() {
+		givesReason := rule.Head.Predicate == "deny" || rule.Head.Predicate == "needs_human"
+		c.rules[i] = c.rules[i] || everything && (givesReason || !rule.Trusted)
 	}
 	for name, recipe := range d.candidate.Policy.Recipes {
 		if !everything && !d.recipes[name] {
@@ -94,6 +96,10 @@ func (c *coverage) unexercised() (u Unexercised) {
 		if c.rules[i] {
 			u.Rules = append(u.Rules, UnusedRule{File: rule.File, Line: rule.Line, Text: rule.Text})
 		}
+	}
+	builtin := slices.IndexFunc(u.Rules, func(rule UnusedRule) bool { return rule.File != rules.BuiltinFile })
+	if builtin > 0 { // the policy's own rules matter more
+		u.Rules = slices.Concat(u.Rules[builtin:], u.Rules[:builtin])
 	}
 	for _, name := range rules.Names(c.steps) {
 		for _, i := range c.steps[name] {

@@ -191,20 +191,17 @@ func (l *memoryLedger) HeadAt(_ context.Context, seq uint64) (proofs.Head, error
 	return proofs.Head{}, errors.New("not found")
 }
 
-func (l *memoryLedger) Rows(_ context.Context, through uint64, visit func(*proofs.Row) error) (err error) {
+func (l *memoryLedger) Rows(_ context.Context, from, through uint64, visit func(*proofs.Row) error) (err error) {
 	for i := 0; err == nil && i < len(l.rows) && l.rows[i].Seq <= through; i++ {
-		err = visit(&l.rows[i])
+		if l.rows[i].Seq >= from {
+			err = visit(&l.rows[i])
+		}
 	}
 	return err
 }
 
 func (l *memoryLedger) Scan(ctx context.Context, after, through uint64, visit func([]byte) error) error {
-	return l.Rows(ctx, through, func(row *proofs.Row) error {
-		if row.Seq <= after {
-			return nil
-		}
-		return visit(row.Body)
-	})
+	return l.Rows(ctx, after+1, through, func(row *proofs.Row) error { return visit(row.Body) })
 }
 
 func (l *memoryLedger) Records(_ context.Context, subjects ...string) (records []*proofs.Record, err error) {

@@ -12,8 +12,11 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// DefaultLimit is how many changed calls a report lists, unless [Options] say otherwise.
-const DefaultLimit = 1000
+// How many changed calls a report lists unless [Options] say otherwise, and at most.
+const (
+	DefaultLimit = 1000
+	MaxLimit     = 1_000_000
+)
 
 // Options narrow a replay. The zero value replays all history.
 type Options struct {
@@ -40,15 +43,22 @@ type Filter struct {
 	Recipe string `json:"recipe,omitzero"`
 }
 
+func (f *Filter) check() error {
+	if f.Until != 0 && f.Until <= f.Since {
+		return fmt.Errorf("no time is both from %s and before %s; make the start the earlier one", f.Since, f.Until)
+	}
+	return nil
+}
+
 func (f *Filter) spans(at rules.Time) bool { return at >= f.Since && (f.Until == 0 || at < f.Until) }
 
 // Run replays history under two policies and compares the outcomes.
 func Run(ctx context.Context, history History, base, candidate *rules.Snapshot, options Options) (*Report, error) {
-	if filter := options.Filter; filter.Until != 0 && filter.Until <= filter.Since {
-		return nil, fmt.Errorf("no time is both from %s and before %s; make the start the earlier one", filter.Since, filter.Until)
+	if err := options.Filter.check(); err != nil {
+		return nil, err
 	}
-	if options.Limit < 0 {
-		return nil, errors.New("the limit of listed changes is negative")
+	if options.Limit < 0 || options.Limit > MaxLimit {
+		return nil, fmt.Errorf("a report lists from 1 to %d changed calls", MaxLimit)
 	}
 	head, err := history.Head(ctx)
 	if err != nil {
@@ -126,10 +136,10 @@ const progressEvery = 4096
 func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) error {
 	return walk(ctx, lanes, func(ctx context.Context, deal dealer) error {
 		var last uint64
-		return w.history.Scan(ctx, 0, through, func(body []byte) error {
+		err := w.history.Scan(ctx, 0, through, func(body []byte) error {
 			seq, subject, err := proofs.Peek(body)
 			if last++; err != nil || seq != last {
-				return unreadable(last, cmp.Or(err, errors.New("it is missing or out of place")))
+				return unreadable(last, cmp.Or(err, errMissing))
 			}
 			if seq%progressEvery == 0 || seq == through {
 				w.options.Progress(int(seq), int(through))
@@ -139,8 +149,14 @@ func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) 
 			}
 			return deal(seq, subject, body)
 		})
+		if err == nil && last < through {
+			return unreadable(last+1, errMissing)
+		}
+		return err
 	})
 }
+
+var errMissing = errors.New("it is missing or out of place")
 
 func unreadable(seq uint64, err error) error {
 	return fmt.Errorf("cannot replay record %d: %w; run `smctl verify`", seq, err)

@@ -1,12 +1,17 @@
 package replay
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"hash/fnv"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/scopememory/scopememory/rules"
 )
 
 // MaxShards bounds the parts of one replay.
@@ -39,6 +44,15 @@ func (s Shard) holds(subject []byte) bool {
 	hash := fnv.New32a()
 	hash.Write(subject)
 	return int(hash.Sum32()>>8)%s.Count == s.Index-1
+}
+
+// ReadShard reads a report from its JSON.
+func ReadShard(data []byte) (*Report, error) {
+	report := new(Report)
+	if err := json.UnmarshalRead(rules.DecodeText(bytes.NewReader(data)), report); err != nil {
+		return nil, fmt.Errorf("it is not what `smctl replay --shard i/n --json` prints: %w", err)
+	}
+	return report, report.joins(report)
 }
 
 // MergeShards joins the reports of all the shards of one replay.
@@ -88,7 +102,7 @@ func (r *Report) joins(other *Report) error {
 	case r.Base != other.Base || r.Candidate != other.Candidate:
 		return fmt.Errorf("shards %s and %s compare different commits; run them again on one main and one branch", other.Shard, r.Shard)
 	case r.Filter != other.Filter || r.Coverage != other.Coverage:
-		return fmt.Errorf("shards %s and %s ran with different options; give each the same", other.Shard, r.Shard)
+		return fmt.Errorf("shards %s and %s ran with different options; give each the same, with dates in place of ages", other.Shard, r.Shard)
 	case r.Limit < 1 || grouped != r.Gained+r.Lost+r.Indeterminate || grouped+r.Unchanged != r.Total:
 		return fmt.Errorf("the counts of shard %s do not add up; save it again", r.Shard)
 	}

@@ -16,8 +16,8 @@ import (
 // Ledger is a history whose storage can be inspected.
 type Ledger interface {
 	History
-	// Rows visits every stored row through a position, in order.
-	Rows(ctx context.Context, through uint64, visit func(*proofs.Row) error) error
+	// Rows visits every stored row from one position through another, in order.
+	Rows(ctx context.Context, from, through uint64, visit func(*proofs.Row) error) error
 	// HeadAt returns what is stored as the end of the ledger after one record.
 	HeadAt(ctx context.Context, seq uint64) (proofs.Head, error)
 }
@@ -28,8 +28,8 @@ type Trust struct {
 	Key ed25519.PublicKey
 	// OnMain reports whether a commit was main at some time, with approvals that verify.
 	OnMain func(commit string) bool
-	// Saved is the head that a checkpoint kept elsewhere fixes, if there is one.
-	Saved proofs.Head
+	// Saved holds the heads that checkpoints kept elsewhere fix.
+	Saved []proofs.Head
 }
 
 // maxFindings bounds the list of a verification. The first are usually the cause of the rest.
@@ -69,20 +69,16 @@ func (v *Verification) Add(finding Finding) {
 	}
 }
 
-// Verify checks the hash chain, the checkpoints and the indexes of a ledger, and
-// derives each decision again at its own commit. What is wrong with the ledger is
-// in the result; an error means that it could not be read. Progress may be nil.
-func Verify(ctx context.Context, ledger Ledger, trust Trust, progress func(done, total int)) (*Verification, error) {
-	head, err := ledger.Head(ctx)
-	if err != nil {
-		return nil, err
-	}
+// Verify checks the hash chain, the checkpoints and the indexes of a ledger through
+// its head's position, and derives each decision again at its own commit. What is wrong
+// is in the result; an error means that the ledger could not be read. Progress may be nil.
+func Verify(ctx context.Context, ledger Ledger, through uint64, trust Trust, progress func(done, total int)) (*Verification, error) {
 	v := &verifier{ledger: ledger, trust: trust, result: Verification{OK: true}}
 	lanes := make([]*lane[recordedTree], runtime.GOMAXPROCS(0))
 	for i := range lanes {
-		lanes[i] = newLane[recordedTree](ledger, &deriver{verifier: v}, head.Seq, recentTrees/len(lanes))
+		lanes[i] = newLane[recordedTree](ledger, &deriver{verifier: v}, through, recentTrees/len(lanes))
 	}
-	err = walk(ctx, lanes, func(ctx context.Context, deal dealer) error { return v.checkRows(ctx, head.Seq, deal, progress) })
+	err := walk(ctx, lanes, func(ctx context.Context, deal dealer) error { return v.checkRows(ctx, through, deal, progress) })
 	if err != nil {
 		return nil, err
 	}

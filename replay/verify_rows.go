@@ -21,7 +21,7 @@ type rowChecker struct {
 func (v *verifier) checkRows(ctx context.Context, through uint64, deal dealer, progress func(done, total int)) error {
 	c := &rowChecker{verifier: v}
 	defer c.sessions.open(ctx, v.ledger)()
-	err := v.ledger.Rows(ctx, through, func(row *proofs.Row) error {
+	err := v.ledger.Rows(ctx, 0, through, func(row *proofs.Row) error {
 		if progress != nil && (row.Seq%progressEvery == 0 || row.Seq == through) {
 			progress(int(row.Seq), int(through))
 		}
@@ -37,8 +37,10 @@ func (v *verifier) checkRows(ctx context.Context, through uint64, deal dealer, p
 	if err != nil {
 		return err
 	}
-	if saved := v.trust.Saved.Seq; saved > c.last.Seq {
-		v.found(c.last.Seq+1, "the ledger was cut: it ends at record %d, and the saved checkpoint fixes %d", c.last.Seq, saved)
+	for _, saved := range v.trust.Saved {
+		if saved.Seq > c.last.Seq {
+			v.found(c.last.Seq+1, "the ledger was cut: it ends at record %d, and a saved checkpoint fixes %d", c.last.Seq, saved.Seq)
+		}
 	}
 	return c.checkLastSessions(ctx, through)
 }
@@ -90,12 +92,14 @@ func (c *rowChecker) checkColumns(row *proofs.Row, record *proofs.Record, decisi
 }
 
 func (c *rowChecker) checkSaved(row *proofs.Row) {
-	switch saved := c.trust.Saved; {
-	case saved.Seq != row.Seq:
-	case saved.Hash != row.Hash:
-		c.found(row.Seq, "the ledger was rewritten at or before record %d: it does not match the saved checkpoint", row.Seq)
-	default:
-		c.result.SignedThrough = row.Seq
+	for _, saved := range c.trust.Saved {
+		switch {
+		case saved.Seq != row.Seq:
+		case saved.Hash != row.Hash:
+			c.found(row.Seq, "the ledger was rewritten at or before record %d: it does not match a saved checkpoint", row.Seq)
+		default:
+			c.result.SignedThrough = row.Seq
+		}
 	}
 }
 

@@ -43,10 +43,10 @@ func TestVerifyNamesWhatWasTamperedWith(t *testing.T) {
 		"the sessions table lacks":                  func(l *memoryLedger, _ *replay.Trust) { l.sessions = l.sessions[1:] },
 		"which record 6 does not start":             func(l *memoryLedger, _ *replay.Trust) { l.sessions = append(l.sessions, proofs.SessionRow{Seq: 6}) },
 		"the sessions table lists record 5":         func(l *memoryLedger, _ *replay.Trust) { l.rows = l.rows[:4] },
-		"it ends at record 5, and the saved":        func(l *memoryLedger, trust *replay.Trust) { l.rows, trust.Saved = l.rows[:5], l.head },
+		"it ends at record 5, and a saved":          func(l *memoryLedger, trust *replay.Trust) { l.rows, trust.Saved = l.rows[:5], []proofs.Head{l.head} },
 		"does not match the checkpoint in record 4": func(l *memoryLedger, _ *replay.Trust) { l.rewrite(2, func(r *proofs.Record) { r.Writer++ }) },
-		"does not match the saved checkpoint": func(l *memoryLedger, trust *replay.Trust) {
-			trust.Saved = l.head
+		"does not match a saved checkpoint": func(l *memoryLedger, trust *replay.Trust) {
+			trust.Saved = []proofs.Head{l.head}
 			l.rewrite(6, func(r *proofs.Record) { r.Writer++ })
 		},
 		"the checkpoint in record 4 does not verify": func(_ *memoryLedger, trust *replay.Trust) { trust.Key = slices.Repeat([]byte{9}, 32) },
@@ -69,7 +69,7 @@ func TestVerifyNamesWhatWasTamperedWith(t *testing.T) {
 		l.call(l.start(renewalPrep, false), "linear.delete_team", salesArguments)
 		trust := l.trust()
 		tamper(l, &trust)
-		result := orPanic(replay.Verify(t.Context(), l, trust, nil))
+		result := orPanic(replay.Verify(t.Context(), l, orPanic(l.Head(t.Context())).Seq, trust, nil))
 		if result.OK || !strings.Contains(result.Problems[0].Message, want) {
 			t.Errorf("got %+v, want first: %s", result.Problems, want)
 		}
@@ -80,14 +80,14 @@ func TestHonestLedgerVerifiesAndAnyFlippedBitDoesNot(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		l := drawHistory(rt, true)
 		trust := l.trust()
-		trust.Saved = l.head
-		result := orPanic(replay.Verify(t.Context(), l, trust, nil))
+		trust.Saved = []proofs.Head{l.head}
+		result := orPanic(replay.Verify(t.Context(), l, orPanic(l.Head(t.Context())).Seq, trust, nil))
 		if !result.OK || result.Decisions != int(l.head.Decisions) || result.SignedThrough != l.head.Seq {
 			rt.Fatalf("%+v", result)
 		}
 		row := &l.rows[rapid.IntRange(0, len(l.rows)-1).Draw(rt, "row")]
 		row.Body[rapid.IntRange(0, len(row.Body)-1).Draw(rt, "byte")] ^= 1 << rapid.IntRange(0, 7).Draw(rt, "bit")
-		result = orPanic(replay.Verify(t.Context(), l, trust, nil))
+		result = orPanic(replay.Verify(t.Context(), l, orPanic(l.Head(t.Context())).Seq, trust, nil))
 		if !slices.ContainsFunc(result.Problems, func(f replay.Finding) bool { return f.Seq == row.Seq }) {
 			rt.Fatalf("record %d was edited: %+v", row.Seq, result.Problems)
 		}

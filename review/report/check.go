@@ -9,7 +9,7 @@ import (
 )
 
 // Check is what was found about a proposal, once merged with main. Tests, Diff
-// and Replay are nil if the merged result is not a valid policy.
+// and Replay are nil if the merged result is not a valid policy; a request has only Diff.
 type Check struct {
 	Branch string `json:"branch"`
 	// Base is the commit of main, and Head that of the branch.

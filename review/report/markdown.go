@@ -9,9 +9,12 @@ import (
 // maxMarkdownRows bounds one list, however much room there is: nobody reads more in a pull request.
 const maxMarkdownRows = 200
 
+// MinMarkdownBytes is the least limit that holds the verdict and the totals of any check.
+const MinMarkdownBytes = 4000
+
 // Markdown renders a check in at most limit bytes, by cutting the longest lists
-// from their ends. It always keeps the verdict and the totals, which take under
-// 2,000 bytes. A limit of 0 means none.
+// from their ends. It always keeps the verdict and the totals.
+// A limit of 0 means none.
 func Markdown(c *Check, limit int) string {
 	sections := c.Sections()
 	render := func(rows int) string {

@@ -51,7 +51,10 @@ func section(title, summary string, lists ...List) Section {
 
 // Sections returns the parts of a check.
 func (c *Check) Sections() []Section {
-	const notRun = "not run, because of the problems above"
+	notRun := "not run, since there is no valid merged policy"
+	if c.Diff != nil {
+		notRun = "not run, since a request changes no policy"
+	}
 	sections := []Section{section("Validation", "the merged policy is valid"), section("Tests", notRun), section("Access", notRun), section("Replay", notRun)}
 	if len(c.Problems) > 0 {
 		sections[0] = section("Validation", Count(len(c.Problems), "problem"), sentences("", c.Problems))
@@ -122,7 +125,8 @@ func ReplaySection(r *replay.Report) Section {
 		unused = append(unused, fmt.Sprintf("recipe %s, step %d: %s", step.Recipe, step.Step, step.Tool))
 	}
 	for _, rule := range r.Unexercised.Rules {
-		unused = append(unused, fmt.Sprintf("rule %s:%d", rule.File, rule.Line))
+		head, _, _ := strings.Cut(rule.Text, " :- ")
+		unused = append(unused, fmt.Sprintf("rule %s:%d: %s", rule.File, rule.Line, head))
 	}
 	unusedTitle := "New, and never exercised by history"
 	if r.Coverage {

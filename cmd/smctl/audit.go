@@ -1,0 +1,110 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review/report"
+)
+
+func init() { register(groupHistory, (*cli).verifyCommand, (*cli).auditCommand) }
+
+func (c *cli) verifyCommand() *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Check the ledger, every proof and main's approvals",
+		Long: `Check the ledger's hash chain, checkpoints and indexes, derive every decision again at its
+own commit, and check the approvals of every commit on main.`,
+		Example: `  smctl verify
+  smctl verify --checkpoint ledger.checkpoint`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var saved app.File
+			if cmd.Flags().Changed("checkpoint") {
+				if saved, err = c.readFile(path); err != nil {
+					return err
+				}
+			}
+			result, err := app.Verify.Do(cmd.Context(), c.client(), saved)
+			if err == nil {
+				err = c.show(result, func(p *printer) { printVerified(p, result) })
+			}
+			if err == nil && !result.OK {
+				return errFailed
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&path, "checkpoint", "", "a `file` from 'smctl audit checkpoint', whose records the ledger must still hold")
+	return cmd
+}
+
+func printVerified(p *printer, v *app.Verified) {
+	for _, problem := range v.Problems {
+		p.line("%s %s", p.paint(red, "✗"), problem.Message)
+	}
+	if v.Omitted > 0 {
+		p.line("… and %d more", v.Omitted)
+	}
+	verdict := p.paint(green, "Verified")
+	if !v.OK {
+		verdict = p.paint(red, "NOT VERIFIED: "+report.Count(len(v.Problems)+v.Omitted, "problem")+" in")
+	}
+	p.line("%s %s, %s and %s on main.", verdict, report.Count(v.Decisions, "decision"), report.Count(v.Records, "record"), report.Count(v.Commits, "commit"))
+	switch {
+	case v.OK && v.Records == 0:
+		p.line("The ledger is empty.")
+	case v.OK && v.SignedThrough == 0:
+		p.line("No checkpoint fixes these records yet, so a cut would not show.")
+	case v.OK:
+		p.line("Signed checkpoints fix the first %s.", report.Count(int(v.SignedThrough), "record"))
+	}
+}
+
+func (c *cli) auditCommand() *cobra.Command {
+	return parent("audit", "Export the ledger, or sign a checkpoint of it", c.auditExportCommand(), &cobra.Command{
+		Use:     "checkpoint",
+		Short:   "Print a signed note of the ledger's end, to keep elsewhere",
+		Long:    "Print a signed note of the ledger's end. `smctl verify --checkpoint` later shows whether the ledger was cut or rewritten.",
+		Example: "  smctl audit checkpoint > ledger.checkpoint",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return perform(c, cmd, app.SaveCheckpoint, app.None{}, func(p *printer, saved app.SavedCheckpoint) { p.write(saved.Checkpoint) })
+		},
+	})
+}
+
+func (c *cli) auditExportCommand() *cobra.Command {
+	var options replay.ExportOptions
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write the ledger as JSON Lines",
+		Example: `  smctl audit export > ledger.jsonl
+  smctl audit export --after 1200 --since 7d`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client := c.client()
+			if client.Output = (jsonLines{c.out}); c.out.terminal {
+				client.Progress = nil // the lines themselves show it
+			}
+			_, err := app.ExportLedger.Do(cmd.Context(), client, options)
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.Uint64Var(&options.After, "after", 0, "start after the record with this `seq`")
+	flags.Var(timeFlag{&options.Since}, "since", "only records from this date, time or age, like 2030-01-31 or 7d")
+	flags.Var(timeFlag{&options.Until}, "until", "only records before this date, time or age")
+	flags.BoolVar(&options.Bodies, "bodies", false, "add each record's stored bytes, to check the hash chain elsewhere")
+	return cmd
+}
+
+// jsonLines prints whole lines of JSON so that none of their text can drive a terminal.
+type jsonLines struct{ *printer }
+
+func (j jsonLines) Write(lines []byte) (int, error) {
+	j.write(escapeInvisible(string(lines)))
+	return len(lines), j.failure
+}

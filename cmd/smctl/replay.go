@@ -1,0 +1,204 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register(groupReview, (*cli).replayCommand) }
+
+// listedCalls is how many changed calls the text form lists, unless --limit says otherwise.
+const listedCalls = 20
+
+type replayFlags struct {
+	options replay.Options
+	shard   string
+	proof   string
+	merge   bool
+}
+
+func (c *cli) replayCommand() *cobra.Command {
+	var f replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay BRANCH",
+		Short: "Show what a branch would have done to the recorded calls",
+		Long: `Run every recorded session again, under main and under main merged with the branch,
+and report the calls that would get further (gained) or less far (lost).`,
+		Example: `  smctl replay more-issues
+  smctl replay more-issues --proof p42
+  smctl replay more-issues --team sales --since 7d --coverage
+  smctl replay more-issues --shard 1/2 --json > 1.json
+  smctl replay --merge 1.json 2.json`,
+		ValidArgsFunction: c.completeBranch,
+		RunE:              func(cmd *cobra.Command, args []string) error { return c.runReplay(cmd, args, &f) },
+	}
+	flags := cmd.Flags()
+	flags.Var(timeFlag{&f.options.Filter.Since}, "since", "count only calls from this date, time or age, like 2030-01-31 or 7d")
+	flags.Var(timeFlag{&f.options.Filter.Until}, "until", "count only calls before this date, time or age")
+	flags.StringVar(&f.options.Filter.Team, "team", "", "count only this `team`'s sessions")
+	flags.StringVar(&f.options.Filter.Recipe, "recipe", "", "count only the sessions of this `recipe`")
+	flags.BoolVar(&f.options.Coverage, "coverage", false, "list every rule and step that history never exercised")
+	flags.IntVar(&f.options.Limit, "limit", 0, "list this `many` changed calls (default 20, or 1000 with --json)")
+	flags.StringVar(&f.shard, "shard", "", "replay only part `i/n` of history")
+	flags.StringVar(&f.proof, "proof", "", "show this call's proofs under both policies, by its `id`")
+	flags.BoolVar(&f.merge, "merge", false, "merge the shards' JSON reports that the arguments name")
+	for _, other := range []string{"since", "until", "team", "recipe", "coverage", "shard"} {
+		cmd.MarkFlagsMutuallyExclusive("merge", "proof", other)
+	}
+	return cmd
+}
+
+func (c *cli) runReplay(cmd *cobra.Command, args []string, f *replayFlags) error {
+	if cmd.Flags().Changed("limit") && (f.options.Limit < 1 || f.options.Limit > replay.MaxLimit) {
+		return fmt.Errorf("--limit is from 1 to %d; the totals are exact whatever it is", replay.MaxLimit)
+	}
+	if f.options.Limit == 0 && !c.json {
+		f.options.Limit = listedCalls
+	}
+	if f.merge {
+		return c.mergeReplays(args, f.options.Limit)
+	}
+	if err := positional(cmd, args); err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("proof") {
+		return perform(c, cmd, app.CompareProofs, app.CompareRequest{Branch: args[0], Proof: f.proof}, printComparison)
+	}
+	if cmd.Flags().Changed("shard") {
+		if err := f.options.Shard.UnmarshalText([]byte(f.shard)); err != nil {
+			return err
+		}
+	}
+	return perform(c, cmd, app.Replay, app.ReplayRequest{Branch: args[0], Options: f.options}, func(p *printer, r *replay.Report) {
+		if printReplay(p, r); len(r.Changes) > 0 {
+			p.line("\nSee a call's two proofs with `smctl replay %s --proof %s`.", args[0], r.Changes[0].Proof)
+		}
+	})
+}
+
+func (c *cli) mergeReplays(paths []string, limit int) error {
+	if len(paths) == 0 {
+		return errors.New("usage: smctl replay --merge FILE...; name each shard's JSON report")
+	}
+	parts := make([]*replay.Report, len(paths))
+	for i, path := range paths {
+		file, err := c.readFile(path)
+		if err != nil {
+			return err
+		}
+		if parts[i], err = replay.ReadShard(file.Data); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if limit > 0 {
+			parts[i].Limit = min(parts[i].Limit, limit)
+		}
+	}
+	whole, err := replay.MergeShards(parts)
+	if err != nil {
+		return err
+	}
+	return c.show(whole, func(p *printer) { printReplay(p, whole) })
+}
+
+func printReplay(p *printer, r *replay.Report) {
+	p.report(replay.MaxLimit).Section(report.ReplaySection(r))
+}
+
+// Write lets the printer take text that is safe already.
+func (p *printer) Write(text []byte) (int, error) {
+	p.write(string(text))
+	return len(text), p.failure
+}
+
+// report returns a renderer that draws the printer's tables, of at most some rows.
+func (p *printer) report(maxRows int) report.Text {
+	tones := map[string]tone{string(replay.Gained): yellow, string(replay.Indeterminate): bold, string(replay.Lost): red}
+	return report.Text{Out: p, Rows: maxRows, Table: func(header []string, cells [][]string) {
+		rows := make([][]any, len(cells))
+		for i, row := range cells {
+			for _, cell := range row {
+				rows[i] = append(rows[i], p.paint(tones[cell], cell))
+			}
+		}
+		p.table(strings.Fields(strings.ToUpper(strings.Join(header, " "))), rows)
+	}}
+}
+
+func printComparison(p *printer, both *replay.Comparison) {
+	was, is := both.Base, both.Candidate
+	p.line("%s called %s at %s, for %s. It was %s then.", is.Session.Agent(), is.Call.Tool, is.At, is.Session.User, p.outcome(both.Recorded))
+	switch move := both.Move; {
+	case move == nil:
+		p.line("%s is unchanged.\n", both.Proof)
+	case move.Shift == replay.Indeterminate:
+		p.line("%s is indeterminate, because of %s. Never recorded: %s. The proofs show only what is known.\n", both.Proof, move.Cause, move.Missing)
+	default:
+		p.line("%s is %s, because of %s.\n", both.Proof, move.Shift, move.Cause)
+	}
+	rows := [][]any{{"Decision", p.outcome(was.Outcome), p.outcome(is.Outcome)}}
+	beside := func(label string, left, right []string) {
+		for i := range max(len(left), len(right)) {
+			rows, label = append(rows, []any{label, lineAt(left, i), lineAt(right, i)}), ""
+		}
+	}
+	beside("Reasons", was.Reasons, is.Reasons)
+	beside("Resources", was.Resources, is.Resources)
+	beside("Recipe", strings.Fields(was.Session.Recipe), strings.Fields(is.Session.Recipe))
+	beside("Facts that differ", factsOnlyIn(was, is), factsOnlyIn(is, was))
+	beside("Derivation", derivationLines(was), derivationLines(is))
+	p.table([]string{"", "MAIN", "WITH THE BRANCH"}, rows)
+}
+
+func lineAt(lines []string, i int) string {
+	if i < len(lines) {
+		return lines[i]
+	}
+	return ""
+}
+
+func factsOnlyIn(proof, other *proofs.Proof) []string {
+	return slices.DeleteFunc(slices.Clone(proof.Facts), func(fact string) bool { return slices.Contains(other.Facts, fact) })
+}
+
+func derivationLines(proof *proofs.Proof) []string {
+	var text strings.Builder
+	for _, derivation := range proof.Derivations {
+		printDerivation(newPrinter(&text), derivation, "", "")
+	}
+	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
+}
+
+// timeFlag reads a date, a time, or how long ago.
+type timeFlag struct{ *rules.Time }
+
+func (f timeFlag) Set(text string) error {
+	var age rules.Duration
+	if age.UnmarshalText([]byte(text)) == nil {
+		*f.Time = rules.TimeOf(time.Now()).Add(-age)
+		return nil
+	}
+	if err := f.UnmarshalText([]byte(text)); err != nil {
+		return fmt.Errorf("%w, or give an age like 7d", err)
+	}
+	return nil
+}
+
+func (f timeFlag) Type() string { return "time" }
+
+func (f timeFlag) String() string {
+	if f.Time == nil || *f.Time == 0 {
+		return ""
+	}
+	return f.Time.String()
+}

@@ -1,0 +1,125 @@
+package app
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// The operations of an auditor.
+var (
+	Verify = define("verify", func(a *App, ctx context.Context, call *Call, saved File) (*Verified, error) {
+		return a.VerifyAll(ctx, saved, call.Progress)
+	})
+	ExportLedger   = define("audit export", (*App).exportLedger)
+	SaveCheckpoint = define("audit checkpoint", (*App).saveCheckpoint)
+)
+
+// Verified is the result of checking the whole repository.
+type Verified struct {
+	replay.Verification
+	// Commits counts the commits of main whose approvals verify, the first among them.
+	Commits int `json:"commits"`
+}
+
+// VerifyAll checks main's approvals and the ledger, also against a checkpoint that
+// was saved elsewhere, unless that file has no name. Progress may be nil.
+func (a *App) VerifyAll(ctx context.Context, saved File, progress func(done, total int)) (*Verified, error) {
+	checkpoints, err := a.checkpoints(saved)
+	if err != nil {
+		return nil, err
+	}
+	// The ledger's end is taken before main's, so that no record cites a later commit.
+	head, err := a.Store.Head(ctx)
+	if err == nil {
+		_, err = a.Gate.Main.Refresh(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	onMain := map[string]bool{}
+	mainFault := a.Gate.Main.Verify(ctx, func(commit string) { onMain[commit] = true })
+	if mainFault != nil && !errors.Is(mainFault, rules.ErrRefused) {
+		return nil, mainFault
+	}
+	trust := replay.Trust{Key: a.Gate.Main.Key, Saved: checkpoints, OnMain: func(commit string) bool { return onMain[commit] }}
+	result, err := replay.Verify(ctx, a.Store, head.Seq, trust, progress)
+	if err != nil {
+		return nil, err
+	}
+	if mainFault != nil {
+		result.Add(replay.Finding{Message: mainFault.Error()})
+	}
+	return &Verified{*result, len(onMain)}, nil
+}
+
+// checkpoints returns what the checkpoints outside the ledger fix: this machine's latest, and a saved one.
+func (a *App) checkpoints(saved File) (heads []proofs.Head, err error) {
+	var files []File
+	if pinned := a.PinnedCheckpoint(); pinned != "" {
+		files = append(files, File{Name: a.Home.Path(pinsFile), Data: []byte(pinned)})
+	}
+	if saved.Name != "" {
+		files = append(files, saved)
+	}
+	for _, file := range files {
+		head, err := readCheckpoint(file.Data, a.Gate.Main.Key)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w; give what `smctl audit checkpoint` printed", file.Name, err)
+		}
+		heads = append(heads, head)
+	}
+	return heads, nil
+}
+
+// readCheckpoint reads a checkpoint as it is printed, with or without --json.
+func readCheckpoint(data []byte, key ed25519.PublicKey) (proofs.Head, error) {
+	text, err := io.ReadAll(rules.DecodeText(bytes.NewReader(data)))
+	if err != nil {
+		return proofs.Head{}, err
+	}
+	saved := SavedCheckpoint{Checkpoint: string(text)}
+	if strings.HasPrefix(strings.TrimSpace(saved.Checkpoint), "{") {
+		if err := json.Unmarshal(text, &saved); err != nil {
+			return proofs.Head{}, err
+		}
+	}
+	return proofs.OpenCheckpoint(saved.Checkpoint, key)
+}
+
+// SavedCheckpoint is a signed note that fixes the ledger through a position.
+type SavedCheckpoint struct {
+	Seq        uint64 `json:"seq"`
+	Checkpoint string `json:"checkpoint"`
+}
+
+func (a *App) saveCheckpoint(ctx context.Context, _ *Call, _ None) (saved SavedCheckpoint, err error) {
+	if a.Keys == nil {
+		return saved, review.ErrClone
+	}
+	if fault := a.LedgerFault(); fault != nil {
+		return saved, fault
+	}
+	head, err := a.Store.Head(ctx)
+	if err != nil {
+		return saved, err
+	}
+	signed, err := proofs.SignCheckpoint(head, a.Keys.Repository)
+	return SavedCheckpoint{head.Seq, signed}, err
+}
+
+func (a *App) exportLedger(ctx context.Context, call *Call, options replay.ExportOptions) (None, error) {
+	options.Progress = call.Progress
+	return None{}, replay.Export(ctx, a.Store, call.Output, options)
+}

@@ -1,0 +1,100 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// The operations that judge a branch by history.
+var (
+	Replay        = define("replay", (*App).replay)
+	CompareProofs = define("replay proof", (*App).compareProofs)
+	Check         = define("check", func(a *App, ctx context.Context, call *Call, branch string) (*report.Check, error) {
+		return a.CheckBranch(ctx, branch, call.Progress)
+	})
+)
+
+// ReplayRequest replays history under a proposal.
+type ReplayRequest struct {
+	Branch  string
+	Options replay.Options
+}
+
+// replayable returns a proposal that has a merged result.
+func (a *App) replayable(ctx context.Context, branch string) (*review.Review, error) {
+	r, err := a.Gate.Inspect(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	if r.Kind == review.KindRequest {
+		return nil, fmt.Errorf("%s only grants future calls of one session, so there is nothing to replay; see `smctl diff %[1]s`", branch)
+	}
+	return r, r.Unmergeable()
+}
+
+func (a *App) replay(ctx context.Context, call *Call, request ReplayRequest) (*replay.Report, error) {
+	r, err := a.replayable(ctx, request.Branch)
+	if err != nil {
+		return nil, err
+	}
+	request.Options.Progress = call.Progress
+	result, err := replay.Run(ctx, a.Store, r.Main, r.Candidate, request.Options)
+	if err != nil {
+		return nil, err
+	}
+	// The merged result is a new commit each time, and shards must agree on what they compare.
+	if result.Candidate = r.Head; result.Total > 0 || request.Options.Shard.Count > 0 {
+		return result, nil
+	}
+	was, is, filter := r.Main.Policy, r.Candidate.Policy, request.Options.Filter
+	return result, errors.Join(misspelt("team", filter.Team, was.Teams, is.Teams), misspelt("recipe", filter.Recipe, was.Recipes, is.Recipes))
+}
+
+// misspelt returns an error if a filter names what neither policy has.
+func misspelt[V any](what, name string, was, is map[string]V) error {
+	names := rules.NewSet(append(rules.Names(was), rules.Names(is)...)...)
+	if name == "" || names.Has(name) {
+		return nil
+	}
+	return fmt.Errorf("neither the policy nor history has a %s %q%s", what, name, suggest.Hint(name, names))
+}
+
+// CompareRequest names a recorded call, to prove under main and under a proposal.
+type CompareRequest struct{ Branch, Proof string }
+
+func (a *App) compareProofs(ctx context.Context, _ *Call, request CompareRequest) (*replay.Comparison, error) {
+	r, err := a.replayable(ctx, request.Branch)
+	if err != nil {
+		return nil, err
+	}
+	return replay.Compare(ctx, a.Store, r.Main, r.Candidate, request.Proof)
+}
+
+// CheckBranch runs the gate's checks on a branch, for a report. Progress may be nil.
+func (a *App) CheckBranch(ctx context.Context, branch string, progress func(done, total int)) (*report.Check, error) {
+	found, err := a.Gate.Check(ctx, branch, replay.Options{Progress: progress})
+	if err != nil {
+		return nil, err
+	}
+	check := &report.Check{Branch: found.Branch, Base: found.Base, Head: found.Head, Tests: found.Tests, Diff: found.Diff, Replay: found.Replay}
+	if fault := a.Gate.Main.Fault(); fault != nil {
+		check.Problems = append(check.Problems, fault.Error())
+	}
+	for _, conflict := range found.Conflicts {
+		check.Problems = append(check.Problems, "conflict in "+conflict.String())
+	}
+	for _, problem := range found.Invalid {
+		check.Problems = append(check.Problems, problem.String())
+	}
+	if check.Problems = append(check.Problems, found.Objections...); check.Replay != nil {
+		check.Replay.Candidate = found.Head
+	}
+	return check, nil
+}
