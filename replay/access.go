@@ -30,6 +30,8 @@ type AccessQuery struct {
 // AccessReport lists the calls that run, or can be approved, at one commit. All others are refused.
 type AccessReport struct {
 	Commit string `json:"commit"`
+	// At is the time by which recipes and grants expire.
+	At rules.Time `json:"at"`
 	// Resource is what the policy says about the one id that was asked for.
 	Resource *rules.Target `json:"resource,omitzero"`
 	Access   []AccessRow   `json:"access"`
@@ -77,7 +79,7 @@ func Access(snapshot *rules.Snapshot, query AccessQuery, now rules.Time) (*Acces
 	s := &survey{
 		checker: newChecker(&differ{before: snapshot, after: snapshot, was: snapshot.Policy, is: snapshot.Policy}, now),
 		lead:    lead{user: query.User, team: query.Team, agent: query.Agent, tool: query.Tool, loosens: true},
-		report:  &AccessReport{Commit: snapshot.Commit}, rows: map[string]int{}, eligible: map[string]rules.Set{},
+		report:  &AccessReport{Commit: snapshot.Commit, At: now}, rows: map[string]int{}, eligible: map[string]rules.Set{},
 	}
 	if query.Resource != "" {
 		s.lead.patterns, s.lead.kind = []string{query.Resource}, resourceKind(query.Resource)

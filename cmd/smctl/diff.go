@@ -1,6 +1,11 @@
 package main
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -18,10 +23,18 @@ type diffResult struct {
 
 func (c *cli) diffCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "diff BRANCH",
-		Short:   "Show what a branch would change, in terms of access",
-		Example: "  smctl diff more-issues",
-		Args:    positional, ValidArgsFunction: c.completeBranch,
+		Use:   "diff BRANCH",
+		Short: "Show what a branch would change, in terms of access",
+		Long: `Compare main with the result of merging a branch, and check whether that widens access:
+
+  yes           some call gets further, or some grant is larger; an example shows which
+  no            no call gets further, and no grant lasts longer or allows more calls
+  inconclusive  neither could be shown, for the reason given
+
+The answer does not change the exit status. To fail on it, use smctl check --fail-on widens.`,
+		Example: `  smctl diff more-issues
+  smctl diff more-issues --json`,
+		Args: positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r, err := app.Inspect.Do(cmd.Context(), c.client(), args[0])
 			if err == nil {
@@ -41,9 +54,72 @@ func (c *cli) diffCommand() *cobra.Command {
 	}
 }
 
+// effectTones holds the effects in the order in which a reviewer should meet them.
+var effectTones = []struct {
+	effect replay.Effect
+	tone   tone
+}{{replay.Widens, red}, {replay.UnknownEffect, yellow}, {replay.Narrows, green}, {replay.Neutral, faint}}
+
 func printDiff(p *printer, diff *replay.DiffReport) {
-	for _, change := range diff.Changes {
-		p.line("%s", change.Text)
+	heading := func(t tone, title string, entries int) {
+		if entries > 0 {
+			p.paragraph()
+			p.line("%s", p.paint(t, title))
+		}
 	}
-	p.line("Widens access: %s", diff.Widens)
+	// Changes to who may approve come first in the report.
+	first := len(diff.Changes)
+	if at := slices.IndexFunc(diff.Changes, func(c replay.PolicyChange) bool { return !c.Approvers }); at >= 0 {
+		first = at
+	}
+	heading(red, "Who may approve", first)
+	for _, change := range diff.Changes[:first] {
+		p.item(red, "!", change.Text)
+	}
+	heading(bold, "Changes", len(diff.Changes)-first)
+	for _, e := range effectTones {
+		for _, change := range diff.Changes[first:] {
+			if change.Effect == e.effect {
+				p.item(e.tone, fmt.Sprintf("%-8s", e.effect), change.Text)
+				printUnified(p, change.Diff)
+			}
+		}
+	}
+	heading(bold, "New access, for example", len(diff.Examples))
+	for _, example := range diff.Examples {
+		p.item(red, "+", example.Text)
+	}
+	heading(bold, "Not settled", len(diff.Doubts))
+	for _, doubt := range diff.Doubts {
+		p.item(yellow, "?", doubt)
+	}
+	if p.paragraph(); len(diff.Changes) == 0 {
+		p.line("No changes.")
+	}
+	verdict := map[replay.Widening]tone{replay.WidensYes: red, replay.WidensNo: green, replay.WidensInconclusive: yellow}
+	p.line("Widens access: %s", p.paint(verdict[diff.Widens], diff.Widens))
+}
+
+// printUnified indents a unified diff, without its two lines of file names.
+func printUnified(p *printer, diff string) {
+	lines := slices.Collect(strings.Lines(diff))
+	for _, line := range lines[min(len(lines), 2):] {
+		p.line("      %s", p.paint(map[byte]tone{'+': green, '-': red, '@': faint}[line[0]], strings.TrimRight(line, "\r\n")))
+	}
+}
+
+// paragraph leaves a blank line, unless nothing has been printed.
+func (p *printer) paragraph() {
+	if p.used {
+		p.write("\n")
+	}
+}
+
+// item prints a sentence after a mark. On a terminal, its further lines start under the first.
+func (p *printer) item(t tone, mark, text string) {
+	indent, wrapped := len(mark)+3, string(clean(text))
+	if p.width > 2*indent {
+		wrapped = strings.ReplaceAll(lipgloss.Wrap(wrapped, p.width-indent, ""), "\n", "\n"+strings.Repeat(" ", indent))
+	}
+	p.line("  %s %s", p.paint(t, mark), safe(wrapped))
 }

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register(groupHistory, (*cli).accessCommand) }
+
+func (c *cli) accessCommand() *cobra.Command {
+	var request app.AccessRequest
+	query := &request.Query
+	cmd := &cobra.Command{
+		Use:   "access [RESOURCE]",
+		Short: "Show who can reach a resource, or what an agent or a user can do",
+		Long: `List the calls that run automatically, those that a person can approve, and the grants
+that people have approved. Every other call is refused. The resource is an id or a glob.`,
+		Example: `  smctl access linear_team:SALES
+  smctl access 'file:/docs/**' --user sales-rep
+  smctl access --agent renewal-bot
+  smctl access --agent renewal-bot --ref more-issues`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				if query.Resource != "" {
+					return fmt.Errorf("name the resource once; see `%s --help`", cmd.CommandPath())
+				}
+				query.Resource = args[0]
+			}
+			return perform(c, cmd, app.Access, request, printAccess)
+		},
+	}
+	cmd.Flags().StringVar(&query.Resource, "resource", "", "only calls on this `id` or glob, like RESOURCE")
+	cmd.Flags().StringVar(&query.Agent, "agent", "", "only calls by this `agent`")
+	cmd.Flags().StringVar(&query.User, "user", "", "only sessions of this `user`")
+	cmd.Flags().StringVar(&query.Team, "team", "", "only sessions of this `team`")
+	cmd.Flags().StringVar(&query.Tool, "tool", "", "only calls to this `tool`")
+	cmd.Flags().StringVar(&request.Ref, "ref", "", "the branch or `commit` to ask about (default: main)")
+	return cmd
+}
+
+func printAccess(p *printer, r *replay.AccessReport) {
+	if target := r.Resource; target != nil && target.Entry == "" {
+		p.line("%s is not listed, so it has no owner (at %s).", p.paint(bold, target.ID), short(r.Commit))
+	} else if target != nil {
+		holdings := replay.Holdings{Teams: target.Teams, Restricted: target.Restricted, External: target.External}
+		p.line("%s: %s, by the entry %s (at %s).", p.paint(bold, target.Name()), holdings.Standing(), target.Entry, short(r.Commit))
+	} else {
+		p.line("Access at %s.", short(r.Commit))
+	}
+	printAccessRows(p, r, rules.Auto, p.paint(green, "Runs automatically"))
+	printAccessRows(p, r, rules.Human, p.paint(yellow, "Runs once a person approves"))
+	var grants [][]any
+	for _, g := range r.Grants {
+		grants = append(grants, []any{g.ID, g.User, g.Tool, cmp.Or(clean(g.Resources), "-"), g.Calls, g.Teams, g.Expires})
+	}
+	if len(grants) > 0 {
+		p.line("\n%s", p.paint(green, "Approved grants"))
+		p.table([]string{"GRANT", "USER", "TOOL", "RESOURCES", "CALLS", "APPROVED FOR", "SESSION ENDS"}, grants)
+	}
+	switch {
+	case r.Incomplete != "":
+		p.line("\n%s %s.", p.paint(yellow, "Incomplete:"), r.Incomplete)
+	case len(r.Access) == 0:
+		p.line("\nEvery such call is refused.")
+	}
+}
+
+func printAccessRows(p *printer, r *replay.AccessReport, approval rules.Approval, title safe) {
+	var rows [][]any
+	var conditions []string
+	for _, row := range r.Access {
+		if row.Approval != approval {
+			continue
+		}
+		tool := row.Tool
+		if condition := strings.Join(row.Conditions, ", and "); condition != "" {
+			if !slices.Contains(conditions, condition) {
+				conditions = append(conditions, condition)
+			}
+			tool += fmt.Sprintf(" [%d]", slices.Index(conditions, condition)+1)
+		}
+		rows = append(rows, []any{
+			tool, describeHoldings(row.Resources), row.Team, cmp.Or(row.Recipe, "any"),
+			someOf(row.Users), someOf(row.Agents), fmt.Sprintf("%d in %s", row.Calls, row.TTL),
+		})
+	}
+	if len(rows) == 0 {
+		return
+	}
+	p.line("\n%s", title)
+	p.table([]string{"TOOL", "RESOURCES", "TEAM", "RECIPE", "USERS", "AGENTS", "CALLS"}, rows)
+	for i, condition := range conditions {
+		p.line("[%d] Only if %s.", i+1, condition)
+	}
+}
+
+// describeHoldings names each pattern once, with the parts of it that are reached.
+func describeHoldings(all []replay.Holdings) string {
+	standings := map[string][]string{}
+	for i := range all {
+		standings[all[i].Pattern] = append(standings[all[i].Pattern], all[i].Standing())
+	}
+	var parts []string
+	for _, pattern := range rules.Names(standings) {
+		parts = append(parts, fmt.Sprintf("%s (%s)", pattern, someOf(standings[pattern])))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "-")
+}
+
+// someOf keeps a cell short. The JSON output has every name.
+func someOf(names []string) string {
+	const most = 5
+	if len(names) > most+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

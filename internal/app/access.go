@@ -1,0 +1,71 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Access lists who can do what.
+var Access = define("access", (*App).access)
+
+// AccessRequest asks about the policy at a branch or commit, or the one in force if Ref is empty.
+type AccessRequest struct {
+	Query replay.AccessQuery
+	Ref   string
+}
+
+func (a *App) access(ctx context.Context, _ *Call, r AccessRequest) (*replay.AccessReport, error) {
+	snapshot, err := a.At(ctx, r.Ref)
+	if err != nil {
+		return nil, err
+	}
+	// A commit is judged on its own day, when its recipes and grants had not yet expired.
+	at, past := time.Now(), r.Ref != "" && strings.HasPrefix(snapshot.Commit, r.Ref)
+	if past {
+		commits, err := a.Store.Log(ctx, "", snapshot.Commit)
+		if err != nil {
+			return nil, err
+		}
+		at = commits[0].Date
+	}
+	report, err := replay.Access(snapshot, r.Query, rules.TimeOf(at))
+	if err != nil {
+		return nil, err
+	}
+	var held []rules.Grant
+	for _, grant := range report.Grants {
+		if holds, err := a.holds(ctx, r.Query.Agent, &grant, past); err != nil {
+			return nil, err
+		} else if holds {
+			held = append(held, grant)
+		}
+	}
+	report.Grants = held
+	return report, nil
+}
+
+// holds reports whether an agent, or any if it is empty, can use a grant, and cuts the grant down to
+// the calls that it has left. In the past, and for a session of another ledger, it counts as approved.
+func (a *App) holds(ctx context.Context, agent string, grant *rules.Grant, past bool) (holds bool, err error) {
+	err = a.Grants.View(ctx, rules.RootOf(grant.ID), func(scene *grants.Scene) error {
+		holds = agent == "" || slices.ContainsFunc(scene.State.Sessions(), func(s *rules.Session) bool { return s.Agent() == agent })
+		if !past {
+			grant.Calls = scene.State.CallsLeft(grant, scene.Now)
+			status := scene.State.Status(scene.Session.ID, scene.Now)
+			holds = holds && grant.Calls > 0 && (status == rules.Active || status == rules.Paused)
+		}
+		return nil
+	})
+	if errors.Is(err, dolt.ErrNotFound) {
+		return true, nil
+	}
+	return holds, err
+}
