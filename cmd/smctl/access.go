@@ -111,7 +111,7 @@ func describeHoldings(all []replay.Holdings) string {
 	}
 	var parts []string
 	for _, pattern := range rules.Names(standings) {
-		parts = append(parts, fmt.Sprintf("%s (%s)", pattern, someOf(standings[pattern])))
+		parts = append(parts, fmt.Sprintf("%s (%s)", pattern, someOf(rules.NewSet(standings[pattern]...))))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "-")
 }
