@@ -1,0 +1,90 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/demo"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register(groupStart, (*cli).demoCommand) }
+
+func (c *cli) demoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "demo",
+		Short:   "Run the whole loop in a scratch repository",
+		Long:    "Run the real commands and a real daemon on the example policy, and narrate each step. Nothing is left behind.",
+		Example: "  smctl demo",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			audience := &narrator{p: c.out}
+			if c.json {
+				audience.p = newPrinter(io.Discard)
+			}
+			d, err := demo.Start(cmd.Context(), audience)
+			if err != nil {
+				return err
+			}
+			if err = d.Play(cmd.Context()); err == nil {
+				err = c.show(audience, func(p *printer) { p.line("\nThat is the loop. `smctl init` starts a repository of your own.") })
+			}
+			return errors.Join(err, d.Close())
+		},
+	}
+	return cmd
+}
+
+// narrator prints the demo, and keeps what --json reports of it.
+type narrator struct {
+	p         *printer
+	Scenes    []string        `json:"scenes"`
+	Decisions []rules.Outcome `json:"decisions"`
+}
+
+func (n *narrator) Scene(title, text string) {
+	n.Scenes = append(n.Scenes, title)
+	n.p.line("\n%s\n%s", n.p.paint(bold, fmt.Sprintf("%d. %s", len(n.Scenes), title)), text)
+}
+
+func (n *narrator) Command(ctx context.Context, user, repo, key string, args ...string) (string, error) {
+	shown := make([]string, len(args))
+	for i, arg := range args {
+		if shown[i] = strings.TrimPrefix(arg, repo+"/"); strings.Contains(arg, " ") {
+			shown[i] = strconv.Quote(arg)
+		}
+	}
+	n.p.line("\n%s %s", n.p.paint(faint, user+"$"), n.p.paint(bold, "smctl "+strings.Join(shown, " ")))
+	var token bytes.Buffer
+	stdout := n.p.w
+	if args[0] == "delegate" { // the token is for the agent, not for the screen
+		stdout = &token
+	}
+	if status := run(ctx, append([]string{"--repo", repo, "--key", key}, args...), strings.NewReader(""), stdout, n.p.w); status != 0 {
+		return "", fmt.Errorf("the demo stopped: `smctl %s` failed", args[0])
+	}
+	return token.String(), nil
+}
+
+func (n *narrator) Preflight(reply api.PreflightReply) {
+	n.p.line("\n%s %s", n.p.paint(faint, "agent>"), n.p.paint(bold, "POST /v1/preflight"))
+	var rows [][]any
+	for _, step := range reply.Steps {
+		rows = append(rows, []any{step.Tool, step.Resources, step.Calls, step.Status})
+	}
+	n.p.table([]string{"TOOL", "RESOURCES", "CALLS", "STATUS"}, rows)
+}
+
+func (n *narrator) Call(tool, arguments string, reply api.AuthorizeReply) {
+	n.Decisions = append(n.Decisions, reply.Decision)
+	n.p.line("\n%s %s %s", n.p.paint(faint, "agent>"), n.p.paint(bold, tool), arguments)
+	n.p.line("%s  %s", n.p.outcome(reply.Decision), reply.Message)
+}
