@@ -2,12 +2,14 @@ package main
 
 import (
 	"log/slog"
+	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/oidc"
 )
 
 func init() {
@@ -27,6 +29,7 @@ through it. It logs to standard error, as JSON under --json.`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Repo, options.Log = c.repo(), c.logger()
+			options.OIDC.ClientSecret = os.Getenv(oidc.SecretVariable)
 			d, err := daemon.Start(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -44,6 +47,8 @@ through it. It logs to standard error, as JSON under --json.`,
 	flags.StringVar(&options.Commands, "commands", "", "a `file` of the programs that agents call with smctl exec")
 	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
 	flags.StringVar(&options.TLSKey, "tls-key", "", "the certificate's private key `file`")
+	flags.StringVar(&options.OIDC.Issuer, "oidc-issuer", "", "let users sign in, and delegate, through the OpenID provider at this `URL`")
+	flags.StringVar(&options.OIDC.ClientID, "oidc-client-id", "", "the daemon's client `id` there; its secret goes in "+oidc.SecretVariable)
 	return cmd
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/api"
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/oidc"
 	"github.com/scopememory/scopememory/review"
 )
 
@@ -37,6 +38,7 @@ type Options struct {
 	// URL is where callers reach the daemon, if that is not the address that it listens on.
 	URL             string
 	TLSCert, TLSKey string
+	OIDC            oidc.Settings
 	// Commands names the file of programs behind `smctl exec`.
 	Commands string
 	Log      *slog.Logger
@@ -46,6 +48,7 @@ type Options struct {
 var features = []func(*Daemon) error{
 	loadCommands,
 	mountREST,
+	mountOAuth,
 	startUpkeep,
 }
 
@@ -55,6 +58,8 @@ type Daemon struct {
 	App *app.App
 	API *api.Server
 	Mux *http.ServeMux
+	// Provider is nil without OIDC.
+	Provider *oidc.Provider
 
 	ctx    context.Context // ends when the daemon stops
 	cancel context.CancelFunc
