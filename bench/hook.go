@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/workload"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register("hook", benchHook) }
+
+const (
+	hookRounds = 200
+	hookTarget = 1.5
+)
+
+// hookCase is one run of smctl, and whether it must print anything.
+type hookCase struct {
+	work   string
+	args   []string
+	stdin  string
+	prints bool
+	times  []time.Duration
+}
+
+func hookEvent(work, tool, input string, denied bool) *hookCase {
+	event := fmt.Sprintf(`{"hook_event_name":"PreToolUse","tool_name":%q,"tool_input":%s}`, tool, input)
+	return &hookCase{work: "Hook: " + work, args: []string{"hook", "claude"}, stdin: event, prints: denied}
+}
+
+// benchHook times whole processes against a real daemon. The cases take turns, so that noise falls on all alike.
+func benchHook(ctx context.Context, env *environment) (rows []row, err error) {
+	if _, err := newRepository(ctx, env.Dir, withBudgets(env.Workload.Policy, hookRounds)); err != nil {
+		return nil, err
+	}
+	d, err := daemon.Start(ctx, daemon.Options{Repo: env.Dir, Listen: "127.0.0.1:0"})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, d.Stop()) }()
+	call, token, err := grantedCall(ctx, d.App, env.Workload)
+	if err != nil {
+		return nil, err
+	}
+	version := &hookCase{args: []string{"version"}, prints: true}
+	cases := []*hookCase{
+		hookEvent("a harmless command", "Bash", `{"command":"git status && for f in *.go; do gofmt -l \"$f\"; done | xargs -n1 wc -l > counts.txt"}`, false),
+		hookEvent("a blocked command", "Bash", `{"command":"git diff && sudo sh -c 'op read op://v/i/f'"}`, true),
+		hookEvent("a gateway call", "mcp__scopememory__"+rules.HostName(call.Tool), string(call.Arguments), false),
+		hookEvent("an MCP call, with its durable proof", "mcp__"+strings.Replace(call.Tool, ".", "__", 1), string(call.Arguments), false),
+	}
+	environ := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + env.Dir, "SMCTL_URL=" + d.App.URL, "SMCTL_TOKEN=" + token}
+	for range max(10, min(hookRounds, int(hookRounds*env.Factor))) {
+		for _, c := range append(cases, version) {
+			if err := c.run(ctx, env.Dir, environ); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, c := range cases {
+		rows = append(rows, row{Work: c.work, Ours: c.median(), Peer: version.median(), PeerName: "smctl version", AtMost: hookTarget})
+	}
+	return rows, nil
+}
+
+// withBudgets returns a policy in which every step allows so many calls.
+func withBudgets(policy *rules.Policy, calls int) *rules.Policy {
+	policy = policy.Clone()
+	for name, recipe := range policy.Recipes {
+		recipe.Steps = slices.Clone(recipe.Steps)
+		for i := range recipe.Steps {
+			recipe.Steps[i].Calls = calls
+		}
+		policy.Recipes[name] = recipe
+	}
+	return policy
+}
+
+// grantedCall returns the workload's first call that would run, and a token for its session.
+func grantedCall(ctx context.Context, a *app.App, w *workload.Workload) (workload.Call, string, error) {
+	for call := range w.Calls() {
+		s := call.Session
+		session, err := a.Grants.Start(ctx, rules.Delegation{User: s.User, Team: s.Team, Agent: s.Agent(), Goal: s.Goal, Recipe: s.Recipe, Scopes: s.Scopes})
+		if err != nil {
+			continue // the workload also has sessions that policy refuses
+		}
+		if result, err := a.Grants.Peek(ctx, session.ID, grants.Attempt{Tool: call.Tool, Arguments: call.Arguments}); err != nil {
+			return call, "", err
+		} else if result.Outcome.Runs() {
+			issued, err := a.Issue(session)
+			return call, issued.Token, err
+		}
+	}
+	return workload.Call{}, "", errors.New("no call of the workload would run")
+}
+
+func (c *hookCase) run(ctx context.Context, dir string, environ []string) error {
+	binary, err := filepath.Abs("../bin/smctl")
+	if err != nil {
+		return err
+	}
+	process := exec.CommandContext(ctx, binary, c.args...)
+	process.Dir, process.Env, process.Stdin = dir, environ, strings.NewReader(c.stdin)
+	start := time.Now()
+	output, err := process.CombinedOutput()
+	c.times = append(c.times, time.Since(start))
+	if err != nil || (len(output) > 0) != c.prints {
+		return errors.Join(err, fmt.Errorf("smctl %s, given %s, printed %q", c.args[0], c.stdin, output))
+	}
+	return nil
+}
+
+func (c *hookCase) median() figure {
+	return took(slices.Sorted(slices.Values(c.times))[len(c.times)/2])
+}
