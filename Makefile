@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD   := -tags $(TAGS) -ldflags '-s -X main.version=$(VERSION)'
 TOOLS   := $(CURDIR)/.tools
 
-.PHONY: bench build install demo test lint
+.PHONY: bench build eval install demo test lint
 
 build:
 	$(GO) build $(BUILD) -o bin/smctl ./cmd/smctl
@@ -24,6 +24,10 @@ test:
 # Choose with, for example: make bench BENCH='-rows decision -scale 0.1'
 bench: build
 	cd bench && $(GO) run -tags $(TAGS) -ldflags -s . $(BENCH)
+
+# DATA is a folder of public agent traces; docs/benchmarks.md says which.
+eval: build
+	$(GO) run -tags $(TAGS) ./eval -data '$(DATA)' -split $(or $(SPLIT),dev)
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/actionlint
 	$(GO) vet -tags $(TAGS) ./...

@@ -56,12 +56,12 @@ func indexOfStep(steps []rules.Step, step *rules.Step) int {
 func (l *learner) shrink(p *Proposal, step rules.Step, runs []*Run, calls uses) {
 	if len(calls) == 0 {
 		p.Remove = append(p.Remove, step)
-		p.For = append(p.For, fmt.Sprintf("%s: unused in %s.", describeStep(&step), describeRuns(runs)))
+		p.For = append(p.For, fmt.Sprintf("%s: unused in %s.", DescribeAccess(&step), describeRuns(runs)))
 		return
 	}
 	peak := len(slices.MaxFunc(calls.sessions(), func(a, b uses) int { return len(a) - len(b) }))
 	if lower := budgetFor(l.policy.Tools[step.Tool], int64(peak)); 2*peak <= step.Calls && lower < step.Calls {
-		p.For = append(p.For, fmt.Sprintf("%s: at most %d of its %d calls were used, in %s.", describeStep(&step), peak, step.Calls, describeRuns(runs)))
+		p.For = append(p.For, fmt.Sprintf("%s: at most %d of its %d calls were used, in %s.", DescribeAccess(&step), peak, step.Calls, describeRuns(runs)))
 		step.Calls = lower
 		p.Steps = append(p.Steps, step)
 	}
@@ -82,7 +82,7 @@ func (l *learner) promote(p *Proposal, step rules.Step, calls uses) {
 		return
 	}
 	p.Remove = append(p.Remove, step)
-	p.For = append(p.For, fmt.Sprintf("%s: approved and used in %s, and never rejected or revoked.", describeStep(&step), describeRuns(calls.runs())))
+	p.For = append(p.For, fmt.Sprintf("%s: approved and used in %s, and never rejected or revoked.", DescribeAccess(&step), describeRuns(calls.runs())))
 	p.Against = append(p.Against, fmt.Sprintf("%s: no person will see these calls before they run.", step.Tool))
 	step.Approval = rules.Auto
 	step.Calls = min(step.Calls, budgetFor(l.policy.Tools[step.Tool], calls.need(l.MinUsers, countCalls)))

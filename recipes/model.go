@@ -88,8 +88,9 @@ func (m *model) votes(goal vector) (votes map[string]float64, closest float64) {
 	votes = map[string]float64{}
 	similarities := m.similarities(byRarity(goal, m.spread, m.size))
 	for _, position := range best(similarities, 0, maxNeighbours) {
-		votes[m.recipes[position]] += math.Pow(similarities[position], 3)
-		closest = max(closest, similarities[position])
+		s := similarities[position]
+		votes[m.recipes[position]] += float64(s * s * s)
+		closest = max(closest, s)
 	}
 	return votes, closest
 }

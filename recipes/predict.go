@@ -36,8 +36,8 @@ func NewPredictor(policy *rules.Policy) *Predictor {
 
 // Guess is access that a session may come to need.
 type Guess struct {
-	Step       rules.Step
-	Likelihood float64
+	Step       rules.Step `json:"step"`
+	Likelihood float64    `json:"likelihood"`
 }
 
 // Prediction is what one session is expected to call. It only grows. It is not safe for concurrent use.

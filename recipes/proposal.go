@@ -110,7 +110,7 @@ func (d *drafter) proposal(kind Kind, name string, drafts []draft) Proposal {
 	p.For = []string{fmt.Sprintf("%s: %s.", describeRuns(d.runs), listSome(ids))}
 	for _, step := range drafts {
 		p.add(d.learner, step.Step)
-		p.For = append(p.For, fmt.Sprintf("%s: %s in %s.", describeStep(&step.Step), count(len(step.calls), "call"), describeRuns(step.calls.runs())))
+		p.For = append(p.For, fmt.Sprintf("%s: %s in %s.", DescribeAccess(&step.Step), count(len(step.calls), "call"), describeRuns(step.calls.runs())))
 		p.Against = append(p.Against, d.doubts(&step)...)
 	}
 	p.Against = slices.Concat(p.Against, d.setbacks(), d.leftOut)

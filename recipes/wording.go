@@ -96,10 +96,16 @@ func describeSteps(steps []draft) string {
 	return "Learned from past sessions: " + strings.Join(phrases, ", then ") + "."
 }
 
-func describeStep(step *rules.Step) string {
+// DescribeStep words a step with its limits.
+func DescribeStep(step *rules.Step) string {
+	return fmt.Sprintf("%s: %s, %s in %s", DescribeAccess(step), step.Approval, count(step.Calls, "call"), step.TTL)
+}
+
+// DescribeAccess words a step's tool and its first few resources.
+func DescribeAccess(step *rules.Step) string {
 	switch {
 	case step.NamedInGoal:
-		return step.Tool + " on what the goal names"
+		return step.Tool + " on " + listSome(step.Resources) + ", if the goal names it"
 	case len(step.Resources) > 0:
 		return step.Tool + " on " + listSome(step.Resources)
 	}

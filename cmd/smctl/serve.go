@@ -49,6 +49,7 @@ through it. It logs to standard error, as JSON under --json.`,
 	flags.StringVar(&options.TLSKey, "tls-key", "", "the certificate's private key `file`")
 	flags.StringVar(&options.OIDC.Issuer, "oidc-issuer", "", "let users sign in, and delegate, through the OpenID provider at this `URL`")
 	flags.StringVar(&options.OIDC.ClientID, "oidc-client-id", "", "the daemon's client `id` there; its secret goes in "+oidc.SecretVariable)
+	learningFlags(cmd, &options.Learning)
 	return cmd
 }
 

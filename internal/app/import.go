@@ -95,9 +95,6 @@ func readRecordings(r ImportRequest, policy *rules.Policy, result *Imported) (re
 		err := traces.Read(file.Name, bytes.NewReader(file.Data), func(session traces.Session) error {
 			recording := grants.Recording{Goal: session.Goal}
 			for _, call := range session.Calls {
-				if call.Server == "" && r.Server == "" {
-					return errors.New("the file does not say which server its tools belong to; name it with --server")
-				}
 				tool := call.ToolID(r.Server)
 				if _, known := policy.Tools[tool]; !known {
 					result.UnknownTools++
@@ -105,7 +102,7 @@ func readRecordings(r ImportRequest, policy *rules.Policy, result *Imported) (re
 				recording.Calls = append(recording.Calls, grants.Attempt{Tool: tool, Arguments: call.Arguments})
 			}
 			recordings = append(recordings, recording)
-			return nil
+			return session.CheckServer(r.Server)
 		})
 		if err != nil {
 			return nil, err

@@ -42,6 +42,7 @@ type Options struct {
 	// Commands names the file of programs behind `smctl exec`.
 	Commands string
 	Log      *slog.Logger
+	Learning LearningOptions
 }
 
 // features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
@@ -50,6 +51,7 @@ var features = []func(*Daemon) error{
 	mountREST,
 	mountOAuth,
 	startUpkeep,
+	startLearning,
 }
 
 // Daemon is a running daemon.

@@ -1,37 +1,36 @@
 package learning
 
 import (
-	"strings"
-
 	"github.com/scopememory/scopememory/internal/traces"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
-	"github.com/scopememory/scopememory/rules/secrets"
 )
 
-// Reader reads sessions from files as one team's, under one policy.
-type Reader struct {
-	engine       *rules.Engine
-	predictor    *recipes.Predictor
-	team, server string
+// Recorded is sessions from files.
+type Recorded struct {
+	// Server is that of the tools whose file names none.
+	Server   string       `json:"server,omitzero"`
+	Sessions traces.Batch `json:"sessions"`
 }
 
-// NewReader returns a reader. The server is that of the tools whose file names none.
-func NewReader(e *rules.Engine, team, server string) (*Reader, error) {
-	return &Reader{e, recipes.NewPredictor(e.Policy), team, server}, e.Policy.CheckTeam(team)
+func (r *Recorded) read(e *rules.Engine, call *traces.Call) *rules.Call {
+	return new(e.Read(call.ToolID(r.Server), call.Arguments, nil))
 }
 
-// Run reduces a session to its goal, tools and resources. No other argument is kept.
-func (r *Reader) Run(session *traces.Session) *recipes.Run {
-	run := &recipes.Run{ID: strings.ToValidUTF8(session.ID, ""), Team: r.team, Goal: secrets.Redact(strings.ToValidUTF8(session.Goal, "")), Failed: session.Failed}
-	for _, recorded := range session.Calls {
-		var at rules.Time
-		if !recorded.At.IsZero() {
-			at = rules.TimeOf(recorded.At)
+// runs reduces each session to its goal, tools and resources.
+func (r *Recorded) runs(e *rules.Engine, team string) []*recipes.Run {
+	runs := make([]*recipes.Run, len(r.Sessions))
+	for i, session := range r.Sessions {
+		runs[i] = &recipes.Run{ID: session.ID, Team: team, Goal: session.Goal, Failed: session.Failed}
+		for _, call := range session.Calls {
+			var at rules.Time
+			if !call.At.IsZero() {
+				at = rules.TimeOf(call.At)
+			}
+			runs[i].Observe(e, r.read(e, &call), at, call.Failed)
 		}
-		run.Observe(r.engine, new(r.engine.Read(recorded.ToolID(r.server), recorded.Arguments, nil)), at, recorded.Failed)
 	}
-	return run
+	return runs
 }
 
 // Predicted says what was foreseen of one session.
@@ -48,17 +47,20 @@ type PredictedCall struct {
 	Predicted bool   `json:"predicted"`
 }
 
-// Predict goes through a session call by call. It reads nothing but the goal and the calls.
-func (r *Reader) Predict(session *traces.Session, now rules.Time) Predicted {
-	prediction := r.predictor.Predict(r.team, session.Goal, "", now)
-	predicted := Predicted{ID: strings.ToValidUTF8(session.ID, ""), Tools: prediction.Tools()}
-	for _, recorded := range session.Calls {
-		call := r.engine.Read(recorded.ToolID(r.server), recorded.Arguments, nil)
-		resources, whole := r.engine.Resources(&call)
-		predicted.Calls = append(predicted.Calls, PredictedCall{call.Tool, whole && prediction.Covers(call.Tool, resources)})
-		if whole {
-			prediction.Observe(call.Tool, resources)
+// Predict goes through each session call by call. It reads nothing but the goal and the calls.
+func (r *Recorded) Predict(e *rules.Engine, team string, now rules.Time) []Predicted {
+	predictor, all := recipes.NewPredictor(e.Policy), make([]Predicted, len(r.Sessions))
+	for i, session := range r.Sessions {
+		prediction := predictor.Predict(team, session.Goal, "", now)
+		all[i] = Predicted{ID: session.ID, Tools: prediction.Tools()}
+		for _, recorded := range session.Calls {
+			call := r.read(e, &recorded)
+			resources, whole := e.Resources(call)
+			all[i].Calls = append(all[i].Calls, PredictedCall{call.Tool, whole && prediction.Covers(call.Tool, resources)})
+			if whole {
+				prediction.Observe(call.Tool, resources)
+			}
 		}
 	}
-	return predicted
+	return all
 }

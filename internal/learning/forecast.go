@@ -28,33 +28,36 @@ type forecast struct {
 	predictor *recipes.Predictor
 }
 
-// Forecast follows the ledger until the context ends. After a session's preflight
-// and each of its calls, it asks people for what the session is likely to need
-// beyond its recipe. No call waits for it.
-func Forecast(ctx context.Context, service *grants.Service, log *slog.Logger) error {
+// Forecast starts to listen to the ledger, and returns the job that follows it until
+// its context ends. After a session's preflight and each of its calls, the job asks
+// people for what the session is likely to need beyond its recipe. No call waits for it.
+func Forecast(service *grants.Service, log *slog.Logger) (job func(context.Context), err error) {
 	sessions, err := lru.New[string, *recipes.Prediction](maxSessions)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	f, backlog := &forecast{grants: service, sessions: sessions}, make(chan *proofs.Record, maxBacklog)
-	defer service.Ledger.Listen(func(record *proofs.Record) {
+	stop := service.Ledger.Listen(func(record *proofs.Record) {
 		if record.Preflight != nil || record.Decision != nil && record.Decision.Verdict.Outcome.Rank() > rules.Refused {
 			select {
 			case backlog <- record:
 			default:
 			}
 		}
-	})()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case record := <-backlog:
-			if err := f.follow(ctx, record); err != nil && ctx.Err() == nil && !errors.Is(err, rules.ErrRefused) {
-				log.Warn("a prediction failed", "session", record.Subject, "error", err)
+	})
+	return func(ctx context.Context) {
+		defer stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case record := <-backlog:
+				if err := f.follow(ctx, record); err != nil && ctx.Err() == nil && !errors.Is(err, rules.ErrRefused) {
+					log.Warn("a prediction failed", "session", record.Subject, "error", err)
+				}
 			}
 		}
-	}
+	}, nil
 }
 
 func (f *forecast) follow(ctx context.Context, record *proofs.Record) (err error) {
@@ -93,6 +96,9 @@ func (f *forecast) start(ctx context.Context, root string) (*recipes.Prediction,
 	})
 	if err != nil {
 		return nil, err
+	}
+	if session.Imported {
+		return new(recipes.Prediction), nil // it is over, and there is nothing to foresee
 	}
 	if p := engine.Policy; f.policy == nil || !rules.SameMap(p.Recipes, f.policy.Recipes) || !rules.SameMap(p.Tools, f.policy.Tools) || !rules.SameMap(p.Kinds, f.policy.Kinds) {
 		f.policy, f.predictor = p, recipes.NewPredictor(p)

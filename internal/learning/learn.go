@@ -24,9 +24,8 @@ type Job struct {
 	MinUsers    int  `json:"min_users,omitzero"`
 	MinSessions int  `json:"min_sessions,omitzero"`
 	DryRun      bool `json:"dry_run,omitzero"`
-	// Runs, from a Reader, take the ledger's place if FromFiles is set.
-	FromFiles bool           `json:"from_files,omitzero"`
-	Runs      []*recipes.Run `json:"runs,omitzero"`
+	// Recorded, if set, takes the ledger's place.
+	Recorded *Recorded `json:"recorded,omitzero"`
 
 	// maxOpen, if set, stops the job once that many of the learner's branches await review.
 	maxOpen int
@@ -45,6 +44,7 @@ type Placed struct {
 	Branch string `json:"branch"`
 	// Status is "proposed", "drafted" in a dry run, or that of the branch that holds the change already.
 	Status string `json:"status"`
+	Commit string `json:"commit,omitzero"`
 }
 
 // Learner proposes recipes in one repository.
@@ -54,8 +54,8 @@ type Learner struct {
 	Describe func(context.Context, *recipes.Proposal)
 }
 
-// Base returns the policy that a job builds on: its branch's, or else main's.
-func (l *Learner) Base(ctx context.Context, branch string) (*rules.Snapshot, error) {
+// base returns the policy that a job builds on: its branch's, or else main's.
+func (l *Learner) base(ctx context.Context, branch string) (*rules.Snapshot, error) {
 	main, err := l.Gate.Main.Refresh(ctx)
 	if err != nil || branch == "" {
 		return main, err
@@ -71,7 +71,7 @@ func (l *Learner) Base(ctx context.Context, branch string) (*rules.Snapshot, err
 
 // Learn runs a job, and commits its proposals in the author's name.
 func (l *Learner) Learn(ctx context.Context, job Job, author identity.Actor, now rules.Time) (Result, error) {
-	base, err := l.Base(ctx, job.Branch)
+	base, err := l.base(ctx, job.Branch)
 	if err != nil {
 		return Result{}, err
 	}
@@ -79,9 +79,11 @@ func (l *Learner) Learn(ctx context.Context, job Job, author identity.Actor, now
 		return Result{}, err
 	}
 	options := recipes.Options{Team: job.Team, MinSessions: cmp.Or(job.MinSessions, recipes.DefaultMinSessions), Now: now}
-	runs := job.Runs
-	if !job.FromFiles {
-		options.MinUsers, runs = max(job.MinUsers, recipes.MinUsersFor(base.Policy)), nil
+	var runs []*recipes.Run
+	if job.Recorded != nil {
+		runs = job.Recorded.runs(base.Engine, job.Team)
+	} else {
+		options.MinUsers = max(job.MinUsers, recipes.MinUsersFor(base.Policy))
 		filter := proofs.SessionFilter{Teams: []string{job.Team}, Since: now.Add(-cmp.Or(job.Since, DefaultWindow))}
 		if err := Runs(ctx, l.Gate.Store, filter, now, func(run *recipes.Run) { runs = append(runs, run) }); err != nil {
 			return Result{}, err

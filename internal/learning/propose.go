@@ -35,7 +35,7 @@ func (l *Learner) place(ctx context.Context, job *Job, proposals []recipes.Propo
 	awaiting := slices.DeleteFunc(slices.Clone(branches), func(b review.Branch) bool { return b.Status == "rejected" })
 	opened := 0
 	for _, proposal := range proposals {
-		p := Placed{proposal, job.Branch, Drafted}
+		p := Placed{Proposal: proposal, Branch: job.Branch, Status: Drafted}
 		if job.Branch == "" || p.Kind == recipes.Promote {
 			stem, fingerprint := branchStem(&p.Proposal), p.Fingerprint()
 			p.Branch = stem + fingerprint
@@ -69,7 +69,7 @@ func (l *Learner) commit(ctx context.Context, placed []Placed, author identity.A
 	}
 	for _, branch := range rules.Names(byBranch) {
 		drafts := byBranch[branch]
-		_, err := l.Gate.Propose(ctx, review.Proposal{Branch: branch, Message: message(drafts), Edit: func(current *rules.Policy) (*rules.Policy, error) {
+		proposed, err := l.Gate.Propose(ctx, review.Proposal{Branch: branch, Message: message(drafts), Edit: func(current *rules.Policy) (*rules.Policy, error) {
 			edited := current.Clone()
 			for _, p := range drafts {
 				if _, exists := edited.Recipes[p.Recipe]; exists == (p.Kind == recipes.New) {
@@ -83,7 +83,7 @@ func (l *Learner) commit(ctx context.Context, placed []Placed, author identity.A
 			return err
 		}
 		for _, p := range drafts {
-			p.Status = Proposed
+			p.Status, p.Commit = Proposed, proposed.Commit
 		}
 	}
 	return nil

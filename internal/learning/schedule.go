@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -13,14 +12,14 @@ import (
 const maxScheduled = 20
 
 // LearnAll learns from the ledger for every team, as a schedule does, and returns
-// the branches that it opened. They have no author, so any reviewer may approve them.
+// the branches that it opened. They are the daemon's own, so any reviewer may approve them.
 func (l *Learner) LearnAll(ctx context.Context, now rules.Time) (opened []string, err error) {
 	main, err := l.Gate.Main.Refresh(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, team := range rules.Names(main.Policy.Teams) {
-		result, teamErr := l.Learn(ctx, Job{Team: team, maxOpen: maxScheduled}, &identity.Keyring{}, now)
+		result, teamErr := l.Learn(ctx, Job{Team: team, maxOpen: maxScheduled}, l.Gate.Keys.Daemon(), now)
 		if teamErr != nil {
 			err = errors.Join(err, fmt.Errorf("team %s: %w", team, teamErr))
 		}

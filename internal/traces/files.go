@@ -1,6 +1,9 @@
 package traces
 
 import (
+	"bytes"
+	"encoding/base64"
+	"encoding/gob"
 	"fmt"
 	"io"
 	"io/fs"
@@ -8,6 +11,22 @@ import (
 	"path/filepath"
 	"strings"
 )
+
+// Batch is sessions on their way to a daemon. It is not sent as plain JSON, which
+// cannot carry malformed arguments unchanged.
+type Batch []Session
+
+// MarshalText encodes the sessions, for the same release to read.
+func (b Batch) MarshalText() ([]byte, error) {
+	var encoded bytes.Buffer
+	err := gob.NewEncoder(&encoded).Encode([]Session(b))
+	return base64.StdEncoding.AppendEncode(nil, encoded.Bytes()), err
+}
+
+// UnmarshalText decodes them.
+func (b *Batch) UnmarshalText(text []byte) error {
+	return gob.NewDecoder(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(text))).Decode((*[]Session)(b))
+}
 
 // ReadPaths is [Read] for each path in turn. A folder stands for the .jsonl files
 // in it, at any depth, and "-" for stdin.

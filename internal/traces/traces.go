@@ -5,6 +5,7 @@ package traces
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -50,15 +51,17 @@ type Call struct {
 }
 
 // ToolID returns the id of the call's tool. The given server stands in where the
-// file names none; if there is neither, the tool's name is taken to be its id.
+// file names none.
 func (c *Call) ToolID(server string) string {
-	if c.Server != "" {
-		server = c.Server
+	return cmp.Or(c.Server, server) + "." + c.Tool
+}
+
+// CheckServer returns an error if neither the file nor the user names the server of a session's tools.
+func (s *Session) CheckServer(server string) error {
+	if server == "" && slices.ContainsFunc(s.Calls, func(c Call) bool { return c.Server == "" }) {
+		return errors.New("the file does not say which server its tools belong to; name it with --server")
 	}
-	if server == "" {
-		return c.Tool
-	}
-	return server + "." + c.Tool
+	return nil
 }
 
 // Read calls visit with each session of a file, in order, and stops at the first

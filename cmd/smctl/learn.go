@@ -1,0 +1,138 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/learning"
+	"github.com/scopememory/scopememory/internal/traces"
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register(groupPolicy, (*cli).learnCommand) }
+
+// traceFlags name files of recorded sessions.
+type traceFlags struct {
+	paths  []string
+	server string
+}
+
+func (f *traceFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.paths, "traces", nil, "a `file` of recorded sessions, a folder of them, or - for standard input")
+	cmd.Flags().StringVar(&f.server, "server", "", "the `server` that the recorded tools belong to")
+}
+
+func (f *traceFlags) read(c *cli) (learning.Recorded, error) {
+	recorded := learning.Recorded{Server: f.server}
+	err := traces.ReadPaths(f.paths, c.stdin, func(session traces.Session) error {
+		recorded.Sessions = append(recorded.Sessions, session)
+		return session.CheckServer(f.server)
+	})
+	return recorded, err
+}
+
+func (c *cli) learnCommand() *cobra.Command {
+	var job learning.Job
+	var files traceFlags
+	cmd := &cobra.Command{
+		Use:   "learn --team T",
+		Short: "Propose recipes from history",
+		Long: `Group a team's successful sessions into workflows, and propose a recipe for each, with
+its evidence. From the ledger it also proposes to extend, shrink, promote or deprecate
+recipes. Nothing changes until a proposal is reviewed and merged.
+
+Only calls that people approved, for several users, count in the ledger. A file counts
+as it is: JSON Lines, or transcripts of Claude Code or Codex.`,
+		Example: `  smctl learn --team sales
+  smctl learn --team sales --traces sessions.jsonl --server linear --branch learned
+  smctl learn --team sales --traces ~/.claude/projects --dry-run`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case job.MinSessions < 1:
+				return errors.New("--min-sessions must be 1 or more")
+			case files.paths != nil:
+				recorded, err := files.read(c)
+				if job.Recorded = &recorded; err != nil {
+					return err
+				}
+			case files.server != "":
+				return errors.New("--server says whose tools a file holds; name the file with --traces")
+			}
+			return perform(c, cmd, app.Learn, job, printLearned)
+		},
+	}
+	files.add(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&job.Team, "team", "", "the `team` to learn recipes for")
+	flags.StringVar(&job.Branch, "branch", "", "the `branch` for all proposals but promotions (default: one for each)")
+	flags.Var(durationFlag{&job.Since}, "since", "how far back to read the ledger (default 90d)")
+	flags.IntVar(&job.MinSessions, "min-sessions", recipes.DefaultMinSessions, "the `number` of sessions that a workflow needs")
+	flags.IntVar(&job.MinUsers, "min-users", 0, "raise the `number` of users that ledger evidence needs")
+	flags.BoolVar(&job.DryRun, "dry-run", false, "print the proposals, and commit nothing")
+	require(cmd, "team")
+	cmd.MarkFlagsMutuallyExclusive("traces", "since")
+	cmd.MarkFlagsMutuallyExclusive("traces", "min-users")
+	return cmd
+}
+
+func learningFlags(cmd *cobra.Command, options *daemon.LearningOptions) {
+	cmd.Flags().Var(durationFlag{&options.Every}, "learn-every", "propose recipes from the ledger at this interval, such as 24h")
+	cmd.Flags().BoolVar(&options.NoPredict, "no-predict", false, "never request access that a session is only predicted to need")
+}
+
+func printLearned(p *printer, result learning.Result) {
+	var branches []string
+	for _, placed := range result.Proposals {
+		if placed.Status != learning.Proposed && placed.Status != learning.Drafted {
+			p.line("%s: branch %s is %s already.\n", placed.Title(), placed.Branch, placed.Status)
+			continue
+		}
+		if printProposal(p, &placed); placed.Status == learning.Proposed {
+			branches = append(branches, placed.Branch)
+		}
+	}
+	for _, note := range result.Notes {
+		p.line("%s %s", p.paint(yellow, "Note:"), note)
+	}
+	sessions := report.Count(result.Sessions, "session")
+	switch branches := rules.NewSet(branches...); {
+	case len(result.Proposals) == 0:
+		p.line("Nothing to propose from %s.", sessions)
+	case len(branches) == 0:
+		p.line("Read %s, and committed nothing.", sessions)
+	default:
+		p.line("Read %s, and proposed on %s.", sessions, branches)
+		p.line("Next: `smctl diff %s`, `smctl replay %[1]s`, then `smctl approve %[1]s --merge`.", branches[0])
+	}
+}
+
+func printProposal(p *printer, placed *learning.Placed) {
+	const goalsShown = 3
+	p.line("%s (%s)", p.paint(bold, placed.Title()), placed.Branch)
+	var rows [][]any
+	add := func(label string, t tone, texts []string) {
+		for _, text := range texts {
+			rows = append(rows, []any{" ", label, p.paint(t, text)})
+		}
+	}
+	add("Goal", plain, placed.Goals[:min(len(placed.Goals), goalsShown)])
+	if more := len(placed.Goals) - goalsShown; more > 0 {
+		add("", faint, []string{"and " + report.Count(more, "other goal")})
+	}
+	for _, step := range placed.Remove {
+		add("Remove", plain, []string{recipes.DescribeStep(&step)})
+	}
+	for _, step := range placed.Steps {
+		add("Step", plain, []string{recipes.DescribeStep(&step)})
+	}
+	add("For", green, placed.For)
+	add("Against", yellow, placed.Against)
+	p.table(nil, rows)
+	p.line("")
+}

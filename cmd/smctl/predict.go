@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/recipes"
+)
+
+func init() { register(groupHistory, (*cli).predictCommand) }
+
+func (c *cli) predictCommand() *cobra.Command {
+	var request app.PredictRequest
+	var files traceFlags
+	cmd := &cobra.Command{
+		Use:   "predict --team T",
+		Short: "Predict the calls of a goal, or of recorded sessions",
+		Long: `Predict from a team's recipes. With --goal it lists the steps that the goal may need.
+
+With --traces it prints one line of JSON for each session: the tools predicted from the
+goal, and for each call whether its tool and all its resources were predicted, from the
+goal and the calls before it.`,
+		Example: `  smctl predict --team sales --goal "Prepare the Acme renewal follow-up"
+  smctl predict --team sales --traces sessions.jsonl --server linear --ref learned`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if files.paths == nil {
+				return perform(c, cmd, app.PredictGoal, request, printForeseen)
+			}
+			if request.Recorded, err = files.read(c); err != nil {
+				return err
+			}
+			sessions, err := app.Predict.Do(cmd.Context(), c.client(), request)
+			if err != nil {
+				return err
+			}
+			for _, session := range sessions {
+				line, err := json.Marshal(session)
+				if err != nil {
+					return err
+				}
+				c.out.write(escapeInvisible(string(line)) + "\n")
+			}
+			return c.out.failure
+		},
+	}
+	files.add(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&request.Team, "team", "", "the `team` whose recipes predict")
+	flags.StringVar(&request.Goal, "goal", "", "a goal's `text`")
+	flags.StringVar(&request.Ref, "ref", "", "the branch or `commit` to predict from (default: main)")
+	require(cmd, "team")
+	cmd.MarkFlagsOneRequired("traces", "goal")
+	cmd.MarkFlagsMutuallyExclusive("traces", "goal")
+	return cmd
+}
+
+func printForeseen(p *printer, foreseen app.Foreseen) {
+	if foreseen.Recipe == "" {
+		p.line("No recipe matches, so every call would need a person.")
+	} else {
+		p.line("The goal matches recipe %s, with a similarity of %.2f.", p.paint(bold, foreseen.Recipe), foreseen.Score)
+	}
+	var rows [][]any
+	for _, guess := range foreseen.Steps {
+		rows = append(rows, []any{fmt.Sprintf("%.0f%%", 100*guess.Likelihood), recipes.DescribeAccess(&guess.Step)})
+	}
+	if rows == nil {
+		p.line("Nothing is predicted.")
+	} else {
+		p.table([]string{"LIKELIHOOD", "STEP"}, rows)
+	}
+}

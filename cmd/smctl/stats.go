@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register(groupHistory, (*cli).statsCommand) }
+
+func (c *cli) statsCommand() *cobra.Command {
+	var request app.StatsRequest
+	cmd := &cobra.Command{
+		Use:   "stats",
+		Short: "Show how long agents waited, and how much access went unused",
+		Long: `Show, for each recipe:
+
+  AUTOMATIC    calls that needed no person, of all that ran
+  WAITED       sessions in which a call blocked on a request
+  MEDIAN, P95  the length of those waits
+  AHEAD        requests approved before any call needed them, of all approved
+  UNUSED       automatic steps and approved grants that their session never used
+  UNSPENT      the share of their budgets that was left`,
+		Example: "  smctl stats --team sales --since 7d",
+		Args:    positional,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return perform(c, cmd, app.Stats, request, printStats) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&request.Teams, "team", nil, "only this `team`'s sessions")
+	flags.StringVar(&request.Recipe, "recipe", "", "only the sessions of this `recipe`")
+	flags.Var(durationFlag{&request.Since}, "since", "how far back to look (default 90d)")
+	return cmd
+}
+
+func printStats(p *printer, stats recipes.Stats) {
+	var rows [][]any
+	for _, recipe := range stats.Recipes {
+		rows = append(rows, statsRow(cmp.Or(recipe.Recipe, "(none)"), recipe.Team, &recipe.Figures))
+	}
+	if len(rows) > 1 {
+		rows = append(rows, statsRow("(all)", "", &stats.Total))
+	}
+	if rows == nil {
+		p.line("No sessions to count.")
+	} else {
+		p.table([]string{"RECIPE", "TEAM", "SESSIONS", "AUTOMATIC", "WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT"}, rows)
+	}
+	if stats.Imported > 0 {
+		p.line("Not counted: %s.", report.Count(stats.Imported, "imported session"))
+	}
+}
+
+func statsRow(recipe, team string, f *recipes.Figures) []any {
+	const none = "-"
+	of := func(part, whole int) string {
+		if whole == 0 {
+			return none
+		}
+		return fmt.Sprintf("%d/%d", part, whole)
+	}
+	wait := func(seconds float64) any {
+		if f.Waits == 0 {
+			return none
+		}
+		return rules.Duration(time.Duration(seconds * float64(time.Second)).Round(time.Second))
+	}
+	unspent := none
+	if f.Budget > 0 {
+		unspent = fmt.Sprintf("%d%%", 100*f.BudgetUnused/f.Budget)
+	}
+	return []any{
+		recipe, team, f.Sessions, of(f.Automatic, f.Calls), of(f.SessionsThatWaited, f.Sessions), wait(f.WaitMedian), wait(f.WaitP95),
+		of(f.ApprovedAhead, f.Approved), of(f.AccessUnused, f.Access), unspent,
+	}
+}

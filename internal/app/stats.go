@@ -1,0 +1,39 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/learning"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Stats says how well recipes served their sessions.
+var Stats = define("stats", func(a *App, ctx context.Context, _ *Call, r StatsRequest) (recipes.Stats, error) {
+	return a.Stats(ctx, r)
+})
+
+// StatsRequest picks sessions. Its zero value picks all within learning.DefaultWindow.
+type StatsRequest struct {
+	Teams  []string
+	Recipe string
+	Since  rules.Duration
+}
+
+// Stats reads every record of the sessions that it picks.
+func (a *App) Stats(ctx context.Context, r StatsRequest) (recipes.Stats, error) {
+	main, err := a.Main(ctx)
+	for i := 0; err == nil && i < len(r.Teams); i++ {
+		err = main.Policy.CheckTeam(r.Teams[i])
+	}
+	if err != nil {
+		return recipes.Stats{}, err
+	}
+	now, tally := rules.TimeOf(time.Now()), recipes.NewTally(main.Policy)
+	filter := proofs.SessionFilter{Teams: r.Teams, Recipe: r.Recipe, Since: now.Add(-cmp.Or(r.Since, learning.DefaultWindow))}
+	err = learning.Runs(ctx, a.Store, filter, now, tally.Add)
+	return tally.Stats(), err
+}
