@@ -18,13 +18,13 @@ func init() {
 }
 
 func (c *cli) serveCommand() *cobra.Command {
-	var options daemon.Options
+	options := daemon.Options{Version: version}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the daemon",
 		Long: `Serve decisions from main until interrupted. While it runs, the other commands work
 through it. It logs to standard error, as JSON under --json.`,
-		Example: `  smctl serve
+		Example: `  smctl serve --upstreams .mcp.json
   smctl serve --listen 0.0.0.0:7420 --url https://scopememory.example.com:7420 --tls-cert cert.pem --tls-key key.pem`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -44,6 +44,7 @@ through it. It logs to standard error, as JSON under --json.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", daemon.DefaultListen, "the `address` to listen on")
 	flags.StringVar(&options.URL, "url", "", "the `URL` at which callers reach the daemon, if not that address")
+	flags.StringVar(&options.Upstreams, "upstreams", "", "a `file` of the MCP servers behind /mcp, shaped like .mcp.json")
 	flags.StringVar(&options.Commands, "commands", "", "a `file` of the programs that agents call with smctl exec")
 	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
 	flags.StringVar(&options.TLSKey, "tls-key", "", "the certificate's private key `file`")

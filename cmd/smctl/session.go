@@ -20,13 +20,13 @@ func init() {
 // delegationFlags adds the flags that describe a new session.
 func delegationFlags(cmd *cobra.Command, delegation *rules.Delegation) {
 	flags := cmd.Flags()
-	flags.StringVar(&delegation.Agent, "agent", "", "the `agent` that will act")
-	flags.StringVar(&delegation.Team, "team", "", "the `team` that you act in")
+	flags.StringVar(&delegation.Agent, "agent", "", "the `agent` that will act (default: the only one)")
+	flags.StringVar(&delegation.Team, "team", "", "the `team` that you act in (default: your only one)")
 	flags.StringVar(&delegation.Goal, "goal", "", "what the agent is to do")
 	flags.StringVar(&delegation.Recipe, "recipe", "", "the `recipe` to use (default: the best match for the goal)")
 	flags.StringSliceVar((*[]string)(&delegation.Scopes), "scope", nil, "consent to this `scope` only; repeat it (default: all that team and agent share)")
 	flags.Var(durationFlag{&delegation.TTL}, "ttl", "how long the session lasts (default "+rules.DefaultSessionTTL.String()+")")
-	require(cmd, "agent", "team", "goal")
+	require(cmd, "goal")
 }
 
 func (c *cli) delegateCommand() *cobra.Command {
@@ -48,9 +48,13 @@ to at most one recipe. Only the token goes to standard output.`,
 }
 
 func (c *cli) printDelegated(p *printer, d app.Delegated) {
+	c.describeSession(d)
+	p.line("%s", d.Token)
+}
+
+func (c *cli) describeSession(d app.Delegated) {
 	c.err.line("Session %s: %s acts for %s until %s.", d.Session, d.Agent, d.User, d.Expires)
 	c.err.line("Recipe: %s. Scopes: %s.", cmp.Or(d.Recipe, "none, so every call needs a person"), cmp.Or(clean(d.Scopes), "none"))
-	p.line("%s", d.Token)
 }
 
 func (c *cli) statusCommand(use, short, example string, status rules.Status) *cobra.Command {

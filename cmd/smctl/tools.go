@@ -1,6 +1,9 @@
 package main
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -9,7 +12,7 @@ import (
 func init() { register(groupPolicy, (*cli).toolsCommand) }
 
 func (c *cli) toolsCommand() *cobra.Command {
-	return parent("tools", "Draft catalogue entries for a server's tools", c.toolsImportCommand())
+	return parent("tools", "Draft catalogue entries for a server's tools", c.toolsSyncCommand(), c.toolsImportCommand())
 }
 
 func (c *cli) toolsImportCommand() *cobra.Command {
@@ -39,4 +42,55 @@ otherwise. Tools that the branch has already keep what reviewers decided.`,
 	flags.StringSliceVar(&request.Agents, "agent", nil, "also give this `agent` the server's scopes")
 	require(cmd, "server", "branch")
 	return cmd
+}
+
+func (c *cli) toolsSyncCommand() *cobra.Command {
+	var request app.SyncRequest
+	var file string
+	cmd := &cobra.Command{
+		Use:   "sync --branch B",
+		Short: "Draft tool entries from live MCP servers",
+		Long: `Ask each server for its tools, and draft them as import does, with resource templates
+guessed from the names of their arguments. Read those before you approve.
+
+The exit status is 1 if some servers did not answer; the others' tools are still committed.`,
+		Example: `  smctl tools sync --upstreams .mcp.json --branch add-tools --team team --agent assistant
+  smctl tools sync --server github --branch update-github   # from the running daemon's upstreams`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			synced, err := app.SyncTools(cmd.Context(), c.client(), file, request)
+			if err == nil {
+				err = c.show(synced, func(p *printer) { printSynced(p, synced) })
+			}
+			if err == nil && slices.ContainsFunc(synced.Servers, func(l app.Listing) bool { return l.Error != "" }) {
+				return errFailed
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&file, "upstreams", "", "the `file` of servers, shaped like .mcp.json (default: the running daemon's)")
+	flags.StringSliceVar(&request.Servers, "server", nil, "read only this `server`")
+	flags.StringVar(&request.Branch, "branch", "", "the `branch` to commit on")
+	flags.StringSliceVar(&request.Teams, "team", nil, "also give this `team` the servers' scopes")
+	flags.StringSliceVar(&request.Agents, "agent", nil, "also give this `agent` the servers' scopes")
+	require(cmd, "branch")
+	return cmd
+}
+
+func printSynced(p *printer, synced app.Synced) {
+	for _, l := range synced.Servers {
+		if l.Error != "" {
+			p.line("%s: %s %s", l.Server, p.paint(red, "not read:"), l.Error)
+			continue
+		}
+		p.line("%s: %d new, %d updated, %d unchanged.", l.Server, len(l.Added), len(l.Updated), l.Unchanged)
+		if len(l.Gone) > 0 {
+			p.line("  It no longer offers %s. Remove them from the policy if that is for good.", strings.Join(l.Gone, ", "))
+		}
+		for _, why := range l.Skipped {
+			p.line("  Left out: %s.", why)
+		}
+	}
+	printProposed(p, synced.Proposed)
 }

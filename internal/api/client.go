@@ -26,6 +26,14 @@ func ClientFromEnv() *Client {
 	return &Client{strings.TrimRight(strings.TrimSpace(os.Getenv("SMCTL_URL")), "/"), strings.TrimSpace(os.Getenv("SMCTL_TOKEN"))}
 }
 
+// Check says so if the address or the token is missing.
+func (c *Client) Check() error {
+	if c.URL == "" || c.Token == "" {
+		return errors.New("SMCTL_URL and SMCTL_TOKEN must be set; start the agent with `smctl run`, or set them from `smctl serve` and `smctl delegate`")
+	}
+	return nil
+}
+
 // Hook asks about a call that a host is about to make.
 func (c *Client) Hook(ctx context.Context, question *hook.Question) (*hook.Answer, error) {
 	return request[hook.Answer](ctx, c, http.MethodPost, "/v1/hook", question)
@@ -43,8 +51,8 @@ func (c *Client) Session(ctx context.Context) (*SessionReply, error) {
 
 // request follows no redirect, which could carry the token away.
 func request[Reply any](ctx context.Context, c *Client, method, path string, body any) (*Reply, error) {
-	if c.URL == "" || c.Token == "" {
-		return nil, errors.New("SMCTL_URL and SMCTL_TOKEN must be set; start the agent with `smctl run`, or set them from `smctl serve` and `smctl delegate`")
+	if err := c.Check(); err != nil {
+		return nil, err
 	}
 	encoded, err := json.Marshal(body)
 	if err != nil {

@@ -18,6 +18,9 @@ func newBroker() *broker.Broker {
 
 // NewPool returns the way to some upstreams. All that comes from them is scrubbed.
 func (a *App) NewPool(config upstream.Config) *upstream.Pool {
+	if len(config) > 0 {
+		a.Broker.Know(config.Secrets())
+	}
 	return upstream.NewPool(config, upstream.Options{Log: a.Log, Scrub: func(text []byte) []byte { return a.Broker.Scrubber().JSON(text) }})
 }
 

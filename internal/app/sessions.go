@@ -3,6 +3,8 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/scopememory/scopememory/internal/grants"
@@ -65,11 +67,31 @@ func (a *App) delegate(ctx context.Context, call *Call, delegation rules.Delegat
 	if delegation.User, err = a.authenticate(ctx, call, "delegate", delegation.Goal); err != nil {
 		return Delegated{}, err
 	}
+	if err := a.complete(ctx, &delegation); err != nil {
+		return Delegated{}, err
+	}
 	session, err := a.Grants.Start(ctx, delegation)
 	if err != nil {
 		return Delegated{}, err
 	}
 	return a.Issue(session)
+}
+
+// complete fills in the team and the agent of a delegation where there is no choice.
+func (a *App) complete(ctx context.Context, d *rules.Delegation) error {
+	main, err := a.Main(ctx)
+	if err != nil {
+		return err
+	}
+	only := func(name *string, flag string, choices []string) error {
+		if *name == "" && len(choices) != 1 {
+			return fmt.Errorf("name the %s with --%[1]s; there are: %.300s", flag, strings.Join(choices, ", "))
+		} else if *name == "" {
+			*name = choices[0]
+		}
+		return nil
+	}
+	return errors.Join(only(&d.Team, "team", main.Policy.Users[d.User].Teams), only(&d.Agent, "agent", rules.Names(main.Policy.Agents)))
 }
 
 func (a *App) renew(ctx context.Context, call *Call, sessionID string) (Delegated, error) {

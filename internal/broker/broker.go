@@ -49,6 +49,7 @@ type Broker struct {
 	mu         sync.Mutex
 	cache      map[string]lookup // by reference
 	remembered []string
+	fixed      []string // the environment's, and the operator's
 }
 
 type lookup struct {
@@ -60,8 +61,16 @@ type lookup struct {
 // New returns a broker that reads env: references from the environment, and op:// references from the vault.
 func New(environment Environment, vault Vault) *Broker {
 	b := &Broker{environment: environment, vault: vault, cache: map[string]lookup{}}
-	b.scrubber.Store(secrets.NewScrubber(environment.values()...))
+	b.Know(environment.values())
 	return b
+}
+
+// Know adds secrets that were not fetched, such as those in the upstreams file, to what replies are scrubbed of.
+func (b *Broker) Know(values []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fixed = append(b.fixed, values...)
+	b.scrubber.Store(secrets.NewScrubber(slices.Concat(b.fixed, b.remembered)...))
 }
 
 // Scrubber knows the secrets in the environment and all that were fetched so far.
@@ -146,7 +155,7 @@ func (b *Broker) remember(value string) {
 		return
 	}
 	b.remembered = append(b.remembered[max(0, len(b.remembered)+1-maxRemembered):], value)
-	b.scrubber.Store(secrets.NewScrubber(append(b.environment.values(), b.remembered...)...))
+	b.scrubber.Store(secrets.NewScrubber(slices.Concat(b.fixed, b.remembered)...))
 }
 
 // A Secret is a credential's value, and where it goes. No way of printing or encoding it shows the value.

@@ -122,6 +122,15 @@ func Import(current *rules.Policy, server string, definitions []Definition, draf
 	return policy, summary
 }
 
+// Gone returns the policy's tools of a server that are not among its definitions.
+func Gone(policy *rules.Policy, server string, definitions []Definition) []string {
+	offered := map[string]bool{}
+	for _, definition := range definitions {
+		offered[server+"."+definition.Name] = true
+	}
+	return slices.DeleteFunc(rules.Names(policy.Tools), func(id string) bool { return rules.ServerOf(id) != server || offered[id] })
+}
+
 // GiveScopes adds the scopes of a server's tools to some teams and agents, in place.
 // That raises their ceiling only: each call still needs a grant.
 func GiveScopes(policy *rules.Policy, server string, teams, agents []string) error {

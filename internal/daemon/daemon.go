@@ -17,6 +17,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/api"
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/gateway"
 	"github.com/scopememory/scopememory/internal/oidc"
 	"github.com/scopememory/scopememory/review"
 )
@@ -39,8 +40,11 @@ type Options struct {
 	URL             string
 	TLSCert, TLSKey string
 	OIDC            oidc.Settings
+	// Upstreams names the file of MCP servers behind the gateway.
+	Upstreams string
 	// Commands names the file of programs behind `smctl exec`.
 	Commands string
+	Version  string
 	Log      *slog.Logger
 	Learning LearningOptions
 }
@@ -50,6 +54,7 @@ var features = []func(*Daemon) error{
 	loadCommands,
 	mountREST,
 	mountOAuth,
+	mountGateway,
 	startUpkeep,
 	startLearning,
 }
@@ -62,6 +67,11 @@ type Daemon struct {
 	Mux *http.ServeMux
 	// Provider is nil without OIDC.
 	Provider *oidc.Provider
+
+	// builtins are more tools for the gateway, from the features before it.
+	builtins []gateway.Builtin
+	// endStreams end what would hold up a shutdown.
+	endStreams []func()
 
 	ctx    context.Context // ends when the daemon stops
 	cancel context.CancelFunc
@@ -176,6 +186,9 @@ func (d *Daemon) Wait(ctx context.Context) (err error) {
 
 // Stop gives the calls under way a few seconds, ends the rest, and closes the repository.
 func (d *Daemon) Stop() error {
+	for _, end := range d.endStreams {
+		end()
+	}
 	if d.server != nil {
 		ctx, cancel := context.WithTimeout(d.ctx, shutdownTimeout)
 		defer cancel()

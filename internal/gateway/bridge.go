@@ -25,9 +25,8 @@ const reconnectDelay = time.Second
 // Bridge lets a host that speaks only stdio use a gateway. It decides nothing.
 type Bridge struct {
 	// URL is the gateway's endpoint, ending in /mcp.
-	URL string
-	// Client adds the session's token to each request.
-	Client *http.Client
+	URL   string
+	Token string
 
 	running  table[string, func()] // by request id
 	watching sync.Once
@@ -38,9 +37,20 @@ type Bridge struct {
 	mirrors map[string][]mcpwire.Mirror
 }
 
-// Run relays until the input ends and its requests are answered.
+// Run relays until the context ends, or the input ends and its requests are answered.
 func (b *Bridge) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	b.out, b.header, b.mirrors = out, http.Header{}, map[string][]mcpwire.Mirror{}
+	done := make(chan error, 1)
+	go func() { done <- b.read(ctx, in) }() // a read of standard input cannot be interrupted
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func (b *Bridge) read(ctx context.Context, in io.Reader) error {
 	var requests, streams sync.WaitGroup
 	ctx, stop := context.WithCancel(ctx)
 	defer streams.Wait()
@@ -111,7 +121,7 @@ func (b *Bridge) exchange(ctx context.Context, method string, message *mcpwire.M
 	if err != nil {
 		return err
 	}
-	response, err := b.Client.Do(request)
+	response, err := http.DefaultTransport.RoundTrip(request) // which follows no redirect
 	if err != nil {
 		return fmt.Errorf("it cannot be reached; is `smctl serve` running? (%w)", err)
 	}
@@ -151,6 +161,7 @@ func (b *Bridge) request(ctx context.Context, method string, message *mcpwire.Me
 	defer b.mu.Unlock()
 	header := request.Header
 	maps.Copy(header, b.header)
+	header.Set("Authorization", "Bearer "+b.Token)
 	header.Set("Accept", mcpwire.JSONType+", "+mcpwire.StreamType)
 	if message == nil {
 		return request, nil

@@ -62,6 +62,11 @@ func refusal(d *Decision) mcpwire.Object {
 	return failure(d, "%s", text)
 }
 
+// WhoApproves tells a model how a request gets its answer.
+func WhoApproves(request string) string {
+	return fmt.Sprintf("Tell the user that an approver can answer with `smctl approve %s%s --merge`; never run that yourself.", rules.RequestPrefix, request)
+}
+
 // remedies says what helps after each built-in denial, where something does.
 var remedies = map[string]string{
 	"delegation_invalid":  "Stop, and ask the user to resume this session or to delegate a new one.",
@@ -83,7 +88,7 @@ func NextStep(d *Decision) string {
 		return "Fix that argument and call the tool again. Nothing was spent."
 	case d.Outcome == rules.Escalate && d.Request != "":
 		return fmt.Sprintf(`A person has been asked, in request %[1]s. Call auth.wait_for_approval with {"request": %[1]q}, or do other work meanwhile. `+
-			"Once it is approved, repeat this call with the same arguments. An approver answers with `smctl approve %[2]s%[1]s --merge`.", d.Request, rules.RequestPrefix)
+			"Once it is approved, repeat this call with the same arguments. %[2]s", d.Request, WhoApproves(d.Request))
 	case d.Outcome == rules.Escalate:
 		return "No request could be opened for it. Wait for an answer to the open ones with auth.wait_for_approval, then repeat this call."
 	}

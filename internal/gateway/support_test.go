@@ -282,7 +282,7 @@ func (r *rig) connect(h host, session string, options *mcp.ClientOptions) *mcp.C
 		bridgeIn, hostOut := io.Pipe()
 		hostIn, bridgeOut := io.Pipe()
 		go func() {
-			bridgeOut.CloseWithError((&Bridge{URL: r.url, Client: clientOf(session)}).Run(context.Background(), bridgeIn, bridgeOut))
+			bridgeOut.CloseWithError((&Bridge{URL: r.url, Token: session}).Run(context.Background(), bridgeIn, bridgeOut))
 		}()
 		transport = &mcp.IOTransport{Reader: hostIn, Writer: hostOut}
 	}

@@ -82,6 +82,23 @@ func Parse(name string, text []byte, lookup func(string) (string, bool)) (Config
 	return file.Servers, errors.Join(problems...)
 }
 
+// Secrets returns the values in the file that look like credentials by their names, for replies to be scrubbed of.
+func (c Config) Secrets() (values []string) {
+	telling := regexp.MustCompile(`(?i)(authorization|cookie|key|token|secret|password|_pat)$`)
+	for _, server := range c {
+		for _, settings := range []map[string]string{server.Env, server.Headers} {
+			for name, value := range settings {
+				if words := strings.Fields(value); len(words) == 2 && strings.EqualFold(name, "Authorization") {
+					values = append(values, words[1])
+				} else if telling.MatchString(name) {
+					values = append(values, value)
+				}
+			}
+		}
+	}
+	return values
+}
+
 // describe places a decoding error, without quoting a value that may be a secret.
 func describe(name string, text []byte, err error) error {
 	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }

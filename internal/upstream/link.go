@@ -82,6 +82,16 @@ func (l *Link) Invalidate() { l.notices.Add(1) }
 // Ready returns the server's current tools, or an [*Error] if a call made now
 // would not reach it. It contacts the server only if what it knows is old.
 func (l *Link) Ready(ctx context.Context) (*Catalog, error) {
+	return l.ready(ctx, l.pool.options.Patience)
+}
+
+// Await reads the list again, and gives a server all the time that it may take to start.
+func (l *Link) Await(ctx context.Context) (*Catalog, error) {
+	l.Invalidate()
+	return l.ready(ctx, 2*attemptTimeout)
+}
+
+func (l *Link) ready(ctx context.Context, patience time.Duration) (*Catalog, error) {
 	notices, state := l.notices.Load(), l.state.Load()
 	if time.Since(state.checked) < state.maxAge && (state.err != nil || state.notices >= notices && state.conn.transport.connected()) {
 		return state.catalog, state.err
@@ -90,7 +100,7 @@ func (l *Link) Ready(ctx context.Context) (*Catalog, error) {
 		current := l.try()
 		select {
 		case <-current.done:
-		case <-time.After(time.Until(current.started.Add(l.pool.options.Patience))):
+		case <-time.After(time.Until(current.started.Add(patience))):
 			return l.Known(), l.fail(fmt.Errorf("it has not answered for %s", time.Since(current.started).Round(time.Second)))
 		case <-ctx.Done():
 			return l.Known(), context.Cause(ctx)

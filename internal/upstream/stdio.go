@@ -108,7 +108,7 @@ func (p *process) run(stdout, stderr io.Reader) {
 	if p.failure = readErr; readErr == nil {
 		p.failure = fmt.Errorf("its process ended (%s)", p.command.ProcessState)
 	}
-	if last := p.lastWords.Load(); last != nil {
+	if last := p.lastWords.Load(); last != nil && p.conn.ctx.Err() == nil {
 		p.conn.log.Warn("an upstream's process ended", "stderr", *last)
 	}
 	close(p.exited)

@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -51,7 +50,7 @@ func stateOf(request *rules.Request) *requestState {
 	case rules.RequestExpired:
 		state.Next = "Nobody answered in time. Making the call again opens a new request."
 	default:
-		state.Next = fmt.Sprintf("Call auth.wait_for_approval, or do other work meanwhile. An approver answers with `smctl approve %s --merge`.", request.Branch())
+		state.Next = "Call auth.wait_for_approval, or do other work meanwhile. " + gateway.WhoApproves(request.ID)
 	}
 	return state
 }

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/gateway"
+	"github.com/scopememory/scopememory/internal/gateway/auth"
+	"github.com/scopememory/scopememory/internal/launch"
+)
+
+func init() {
+	register(groupAgents, (*cli).runCommand, (*cli).mcpCommand)
+	register(groupHistory, (*cli).feedbackCommand)
+}
+
+func (c *cli) runCommand() *cobra.Command {
+	run := launch.Run{Daemon: daemon.Options{Version: version}}
+	cmd := &cobra.Command{
+		Use:   "run --goal TEXT -- COMMAND [ARG]...",
+		Short: "Run an agent host under a session of its own",
+		Long: `Delegate a goal, run the command, and end the session when it exits, with its exit status.
+If no daemon is running, one serves this run alone.
+
+claude and codex are pointed at the gateway. Any command gets SMCTL_URL, SMCTL_TOKEN, and in
+SMCTL_MCP_CONFIG the path of a .mcp.json. It gets neither your keys nor the daemon's secrets.`,
+		Example: `  smctl run --upstreams .mcp.json --goal "Tidy the release notes" -- claude
+  smctl run --agent renewal-bot --team sales --goal "Prepare the Acme renewal" -- codex exec "Go ahead"`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the agent's command after --, as in: smctl run --goal TEXT -- claude")
+			}
+			run.Client, run.Args, run.Stdin, run.Stdout, run.Stderr = c.client(), args, c.stdin, c.out.w, c.err.w
+			file, isFile := c.stdin.(*os.File)
+			run.Interactive = isFile && term.IsTerminal(int(file.Fd()))
+			run.Started = func(session app.Delegated) {
+				c.describeSession(session)
+				c.out.used = true // by the host, from here on
+			}
+			run.Warn = func(text string) {
+				for line := range strings.SplitSeq(text, "\n") {
+					c.err.line("%s %s", c.err.paint(yellow, "Warning:"), line)
+				}
+			}
+			status, err := run.Do(cmd.Context())
+			if err == nil && status != 0 {
+				return exitStatus(status)
+			}
+			return err
+		},
+	}
+	delegationFlags(cmd, &run.Delegation)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&run.Daemon.Upstreams, "upstreams", "", "if no daemon is running, serve the MCP servers of this `file`")
+	flags.StringVar(&run.Daemon.Commands, "commands", "", "if no daemon is running, serve the programs of this `file`")
+	flags.StringSliceVar(&run.KeepEnv, "keep-env", nil, "pass on this `variable`, which would be withheld")
+	return cmd
+}
+
+func (c *cli) mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "mcp",
+		Short:   "Bridge a host that speaks MCP only over stdio to the gateway",
+		Long:    "Relay MCP between standard input and output and the daemon at SMCTL_URL, as the session of SMCTL_TOKEN.",
+		Example: `  {"mcpServers": {"scopememory": {"command": "smctl", "args": ["mcp"]}}}`,
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client := api.ClientFromEnv()
+			if err := client.Check(); err != nil {
+				return err
+			}
+			bridge := &gateway.Bridge{URL: strings.TrimSuffix(client.URL, daemon.MCPPath) + daemon.MCPPath, Token: client.Token}
+			c.out.used = true // by the protocol
+			return bridge.Run(cmd.Context(), c.stdin, c.out.w)
+		},
+	}
+}
+
+func (c *cli) feedbackCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "feedback", Short: "List what agents said of their access", Example: "  smctl feedback", Args: positional,
+		Long: "List the reports that agents made with auth.submit_workflow_feedback. They are the agents' own words, and grant nothing.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			feedback, err := app.ListFeedback.Do(cmd.Context(), c.client(), app.None{})
+			if err != nil {
+				return err
+			}
+			return c.show(struct {
+				Feedback []auth.Feedback `json:"feedback"`
+			}{feedback}, func(p *printer) {
+				if len(feedback) == 0 {
+					p.line("No agent has given feedback.")
+					return
+				}
+				var rows [][]any
+				for _, f := range feedback {
+					rows = append(rows, []any{f.Session, cmp.Or(f.Recipe, "-"), f.Outcome, cmp.Or(clean(f.Missing), "-"), cmp.Or(clean(f.Unneeded), "-"), f.Comment})
+				}
+				p.table([]string{"SESSION", "RECIPE", "OUTCOME", "MISSING", "UNNEEDED", "COMMENT"}, rows)
+			})
+		},
+	}
+}

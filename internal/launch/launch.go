@@ -1,0 +1,151 @@
+// Package launch runs an agent host under a session of its own: it delegates,
+// points the host at the gateway, and ends the session when the host exits.
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// LogFile, in the repository's data folder, takes the log of a daemon that
+// serves one run. The terminal belongs to the host.
+const LogFile = "run.log"
+
+// Run is one run of an agent host.
+type Run struct {
+	Client     *app.Client
+	Delegation rules.Delegation
+	// Daemon sets up the daemon that is started for this run if none is serving the repository.
+	Daemon daemon.Options
+	// Args are the host's command and its arguments.
+	Args []string
+	// KeepEnv names variables that the host gets although they would be withheld.
+	KeepEnv []string
+
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Interactive is set if a terminal sends Ctrl-C to the host itself.
+	Interactive bool
+	// Started is called once the session exists, and Warn with whatever else the user should know.
+	Started func(app.Delegated)
+	Warn    func(string)
+}
+
+// Do returns the host's exit status. The session is ended whatever happens.
+func (r *Run) Do(ctx context.Context) (status int, err error) {
+	if _, err := exec.LookPath(r.Args[0]); err != nil {
+		return 0, fmt.Errorf("%w; name the agent's command after --", err)
+	}
+	stop, err := r.ensureDaemon(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, stop()) }()
+	session, err := app.Delegate.Do(ctx, r.Client, r.Delegation)
+	if err != nil {
+		return 0, err
+	}
+	defer func() {
+		_, endErr := app.SetStatus.Do(context.WithoutCancel(ctx), r.Client, app.StatusChange{ID: session.Session, Status: rules.Ended})
+		if endErr != nil && !errors.Is(endErr, rules.ErrRefused) { // a refusal means that it is over already
+			err = errors.Join(err, fmt.Errorf("the session is still active; stop it with `smctl revoke %s`: %w", session.Session, endErr))
+		}
+	}()
+	if session.URL == "" {
+		return 0, errors.New("the daemon has just stopped; run this again")
+	}
+	if r.Started(session); session.TokenExpires < session.Expires {
+		r.Warn(fmt.Sprintf("the host's token lasts until %s, which is before the session ends", session.TokenExpires))
+	}
+	return r.runHost(&session)
+}
+
+// ensureDaemon starts a daemon in this process, on a free loopback port, unless one is running.
+func (r *Run) ensureDaemon(ctx context.Context) (stop func() error, err error) {
+	options, log := r.Daemon, &lazyFile{path: app.HomeOf(r.Client.Repo).Path(LogFile)}
+	options.Repo, options.Listen, options.Log = r.Client.Repo, "127.0.0.1:0", slog.New(slog.NewTextHandler(log, nil))
+	d, err := daemon.Start(ctx, options)
+	switch {
+	case errors.Is(err, app.ErrBusy):
+		if options.Upstreams != "" || options.Commands != "" {
+			r.Warn("a daemon is running, so its own --upstreams and --commands apply")
+		}
+		return func() error { return nil }, nil
+	case err != nil:
+		return nil, errors.Join(err, log.close())
+	case options.Upstreams == "" && options.Commands == "":
+		r.Warn("no daemon is running and no --upstreams is given, so the gateway offers only its own tools")
+	}
+	// Not every host lists the tools again when a server turns up late.
+	if err := d.App.StartUpstreams(ctx); err != nil {
+		r.Warn(err.Error())
+	}
+	return func() error { return errors.Join(d.Stop(), log.close()) }, nil
+}
+
+// lazyFile is created by its first write. The slog handler makes one write at a time.
+type lazyFile struct {
+	path string
+	file *os.File
+}
+
+func (f *lazyFile) Write(text []byte) (n int, err error) {
+	if f.file == nil {
+		if f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+			return 0, err
+		}
+	}
+	return f.file.Write(text)
+}
+
+func (f *lazyFile) close() error {
+	if f.file == nil {
+		return nil
+	}
+	return f.file.Close()
+}
+
+// runHost passes signals on, and leaves it to the host whether they end it.
+func (r *Run) runHost(session *app.Delegated) (int, error) {
+	config, err := writeConfig(session.URL + daemon.MCPPath)
+	if err != nil {
+		return 0, err
+	}
+	defer os.Remove(config)
+	host := exec.Command(r.Args[0], hostArguments(r.Args, session.URL+daemon.MCPPath, config)...)
+	host.Env = hostEnvironment(os.Environ(), r.KeepEnv, session, config)
+	host.Stdin, host.Stdout, host.Stderr = r.Stdin, r.Stdout, r.Stderr
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer close(signals)
+	defer signal.Stop(signals)
+	if err := host.Start(); err != nil {
+		return 0, err
+	}
+	go func() {
+		for received := range signals {
+			if received != os.Interrupt || !r.Interactive {
+				_ = host.Process.Signal(received) // it may have just exited
+			}
+		}
+	}()
+	if err := host.Wait(); host.ProcessState == nil {
+		return 0, err
+	}
+	if status, known := host.ProcessState.Sys().(syscall.WaitStatus); known && status.Signaled() {
+		return 128 + int(status.Signal()), nil
+	}
+	return host.ProcessState.ExitCode(), nil
+}
