@@ -1,6 +1,7 @@
 package dolt
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -63,31 +64,50 @@ type Transfer struct {
 	remote Remote
 }
 
-// transferring is held for a whole transfer, since Dolt's open git remotes belong to the process.
-var transferring sync.Mutex
+// gitRemotes guards the git remotes that Dolt keeps open, which belong to the whole process.
+var gitRemotes struct {
+	sync.Mutex
+	generation int
+}
+
+// ForgetRemotes makes Dolt read git remotes afresh. It assumes that a remote only
+// grows, and would leave out of a push the files that one has lost.
+func (s *Store) ForgetRemotes(ctx context.Context) {
+	gitRemotes.Lock()
+	defer gitRemotes.Unlock()
+	if !s.shared {
+		dbfactory.TeardownGitRemotes(context.WithoutCancel(ctx))
+		gitRemotes.generation++
+	}
+}
 
 // Transfer runs a job that talks to a remote.
 func (s *Store) Transfer(ctx context.Context, remote Remote, job func(*Transfer) error) error {
-	transferring.Lock()
-	defer transferring.Unlock()
-	// Dolt would go on believing in what it last read or wrote there.
-	defer dbfactory.TeardownGitRemotes(context.WithoutCancel(ctx))
+	gitRemotes.Lock()
+	defer gitRemotes.Unlock()
 	return job(&Transfer{ctx, s, remote})
 }
 
 // on runs a job on a database that knows the remote.
 func (t *Transfer) on(database string, job func(session) error) error {
-	add, args := "CALL DOLT_REMOTE('add', ?, ?)", values(t.remote.Name(), string(t.remote))
-	if database == "ledger" && t.remote.isGit() {
-		add = "CALL DOLT_REMOTE('add', '--ref', '" + LedgerRef + "', ?, ?)"
-	} else if database == "ledger" {
-		args[1] = string(t.remote) + "/ledger"
+	name, address, add := t.remote.Name(), string(t.remote), "CALL DOLT_REMOTE('add', ?, ?)"
+	switch {
+	case t.remote.isGit():
+		// An engine tells its open git remotes apart by address alone, not by ref. Git never sees the fragment.
+		if address += fmt.Sprintf("#%s-%d", database, gitRemotes.generation); database == "ledger" {
+			add = "CALL DOLT_REMOTE('add', '--ref', '" + LedgerRef + "', ?, ?)"
+		}
+	case database == "ledger":
+		address += "/ledger"
 	}
 	return t.store.on(t.ctx, database, func(q session) error {
-		var name string
-		err := q.one("SELECT name FROM dolt_remotes WHERE name = ?", args[:1], &name)
+		var known string
+		err := q.one("SELECT url FROM dolt_remotes WHERE name = ?", values(name), &known)
+		if err == nil && known != address {
+			err = cmp.Or(q.exec("CALL DOLT_REMOTE('remove', ?)", name), ErrNotFound)
+		}
 		if errors.Is(err, ErrNotFound) {
-			err = q.exec(add, args...)
+			err = q.exec(add, name, address)
 		}
 		if err != nil {
 			return err
@@ -167,18 +187,26 @@ func (t *Transfer) PullLedger() (found bool, err error) {
 	})
 }
 
-// Clone makes the policy database from the remote's, and an empty ledger. It returns
-// the commit that claims to be the first; nothing has been verified.
+// Clone makes the policy database from the remote's main, and an empty ledger. It
+// returns the commit that claims to be the first; nothing has been verified.
 func (t *Transfer) Clone() (first string, err error) {
-	err = t.store.on(t.ctx, "", func(q session) error {
-		if err := q.exec("CALL DOLT_CLONE('--remote', ?, '--branch', ?, ?, 'policy')", t.remote.Name(), Main, string(t.remote)); err != nil {
-			return fmt.Errorf("cloning %s: %w; `smctl push` puts a repository there", t.remote, err)
-		}
-		// The only commit before it is the empty one that Dolt starts every database with.
-		return errors.Join(q.exec("USE policy"), q.one("SELECT commit_hash FROM dolt_log ORDER BY commit_order LIMIT 1 OFFSET 1", nil, &first))
-	})
+	// DOLT_CLONE would print its progress on standard output.
+	if err := t.store.on(t.ctx, "", func(q session) error { return q.exec("CREATE DATABASE policy") }); err != nil {
+		return "", err
+	}
+	heads, err := t.Fetch()
 	if err != nil {
 		return "", err
 	}
-	return first, t.store.CreateLedger(t.ctx)
+	if heads[Main] == "" {
+		return "", fmt.Errorf("%s holds no repository; check the address, or `smctl push` to it first", t.remote)
+	}
+	if err := errors.Join(t.store.ResetBranch(t.ctx, Main, heads[Main]), t.store.CreateLedger(t.ctx)); err != nil {
+		return "", err
+	}
+	err = t.store.on(t.ctx, "policy", func(q session) error {
+		// The only commit before it is the empty one that Dolt starts every database with.
+		return q.one("SELECT commit_hash FROM dolt_log ORDER BY commit_order LIMIT 1 OFFSET 1", nil, &first)
+	})
+	return first, err
 }

@@ -30,6 +30,8 @@ type Mirror struct {
 	mu     sync.Mutex
 	client *Client
 	git    *Git
+	// relayed names the git commits of Dolt's data, as this process last pushed it.
+	relayed string
 	// These save work between passes, and are safe to lose.
 	inspected map[string]inspection
 	unrelated map[int]string // the heads of pull requests that change no policy

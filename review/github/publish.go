@@ -45,13 +45,13 @@ func (p *pass) publishData(ctx context.Context) (heads map[string]string, err er
 		return last.Heads, nil
 	}
 	err = p.git.relay(ctx, func() (err error) {
-		next.Heads, err = p.repository.Publish(ctx, p.git.Dir, p.client.CloneURL, p.settings.PublishLedger)
+		next.Heads, err = p.repository.Publish(ctx, Destination{p.git.Dir, p.client.CloneURL, p.settings.PublishLedger, p.relayed != refs()})
 		return err
 	})
-	if err != nil {
+	if p.relayed = ""; err != nil {
 		return nil, err
 	}
-	next.At, next.Refs = time.Now(), refs()
+	next.At, next.Refs, p.relayed = time.Now(), refs(), refs()
 	saved, err := json.Marshal(next)
 	if err != nil {
 		return nil, err

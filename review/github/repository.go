@@ -29,14 +29,22 @@ type Repository interface {
 	Delete(ctx context.Context, branch string) error
 
 	// Publish exchanges branches with a Dolt git remote, and returns the heads that it then has.
-	// The remote is the local copy if Dolt can reach that, and else the one on GitHub.
-	Publish(ctx context.Context, localDir, cloneURL string, ledger bool) (heads map[string]string, err error)
+	Publish(ctx context.Context, to Destination) (heads map[string]string, err error)
 	// LedgerLength returns how many records the ledger holds.
 	LedgerLength(ctx context.Context) (uint64, error)
 
 	// Remember records a value in the ledger. Recall reads the last one, if any.
 	Remember(ctx context.Context, name string, value any) error
 	Recall(ctx context.Context, name string, value any) error
+}
+
+// Destination is where Dolt's data goes.
+type Destination struct {
+	// Copy is the local git repository, from which the mirror sends the data on. A Dolt that cannot reach it uses CloneURL.
+	Copy, CloneURL string
+	Ledger         bool
+	// Disturbed is set unless the remote is just as the last Publish left it.
+	Disturbed bool
 }
 
 // Change is a branch as it would merge into main now.
