@@ -105,6 +105,15 @@ func (s *Store) Records(ctx context.Context, subjects ...string) ([]*proofs.Reco
 	return s.records(ctx, "WHERE subject IN "+placeholders(1, len(subjects)), appendCells(nil, subjects)...)
 }
 
+// LastRecord returns a subject's latest record, or nil.
+func (s *Store) LastRecord(ctx context.Context, subject string) (*proofs.Record, error) {
+	records, err := s.records(ctx, "WHERE subject = ? ORDER BY subject DESC, seq DESC LIMIT 1", subject)
+	if err != nil || len(records) == 0 {
+		return nil, err
+	}
+	return records[0], nil
+}
+
 // Events returns, in order, the records whose subject is "<type>:<any name>".
 func (s *Store) Events(ctx context.Context, subjectType string) ([]*proofs.Record, error) {
 	return s.records(ctx, "WHERE subject >= ? AND subject < ?", subjectType+":", subjectType+";")

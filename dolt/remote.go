@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -61,7 +63,7 @@ func (r Remote) isGit() bool { return strings.HasPrefix(string(r), "git+") }
 type Transfer struct {
 	ctx    context.Context
 	store  *Store
-	remote Remote
+	Remote Remote
 }
 
 // gitRemotes guards the git remotes that Dolt keeps open, which belong to the whole process.
@@ -88,17 +90,23 @@ func (s *Store) Transfer(ctx context.Context, remote Remote, job func(*Transfer)
 	return job(&Transfer{ctx, s, remote})
 }
 
+// address returns where the remote keeps a database.
+func (t *Transfer) address(database string) string {
+	switch {
+	case t.Remote.isGit():
+		// An engine tells its open git remotes apart by address alone, not by ref. Git never sees the fragment.
+		return fmt.Sprintf("%s#%s-%d", t.Remote, database, gitRemotes.generation)
+	case database == "ledger":
+		return string(t.Remote) + "/ledger"
+	}
+	return string(t.Remote)
+}
+
 // on runs a job on a database that knows the remote.
 func (t *Transfer) on(database string, job func(session) error) error {
-	name, address, add := t.remote.Name(), string(t.remote), "CALL DOLT_REMOTE('add', ?, ?)"
-	switch {
-	case t.remote.isGit():
-		// An engine tells its open git remotes apart by address alone, not by ref. Git never sees the fragment.
-		if address += fmt.Sprintf("#%s-%d", database, gitRemotes.generation); database == "ledger" {
-			add = "CALL DOLT_REMOTE('add', '--ref', '" + LedgerRef + "', ?, ?)"
-		}
-	case database == "ledger":
-		address += "/ledger"
+	name, address, add := t.Remote.Name(), t.address(database), "CALL DOLT_REMOTE('add', ?, ?)"
+	if t.Remote.isGit() && database == "ledger" {
+		add = "CALL DOLT_REMOTE('add', '--ref', '" + LedgerRef + "', ?, ?)"
 	}
 	return t.store.on(t.ctx, database, func(q session) error {
 		var known string
@@ -121,13 +129,18 @@ func (t *Transfer) Fetch() (heads map[string]string, err error) { return t.fetch
 
 func (t *Transfer) fetch(database string) (map[string]string, error) {
 	heads := map[string]string{}
+	if folder, isFolder := strings.CutPrefix(t.address(database), "file://"); isFolder && !t.store.shared {
+		if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
+			return heads, nil // Dolt would make it, even to read it
+		}
+	}
 	return heads, t.on(database, func(q session) error {
-		if err := q.exec("CALL DOLT_FETCH('--prune', ?)", t.remote.Name()); err != nil {
-			return fmt.Errorf("fetching from %s: %w", t.remote, err)
+		if err := q.exec("CALL DOLT_FETCH('--prune', ?)", t.Remote.Name()); err != nil {
+			return fmt.Errorf("fetching from %s: %w", t.Remote, err)
 		}
 		var name, head string
 		return q.each("SELECT name, hash FROM dolt_remote_branches", nil, values(&name, &head), func() error {
-			if branch, ours := strings.CutPrefix(name, "remotes/"+t.remote.Name()+"/"); ours && CheckBranchName(branch) == nil {
+			if branch, ours := strings.CutPrefix(name, "remotes/"+t.Remote.Name()+"/"); ours && CheckBranchName(branch) == nil {
 				heads[branch] = head
 			}
 			return nil
@@ -153,10 +166,17 @@ func (t *Transfer) push(database, branch, call, refspec string) error {
 		return err
 	}
 	return t.on(database, func(q session) error {
-		if err := q.exec(call, t.remote.Name(), refspec); err != nil {
-			return fmt.Errorf("pushing the %s's %s to %s: %w", database, branch, t.remote, err)
+		if err := q.exec(call, t.Remote.Name(), refspec); err != nil {
+			return fmt.Errorf("pushing the %s's %s to %s: %w", database, branch, t.Remote, err)
 		}
 		return nil
+	})
+}
+
+// CommitLedger makes the ledger's records so far part of its Dolt history, which is what a push sends.
+func (s *Store) CommitLedger(ctx context.Context) error {
+	return s.on(ctx, "ledger", func(q session) error {
+		return q.exec("CALL DOLT_COMMIT('-A', '--skip-empty', '--author', ?, '--message=Record decisions')", committerName+" <"+committerEmail+">")
 	})
 }
 
@@ -199,7 +219,7 @@ func (t *Transfer) Clone() (first string, err error) {
 		return "", err
 	}
 	if heads[Main] == "" {
-		return "", fmt.Errorf("%s holds no repository; check the address, or `smctl push` to it first", t.remote)
+		return "", fmt.Errorf("%s holds no repository; check the address, or `smctl push` to it first", t.Remote)
 	}
 	if err := errors.Join(t.store.ResetBranch(t.ctx, Main, heads[Main]), t.store.CreateLedger(t.ctx)); err != nil {
 		return "", err

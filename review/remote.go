@@ -33,7 +33,7 @@ type Exchange struct {
 }
 
 // Exchange fetches from a remote and runs a job that pulls or pushes.
-func (g *Gate) Exchange(ctx context.Context, transfer *dolt.Transfer, remote dolt.Remote, job func(*Exchange) error) (err error) {
+func (g *Gate) Exchange(ctx context.Context, transfer *dolt.Transfer, job func(*Exchange) error) (err error) {
 	e := &Exchange{gate: g, transfer: transfer, Ours: map[string]string{}, agreed: map[string]string{}}
 	if e.Theirs, err = transfer.Fetch(); err != nil {
 		return err
@@ -48,7 +48,7 @@ func (g *Gate) Exchange(ctx context.Context, transfer *dolt.Transfer, remote dol
 	for _, branch := range branches {
 		e.Ours[branch.Name] = branch.Head
 	}
-	id := "remote-v1:" + remote.Name()
+	id := "remote-v1:" + transfer.Remote.Name()
 	if held, err := g.Store.Held(ctx, id); err == nil {
 		_ = json.Unmarshal(held, &e.agreed) // without it, differing branches are only left alone
 	} else if !errors.Is(err, dolt.ErrNotFound) {

@@ -49,7 +49,8 @@ type App struct {
 	// Log is silent outside a daemon.
 	Log *slog.Logger
 
-	lock *flock.Flock
+	lock   *flock.Flock
+	mirror lazyMirror
 
 	pinsMu sync.Mutex
 	pins   pins
@@ -60,8 +61,10 @@ type App struct {
 }
 
 // Open opens the repository in a folder, or returns ErrBusy.
-func Open(ctx context.Context, repo string) (*App, error) {
-	a := &App{Home: HomeOf(repo), Broker: newBroker(), Log: slog.New(slog.DiscardHandler)}
+func Open(ctx context.Context, repo string) (*App, error) { return openHome(ctx, HomeOf(repo)) }
+
+func openHome(ctx context.Context, home Home) (*App, error) {
+	a := &App{Home: home, Broker: newBroker(), Log: slog.New(slog.DiscardHandler)}
 	var err error
 	if a.Config, err = a.Home.config(); err != nil {
 		return nil, err

@@ -57,6 +57,7 @@ var features = []func(*Daemon) error{
 	mountGateway,
 	startUpkeep,
 	startLearning,
+	startMirror,
 }
 
 // Daemon is a running daemon.

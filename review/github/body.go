@@ -1,6 +1,7 @@
 package github
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -27,6 +29,42 @@ var origins = map[rules.Origin]string{
 	rules.FromCall:       "The agent made a call that needs a person, and is waiting.",
 	rules.FromAgent:      "The agent asked ahead of its calls.",
 	rules.FromPrediction: "The session's calls so far suggest that it will need this.",
+}
+
+// body returns all that reviewers are shown of a change, in no more than a comment can hold.
+func (p *pass) body(ctx context.Context, change *Change) (string, error) {
+	text := p.describe(change)
+	if change.Request != nil {
+		records, err := p.repository.Records(ctx, change.Session.ID)
+		if err != nil {
+			return "", err
+		}
+		text += describeCalls(change.Request, records)
+	}
+	check, err := p.repository.Check(ctx, change.Branch)
+	if err != nil {
+		return "", err
+	}
+	return text + report.Markdown(check, MaxComment-len(text)), nil
+}
+
+// describeCalls says how the session has fared so far, and why its last call for a request needs a person.
+func describeCalls(request *rules.Request, records []*proofs.Record) string {
+	counts, waiting := map[rules.Rank]int{}, ""
+	for _, record := range records {
+		if record.Decision == nil {
+			continue
+		}
+		verdict := &record.Decision.Verdict
+		if counts[verdict.Outcome.Rank()]++; record.Decision.Request == request.ID {
+			var because []string
+			for _, reason := range verdict.Reasons {
+				because = append(because, proofs.Meaning(reason))
+			}
+			waiting = fmt.Sprintf(" A call waits for this because %s; `smctl explain %s` shows its proof.", report.Prose(strings.Join(because, ", and ")), record.ID())
+		}
+	}
+	return fmt.Sprintf("## The session so far\n\nOf its calls, %d ran, %d had to wait and %d were refused.%s\n\n", counts[rules.Runs], counts[rules.Waits], counts[rules.Refused], waiting)
 }
 
 // describe writes the part of a pull request's body that comes before the evidence.

@@ -22,9 +22,12 @@ type Edit struct {
 
 // Edit reads the change that a commit brings to a base commit.
 func (g *Git) Edit(ctx context.Context, base, head string, main *rules.Policy) (*Edit, error) {
-	fork, err := g.line(ctx, "merge-base", "--end-of-options", base, head)
+	fork, err := g.line(ctx, "merge-base", "--all", "--end-of-options", base, head)
 	if err != nil {
 		return nil, fmt.Errorf("finding where %.12s left the default branch: %w", head, err)
+	}
+	if strings.Contains(fork, "\n") { // merging it could bring what no one diff shows
+		return nil, rules.Refusef("this branch left the default branch in more than one place; update it from the default branch")
 	}
 	paths, err := g.run(ctx, nil, "diff-tree", "-r", "-z", "--name-only", fork, head)
 	if err != nil {

@@ -103,10 +103,9 @@ func (p *pass) authors(ctx context.Context, pull *Pull) (authors []Witness, err 
 
 // announce shows reviewers what a person's pull request would now do, and asks them.
 func (p *pass) announce(ctx context.Context, l link, pull *Pull, change *Change) error {
-	text := p.describe(change)
-	evidence, err := p.repository.Evidence(ctx, change.Branch, MaxComment-len(text))
+	body, err := p.body(ctx, change)
 	if err == nil {
-		err = p.client.KeepComment(ctx, pull.Number, proposalComment, text+evidence)
+		err = p.client.KeepComment(ctx, pull.Number, proposalComment, body)
 	}
 	if err == nil {
 		err = p.client.ask(ctx, pull, p.judges(change))

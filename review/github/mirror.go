@@ -174,7 +174,9 @@ func (p *pass) project(ctx context.Context, only string) error {
 		}
 	}
 	published, err := p.publishData(ctx)
-	if err != nil {
+	if errors.Is(err, rules.ErrRefused) {
+		return fmt.Errorf("publishing Dolt's data: %w. If GitHub's copy is the one at fault, remove it with `git push origin :refs/dolt/data`", err)
+	} else if err != nil {
 		return fmt.Errorf("publishing Dolt's data: %w", err)
 	}
 	if err := p.follow(ctx); err != nil {
@@ -206,7 +208,8 @@ func (p *pass) did(what, branch, url, detail string) {
 
 // inspect is the repository's, but runs again only once the branch or main's policy has moved.
 func (p *pass) inspect(ctx context.Context, branch string) (*Change, error) {
-	if known := p.inspected[branch]; known.engine == p.main.Engine && known.change.Head == p.branches[branch] {
+	if known := p.inspected[branch]; known.engine == p.main.Engine && known.change.Head == p.branches[branch] &&
+		(known.tried == "" || time.Since(known.triedAt) < retryGate) {
 		return known.change, nil
 	}
 	change, err := p.repository.Inspect(ctx, branch)

@@ -100,12 +100,11 @@ func (p *pass) changedFiles(ctx context.Context, change *Change) (rules.Files, e
 
 // present opens or updates a change's pull request, and asks for reviews.
 func (p *pass) present(ctx context.Context, l link, head string, change *Change) error {
-	body := p.describe(change)
-	evidence, err := p.repository.Evidence(ctx, change.Branch, MaxBody-len(body))
+	body, err := p.body(ctx, change)
 	if err != nil {
 		return err
 	}
-	title, body, did := titleOf(change), body+evidence, "updated"
+	title, did := titleOf(change), "updated"
 	pull := p.pulls[change.Branch]
 	if pull == nil {
 		pull, err = p.openOnce(ctx, l, change.Branch, title, body)

@@ -116,6 +116,9 @@ func (c *Client) ask(ctx context.Context, pull *Pull, logins []string) error {
 		return nil
 	}
 	_, _, err := c.api.PullRequests.RequestReviewers(ctx, c.owner, c.name, pull.Number, gh.ReviewersRequest{Reviewers: asked})
+	if hasStatus(err, http.StatusUnprocessableEntity) { // such as when people have asked others too; anyone entitled can still review
+		return nil
+	}
 	return err
 }
 

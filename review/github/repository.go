@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -16,8 +18,10 @@ type Repository interface {
 	// Branches returns the head of each branch that awaits an answer.
 	Branches(ctx context.Context) (map[string]string, error)
 	Inspect(ctx context.Context, branch string) (*Change, error)
-	// Evidence returns the checks of a branch as Markdown, in at most limit bytes.
-	Evidence(ctx context.Context, branch string, limit int) (string, error)
+	// Check is `smctl check`.
+	Check(ctx context.Context, branch string) (*report.Check, error)
+	// Records returns the ledger's records of a session's tree.
+	Records(ctx context.Context, session string) ([]*proofs.Record, error)
 	// Outcome says whether a head that no longer awaits an answer is in main and, if not, why.
 	Outcome(ctx context.Context, branch, head string) (merged bool, why string, err error)
 

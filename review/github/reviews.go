@@ -75,7 +75,7 @@ func (p *pass) weigh(ctx context.Context, branch string, l link, pull *Pull) (an
 		}
 	}
 	switch known, attempt := p.inspected[branch], fmt.Sprint(h.approvals, h.notes, h.objector != nil, pull.Merged); {
-	case known.tried == attempt && time.Since(known.triedAt) < retryGate:
+	case known.tried == attempt:
 		return false, nil
 	case h.objector != nil && change.Request != nil: // an agent cannot amend its request
 		return true, p.reject(ctx, branch, pull, h.objection, *h.objector)

@@ -35,6 +35,10 @@ func (s *Server) startGit() http.Handler {
 			w.WriteHeader(fault.Status)
 			return
 		}
+		if strings.HasSuffix(r.URL.Path, "/git-receive-pack") {
+			s.pushing.Add(1)
+			defer func() { s.refreshed.Store(false); s.pushing.Add(-1) }()
+		}
 		r.TransferEncoding = nil // git reads a body of unknown length to its end, but the CGI handler would refuse it
 		env := []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=" + logins[token]}
 		(&cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: env}).ServeHTTP(w, r)
@@ -97,6 +101,7 @@ func (s *Server) Push(login, branch string, files map[string]string) (commit str
 		s.t.Fatalf("git fast-import: %v: %s", err, out)
 	}
 	commit = s.branches()[branch]
+	s.refreshed.Store(false)
 	s.pushes = append(s.pushes, push{login, branch, commit})
 	return commit
 }
@@ -114,6 +119,7 @@ func (s *Server) merge(p *Pull, login string) bool {
 	commit, clean := s.mergeCommit(p)
 	if clean {
 		s.Git("update-ref", "refs/heads/"+p.Base, commit)
+		s.refreshed.Store(false)
 		p.State, p.Merged, p.ClosedBy = "closed", true, login
 	}
 	return clean
@@ -122,6 +128,9 @@ func (s *Server) merge(p *Pull, login string) bool {
 // refresh does what GitHub does after a push: it moves the heads of open pull
 // requests, and closes those that were merged with git or lost their branch.
 func (s *Server) refresh() {
+	if s.refreshed.Swap(true) && s.pushing.Load() == 0 {
+		return
+	}
 	heads := s.branches()
 	for _, p := range s.pulls {
 		head, base := heads[p.Branch], heads[p.Base]

@@ -36,6 +36,7 @@ type push struct{ login, branch, commit string }
 func (s *Server) add(p *Pull) *Pull {
 	p.Number, p.State = len(s.pulls)+1, "open"
 	s.pulls = append(s.pulls, p)
+	s.refreshed.Store(false)
 	s.refresh()
 	return p
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -53,6 +54,9 @@ type Server struct {
 
 	t      testing.TB
 	gitDir string
+	// These spare running git while no branch can have moved.
+	refreshed atomic.Bool
+	pushing   atomic.Int32
 
 	mu       sync.Mutex
 	pulls    []*Pull

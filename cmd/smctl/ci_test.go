@@ -1,0 +1,181 @@
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"go/parser"
+	"go/token"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/scopememory/scopememory/review/github"
+	"github.com/scopememory/scopememory/review/github/githubtest"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// actionStep is a step of a workflow or of a composite action.
+type actionStep struct {
+	If, Uses, Run string
+	With, Env     map[string]string
+}
+
+// actionRun is what a run of a workflow left behind.
+type actionRun struct {
+	t            *testing.T
+	err          error
+	log, summary string
+}
+
+// action runs a workflow that `ci init` wrote, by the Action's own steps, as a
+// runner would whose cache holds smctl already.
+func (w *mirrorWorld) action(job, event string) *actionRun {
+	w.t.Helper()
+	checkout, temp := w.path("checkout", ".github"), w.t.TempDir()
+	if _, err := os.Stat(checkout); err != nil {
+		w.ok("reviewer", "ci", "init", w.path("checkout"))
+	}
+	var workflow struct {
+		Jobs map[string]struct{ Steps []actionStep }
+	}
+	var action struct{ Runs struct{ Steps []actionStep } }
+	must(0, yaml.Unmarshal(must(os.ReadFile(checkout+"/workflows/smctl-"+job+".yml")), &workflow))
+	use := workflow.Jobs["smctl-"+job].Steps[1]
+	must(0, yaml.Unmarshal(must(os.ReadFile(w.path("checkout", use.Uses, "action.yml"))), &action))
+	inputs := map[string]string{"token": githubtest.ActionsToken}
+	maps.Copy(inputs, use.With)
+
+	must(0, os.Mkdir(temp+"/smctl-bin", 0o700))
+	must(0, os.Symlink(must(exec.LookPath("smctl")), temp+"/smctl-bin/smctl"))
+	must(0, os.WriteFile(temp+"/event.json", []byte(event), 0o600))
+	run := &actionRun{t: w.t}
+	for _, step := range action.Runs.Steps {
+		if step.Run == "" || step.If == "steps.cache.outputs.cache-hit != 'true'" || run.err != nil {
+			continue
+		}
+		shell := exec.Command("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step.Run)
+		shell.Dir, shell.Env = filepath.Dir(checkout), []string{
+			"PATH=" + os.Getenv("PATH"), "HOME=" + temp, "RUNNER_TEMP=" + temp, "GITHUB_ACTION_PATH=" + w.path("checkout", use.Uses),
+			"GITHUB_REPOSITORY=" + githubtest.Repository, "GITHUB_API_URL=" + w.hub.URL + "/api/v3",
+			"GITHUB_EVENT_PATH=" + temp + "/event.json", "GITHUB_OUTPUT=" + temp + "/output", "GITHUB_STEP_SUMMARY=" + temp + "/summary",
+		}
+		for name, expression := range step.Env {
+			shell.Env = append(shell.Env, name+"="+inputs[strings.TrimSuffix(strings.TrimPrefix(expression, "${{ inputs."), " }}")])
+		}
+		output, err := shell.CombinedOutput()
+		run.log, run.err = run.log+string(output), err
+	}
+	summary, _ := os.ReadFile(temp + "/summary") // a job that fails early writes none
+	run.summary = string(summary)
+	return run
+}
+
+func (w *mirrorWorld) checkPull(number int) *actionRun {
+	return w.action("check", fmt.Sprintf(`{"pull_request":{"number":%d,"head":{"sha":%q}}}`, number, w.pull(number).Head))
+}
+
+func (w *mirrorWorld) checkQueue(number int) *actionRun {
+	ref, commit := w.hub.Enqueue(number)
+	return w.action("check", fmt.Sprintf(`{"merge_group":{"head_ref":%q,"head_sha":%q,"base_sha":%q}}`, ref, commit, w.hub.Git("rev-parse", "main")))
+}
+
+func (r *actionRun) passes(inSummary ...string) {
+	r.t.Helper()
+	if r.err != nil || r.summary == "" {
+		r.t.Fatalf("the workflow failed: %v\n%s%s", r.err, r.log, r.summary)
+	}
+	holds(r.t, r.summary, inSummary...)
+}
+
+func (r *actionRun) fails(inLog ...string) {
+	r.t.Helper()
+	if fmt.Sprint(r.err) != "exit status 1" {
+		r.t.Fatalf("the workflow ended with %v:\n%s%s", r.err, r.log, r.summary)
+	}
+	holds(r.t, r.log, inLog...)
+}
+
+func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
+	w := newMirrorWorld(t, func(p *rules.Policy) { p.Tests = nil }, "--publish-ledger")
+	var traces strings.Builder
+	for session := range 200 {
+		var calls []string
+		for call := range 100 {
+			tool, arguments := "search_issues", `{"team":"SALES"}`
+			if call%2 == 1 {
+				tool, arguments = "create_issue", `{"team":"SALES","title":"x"}`
+			}
+			calls = append(calls, fmt.Sprintf(`{"tool":%q,"arguments":%s}`, tool, arguments))
+		}
+		fmt.Fprintf(&traces, `{"id":"s%d","goal":"Post the weekly status update to the partner channel","calls":[%s]}`+"\n", session, strings.Join(calls, ","))
+	}
+	must(0, os.WriteFile(w.path("traces.jsonl"), []byte(traces.String()), 0o600))
+	w.ok("sales-rep", "import", w.path("traces.jsonl"), "--server", "linear", "--team", "sales", "--agent", "renewal-bot")
+
+	for push, did := range [][]string{{"followed main", "opened flip"}, {"updated flip"}, {"updated flip"}} {
+		w.propose("sales-rep", "flip", func(p *rules.Policy) {
+			recipe := p.Recipes["partner-update"]
+			recipe.Credentials = rules.Set{"linear.token"}
+			recipe.Steps = append(recipe.Steps, rules.Step{
+				Tool: "linear.search_issues", Resources: rules.Set{"linear_team:SALES"}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: 50 + push,
+			})
+			p.Recipes["partner-update"], p.Rules["freeze.mg"] = recipe, `deny("frozen") :- call_tool("linear.create_issue").`+"\n"
+		})
+		w.sync(did...)
+		w.checkPull(1).passes("10000 gained, 10000 lost")
+	}
+	pull := w.pull(1)
+	if len(pull.Comments) != 1 {
+		t.Fatalf("%d comments", len(pull.Comments))
+	}
+	for _, text := range []string{pull.Body, pull.Comments[0].Body} {
+		holds(t, text, "20000 recorded calls: 10000 gained, 10000 lost", "52", "more not shown")
+		if gained, lost := strings.Index(text, "| gained"), strings.Index(text, "| lost"); len(text) > github.MaxBody || gained < 0 || lost < gained {
+			t.Errorf("%d bytes, with gains at %d and losses at %d:\n%.3000s", len(text), gained, lost, text)
+		}
+	}
+}
+
+func TestGitHubWorkflowsAnnotateAndPin(t *testing.T) {
+	w := newMirrorWorld(t, nil)
+	w.propose("sales-rep", "auto", func(p *rules.Policy) { delete(p.Rules, "credits.mg"); trustNewBot(90)(p) })
+	w.sync("followed main", "opened auto")
+	w.checkPull(1).fails("::error file=policy/tests.yaml,line=", "::warning file=policy/org.yaml,line=")
+	w.says(1, "Check failed")
+	w.approve(1, "reviewer")
+	w.sync()
+	w.says(1, "fail on the merged result")
+
+	workflow := w.path("checkout", ".github", "workflows", "smctl-verify.yml")
+	must(0, os.WriteFile(workflow, bytes.Replace(must(os.ReadFile(workflow)), []byte(w.first), []byte(strings.Repeat("a", 32)), 1), 0o600))
+	w.action("verify", "").fails("another repository")
+	if status, _, stderr := w.smctl("reviewer", "ci", "init", w.path("checkout")); status != exitError || !strings.Contains(stderr, "--force") {
+		t.Errorf("an edited workflow was replaced: %d %s", status, stderr)
+	}
+
+	// The source that the Action builds must hold every package of ours that it imports.
+	packages, imports := map[string]bool{}, map[string]string{}
+	archive := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(w.path("checkout", ".github/actions/smctl/source.tar.gz")))))))
+	for header, err := archive.Next(); err != io.EOF; header, err = archive.Next() {
+		if name := must(header, err).Name; strings.HasSuffix(name, ".go") {
+			packages[path.Join("github.com/scopememory/scopememory", path.Dir(name))] = true
+			for _, spec := range must(parser.ParseFile(token.NewFileSet(), name, archive, parser.ImportsOnly)).Imports {
+				imports[strings.Trim(spec.Path.Value, `"`)] = name
+			}
+		}
+	}
+	for imported, file := range imports {
+		if strings.HasPrefix(imported, "github.com/scopememory/") && !packages[imported] {
+			t.Errorf("%s imports %s; add its folder to source.go", file, imported)
+		}
+	}
+}

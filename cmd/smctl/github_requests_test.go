@@ -1,0 +1,146 @@
+package main
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/scopememory/scopememory/review/github"
+	"github.com/scopememory/scopememory/review/github/githubtest"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const webhookSecret = "a secret for the webhook"
+
+// deliver sends the daemon the same webhook every time, signed with a secret unless that is empty.
+func (w *mirrorWorld) deliver(secret string) (status int) {
+	const body = `{"action":"submitted"}`
+	request := must(http.NewRequest(http.MethodPost, w.server.URL+"/v1/github/webhook", strings.NewReader(body)))
+	request.Header.Set("X-GitHub-Event", "pull_request_review")
+	request.Header.Set("X-GitHub-Delivery", "1")
+	if mac := hmac.New(sha256.New, []byte(secret)); secret != "" {
+		mac.Write([]byte(body))
+		request.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	return response.StatusCode
+}
+
+func (w *mirrorWorld) awaitAsked(number int) {
+	w.t.Helper()
+	w.await("a pull request", func() bool { pulls := w.hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil })
+}
+
+func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
+	w := newMirrorWorld(t, nil, "--poll", "1h") // so only the request and the webhook wake it
+	w.env = []string{github.SecretVariable + "=" + webhookSecret}
+	w.hub.Fail(githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 502})
+	w.serve()
+	_, token := w.delegate("--recipe", "renewal-prep", "--goal", "Renew Acme, says @someone")
+	_, preflight := w.api(token, "POST /v1/preflight", "{}")
+	w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate)
+	w.awaitAsked(1)
+
+	pull, file := w.pull(1), "requests/"+preflight.get("request.id")+".yaml"
+	holds(t, pull.Body, "`Renew Acme, says @someone`", "`slack_channel:sales-accounts`, restricted | 2 | 1h", "```mermaid", `["recipe renewal-prep"]`, "## Check passed")
+	holds(t, w.hub.File(pull.Head, file), "tool: slack.search_messages", "calls: 2")
+	if !slices.Equal(pull.Asked, []string{"GH-sales-lead"}) || w.hub.Git("for-each-ref", "refs/dolt/ledger") != "" {
+		t.Errorf("asked %v, with the refs:\n%s", pull.Asked, w.hub.Git("for-each-ref"))
+	}
+	w.checkPull(1).passes("The files match the Dolt branch")
+
+	w.approve(1, "sales-rep")
+	w.approve(1, "sales-lead")
+	if unsigned, forged := w.deliver(""), w.deliver("a guess"); unsigned != http.StatusUnauthorized || forged != http.StatusUnauthorized {
+		t.Errorf("deliveries without the secret got %d and %d", unsigned, forged)
+	}
+	for range 3 {
+		if status := w.deliver(webhookSecret); status != http.StatusAccepted {
+			t.Errorf("a signed delivery got %d", status)
+		}
+	}
+	w.await("the merge", func() bool { return w.pull(1).Merged })
+	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
+	w.sync()
+	holds(t, w.hub.File("main", file), "tool: slack.search_messages")
+	if log := w.ok("reviewer", "log"); len(w.hub.Pulls()) != 1 || strings.Count(string(log), `"method": "github"`) != 2 { // one approval, and the merge
+		t.Errorf("%d pull requests, and the log:\n%s", len(w.hub.Pulls()), []byte(log))
+	}
+	w.action("verify", "").passes()
+}
+
+// request opens requests through a daemon that cannot reach GitHub, and stops it.
+func (w *mirrorWorld) request(calls func()) {
+	w.env = []string{github.TokenVariable + "="}
+	server := w.serve()
+	calls()
+	must(0, server.stop(os.Interrupt))
+}
+
+func TestGitHubAnswersToRequests(t *testing.T) {
+	w := newMirrorWorld(t, nil)
+	var sessions, branches []string
+	w.request(func() {
+		for range 5 {
+			session, token := w.delegate()
+			_, preflight := w.api(token, "POST /v1/preflight", "{}")
+			sessions, branches = append(sessions, session), append(branches, preflight.get("request.branch"))
+		}
+	})
+	slices.Sort(sessions)
+	slices.Sort(branches)
+	w.sync("followed main", "opened "+branches[0], "opened "+branches[1], "opened "+branches[2], "opened "+branches[3], "opened "+branches[4])
+
+	w.hub.Push("gh-sales-rep", "smctl/"+branches[4], map[string]string{"requests/" + strings.TrimPrefix(branches[4], rules.RequestPrefix) + ".yaml": "calls: 1"})
+	w.checkPull(5).fails("this differs from the Dolt branch")
+	w.ok("sales-rep", "revoke", sessions[4])
+
+	w.approve(1, "sales-lead")
+	w.approve(2, "sales-lead")
+	w.hub.Review(3, "gh-sales-lead", "CHANGES_REQUESTED", "Use the CRM instead")
+	w.hub.Close(4, "gh-finance-lead")
+	w.sync("merged "+branches[0], "merged "+branches[1], "rejected "+branches[2], "closed "+branches[2], "closed "+branches[4])
+	w.says(3, "the request is rejected: Use the CRM instead")
+	w.says(4, "Closing this did not reject it")
+	w.says(5, "the request is expired")
+	if merges := slices.DeleteFunc(w.hub.Requests(), func(r string) bool { return !strings.HasSuffix(r, "/merge 200") }); len(merges) != 2 {
+		t.Errorf("two open requests conflicted: %v", merges)
+	}
+	w.hub.Close(4, "gh-sales-lead")
+	w.sync("rejected " + branches[3])
+}
+
+func TestGitHubShowsArgumentsOnlyIfAsked(t *testing.T) {
+	for _, shown := range []bool{false, true} {
+		w := newMirrorWorld(t, func(p *rules.Policy) {
+			tool := p.Tools["linear.create_issue"]
+			tool.Risk = rules.High
+			p.Tools["linear.create_issue"], p.Tests = tool, nil
+			delete(p.Recipes, "renewal-prep")
+		}, fmt.Sprint("--show-arguments=", shown))
+		var branch string
+		w.request(func() {
+			_, token := w.delegate("--recipe", "partner-update")
+			branch = w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"Private words"}`, rules.Escalate).get("request.branch")
+		})
+		w.sync("followed main", "opened "+branch)
+		if pull := w.pull(1); strings.Contains(pull.Body, "Private words") != shown || strings.Contains(w.hub.Git("show", pull.Head), "Private words") {
+			t.Fatalf("shown is %v:\n%s", shown, pull.Body)
+		}
+		if w.approve(1, "sales-lead"); shown {
+			w.sync("merged " + branch)
+		} else {
+			w.sync()
+			w.says(1, "arguments are not shown here")
+		}
+	}
+}
