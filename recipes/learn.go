@@ -19,7 +19,9 @@ type Options struct {
 	Team string
 	// MinUsers is how many different users must stand behind each step, resource
 	// and limit. It is 0 for sessions from a file, which have no users.
-	MinUsers    int
+	MinUsers int
+	// MinSessions is how many sessions a workflow needs. Zero means DefaultMinSessions,
+	// or one for a file so short that no session in it is rare.
 	MinSessions int
 	Now         rules.Time
 }
@@ -57,8 +59,12 @@ func Learn(e *rules.Engine, runs []*Run, options Options) Lesson {
 	l := &learner{Options: options, engine: e, policy: e.Policy, matcher: NewMatcher(e.Policy), failed: map[string][]*Run{}}
 	runs = slices.DeleteFunc(slices.Clone(runs), func(run *Run) bool { return run.Team != l.Team })
 	l.lesson.Sessions = len(runs)
-	byRecipe := map[string][]*Run{}
-	for _, run := range l.evidence(runs) {
+	evidence, byRecipe := l.evidence(runs), map[string][]*Run{}
+	if l.MinSessions == 0 && l.MinUsers == 0 && len(evidence) <= rareOneIn {
+		l.MinSessions = 1
+	}
+	l.MinSessions = cmp.Or(l.MinSessions, DefaultMinSessions)
+	for _, run := range evidence {
 		name := l.recipeFor(run)
 		byRecipe[name] = append(byRecipe[name], run)
 	}

@@ -100,7 +100,7 @@ func TestLearn(t *testing.T) {
 	triage := func(n, users int) []*Run {
 		return same(n, users, goal, search+" "+sales, search+" "+sales, issue+" "+sales)
 	}
-	const triageSteps = "new; linear.search_issues [linear_team:sales] auto 5m 3; linear.create_issue [linear_team:sales] human 5m 1"
+	const triageSteps = "new; linear.search_issues [linear_team:SALES] auto 5m 3; linear.create_issue [linear_team:SALES] human 5m 1"
 	each := func(runs []*Run, change func(*Run)) []*Run {
 		for _, run := range runs {
 			change(run)
@@ -127,6 +127,10 @@ func TestLearn(t *testing.T) {
 			"new; files.read_multiple_files [file:/docs/sales/a] auto 5m 2; files.read_multiple_files [file:/docs/sales/contracts/b] human 5m 2",
 		},
 		"an id is never a glob": {same(2, 2, goal, write+" file:/docs/sales/*"), `new; files.write_file [file:/docs/sales/\*] human 5m 1`},
+		"what no policy can hold is left out": {
+			same(2, 2, goal, search+" "+sales, write+" retired_kind:a", read+" file:/docs/sales/"+strings.Repeat("*", 100)),
+			"new; linear.search_issues [linear_team:SALES] auto 5m 2",
+		},
 		"resources that goals name": {
 			repeat(4, 2, func(i int, user string) *Run {
 				return session(user, fmt.Sprintf("Announce the release in team-%d", i), fmt.Sprintf("%s slack_channel:team-%d", post, i))
@@ -179,6 +183,16 @@ func TestAOnePersonPolicyLearnsFromOneUser(t *testing.T) {
 	p.Users = map[string]rules.User{"sales-rep": p.Users["sales-rep"]}
 	if MinUsersFor(p) != 1 {
 		t.Error("one person needs a second")
+	}
+}
+
+func TestOneSessionIsEvidenceOnlyInAShortFile(t *testing.T) {
+	lone := session("", "Triage the overnight bug reports", search+" "+sales)
+	usual := repeat(rareOneIn, 1, func(int, string) *Run { return session("", "Summarise the handbook", read+" file:/docs/sales/a") })
+	short, _ := learned(t, testPolicy(), []*Run{lone}, Options{Team: "sales"})
+	long, _ := learned(t, testPolicy(), append(usual, lone), Options{Team: "sales"})
+	if !strings.Contains(short, search) || strings.Contains(long, search) || !strings.Contains(long, read) {
+		t.Errorf("short: %s\nlong: %s", short, long)
 	}
 }
 
@@ -237,8 +251,8 @@ func TestAProposalReadsWell(t *testing.T) {
 Learned from past sessions: search issues, then create issue. ["Triage the overnight bug reports"] [linear.token]
 For:
 - 3 sessions of 3 users: s, s, s.
-- linear.search_issues on linear_team:sales: 3 calls in 3 sessions of 3 users.
-- linear.create_issue on linear_team:sales: 3 calls in 3 sessions of 3 users.
+- linear.search_issues on linear_team:SALES: 3 calls in 3 sessions of 3 users.
+- linear.create_issue on linear_team:SALES: 3 calls in 3 sessions of 3 users.
 Against:
 - 1 other session with the same goals failed, or had to be revoked.
 - 1 call refused or failed, and not learned from: "x.\x1b[2J".`

@@ -14,25 +14,27 @@ const (
 	noVote = 0.002
 	// A recipe without a tool that the session has called keeps this share of its vote.
 	missedTool = 0.2
-	// The log-odds of a tool are a weighted sum of its share of the vote, the
-	// logarithm of that share, and how much of its name the goal holds.
-	oddsBase, oddsLogVote, oddsName, oddsVote = -2.9, 0.6, 4.2, 2.7
-	leastVote                                 = 0.01
+	// The log-odds of a tool are a weighted sum of its share of the vote, the logarithm
+	// of that share, how much of its name the goal holds, and how clearly the goal asks for it.
+	oddsBase, oddsVote, oddsLogVote, oddsName, oddsMention = -2.3, 2.0, 0.8, 3.7, 0.8
+	leastVote                                              = 0.03
 )
 
 // model guesses the tools that a goal needs, from one team's recipes and the
 // catalogue. It needs no training: the examples nearest to the goal vote for
 // their recipes' tools, and a tool's own name speaks for workflows never seen.
 type model struct {
-	index            // of the example goals, with rare words weighing more
-	recipes []string // by position
-	spread  map[string]int
-	tools   []modelTool
+	index             // of the example goals, with rare words weighing more
+	recipes  []string // by position
+	spread   map[string]int
+	tools    []modelTool
+	subjects subjects
 }
 
 type modelTool struct {
-	id   string
-	name vector
+	id    string
+	name  vector
+	nouns rules.Set
 }
 
 func newModel(p *rules.Policy, e *exampleSet) *model {
@@ -54,9 +56,12 @@ func newModel(p *rules.Policy, e *exampleSet) *model {
 		}
 	}
 	spread := spreadOf(names)
+	nouns := map[string]rules.Set{}
 	for i, id := range ids {
-		m.tools = append(m.tools, modelTool{id, byRarity(names[i], spread, len(names))})
+		nouns[id] = nounsOf(names[i])
+		m.tools = append(m.tools, modelTool{id, byRarity(names[i], spread, len(names)), nouns[id]})
 	}
+	m.subjects = learnSubjects(p, e, m.spread, nouns)
 	return m
 }
 
@@ -104,8 +109,8 @@ func (m *model) knows(goal vector) bool {
 }
 
 // likelihood estimates the chance that a session calls the tool.
-func (t *modelTool) likelihood(goal vector, vote float64) float64 {
-	odds := oddsBase + oddsVote*vote + oddsLogVote*math.Log(vote+leastVote) + oddsName*t.name.shareIn(goal)
+func (t *modelTool) likelihood(goal vector, mentions map[mention]float64, vote float64) float64 {
+	odds := oddsBase + oddsVote*vote + oddsLogVote*math.Log(vote+leastVote) + oddsName*t.name.shareIn(goal) + oddsMention*t.mentioned(mentions)
 	return 1 / (1 + math.Exp(-odds))
 }
 

@@ -12,7 +12,7 @@ const (
 	// A goal this close to an example is that workflow again, and gets its recipe's steps and no more.
 	familiar = 0.97
 	// The least likelihood at which a tool is predicted. A needless write costs more than a needless read.
-	likelyRead, likelyWrite = 0.04, 0.08
+	likelyRead, likelyWrite = 0.04, 0.1
 	// A step is predicted if this share of its tool's votes is for its resources.
 	likelyResources = 0.1
 )
@@ -42,11 +42,12 @@ type Guess struct {
 
 // Prediction is what one session is expected to call. It only grows. It is not safe for concurrent use.
 type Prediction struct {
-	policy *rules.Policy
-	goal   string
-	vector vector
-	model  *model             // nil if the recipe's steps are the whole prediction
-	votes  map[string]float64 // by recipe
+	policy   *rules.Policy
+	goal     string
+	vector   vector
+	mentions map[mention]float64
+	model    *model             // nil if the recipe's steps are the whole prediction
+	votes    map[string]float64 // by recipe
 	// closest is the goal's similarity to its nearest example, and confirmed is set once a call was as predicted.
 	closest   float64
 	confirmed bool
@@ -72,7 +73,7 @@ func (p *Predictor) Predict(team, goal, recipe string, now rules.Time) *Predicti
 		prediction.guess(step, score)
 	}
 	if load := p.models[team]; score < familiar && load != nil && load().knows(prediction.vector) {
-		prediction.model = load()
+		prediction.model, prediction.mentions = load(), load().subjects.mentions(goal)
 		prediction.votes, prediction.closest = prediction.model.votes(prediction.vector)
 		for name := range prediction.votes {
 			if candidate := policy.Recipes[name]; candidate.Expired(now) {
@@ -101,7 +102,7 @@ func (p *Prediction) count() {
 	}
 	for i := range p.model.tools {
 		id := p.model.tools[i].id
-		tool, likelihood := p.policy.Tools[id], p.model.tools[i].likelihood(p.vector, byTool[id]/total)
+		tool, likelihood := p.policy.Tools[id], p.model.tools[i].likelihood(p.vector, p.mentions, byTool[id]/total)
 		if likelihood < likelyRead || tool.Access != rules.Read && likelihood < likelyWrite {
 			continue
 		}

@@ -51,6 +51,22 @@ func TestAToolsNameCoversAWorkflowNeverSeen(t *testing.T) {
 	}
 }
 
+func TestAVerbAndALearnedNounPointToATool(t *testing.T) {
+	policy := testPolicy()
+	for _, tool := range []string{"linear.cancel_stay", "linear.find_stay", "linear.cancel_order"} {
+		policy.Tools[tool] = rules.Tool{Access: rules.Write}
+	}
+	policy.Recipes["rooms"] = rules.Recipe{Team: "sales", Goals: rules.Set{"Which room is free", "Who has the room"}, Steps: []rules.Step{{Tool: "linear.find_stay"}}}
+	m := newModel(policy, NewMatcher(policy).examples("sales"))
+	mentions, strength := m.subjects.mentions("Drop the room for Friday"), map[string]float64{}
+	for _, tool := range m.tools {
+		strength[tool.id] = tool.mentioned(mentions)
+	}
+	if strength["linear.cancel_stay"] == 0 || strength["linear.find_stay"] > 0 || strength["linear.cancel_order"] > 0 {
+		t.Errorf("got %v", strength)
+	}
+}
+
 func TestCallsSharpenAPrediction(t *testing.T) {
 	policy := testPolicy()
 	step := func(tool, resource string) rules.Step {

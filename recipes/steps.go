@@ -3,6 +3,7 @@ package recipes
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -166,13 +167,18 @@ func (d *drafter) patterns(tool string, calls uses) map[string]string {
 	slices.SortStableFunc(exact, func(a, b string) int { return sessions[b] - sessions[a] })
 	for _, id := range exact[:min(len(exact), maxStepResources)] {
 		if sessions[id]*rareOneIn >= sessions[exact[0]] {
-			patterns[id], candidates = rules.QuoteGlob(id), candidates-1
+			patterns[id], candidates = d.spell(id), candidates-1
 		}
 	}
 	if candidates > 0 {
 		d.leftOut = append(d.leftOut, fmt.Sprintf("%s is left out on %s that too few sessions or users share.", tool, count(candidates, "resource")))
 	}
 	return patterns
+}
+
+// spell returns the pattern for exactly one id, in the letter case of its entry in the policy.
+func (l *learner) spell(id string) string {
+	return rules.QuoteGlob(new(l.engine.Locate(id)).Name())
 }
 
 // churns reports whether sessions mostly used items of a folder that no other
@@ -203,6 +209,11 @@ func (d *drafter) churns(tool, folder string, ids []string, byResource map[strin
 
 // bundle makes a tool's calls into one step that can be automatic and one that needs a person.
 func (d *drafter) bundle(calls uses, namedInGoal bool, patternOf map[string]string) (drafts []draft) {
+	if len(calls) == 0 {
+		return nil
+	}
+	// The tool's templates may have changed since, and an agent may have spelt a name that no policy can hold.
+	maps.DeleteFunc(patternOf, func(_, pattern string) bool { return !d.policy.MayName(calls[0].Tool, pattern) })
 	patternsOf := func(u use) (patterns []string) {
 		for _, id := range u.Resources {
 			patterns = append(patterns, patternOf[id])

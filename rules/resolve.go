@@ -18,3 +18,10 @@ func (p *Policy) StepNames(step *Step, goal, id string) bool {
 
 // CheckTeam returns an error, with the likely fix, if the policy has no such team.
 func (p *Policy) CheckTeam(team string) error { return known("team", team, p.Teams) }
+
+// MayName reports whether a valid step for a tool could hold a resource pattern.
+func (p *Policy) MayName(tool, pattern string) bool {
+	v := validator{Policy: p}
+	v.checkStep(nil, &Step{Tool: tool, Resources: Set{pattern}, Approval: Human, TTL: DefaultTTL, Calls: 1})
+	return len(v.problems) == 0
+}

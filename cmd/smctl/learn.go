@@ -54,8 +54,8 @@ as it is: JSON Lines, or transcripts of Claude Code or Codex.`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
-			case job.MinSessions < 1:
-				return errors.New("--min-sessions must be 1 or more")
+			case job.MinSessions < 0 || job.MinUsers < 0:
+				return errors.New("--min-sessions and --min-users cannot be negative")
 			case files.paths != nil:
 				recorded, err := files.read(c)
 				if job.Recorded = &recorded; err != nil {
@@ -72,7 +72,7 @@ as it is: JSON Lines, or transcripts of Claude Code or Codex.`,
 	flags.StringVar(&job.Team, "team", "", "the `team` to learn recipes for")
 	flags.StringVar(&job.Branch, "branch", "", "the `branch` for all proposals but promotions (default: one for each)")
 	flags.Var(durationFlag{&job.Since}, "since", "how far back to read the ledger (default 90d)")
-	flags.IntVar(&job.MinSessions, "min-sessions", recipes.DefaultMinSessions, "the `number` of sessions that a workflow needs")
+	flags.IntVar(&job.MinSessions, "min-sessions", 0, "the `number` of sessions that a workflow needs (default 2, or 1 in a file of up to 20)")
 	flags.IntVar(&job.MinUsers, "min-users", 0, "raise the `number` of users that ledger evidence needs")
 	flags.BoolVar(&job.DryRun, "dry-run", false, "print the proposals, and commit nothing")
 	require(cmd, "team")

@@ -60,7 +60,7 @@ func TestLearningFromTheLedger(t *testing.T) {
 	expect("") // one user, and a revoked session
 
 	w.approvedIssue("other-rep", goal)
-	if step := expect("new", "--dry-run").at("steps.0"); step.get("approval") != "human" || step.get("resources") != `["linear_team:sales"]` {
+	if step := expect("new", "--dry-run").at("steps.0"); step.get("approval") != "human" || step.get("resources") != `["linear_team:SALES"]` {
 		t.Errorf("got the step %s", step)
 	}
 	must(0, w.server.stop(os.Interrupt))

@@ -78,7 +78,7 @@ func (l *Learner) Learn(ctx context.Context, job Job, author identity.Actor, now
 	if err := base.Policy.CheckTeam(job.Team); err != nil {
 		return Result{}, err
 	}
-	options := recipes.Options{Team: job.Team, MinSessions: cmp.Or(job.MinSessions, recipes.DefaultMinSessions), Now: now}
+	options := recipes.Options{Team: job.Team, MinSessions: job.MinSessions, Now: now}
 	var runs []*recipes.Run
 	if job.Recorded != nil {
 		runs = job.Recorded.runs(base.Engine, job.Team)
