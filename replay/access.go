@@ -51,7 +51,8 @@ type AccessRow struct {
 	Resources []Holdings `json:"resources"`
 	Users     rules.Set  `json:"users"`
 	Agents    rules.Set  `json:"agents"`
-	GrantLimits
+	// Limits are those of the step, or of the grant that a person is asked for.
+	Limits GrantLimits `json:"limits"`
 	// Conditions are what else such a call must meet.
 	Conditions rules.Set `json:"conditions,omitzero"`
 }
@@ -203,7 +204,7 @@ func (s *survey) decide(sc *scene, holdings *Holdings) {
 
 // terms spells out a row, but for its users and resources.
 func (r *AccessRow) terms() string {
-	return strings.Join([]string{string(r.Approval), r.Team, r.Recipe, r.Tool, listed(r.Agents), r.GrantLimits.String(), listed(r.Conditions)}, "\n")
+	return strings.Join([]string{string(r.Approval), r.Team, r.Recipe, r.Tool, listed(r.Agents), r.Limits.String(), listed(r.Conditions)}, "\n")
 }
 
 func (s *survey) add(row AccessRow, holdings *Holdings) {
@@ -228,7 +229,7 @@ func (s *survey) rowsByAgent(p *probe) (rows []AccessRow) {
 		if !known || p.readsAgents || !s.standard() {
 			row, reached := s.row(p)
 			at = slices.IndexFunc(rows, func(other AccessRow) bool {
-				return other.Approval == row.Approval && other.GrantLimits == row.GrantLimits && slices.Equal(other.Conditions, row.Conditions)
+				return other.Approval == row.Approval && other.Limits == row.Limits && slices.Equal(other.Conditions, row.Conditions)
 			})
 			if at < 0 && reached {
 				at, rows = len(rows), append(rows, row)
@@ -264,7 +265,7 @@ func (s *survey) row(p *probe) (row AccessRow, reached bool) {
 		}
 	}
 	row.Approval, row.Team, row.Recipe, row.Tool = either(best.Outcome.Runs(), rules.Auto, rules.Human), p.team, p.recipe, p.id
-	row.GrantLimits = best.granted()
+	row.Limits = best.granted()
 	return row, true
 }
 

@@ -14,7 +14,7 @@ import (
 
 func accessLines(report *replay.AccessReport) (lines []string) {
 	for _, row := range report.Access {
-		line := fmt.Sprint(row.Approval, " ", row.Team, "/", row.Recipe, " ", row.Tool, " ", row.Users, row.Agents, row.Calls)
+		line := fmt.Sprint(row.Approval, " ", row.Team, "/", row.Recipe, " ", row.Tool, " ", row.Users, row.Agents, row.Limits.Calls)
 		for _, holdings := range row.Resources {
 			line += " " + holdings.Pattern + "=" + holdings.Standing()
 		}

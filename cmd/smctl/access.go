@@ -90,7 +90,7 @@ func printAccessRows(p *printer, r *replay.AccessReport, approval rules.Approval
 		}
 		rows = append(rows, []any{
 			tool, describeHoldings(row.Resources), row.Team, cmp.Or(row.Recipe, "any"),
-			someOf(row.Users), someOf(row.Agents), fmt.Sprintf("%d in %s", row.Calls, row.TTL),
+			someOf(row.Users), someOf(row.Agents), fmt.Sprintf("%d in %s", row.Limits.Calls, row.Limits.TTL),
 		})
 	}
 	if len(rows) == 0 {
