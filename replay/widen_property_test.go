@@ -27,7 +27,7 @@ var (
 	smallExtras   = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`}
 	smallSchemas  = []rules.JSON{"", "", `{"required":["n"]}`, `{"properties":{"n":{"maximum":5}}}`, `{"properties":{"n":{"maximum":10}}}`, `{"properties":{"p":{"type":"string"}}}`}
 	smallRules    = []string{
-		``, ``, ``,
+		``,
 		`deny("big") :- call_tool("web.put"), argument("n", N), N > 5.`,
 		`deny("big") :- call_tool("web.put"), argument("n", N), N > 10.`,
 		`needs_human("big") :- call_tool("web.put"), argument("n", N), N > 5.`,
@@ -92,8 +92,35 @@ func editSteps(t *rapid.T, steps []rules.Step) []rules.Step {
 	})
 }
 
+// provocations holds, by a fact that rules read, an edit that flips it. Chance alone seldom finds those.
+var provocations = map[string]func(*rules.Policy){
+	"member(": func(p *rules.Policy) {
+		p.Users["ann"] = rules.User{Teams: rules.Set{"blue", "red"}[max(len(p.Users["ann"].Teams)-1, 0):]}
+	},
+	"resource_restricted(": func(p *rules.Policy) {
+		for entry, r := range p.Resources {
+			p.Resources[entry] = rules.Resource{Team: r.Team, Restricted: !r.Restricted}
+		}
+	},
+	"agent_trust(": func(p *rules.Policy) {
+		p.Agents["bot"] = rules.Agent{Trust: min(172-p.Agents["bot"].Trust, 90), Scopes: smallScopes}
+	},
+	"session_recipe(": func(p *rules.Policy) { delete(p.Recipes, "one") },
+	"argument(": func(p *rules.Policy) {
+		tool := p.Tools["web.put"]
+		tool.Record = rules.Set{"n"}[len(tool.Record):]
+		p.Tools["web.put"] = tool
+	},
+}
+
 // editSmallPolicy changes one field of one table.
 func editSmallPolicy(t *rapid.T, p *rules.Policy) {
+	for _, fact := range rules.Names(provocations) {
+		if strings.Contains(p.Rules["custom.mg"], fact) && oneOf(t, false, true) {
+			provocations[fact](p)
+			return
+		}
+	}
 	editRecipe := func() {
 		editEntry(t, p.Recipes, smallRecipes, func(r *rules.Recipe) { r.Steps = editSteps(t, r.Steps) })
 	}
