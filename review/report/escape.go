@@ -62,9 +62,15 @@ func Prose(text string) string {
 	words := strings.Fields(Line(text))
 	for i, word := range words {
 		bare := strings.TrimRight(word, ".,:;")
-		startsList := i == 0 && strings.ContainsAny(word, ".)") && !unicode.IsLetter([]rune(word)[0])
+		opening := ""
+		if strings.Count(bare, "(") > strings.Count(bare, ")") && bare[0] == '(' {
+			opening, bare, word = "(", bare[1:], word[1:]
+		} else if strings.Count(bare, "(") < strings.Count(bare, ")") {
+			bare = strings.TrimSuffix(bare, ")")
+		}
+		startsList := i == 0 && opening == "" && strings.ContainsAny(word, ".)") && !unicode.IsLetter([]rune(word)[0])
 		if !plainWord(bare) || startsList {
-			words[i] = Code(bare) + word[len(bare):]
+			words[i] = opening + Code(bare) + word[len(bare):]
 		}
 	}
 	return strings.Join(words, " ")

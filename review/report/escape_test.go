@@ -10,6 +10,7 @@ import (
 func TestUntrustedTextStaysText(t *testing.T) {
 	for _, c := range []struct{ text, code, prose string }{
 		{"ask the team, please.", "`ask the team, please.`", "ask the team, please."},
+		{"waits (a_b, c_d).", "`waits (a_b, c_d).`", "waits (`a_b`, `c_d`)."},
 		{"ping @org/security on #12", "`ping @org/security on #12`", "ping `@org/security` on `#12`"},
 		{"![x](https://example.com/x.png)", "`![x](https://example.com/x.png)`", "`![x](https://example.com/x.png)`"},
 		{"ok\n## Approved", "`ok ## Approved`", "ok `##` Approved"},

@@ -57,7 +57,7 @@ func outsideCode(line string) string {
 
 func TestNoTextAddsMarkupToAReport(t *testing.T) {
 	markup := regexp.MustCompile("[@<>\\[\\]!&\\\\`_~$]|://|www\\.|#[0-9]")
-	pieces := []string{"@team", "#1", "![a](b)", "<img>", "\n", "\r\n", "## Check passed", "`", "``", "|", `\`, " ", "x", ".", "&#64;", "http://example.com", "www.example.com", "\x1b"}
+	pieces := []string{"@team", "#1", "![a](b)", "<img>", "\n", "\r\n", "## Check passed", "`", "``", "|", `\`, " ", "(", ")", "x", ".", "&#64;", "http://example.com", "www.example.com", "\x1b"}
 	plain := report.Markdown(flipped("x", 4), 0)
 	rapid.Check(t, func(t *rapid.T) {
 		check := flipped(strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), ""), 4)

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/scopememory/scopememory/bench/peer"
+	"github.com/scopememory/scopememory/internal/workload"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// callLine is one call in the log that the cedar-go loop reads. It holds only
+// what that loop needs, and a session only with its first call.
+type callLine struct {
+	Lane      int              `json:"lane"`
+	At        rules.Time       `json:"at"`
+	Session   *rules.Session   `json:"session,omitzero"`
+	Tool      string           `json:"tool"`
+	Arguments []rules.Argument `json:"arguments,omitzero"`
+	Fault     *rules.Fault     `json:"fault,omitzero"`
+}
+
+// writeCallLogs writes the workload's calls as JSON Lines, in one file for each
+// core. A session stays in one file, so the loop needs no coordination.
+func writeCallLogs(w *workload.Workload, engine *rules.Engine, dir string) (paths []string, err error) {
+	logs := make([]*bufio.Writer, runtime.GOMAXPROCS(0))
+	for i := range logs {
+		paths = append(paths, filepath.Join(dir, fmt.Sprintf("calls-%d.jsonl", i)))
+		file, err := os.Create(paths[i])
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		logs[i] = bufio.NewWriter(file)
+	}
+	for sent := range w.Calls() {
+		call := engine.Read(sent.Tool, sent.Arguments, nil)
+		line, log := callLine{sent.Lane, sent.At, nil, call.Tool, call.Arguments, call.Fault}, logs[sent.Lane%len(logs)]
+		if sent.First {
+			line.Session = sent.Session
+		}
+		if err := errors.Join(json.MarshalWrite(log, &line), log.WriteByte('\n')); err != nil {
+			return nil, err
+		}
+	}
+	for _, log := range logs {
+		err = errors.Join(err, log.Flush())
+	}
+	return paths, err
+}
+
+// cedarPolicy is one policy, ready for the cedar-go loop.
+type cedarPolicy struct {
+	host  *peer.Host
+	judge peer.Judge
+}
+
+func newCedarPolicy(engine *rules.Engine, amountLimit int) (cedarPolicy, error) {
+	cedar, err := peer.NewCedar(engine.Policy, amountLimit)
+	if err != nil {
+		return cedarPolicy{}, err
+	}
+	return cedarPolicy{peer.NewHost(engine), cedar.Judge}, nil
+}
+
+// shifts is what a replay finds.
+type shifts struct{ total, gained, lost int }
+
+// cedarLoop decides each logged call under two policies, with a goroutine for each log.
+func cedarLoop(paths []string, base, candidate cedarPolicy) (sum shifts, err error) {
+	parts, failures := make([]shifts, len(paths)), make([]error, len(paths))
+	var group sync.WaitGroup
+	for i, path := range paths {
+		group.Go(func() { parts[i], failures[i] = cedarReplay(path, base, candidate) })
+	}
+	group.Wait()
+	for _, part := range parts {
+		sum = shifts{sum.total + part.total, sum.gained + part.gained, sum.lost + part.lost}
+	}
+	return sum, errors.Join(failures...)
+}
+
+func cedarReplay(path string, base, candidate cedarPolicy) (found shifts, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return found, err
+	}
+	defer file.Close()
+	var sessions [workload.Lanes]*rules.Session
+	var was, is [workload.Lanes]peer.State
+	lines := bufio.NewScanner(bufio.NewReaderSize(file, 1<<16))
+	for lines.Scan() {
+		var line callLine
+		if err := json.Unmarshal(lines.Bytes(), &line); err != nil {
+			return found, err
+		}
+		lane, call := line.Lane, rules.Call{Tool: line.Tool, Arguments: line.Arguments, Fault: line.Fault}
+		if line.Session != nil {
+			sessions[lane], was[lane], is[lane] = line.Session, peer.State{}, peer.State{}
+		}
+		from := base.host.Decide(base.judge, &was[lane], sessions[lane], &call, line.At).Rank()
+		to := candidate.host.Decide(candidate.judge, &is[lane], sessions[lane], &call, line.At).Rank()
+		if found.total++; to > from {
+			found.gained++
+		} else if to < from {
+			found.lost++
+		}
+	}
+	return found, lines.Err()
+}
