@@ -211,14 +211,15 @@ func wholeHistory(w *world) string {
 	return all.String() + w.dolt("policy", append([]string{"show"}, commits...)...)
 }
 
-func TestProviderFailureSpendsNothing(t *testing.T) {
+func TestUnusableCredentialSpendsNothing(t *testing.T) {
 	w := newWorld(t, leakyPolicy)
-	w.env = []string{"SMCTL_SECRET_SALES="}
-	must(0, os.WriteFile(w.path("upstreams.json"), fmt.Appendf(nil, `{"mcpServers":{"local":{"command":%q}}}`, must(os.Executable())), 0o600))
+	w.env = []string{"SMCTL_SECRET_SALES=", "SMCTL_SECRET_FINANCE=" + financeMarker}
+	must(0, os.WriteFile(w.path("upstreams.json"), []byte(`{"mcpServers":{"web":{"command":"false"}}}`), 0o600))
 	w.serve("--upstreams", w.path("upstreams.json"))
-	got := leakyAgent(w, "sales", new(lockedBuffer))("local", "who")
-	if !strings.Contains(got, "nothing was spent") || !strings.Contains(got, "SMCTL_SECRET_SALES is not set") {
-		t.Errorf("got %q", got)
+	for team, why := range map[string]string{"sales": "SMCTL_SECRET_SALES is not set", "finance": "`inject` names `env` for a server with a command"} {
+		if got := leakyAgent(w, team, new(lockedBuffer))("web", "who"); !strings.Contains(got, "nothing was spent") || !strings.Contains(got, why) {
+			t.Errorf("got %q", got)
+		}
 	}
 	if decisions := w.ok("reviewer", "verify").get("decisions"); decisions != "0" {
 		t.Errorf("%s decisions were recorded", decisions)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/internal/oidc"
 )
@@ -34,6 +35,7 @@ through it. It logs to standard error, as JSON under --json.`,
 			if err != nil {
 				return err
 			}
+			broker.ClearEnvironment()
 			ready := struct {
 				URL string `json:"url"`
 			}{d.App.URL}

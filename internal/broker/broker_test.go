@@ -187,3 +187,13 @@ func TestLeaseIsOnlyForARecordedCallThatRuns(t *testing.T) {
 		t.Error("a call that waits got a lease")
 	}
 }
+
+func TestBrokerKeepsWhatTheEnvironmentLoses(t *testing.T) {
+	t.Setenv("SMCTL_SECRET_A", "some-value")
+	b := New(os.Environ(), nil)
+	ClearEnvironment()
+	if _, set := os.LookupEnv("SMCTL_SECRET_A"); set {
+		t.Error("a child would inherit the secret")
+	}
+	wantSecret(t, b, rules.Credential{Ref: "env:SMCTL_SECRET_A"}, "some-value")
+}

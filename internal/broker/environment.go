@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -48,4 +49,14 @@ func Withhold(environ []string) []string {
 		name, _, _ := strings.Cut(entry, "=")
 		return secrets.IsDaemonVariable(name) || name == "SMCTL_KEY" || strings.HasPrefix(name, "SMCTL_GITHUB_") || strings.HasPrefix(name, "SMCTL_OIDC_")
 	})
+}
+
+// ClearEnvironment unsets the variables that a broker has read, so that no
+// program that this process starts, such as git, inherits them.
+func ClearEnvironment() {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, secrets.VariablePrefix) || name == serviceAccountVariable {
+			_ = os.Unsetenv(name) // it fails only on a name that could not have been set
+		}
+	}
 }

@@ -51,6 +51,7 @@ type Options struct {
 
 // features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
 var features = []func(*Daemon) error{
+	sealProcess,
 	loadCommands,
 	mountREST,
 	mountOAuth,

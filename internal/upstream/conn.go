@@ -60,6 +60,9 @@ type conn struct {
 
 // connect starts or reaches a server and agrees on a revision.
 func (l *Link) connect(ctx context.Context) (*conn, error) {
+	if isStdio := l.server.Command != ""; isStdio && l.credential.Header != "" || !isStdio && l.credential.Env != "" {
+		return nil, fmt.Errorf("the credential %s cannot reach it; `inject` names `env` for a server with a command, and `header` for one with a url", l.credential.Name)
+	}
 	c := &conn{scrub: l.pool.options.Scrub, log: l.log, changed: l.Invalidate, flights: map[string]*flight{}}
 	var stop context.CancelFunc
 	c.ctx, stop = context.WithCancel(l.pool.ctx)
