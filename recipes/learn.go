@@ -81,7 +81,7 @@ func Learn(e *rules.Engine, runs []*Run, options Options) Lesson {
 
 // evidence returns the sessions that may justify access.
 func (l *learner) evidence(runs []*Run) (kept []*Run) {
-	var imported, failed, departed, idle int
+	var imported, failed, departed, wordless, idle int
 	for _, run := range runs {
 		switch {
 		case run.Imported:
@@ -91,6 +91,8 @@ func (l *learner) evidence(runs []*Run) (kept []*Run) {
 			l.failed[goal], failed = append(l.failed[goal], run), failed+1
 		case !l.isMember(run.User):
 			departed++
+		case len(words(exampleOf(run.Goal))) == 0:
+			wordless++
 		case len(run.Calls) == 0:
 			idle++
 		default:
@@ -100,6 +102,7 @@ func (l *learner) evidence(runs []*Run) (kept []*Run) {
 	l.note(imported, "imported, and nothing ran here; learn from their file with --traces")
 	l.note(failed, "failed, or revoked or paused")
 	l.note(departed, "the user is now disabled or outside the team")
+	l.note(wordless, "the goal has no words to match")
 	l.note(idle, "no call ran")
 	return kept
 }
@@ -170,7 +173,7 @@ func (l *learner) proposeNew(workflows []*workflow) {
 		runs := w.runs()
 		var drafts []draft
 		d := l.drafter(runs)
-		if l.enough(runs, l.MinSessions) && len(w.examples) > 0 {
+		if l.enough(runs, l.MinSessions) {
 			drafts = d.steps(nil)
 		}
 		if len(drafts) == 0 {

@@ -217,7 +217,7 @@ func TestPromotion(t *testing.T) {
 		p.Recipes["r"] = rules.Recipe{Team: "sales", Steps: []rules.Step{
 			{Tool: c.tool, Resources: rules.NewSet(strings.Fields(c.pattern)...), Approval: rules.Human, TTL: rules.Duration(10 * time.Minute), Calls: 1},
 		}}
-		runs := boundTo(p, "r", same(6, c.users, "Do it", c.tool+" "+c.resource))
+		runs := boundTo(p, "r", same(6, c.users, "Tell the team", c.tool+" "+c.resource))
 		runs[0].Requests = c.requests
 		if got, _ := learned(t, p, runs, fromLedger); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
@@ -241,7 +241,7 @@ func TestAStaleRecipeIsDeprecated(t *testing.T) {
 }
 
 func TestAProposalReadsWell(t *testing.T) {
-	runs := same(3, 3, "Triage the overnight\nbug reports", search+" "+sales, issue+" "+sales)
+	runs := same(3, 3, "Triage the overnight\n\x00\u202ebug reports", search+" "+sales, issue+" "+sales)
 	runs[0].Refused = []string{"x.\x1b[2J"}
 	failed := session("third", runs[0].Goal)
 	failed.Failed = true

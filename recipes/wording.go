@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/scopememory/scopememory/rules"
 )
@@ -46,7 +47,7 @@ func (w *workflow) wording() map[string]float64 {
 // name joins the words that mark the workflow's goals, in the order of its first
 // example. Words that its tools also use come first, as they say what is done.
 func (n *namer) name(w *workflow, steps []draft) string {
-	const nameWords, maxWordBytes = 4, 16
+	const nameWords = 4
 	var tools vector
 	for _, step := range steps {
 		tools = append(tools, vectorOf(toolPhrase(step.Tool))...)
@@ -55,7 +56,7 @@ func (n *namer) name(w *workflow, steps []draft) string {
 	var texts []string
 	var scores []float64
 	for _, word := range words(w.examples[0].goal) {
-		if word.isValue || len(word.text) > maxWordBytes || strings.ContainsFunc(word.text, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		if !suitsName(word, w.examples[0].goal) {
 			continue
 		}
 		score := shares[word.stem] * math.Log(1+float64(n.workflows)/float64(max(n.spread[word.stem], 1)))
@@ -70,10 +71,30 @@ func (n *namer) name(w *workflow, steps []draft) string {
 		parts = append(parts, texts[position])
 	}
 	if len(parts) < 2 {
-		parts = append(parts, strings.Fields(cmp.Or(toolPhrase(steps[len(steps)-1].Tool), "workflow"))...)
+		parts = n.mainAction(steps)
 	}
 	stem := strings.Join(parts[:min(len(parts), nameWords)], "-")
 	return n.free(strings.ToValidUTF8(stem[:min(len(stem), rules.MaxNameBytes-8)], ""))
+}
+
+// suitsName rules out values, proper nouns, and words that only join or qualify others.
+func suitsName(w word, goal string) bool {
+	const longest, weak = 16, " after all before both called during first hadn hasn haven if last less more next no not past since than when "
+	first, size := utf8.DecodeRuneInString(w.text)
+	isProper := unicode.IsLower(first) && strings.Contains(goal, " "+string(unicode.ToUpper(first))+w.text[size:]) && !strings.Contains(goal, w.text)
+	return !w.isValue && !isProper && len(w.text) <= longest && !strings.Contains(weak, " "+w.text+" ") &&
+		!strings.ContainsFunc(w.text, func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// mainAction returns the words of the workflow's last writing tool, or else of its first tool.
+func (n *namer) mainAction(steps []draft) []string {
+	tool := steps[0].Tool
+	for _, step := range steps {
+		if n.policy.Tools[step.Tool].Access != rules.Read {
+			tool = step.Tool
+		}
+	}
+	return strings.Fields(cmp.Or(toolPhrase(tool[strings.LastIndexByte(tool, '.'):]), "workflow"))
 }
 
 func (n *namer) free(stem string) string {

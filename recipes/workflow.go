@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
@@ -44,9 +45,9 @@ type workflow struct {
 	writes   rules.Set
 }
 
-// exampleOf returns a goal as a recipe may hold it.
+// exampleOf returns a goal as a recipe may hold it: one visible line, without a secret.
 func exampleOf(goal string) string {
-	goal = secrets.Redact(strings.Join(strings.Fields(goal), " "))
+	goal = secrets.Redact(strings.Join(strings.FieldsFunc(goal, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }), " "))
 	return strings.ToValidUTF8(goal[:min(len(goal), maxExampleBytes)], "")
 }
 
@@ -120,7 +121,7 @@ func cluster(tasks []*task) []*workflow {
 		if home.tasks = append(home.tasks, t); len(home.writes) == 0 {
 			home.writes = t.writes
 		}
-		if len(home.examples) < maxExamples && len(t.vector) > 0 {
+		if len(home.examples) < maxExamples {
 			home.examples, seats = append(home.examples, t), append(seats, seat{t, home})
 			seated.add(t.vector)
 		}

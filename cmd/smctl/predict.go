@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/learning"
 	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/review/report"
 )
 
 func init() { register(groupHistory, (*cli).predictCommand) }
@@ -37,14 +39,7 @@ goal and the calls before it.`,
 			if err != nil {
 				return err
 			}
-			for _, session := range sessions {
-				line, err := json.Marshal(session)
-				if err != nil {
-					return err
-				}
-				c.out.write(escapeInvisible(string(line)) + "\n")
-			}
-			return c.out.failure
+			return c.printPredicted(sessions)
 		},
 	}
 	files.add(cmd)
@@ -56,6 +51,27 @@ goal and the calls before it.`,
 	cmd.MarkFlagsOneRequired("traces", "goal")
 	cmd.MarkFlagsMutuallyExclusive("traces", "goal")
 	return cmd
+}
+
+// printPredicted writes JSON Lines, with or without --json.
+func (c *cli) printPredicted(sessions []learning.Predicted) error {
+	var unknown []string
+	for _, session := range sessions {
+		line, err := json.Marshal(session)
+		if err != nil {
+			return err
+		}
+		c.out.write(escapeInvisible(string(line)) + "\n")
+		for _, call := range session.Calls {
+			if call.Unknown {
+				unknown = append(unknown, call.Tool)
+			}
+		}
+	}
+	if unknown != nil {
+		c.err.line("Note: %s named a tool that the policy lacks, such as %s. If that is unexpected, check --server and --ref.", report.Count(len(unknown), "call"), unknown[0])
+	}
+	return c.out.failure
 }
 
 func printForeseen(p *printer, foreseen app.Foreseen) {

@@ -45,6 +45,8 @@ type Predicted struct {
 type PredictedCall struct {
 	Tool      string `json:"tool"`
 	Predicted bool   `json:"predicted"`
+	// Unknown is set if the policy has no such tool.
+	Unknown bool `json:"unknown,omitzero"`
 }
 
 // Predict goes through each session call by call. It reads nothing but the goal and the calls.
@@ -56,7 +58,8 @@ func (r *Recorded) Predict(e *rules.Engine, team string, now rules.Time) []Predi
 		for _, recorded := range session.Calls {
 			call := r.read(e, &recorded)
 			resources, whole := e.Resources(call)
-			all[i].Calls = append(all[i].Calls, PredictedCall{call.Tool, whole && prediction.Covers(call.Tool, resources)})
+			_, known := e.Policy.Tools[call.Tool]
+			all[i].Calls = append(all[i].Calls, PredictedCall{call.Tool, whole && prediction.Covers(call.Tool, resources), !known})
 			if whole {
 				prediction.Observe(call.Tool, resources)
 			}

@@ -2,6 +2,7 @@ package learning
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"regexp"
 	"slices"
@@ -56,6 +57,9 @@ func (l *Learner) place(ctx context.Context, job *Job, proposals []recipes.Propo
 func branchStem(p *recipes.Proposal) string {
 	const longest = 60
 	name := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(p.Recipe, "-"), "-")
+	if name == "" { // it is in another script
+		name = hex.EncodeToString([]byte(p.Recipe))
+	}
 	return BranchPrefix + string(p.Kind) + "-" + name[:min(len(name), longest)] + "-"
 }
 

@@ -209,7 +209,7 @@ func (in *reader) explain(err error) error {
 	case errors.Is(err, jsontext.ErrDuplicateName) && errors.As(err, &syntax):
 		return in.errorf("the key %.100q is repeated; give it once", syntax.JSONPointer.LastToken())
 	case errors.As(err, &syntax):
-		return in.errorf("at byte %d, %v; write valid JSON, in UTF-8", syntax.ByteOffset+1, syntax.Err)
+		return in.errorf("at byte %d, %v; write one object of valid JSON on each line, in UTF-8", syntax.ByteOffset+1, syntax.Err)
 	case errors.As(err, &semantic):
 		return in.errorf("the value at %.100q has the wrong type; write each line like %s", semantic.JSONPointer, lineShape)
 	}
