@@ -114,6 +114,15 @@ func (s *Store) LastRecord(ctx context.Context, subject string) (*proofs.Record,
 	return records[0], nil
 }
 
+// RecordsOfKinds is Records for only some kinds, as [proofs.Record.Kind] names them.
+func (s *Store) RecordsOfKinds(ctx context.Context, subjects []string, kinds ...string) ([]*proofs.Record, error) {
+	if len(subjects) == 0 {
+		return nil, nil
+	}
+	return s.records(ctx, "WHERE subject IN "+placeholders(1, len(subjects))+" AND kind IN "+placeholders(1, len(kinds)),
+		appendCells(appendCells(nil, subjects), kinds)...)
+}
+
 // Events returns, in order, the records whose subject is "<type>:<any name>".
 func (s *Store) Events(ctx context.Context, subjectType string) ([]*proofs.Record, error) {
 	return s.records(ctx, "WHERE subject >= ? AND subject < ?", subjectType+":", subjectType+";")
@@ -124,7 +133,7 @@ func (s *Store) Sessions(ctx context.Context, filter proofs.SessionFilter, visit
 	conditions, args := sessionConditions(filter)
 	after, order, edge := "seq > ?", "ASC", int64(0)
 	if filter.NewestFirst {
-		after, order, edge = "seq < ?", "DESC", math.MaxInt64
+		after, order, edge = "seq < ?", "DESC", cmp.Or(int64(filter.Before), math.MaxInt64)
 	}
 	for left := cmp.Or(filter.Limit, math.MaxInt); left > 0; left -= pageSize {
 		query := fmt.Sprintf("SELECT * FROM ledger.sessions WHERE %s ORDER BY seq %s LIMIT %d",

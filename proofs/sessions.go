@@ -23,7 +23,9 @@ type SessionFilter struct {
 	Recipe       string
 	Since, Until rules.Time // of their start
 	NewestFirst  bool
-	Limit        int
+	// Before, with NewestFirst, starts the list below that position of the ledger.
+	Before uint64
+	Limit  int
 }
 
 // SessionRow returns the index's row for a record that starts a root session.

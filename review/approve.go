@@ -176,7 +176,7 @@ func (g *Gate) Reject(ctx context.Context, branch, reason string, actor identity
 	if err != nil {
 		return nil, err
 	}
-	if err := r.mayReject(user); err != nil {
+	if err := r.MayReject(user); err != nil {
 		return nil, err
 	}
 	rejection := &Rejection{Head: r.Head, Reason: reason, At: now()}
@@ -197,8 +197,9 @@ func (g *Gate) Reject(ctx context.Context, branch, reason string, actor identity
 	})
 }
 
-// mayReject lets more people say no than yes, since a no gives nobody access.
-func (r *Review) mayReject(user string) error {
+// MayReject returns why a user may not reject the branch, or nil.
+// It lets more people say no than yes, since a no gives nobody access.
+func (r *Review) MayReject(user string) error {
 	policy := r.Main.Policy
 	if policy.IsReviewer(user) || r.Authors.Has(user) {
 		return nil

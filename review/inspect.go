@@ -77,6 +77,9 @@ func (r *Review) Objection() error {
 // Entitled returns why a user's approval would not count, or nil.
 func (r *Review) Entitled(user string) error { return r.motion.entitled(user) }
 
+// Gained is the digest of the access that the branch gains, for [Ruling].
+func (r *Review) Gained() string { return r.motion.gained }
+
 // Inspect works out what merging a branch would do, and which approvals stand.
 // What is wrong with the branch is in the Review, not the error.
 func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {

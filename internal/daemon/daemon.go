@@ -19,6 +19,7 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/gateway"
 	"github.com/scopememory/scopememory/internal/oidc"
+	"github.com/scopememory/scopememory/internal/web"
 	"github.com/scopememory/scopememory/review"
 )
 
@@ -55,6 +56,7 @@ var features = []func(*Daemon) error{
 	loadCommands,
 	mountREST,
 	mountOAuth,
+	mountConsole,
 	mountGateway,
 	startUpkeep,
 	startLearning,
@@ -69,6 +71,7 @@ type Daemon struct {
 	Mux *http.ServeMux
 	// Provider is nil without OIDC.
 	Provider *oidc.Provider
+	Console  *web.Console
 
 	// builtins are more tools for the gateway, from the features before it.
 	builtins []gateway.Builtin

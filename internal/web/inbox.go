@@ -1,0 +1,208 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const requestsPerPage = 10
+
+var inboxPage, requestPage = page("inbox.html"), page("request.html")
+
+type inboxView struct {
+	Cards          []*card
+	Open, Blocking int
+	Next           int
+}
+
+// card is a request with all that its approver needs to decide.
+type card struct {
+	*rules.Request
+	Session *rules.Session
+	// Review is nil once the request is closed, and Closing is then its answer, if it got one.
+	Review  *review.Review
+	Closing *proofs.Answer
+	Asks    []ask
+	// Arguments are those of a high-risk call. They are empty for someone who may not see them.
+	Arguments string
+	Similar   finding[similar]
+
+	MayApprove, MayReject, SeesSession bool
+	// Barred says why this person cannot approve it here.
+	Barred string
+	// MostCalls and MostMinutes are the largest limits among its grants.
+	MostCalls, MostMinutes int
+	CSRF                   string
+
+	head string
+}
+
+// ask is a grant, with what the policy says of its tool and its resources.
+type ask struct {
+	rules.Grant
+	Entry   rules.Tool
+	Targets []target
+}
+
+type target struct {
+	rules.Target
+	Text    string
+	Pattern bool
+}
+
+func (v *Visit) inbox() error {
+	cards, err := v.openRequests()
+	if err != nil {
+		return err
+	}
+	view := inboxView{Open: len(cards)}
+	for _, c := range cards {
+		if c.Blocking {
+			view.Blocking++
+		}
+	}
+	if cards, view.Next, err = pageOf(v, cards, requestsPerPage); err != nil {
+		return err
+	}
+	for _, c := range cards {
+		if err := v.complete(c); err == nil {
+			view.Cards = append(view.Cards, c)
+		} else if !isRefusal(err) && !errors.Is(err, dolt.ErrNotFound) { // otherwise it was answered meanwhile
+			return err
+		}
+	}
+	title := "Inbox"
+	if view.Open > 0 {
+		title = fmt.Sprintf("(%d) Inbox", view.Open)
+	}
+	return v.Render(inboxPage, title, view)
+}
+
+// openRequests returns first those that the person can approve, then those that block an agent, then the oldest.
+func (v *Visit) openRequests() (cards []*card, err error) {
+	branches, err := v.app.Store.Branches(v.ctx)
+	for _, branch := range branches {
+		if review.KindOf(branch.Name) != review.KindRequest {
+			continue
+		}
+		request, session, err := v.app.Gate.Request(v.ctx, branch.Name)
+		if err != nil && !errors.Is(err, dolt.ErrNotFound) {
+			return nil, err
+		}
+		if err == nil && request.Status == rules.RequestOpen && v.seesRequest(request, session.Team) {
+			cards = append(cards, &card{Request: request, Session: session, head: branch.Head, MayApprove: v.approves(request)})
+		}
+	}
+	slices.SortFunc(cards, func(a, b *card) int {
+		return cmp.Or(trueFirst(a.MayApprove, b.MayApprove), trueFirst(a.Blocking, b.Blocking), cmp.Compare(a.Opened, b.Opened), cmp.Compare(a.ID, b.ID))
+	})
+	return cards, err
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func (v *Visit) approves(request *rules.Request) bool {
+	return slices.ContainsFunc(request.Grants, func(g rules.Grant) bool {
+		return slices.ContainsFunc(g.Teams, func(team string) bool { return v.Main.Policy.MayApprove(v.User, team, &g) })
+	})
+}
+
+// request shows one request, also after it is closed: announcements link here.
+func (v *Visit) request() error {
+	c, err := v.findRequest(v.Request.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	if c.Status == rules.RequestOpen {
+		c.head, err = v.app.Store.BranchHead(v.ctx, c.Branch())
+	} else {
+		c.Closing, err = v.answerTo(c.ID)
+	}
+	if err == nil {
+		err = v.complete(c)
+	}
+	if err != nil {
+		return err
+	}
+	return v.Render(requestPage, "Request from "+c.Session.Agent(), c)
+}
+
+func (v *Visit) findRequest(id string) (*card, error) {
+	request, session, err := v.app.Gate.Request(v.ctx, id)
+	if err != nil || !v.seesRequest(request, session.Team) {
+		return nil, cmp.Or(err, errHidden)
+	}
+	return &card{Request: request, Session: session}, nil
+}
+
+func (v *Visit) answerTo(id string) (answer *proofs.Answer, err error) {
+	records, err := v.app.Store.RecordsOfKinds(v.ctx, []string{rules.RootOf(id)}, "answer")
+	for _, record := range records {
+		if record.Answer.Request == id {
+			answer = record.Answer
+		}
+	}
+	return answer, err
+}
+
+// complete fills in a card that is about to be shown. Its grants are the branch's, which are what an approval signs.
+func (v *Visit) complete(c *card) (err error) {
+	c.CSRF, c.SeesSession = v.CSRF(), v.seesTeam(c.Session.Team)
+	grants := c.Grants
+	if c.Closing != nil && c.Closing.Grants != nil {
+		grants = c.Closing.Grants
+	}
+	if c.Status == rules.RequestOpen {
+		if c.Review, err = v.inspect(c.Branch(), c.head); err != nil {
+			return err
+		}
+		grants, c.Barred = c.Review.Grants, v.barred(c.Review)
+		c.MayApprove, c.MayReject = c.Barred == "", v.mayReject(c.Review)
+		if v.Reviewer || c.Review.Entitled(v.User) == nil {
+			c.Arguments = indented(c.Review.Arguments)
+		}
+	}
+	for _, grant := range grants {
+		c.Asks = append(c.Asks, ask{grant, v.Main.Policy.Tools[grant.Tool], v.locate(grant.Resources)})
+		c.MostCalls, c.MostMinutes = max(c.MostCalls, grant.Calls), max(c.MostMinutes, int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute))
+	}
+	c.Similar, err = v.similarTo(c)
+	return err
+}
+
+func (v *Visit) locate(patterns []string) []target {
+	targets := make([]target, len(patterns))
+	for i, pattern := range patterns {
+		targets[i] = target{Target: v.Main.Locate(pattern), Pattern: rules.IsGlob(pattern)}
+		if targets[i].Text = pattern; !targets[i].Pattern {
+			targets[i].Text = targets[i].Name()
+		}
+	}
+	return targets
+}
+
+func indented(arguments rules.JSON) string {
+	value := jsontext.Value(arguments)
+	if value.Indent(jsontext.WithIndent("  ")) != nil {
+		return string(arguments)
+	}
+	return string(value)
+}

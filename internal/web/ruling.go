@@ -1,0 +1,163 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const maxReasonBytes = 2000
+
+// barred says why the person cannot approve a branch here, or "".
+func (v *Visit) barred(r *review.Review) string {
+	if err := r.Objection(); err != nil {
+		return err.Error()
+	}
+	switch err := r.Entitled(v.User); {
+	case err != nil:
+		return err.Error()
+	case v.Main.Policy.Governance.SignedOnly:
+		return fmt.Sprintf("this policy accepts only SSH signatures; run: smctl approve %s --merge", r.Branch)
+	}
+	return ""
+}
+
+func (v *Visit) mayReject(r *review.Review) bool {
+	return r.MayReject(v.User) == nil && !v.Main.Policy.Governance.SignedOnly
+}
+
+// ruledOn returns the branch that a form names, if the person may see it. Whether they may act is for the gate to say.
+func (v *Visit) ruledOn() (branch string, isRequest bool, err error) {
+	branch = v.Field("branch")
+	if isRequest = review.KindOf(branch) == review.KindRequest; isRequest {
+		_, err = v.findRequest(branch)
+	} else {
+		_, err = v.findProposal(branch)
+	}
+	return branch, isRequest, err
+}
+
+// ruling binds an approval to the head and the access that the page showed.
+func (v *Visit) ruling() (review.Ruling, error) {
+	ruling := review.Ruling{Head: v.Field("head"), Gained: v.Field("gained"), AcceptsIndeterminate: v.Field("indeterminate") != ""}
+	if ruling.Head == "" || ruling.Gained == "" {
+		return ruling, rules.Invalidf("the form does not say what you were shown; reload its page")
+	}
+	if v.Field("less") == "" {
+		return ruling, nil
+	}
+	if ruling.Only = v.Request.PostForm["only"]; len(ruling.Only) == 0 {
+		return ruling, rules.Invalidf("no step is ticked; tick one, or reject the request")
+	}
+	calls, callsErr := v.number("calls")
+	minutes, minutesErr := v.number("minutes")
+	longest := int(time.Duration(rules.MaxSessionTTL) / time.Minute)
+	ruling.Calls, ruling.TTL = calls, rules.Duration(min(minutes, longest))*rules.Duration(time.Minute)
+	return ruling, cmp.Or(callsErr, minutesErr)
+}
+
+// approve also merges a request that needs nobody else, since an agent is waiting.
+func (v *Visit) approve() error {
+	branch, isRequest, err := v.ruledOn()
+	if err != nil {
+		return err
+	}
+	ruling, err := v.ruling()
+	if err != nil {
+		return err
+	}
+	r, err := v.app.Gate.Approve(v.ctx, branch, ruling, v.actor())
+	switch {
+	case err != nil:
+		return err
+	case !isRequest:
+		return v.redirect(proposalPath(branch) + "?done=approved")
+	case r.Missing != "":
+		return v.redirect("/?done=approved")
+	}
+	if _, err := v.app.Gate.Merge(v.ctx, branch, v.actor(), nil); err != nil {
+		return fmt.Errorf("your approval is recorded, but %w", err)
+	}
+	return v.redirect("/?done=granted")
+}
+
+func (v *Visit) reject() error {
+	branch, isRequest, err := v.ruledOn()
+	if err != nil {
+		return err
+	}
+	reason := v.Field("reason")
+	if reason == "" || len(reason) > maxReasonBytes {
+		return rules.Invalidf("give a reason of at most %d bytes, so that whoever asked knows what to do instead", maxReasonBytes)
+	}
+	if _, err := v.app.Gate.Reject(v.ctx, branch, reason, v.actor()); err != nil {
+		return err
+	}
+	if isRequest {
+		return v.redirect("/?done=rejected")
+	}
+	return v.redirect(proposalPath(branch) + "?done=rejected")
+}
+
+func (v *Visit) merge() error {
+	branch, _, err := v.ruledOn()
+	if err == nil {
+		_, err = v.app.Gate.Merge(v.ctx, branch, v.actor(), nil)
+	}
+	if err != nil {
+		return err
+	}
+	return v.redirect("/proposals?done=merged")
+}
+
+func proposalPath(branch string) string { return "/proposals/" + url.PathEscape(branch) }
+
+// findProposal returns the review of a proposal that the person may see.
+func (v *Visit) findProposal(branch string) (*review.Review, error) {
+	if review.KindOf(branch) != review.KindProposal {
+		return nil, errHidden
+	}
+	head, err := v.app.Store.BranchHead(v.ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	r, err := v.inspect(branch, head)
+	if err != nil || !v.seesProposal(r) {
+		return nil, cmp.Or(err, errHidden)
+	}
+	return r, nil
+}
+
+// seesProposal admits reviewers, authors, and the teams whose own entries it changes.
+func (v *Visit) seesProposal(r *review.Review) bool {
+	return v.Reviewer || r.Authors.Has(v.User) || r.Diff != nil && slices.ContainsFunc(r.Diff.Changes, func(change replay.PolicyChange) bool {
+		return slices.ContainsFunc(ownersOf(r, change.Section, change.Name), v.seesTeam)
+	})
+}
+
+// ownersOf returns the teams that own an entry before or after a proposal. What all teams share has none.
+func ownersOf(r *review.Review, section, name string) (teams []string) {
+	for _, policy := range []*rules.Policy{r.Main.Policy, r.Candidate.Policy} {
+		switch section {
+		case "teams":
+			teams = append(teams, name)
+		case "users":
+			teams = append(teams, policy.Users[name].Teams...)
+		case "resources":
+			teams = append(teams, policy.Resources[name].Team)
+		case "credentials":
+			teams = append(teams, policy.Credentials[name].Team)
+		case "recipes":
+			teams = append(teams, policy.Recipes[name].Team)
+		case "tests":
+			teams = append(teams, policy.Tests[name].Session.Team)
+		}
+	}
+	return teams
+}
