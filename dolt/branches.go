@@ -64,7 +64,7 @@ func (s *Store) BranchHead(ctx context.Context, branch string) (head string, err
 
 // CreateBranch starts a branch at a commit.
 func (s *Store) CreateBranch(ctx context.Context, branch, commit string) error {
-	if err := CheckBranchName(branch); err != nil {
+	if err := errors.Join(CheckBranchName(branch), s.CheckSpace()); err != nil {
 		return err
 	}
 	return s.with(ctx, func(q session) error { return q.exec("CALL DOLT_BRANCH(?, ?)", branch, commit) })

@@ -56,6 +56,9 @@ const (
 
 // Append stores records durably, all or none. It is ErrConflict if another writer took one of their places.
 func (s *Store) Append(ctx context.Context, entries []proofs.Entry) error {
+	if err := s.CheckSpace(); err != nil {
+		return err
+	}
 	records := make([]any, 0, len(entries)*recordColumns)
 	var sessions []any
 	for i := range entries {

@@ -173,13 +173,6 @@ func (t *Transfer) push(database, branch, call, refspec string) error {
 	})
 }
 
-// CommitLedger makes the ledger's records so far part of its Dolt history, which is what a push sends.
-func (s *Store) CommitLedger(ctx context.Context) error {
-	return s.on(ctx, "ledger", func(q session) error {
-		return q.exec("CALL DOLT_COMMIT('-A', '--skip-empty', '--author', ?, '--message=Record decisions')", committerName+" <"+committerEmail+">")
-	})
-}
-
 // PushLedger sends the ledger, as far as it has been committed.
 func (t *Transfer) PushLedger() error { return t.push("ledger", Main, "CALL DOLT_PUSH(?, ?)", Main) }
 

@@ -45,8 +45,10 @@ func (c *snapshotCache) add(snapshot *rules.Snapshot) {
 // first call reads every table; later ones advance by the difference.
 func (s *Store) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, error) {
 	if near := s.snapshots.find(commit); near != nil {
-		snapshot, _, err := s.Advance(ctx, near, commit)
-		return snapshot, err
+		// Any other error may mean that the nearby commit was on no branch, and has been collected.
+		if snapshot, _, err := s.Advance(ctx, near, commit); err == nil || errors.Is(err, ErrInvalid) {
+			return snapshot, err
+		}
 	}
 	if !isHash(commit) {
 		return nil, fmt.Errorf("commit %q: %w", commit, ErrNotFound)

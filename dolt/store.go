@@ -50,6 +50,7 @@ type Location struct {
 type Store struct {
 	db     *sql.DB
 	shared bool
+	dir    string // of embedded databases
 
 	// The embedded driver never reuses a pooled connection, so the store keeps its own.
 	idle chan *sql.Conn
@@ -93,7 +94,7 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.db = sql.OpenDB(connector)
+		s.db, s.dir = sql.OpenDB(connector), dir
 	}
 	if err := s.db.PingContext(context.WithoutCancel(ctx)); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening Dolt: %w", err), s.db.Close())

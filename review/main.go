@@ -12,8 +12,12 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// maxStaleness is how long a shared database may go unasked before main is confirmed again.
-const maxStaleness = 500 * time.Millisecond
+const (
+	// maxStaleness is how long a shared database may go unasked before main is confirmed again.
+	maxStaleness = 500 * time.Millisecond
+	// confirmTimeout is how long it then has to answer.
+	confirmTimeout = 2 * time.Second
+)
 
 // ErrUnconfirmed means that nobody knows whether the policy in memory is still main's.
 var ErrUnconfirmed = errors.New("the policy on main cannot be confirmed")
@@ -32,6 +36,8 @@ type Main struct {
 	mu        sync.Mutex
 	seen      string // the head that was last judged
 	fault     error
+	failure   error // of the last attempt to read the head
+	failed    time.Time
 	listeners []func(*rules.Snapshot)
 }
 
@@ -50,10 +56,24 @@ func OpenMain(ctx context.Context, store *dolt.Store, trust Trust, verified stri
 // Snapshot returns the policy to serve. On a shared database it is at most half
 // a second old, or else it is ErrUnconfirmed.
 func (m *Main) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
-	if confirmed := m.confirmed.Load(); confirmed == 0 || m.store.Shared() && time.Since(time.Unix(0, confirmed)) > maxStaleness {
-		return m.Refresh(ctx)
+	if m.fresh() {
+		return m.snapshot.Load(), nil
 	}
-	return m.snapshot.Load(), nil
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// Callers queue here while a server hangs. They share one attempt's answer.
+	switch {
+	case m.fresh():
+		return m.snapshot.Load(), nil
+	case m.failure != nil && time.Since(m.failed) < maxStaleness:
+		return nil, m.failure
+	}
+	return m.refresh(context.WithoutCancel(ctx))
+}
+
+func (m *Main) fresh() bool {
+	confirmed := m.confirmed.Load()
+	return confirmed != 0 && (!m.store.Shared() || time.Since(time.Unix(0, confirmed)) <= maxStaleness)
 }
 
 // Doubt makes the next Snapshot look at main again.
@@ -78,13 +98,25 @@ func (m *Main) OnChange(listener func(*rules.Snapshot)) {
 func (m *Main) Refresh(ctx context.Context) (*rules.Snapshot, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	asked := time.Now()
-	head, err := m.store.BranchHead(ctx, dolt.Main)
+	return m.refresh(ctx)
+}
+
+func (m *Main) refresh(ctx context.Context) (*rules.Snapshot, error) {
+	asked, asking := time.Now(), ctx
+	if m.store.Shared() {
+		var cancel context.CancelFunc
+		asking, cancel = context.WithTimeout(ctx, confirmTimeout)
+		defer cancel()
+	}
+	head, err := m.store.BranchHead(asking, dolt.Main)
 	if err == nil && head != m.seen {
 		err = m.advance(ctx, head)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+	if m.failure = nil; err != nil {
+		if err = fmt.Errorf("%w: %w", ErrUnconfirmed, err); ctx.Err() == nil {
+			m.failure, m.failed = err, time.Now()
+		}
+		return nil, err
 	}
 	m.confirmed.Store(asked.UnixNano())
 	return m.snapshot.Load(), nil

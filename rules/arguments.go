@@ -21,12 +21,13 @@ import (
 
 // Limits on the arguments of one call.
 const (
-	MaxArgumentBytes = 4 << 20
-	MaxArgumentDepth = 64
-	MaxRecordedBytes = 128 << 10 // of all the kept arguments together
-	MaxToolIDBytes   = 200
-	maxNumberBytes   = 400
-	maxFieldBytes    = 100
+	MaxArgumentBytes  = 4 << 20
+	MaxArgumentValues = 200_000 // decoded, each takes far more memory than its text
+	MaxArgumentDepth  = 64
+	MaxRecordedBytes  = 128 << 10 // of all the kept arguments together
+	MaxToolIDBytes    = 200
+	maxNumberBytes    = 400
+	maxFieldBytes     = 100
 )
 
 // wholeArguments is the field of a fault that no single argument has.
@@ -92,6 +93,7 @@ type jsonObject = map[string]any
 // upstream cannot read one text in two ways.
 type argumentReader struct {
 	decoder jsontext.Decoder
+	values  int
 	secret  bool
 	miscase *Fault
 
@@ -115,7 +117,7 @@ func (r *argumentReader) digest(key, text []byte) (digest Digest) {
 
 func (r *argumentReader) readAll(arguments []byte, keys *keyTree) (jsonObject, *Fault) {
 	r.decoder.Reset(bytes.NewBuffer(arguments))
-	r.secret, r.miscase = false, nil
+	r.values, r.secret, r.miscase = 0, false, nil
 	if len(arguments) > MaxArgumentBytes {
 		return nil, &Fault{Field: wholeArguments, Fix: fmt.Sprintf("they are over %d MiB; send less", MaxArgumentBytes>>20)}
 	}
@@ -160,6 +162,9 @@ func fieldAt(path []string) string {
 func (r *argumentReader) read(keys *keyTree) (any, error) {
 	if r.decoder.StackDepth() > MaxArgumentDepth {
 		return nil, fmt.Errorf("values nest more than %d deep; flatten them", MaxArgumentDepth)
+	}
+	if r.values++; r.values > MaxArgumentValues {
+		return nil, fmt.Errorf("they hold over %d values; split the call", MaxArgumentValues)
 	}
 	token, err := r.decoder.ReadToken()
 	if err != nil {

@@ -237,8 +237,11 @@ func (w *world) serve(args ...string) *server {
 		w.t.Fatal(err)
 	}
 	w.t.Cleanup(func() {
-		if err := s.stop(os.Interrupt); err != nil || w.t.Failed() {
-			w.t.Errorf("the daemon ended with %v:\n%s", err, s.log.String())
+		if err := s.stop(os.Interrupt); err != nil {
+			w.t.Errorf("the daemon ended with %v", err)
+		}
+		if w.t.Failed() {
+			w.t.Log(s.log.String())
 		}
 	})
 	w.server = s

@@ -118,6 +118,10 @@ func errorReply(err error) *Error {
 		return &Error{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over %d KiB; send less", tooLarge.Limit>>10)}
 	case errors.As(err, &invalid):
 		return badRequest("%v", err)
+	case errors.Is(err, grants.ErrFlood):
+		return &Error{http.StatusTooManyRequests, "too_many_calls", err.Error()}
+	case errors.Is(err, dolt.ErrDiskFull):
+		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon's disk is full, so nothing can be recorded and nothing may run; tell its operator"}
 	case errors.Is(err, ledger.ErrUnavailable) || errors.Is(err, review.ErrUnconfirmed):
 		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon cannot reach or write its database, so nothing may run; try again shortly"}
 	case errors.Is(err, rules.ErrRefused):
@@ -142,7 +146,8 @@ func decode(r *http.Request, body any, options ...json.Options) error {
 func readBody(r *http.Request) ([]byte, error) {
 	text, err := io.ReadAll(r.Body)
 	var tooLarge *http.MaxBytesError
-	if err != nil && !errors.As(err, &tooLarge) {
+	var refused *Error
+	if err != nil && !errors.As(err, &tooLarge) && !errors.As(err, &refused) {
 		return nil, badRequest("the body did not arrive whole: %v", err)
 	}
 	if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(bytes.TrimSpace(text)) == 0 {

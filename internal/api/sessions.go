@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -63,7 +64,7 @@ type HealthReply struct {
 
 func (s *Server) health(w http.ResponseWriter, r *http.Request) {
 	main, err := s.App.Main(r.Context())
-	if err != nil {
+	if err = errors.Join(err, s.App.Store.CheckSpace()); err != nil {
 		s.Fail(w, r, err)
 		return
 	}

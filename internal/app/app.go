@@ -61,9 +61,10 @@ type App struct {
 }
 
 // Open opens the repository in a folder, or returns ErrBusy.
-func Open(ctx context.Context, repo string) (*App, error) { return openHome(ctx, HomeOf(repo)) }
+func Open(ctx context.Context, repo string) (*App, error) { return openHome(ctx, HomeOf(repo), false) }
 
-func openHome(ctx context.Context, home Home) (*App, error) {
+// openHome opens a repository. With beside, one on a server opens although another process holds its lock.
+func openHome(ctx context.Context, home Home, beside bool) (*App, error) {
 	a := &App{Home: home, Broker: newBroker(), Log: slog.New(slog.DiscardHandler)}
 	var err error
 	if a.Config, err = a.Home.config(); err != nil {
@@ -73,7 +74,7 @@ func openHome(ctx context.Context, home Home) (*App, error) {
 	a.lock = flock.New(a.Home.Path(lockFile))
 	if locked, err := a.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("locking the repository: %w", err)
-	} else if !locked {
+	} else if !locked && (!beside || a.Config.DSN == "") {
 		return nil, ErrBusy
 	}
 	if err := a.open(ctx); err != nil {
@@ -84,8 +85,10 @@ func openHome(ctx context.Context, home Home) (*App, error) {
 
 func (a *App) open(ctx context.Context) (err error) {
 	// A daemon that was killed left this behind, and its port may be anyone's by now.
-	if err := os.Remove(a.Home.Path(controlFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if a.lock.Locked() {
+		if err := os.Remove(a.Home.Path(controlFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	a.pins.Main = a.Config.First
 	if err := a.Home.read(pinsFile, &a.pins); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -179,9 +182,14 @@ func (a *App) At(ctx context.Context, ref string) (*rules.Snapshot, error) {
 	return snapshot, err
 }
 
-// Close signs a checkpoint if the ledger has grown, and releases the repository.
+// Close signs a checkpoint and collects garbage, if either is due, and releases the repository.
 func (a *App) Close() error {
-	return errors.Join(a.Checkpoint(context.Background()), a.release())
+	ctx := context.Background()
+	err := a.Checkpoint(ctx)
+	if _, collectErr := a.Store.Collect(ctx, CollectIdle); !errors.Is(collectErr, dolt.ErrDiskFull) { // reading still works on a full disk
+		err = errors.Join(err, collectErr)
+	}
+	return errors.Join(err, a.release())
 }
 
 func (a *App) release() (err error) {

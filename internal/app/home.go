@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,6 +28,9 @@ const (
 	// OwnerKeyFile is the key that init makes for a starter policy when there is no other.
 	OwnerKeyFile = "owner_key"
 )
+
+// DSNVariable names the environment variable that overrides a repository's DSN, as after a failover.
+const DSNVariable = "SMCTL_DSN"
 
 // homeFormat is the version of these files.
 const homeFormat = 1
@@ -64,6 +68,8 @@ func (h Home) config() (Config, error) {
 		err = fmt.Errorf("%s holds no ScopeMemory repository; run `smctl init` there, or name another with --repo", filepath.Dir(string(h)))
 	case err == nil && config.Format > homeFormat:
 		err = fmt.Errorf("the repository has format %d, and this smctl reads up to %d; upgrade smctl", config.Format, homeFormat)
+	case config.DSN != "":
+		config.DSN = cmp.Or(os.Getenv(DSNVariable), config.DSN)
 	}
 	return config, err
 }

@@ -107,7 +107,8 @@ const (
 // If another command holds it, it waits.
 func (c *Client) send(ctx context.Context, call *control.Call) (jsontext.Value, error) {
 	for waited := time.Duration(0); ; waited += lockPoll {
-		a, err := Open(ctx, c.Repo)
+		// On a server there is no need to wait, once it is clear that no daemon answers.
+		a, err := openHome(ctx, HomeOf(c.Repo), waited > 0)
 		if err == nil {
 			result, err := a.Handle(ctx, call)
 			return result, errors.Join(err, a.Close())
@@ -132,10 +133,10 @@ func (c *Client) send(ctx context.Context, call *control.Call) (jsontext.Value, 
 }
 
 // OpenToServe opens a repository for a daemon. It waits for a command that holds
-// the repository, and returns ErrBusy if a daemon does.
+// an embedded repository, and returns ErrBusy if a daemon does.
 func OpenToServe(ctx context.Context, repo string) (*App, error) {
 	for sightings := 0; ; {
-		a, err := Open(ctx, repo)
+		a, err := openHome(ctx, HomeOf(repo), true)
 		if !errors.Is(err, ErrBusy) {
 			return a, err
 		}
@@ -165,6 +166,9 @@ func (a *App) Handle(ctx context.Context, call *control.Call) (jsontext.Value, e
 // AcceptCommands lets the CLI work through this process. The function that it
 // returns serves commands until its context ends.
 func (a *App) AcceptCommands() (serve func(context.Context), err error) {
+	if !a.lock.Locked() { // the process that holds the lock has the file
+		return func(context.Context) {}, nil
+	}
 	server, err := control.Listen()
 	if err != nil {
 		return nil, err

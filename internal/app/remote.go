@@ -115,7 +115,7 @@ func Clone(ctx context.Context, repo string, remote dolt.Remote, first string) (
 		if err := draft.write(configFile, Config{Format: homeFormat, First: found}); err != nil {
 			return err
 		}
-		a, err := openHome(ctx, draft)
+		a, err := openHome(ctx, draft, false)
 		if err != nil {
 			return fmt.Errorf("the remote holds no repository that can be read: %w", err)
 		}

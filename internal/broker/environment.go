@@ -47,7 +47,7 @@ func (e Environment) values() []string {
 func Withhold(environ []string) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return secrets.IsDaemonVariable(name) || name == "SMCTL_KEY" || strings.HasPrefix(name, "SMCTL_GITHUB_") || strings.HasPrefix(name, "SMCTL_OIDC_")
+		return secrets.IsDaemonVariable(name) || name == "SMCTL_KEY" || strings.HasPrefix(name, "SMCTL_GITHUB_")
 	})
 }
 

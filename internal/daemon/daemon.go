@@ -55,6 +55,7 @@ var features = []func(*Daemon) error{
 	sealProcess,
 	loadCommands,
 	mountREST,
+	mountMetrics,
 	mountOAuth,
 	mountConsole,
 	mountGateway,
@@ -125,7 +126,7 @@ func (d *Daemon) start() error {
 	}
 	d.Go(serveCommands)
 	d.server = &http.Server{
-		Handler: guarded, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		Handler: limitBodies(guarded), ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return d.ctx },
 		ErrorLog:    slog.NewLogLogger(d.Log.Handler(), slog.LevelWarn),
 	}
@@ -143,6 +144,7 @@ func (d *Daemon) listen() (net.Listener, error) {
 		return nil, fmt.Errorf("%w; name another host:port with --listen", err)
 	}
 	scheme := "http://"
+	listener = limitListener(listener)
 	if d.TLSCert != "" || d.TLSKey != "" {
 		certificate, err := tls.LoadX509KeyPair(d.TLSCert, d.TLSKey)
 		if err != nil {

@@ -26,6 +26,7 @@ type Service struct {
 	Keys   *identity.Keys
 
 	matcher atomic.Pointer[cachedMatcher]
+	crowd   crowd
 }
 
 type cachedMatcher struct {
@@ -94,6 +95,16 @@ func (s *Service) View(ctx context.Context, sessionID string, look func(*Scene) 
 
 // update runs a ledger job on a session. The job may run more than once.
 func (s *Service) update(ctx context.Context, sessionID string, run func(*ledger.Tx, *Scene) error) error {
+	root := rules.RootOf(sessionID)
+	defer s.crowd.leave(root)
+	if !s.crowd.enter(root) {
+		return ErrFlood
+	}
+	return s.updateAnyway(ctx, sessionID, run)
+}
+
+// updateAnyway is update for what a flooding session must not be able to put off, such as its revocation.
+func (s *Service) updateAnyway(ctx context.Context, sessionID string, run func(*ledger.Tx, *Scene) error) error {
 	return s.caughtUp(ctx, func() error {
 		return s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 			snapshot, err := s.Gate.Main.Snapshot(ctx)

@@ -65,7 +65,7 @@ func (s *Service) Child(ctx context.Context, parentID, agent string, scopes rule
 // behalf of someone whom the caller has found entitled. Stopping a root session
 // for good also closes its open requests.
 func (s *Service) SetStatus(ctx context.Context, id string, status rules.Status, by string) error {
-	err := s.update(ctx, rules.RootOf(id), func(tx *ledger.Tx, scene *Scene) error {
+	err := s.updateAnyway(ctx, rules.RootOf(id), func(tx *ledger.Tx, scene *Scene) error {
 		tree := scene.State
 		current := tree.Status(id, scene.Now)
 		switch isSession := tree.Session(id) != nil; {

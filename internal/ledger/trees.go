@@ -81,8 +81,13 @@ func (w *Writer) tree(ctx context.Context, root string) (*State, error) {
 
 // stored returns a subject's records up to the durable head. Later ones arrive by catching up.
 func (w *Writer) stored(ctx context.Context, subject string) ([]*proofs.Record, error) {
+	ctx, cancel := w.bounded(ctx, readTimeout)
+	defer cancel()
 	records, err := w.store.Records(ctx, subject)
-	return w.upToDurable(records), err
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return w.upToDurable(records), nil
 }
 
 func (w *Writer) upToDurable(records []*proofs.Record) []*proofs.Record {

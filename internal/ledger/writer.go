@@ -24,12 +24,13 @@ import (
 const (
 	maxBatchJobs = 256
 	queueSize    = 4096
-	// writeTimeout bounds one batch, with its retries.
+	// writeTimeout bounds one batch, with its retries, and readTimeout the loading of one tree.
 	writeTimeout = 10 * time.Second
+	readTimeout  = 5 * time.Second
 )
 
 // ErrUnavailable means that a record could not be made durable, so what it was for must not happen.
-var ErrUnavailable = errors.New("the ledger cannot be written")
+var ErrUnavailable = errors.New("the ledger is unavailable")
 
 // Writer appends to the ledger. It is safe for concurrent use.
 type Writer struct {
@@ -45,6 +46,7 @@ type Writer struct {
 	// uncertain is set after a failed write, which may have landed or lost to a rival's.
 	uncertain bool
 	refusal   error
+	observer  func(took time.Duration, err error)
 	clock     rules.Time
 	trees     treeCache
 	listeners map[*func(*proofs.Record)]bool
@@ -83,6 +85,16 @@ func (w *Writer) Refuse(err error) {
 	defer w.mu.Unlock()
 	w.refusal = err
 }
+
+// Observe has a function told of each write. It must not block.
+func (w *Writer) Observe(observer func(took time.Duration, err error)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.observer = observer
+}
+
+// Wrote reports whether a record is this writer's own, and not another daemon's.
+func (w *Writer) Wrote(record *proofs.Record) bool { return record.Writer == w.id }
 
 // Head returns the end of what is known to be stored.
 func (w *Writer) Head() proofs.Head {
@@ -149,18 +161,28 @@ func (w *Writer) loop() {
 	}
 }
 
+// bounded gives up on a server that does not answer. Embedded databases may
+// pause for a collection, but always go on.
+func (w *Writer) bounded(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if !w.store.Shared() {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, timeout)
+}
+
 // commit runs the jobs and stores their records, again and again while rivals win.
 func (w *Writer) commit(batch []*job) error {
-	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	ctx, cancel := w.bounded(context.Background(), writeTimeout)
 	defer cancel()
 	for attempt := 0; ; attempt++ {
 		tx, err := w.prepare(ctx, batch)
 		if err != nil || len(tx.entries) == 0 {
 			return err
 		}
+		began := time.Now()
 		err = w.store.Append(ctx, tx.entries)
-		w.settle(tx, err)
-		if !errors.Is(err, dolt.ErrConflict) || ctx.Err() != nil {
+		w.settle(tx, time.Since(began), err)
+		if !errors.Is(err, dolt.ErrConflict) || ctx.Err() != nil || !w.store.Shared() {
 			return err
 		}
 		if attempt > 0 {
@@ -201,9 +223,12 @@ func runGuarded(run func(*Tx) error, tx *Tx) (err error) {
 }
 
 // settle announces a stored batch, or forgets all that a failed one did to the state.
-func (w *Writer) settle(tx *Tx, err error) {
+func (w *Writer) settle(tx *Tx, took time.Duration, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.observer != nil && !errors.Is(err, dolt.ErrConflict) {
+		w.observer(took, err)
+	}
 	if err != nil {
 		for _, entry := range tx.entries {
 			w.trees.forget(entry.Subject)

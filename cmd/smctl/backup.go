@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/review/report"
+)
+
+func init() {
+	register(groupOperate, (*cli).backupCommand, (*cli).restoreCommand, (*cli).moveCommand, (*cli).collectCommand)
+}
+
+func (c *cli) backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup DIR",
+		Short: "Copy the whole repository into a folder",
+		Long: `Copy both databases and the repository's secret, while the daemon keeps serving.
+Backing up into the same folder again copies only what is new. Guard it as you do .smctl.`,
+		Example: "  smctl backup /var/backups/scopememory",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir, err := filepath.Abs(args[0])
+			if err != nil {
+				return err
+			}
+			return perform(c, cmd, app.Backup, dir, func(p *printer, copied app.Copied) {
+				p.line("Backed up commit %s and %d records to %s. It holds the repository's secret.", short(copied.Commit), copied.Records, args[0])
+			})
+		},
+	}
+}
+
+func (c *cli) restoreCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "restore DIR",
+		Short:   "Make a repository from a backup",
+		Long:    "Make a new, embedded repository from a backup. Sessions that were live are ended, so that no spent grant comes back.",
+		Example: "  smctl restore /var/backups/scopememory --repo /srv/scopememory",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			copied, err := app.Restore(cmd.Context(), c.repo(), args[0])
+			if err != nil {
+				return err
+			}
+			return c.show(copied, func(p *printer) {
+				p.line("Restored commit %s and %d records, and ended %s.", short(copied.Commit), copied.Records, report.Count(copied.Ended, "live session"))
+				p.line("Next: `smctl verify`. Then merge again, and revoke again, whatever came after the backup.")
+			})
+		},
+	}
+}
+
+func (c *cli) moveCommand() *cobra.Command {
+	var dsn, via string
+	cmd := &cobra.Command{
+		Use:   "move --dsn DSN",
+		Short: "Move the repository to a dolt sql-server",
+		Long: `Copy both databases, with all their history, to an empty dolt sql-server, and use it
+from then on. Stop the daemon first. Any number of daemons can then serve the repository.`,
+		Example: `  smctl move --dsn 'root@tcp(127.0.0.1:3306)/'
+  SMCTL_DSN='smctl:PASSWORD@tcp(dolt.example.com:3306)/?tls=true' smctl move --via file:///mnt/shared/move`,
+		Args: positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if dsn = cmp.Or(dsn, os.Getenv(app.DSNVariable)); dsn == "" {
+				return errors.New("name the server with --dsn or " + app.DSNVariable)
+			}
+			copied, err := app.Move(cmd.Context(), c.repo(), dsn, via)
+			if err != nil {
+				return err
+			}
+			return c.show(copied, func(p *printer) {
+				p.line("Moved commit %s and %d records to the server.", short(copied.Commit), copied.Records)
+				p.line("Next: `smctl verify`, then remove the old databases in %s.", app.HomeOf(c.repo()).Path(app.MovedName))
+			})
+		},
+	}
+	cmd.Flags().StringVar(&dsn, "dsn", "", "the server's MySQL `DSN` (or "+app.DSNVariable+")")
+	cmd.Flags().StringVar(&via, "via", "", "a Dolt `URL` that this machine can write and the server can read (default: a temporary folder)")
+	return cmd
+}
+
+func (c *cli) collectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "gc",
+		Short:   "Free disk space now",
+		Long:    "Collect Dolt's garbage. The daemon and the commands do this by themselves as it builds up.",
+		Example: "  smctl gc",
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return perform(c, cmd, app.Collect, app.None{}, func(p *printer, result app.Collected) {
+				p.line("The databases take %.1f MiB; they took %.1f MiB.", float64(result.After)/(1<<20), float64(result.Before)/(1<<20))
+			})
+		},
+	}
+}

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func TestFullDisk(t *testing.T) {
+	t.Parallel()
+	w := &world{t: t, dir: t.TempDir()}
+	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", w.dir).CombinedOutput(); err != nil {
+		t.Skipf("this needs the right to mount a small disk: %s", output)
+	}
+	t.Cleanup(func() { must(0, exec.Command("umount", "--lazy", w.dir).Run()) })
+	writeExample(w.dir, nil)
+	w.ok("reviewer", "init", "--policy", w.path("policy"))
+	w.serve()
+	_, token := w.delegate()
+	w.authorize(token, "linear.create_issue", newIssue, rules.AutoApprove)
+
+	if os.WriteFile(w.path("filler"), make([]byte, 64<<20), 0o600) == nil {
+		t.Fatal("the disk did not fill")
+	}
+	for range 5 {
+		if status, reply := w.api(token, "POST /v1/authorize", issueCall); status != http.StatusServiceUnavailable || !strings.Contains(reply.get("message"), "disk is full") {
+			t.Fatalf("on a full disk: status %d: %s", status, reply)
+		}
+	}
+	if w.healthy() {
+		t.Error("the daemon says that it is ready")
+	}
+	must(0, os.Remove(w.path("filler")))
+	if ran := w.flood(5, token, "linear.create_issue", newIssue, func() {}); ran != 2 {
+		t.Errorf("%d calls ran afterwards; the refused ones should have spent nothing", ran)
+	}
+	w.ok("reviewer", "verify")
+}
+
+func TestGreedyAndSlowCallers(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.serve()
+	_, token := w.delegate()
+	call := func(arguments string) string { return `{"tool":"linear.search_issues","arguments":` + arguments + `}` }
+
+	// Callers that stop half-way hold up nobody.
+	for _, start := range []string{"POST /v1/auth", "POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + token + "\r\nContent-Length: 4000000\r\n\r\n{"} {
+		for range 50 {
+			conn := must(net.Dial("tcp", strings.TrimPrefix(w.server.URL, "http://")))
+			defer conn.Close()
+			must(io.WriteString(conn, start))
+		}
+	}
+	w.authorize(token, "linear.search_issues", searchSales, rules.AutoApprove)
+
+	deep := func(n int) string {
+		return `{"team":"SALES","x":` + strings.Repeat("[", n) + strings.Repeat("]", n) + "}"
+	}
+	w.authorize(token, "linear.search_issues", deep(rules.MaxArgumentDepth+1), rules.Repair)
+	if status, reply := w.api(token, "POST /v1/authorize", call(deep(1_000_000))); status != http.StatusBadRequest {
+		t.Errorf("a body nested a million deep: status %d: %.200s", status, reply)
+	}
+	conn := must(net.Dial("tcp", strings.TrimPrefix(w.server.URL, "http://")))
+	defer conn.Close()
+	go fmt.Fprintf(conn, "POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: 1000000000\r\n\r\n%s", token, make([]byte, 5<<20))
+	if line := must(bufio.NewReader(conn).ReadString('\n')); !strings.Contains(line, "413") {
+		t.Errorf("a body of a gigabyte: %s", line)
+	}
+
+	// Each of a flood of large bodies is decided or turned away, and the daemon's memory stays bounded.
+	large := call(`{"team":"SALES","x":[` + strings.Repeat("0,", 2_000_000) + "0]}")
+	var callers sync.WaitGroup
+	var answered atomic.Int64
+	for range 40 {
+		callers.Go(func() {
+			if status, _, _ := send(t.Context(), http.MethodPost, w.server.URL+"/v1/authorize", token, large); status == http.StatusOK || status == http.StatusTooManyRequests {
+				answered.Add(1)
+			}
+		})
+	}
+	callers.Wait()
+	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.server.process.Process.Pid)); err == nil {
+		var peakKiB int
+		_, after, _ := strings.Cut(string(status), "VmHWM:")
+		if must(fmt.Sscan(after, &peakKiB)); peakKiB > 768<<10 || answered.Load() == 0 {
+			t.Errorf("the daemon took %d MiB, and answered %d", peakKiB>>10, answered.Load())
+		}
+	}
+	w.authorize(token, "linear.create_issue", newIssue, rules.AutoApprove)
+	if _, metrics := w.api("", "GET /metrics", ""); !strings.Contains(string(metrics), `scopememory_decisions_total{decision="AUTO_APPROVE_EPHEMERAL_GRANT"} 2`) {
+		t.Errorf("metrics:\n%s", []byte(metrics))
+	}
+}
+
+func TestBackupRestoreAndCollection(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.serve()
+	_, token := w.delegate()
+	w.propose("sales-rep", "open", searches(21))
+	w.ok("reviewer", "approve", "open")
+	w.land("other", editStep("partner-update", 0, func(s *rules.Step) { s.Calls = 2 }))
+	w.ok("reviewer", "diff", "open") // which leaves a commit that is on no branch
+	w.ok("reviewer", "backup", w.path("backup"))
+
+	// Collection and a second backup run amid calls, and lose none.
+	ran := make(chan int)
+	go func() { ran <- w.flood(200, token, "linear.search_issues", searchSales, func() {}) }()
+	w.ok("reviewer", "gc")
+	w.ok("reviewer", "backup", w.path("backup"))
+	if total := <-ran; total != 20 {
+		t.Errorf("%d calls ran on a budget of 20", total)
+	}
+	w.ok("reviewer", "gc")
+	w.ok("reviewer", "backup", w.path("backup"))
+	for _, dir := range []string{w.path("keys"), string(app.HomeOf(w.dir))} {
+		if status, _, _ := w.smctl("reviewer", "backup", dir); status != exitError {
+			t.Errorf("backing up over %s: exit status %d", dir, status)
+		}
+	}
+
+	restored := &world{t: t, dir: t.TempDir()}
+	must(0, os.Symlink(w.path("keys"), restored.path("keys")))
+	if status, _, _ := restored.smctl("reviewer", "restore", w.path("policy")); status != exitError {
+		t.Errorf("restoring from what is no backup: exit status %d", status)
+	}
+	restored.ok("reviewer", "restore", w.path("backup"))
+	if decisions := restored.ok("reviewer", "verify").get("decisions"); decisions != "200" {
+		t.Errorf("%s decisions came back, of 200", decisions)
+	}
+	restored.ok("reviewer", "merge", "open")
+	restored.serve()
+	restored.authorize(token, "linear.create_issue", newIssue, rules.Deny)
+}

@@ -1,0 +1,141 @@
+package dolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dolthub/dolt/go/store/chunks"
+	"golang.org/x/sys/unix"
+)
+
+var databases = []string{"ledger", "policy"}
+
+// MinFreeBytes is the disk space below which embedded databases take no writes.
+// Dolt does not survive a write that fails half-way without being opened again.
+const MinFreeBytes = 16 << 20
+
+// ErrDiskFull means that there is too little space left to write.
+var ErrDiskFull = fmt.Errorf("the repository's disk has under %d MiB free; free some", MinFreeBytes>>20)
+
+// CheckSpace returns ErrDiskFull if embedded databases should not be written now.
+func (s *Store) CheckSpace() error { return s.needSpace(MinFreeBytes) }
+
+func (s *Store) needSpace(bytes int64) error {
+	var disk unix.Statfs_t
+	if !s.shared && unix.Statfs(s.dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < uint64(bytes) {
+		return ErrDiskFull
+	}
+	return nil
+}
+
+// CommitLedger makes a Dolt commit of the ledger, if it has grown. Records are
+// durable without one; it is for remotes, and lets collection skip what is old.
+func (s *Store) CommitLedger(ctx context.Context) error {
+	if err := s.CheckSpace(); err != nil {
+		return err
+	}
+	return s.on(ctx, "ledger", session.commitLedger)
+}
+
+func (q session) commitLedger() error {
+	return q.exec("CALL DOLT_COMMIT('-A', '--skip-empty', '--author', ?, '-m', 'Add records')", committerName+" <"+committerEmail+">")
+}
+
+// journalSize is how much a database has written since its garbage was last collected.
+func (s *Store) journalSize(database string) int64 {
+	info, err := os.Stat(filepath.Join(s.dir, database, ".dolt", "noms", chunks.JournalFileID))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// Collect frees the disk space of each embedded database that has written at
+// least some bytes since it last did. Every query waits meanwhile. It reports
+// whether it collected any. A server collects by itself.
+func (s *Store) Collect(ctx context.Context, written int64) (collected bool, err error) {
+	for _, database := range databases {
+		if size := s.journalSize(database); !s.shared && size >= written {
+			// What is live is copied before the journal goes. That is a small part of it.
+			if err := s.needSpace(min(size/4, MinFreeBytes)); err != nil {
+				return collected, err
+			}
+			if err := s.collect(context.WithoutCancel(ctx), database); err != nil {
+				return collected, fmt.Errorf("collecting the %s's garbage: %w", database, err)
+			}
+			collected = true
+		}
+	}
+	return collected, nil
+}
+
+// collect needs every other connection closed: the embedded driver does not tell the collector about them.
+func (s *Store) collect(ctx context.Context, database string) error {
+	s.inUse.Lock()
+	defer s.inUse.Unlock()
+	s.dropIdle()
+	conn, err := s.connect(ctx, database)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	q := session{ctx, conn}
+	if database == "ledger" {
+		if err := q.commitLedger(); err != nil {
+			return err
+		}
+	}
+	return q.exec("CALL DOLT_GC()")
+}
+
+// DiskUse returns the bytes that the embedded databases take.
+func (s *Store) DiskUse() (total int64, err error) {
+	for _, database := range databases {
+		err = errors.Join(err, filepath.Walk(filepath.Join(s.dir, database), func(_ string, info os.FileInfo, err error) error {
+			if err == nil && !info.IsDir() {
+				total += info.Size()
+			}
+			return err
+		}))
+	}
+	return total, err
+}
+
+// Backup copies both databases, with all their branches, to a Dolt URL such as
+// file:///backups/today. On a server, the server resolves it. The ledger goes
+// first, so that the policy's copy has every commit that its copy cites.
+func (s *Store) Backup(ctx context.Context, url string) error {
+	for _, database := range databases {
+		err := s.on(ctx, database, func(q session) error {
+			return q.exec("CALL DOLT_BACKUP('sync-url', ?)", strings.TrimSuffix(url, "/")+"/"+database)
+		})
+		if err != nil {
+			return fmt.Errorf("copying the %s to %s: %w", database, url, err)
+		}
+	}
+	return nil
+}
+
+// Restore makes both databases from a backup. Neither may exist yet, and if it fails, neither does.
+func (s *Store) Restore(ctx context.Context, url string) error {
+	return s.on(ctx, "", func(q session) error {
+		for _, database := range databases {
+			var name string
+			if err := q.one("SHOW DATABASES LIKE '"+database+"'", nil, &name); err == nil {
+				return fmt.Errorf("the server has a database named %s already; use an empty server", database)
+			} else if !errors.Is(err, ErrNotFound) {
+				return err
+			}
+		}
+		for _, database := range databases {
+			if err := q.exec("CALL DOLT_BACKUP('restore', ?, ?)", strings.TrimSuffix(url, "/")+"/"+database, database); err != nil {
+				return errors.Join(fmt.Errorf("reading the %s from %s: %w", database, url, err), q.exec("DROP DATABASE IF EXISTS ledger"))
+			}
+		}
+		return nil
+	})
+}
