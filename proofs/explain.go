@@ -66,8 +66,12 @@ func Prove(snapshot *rules.Snapshot, tree *rules.Tree, session *rules.Session, c
 const OtherTeam = "(another team)"
 
 // ForAgent removes what the proof says about teams that its user is not in.
-func (p *Proof) ForAgent(policy *rules.Policy) {
-	own := policy.Users[p.Session.User].Teams
+func (p *Proof) ForAgent(policy *rules.Policy) { p.hideAllBut(policy.Users[p.Session.User].Teams) }
+
+// ForTeam removes what the proof says about the resources of teams other than its session's.
+func (p *Proof) ForTeam() { p.hideAllBut(rules.Set{p.Session.Team}) }
+
+func (p *Proof) hideAllBut(own rules.Set) {
 	var hidden, renamed []string
 	for _, target := range p.targets {
 		for _, team := range target.Teams {
@@ -95,13 +99,17 @@ func (p *Proof) ForAgent(policy *rules.Policy) {
 		return lines
 	}
 	p.Derivations, p.RuleError = clean(p.Derivations), rename.Replace(p.RuleError)
-	p.ContextPath = PathForAgent(policy, p.Session, p.ContextPath)
+	p.ContextPath = hideInPath(p.ContextPath, p.Session.Team, own)
 }
 
 // PathForAgent hides, in place, the teams of a context path that the session's user is not in.
 func PathForAgent(policy *rules.Policy, session *rules.Session, path []string) []string {
+	return hideInPath(path, session.Team, policy.Users[session.User].Teams)
+}
+
+func hideInPath(path []string, sessionTeam string, own rules.Set) []string {
 	for i, node := range path {
-		if team, isTeam := strings.CutPrefix(node, "team:"); isTeam && team != session.Team && !policy.Users[session.User].Teams.Has(team) {
+		if team, isTeam := strings.CutPrefix(node, "team:"); isTeam && team != sessionTeam && !own.Has(team) {
 			path[i] = "team:" + OtherTeam
 		}
 	}

@@ -88,6 +88,17 @@ func words(text string) []word {
 	return all
 }
 
+// Terms returns the stems of a text's meaningful words, each once: what a search index needs.
+func Terms(text string) []string {
+	found := words(text)
+	stems := make([]string, len(found))
+	for i, w := range found {
+		stems[i] = w.stem
+	}
+	slices.Sort(stems)
+	return slices.Compact(stems)
+}
+
 // quotedFields returns the length of the quotation that opens the fields, or 0.
 func quotedFields(fields []string) int {
 	const longest = 60

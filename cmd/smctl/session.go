@@ -66,10 +66,11 @@ func (c *cli) statusCommand(use, short, example string, status rules.Status) *co
 }
 
 func (c *cli) revokeCommand() *cobra.Command {
-	cmd := c.statusCommand("revoke ID", "Revoke a session or a grant", `  smctl revoke s6p3v0k8m1q2w3e4r
-  smctl revoke s6p3v0k8m1q2w3e4r-r1-g1`, rules.Revoked)
-	cmd.Long = `Revoke a session with all its descendants, or one grant. Revoking an automatic grant
-closes its recipe step for the rest of the session.`
+	cmd := c.statusCommand("revoke ID", "Revoke a session, a grant or an API key", `  smctl revoke s6p3v0k8m1q2w3e4r
+  smctl revoke s6p3v0k8m1q2w3e4r-r1-g1
+  smctl revoke key_4mz7qk2vxw3h`, rules.Revoked)
+	cmd.Long = `Revoke a session with all its descendants, one grant, or an API key. Revoking an
+automatic grant closes its recipe step for the rest of the session.`
 	return cmd
 }
 

@@ -16,6 +16,8 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/internal/memory"
+	"github.com/scopememory/scopememory/internal/scopes"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -34,11 +36,13 @@ func (s *Server) Mount(mux *http.ServeMux) {
 	mux.Handle("POST /v1/hook", s.forAgents(s.hook))
 	mux.Handle("POST /v1/exec", s.forAgents(s.exec))
 	mux.Handle("GET /v1/requests/{id}", s.forAgents(s.request))
-	mux.Handle("GET /v1/proofs/{id}", s.forAgents(s.proof))
+	mux.Handle("GET /v1/proofs/{id}", s.forCallers(s.proof))
+	mux.Handle("GET /v1/decisions", scoped(s, scopes.AuditRead, fromQuery, s.decisions))
 	mux.Handle("POST /v1/delegations", s.forAgents(s.delegate))
 	mux.Handle("GET /v1/session", s.forAgents(s.session))
 	mux.Handle("DELETE /v1/session", s.forAgents(s.endSession))
 	mux.Handle("POST /v1/session/token", s.forAgents(s.renew))
+	s.mountMemory(mux)
 }
 
 // Error is a reply that is not a success.
@@ -59,9 +63,19 @@ type route func(r *http.Request, caller app.Caller) (any, error)
 
 // forAgents admits the holders of delegation tokens.
 func (s *Server) forAgents(answer route) http.Handler {
+	return s.forCallers(func(r *http.Request, caller app.Caller) (any, error) {
+		if caller.Key != nil {
+			return nil, app.ErrNoDelegation
+		}
+		return answer(r, caller)
+	})
+}
+
+// forCallers admits API keys too.
+func (s *Server) forCallers(answer route) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var reply any
-		caller, err := s.App.Authenticate(r.Header.Get("Authorization"))
+		caller, err := s.App.Authenticate(r.Context(), r.Header.Get("Authorization"))
 		if err == nil {
 			r.Body = http.MaxBytesReader(w, r.Body, MaxBodyBytes)
 			reply, err = answer(r, caller)
@@ -116,6 +130,8 @@ func errorReply(err error) *Error {
 		return &Error{http.StatusUnauthorized, auth.Code, auth.Message}
 	case errors.As(err, &tooLarge):
 		return &Error{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over %d KiB; send less", tooLarge.Limit>>10)}
+	case errors.Is(err, memory.ErrInvalidQuery):
+		return &Error{http.StatusBadRequest, "invalid_query", err.Error()}
 	case errors.As(err, &invalid):
 		return badRequest("%v", err)
 	case errors.Is(err, grants.ErrFlood):
@@ -126,7 +142,7 @@ func errorReply(err error) *Error {
 		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon cannot reach or write its database, so nothing may run; try again shortly"}
 	case errors.Is(err, rules.ErrRefused):
 		return &Error{http.StatusForbidden, "forbidden", err.Error()}
-	case errors.Is(err, dolt.ErrNotFound):
+	case errors.Is(err, dolt.ErrNotFound) || errors.Is(err, memory.ErrNotFound):
 		return &Error{http.StatusNotFound, "not_found", err.Error()}
 	case errors.Is(err, grants.ErrKeyReused):
 		return &Error{http.StatusConflict, "idempotency_key_reused", err.Error()}

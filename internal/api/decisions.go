@@ -141,7 +141,3 @@ func (s *Server) request(r *http.Request, caller app.Caller) (any, error) {
 	request, err := s.App.Grants.Wait(r.Context(), caller.Session, r.PathValue("id"), min(time.Duration(wait), maxWait))
 	return requestReply(&request), err
 }
-
-func (s *Server) proof(r *http.Request, caller app.Caller) (any, error) {
-	return s.App.Grants.ProofFor(r.Context(), caller.Session, r.PathValue("id"))
-}

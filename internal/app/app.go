@@ -15,11 +15,13 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/apikeys"
 	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/command"
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/internal/memory"
 	"github.com/scopememory/scopememory/internal/upstream"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
@@ -37,10 +39,13 @@ type App struct {
 	Ledger *ledger.Writer
 	Gate   *review.Gate
 	Grants *grants.Service
-	// Keys and Tokens are nil in a clone.
-	Keys   *identity.Keys
-	Tokens *identity.Tokens
-	Broker *broker.Broker
+	// Memory reads a team's records only when it is first asked for them.
+	Memory *memory.Service
+	// Keys, Tokens and APIKeys are nil in a clone.
+	Keys    *identity.Keys
+	Tokens  *identity.Tokens
+	APIKeys *apikeys.Ring
+	Broker  *broker.Broker
 	// Upstreams and Commands are the operator's servers and programs. Outside a daemon there are none.
 	Upstreams *upstream.Pool
 	Commands  command.Set
@@ -115,6 +120,8 @@ func (a *App) open(ctx context.Context) (err error) {
 	}
 	a.Gate = &review.Gate{Store: a.Store, Ledger: a.Ledger, Main: main, Keys: a.Keys}
 	a.Grants = &grants.Service{Store: a.Store, Ledger: a.Ledger, Gate: a.Gate, Keys: a.Keys}
+	a.Memory = memory.New(memoryRepository{a})
+	a.Ledger.Listen(a.Memory.Observe)
 	a.checkpointed = a.Ledger.Head().Seq
 	if a.Keys == nil {
 		a.Ledger.Refuse(review.ErrClone)
@@ -142,6 +149,7 @@ func (a *App) readKeys(trust review.Trust) error {
 		return fmt.Errorf("%s is another repository's; put this one's back", a.Home.Path(secretFile))
 	}
 	a.Tokens = identity.NewTokens(a.Keys, trust.First)
+	a.APIKeys = apikeys.NewRing(a.Keys.Derive("api keys"))
 	return nil
 }
 
@@ -153,6 +161,9 @@ func (a *App) follow(ctx context.Context) error {
 				a.Gate.Main.Doubt()
 			}
 		})
+	}
+	if _, err := a.Ledger.Follow(ctx, apikeys.SubjectType, a.APIKeys.Apply); err != nil {
+		return err
 	}
 	_, err := a.Ledger.Follow(ctx, tokenSubject, a.applyRotation)
 	return err

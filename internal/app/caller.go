@@ -1,15 +1,27 @@
 package app
 
 import (
+	"context"
 	"strings"
 	"time"
+
+	"github.com/scopememory/scopememory/internal/apikeys"
+	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/memory"
+	"github.com/scopememory/scopememory/internal/scopes"
+	"github.com/scopememory/scopememory/rules"
 )
+
+// ErrNoDelegation refuses a key what only a session may do.
+var ErrNoDelegation = rules.Refusef("an API key is no delegation, and cannot call tools or act in a session; `smctl delegate` gives a token")
 
 // Caller is whoever sent a request to the daemon.
 type Caller struct {
 	// Session is the id of the session that a delegation token is for. Whether it
 	// is still active is for each call to find out.
 	Session string
+	// Key is set instead for an API key, which worked when the request arrived.
+	Key *apikeys.Key
 }
 
 // AuthError is why a caller is not known. Code is missing_auth, invalid_auth or invalid_key.
@@ -19,17 +31,62 @@ func (e *AuthError) Error() string { return e.Message }
 
 // Authenticate returns the caller behind an Authorization header, or an *AuthError.
 // REST and MCP both use it.
-func (a *App) Authenticate(authorization string) (Caller, error) {
+func (a *App) Authenticate(ctx context.Context, authorization string) (Caller, error) {
 	if strings.TrimSpace(authorization) == "" {
 		return Caller{}, &AuthError{"missing_auth", "send the header `Authorization: Bearer <token>`; `smctl delegate` gives a token"}
 	}
-	scheme, credential, _ := strings.Cut(authorization, " ")
-	if credential = strings.TrimSpace(credential); !strings.EqualFold(scheme, "Bearer") || credential == "" {
+	credential := bearer(authorization)
+	if credential == "" {
 		return Caller{}, &AuthError{"invalid_auth", "the Authorization header must be `Bearer <token>`"}
+	}
+	if CarriesKey(authorization) {
+		return a.authenticateKey(ctx, credential)
 	}
 	claims, err := a.Tokens.Verify(credential, time.Now())
 	if err != nil {
 		return Caller{}, &AuthError{"invalid_auth", err.Error()}
 	}
 	return Caller{Session: claims.Session}, nil
+}
+
+// bearer returns the credential of an Authorization header, or "".
+func bearer(authorization string) string {
+	if scheme, credential, _ := strings.Cut(authorization, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(credential)
+	}
+	return ""
+}
+
+// CarriesKey reports whether an Authorization header's credential has the form of an API key.
+func CarriesKey(authorization string) bool {
+	return strings.HasPrefix(bearer(authorization), apikeys.Prefix)
+}
+
+func (a *App) authenticateKey(ctx context.Context, secret string) (Caller, error) {
+	main, err := a.Main(ctx)
+	if err != nil {
+		return Caller{}, err
+	}
+	key, err := a.APIKeys.Verify(secret, main.Policy, rules.TimeOf(time.Now()))
+	if err != nil {
+		return Caller{}, &AuthError{"invalid_key", err.Error()}
+	}
+	return Caller{Key: &key}, nil
+}
+
+// Admit checks one of the daemon's own scopes, for REST and for MCP. It returns who is
+// acting, and the one team whose data they reach.
+func (a *App) Admit(ctx context.Context, caller Caller, scope string) (actor memory.Actor, err error) {
+	if key := caller.Key; key != nil {
+		return memory.Actor{Team: key.Team, Author: memory.Author{Key: key.ID, KeyName: key.Name, User: key.CreatedBy}}, scopes.Check(key.Scopes, scope)
+	}
+	err = a.Grants.View(ctx, caller.Session, func(scene *grants.Scene) error {
+		if err := scene.Active(); err != nil {
+			return err
+		}
+		s := scene.Session
+		actor = memory.Actor{Team: s.Team, Author: memory.Author{User: s.User, Agent: s.Agent(), Session: s.ID, Recipe: s.Recipe}}
+		return scopes.Check(scopes.Delegated(scene.Policy, s), scope)
+	})
+	return actor, err
 }

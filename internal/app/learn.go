@@ -19,7 +19,7 @@ var (
 )
 
 // Learner returns what proposes recipes in this repository.
-func (a *App) Learner() *learning.Learner { return &learning.Learner{Gate: a.Gate} }
+func (a *App) Learner() *learning.Learner { return &learning.Learner{Gate: a.Gate, Memory: a.Memory} }
 
 func (a *App) learn(ctx context.Context, call *Call, job learning.Job) (learning.Result, error) {
 	main, err := a.Main(ctx)
@@ -73,6 +73,9 @@ func (a *App) predictGoal(ctx context.Context, _ *Call, r PredictRequest) (Fores
 	}
 	now := rules.TimeOf(time.Now())
 	prediction := recipes.NewPredictor(snapshot.Policy).Predict(r.Team, r.Goal, "", now)
+	if err := a.Memory.Advise(ctx, r.Team, r.Goal, prediction); err != nil {
+		return Foreseen{}, err
+	}
 	recipe, score := recipes.NewMatcher(snapshot.Policy).Match(r.Team, r.Goal, now)
 	return Foreseen{recipe, score, prediction.Tools(), prediction.Guesses()}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scopememory/scopememory/internal/apikeys"
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/proofs"
@@ -106,16 +107,22 @@ func (a *App) renew(ctx context.Context, call *Call, sessionID string) (Delegate
 	return renewed, err
 }
 
-// StatusChange names a session or a grant, and its new state.
+// StatusChange names a session, a grant or an API key, and its new state.
 type StatusChange struct {
 	ID     string       `json:"id"`
 	Status rules.Status `json:"status"`
 }
 
 func (a *App) setStatus(ctx context.Context, call *Call, change StatusChange) (StatusChange, error) {
+	if strings.HasPrefix(change.ID, apikeys.Prefix) {
+		return StatusChange{}, rules.Invalidf("that is a key itself; give its id, which `smctl key list` shows")
+	}
 	user, err := a.authenticate(ctx, call, string(change.Status), change.ID)
 	if err != nil {
 		return StatusChange{}, err
+	}
+	if change.Status == rules.Revoked && strings.HasPrefix(change.ID, apikeys.IDPrefix) {
+		return change, a.revokeKey(ctx, change.ID, user)
 	}
 	return change, a.Grants.SetStatusAs(ctx, change.ID, change.Status, user)
 }

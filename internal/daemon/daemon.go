@@ -17,7 +17,6 @@ import (
 
 	"github.com/scopememory/scopememory/internal/api"
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/gateway"
 	"github.com/scopememory/scopememory/internal/oidc"
 	"github.com/scopememory/scopememory/internal/web"
 	"github.com/scopememory/scopememory/review"
@@ -74,8 +73,6 @@ type Daemon struct {
 	Provider *oidc.Provider
 	Console  *web.Console
 
-	// builtins are more tools for the gateway, from the features before it.
-	builtins []gateway.Builtin
 	// endStreams end what would hold up a shutdown.
 	endStreams []func()
 

@@ -8,6 +8,7 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/gateway"
 	"github.com/scopememory/scopememory/internal/gateway/auth"
+	"github.com/scopememory/scopememory/internal/gateway/recall"
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/internal/upstream"
 	"github.com/scopememory/scopememory/rules"
@@ -31,12 +32,20 @@ func mountGateway(d *Daemon) error {
 	g := gateway.New(gateway.Options{
 		Core: auth.Core{Grants: a.Grants}, Authenticate: d.sessionOf, Upstreams: a.Upstreams,
 		Credentials: app.Credentials{App: a}, NewFilter: func() gateway.Filter { return a.Broker.Scrubber().Stream() },
-		Builtins: append(auth.Tools(a.Grants, a.Tokens), d.builtins...), ToolChanged: drift.Note, Version: d.Version, Log: d.Log,
+		Builtins: append(auth.Tools(a.Grants, a.Tokens), recall.Tools(a)...), ToolChanged: drift.Note, Version: d.Version, Log: d.Log,
 	})
-	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
-		d.Mux.Handle(method+" "+MCPPath, g)
+	forKeys := recall.ForKeys(a, d.Version, d.API.Fail)
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		if app.CarriesKey(r.Header.Get("Authorization")) {
+			forKeys.ServeHTTP(w, r)
+		} else {
+			g.ServeHTTP(w, r)
+		}
 	}
-	d.endStreams = append(d.endStreams, g.Close)
+	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
+		d.Mux.HandleFunc(method+" "+MCPPath, serve)
+	}
+	d.endStreams = append(d.endStreams, g.Close, forKeys.Close)
 	d.Every(driftInterval, "propose changed tools", drift.Propose)
 	d.Go(func(ctx context.Context) {
 		_ = a.StartUpstreams(ctx) // each failure is logged as it happens
@@ -48,7 +57,7 @@ func mountGateway(d *Daemon) error {
 
 // sessionOf returns the session of a request's token, or answers as REST would and returns nil.
 func (d *Daemon) sessionOf(w http.ResponseWriter, r *http.Request) (session *rules.Session) {
-	caller, err := d.App.Authenticate(r.Header.Get("Authorization"))
+	caller, err := d.App.Authenticate(r.Context(), r.Header.Get("Authorization"))
 	if err == nil {
 		err = d.App.Grants.View(r.Context(), caller.Session, func(scene *grants.Scene) error {
 			session = scene.Session

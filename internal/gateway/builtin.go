@@ -19,7 +19,7 @@ type Builtin struct {
 	// InputSchema is JSON. It informs the model; Run checks the arguments.
 	InputSchema string
 	ReadOnly    bool
-	// Visible, if set, says who may see and call the tool. To others it does not exist.
+	// Visible, if set, says for whom the tool is listed. It is for Run to refuse the others, and to say why.
 	Visible func(*rules.Policy, *rules.Session) bool
 	// Run returns a value that encodes as a JSON object, or an error that the agent may read. See [Typed].
 	Run func(ctx context.Context, session *rules.Session, arguments []byte) (any, error)

@@ -52,7 +52,7 @@ func (g *Gateway) callTool(r *request) {
 	switch builtin := g.builtins[p.id]; {
 	case err != nil:
 		r.succeed(g.undecided(r, err))
-	case builtin != nil && builtin.visibleTo(p.snapshot.Policy, r.session):
+	case builtin != nil:
 		g.runBuiltin(ctx, r, builtin, p.arguments)
 	case r.params.Get("requestState") != nil:
 		g.resume(r, p.id, p.arguments)

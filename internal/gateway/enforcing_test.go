@@ -242,17 +242,18 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 	equal(t, "requests elsewhere", len(elsewhere.headers), 0)
 }
 
-func TestAHiddenBuiltinDoesNotExist(t *testing.T) {
+func TestAHiddenBuiltinIsNotListedAndGivesItsOwnRefusal(t *testing.T) {
 	type note struct {
 		Text string `json:"text"`
 	}
 	echo := Builtin{Name: "notes.echo", InputSchema: `{"type":"object"}`, Run: Typed(func(_ context.Context, _ *rules.Session, in note) (note, error) { return in, nil })}
 	hidden := echo
 	hidden.Name, hidden.Visible = "notes.hidden", func(_ *rules.Policy, s *rules.Session) bool { return s.Scopes.Has("notes") }
+	hidden.Run = func(context.Context, *rules.Session, []byte) (any, error) { return nil, rules.Refusef("no notes") }
 	r := newRig(t, "", nil, func(o *Options, _ *upstream.Options) { o.Builtins = []Builtin{echo, hidden} })
 	equal(t, "tools", r.listed(), "notes.echo")
 	r.has(r.call("notes.echo", `{"text":"hello"}`), `"structuredContent":{"text":"hello"}`)
 	r.has(r.call("notes.echo", `{"Text":"hello"}`), `no argument \"Text\"`)
 	r.has(r.call("notes.echo", `{"text":1}`), "arguments/text")
-	r.has(r.call("notes.hidden", "{}"), "DENY (unknown_tool)")
+	r.has(r.call("notes.hidden", "{}"), `"no notes"`)
 }

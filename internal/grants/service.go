@@ -69,12 +69,6 @@ func (c *Scene) Active() error {
 	return nil
 }
 
-// Permits reports whether a scope is inside the session's ceiling: the user, the
-// team, the consent and every agent of the chain. It is for scopes that no tool has.
-func (c *Scene) Permits(scope string) bool {
-	return c.State.Status(c.Session.ID, c.Now) == rules.Active && c.Policy.Ceiling(c.Session).Has(scope)
-}
-
 // View shows a function a session as it stands. The function holds up every call
 // while it runs: it must be quick, change nothing, and keep nothing of the state.
 func (s *Service) View(ctx context.Context, sessionID string, look func(*Scene) error) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/memory"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/review"
@@ -50,6 +51,8 @@ type Placed struct {
 // Learner proposes recipes in one repository.
 type Learner struct {
 	Gate *review.Gate
+	// Memory adds to the evidence on each proposal.
+	Memory *memory.Service
 	// Describe, if set, may reword a new recipe's name and description before it is committed.
 	Describe func(context.Context, *recipes.Proposal)
 }
@@ -90,6 +93,11 @@ func (l *Learner) Learn(ctx context.Context, job Job, author identity.Actor, now
 		}
 	}
 	lesson := recipes.Learn(base.Engine, runs, options)
+	for i := range lesson.Proposals {
+		if err := l.Memory.Cite(ctx, &lesson.Proposals[i]); err != nil {
+			return Result{}, err
+		}
+	}
 	placed, err := l.place(ctx, &job, lesson.Proposals)
 	if err == nil && !job.DryRun {
 		err = l.commit(ctx, placed, author)

@@ -1,0 +1,211 @@
+package memory
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+)
+
+const (
+	blockSize = 64
+	// A document with more terms than this counts for less: it would match almost anything.
+	usualTerms = 64
+	fullWeight = 100
+)
+
+// index finds the documents that share the most telling terms with a query.
+// Documents are numbered from 0, in the order in which they were added.
+//
+// A search is exact, and works on 64 documents at a time: each term has a bit mask
+// for each block of them, and a block is left as soon as no document in it could
+// beat the results so far. It runs from the newest back, so ties go to the newer.
+type index struct {
+	terms map[string]*postings
+	// weights holds each document's weight, and heaviest the greatest of each block.
+	weights, heaviest []uint8
+}
+
+type postings struct {
+	count  int
+	blocks []block
+}
+
+type block struct {
+	number int
+	mask   uint64
+}
+
+// add takes a document's terms, and its facets, which only filter.
+func (x *index) add(terms, facets []string) {
+	number, bit := len(x.weights)/blockSize, uint64(1)<<(len(x.weights)%blockSize)
+	if x.terms == nil {
+		x.terms = map[string]*postings{}
+	}
+	for _, term := range slices.Concat(terms, facets) {
+		p := x.terms[term]
+		if p == nil {
+			p = new(postings)
+			x.terms[term] = p
+		}
+		if len(p.blocks) == 0 || p.blocks[len(p.blocks)-1].number != number {
+			p.blocks = append(p.blocks, block{number: number})
+		}
+		if last := &p.blocks[len(p.blocks)-1]; last.mask&bit == 0 {
+			last.mask, p.count = last.mask|bit, p.count+1
+		}
+	}
+	if bit == 1 {
+		x.heaviest = append(x.heaviest, 0)
+	}
+	weight := weightOf(len(terms))
+	x.weights, x.heaviest[number] = append(x.weights, weight), max(x.heaviest[number], weight)
+}
+
+// weightOf takes off a tenth for each doubling of the usual length.
+func weightOf(terms int) uint8 {
+	return uint8(fullWeight - 10*min(bits.Len(uint(terms/usualTerms)), 7))
+}
+
+// rarity is BM25's inverse document frequency, as a whole number so that ties are exact.
+func (x *index) rarity(count int) int {
+	return 1 + int(1000*math.Log(1+(float64(len(x.weights)-count)+0.5)/(float64(count)+0.5)))
+}
+
+// cursor walks a term's blocks from the newest back.
+type cursor struct {
+	blocks []block
+	rarity int
+}
+
+// seek returns the mask of a block, which must not be newer than the last one asked for.
+func (c *cursor) seek(number int) uint64 {
+	for last := len(c.blocks) - 1; last >= 0 && c.blocks[last].number >= number; last-- {
+		if c.blocks[last].number == number {
+			return c.blocks[last].mask
+		}
+		c.blocks = c.blocks[:last]
+	}
+	return 0
+}
+
+func (x *index) cursors(terms []string) []cursor {
+	cursors := make([]cursor, len(terms))
+	for i, term := range terms {
+		if p := x.terms[term]; p != nil {
+			cursors[i] = cursor{p.blocks, x.rarity(p.count)}
+		} else {
+			cursors[i].rarity = x.rarity(1)
+		}
+	}
+	return cursors
+}
+
+// common returns the documents of a block that have all the terms.
+func common(cursors []cursor, number int) uint64 {
+	mask := uint64(math.MaxUint64)
+	for i := 0; i < len(cursors) && mask != 0; i++ {
+		mask &= cursors[i].seek(number)
+	}
+	return mask
+}
+
+// having yields, newest first, the documents that have all of one or more facets.
+func (x *index) having(facets []string) func(yield func(int) bool) {
+	return func(yield func(int) bool) {
+		cursors := x.cursors(facets)
+		for _, b := range slices.Backward(cursors[0].blocks) {
+			for mask := common(cursors, b.number); mask != 0; mask &^= 1 << newest(mask) {
+				if !yield(b.number*blockSize + newest(mask)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func newest(mask uint64) int { return bits.Len64(mask) - 1 }
+
+type hit struct {
+	document, points int
+	// score is the share of the query that the document matches, rare terms counting for more.
+	score float64
+}
+
+// search returns the best documents that have some of the terms and all the facets, and that keep accepts.
+func (x *index) search(terms, facets []string, limit int, keep func(document int) bool) []hit {
+	wanted, required, possible := x.cursors(terms), x.cursors(facets), 0
+	for _, c := range wanted {
+		possible += c.rarity * fullWeight
+	}
+	wanted = slices.DeleteFunc(wanted, func(c cursor) bool { return c.blocks == nil })
+	slices.SortFunc(wanted, func(a, b cursor) int { return b.rarity - a.rarity })
+	s := search{index: x, limit: limit, keep: keep, wanted: wanted, masks: make([]uint64, len(wanted))}
+	for s.number = len(x.heaviest) - 1; s.number >= 0 && len(wanted) > 0; s.number-- {
+		// Once the rarest terms have no blocks left, those that remain may not reach the bar.
+		here, anywhere := 0, 0
+		for i := range wanted {
+			if s.masks[i] = wanted[i].seek(s.number); s.masks[i] != 0 {
+				here += wanted[i].rarity
+			}
+			if len(wanted[i].blocks) > 0 {
+				anywhere += wanted[i].rarity
+			}
+		}
+		if anywhere*fullWeight <= s.bar {
+			break
+		}
+		if s.floor = s.bar / int(x.heaviest[s.number]); here > s.floor {
+			s.split(common(required, s.number), 0, here)
+		}
+	}
+	for i := range s.hits {
+		s.hits[i].score = math.Round(1e4*float64(s.hits[i].points)/float64(possible)) / 1e4
+	}
+	return s.hits
+}
+
+type search struct {
+	*index
+	limit  int
+	keep   func(int) bool
+	wanted []cursor // the rarest first
+	hits   []hit    // the best first
+	// bar is the points of the last hit, once there are enough of them.
+	bar int
+
+	// Of the block in hand: its number, each term's mask, and the rarities that a document must exceed.
+	number int
+	masks  []uint64
+	floor  int
+}
+
+// split divides some documents by whether they have each term from the i-th on.
+// They can reach at most the given sum of rarities.
+func (s *search) split(documents uint64, i, reach int) {
+	for ; i < len(s.masks) && documents != 0; i++ {
+		if s.masks[i] == 0 {
+			continue
+		}
+		if without, left := documents&^s.masks[i], reach-s.wanted[i].rarity; without != 0 && left > s.floor {
+			s.split(without, i+1, left)
+		}
+		documents &= s.masks[i]
+	}
+	for ; documents != 0; documents &^= 1 << newest(documents) {
+		document := s.number*blockSize + newest(documents)
+		s.offer(hit{document: document, points: reach * int(s.weights[document])})
+	}
+}
+
+func (s *search) offer(h hit) {
+	place := len(s.hits)
+	for place > 0 && (s.hits[place-1].points < h.points || s.hits[place-1].points == h.points && s.hits[place-1].document < h.document) {
+		place--
+	}
+	if place == s.limit || !s.keep(h.document) {
+		return
+	}
+	if s.hits = slices.Insert(s.hits[:min(len(s.hits), s.limit-1)], place, h); len(s.hits) == s.limit {
+		s.bar = s.hits[s.limit-1].points
+	}
+}
