@@ -21,6 +21,11 @@ demo: build
 test:
 	$(GO) test -tags $(TAGS) -ldflags -s -vet=off ./...
 
+# Installs the official MCP clients, servers and conformance suite. Without them, `make test` skips their tests.
+.PHONY: mcp-tools
+mcp-tools:
+	cd cmd/smctl/testdata/mcp && npm ci --ignore-scripts --no-audit --no-fund
+
 # Choose with, for example: make bench BENCH='-rows decision -scale 0.1'
 bench: build
 	cd bench && $(GO) run -tags $(TAGS) -ldflags -s . $(BENCH)

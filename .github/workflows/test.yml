@@ -35,6 +35,7 @@ jobs:
         with:
           go-version-file: go.mod
       - run: make build
+      - run: make mcp-tools
       - run: make test
 
   lint:

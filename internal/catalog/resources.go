@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/rules"
 )
@@ -23,20 +24,18 @@ var (
 	labels = []string{"id", "name", "key", "slug"}
 )
 
-// argumentSchema is as much of a JSON Schema as tells whether an argument could name a resource.
-type argumentSchema struct {
-	Type       any                       `json:"type"`
-	Enum       []any                     `json:"enum"`
-	Items      *argumentSchema           `json:"items"`
-	Required   []string                  `json:"required"`
-	Properties map[string]argumentSchema `json:"properties"`
-}
-
-func (s *argumentSchema) holdsNames() bool {
-	if s.Type == "array" && s.Items != nil {
-		return s.Items.holdsNames()
+// holdsNames reports whether an argument's schema allows free text or an integer, or a list of them.
+func holdsNames(raw jsontext.Value) bool {
+	var schema struct {
+		Type  jsontext.Value `json:"type"` // one name, or a list of them
+		Enum  jsontext.Value `json:"enum"`
+		Items jsontext.Value `json:"items"`
 	}
-	return (s.Type == "string" || s.Type == "integer") && s.Enum == nil
+	if json.Unmarshal(raw, &schema) != nil || schema.Enum != nil {
+		return false
+	}
+	allows := func(name string) bool { return strings.Contains(string(schema.Type), name) }
+	return allows("string") || allows("integer") || allows("array") && holdsNames(schema.Items)
 }
 
 // DraftWithResources is [Draft] with templates guessed from the names of the
@@ -48,7 +47,10 @@ func DraftWithResources(server string, definition Definition) rules.Tool {
 }
 
 func likelyResources(server, tool string, inputSchema rules.JSON) rules.Set {
-	var schema argumentSchema
+	var schema struct {
+		Required   []string                  `json:"required"`
+		Properties map[string]jsontext.Value `json:"properties"`
+	}
 	_ = json.Unmarshal([]byte(inputSchema), &schema) // what cannot be read gives no guess
 	slots := map[string]string{}
 	for name, property := range schema.Properties {
@@ -56,7 +58,7 @@ func likelyResources(server, tool string, inputSchema rules.JSON) rules.Set {
 		if slices.Contains(schema.Required, name) {
 			slot = "{" + name + "}"
 		}
-		if property.holdsNames() && !strings.ContainsAny(name, " .{}?") {
+		if holdsNames(property) && !strings.ContainsAny(name, " .{}?") {
 			slots[name] = slot
 		}
 	}

@@ -259,7 +259,7 @@ func (r *request) progressToken() mcpwire.Value {
 // conclude hands the server's response to the client, with the decision added to a result's _meta.
 func (p *passage) conclude(r *request, response *mcpwire.Message, err error) {
 	if errors.Is(err, upstream.ErrCannotAsk) {
-		r.succeed(failure(p.decision, "The tool needs to ask the user something, and %v.", err))
+		r.succeed(failure(p.decision, "The call did not finish, because %v. Tell the user.", err))
 		return
 	}
 	if err != nil {

@@ -48,6 +48,7 @@ func TestAnAnswerCannotRunACallTwice(t *testing.T) {
 	for name, start := range serverKinds {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, open("up.ask", "up.tally"), upstream.Config{"up": start(t)})
+			r.startAsking() // left unanswered, it must not get the next call's question
 			answer := r.startAsking()
 			for tool, params := range map[string]string{"up.tally": `"arguments":{"n":1},` + answer, "up.ask": `"arguments":{"n":2},` + answer} {
 				_, reply := r.callStateless(tool, params)
@@ -67,7 +68,7 @@ func TestAnAnswerCannotRunACallTwice(t *testing.T) {
 			}
 			group.Wait()
 			equal(t, "results", ran.Load(), 1)
-			equal(t, "spent", r.core.spent.Load(), 1)
+			equal(t, "spent", r.core.spent.Load(), 2)
 			r.has(r.call("up.tally", "{}"), "answered 1")
 		})
 	}

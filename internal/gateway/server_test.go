@@ -102,7 +102,13 @@ func httpServer(t *testing.T, stateless bool) *upstream.Server {
 	server := sdkServer()
 	listener := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
 		&mcp.StreamableHTTPOptions{Stateless: stateless, PropagateRequestCancellation: stateless}))
-	t.Cleanup(listener.Close)
+	t.Cleanup(func() {
+		for session := range server.Sessions() {
+			go session.Close()
+		}
+		listener.CloseClientConnections()
+		listener.Config.Close() // which, unlike listener.Close, waits for no unanswered question
+	})
 	return &upstream.Server{URL: listener.URL}
 }
 

@@ -53,6 +53,15 @@ func (h *Host) newGroup(program, gateway string) (group, error) {
 	return group{everyTool, []handler{entry}}, err
 }
 
+// Settings returns settings that hold only the hook.
+func (h *Host) Settings(program string) (jsontext.Value, error) {
+	ours, err := h.newGroup(program, DefaultGateway)
+	if err != nil {
+		return nil, err
+	}
+	return h.merge(nil, ours)
+}
+
 // Installation says what [Host.Install] did.
 type Installation struct {
 	Host    string `json:"host"`

@@ -11,6 +11,7 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/gateway"
+	"github.com/scopememory/scopememory/internal/hook"
 	"github.com/scopememory/scopememory/internal/mcpwire"
 )
 
@@ -25,18 +26,31 @@ func writeConfig(endpoint string) (path string, err error) {
 	return file.Name(), errors.Join(err, file.Close())
 }
 
-// hostArguments returns a command's arguments, after those that point a known host at the gateway.
-func hostArguments(command []string, endpoint, config string) []string {
-	var wiring []string
-	switch filepath.Base(command[0]) {
-	case "claude":
+// wiring returns the arguments that point a known host at the gateway. They go before the user's own.
+func (r *Run) wiring(endpoint, config string) ([]string, error) {
+	switch filepath.Base(r.Args[0]) {
+	case hook.Claude.Name:
 		// Strict leaves out the user's own servers, which would bypass the gateway.
-		wiring = []string{"--mcp-config", config, "--strict-mcp-config"}
-	case "codex":
+		wiring := []string{"--mcp-config", config, "--strict-mcp-config"}
+		if hasHook(hook.Claude) {
+			return wiring, nil
+		}
+		program, err := hook.Program()
+		settings, settingsErr := hook.Claude.Settings(program)
+		return append(wiring, "--settings", string(settings)), errors.Join(err, settingsErr)
+	case hook.Codex.Name:
+		if !hasHook(hook.Codex) { // Codex skips a hook until the user trusts it, so none can be passed
+			r.Warn("Codex's shell and its own MCP servers are not governed; run `smctl hook install codex`")
+		}
 		server := "mcp_servers." + gateway.Name
-		wiring = []string{"-c", fmt.Sprintf("%s.url=%q", server, endpoint), "-c", server + `.bearer_token_env_var="SMCTL_TOKEN"`}
+		return []string{"-c", fmt.Sprintf("%s.url=%q", server, endpoint), "-c", server + `.bearer_token_env_var="SMCTL_TOKEN"`}, nil
 	}
-	return append(wiring, command[1:]...)
+	return nil, nil
+}
+
+func hasHook(host *hook.Host) bool {
+	files, _ := host.Inspect(host.ProjectFolder("."), host.UserFolder(os.Getenv)) // `smctl doctor` reports flaws
+	return len(files) > 0
 }
 
 // hostEnvironment leaves out the daemon's secrets, and the ssh-agent: with that, an agent could sign its own approvals.

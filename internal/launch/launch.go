@@ -123,7 +123,11 @@ func (r *Run) runHost(session *app.Delegated) (int, error) {
 		return 0, err
 	}
 	defer os.Remove(config)
-	host := exec.Command(r.Args[0], hostArguments(r.Args, session.URL+daemon.MCPPath, config)...)
+	wiring, err := r.wiring(session.URL+daemon.MCPPath, config)
+	if err != nil {
+		return 0, err
+	}
+	host := exec.Command(r.Args[0], append(wiring, r.Args[1:]...)...)
 	host.Env = hostEnvironment(os.Environ(), r.KeepEnv, session, config)
 	host.Stdin, host.Stdout, host.Stderr = r.Stdin, r.Stdout, r.Stderr
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -43,11 +44,13 @@ type flight struct {
 	// token stands in for the client's progress token, which other clients may use too.
 	token   mcpwire.Value
 	updates chan *mcpwire.Object
+	started time.Time
+	asking  atomic.Int32 // how many questions await answers
 }
 
 // call returns the server's final response, after any rounds of questions.
 func (c *conn) call(ctx context.Context, call *Call) (*mcpwire.Message, error) {
-	f := &flight{Call: call, ctx: ctx, token: c.nextID()}
+	f := &flight{Call: call, ctx: ctx, token: c.nextID(), started: time.Now()}
 	defer c.board(f)()
 	var answers, state mcpwire.Value
 	for range maxRounds {
@@ -113,7 +116,7 @@ func (c *conn) busy() bool {
 }
 
 // ErrCannotAsk is returned when a server needs an answer that the client cannot give.
-var ErrCannotAsk = errors.New("the client does not support this kind of elicitation")
+var ErrCannotAsk = errors.New("the tool needs an answer that it cannot get")
 
 func (f *flight) ask(questions mcpwire.Object) (mcpwire.Object, error) {
 	if len(questions) == 0 { // the server only wants to be called again
@@ -123,12 +126,14 @@ func (f *flight) ask(questions mcpwire.Object) (mcpwire.Object, error) {
 	for _, member := range questions {
 		question := questions.Object(member.Name)
 		if method := question.Text("method"); method != mcpwire.Elicit {
-			return nil, fmt.Errorf("it needs %.40q, which the gateway does not pass on", method)
+			return nil, fmt.Errorf("%w: the gateway does not pass on %.40q", ErrCannotAsk, method)
 		}
 		if !f.Elicitation.Takes(question.Object("params").Text("mode")) {
-			return nil, ErrCannotAsk
+			return nil, fmt.Errorf("%w: the client does not support this kind of elicitation", ErrCannotAsk)
 		}
 	}
+	f.asking.Add(1)
+	defer f.asking.Add(-1)
 	return f.Ask(f.ctx, questions)
 }
 
@@ -174,12 +179,22 @@ func (c *conn) soleAsker() (asker *flight) {
 		if asker != nil && asker.Owner != f.Owner {
 			return nil
 		}
-		if asker == nil || asker.ctx.Err() != nil {
+		if asker == nil || f.likelier(asker) {
 			asker = f
 		}
 	}
 	return asker
 }
+
+// likelier prefers, as the source of a question, a call that is not cancelled or waiting on one already, and then the later call.
+func (f *flight) likelier(other *flight) bool {
+	if free := f.free(); free != other.free() {
+		return free
+	}
+	return f.started.After(other.started)
+}
+
+func (f *flight) free() bool { return f.ctx.Err() == nil && f.asking.Load() == 0 }
 
 func (c *conn) elicit(request *mcpwire.Message, asker *flight) *mcpwire.Message {
 	if asker == nil {

@@ -1,0 +1,32 @@
+# The scenarios and checks that the gateway is meant to fail. The suite also fails if one of them passes.
+# It runs the optional tasks extension too, without scoring it. The gateway does not offer that.
+server:
+  # Policy governs tools only, so resources and prompts, and their completion, are not exposed.
+  - completion-complete
+  - prompts-get-embedded-resource
+  - prompts-get-simple
+  - prompts-get-with-args
+  - prompts-get-with-image
+  - prompts-list
+  - resources-list
+  - resources-read-binary
+  - resources-read-text
+  - resources-templates-read
+  - caching:sep-2549-prompts-list-caching-hints
+  - caching:sep-2549-resources-list-caching-hints
+  - caching:sep-2549-resources-templates-list-caching-hints
+  - input-required-result-non-tool-request
+  - sep-2164-resource-not-found
+
+  # Sampling would let an upstream prompt the agent's model outside any decision,
+  # and roots would let an agent choose which folders a server opens.
+  - input-required-result-basic-list-roots
+  - input-required-result-basic-sampling
+  - input-required-result-capability-check
+  - input-required-result-multiple-input-requests
+
+  # It sends answers to a question that was never asked. Those are not forwarded; the question is asked.
+  - input-required-result-ignore-extra-params:sep-2322-ignore-unexpected-params
+
+  # It adds a tool to the upstream. An unreviewed tool is not listed, so the list does not change.
+  - server-stateless:sep-2575-server-sends-tools-list-changed-on-subscription
