@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/recipes"
@@ -30,7 +29,7 @@ type Options struct {
 	// Progress, if set, is called now and then, from one goroutine at a time.
 	Progress func(done, total int) `json:"-"`
 
-	recentTrees int // for tests
+	recentTrees int // if set, the trees that each lane keeps
 }
 
 // Filter selects the calls that are counted. Their trees still run from the start.
@@ -69,11 +68,13 @@ func Run(ctx context.Context, history History, base, candidate *rules.Snapshot, 
 		Format: ReportFormat, Base: base.Commit, Candidate: candidate.Commit, Through: head.Seq,
 		Filter: options.Filter, Shard: options.Shard, Limit: cmp.Or(options.Limit, DefaultLimit), Coverage: options.Coverage,
 	}
-	workers := make([]*replayer, runtime.GOMAXPROCS(0))
-	lanes := make([]*lane[twin], len(workers))
-	for i := range workers {
-		workers[i] = run.newReplayer(blank)
-		lanes[i] = newLane[twin](history, workers[i], head.Seq, cmp.Or(options.recentTrees, recentTrees/len(lanes)))
+	var workers []*replayer
+	lanes := newLanes(history, head.Seq, func() follower[twin] {
+		workers = append(workers, run.newReplayer(blank))
+		return workers[len(workers)-1]
+	})
+	for i := 0; i < len(lanes) && options.recentTrees > 0; i++ {
+		lanes[i].limit, lanes[i].most = options.recentTrees, options.recentTrees
 	}
 	blank.Unexercised = workers[0].coverage.unexercised()
 	subjects, listed, err := run.touchedTrees(ctx, head.Seq)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -74,10 +73,7 @@ func (v *Verification) Add(finding Finding) {
 // is in the result; an error means that the ledger could not be read. Progress may be nil.
 func Verify(ctx context.Context, ledger Ledger, through uint64, trust Trust, progress func(done, total int)) (*Verification, error) {
 	v := &verifier{ledger: ledger, trust: trust, result: Verification{OK: true}}
-	lanes := make([]*lane[recordedTree], runtime.GOMAXPROCS(0))
-	for i := range lanes {
-		lanes[i] = newLane[recordedTree](ledger, &deriver{verifier: v}, through, recentTrees/len(lanes))
-	}
+	lanes := newLanes(ledger, through, func() follower[recordedTree] { return &deriver{verifier: v} })
 	err := walk(ctx, lanes, func(ctx context.Context, deal dealer) error { return v.checkRows(ctx, through, deal, progress) })
 	if err != nil {
 		return nil, err

@@ -93,3 +93,19 @@ func TestHonestLedgerVerifiesAndAnyFlippedBitDoesNot(t *testing.T) {
 		}
 	})
 }
+
+func TestVerifyFollowsMoreTreesThanItKeeps(t *testing.T) {
+	l := newMemoryLedger()
+	var sessions []string
+	for range 1500 {
+		sessions = append(sessions, l.start(renewalPrep, false))
+	}
+	for _, s := range slices.Concat(sessions, sessions) {
+		l.call(s, createIssue, issueArguments)
+	}
+	l.rewrite(3001, func(r *proofs.Record) { r.Decision.Verdict.Use.Ordinal = 1 })
+	result := orPanic(replay.Verify(t.Context(), l, l.head.Seq, l.trust(), nil))
+	if result.Decisions != 3000 || len(result.Problems) == 0 || result.Problems[0].Seq != 3001 || len(result.Problems) > 1 {
+		t.Errorf("%+v", result)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"hash/crc32"
 	"maps"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -13,8 +14,10 @@ import (
 )
 
 const (
-	// recentTrees bounds the session trees of which a walk keeps the state: it holds at most twice as many.
-	recentTrees = 4096
+	// A walk keeps the state of the recent trees, and of as many before them. It
+	// starts with few, and goes up to most if many sessions are under way at once.
+	fewRecentTrees  = 512
+	mostRecentTrees = 16 << 10
 	// treesPerRead is how many trees are read by subject at once.
 	treesPerRead = 256
 	// batchBytes is how much of the ledger a lane is handed at once.
@@ -39,18 +42,33 @@ type lane[T any] struct {
 	history  History
 	follower follower[T]
 	through  uint64
-	limit    int
+	// limit bounds the recent trees, and may grow to most. missed counts those that it has lately been too low for.
+	limit, most, missed int
 
 	recent, older map[string]*T
 	late          map[string]uint64 // forgotten trees to read again, with their first fresh position
 	finished      map[string]uint64 // trees followed ahead of the scan, with their last position
 }
 
-func newLane[T any](history History, f follower[T], through uint64, limit int) *lane[T] {
-	return &lane[T]{
-		history: history, follower: f, through: through, limit: limit,
-		recent: map[string]*T{}, late: map[string]uint64{}, finished: map[string]uint64{},
+// newLanes returns a lane for each core.
+func newLanes[T any](history History, through uint64, newFollower func() follower[T]) []*lane[T] {
+	lanes := make([]*lane[T], runtime.GOMAXPROCS(0))
+	for i := range lanes {
+		lanes[i] = &lane[T]{
+			history: history, follower: newFollower(), through: through, limit: fewRecentTrees/len(lanes) + 1, most: mostRecentTrees / len(lanes),
+			recent: map[string]*T{}, late: map[string]uint64{}, finished: map[string]uint64{},
+		}
 	}
+	return lanes
+}
+
+// forget drops the older trees, whose place the recent ones take.
+func (l *lane[T]) forget(seq uint64) {
+	if l.missed > l.limit/16 {
+		l.limit = min(2*l.limit, l.most)
+	}
+	l.older, l.recent, l.missed = l.recent, make(map[string]*T, l.limit), 0
+	maps.DeleteFunc(l.finished, func(_ string, last uint64) bool { return last < seq })
 }
 
 func (l *lane[T]) take(ctx context.Context, seq uint64, body []byte) error {
@@ -67,8 +85,7 @@ func (l *lane[T]) take(ctx context.Context, seq uint64, body []byte) error {
 			return l.postpone(ctx, record)
 		}
 		if len(l.recent) >= l.limit {
-			l.older, l.recent = l.recent, make(map[string]*T, l.limit)
-			maps.DeleteFunc(l.finished, func(_ string, last uint64) bool { return last < seq })
+			l.forget(seq)
 		}
 		if tree == nil {
 			l.recent[record.Subject] = l.follower.begin(record)
@@ -87,6 +104,7 @@ func (l *lane[T]) postpone(ctx context.Context, record *proofs.Record) error {
 	if l.late[record.Subject] != 0 || record.Seq <= l.finished[record.Subject] {
 		return nil
 	}
+	l.missed++
 	if l.late[record.Subject] = record.Seq; len(l.late) < treesPerRead {
 		return nil
 	}
