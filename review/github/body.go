@@ -233,7 +233,8 @@ func diagram(paths [][]string) string {
 	return "\n### Context path\n\n```mermaid\nflowchart TD\n" + strings.Join(lines, "\n") + "\n```\n"
 }
 
-// label writes all but plain letters and digits as Mermaid's character codes, so that a name is never syntax.
+// label writes all but plain letters and digits as Mermaid's character codes, so that a name is never
+// syntax. That goes for spaces too: Mermaid finds "direction TB" anywhere in a line.
 func label(node string) string {
 	kind, name, _ := strings.Cut(node, ":")
 	text := kind + " "
@@ -241,7 +242,7 @@ func label(node string) string {
 		switch {
 		case i == maxLabel:
 			return text + "..."
-		case r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" ./-", r)):
+		case r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("./-", r)):
 			text += string(r)
 		default:
 			text += fmt.Sprintf("#%d;", r)

@@ -62,12 +62,16 @@ func (g *Git) transfer(ctx context.Context, verb string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	_, err = g.runWith(ctx, []string{
-		"GIT_TERMINAL_PROMPT=0", "GIT_CONFIG_COUNT=2",
-		"GIT_CONFIG_KEY_0=http." + g.client.CloneURL + ".extraHeader",
-		"GIT_CONFIG_VALUE_0=Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token)),
-		"GIT_CONFIG_KEY_1=http.followRedirects", "GIT_CONFIG_VALUE_1=false",
-	}, nil, append([]string{verb, "--quiet", g.client.CloneURL}, args...)...)
+	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT")) // the operator may have settings there too
+	env := []string{"GIT_TERMINAL_PROMPT=0"}
+	for key, value := range map[string]string{
+		"http." + g.client.CloneURL + ".extraHeader": "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token)),
+		"http.followRedirects":                       "false",
+	} {
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
+		count++
+	}
+	_, err = g.runWith(ctx, append(env, fmt.Sprint("GIT_CONFIG_COUNT=", count)), nil, append([]string{verb, "--quiet", g.client.CloneURL}, args...)...)
 	return err
 }
 
