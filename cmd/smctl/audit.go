@@ -105,6 +105,6 @@ func (c *cli) auditExportCommand() *cobra.Command {
 type jsonLines struct{ *printer }
 
 func (j jsonLines) Write(lines []byte) (int, error) {
-	j.write(escapeInvisible(string(lines)))
+	j.write(report.VisibleJSON(string(lines)))
 	return len(lines), j.failure
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -108,7 +109,7 @@ func (c *cli) show(result any, text func(*printer)) error {
 	}
 	encoded, err := json.Marshal(result, jsontext.WithIndent("  "), json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err == nil {
-		c.out.write(escapeInvisible(string(encoded)) + "\n")
+		c.out.write(report.VisibleJSON(string(encoded)) + "\n")
 	}
 	return cmp.Or(err, c.out.failure)
 }

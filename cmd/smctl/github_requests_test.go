@@ -78,6 +78,28 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 	w.action("verify", "").passes()
 }
 
+func TestGitHubPollsAndAcceptsIndeterminateCalls(t *testing.T) {
+	w := newMirrorWorld(t, nil, "--poll", "1s")
+	w.serve()
+	if status := w.deliver(webhookSecret); status != http.StatusNotFound {
+		t.Errorf("without a secret, a delivery got %d", status)
+	}
+	_, token := w.delegate()
+	w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"Renewal"}`, rules.AutoApprove)
+	w.propose("sales-rep", "titles", func(p *rules.Policy) {
+		tool := p.Tools["linear.create_issue"]
+		tool.Record = rules.Set{"priority", "title"}
+		p.Tools["linear.create_issue"], p.Rules["titles.mg"] = tool, `deny("layoffs") :- argument("title", "Layoffs").`+"\n"
+	})
+	w.awaitAsked(1)
+	holds(t, w.pull(1).Body, "1 indeterminate", "`/accept-indeterminate`")
+	w.approve(1, "reviewer")
+	w.await("the gate's answer", func() bool { return len(w.pull(1).Comments) > 0 })
+	w.says(1, "replay cannot decide 1")
+	w.hub.Review(1, "gh-reviewer", "APPROVED", "No title was like that.\r\n/accept-indeterminate\r\n")
+	w.await("the merge", func() bool { return w.pull(1).Merged })
+}
+
 // request opens requests through a daemon that cannot reach GitHub, and stops it.
 func (w *mirrorWorld) request(calls func()) {
 	w.env = []string{github.TokenVariable + "="}

@@ -33,6 +33,14 @@ func TestGitHubOpensWhatAClonePushes(t *testing.T) {
 	clone.ok("sales-rep", "push")
 	w.sync("opened trust")
 	holds(t, w.pull(1).Body, "By `sales-rep`")
+
+	// Dolt's data is removed from GitHub, and a daemon that has pushed it before must push it all again.
+	w.serve()
+	w.propose("sales-rep", "trust", trustNewBot(62))
+	w.ok("reviewer", "pr", "sync")
+	w.hub.Git("update-ref", "-d", "refs/dolt/data")
+	w.ok("reviewer", "pr", "sync")
+	w.checkPull(1).passes("The files match the Dolt branch")
 }
 
 func TestGitHubTwoDaemonsOpenOnePullRequest(t *testing.T) {

@@ -61,7 +61,7 @@ func (c *cli) printPredicted(sessions []learning.Predicted) error {
 		if err != nil {
 			return err
 		}
-		c.out.write(escapeInvisible(string(line)) + "\n")
+		c.out.write(report.VisibleJSON(string(line)) + "\n")
 		for _, call := range session.Calls {
 			if call.Unknown {
 				unknown = append(unknown, call.Tool)

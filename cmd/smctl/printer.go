@@ -7,8 +7,6 @@ import (
 	"reflect"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf16"
 
 	"charm.land/lipgloss/v2"
 	"charm.land/lipgloss/v2/table"
@@ -141,18 +139,3 @@ func (p *printer) table(headings []string, rows [][]any) {
 
 // short returns the first characters of a commit's hash, which the commands accept.
 func short(commit string) string { return commit[:min(len(commit), 8)] }
-
-// escapeInvisible spells out, in JSON, the characters that could drive a terminal or hide text.
-func escapeInvisible(encoded string) string {
-	var escaped strings.Builder
-	for _, r := range encoded {
-		if r == '\n' || unicode.IsGraphic(r) {
-			escaped.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped.String()
-}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -44,6 +43,9 @@ func (p *pass) body(ctx context.Context, change *Change) (string, error) {
 	check, err := p.repository.Check(ctx, change.Branch)
 	if err != nil {
 		return "", err
+	}
+	if check.Replay != nil && check.Replay.Indeterminate > 0 {
+		text += "Replay cannot decide some calls. To accept that, put `" + acceptCommand + "` on a line of your approving review.\n\n"
 	}
 	return text + report.Markdown(check, MaxComment-len(text)), nil
 }
@@ -147,17 +149,8 @@ func (p *pass) arguments(change *Change) (block string, shown bool) {
 		return "", false
 	}
 	// JSON's own escapes keep the value as it is, show what is invisible, and let nothing close the block.
-	var text strings.Builder
-	for _, r := range string(value) {
-		if r == '\n' || unicode.IsGraphic(r) && r != '`' {
-			text.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&text, `\u%04x`, unit)
-		}
-	}
-	return "```json\n" + text.String() + "\n```", text.Len() <= maxArguments
+	text := strings.ReplaceAll(report.VisibleJSON(string(value)), "`", `\u0060`)
+	return "```json\n" + text + "\n```", len(text) <= maxArguments
 }
 
 // bounded joins as many lines as fit in a list.

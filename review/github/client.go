@@ -88,7 +88,7 @@ func sameSite(next *http.Request, via []*http.Request) error {
 
 func (c *Client) signInWithToken(ctx context.Context, settings *Settings, transport http.RoundTripper, token string) error {
 	if token == "" {
-		return fmt.Errorf("put a token in %s, or set up a GitHub App with `smctl pr setup`", TokenVariable)
+		return fmt.Errorf("put a token in %s (the daemon's, if one runs), or set up a GitHub App with `smctl pr setup`", TokenVariable)
 	}
 	api, err := newAPI(settings, transport)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 // maxRunes bounds one piece of untrusted text in a report.
@@ -86,4 +87,19 @@ func plainWord(word string) bool {
 		}
 	}
 	return true
+}
+
+// VisibleJSON spells out, in JSON, the characters that could drive a terminal or hide text.
+func VisibleJSON(encoded string) string {
+	var escaped strings.Builder
+	for _, r := range encoded {
+		if r == '\n' || unicode.IsGraphic(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
 }
