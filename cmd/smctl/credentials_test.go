@@ -74,6 +74,11 @@ func leakyServer(secret string) *mcp.Server {
 				must(0, r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: r.Params.GetProgressToken(), Progress: float64(i), Message: message}))
 			}
 			return texts(secret[half:]), nil
+		case "state":
+			if r.Params.RequestState == "" {
+				return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{}, RequestState: secret}, nil
+			}
+			return texts(fmt.Sprint("intact: ", r.Params.RequestState == secret)), nil
 		case "crash":
 			fmt.Fprintln(os.Stderr, "fatal:", echo)
 			os.Exit(1)
@@ -172,6 +177,7 @@ func TestEchoedCredentialIsNowhere(t *testing.T) {
 			expect(sales(server, how), "[redacted]")
 		}
 	}
+	expect(sales("web", "state"), "intact: true")
 	expect(sales("local", "crash"), "process ended")
 	expect(sales("local", "who"), "budget_spent")
 	if expect(sales("moved", "who"), "nothing was spent"); followed.Load() {
@@ -183,7 +189,7 @@ func TestEchoedCredentialIsNowhere(t *testing.T) {
 	expect(string(report), "redirects are not followed")
 	must(0, daemon.stop(os.Interrupt))
 
-	expect(w.dolt("ledger", "sql", "-r", "csv", "-q", "select count(*) from records where kind = 'lease'"), "\n12\n")
+	expect(w.dolt("ledger", "sql", "-r", "csv", "-q", "select count(*) from records where kind = 'lease'"), "\n13\n")
 	for place, text := range map[string]string{
 		"a reply": expect(heard.String(), "notifications/progress"), "doctor's report": string(report),
 		"the log": expect(daemon.log.String(), "fatal: [redacted]"), "Dolt": expect(wholeHistory(w), "env:SMCTL_SECRET_SALES"),

@@ -216,6 +216,8 @@ func TestAnEchoedCredentialIsScrubbed(t *testing.T) {
 	r.has(r.call("up.a", `{"echo":"secret-of-red"}`), `{"echo":"[scrubbed]"}`)
 	server.answer = func(string) string { return `"error":{"code":1,"message":"bad key secret-of-red"}` }
 	r.has(r.call("up.a", "{}"), "bad key [scrubbed]")
+	server.offer(map[string]string{"": `{"tools":[],"nextCursor":"secret-of-red"}`, "secret-of-red": `{"tools":[` + plainTools("a") + `]}`})
+	equal(t, "tools after a cursor that looks secret", r.listed(), "up.a")
 	server.offer(map[string]string{"": `null,"error":{"code":1,"message":"expired secret-of-red"}`})
 	r.has(r.list(), "expired [scrubbed]")
 	r.has(log.String(), "expired [scrubbed]")

@@ -113,7 +113,7 @@ func (h *Hook) decide(ctx context.Context, stdin io.Reader) (string, error) {
 	if question.Gateway != "" {
 		question.Arguments = nil // the gateway will see them
 	} else if objection := checkTool(guard.New(e.Dir, h.Environ), e.Tool, e.Input); objection != nil {
-		return objection.Error() + ".", nil
+		return objection.Error() + ".", nil //nolint:nilerr // the check did not fail: it found something
 	}
 	answer, err := h.Ask(ctx, question)
 	switch {

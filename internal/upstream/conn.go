@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -182,8 +183,24 @@ func (c *conn) request(ctx context.Context, method string, params mcpwire.Object
 		}
 		return nil, err
 	}
-	response.Result, response.Error = c.clean(response.Result), c.clean(response.Error)
+	response.Result, response.Error = c.cleanResult(method, response.Result), c.clean(response.Error)
 	return response, nil
+}
+
+// cleanResult spares the handles that go back to the server and never to a client. They may well be signed tokens.
+func (c *conn) cleanResult(method string, raw mcpwire.Value) mcpwire.Value {
+	clean := c.clean(raw)
+	if bytes.Equal(clean, raw) {
+		return raw
+	}
+	original, _ := mcpwire.ParseObject(raw) // a malformed one has no handle
+	switch result, err := mcpwire.ParseObject(clean); {
+	case err == nil && method == mcpwire.ListTools:
+		return result.With("nextCursor", original.Get("nextCursor")).JSON()
+	case err == nil && c.speaks() == mcpwire.Stateless && result.Text("resultType") == "input_required":
+		return result.With("requestState", original.Get("requestState")).JSON()
+	}
+	return clean
 }
 
 func (c *conn) nextID() mcpwire.Value { return strconv.AppendInt(nil, c.lastID.Add(1), 10) }
