@@ -165,6 +165,11 @@ func TestLearn(t *testing.T) {
 			boundTo(p, "renewal-prep", same(10, 2, renewal, "auto "+search+" "+sales, "auto "+issue+" "+sales, "auto "+issue+" "+sales)),
 			"shrink; -files.read_multiple_files; -slack.search_messages; linear.search_issues [linear_team:SALES] auto 15m 2",
 		},
+		"a step that agents waited for in vain is not unused": {
+			each(boundTo(p, "partner-update", same(10, 2, renewal, "auto "+search+" "+sales)), func(r *Run) {
+				r.Requests = []RequestUse{{Status: rules.RequestExpired, Blocked: true, Grants: []GrantUse{{Grant: rules.Grant{Tool: post}}}}}
+			}), "",
+		},
 		"a step is not unused in sessions that never had it": {
 			each(boundTo(p, "renewal-prep", same(10, 2, renewal, "auto "+issue+" "+sales, "auto "+issue+" "+sales)), func(r *Run) { r.Offered = r.Offered[3:] }), "",
 		},

@@ -98,9 +98,11 @@ func anyRequest(runs []*Run, tool string, test func(*Run, *RequestUse) bool) boo
 	})
 }
 
-// waitedFor reports whether a session is still blocked on a tool, which is then not unused.
+// waitedFor reports whether a session blocked on a tool and got no answer. The tool was then wanted, though unused.
 func waitedFor(runs []*Run, tool string) bool {
-	return anyRequest(runs, tool, func(_ *Run, r *RequestUse) bool { return r.Origin == rules.FromCall && r.Status == rules.RequestOpen })
+	return anyRequest(runs, tool, func(_ *Run, r *RequestUse) bool {
+		return r.Blocked && (r.Status == rules.RequestOpen || r.Status == rules.RequestExpired)
+	})
 }
 
 // wentWrong reports whether a request for a tool was rejected, or its session revoked.
