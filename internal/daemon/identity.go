@@ -5,9 +5,12 @@ import (
 	"github.com/scopememory/scopememory/internal/oidc"
 )
 
-func mountOAuth(d *Daemon) (err error) {
-	if d.Provider, err = oidc.New(d.OIDC); err == nil {
-		(&oauth.Server{App: d.App, API: d.API, OIDC: d.Provider}).Mount(d.Mux)
-	}
+func setUpOIDC(d *Daemon) (err error) {
+	d.Provider, err = oidc.New(d.OIDC)
 	return err
+}
+
+func mountOAuth(d *Daemon) error {
+	(&oauth.Server{App: d.App, API: d.API, OIDC: d.Provider}).Mount(d.Mux, d.Console)
+	return nil
 }

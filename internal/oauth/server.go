@@ -6,22 +6,31 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
+	"github.com/zitadel/oidc/v3/pkg/op"
+
 	"github.com/scopememory/scopememory/internal/api"
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/oidc"
+	"github.com/scopememory/scopememory/internal/web"
 	"github.com/scopememory/scopememory/rules"
 )
 
 const (
-	tokenPath    = "/oauth/token"
-	keysPath     = "/.well-known/jwks.json"
-	mcpPath      = "/mcp"
-	maxFormBytes = 128 << 10
+	tokenPath     = "/oauth/token"
+	authorizePath = "/oauth/authorize"
+	consentPath   = "/oauth/consent"
+	registerPath  = "/oauth/register"
+	keysPath      = "/.well-known/jwks.json"
+	codeGrant     = "authorization_code"
+	refreshGrant  = "refresh_token"
+	mcpPath       = "/mcp"
+	maxFormBytes  = 128 << 10
 )
 
 // Server issues tokens for one daemon.
@@ -30,10 +39,18 @@ type Server struct {
 	API *api.Server
 	// OIDC is nil if the operator named no identity provider.
 	OIDC *oidc.Provider
+
+	codeFlow http.Handler
 }
 
-// Mount adds the routes.
-func (s *Server) Mount(mux *http.ServeMux) {
+// Mount adds the routes. The consent page is one of the console's.
+func (s *Server) Mount(mux *http.ServeMux, console *web.Console) {
+	s.codeFlow = op.RegisterServer(flow{Server: s}, op.Endpoints{Authorization: op.NewEndpoint(authorizePath), Token: op.NewEndpoint(tokenPath)},
+		op.WithServerCORSOptions(nil), op.WithFallbackLogger(slog.New(slog.DiscardHandler)))
+	mux.HandleFunc("GET "+authorizePath, s.authorize)
+	mux.HandleFunc("POST "+registerPath, s.register)
+	console.Handle("GET "+consentPath, s.askConsent)
+	console.Handle("POST "+consentPath, s.takeConsent)
 	for _, path := range []string{"", mcpPath} {
 		mux.HandleFunc("GET /.well-known/oauth-protected-resource"+path, func(w http.ResponseWriter, _ *http.Request) {
 			api.Send(w, http.StatusOK, resourceMetadata{s.App.URL + path, []string{s.App.URL}, []string{"header"}, "ScopeMemory"})
@@ -54,16 +71,27 @@ type resourceMetadata struct {
 
 // serverMetadata is RFC 8414's.
 type serverMetadata struct {
-	Issuer        string   `json:"issuer"`
-	TokenEndpoint string   `json:"token_endpoint"`
-	Keys          string   `json:"jwks_uri"`
-	GrantTypes    []string `json:"grant_types_supported"`
-	ResponseTypes []string `json:"response_types_supported"`
-	AuthMethods   []string `json:"token_endpoint_auth_methods_supported"`
+	Issuer                string   `json:"issuer"`
+	AuthorizationEndpoint string   `json:"authorization_endpoint"`
+	TokenEndpoint         string   `json:"token_endpoint"`
+	RegistrationEndpoint  string   `json:"registration_endpoint"`
+	Keys                  string   `json:"jwks_uri"`
+	Scopes                []string `json:"scopes_supported"`
+	GrantTypes            []string `json:"grant_types_supported"`
+	ResponseTypes         []string `json:"response_types_supported"`
+	AuthMethods           []string `json:"token_endpoint_auth_methods_supported"`
+	ChallengeMethods      []string `json:"code_challenge_methods_supported"`
+	NamesIssuer           bool     `json:"authorization_response_iss_parameter_supported"`
 }
 
+// metadata lists none of the policy's scopes, since anyone may read it.
 func (s *Server) metadata(w http.ResponseWriter, _ *http.Request) {
-	metadata := serverMetadata{Issuer: s.App.URL, TokenEndpoint: s.App.URL + tokenPath, Keys: s.App.URL + keysPath, AuthMethods: []string{"none"}}
+	base := s.App.URL
+	metadata := serverMetadata{
+		Issuer: base, AuthorizationEndpoint: base + authorizePath, TokenEndpoint: base + tokenPath, RegistrationEndpoint: base + registerPath, Keys: base + keysPath,
+		Scopes: []string{rules.ActionsScope, "offline_access"}, GrantTypes: []string{codeGrant, refreshGrant},
+		ResponseTypes: []string{"code"}, AuthMethods: []string{"none"}, ChallengeMethods: []string{"S256"}, NamesIssuer: true,
+	}
 	if s.OIDC != nil {
 		metadata.GrantTypes = append(metadata.GrantTypes, exchangeGrant)
 	}
@@ -107,6 +135,7 @@ func fail(code, format string, args ...any) error {
 type tokenReply struct {
 	AccessToken     string `json:"access_token"`
 	TokenType       string `json:"token_type"`
+	RefreshToken    string `json:"refresh_token,omitzero"`
 	IssuedTokenType string `json:"issued_token_type,omitzero"`
 	ExpiresIn       int    `json:"expires_in"`
 	Scope           string `json:"scope"`
@@ -121,11 +150,24 @@ func replyFor(d app.Delegated) tokenReply {
 	}
 }
 
+func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
+	if err := s.checkParameters(r.URL.Query()); err != nil {
+		api.Send(w, http.StatusBadRequest, err)
+		return
+	}
+	s.codeFlow.ServeHTTP(w, r)
+}
+
 func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 	var reply tokenReply
 	form, err := s.readForm(w, r)
 	switch grant := form.Get("grant_type"); {
 	case err != nil:
+	case grant == codeGrant || grant == refreshGrant:
+		w.Header().Set("Cache-Control", "no-store")
+		r.Form = form // without the query, where a code must never be
+		s.codeFlow.ServeHTTP(w, r)
+		return
 	case grant == exchangeGrant && s.OIDC != nil:
 		reply, err = s.exchange(r.Context(), form)
 	default:

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// callback is a client's loopback page, which hands on what it is sent.
+func callback(t *testing.T) (address string, answers chan url.Values) {
+	answers = make(chan url.Values, 10)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/callback" {
+			answers <- r.URL.Query()
+		}
+		fmt.Fprint(w, "done")
+	}))
+	t.Cleanup(server.Close)
+	return server.URL + "/callback", answers
+}
+
+func TestMCPClientSignsInThroughABrowser(t *testing.T) {
+	t.Parallel()
+	b, w := newBrowser(t), newWorld(t, nil)
+	w.serve()
+	b.signIn(w, "sales-rep")
+	redirect, answers := callback(t)
+	const hostile = `<img src=x onerror="document.title='owned'">`
+	signIn := must(auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
+		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{ClientName: hostile, RedirectURIs: []string{redirect}}},
+		AuthorizationCodeFetcher: func(_ context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+			b.do(chromedp.Navigate(args.URL))
+			b.await(fmt.Sprintf(`document.querySelector("#client").textContent === %q && !document.querySelector("#act").checked`, hostile))
+			b.await(`document.querySelector("#agent").value = "renewal-bot"`)
+			b.do(chromedp.SendKeys("#goal", "Check Slack for renewal context and create a follow-up issue"))
+			b.follow(chromedp.Click("#allow"))
+			answer := <-answers
+			return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, nil
+		},
+	}))
+	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil)
+	session := must(client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: w.server.URL + "/mcp", OAuthHandler: signIn}, nil))
+	defer session.Close()
+	plan := must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "auth.preflight_goal"}))
+	if text := plan.Content[0].(*mcp.TextContent).Text; plan.IsError || !strings.Contains(text, "renewal-prep") {
+		t.Errorf("the preflight of the signed-in client: %s", text)
+	}
+}
+
+func TestAuthorizationCodeFlow(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.serve()
+	redirect, answers := callback(t)
+	register := func(redirect string) string {
+		_, reply := w.api("", "POST /oauth/register", fmt.Sprintf(`{"client_name":"Editor","redirect_uris":[%q],"logo_uri":"ignored"}`, redirect))
+		return reply.get("client_id")
+	}
+	for _, bad := range []string{"javascript:alert(1)", "http://example.com/callback", "https://example.com/#x", "/relative"} {
+		if register(bad) != "" {
+			t.Errorf("a client registered %s", bad)
+		}
+	}
+	clientID, verifier, person := register(redirect), oauth2.GenerateVerifier(), w.signedIn("sales-rep")
+	ask := func(override ...string) consolePage {
+		query := url.Values{
+			"client_id": {clientID}, "redirect_uri": {redirect}, "response_type": {"code"}, "state": {"s"}, "scope": {"offline_access"},
+			"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
+		}
+		if len(override) > 0 {
+			query.Set(override[0], override[1])
+		}
+		return person.get("/oauth/authorize?" + query.Encode())
+	}
+	for _, bad := range [][]string{
+		{"code_challenge_method", "plain"}, {"code_challenge", ""}, {"redirect_uri", "https://elsewhere.example/callback"},
+		{"response_type", "token"}, {"client_id", "unknown"}, {"resource", "https://other.example"},
+	} {
+		ask(bad...).is(http.StatusBadRequest)
+	}
+	form := func(more ...string) url.Values {
+		return ask().form("/oauth/consent", append([]string{"answer", "allow", "team", "sales", "agent", "renewal-bot", "goal", "Credit Acme", "scope", "crm:write"}, more...)...)
+	}
+	person.post("/oauth/consent", form("csrf", "")).is(http.StatusForbidden)
+	person.post("/oauth/consent", form("scope", "admin")).is(http.StatusOK, "Tick at least one scope")
+	person.post("/oauth/consent", form("team", "finance", "scope", "linear:read")).is(http.StatusOK, "not in team finance")
+	if person.post("/oauth/consent", form("answer", "deny")); (<-answers).Get("error") != "access_denied" {
+		t.Error("cancelling did not tell the client")
+	}
+
+	consent := func(form url.Values) string {
+		person.post("/oauth/consent", form)
+		return (<-answers).Get("code")
+	}
+	token := func(fields ...string) document {
+		form := url.Values{"client_id": {clientID}, "grant_type": {"authorization_code"}, "redirect_uri": {redirect}, "code_verifier": {verifier}}
+		for i := 0; i < len(fields); i += 2 {
+			form.Set(fields[i], fields[i+1])
+		}
+		_, reply := w.postForm("/oauth/token", form)
+		return reply
+	}
+	const credit = `{"amount":50}`
+	code := consent(form())
+	for _, bad := range [][]string{{"code_verifier", oauth2.GenerateVerifier()}, {"code_verifier", ""}, {"client_id", register(redirect)}, {"redirect_uri", redirect + "2"}} {
+		if reply := token(append(bad, "code", code)...); reply.get("error") == "" {
+			t.Errorf("with another %s: %s", bad[0], reply)
+		}
+	}
+	plain := token("code", code)
+	if reasons := w.authorize(plain.get("access_token"), "crm.issue_credit", credit, rules.Deny).get("reasons"); reasons != `["capability_missing"]` || plain.get("refresh_token") != "" {
+		t.Errorf("without actions:execute and offline_access: %s, %s", reasons, plain)
+	}
+
+	wider := form("offline", "yes")
+	wider.Add("scope", rules.ActionsScope)
+	first := token("code", consent(wider))
+	refresh := func(earlier document) document {
+		return token("grant_type", "refresh_token", "refresh_token", earlier.get("refresh_token"))
+	}
+	second := refresh(first)
+	w.authorize(second.get("access_token"), "crm.issue_credit", credit, rules.Escalate)
+	if again, next := refresh(first), refresh(second); again.get("error") != "invalid_grant" || next.get("error") != "invalid_grant" {
+		t.Errorf("after a refresh token came twice: %s, then %s", again, next)
+	}
+	w.authorize(second.get("access_token"), "crm.issue_credit", credit, rules.Deny)
+	if again := token("code", code); again.get("error") != "invalid_grant" {
+		t.Errorf("a code came twice: %s", again)
+	}
+	w.ok("reviewer", "verify")
+}
