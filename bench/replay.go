@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
@@ -120,47 +119,58 @@ func (p *replayProposal) measure(ctx context.Context, r repository, engine *rule
 		if got := (shifts{report.Total, report.Gained, report.Lost}); got != want || report.Indeterminate > 0 {
 			return rows, fmt.Errorf("%s: we find %s, and cedar-go %+v", p.work, report.Summary(), want)
 		}
-		measured := row{Work: p.work + ", deciding every call", Ours: ours, Peer: theirs, PeerName: "cedar-go loop"}
+		measured := row{Work: p.work + ", deciding every call", Ours: ours.wall, Peer: theirs.wall, PeerName: "cedar-go loop"}
+		measured.Note = fmt.Sprintf("CPU time %s against %s", ours.cpu.text, theirs.cpu.text)
 		if !everyCall {
 			measured.Work, measured.AtMost = p.work, p.atMost
-			measured.Note = fmt.Sprintf("%s, as cedar-go finds; %d were decided again", report.Summary(), report.Replayed)
+			measured.Note += fmt.Sprintf("; %s, as cedar-go finds; %d were decided again", report.Summary(), report.Replayed)
 		}
 		rows = append(rows, measured)
 	}
 	return rows, nil
 }
 
-func (p *replayProposal) timeCedar(engine *rules.Engine, logs []string) (figure, shifts, error) {
+func (p *replayProposal) timeCedar(engine *rules.Engine, logs []string) (workTime, shifts, error) {
 	changed, err := rules.Compile(p.applied(engine.Policy), engine)
 	if err != nil {
-		return figure{}, shifts{}, err
+		return workTime{}, shifts{}, err
 	}
 	base, baseErr := newCedarPolicy(engine, workload.AmountLimit)
 	candidate, err := newCedarPolicy(changed, p.amountLimit)
 	if err = errors.Join(baseErr, err); err != nil {
-		return figure{}, shifts{}, err
+		return workTime{}, shifts{}, err
 	}
-	runtime.GC()
-	start := time.Now()
-	found, err := cedarLoop(logs, base, candidate)
-	return took(time.Since(start)), found, err
+	var found shifts
+	spent := timeWork(func() { found, err = cedarLoop(logs, base, candidate) })
+	return spent, found, err
 }
 
 // timeReplay opens the repository afresh, so that the shape caches start empty.
-func (p *replayProposal) timeReplay(ctx context.Context, r repository, options replay.Options) (figure, *replay.Report, error) {
+func (p *replayProposal) timeReplay(ctx context.Context, r repository, options replay.Options) (workTime, *replay.Report, error) {
 	opened, err := app.Open(ctx, string(r))
 	if err != nil {
-		return figure{}, nil, err
+		return workTime{}, nil, err
 	}
 	branch, err := opened.Gate.Inspect(ctx, p.branch)
 	if err == nil {
 		err = branch.Unmergeable()
 	}
 	if err != nil {
-		return figure{}, nil, errors.Join(err, opened.Close())
+		return workTime{}, nil, errors.Join(err, opened.Close())
 	}
-	runtime.GC()
-	start := time.Now()
-	report, err := replay.Run(ctx, opened.Store, branch.Main, branch.Candidate, options)
-	return took(time.Since(start)), report, errors.Join(err, opened.Close())
+	var report *replay.Report
+	spent := timeWork(func() { report, err = replay.Run(ctx, opened.Store, branch.Main, branch.Candidate, options) })
+	return spent, report, errors.Join(err, opened.Close())
+}
+
+// workTime is how long some work took by the clock, and on all cores together.
+type workTime struct{ wall, cpu figure }
+
+func timeWork(work func()) (spent workTime) {
+	spent.cpu = cpuPerCall(1, func() {
+		start := time.Now()
+		work()
+		spent.wall = took(time.Since(start))
+	})
+	return spent
 }
