@@ -168,3 +168,19 @@ func TestMergeNeedsEveryShardOfOneReplayOnce(t *testing.T) {
 		}
 	}
 }
+
+func FuzzReadShard(f *testing.F) {
+	l := newMemoryLedger()
+	l.call(l.start(renewalPrep, false), createIssue, issueArguments)
+	whole := orPanic(replay.Run(f.Context(), l, l.main, l.propose(withCalls(createIssue, 0)), replay.Options{Shard: replay.Shard{Index: 1, Count: 1}}))
+	f.Add(orPanic(json.Marshal(whole)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		part, err := replay.ReadShard(data)
+		if err != nil {
+			return
+		}
+		if merged, err := replay.MergeShards([]*replay.Report{part}); err == nil && merged.Total != part.Total {
+			t.Errorf("one shard of %d calls merged into %d", part.Total, merged.Total)
+		}
+	})
+}

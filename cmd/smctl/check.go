@@ -13,8 +13,8 @@ import (
 
 func init() { register(groupReview, (*cli).checkCommand) }
 
-// checkRows bounds each list of a check's text form.
-const checkRows = 50
+// reportRows bounds each list of a report's text form.
+const reportRows = 50
 
 var checkFormats = []string{"text", "json", "markdown", "junit"}
 
@@ -80,7 +80,7 @@ func (c *cli) runCheck(cmd *cobra.Command, branch string, f *checkFlags) error {
 		case "junit":
 			p.failure = report.JUnit(p, check)
 		default:
-			p.report(checkRows).Check(check)
+			p.report(reportRows).Check(check)
 		}
 	})
 	if err == nil && len(failures) > 0 {

@@ -112,7 +112,7 @@ func (c *cli) mergeReplays(paths []string, limit int) error {
 }
 
 func printReplay(p *printer, r *replay.Report) {
-	p.report(replay.MaxLimit).Section(report.ReplaySection(r))
+	p.report(max(reportRows, len(r.Changes))).Section(report.ReplaySection(r))
 }
 
 // Write lets the printer take text that is safe already.
