@@ -43,6 +43,8 @@ func (s *Server) Mount(mux *http.ServeMux) {
 	mux.Handle("DELETE /v1/session", s.forAgents(s.endSession))
 	mux.Handle("POST /v1/session/token", s.forAgents(s.renew))
 	s.mountMemory(mux)
+	mux.HandleFunc("GET /openapi.yaml", describeAsYAML)
+	mux.HandleFunc("GET /openapi.json", s.describeAsJSON)
 }
 
 // Error is a reply that is not a success.

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+func TestMemoryOutlivesTheDaemonAndRefusesSecrets(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sharesMemory)
+	w.env = []string{"SMCTL_SECRET_WIKI=an-opaque-value-of-no-known-format"}
+	w.serve()
+	d, key := w.described(), w.key("sales", "admin")
+	session, token := w.delegate()
+	id := d.gets(200, token, "POST /v1/episodes", `{"text":"linear.create_issue on linear_team:sales needs a title","kind":"gotcha"}`,
+		`"name":"linear_team:SALES"`, `"agent":"renewal-bot"`).get("id")
+	for _, secret := range []string{key, token, "an-opaque-value-of-no-known-format"} {
+		if reply := d.gets(400, key, "POST /v1/episodes", fmt.Sprintf(`{"text":"use %s"}`, secret), "holds a secret"); strings.Contains(string(reply), secret) {
+			t.Errorf("the refusal repeats the secret: %s", reply)
+		}
+	}
+	d.gets(400, key, "POST /v1/episodes", `{"text":"x","author":{"user":"reviewer"}}`, "unknown field")
+	d.gets(400, key, "POST /v1/playbooks/regenerate", `{}`, `"invalid_query"`)
+	d.gets(400, key, "GET /v1/playbooks", "", `"invalid_query"`)
+	d.gets(200, key, "POST /v1/playbooks/regenerate", fmt.Sprintf(`{"sessionId":%q}`, session))
+
+	must(0, w.server.stop(os.Interrupt))
+	w.serve()
+	d.gets(200, key, "POST /v1/recall", `{"query":"titles"}`, id, `"user":"sales-rep"`, "unreviewed")
+	d.gets(200, key, "GET /v1/playbooks?sessionId="+session, "", id, `"needs_person":["slack.search_messages"]`)
+	w.ok("reviewer", "verify")
+}
+
+func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sharesMemory)
+	w.serve()
+	d, key := w.described(), w.key("sales", "memory:write")
+	const goal = "Announce the quokka launch"
+	predicted := func(team string) bool {
+		return strings.Contains(w.ok("reviewer", "predict", "--team", team, "--goal", goal).get("tools"), "slack.post_message")
+	}
+	if predicted("sales") {
+		t.Fatal("the tool is predicted without memory")
+	}
+	d.gets(200, key, "POST /v1/episodes", `{"text":"To announce the quokka launch, slack.post_message on slack_channel:sales-accounts is approved automatically"}`)
+	if !predicted("sales") || predicted("finance") {
+		t.Error("memory should feed the predictions of its own team, and no other's")
+	}
+	token := w.ok("sales-rep", "delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", goal).get("token")
+	w.authorize(token, "slack.post_message", `{"channel":"sales-accounts"}`, rules.Escalate)
+
+	warning := d.gets(200, key, "POST /v1/episodes", `{"text":"linear.create_issue files wombats twice","kind":"gotcha"}`).get("id")
+	trace := `{"id":"%d","goal":"File a bug","calls":[{"tool":"create_issue","arguments":{"team":"SALES","title":"x"}}]}` + "\n"
+	must(0, os.WriteFile(w.path("traces.jsonl"), fmt.Appendf(nil, strings.Repeat(trace, 3), 1, 2, 3), 0o600))
+	learned := w.ok("sales-lead", "learn", "--team", "sales", "--traces", w.path("traces.jsonl"), "--server", "linear", "--branch", "bugs")
+	if holds(t, learned.get("proposals.0.against"), warning); strings.Contains(string(learned), "wombats") {
+		t.Errorf("a proposal, which other teams read, quotes memory: %s", learned)
+	}
+}
+
+func TestDaemonsOnOneServerShareKeysAndMemory(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.moveToServer()
+	one, two := w.on(w.serve()).described(), w.on(w.serve()).described()
+	created := w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin")
+	key := created.get("key")
+	await := func(want int) {
+		for _, d := range []*describedAPI{one, two} {
+			eventually(t, fmt.Sprint("the key gets status ", want), func() bool {
+				status, _ := d.call(key, "POST /v1/recall", `{"query":"x"}`)
+				return status == want
+			})
+		}
+	}
+	await(200)
+	for i, pair := range [][2]*describedAPI{{one, two}, {two, one}} {
+		episode := pair[0].gets(200, key, "POST /v1/episodes", fmt.Sprintf(`{"text":"fact%d of linear.create_issue"}`, i))
+		pair[1].gets(200, key, "POST /v1/recall", fmt.Sprintf(`{"query":"fact%d"}`, i), episode.get("id"))
+	}
+	w.ok("reviewer", "revoke", created.get("id"))
+	await(401)
+}

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+	"github.com/getkin/kin-openapi/routers/legacy"
+
+	"github.com/scopememory/scopememory"
+	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// describedAPI calls a daemon, and checks each exchange against the description that the daemon serves.
+type describedAPI struct {
+	*world
+	description *openapi3.T
+	router      routers.Router
+	// succeeded holds the ids of the operations that did.
+	succeeded map[string]bool
+}
+
+func (w *world) described() *describedAPI {
+	w.t.Helper()
+	_, served := w.api("", "GET /openapi.json", "")
+	description := must(openapi3.NewLoader().LoadFromData(served))
+	description.Servers = nil
+	return &describedAPI{w, description, must(legacy.NewRouter(description)), map[string]bool{}} // the router validates it
+}
+
+// call checks the reply, and also the request if it succeeds.
+func (d *describedAPI) call(token, route, body string) (status int, reply document) {
+	d.t.Helper()
+	method, path, _ := strings.Cut(route, " ")
+	request := func() *http.Request {
+		r := must(http.NewRequestWithContext(d.t.Context(), method, d.server.URL+path, strings.NewReader(body)))
+		r.Header.Set("Authorization", "Bearer "+token)
+		if r.Header.Set("Content-Type", "application/json"); strings.Contains(body, "grant_type=") {
+			r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		}
+		return r
+	}
+	response := must(http.DefaultTransport.RoundTrip(request()))
+	defer response.Body.Close()
+	reply = must(io.ReadAll(response.Body))
+
+	input := &openapi3filter.RequestValidationInput{Request: request(), Options: &openapi3filter.Options{
+		AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true,
+	}}
+	var err error
+	if input.Route, input.PathParams, err = d.router.FindRoute(input.Request); err == nil && response.StatusCode < http.StatusBadRequest {
+		d.succeeded[input.Route.Operation.OperationID], err = true, openapi3filter.ValidateRequest(d.t.Context(), input)
+	}
+	if err == nil {
+		err = openapi3filter.ValidateResponse(d.t.Context(), &openapi3filter.ResponseValidationInput{
+			RequestValidationInput: input, Status: response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(reply)), Options: input.Options,
+		})
+	}
+	if err != nil {
+		d.t.Fatalf("%s %s is not as described: %.600v\n%d %.600s", route, body, err, response.StatusCode, reply)
+	}
+	return response.StatusCode, reply
+}
+
+// gets makes a call that must have a status, and a reply that holds some texts.
+func (d *describedAPI) gets(want int, token, route, body string, parts ...string) document {
+	d.t.Helper()
+	status, reply := d.call(token, route, body)
+	if status != want {
+		d.t.Fatalf("%s %.200s: status %d, want %d: %s", route, body, status, want, reply)
+	}
+	holds(d.t, string(reply), parts...)
+	return reply
+}
+
+// A ServeMux does not list its routes, and some are mounted only with a setting, so this reads the source.
+func TestEveryRouteIsDescribed(t *testing.T) {
+	description := must(openapi3.NewLoader().LoadFromData(api.Description))
+	pattern := regexp.MustCompile(`"([A-Z]+) (/(?:v1/|oauth/|\.well-known/|healthz|openapi)[^" ]*)"|Path += "(/(?:oauth/|\.well-known/)[^" ]*)"`)
+	found := 0
+	must(0, fs.WalkDir(scopememory.Source, "internal", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "test/") {
+			return err
+		}
+		for _, match := range pattern.FindAllStringSubmatch(string(must(scopememory.Source.ReadFile(name))), -1) {
+			method, item := match[1], description.Paths.Value(match[2]+match[3])
+			if found++; item == nil || method != "" && item.GetOperation(method) == nil {
+				t.Errorf("%s has the route %s; add it to internal/api/openapi.yaml", name, match[0])
+			}
+		}
+		return nil
+	}))
+	if described := description.Paths.Len(); found < described {
+		t.Errorf("the source has %d routes, and the description %d paths", found, described)
+	}
+}
+
+func TestTheServerIsAsDescribed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.serve()
+	d := w.described()
+	_, token := w.delegate()
+	key := w.key("sales", "admin")
+	for _, path := range []string{
+		"/healthz", "/openapi.json", "/openapi.yaml", "/.well-known/jwks.json", "/.well-known/oauth-authorization-server",
+		"/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource/mcp",
+	} {
+		d.gets(200, "", "GET "+path, "")
+	}
+	request := d.gets(200, token, "POST /v1/preflight", "{}").get("request.id")
+	d.gets(200, token, "GET /v1/requests/"+request+"?wait=1ms", "", `"open"`)
+	decide := func(want rules.Outcome, call string) {
+		proof := d.gets(200, token, "POST /v1/authorize", call, string(want)).get("proof")
+		d.gets(200, token, "GET /v1/proofs/"+proof, "", string(want))
+	}
+	decide(rules.AutoApprove, `{"tool":"linear.create_issue","arguments":{"team":"SALES","title":"x","priority":1},"idempotency_key":"k"}`)
+	decide(rules.AutoApprove, `{"tool":"linear.create_issue","arguments":{"team":"SALES","title":"x","priority":1},"idempotency_key":"k"}`)
+	decide(rules.Allow, `{"tool":"linear.create_issue","arguments":{"team":"SALES","title":"y"}}`)
+	decide(rules.Repair, `{"tool":"linear.create_issue","arguments":{"team":"SALES"}}`)
+	decide(rules.Escalate, `{"tool":"slack.search_messages","arguments":{"channel":"sales-accounts"}}`)
+	decide(rules.Deny, `{"tool":"linear.search_issues","arguments":{"team":"FIN"}}`)
+	d.gets(409, token, "POST /v1/authorize", `{"tool":"linear.search_issues","idempotency_key":"k"}`)
+	d.gets(400, token, "POST /v1/authorize", `{"tools":"x"}`, "invalid_request")
+	d.gets(413, token, "POST /v1/authorize", strings.Repeat(" ", api.MaxBodyBytes+1))
+	d.gets(200, token, "POST /v1/hook", `{"tool_name":"mcp__linear__delete_team","tool_input":{"team":"SALES"}}`)
+	d.gets(200, token, "POST /v1/exec", `{"tool":"nothing.known"}`, "failure")
+	d.gets(200, token, "POST /v1/delegations", `{"agent":"new-bot","scopes":["linear:read"],"ttl":"5m"}`)
+	d.gets(200, token, "POST /v1/session/token", "")
+	d.gets(200, token, "GET /v1/session", "", `"active"`)
+	for _, job := range memoryJobs(d.furnish(key, token)) {
+		if job.route != "" {
+			d.gets(200, key, job.route, job.body)
+		}
+	}
+	d.gets(200, token, "DELETE /v1/session", "", `"ended"`)
+	d.gets(400, "", "POST /oauth/token", "grant_type=password", "unsupported_grant_type")
+
+	// These succeed only with GitHub or with a person's sign-in, and have tests of their own.
+	elsewhere := rules.Set{"githubWebhook", "token"}
+	for _, item := range d.description.Paths.Map() {
+		for _, operation := range item.Operations() {
+			if id := operation.OperationID; !d.succeeded[id] && !elsewhere.Has(id) {
+				t.Errorf("operation %s is described, and this test does not call it", id)
+			}
+		}
+	}
+}
