@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
+	"golang.org/x/oauth2"
 
 	"github.com/scopememory/scopememory"
 	"github.com/scopememory/scopememory/internal/api"
@@ -111,7 +113,7 @@ func TestTheServerIsAsDescribed(t *testing.T) {
 	_, token := w.delegate()
 	key := w.key("sales", "admin")
 	for _, path := range []string{
-		"/healthz", "/openapi.json", "/openapi.yaml", "/.well-known/jwks.json", "/.well-known/oauth-authorization-server",
+		"/healthz", "/metrics", "/openapi.json", "/openapi.yaml", "/.well-known/jwks.json", "/.well-known/oauth-authorization-server",
 		"/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource/mcp",
 	} {
 		d.gets(200, "", "GET "+path, "")
@@ -142,10 +144,10 @@ func TestTheServerIsAsDescribed(t *testing.T) {
 		}
 	}
 	d.gets(200, token, "DELETE /v1/session", "", `"ended"`)
-	d.gets(400, "", "POST /oauth/token", "grant_type=password", "unsupported_grant_type")
+	d.signInByOAuth()
 
-	// These succeed only with GitHub or with a person's sign-in, and have tests of their own.
-	elsewhere := rules.Set{"githubWebhook", "token"}
+	// The webhook needs GitHub, and the consent page gives no JSON. They have tests of their own.
+	elsewhere := rules.Set{"githubWebhook", "showConsent", "takeConsent"}
 	for _, item := range d.description.Paths.Map() {
 		for _, operation := range item.Operations() {
 			if id := operation.OperationID; !d.succeeded[id] && !elsewhere.Has(id) {
@@ -153,4 +155,21 @@ func TestTheServerIsAsDescribed(t *testing.T) {
 			}
 		}
 	}
+}
+
+func (d *describedAPI) signInByOAuth() {
+	redirect, answers := callback(d.t)
+	client := d.gets(201, "", "POST /oauth/register", `{"redirect_uris":["`+redirect+`"]}`).get("client_id")
+	person, verifier := d.signedIn("sales-rep"), oauth2.GenerateVerifier()
+	start := "/oauth/authorize?" + url.Values{
+		"client_id": {client}, "redirect_uri": {redirect}, "response_type": {"code"}, "scope": {"offline_access"},
+		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
+	}.Encode()
+	d.gets(302, "", "GET "+start, "")
+	d.gets(400, "", "GET /oauth/authorize?client_id=unknown", "")
+	person.post("/oauth/consent", person.get(start).form("/oauth/consent",
+		"answer", "allow", "team", "sales", "agent", "renewal-bot", "goal", "Look around", "scope", "linear:read", "offline", "on"))
+	exchange := url.Values{"grant_type": {"authorization_code"}, "client_id": {client}, "redirect_uri": {redirect}, "code_verifier": {verifier}, "code": {(<-answers).Get("code")}}
+	d.gets(200, "", "POST /oauth/token", exchange.Encode(), "refresh_token")
+	d.gets(400, "", "POST /oauth/token", exchange.Encode(), "invalid_grant")
 }

@@ -26,6 +26,14 @@ paths:
       responses:
         "200": {description: It is ready, content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [Daemon]
+      summary: Counts for Prometheus
+      security: []
+      responses:
+        "200": {description: The metrics, content: {text/plain: {schema: {type: string}}}}
   /openapi.json:
     get:
       operationId: describe
@@ -379,6 +387,58 @@ paths:
       responses:
         "200": {description: The keys, content: {application/json: {schema: {$ref: "#/components/schemas/WebKeys"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /oauth/register:
+    post:
+      operationId: registerClient
+      tags: [OAuth]
+      summary: Register a public client (RFC 7591)
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewClient"}}}
+      responses:
+        "201": {description: The client, content: {application/json: {schema: {$ref: "#/components/schemas/Client"}}}}
+        "400": {$ref: "#/components/responses/OAuthError"}
+        default: {$ref: "#/components/responses/Error"}
+  /oauth/authorize:
+    get:
+      operationId: beginSignIn
+      tags: [OAuth]
+      summary: Start the authorization code flow, in the user's browser
+      security: []
+      parameters:
+        - {name: client_id, in: query, required: true, schema: {type: string}}
+        - {name: redirect_uri, in: query, required: true, schema: {type: string}}
+        - {name: response_type, in: query, required: true, schema: {type: string, enum: [code]}}
+        - {name: code_challenge, in: query, required: true, schema: {type: string}}
+        - {name: code_challenge_method, in: query, required: true, schema: {type: string, enum: [S256]}}
+        - {name: state, in: query, schema: {type: string}}
+        - {name: scope, in: query, schema: {type: string}, description: The scopes to suggest. offline_access asks for a refresh token.}
+        - {name: resource, in: query, schema: {type: string}}
+      responses:
+        "302": {description: On to the consent page}
+        "400": {$ref: "#/components/responses/OAuthError"}
+  /oauth/consent:
+    description: A page of the console, for a person who is signed in there. Programs do not call it.
+    get:
+      operationId: showConsent
+      tags: [OAuth]
+      summary: Ask the user for the agent, the goal and the scopes
+      security: []
+      parameters:
+        - {name: request, in: query, required: true, schema: {type: string}}
+      responses:
+        default: {description: "The form, or a page that says what is wrong", content: {text/html: {}}}
+    post:
+      operationId: takeConsent
+      tags: [OAuth]
+      summary: Take the user's answer
+      security: []
+      requestBody:
+        content: {application/x-www-form-urlencoded: {schema: {type: object}}}
+      responses:
+        "303": {description: "Back to the client's redirect_uri, with a code or an error"}
+        default: {description: A page that says what is wrong, content: {text/html: {}}}
   /oauth/token:
     post:
       operationId: token
@@ -826,7 +886,11 @@ components:
       required: [issuer, token_endpoint, jwks_uri]
       properties:
         issuer: {type: string}
+        authorization_endpoint: {type: string}
         token_endpoint: {type: string}
+        registration_endpoint: {type: string}
+        scopes_supported: {type: array, items: {type: string}}
+        code_challenge_methods_supported: {type: array, items: {type: string}}
         jwks_uri: {type: string}
         grant_types_supported: {type: array, items: {type: string}}
         response_types_supported: {type: array, items: {type: string}}
@@ -837,11 +901,34 @@ components:
       required: [keys]
       properties:
         keys: {type: array, items: {type: object}, description: "Ed25519 keys, as in RFC 8037"}
+    NewClient:
+      type: object
+      required: [redirect_uris]
+      properties:
+        client_name: {type: string}
+        redirect_uris: {type: array, items: {type: string}}
+    Client:
+      type: object
+      additionalProperties: false
+      required: [client_id, redirect_uris]
+      properties:
+        client_id: {type: string}
+        client_name: {type: string}
+        redirect_uris: {type: array, items: {type: string}}
+        token_endpoint_auth_method: {type: string, enum: [none]}
+        grant_types: {type: array, items: {type: string}}
+        response_types: {type: array, items: {type: string}}
     TokenRequest:
       type: object
       required: [grant_type]
       properties:
-        grant_type: {type: string}
+        grant_type: {type: string, enum: [authorization_code, refresh_token, "urn:ietf:params:oauth:grant-type:token-exchange"]}
+        client_id: {type: string}
+        code: {type: string}
+        code_verifier: {type: string}
+        redirect_uri: {type: string}
+        refresh_token: {type: string}
+        ttl: {$ref: "#/components/schemas/Duration"}
         subject_token: {type: string, description: "For token exchange, an ID token of the identity provider"}
         subject_token_type: {type: string}
         agent: {type: string}
@@ -857,6 +944,7 @@ components:
       properties:
         access_token: {type: string}
         token_type: {type: string}
+        refresh_token: {type: string, description: With offline_access. It works once.}
         issued_token_type: {type: string}
         expires_in: {type: integer}
         scope: {type: string}
