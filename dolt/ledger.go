@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -54,11 +56,45 @@ const (
 	errSerialization = 1213
 )
 
-// Append stores records durably, all or none. It is ErrConflict if another writer took one of their places.
+// Append stores records durably. If it fails, some first part of them may be stored.
+// It is ErrConflict, and none is, if another writer took one of their places.
 func (s *Store) Append(ctx context.Context, entries []proofs.Entry) error {
-	if err := s.CheckSpace(); err != nil {
+	if err := s.CheckSpace(); err != nil || len(entries) == 0 {
 		return err
 	}
+	for i := range entries {
+		if err := CheckRecord(entries[i].Record); err != nil {
+			return err
+		}
+	}
+	if !s.shared {
+		return s.appendToBacklog(ctx, entries)
+	}
+	err := s.with(ctx, func(q session) error { return q.insertEntries(entries) })
+	var refused *mysql.MySQLError
+	if errors.As(err, &refused) && (refused.Number == errDuplicateKey || refused.Number == errSerialization) {
+		return fmt.Errorf("%w: %w", ErrConflict, err)
+	}
+	return err
+}
+
+// CheckRecord refuses a record that does not fit the ledger's columns. Once
+// acknowledged, it could never leave the journal.
+func CheckRecord(record *proofs.Record) error {
+	fits := func(limit int, texts ...string) bool {
+		return !slices.ContainsFunc(texts, func(text string) bool { return len(text) > limit || !utf8.ValidString(text) })
+	}
+	c := (&proofs.Entry{Record: record}).Columns()
+	s, _ := record.SessionRow()
+	if fits(160, c.Subject) && fits(32, c.Kind, string(c.Outcome)) && fits(200, c.Tool) &&
+		fits(64, s.ID) && fits(128, s.User, s.Team, s.Agent, s.Recipe) && fits(math.MaxUint16, s.Goal) {
+		return nil
+	}
+	return fmt.Errorf("a name in the %.32s record of %.64q is too long for the ledger, or is not text", c.Kind, c.Subject)
+}
+
+// insertEntries stores all or none.
+func (q session) insertEntries(entries []proofs.Entry) error {
 	records := make([]any, 0, len(entries)*recordColumns)
 	var sessions []any
 	for i := range entries {
@@ -70,23 +106,16 @@ func (s *Store) Append(ctx context.Context, entries []proofs.Entry) error {
 				row.RecipeNamed, row.Imported, int64(row.Started), int64(row.Expires), row.Goal)
 		}
 	}
-	err := s.with(ctx, func(q session) error {
-		insert := func() error {
-			if err := q.insert("ledger.records", recordColumns, records); err != nil {
-				return err
-			}
-			return q.insert("ledger.sessions", sessionColumns, sessions)
+	insert := func() error {
+		if err := q.insert("ledger.records", recordColumns, records); err != nil {
+			return err
 		}
-		if len(sessions) == 0 && len(entries) <= maxBatch {
-			return insert() // one statement is its own transaction, which saves two
-		}
-		return q.transaction(insert)
-	})
-	var refused *mysql.MySQLError
-	if errors.As(err, &refused) && (refused.Number == errDuplicateKey || refused.Number == errSerialization) {
-		return fmt.Errorf("%w: %w", ErrConflict, err)
+		return q.insert("ledger.sessions", sessionColumns, sessions)
 	}
-	return err
+	if len(sessions) == 0 && len(entries) <= maxBatch {
+		return insert() // one statement is its own transaction, which saves two
+	}
+	return q.transaction(insert)
 }
 
 func (q session) insert(table string, columns int, cells []any) error {

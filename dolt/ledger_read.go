@@ -16,24 +16,34 @@ import (
 const pageSize = 4096
 
 // Head returns the end of the ledger.
-func (s *Store) Head(ctx context.Context) (proofs.Head, error) {
-	head, err := s.headWhere(ctx, "ORDER BY seq DESC LIMIT 1")
+func (s *Store) Head(ctx context.Context) (head proofs.Head, err error) {
+	err = s.with(ctx, func(q session) error {
+		head, err = q.head()
+		return err
+	})
+	return head, err
+}
+
+// HeadAt returns what the end of the ledger was after one record, or ErrNotFound.
+func (s *Store) HeadAt(ctx context.Context, seq uint64) (head proofs.Head, err error) {
+	err = s.with(ctx, func(q session) error {
+		head, err = q.headWhere("WHERE seq = ?", int64(seq))
+		return err
+	})
+	return head, err
+}
+
+func (q session) head() (proofs.Head, error) {
+	head, err := q.headWhere("ORDER BY seq DESC LIMIT 1")
 	if errors.Is(err, ErrNotFound) {
 		return proofs.Head{}, nil
 	}
 	return head, err
 }
 
-// HeadAt returns what the end of the ledger was after one record, or ErrNotFound.
-func (s *Store) HeadAt(ctx context.Context, seq uint64) (proofs.Head, error) {
-	return s.headWhere(ctx, "WHERE seq = ?", int64(seq))
-}
-
-func (s *Store) headWhere(ctx context.Context, clause string, args ...any) (head proofs.Head, err error) {
+func (q session) headWhere(clause string, args ...any) (head proofs.Head, err error) {
 	var hash []byte
-	err = s.with(ctx, func(q session) error {
-		return q.one("SELECT seq, decisions, hash FROM ledger.records "+clause, args, &head.Seq, &head.Decisions, &hash)
-	})
+	err = q.one("SELECT seq, decisions, hash FROM ledger.records "+clause, args, &head.Seq, &head.Decisions, &hash)
 	copy(head.Hash[:], hash)
 	return head, err
 }

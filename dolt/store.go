@@ -58,6 +58,7 @@ type Store struct {
 	inUse sync.RWMutex
 
 	snapshots snapshotCache
+	backlog   backlog
 }
 
 // Open connects to the databases, which need not exist yet.
@@ -99,6 +100,12 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 	if err := s.db.PingContext(context.WithoutCancel(ctx)); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening Dolt: %w", err), s.db.Close())
 	}
+	if s.backlog.journal.dir = s.dir; !s.shared {
+		if err := s.recoverJournal(ctx); err != nil {
+			s.dropIdle()
+			return nil, errors.Join(err, s.db.Close())
+		}
+	}
 	return s, nil
 }
 
@@ -120,13 +127,14 @@ func (s *Store) Shared() bool { return s.shared }
 
 // Close waits for queries to finish and releases the databases.
 func (s *Store) Close() error {
+	drainErr := s.closeBacklog()
 	s.inUse.Lock()
 	defer s.inUse.Unlock()
 	s.dropIdle()
 	if err := s.db.Close(); !errors.Is(err, context.Canceled) { // how the engine reports that its workers stopped
-		return err
+		return errors.Join(drainErr, err)
 	}
-	return nil
+	return drainErr
 }
 
 func (s *Store) dropIdle() {
@@ -164,7 +172,15 @@ func (s *Store) connect(ctx context.Context, database string) (*sql.Conn, error)
 
 // with runs a job on a kept connection to the policy database. The job must
 // leave no state on it, and must not call the store again.
-func (s *Store) with(ctx context.Context, job func(session) error) (err error) {
+func (s *Store) with(ctx context.Context, job func(session) error) error {
+	if err := s.drain(); err != nil {
+		return err
+	}
+	return s.withConnection(ctx, job)
+}
+
+// withConnection is with, on a ledger that may lack the backlog.
+func (s *Store) withConnection(ctx context.Context, job func(session) error) (err error) {
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	var conn *sql.Conn
@@ -190,6 +206,9 @@ func (s *Store) with(ctx context.Context, job func(session) error) (err error) {
 
 // on runs a job on a connection of its own, which is closed afterwards.
 func (s *Store) on(ctx context.Context, database string, job func(session) error) error {
+	if err := s.drain(); err != nil {
+		return err
+	}
 	s.inUse.RLock()
 	defer s.inUse.RUnlock()
 	conn, err := s.connect(ctx, database)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/dolthub/dolt/go/store/chunks"
 	"golang.org/x/sys/unix"
@@ -45,8 +46,8 @@ func (q session) commitLedger() error {
 	return q.exec("CALL DOLT_COMMIT('-A', '--skip-empty', '--author', ?, '-m', 'Add records')", committerName+" <"+committerEmail+">")
 }
 
-// journalSize is how much a database has written since its garbage was last collected.
-func (s *Store) journalSize(database string) int64 {
+// writtenSince is how much a database has written since its garbage was last collected.
+func (s *Store) writtenSince(database string) int64 {
 	info, err := os.Stat(filepath.Join(s.dir, database, ".dolt", "noms", chunks.JournalFileID))
 	if err != nil {
 		return 0
@@ -55,16 +56,16 @@ func (s *Store) journalSize(database string) int64 {
 }
 
 // Collect frees the disk space of each embedded database that has written at
-// least some bytes since it last did. Every query waits meanwhile. It reports
+// least some bytes since it last did. Queries wait meanwhile, and appends do not. It reports
 // whether it collected any. A server collects by itself.
 func (s *Store) Collect(ctx context.Context, written int64) (collected bool, err error) {
 	for _, database := range databases {
-		if size := s.journalSize(database); !s.shared && size >= written {
+		if size := s.writtenSince(database); !s.shared && size >= written {
 			// What is live is copied before the journal goes. That is a small part of it.
 			if err := s.needSpace(min(size/4, MinFreeBytes)); err != nil {
 				return collected, err
 			}
-			if err := s.collect(context.WithoutCancel(ctx), database); err != nil {
+			if err := s.collect(ctx, database); err != nil {
 				return collected, fmt.Errorf("collecting the %s's garbage: %w", database, err)
 			}
 			collected = true
@@ -75,8 +76,19 @@ func (s *Store) Collect(ctx context.Context, written int64) (collected bool, err
 
 // collect needs every other connection closed: the embedded driver does not tell the collector about them.
 func (s *Store) collect(ctx context.Context, database string) error {
-	s.inUse.Lock()
+	if err := s.drain(); err != nil {
+		return err
+	}
+	// Waiting in line for the lock would hold up every query behind one slow push.
+	for !s.inUse.TryLock() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
 	defer s.inUse.Unlock()
+	ctx = context.WithoutCancel(ctx)
 	s.dropIdle()
 	conn, err := s.connect(ctx, database)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -43,6 +44,9 @@ func (tx *Tx) Append(record *proofs.Record) error {
 	w := tx.w
 	if w.refusal != nil {
 		return w.refusal
+	}
+	if err := dolt.CheckRecord(record); err != nil { // here, so that it fails one job and not the batch
+		return err
 	}
 	if record.Writer = w.id; record.At == 0 {
 		record.At = tx.Now

@@ -1,0 +1,155 @@
+package dolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/scopememory/scopememory/proofs"
+)
+
+const (
+	// drainDelay is how long records gather before they go into Dolt.
+	drainDelay = 250 * time.Millisecond
+	// maxBacklogBytes bounds what gathers while Dolt is busy collecting. Past it, Append waits.
+	maxBacklogBytes = 32 << 20
+)
+
+// backlog holds the records of an embedded ledger that are durable in the journal
+// and not yet in Dolt. A Dolt transaction costs as much as the rest of a call,
+// and leaves kilobytes of garbage, so many calls share one after their replies.
+// Every use of the databases drains the backlog first, so no reader can tell.
+type backlog struct {
+	// waiting is set while some record is not in Dolt.
+	waiting atomic.Bool
+
+	mu      sync.Mutex
+	journal journal
+	fresh   []proofs.Entry // in the journal's active file
+	bytes   int
+	next    uint64 // the place of the next record; 0 until known
+	timer   *time.Timer
+	failure error // of the last drain
+
+	draining sync.Mutex
+	taken    []proofs.Entry // in the other file
+}
+
+// appendToBacklog is Append for embedded databases.
+func (s *Store) appendToBacklog(ctx context.Context, entries []proofs.Entry) error {
+	b := &s.backlog
+	b.mu.Lock()
+	mustDrain := b.next == 0 || b.failure != nil || b.bytes > maxBacklogBytes
+	b.mu.Unlock()
+	var head proofs.Head
+	if mustDrain {
+		var err error
+		if head, err = s.Head(ctx); err != nil {
+			return err
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next = max(b.next, head.Seq+1); entries[0].Seq != b.next {
+		return fmt.Errorf("record %d: %w", entries[0].Seq, ErrConflict)
+	}
+	if err := b.journal.write(entries); err != nil {
+		return err
+	}
+	if len(b.fresh) == 0 {
+		b.timer = time.AfterFunc(drainDelay, func() { _ = s.drain() }) // the next Append reports a failure
+	}
+	for i := range entries {
+		b.bytes += len(entries[i].Body)
+	}
+	b.fresh, b.next = append(b.fresh, entries...), b.next+uint64(len(entries))
+	b.waiting.Store(true)
+	return nil
+}
+
+// drain puts into Dolt all that was appended before it was called.
+func (s *Store) drain() error {
+	b := &s.backlog
+	if !b.waiting.Load() {
+		return nil
+	}
+	b.draining.Lock()
+	defer b.draining.Unlock()
+	err := s.insertTaken() // what an earlier drain failed to
+	if err == nil {
+		b.mu.Lock()
+		if len(b.fresh) > 0 {
+			b.timer.Stop()
+			b.taken, b.fresh, b.bytes = b.fresh, nil, 0
+			b.journal.turn()
+		}
+		b.mu.Unlock()
+		err = s.insertTaken()
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.failure = err
+	b.waiting.Store(len(b.fresh)+len(b.taken) > 0)
+	return err
+}
+
+func (s *Store) insertTaken() error {
+	b := &s.backlog
+	if len(b.taken) == 0 {
+		return nil
+	}
+	// No caller's context: these records were acknowledged, whoever has gone since.
+	return s.withConnection(context.Background(), func(q session) error {
+		if b.failure != nil { // that write may have landed all the same
+			head, err := q.head()
+			if err != nil {
+				return err
+			}
+			b.taken = slices.DeleteFunc(b.taken, func(e proofs.Entry) bool { return e.Seq <= head.Seq })
+		}
+		err := q.insertEntries(b.taken)
+		if err == nil {
+			b.taken = nil
+		}
+		return err
+	})
+}
+
+// recoverJournal puts into Dolt what a crash left in the journal.
+func (s *Store) recoverJournal(ctx context.Context) error {
+	j := &s.backlog.journal
+	contents, err := j.leftOver()
+	if err != nil || contents == nil {
+		return err
+	}
+	err = s.withConnection(ctx, func(q session) error {
+		head, err := q.head()
+		if err != nil {
+			return err
+		}
+		entries, err := recoverEntries(head, contents)
+		if err != nil {
+			return err
+		}
+		return q.insertEntries(entries)
+	})
+	if err != nil {
+		return fmt.Errorf("recovering the ledger's last records: %w", err)
+	}
+	return j.close(true)
+}
+
+// closeBacklog keeps the journal if its records could not be put into Dolt.
+func (s *Store) closeBacklog() error {
+	if s.shared {
+		return nil
+	}
+	err := s.drain()
+	s.backlog.mu.Lock()
+	defer s.backlog.mu.Unlock()
+	return errors.Join(err, s.backlog.journal.close(!s.backlog.waiting.Load()))
+}

@@ -1,0 +1,83 @@
+package dolt
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/scopememory/scopememory/examples"
+	"github.com/scopememory/scopememory/proofs"
+)
+
+func event(head *proofs.Head, size int) proofs.Entry {
+	return must(head.Append(&proofs.Record{Subject: "test:x", Event: must(proofs.NewEvent("test", strings.Repeat("x", size)))}))
+}
+
+// Whatever was written over, and wherever the last write was torn, exactly the
+// acknowledged records that Dolt lacks come back, and at most a part of the torn batch.
+func TestJournalRecoversWhatWasAcknowledged(t *testing.T) {
+	dir := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		j := &journal{dir: dir}
+		defer j.close(true)
+		var head, inDolt, beingTaken proofs.Head
+		for range rapid.IntRange(1, 6).Draw(t, "writes") {
+			if rapid.Bool().Draw(t, "drain") && j.offset > 0 {
+				inDolt, beingTaken = beingTaken, head
+				j.turn()
+			}
+			must(0, j.write([]proofs.Entry{event(&head, rapid.IntRange(0, 300).Draw(t, "size"))}))
+		}
+		acknowledged, before := head, must(os.ReadFile(filepath.Join(dir, journalNames[j.active])))
+		must(0, j.write([]proofs.Entry{event(&head, 10), event(&head, 200)}))
+		contents := must(j.leftOver())
+		whole := contents[min(j.active, len(contents)-1)]
+		tear := rapid.IntRange(int(j.offset)-len(j.frames), int(j.offset)).Draw(t, "tear")
+		contents[min(j.active, len(contents)-1)] = append(bytes.Clone(whole[:tear]), before[min(tear, len(before)):]...)
+
+		entries := must(recoverEntries(inDolt, contents))
+		if last := inDolt.Seq + uint64(len(entries)); last < acknowledged.Seq || last > head.Seq {
+			t.Fatalf("recovered up to %d; %d were acknowledged", last, acknowledged.Seq)
+		}
+		for i, entry := range entries {
+			if entry.Seq != inDolt.Seq+uint64(i)+1 {
+				t.Fatalf("record %d came back in place %d", entry.Seq, i)
+			}
+		}
+	})
+}
+
+func TestOpenRecoversTheJournal(t *testing.T) {
+	dir := t.TempDir()
+	s := must(Open(t.Context(), Location{Dir: dir}))
+	must(s.Create(t.Context(), examples.Policy(), nil, "start"))
+	var head proofs.Head
+	check(t, s.Append(t.Context(), []proofs.Entry{event(&head, 1)}))
+	if unfit := head; s.Append(t.Context(), []proofs.Entry{must(unfit.Append(&proofs.Record{Subject: strings.Repeat("x", 161), Event: &proofs.Event{Type: "test"}}))}) == nil {
+		t.Error("a record that Dolt would refuse was acknowledged")
+	}
+	check(t, s.Close())
+	crashed := &journal{dir: dir}
+	check(t, crashed.write([]proofs.Entry{event(&head, 2), event(&head, 3)}))
+	check(t, crashed.close(false))
+
+	s = must(Open(t.Context(), Location{Dir: dir}))
+	defer s.Close()
+	if got := must(s.Head(t.Context())); got != head {
+		t.Errorf("head %v, want %v", got, head)
+	}
+}
+
+func FuzzJournal(f *testing.F) {
+	f.Add([]byte{0, 0, 0, 1, 7})
+	f.Fuzz(func(t *testing.T, content []byte) {
+		head := proofs.Head{Seq: 5, Hash: proofs.Hash{1}}
+		if entries, err := recoverEntries(head, [][]byte{content}); err != nil || len(entries) > 0 {
+			t.Errorf("junk gave %d records, and %v", len(entries), err)
+		}
+	})
+}
