@@ -162,6 +162,9 @@ func (a *App) list(ctx context.Context, servers []string, credentials map[string
 			live, err := a.catalogOf(ctx, server, credentials, credentialFor(server, credentials, teams))
 			if err != nil {
 				listing.Error = err.Error()
+				if failure, is := errors.AsType[*upstream.Error](err); is && failure.Stderr != "" {
+					listing.Error += "; it said: " + failure.Stderr
+				}
 				return
 			}
 			for _, tool := range live.Tools {

@@ -232,7 +232,7 @@ func (r *request) cancelled() {
 
 // call returns the upstream's side of the passage. Progress goes to the request that client returns.
 func (p *passage) call(r *request, client func() *request) *upstream.Call {
-	call := &upstream.Call{Tool: p.tool, Arguments: p.arguments, Owner: r.session.ID, Elicitation: r.elicitation}
+	call := &upstream.Call{Tool: p.tool, Arguments: p.arguments, Owner: r.session.ID, Unscrubbed: p.filter != nil, Elicitation: r.elicitation}
 	if r.progressToken() != nil {
 		call.Progress = func(params mcpwire.Object) {
 			to := client()

@@ -223,6 +223,36 @@ func TestAnEchoedCredentialIsScrubbed(t *testing.T) {
 	r.has(log.String(), "expired [scrubbed]")
 }
 
+// masking is a Filter that hides the red team's secret.
+type masking struct{}
+
+func (masking) Progress(params []byte) []byte { return masking{}.Result(params) }
+
+func (masking) Result(value []byte) []byte {
+	return bytes.ReplaceAll(value, []byte("secret-of-red"), []byte("[scrubbed]"))
+}
+
+func TestProgressAndQuestionsAreScrubbed(t *testing.T) {
+	for name, start := range serverKinds {
+		for _, filtered := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, ", filtered ", filtered), func(t *testing.T) {
+				r := newRig(t, open("up.count", "up.ask"), upstream.Config{"up": start(t)}, func(o *Options, pool *upstream.Options) {
+					pool.Scrub = func(text []byte) []byte {
+						return masking{}.Result(bytes.ReplaceAll(text, []byte("Which colour"), []byte("[scrubbed]")))
+					}
+					if filtered {
+						o.NewFilter = func() Filter { return masking{} }
+					}
+				})
+				_, reply := r.post(strings.Replace(callBody("up.count", `{"echo":"secret-of-red"}`), `"name"`, `"_meta":{"progressToken":"p"},"name"`, 1), "Accept", "*/*")
+				equal(t, "scrubbed updates", strings.Count(reply, "[scrubbed]"), countTo)
+				_, reply = r.callStateless("up.ask", `"arguments":{}`)
+				r.has(reply, `"message":"[scrubbed]?"`)
+			})
+		}
+	}
+}
+
 func TestEachTeamHasItsOwnProcessAndNoSecretOfTheDaemon(t *testing.T) {
 	for _, name := range []string{"SMCTL_SECRET_RED", "SMCTL_KEY", "OP_SERVICE_ACCOUNT_TOKEN", "GITHUB_TOKEN", "SSH_AUTH_SOCK"} {
 		t.Setenv(name, "of-the-daemon")

@@ -64,8 +64,8 @@ type Credentials interface {
 	Lease(ctx context.Context, session *rules.Session, name, tool string, decision *Decision) error
 }
 
-// Filter rewrites what one call sends back, as JSON. It is for what spans
-// messages: each value has already been through [upstream.Options.Scrub].
+// Filter scrubs one call's progress and response, as JSON, in place of
+// [upstream.Options.Scrub]. It can see what spans several messages.
 type Filter interface {
 	// Progress takes the params of an update.
 	Progress(params []byte) []byte

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/daemon"
@@ -21,6 +22,9 @@ import (
 // LogFile, in the repository's data folder, takes the log of a daemon that
 // serves one run. The terminal belongs to the host.
 const LogFile = "run.log"
+
+// startPatience is how long a host's start is put off for slow servers.
+const startPatience = 15 * time.Second
 
 // Run is one run of an agent host.
 type Run struct {
@@ -88,6 +92,8 @@ func (r *Run) ensureDaemon(ctx context.Context) (stop func() error, err error) {
 		r.Warn("no daemon is running and no --upstreams is given, so the gateway offers only its own tools")
 	}
 	// Not every host lists the tools again when a server turns up late.
+	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("it has not started within %s", startPatience))
+	defer cancel()
 	if err := d.App.StartUpstreams(ctx); err != nil {
 		r.Warn(err.Error())
 	}

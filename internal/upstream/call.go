@@ -29,6 +29,8 @@ type Call struct {
 	Arguments mcpwire.Value
 	// Owner names the caller. One owner is never shown a question that may be another's.
 	Owner string
+	// Unscrubbed is set by a caller that scrubs the progress and the response itself.
+	Unscrubbed bool
 	// Progress, if set, gets the params of each update, in order, before the call returns.
 	Progress func(params mcpwire.Object)
 	// Elicitation says which questions Ask takes.
@@ -43,7 +45,7 @@ type flight struct {
 	ctx context.Context
 	// token stands in for the client's progress token, which other clients may use too.
 	token   mcpwire.Value
-	updates chan *mcpwire.Object
+	updates chan *mcpwire.Value
 	started time.Time
 	asking  atomic.Int32 // how many questions await answers
 }
@@ -64,7 +66,11 @@ func (c *conn) call(ctx context.Context, call *Call) (*mcpwire.Message, error) {
 		if err != nil || result.Text("resultType") != "input_required" {
 			return response, nil //nolint:nilerr // the gateway reports a malformed result
 		}
-		replies, err := f.ask(result.Object("inputRequests"))
+		questions, err := mcpwire.ParseObject(c.clean(result.Get("inputRequests")))
+		if err != nil {
+			return nil, errors.New("its request for input is malformed")
+		}
+		replies, err := f.ask(questions)
 		if err != nil {
 			return nil, err
 		}
@@ -77,11 +83,16 @@ func (c *conn) call(ctx context.Context, call *Call) (*mcpwire.Message, error) {
 func (c *conn) board(f *flight) (land func()) {
 	var delivered chan struct{}
 	if f.Progress != nil {
-		f.updates, delivered = make(chan *mcpwire.Object, progressBacklog), make(chan struct{})
-		go func(updates <-chan *mcpwire.Object) {
+		f.updates, delivered = make(chan *mcpwire.Value, progressBacklog), make(chan struct{})
+		go func(updates <-chan *mcpwire.Value) {
 			defer close(delivered)
 			for update := range updates {
-				f.Progress(*update)
+				if !f.Unscrubbed {
+					*update = c.clean(*update)
+				}
+				if params, err := mcpwire.ParseObject(*update); err == nil {
+					f.Progress(params)
+				}
 			}
 		}(f.updates)
 	}
@@ -159,13 +170,11 @@ func (c *conn) receive(message *mcpwire.Message, related *flight) {
 
 func (c *conn) report(raw mcpwire.Value) {
 	params, _ := mcpwire.ParseObject(raw)
-	token := string(params.Get("progressToken"))
-	params, err := mcpwire.ParseObject(c.clean(raw))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f := c.flights[token]; f != nil && err == nil {
+	if f := c.flights[string(params.Get("progressToken"))]; f != nil {
 		select {
-		case f.updates <- &params:
+		case f.updates <- &raw:
 		default:
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/internal/catalog"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -112,13 +113,10 @@ func describe(name string, text []byte, err error) error {
 }
 
 func checkName(name string) error {
-	switch {
-	case name == rules.ReservedServer:
+	if name == rules.ReservedServer {
 		return errors.New("that name is the gateway's own; rename it")
-	case !regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`).MatchString(name):
-		return errors.New("a server's name starts its tools' ids, so it has only letters, digits, _ and -; rename it")
 	}
-	return nil
+	return catalog.CheckServer(name)
 }
 
 func (s *Server) prepare(lookup func(string) (string, bool)) error {

@@ -52,7 +52,7 @@ func TestABadFileNamesThePlaceAndTheFix(t *testing.T) {
 		servers(`"a":{"command":"x","args":"hunter2"}`):    `f:2: "/mcpServers/a/args" has the wrong type`,
 		servers(`"a":{}`): `server "a": give either`,
 		servers(`"a":{"command":"x","url":"http://localhost"}`): "give either",
-		servers(`"a.b":{"command":"x"}`):                        "rename it",
+		servers(`"a.b":{"command":"x"}`):                        "without a dot",
 		servers(`"auth":{"command":"x"}`):                       "the gateway's own",
 		servers(`"a":{"type":"sse","url":"http://localhost"}`):  "Streamable HTTP address",
 		servers(`"a":{"type":"http","command":"x"}`):            `"stdio" with a command`,

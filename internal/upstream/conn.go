@@ -183,7 +183,9 @@ func (c *conn) request(ctx context.Context, method string, params mcpwire.Object
 		}
 		return nil, err
 	}
-	response.Result, response.Error = c.cleanResult(method, response.Result), c.clean(response.Error)
+	if call == nil || !call.Unscrubbed {
+		response.Result, response.Error = c.cleanResult(method, response.Result), c.clean(response.Error)
+	}
 	return response, nil
 }
 

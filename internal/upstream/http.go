@@ -152,12 +152,19 @@ func (e *endpoint) exchange(ctx context.Context, transport *http.Transport, meth
 		request = e.request(detached, method, nil)
 		request.Header.Set("Last-Event-ID", after)
 	}
-	response, err := transport.RoundTrip(request) //nolint:bodyclose // drain closes it
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		cancel()
 		return nil, "", fmt.Errorf("it cannot be reached: %w", err)
 	}
-	defer func() { go drain(response.Body, cancel) }()
+	defer func() {
+		if mcpwire.HasType(response.Header, mcpwire.StreamType) {
+			go drain(response.Body, cancel)
+			return
+		}
+		response.Body.Close()
+		cancel()
+	}()
 	if session := response.Header.Get(mcpwire.SessionHeader); session != "" && out.Method == mcpwire.Initialize {
 		e.session.Store(&session)
 	}

@@ -58,6 +58,8 @@ type attempt struct {
 type Error struct {
 	Server string
 	Reason string
+	// Stderr is the last line of a process that ended. It is for the operator, and not part of the text.
+	Stderr string
 }
 
 func (e *Error) Error() string {
@@ -65,7 +67,11 @@ func (e *Error) Error() string {
 }
 
 func (l *Link) fail(err error) error {
-	return &Error{Server: l.name, Reason: string(l.pool.options.Scrub([]byte(err.Error())))}
+	failure := &Error{Server: l.name, Reason: string(l.pool.options.Scrub([]byte(err.Error())))}
+	if ended, is := errors.AsType[*exitError](err); is {
+		failure.Stderr = ended.lastWords
+	}
+	return failure
 }
 
 // Known returns the last list that was read, or nil, without contacting the server. The link may be nil.
@@ -103,7 +109,7 @@ func (l *Link) ready(ctx context.Context, patience time.Duration) (*Catalog, err
 		case <-time.After(time.Until(current.started.Add(patience))):
 			return l.Known(), l.fail(fmt.Errorf("it has not answered for %s", time.Since(current.started).Round(time.Second)))
 		case <-ctx.Done():
-			return l.Known(), context.Cause(ctx)
+			return l.Known(), l.fail(context.Cause(ctx))
 		}
 		if state = l.state.Load(); state.err != nil || state.notices >= notices {
 			return state.catalog, state.err

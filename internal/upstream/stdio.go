@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,13 @@ type process struct {
 	mu      sync.Mutex
 	waiting map[string]chan *mcpwire.Message
 }
+
+type exitError struct {
+	state     *os.ProcessState
+	lastWords string
+}
+
+func (e *exitError) Error() string { return fmt.Sprintf("its process ended (%s)", e.state) }
 
 func startProcess(c *conn, server *Server, credential Credential) (*process, error) {
 	command := exec.Command(server.Command, server.Args...)
@@ -105,11 +113,12 @@ func (p *process) run(stdout, stderr io.Reader) {
 	}
 	p.signal(syscall.SIGKILL)
 	_ = p.command.Wait() // the state below says how it ended
-	if p.failure = readErr; readErr == nil {
-		p.failure = fmt.Errorf("its process ended (%s)", p.command.ProcessState)
+	ended := &exitError{state: p.command.ProcessState}
+	if last := p.lastWords.Load(); last != nil {
+		ended.lastWords = *last
 	}
-	if last := p.lastWords.Load(); last != nil && p.conn.ctx.Err() == nil {
-		p.conn.log.Warn("an upstream's process ended", "stderr", *last)
+	if p.failure = cmp.Or(readErr, error(ended)); p.conn.ctx.Err() == nil {
+		p.conn.log.Warn("an upstream has stopped", "why", p.failure, "stderr", ended.lastWords)
 	}
 	close(p.exited)
 }

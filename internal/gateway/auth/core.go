@@ -5,7 +5,9 @@ package auth
 
 import (
 	"context"
+	"errors"
 
+	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/gateway"
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/rules"
@@ -48,7 +50,12 @@ func attemptOf(call gateway.Call) grants.Attempt {
 }
 
 func decisionOf(result grants.Result, err error) (*gateway.Decision, error) {
-	if err != nil {
+	switch {
+	case errors.Is(err, grants.ErrFlood):
+		return nil, rules.Refusef("%w", grants.ErrFlood)
+	case errors.Is(err, dolt.ErrDiskFull):
+		return nil, rules.Refusef("the daemon's disk is full, so nothing can be recorded and nothing may run; tell the user")
+	case err != nil:
 		return nil, err
 	}
 	decision := &gateway.Decision{
