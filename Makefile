@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD   := -tags $(TAGS) -ldflags '-s -X main.version=$(VERSION)'
 TOOLS   := $(CURDIR)/.tools
 
-.PHONY: bench build eval install demo test lint
+.PHONY: bench build demo eval install lint release test
 
 build:
 	$(GO) build $(BUILD) -o bin/smctl ./cmd/smctl
@@ -14,6 +14,15 @@ build:
 install: build
 	install -d $(PREFIX)/bin
 	install bin/smctl $(PREFIX)/bin/smctl
+
+# An archive for this machine's system, since Dolt needs cgo.
+RELEASE = smctl-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
+release: build
+	rm -rf dist/$(RELEASE) && mkdir -p dist/$(RELEASE)/examples
+	cp -R bin/smctl README.md CHANGELOG.md docs deploy dist/$(RELEASE)
+	cp -R examples/policy dist/$(RELEASE)/examples
+	tar -C dist -czf dist/$(RELEASE).tar.gz $(RELEASE)
+	rm -rf dist/$(RELEASE)
 
 demo: build
 	bin/smctl demo

@@ -16,7 +16,7 @@ func (a *App) Checkpoint(ctx context.Context) error {
 	a.pinsMu.Lock()
 	last := a.checkpointed
 	a.pinsMu.Unlock()
-	if a.Keys == nil || a.ledgerFault != nil || a.Ledger.Head().Seq == last {
+	if writable := a.Keys != nil && a.ledgerFault == nil; !writable || a.Ledger.Head().Seq == last {
 		return nil
 	}
 	var signed string
