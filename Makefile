@@ -27,8 +27,10 @@ release: build
 demo: build
 	bin/smctl demo
 
+# The tests also drive the stock dolt, at the version that smctl embeds.
 test:
-	$(GO) test -tags $(TAGS) -ldflags -s -vet=off ./...
+	$(GO) build -tags $(TAGS) -ldflags -s -o $(TOOLS)/dolt github.com/dolthub/dolt/go/cmd/dolt
+	SMCTL_DOLT=$(TOOLS)/dolt $(GO) test -tags $(TAGS) -ldflags -s -vet=off ./...
 
 # Installs the official MCP clients, servers and conformance suite. Without them, `make test` skips their tests.
 .PHONY: mcp-tools

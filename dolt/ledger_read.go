@@ -48,12 +48,6 @@ func (q session) headWhere(clause string, args ...any) (head proofs.Head, err er
 	return head, err
 }
 
-// DecisionCount returns how many decisions the ledger holds.
-func (s *Store) DecisionCount(ctx context.Context) (int, error) {
-	head, err := s.Head(ctx)
-	return int(head.Decisions), err
-}
-
 // Scan visits the bodies of the records after one position and through another, in order.
 // The visitor may keep them, and may call the store.
 func (s *Store) Scan(ctx context.Context, after, through uint64, visit func(body []byte) error) error {

@@ -38,7 +38,9 @@ var doltBinary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("SMCTL_DOLT"); path != "" {
 		return path, nil
 	}
-	path, err := exec.Command("go", "tool", "-n", "dolt").Output()
+	build := exec.Command("go", "tool", "-n", "dolt")
+	build.Env = append(os.Environ(), "GOFLAGS=-tags=gms_pure_go")
+	path, err := build.Output()
 	return strings.TrimSpace(string(path)), err
 })
 
