@@ -31,7 +31,7 @@ type furnishing struct{ episode, entity, edge, playbook, proof string }
 
 func (d *describedAPI) furnish(key, token string) (f furnishing) {
 	d.t.Helper()
-	f.episode = d.gets(200, key, "POST /v1/episodes", `{"text":"Order a tangerine with linear.create_issue","branch":"main"}`).get("id")
+	f.episode = d.gets(200, key, "POST /v1/episodes", `{"text":"Order a tangerine with linear.create_issue","branch":"main","metadata":{"n":[1]}}`).get("id")
 	f.entity = d.gets(200, key, "POST /v1/entities", `{"name":"Tangerine Ltd","kind":"customer"}`).get("id")
 	f.edge = d.gets(200, key, "POST /v1/edges", `{"from":"Tangerine Ltd","to":"linear.create_issue"}`).get("id")
 	f.playbook = d.gets(200, key, "POST /v1/playbooks/regenerate", `{"branch":"main"}`).get("id")

@@ -25,6 +25,7 @@ func TestMemoryOutlivesTheDaemonAndRefusesSecrets(t *testing.T) {
 	}
 	d.gets(400, key, "POST /v1/episodes", `{"text":"x","author":{"user":"reviewer"}}`, "unknown field")
 	d.gets(400, key, "POST /v1/playbooks/regenerate", `{}`, `"invalid_query"`)
+	d.gets(400, key, "GET /v1/playbooks?branch=a&file=b;c", "", "percent-encode")
 	d.gets(400, key, "GET /v1/playbooks", "", `"invalid_query"`)
 	d.gets(200, key, "POST /v1/playbooks/regenerate", fmt.Sprintf(`{"sessionId":%q}`, session))
 

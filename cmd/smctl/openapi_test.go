@@ -50,14 +50,16 @@ func (d *describedAPI) call(token, route, body string) (status int, reply docume
 		}
 		return r
 	}
-	response := must(http.DefaultTransport.RoundTrip(request()))
+	response, err := http.DefaultTransport.RoundTrip(request())
+	if err != nil {
+		d.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	reply = must(io.ReadAll(response.Body))
 
 	input := &openapi3filter.RequestValidationInput{Request: request(), Options: &openapi3filter.Options{
 		AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true,
 	}}
-	var err error
 	if input.Route, input.PathParams, err = d.router.FindRoute(input.Request); err == nil && response.StatusCode < http.StatusBadRequest {
 		d.succeeded[input.Route.Operation.OperationID], err = true, openapi3filter.ValidateRequest(d.t.Context(), input)
 	}
@@ -88,7 +90,7 @@ func TestEveryRouteIsDescribed(t *testing.T) {
 	description := must(openapi3.NewLoader().LoadFromData(api.Description))
 	pattern := regexp.MustCompile(`"([A-Z]+) (/(?:v1/|oauth/|\.well-known/|healthz|openapi)[^" ]*)"|Path += "(/(?:oauth/|\.well-known/)[^" ]*)"`)
 	found := 0
-	must(0, fs.WalkDir(scopememory.Source, "internal", func(name string, entry fs.DirEntry, err error) error {
+	must(0, fs.WalkDir(scopememory.Source, "internal", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "test/") {
 			return err
 		}

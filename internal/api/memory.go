@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"net/url"
 
 	"github.com/go-json-experiment/json"
 
@@ -59,8 +60,12 @@ func fromBody[In any](r *http.Request) (in In, err error) {
 
 // fromQuery reads the parameters as strictly as a body: a misspelt filter must not widen the answer.
 func fromQuery[In any](r *http.Request) (in In, err error) {
+	parameters, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return in, badRequest("the parameters are malformed (%.200v); percent-encode their values", err)
+	}
 	fields := map[string]string{}
-	for name, values := range r.URL.Query() {
+	for name, values := range parameters {
 		if len(values) > 1 {
 			return in, badRequest("parameter %.80q is repeated; give it once", name)
 		} else if values[0] != "" {

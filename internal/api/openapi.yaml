@@ -716,6 +716,7 @@ components:
         sessionId: {type: string, description: "By default, the root of the caller's session"}
         tags: {type: array, items: {type: string}}
         source: {type: string}
+        metadata: {description: "Any JSON, which is kept and not searched"}
         occurred_at: {$ref: "#/components/schemas/DateOrTime"}
         entities: {type: array, items: {$ref: "#/components/schemas/Name"}, description: "Linked beside those that the text names, and created if need be"}
     Name:
@@ -750,6 +751,7 @@ components:
         sessionId: {type: string}
         tags: {type: array, items: {type: string}}
         source: {type: string}
+        metadata: {description: "Any JSON, which is kept and not searched"}
         occurred_at: {$ref: "#/components/schemas/Time"}
         links: {type: array, items: {$ref: "#/components/schemas/Link"}, description: "The tools, resources, recipes and other entities that it names"}
         invalidated: {$ref: "#/components/schemas/Ending"}

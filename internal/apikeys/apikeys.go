@@ -19,12 +19,16 @@ import (
 )
 
 const (
-	// Prefix starts every key, and IDPrefix every key's id.
-	Prefix, IDPrefix = "smk_", "key_"
+	// Prefix starts every key.
+	Prefix = "smk_"
+	// IDPrefix starts every key's id.
+	IDPrefix = "key_"
 	// SubjectType is that of the keys' records in the ledger.
 	SubjectType = "key"
-	// The types of their events.
-	CreatedEvent, RevokedEvent = "key_created", "key_revoked"
+	// CreatedEvent is the type of a key's first event.
+	CreatedEvent = "key_created"
+	// RevokedEvent is the type of its last.
+	RevokedEvent = "key_revoked"
 
 	formatVersion = 1
 )

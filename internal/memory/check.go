@@ -15,6 +15,8 @@ const (
 	MaxPlaybookBytes = 128 << 10
 	maxNameBytes     = 1 << 10
 	maxListed        = 64 // tags or entities of one episode
+	// maxBrackets keeps metadata far from the depth at which its event, or a reply around it, could not be read.
+	maxBrackets = 256
 )
 
 // checker cleans the fields of one request in place, and keeps the first fault.

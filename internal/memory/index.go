@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -35,30 +36,43 @@ type block struct {
 	mask   uint64
 }
 
-// add takes a document's terms, and its facets, which only filter.
+// add takes a document's terms, which may repeat, and its facets, which only filter.
 func (x *index) add(terms, facets []string) {
-	number, bit := len(x.weights)/blockSize, uint64(1)<<(len(x.weights)%blockSize)
-	if x.terms == nil {
-		x.terms = map[string]*postings{}
-	}
-	for _, term := range slices.Concat(terms, facets) {
-		p := x.terms[term]
-		if p == nil {
-			p = new(postings)
-			x.terms[term] = p
-		}
-		if len(p.blocks) == 0 || p.blocks[len(p.blocks)-1].number != number {
-			p.blocks = append(p.blocks, block{number: number})
-		}
-		if last := &p.blocks[len(p.blocks)-1]; last.mask&bit == 0 {
-			last.mask, p.count = last.mask|bit, p.count+1
+	document, distinct := len(x.weights), 0
+	for _, term := range terms {
+		if x.mark(term, document) {
+			distinct++
 		}
 	}
-	if bit == 1 {
+	for _, facet := range facets {
+		x.mark(facet, document)
+	}
+	if document%blockSize == 0 {
 		x.heaviest = append(x.heaviest, 0)
 	}
-	weight := weightOf(len(terms))
-	x.weights, x.heaviest[number] = append(x.weights, weight), max(x.heaviest[number], weight)
+	weight, heaviest := weightOf(distinct), &x.heaviest[document/blockSize]
+	x.weights, *heaviest = append(x.weights, weight), max(*heaviest, weight)
+}
+
+// mark notes that the newest document has a term, and reports whether that is news.
+func (x *index) mark(term string, document int) bool {
+	p := x.terms[term]
+	if p == nil {
+		if p = new(postings); x.terms == nil {
+			x.terms = map[string]*postings{}
+		}
+		x.terms[term] = p
+	}
+	number, bit := document/blockSize, uint64(1)<<(document%blockSize)
+	if len(p.blocks) == 0 || p.blocks[len(p.blocks)-1].number != number {
+		p.blocks = append(p.blocks, block{number: number})
+	}
+	last := &p.blocks[len(p.blocks)-1]
+	if last.mask&bit != 0 {
+		return false
+	}
+	last.mask, p.count = last.mask|bit, p.count+1
+	return true
 }
 
 // weightOf takes off a tenth for each doubling of the usual length.
@@ -110,7 +124,7 @@ func common(cursors []cursor, number int) uint64 {
 }
 
 // having yields, newest first, the documents that have all of one or more facets.
-func (x *index) having(facets []string) func(yield func(int) bool) {
+func (x *index) having(facets []string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		cursors := x.cursors(facets)
 		for _, b := range slices.Backward(cursors[0].blocks) {

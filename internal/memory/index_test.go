@@ -9,6 +9,10 @@ import (
 )
 
 func TestSearchAgreesWithScoringEveryDocument(t *testing.T) {
+	padding := make([]string, 2*usualTerms)
+	for i := range padding {
+		padding[i] = "padding" + strconv.Itoa(i)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		words := func(most int) *rapid.Generator[[]string] {
 			return rapid.SliceOfNDistinct(rapid.Map(rapid.IntRange(0, 12), strconv.Itoa), 0, most, rapid.ID)
@@ -17,8 +21,8 @@ func TestSearchAgreesWithScoringEveryDocument(t *testing.T) {
 		documents := make([][]string, rapid.IntRange(0, 4*blockSize).Draw(t, "documents"))
 		for i := range documents {
 			documents[i] = words(5).Draw(t, "document")
-			padding := slices.Repeat([]string{"padding"}, rapid.SampledFrom([]int{0, 0, 0, 70, 300}).Draw(t, "padding"))
-			x.add(slices.Concat(documents[i], padding), []string{facet("third", strconv.Itoa(i%3))})
+			extra := padding[:rapid.SampledFrom([]int{0, 0, 0, usualTerms, len(padding)}).Draw(t, "padding")]
+			x.add(slices.Concat(documents[i], documents[i], extra), []string{facet("third", strconv.Itoa(i%3))})
 		}
 		query, limit, narrowed := words(6).Draw(t, "query"), rapid.IntRange(1, 12).Draw(t, "limit"), rapid.Bool().Draw(t, "narrowed")
 		keep := func(i int) bool { return i%7 != 0 }

@@ -179,20 +179,22 @@ func TestBadInputIsRefusedAndNotStored(t *testing.T) {
 	}
 	before := len(j.records)
 	for want, err := range map[string]error{
-		`"text" is missing`:        remember(Observation{Text: " \r\n"}),
-		`"text" holds at most`:     remember(Observation{Text: strings.Repeat("x", MaxTextBytes+1)}),
-		`"kind" must be one of`:    remember(Observation{Text: "x", Kind: "rumour"}),
-		`"file" must be one line`:  remember(Observation{Text: "x", Context: Context{File: "a\x00b"}}),
-		`"tags" holds a secret`:    remember(Observation{Text: "x", Tags: rules.Set{secret}}),
-		`"source" holds a secret`:  remember(Observation{Text: "x", Source: secret}),
-		`"name" holds a secret`:    remember(Observation{Text: "x"}, Name{Name: secret}),
-		`"summary" holds a secret`: fault(s.CreateEntity(ctx, sales, NewEntity{Name: Name{Name: "x"}, Summary: secret})),
-		`"fact" holds a secret`:    fault(s.CreateEdge(ctx, sales, NewEdge{From: tool, To: tool, Fact: secret})),
-		`"valid_to" must be after`: fault(s.CreateEdge(ctx, sales, NewEdge{From: tool, To: tool, ValidTo: day("2001-01-01")})),
-		`"reason" holds a secret`:  fault(s.Withdraw(ctx, sales, Invalidation{ID: episode.ID, Reason: secret})),
-		`cannot be in the future`:  fault(s.Withdraw(ctx, sales, Invalidation{ID: episode.ID, ValidTo: day("2999-01-01")})),
-		`"branch" holds a secret`:  fault(s.Regenerate(ctx, sales, Context{Branch: secret})),
-		`"content" holds a secret`: fault(s.EditPlaybook(ctx, sales, playbook, PlaybookEdit{Text: &secret})),
+		`"text" is missing`:         remember(Observation{Text: " \r\n"}),
+		`"text" holds at most`:      remember(Observation{Text: strings.Repeat("x", MaxTextBytes+1)}),
+		`"kind" must be one of`:     remember(Observation{Text: "x", Kind: "rumour"}),
+		`"file" must be one line`:   remember(Observation{Text: "x", Context: Context{File: "a\x00b"}}),
+		`"tags" holds a secret`:     remember(Observation{Text: "x", Tags: rules.Set{secret}}),
+		`"metadata" holds a secret`: remember(Observation{Text: "x", Metadata: rules.JSON(`{"a":"` + secret + `"}`)}),
+		`"metadata" holds at most`:  remember(Observation{Text: "x", Metadata: rules.JSON(strings.Repeat("[", 9999) + strings.Repeat("]", 9999))}),
+		`"source" holds a secret`:   remember(Observation{Text: "x", Source: secret}),
+		`"name" holds a secret`:     remember(Observation{Text: "x"}, Name{Name: secret}),
+		`"summary" holds a secret`:  fault(s.CreateEntity(ctx, sales, NewEntity{Name: Name{Name: "x"}, Summary: secret})),
+		`"fact" holds a secret`:     fault(s.CreateEdge(ctx, sales, NewEdge{From: tool, To: tool, Fact: secret})),
+		`"valid_to" must be after`:  fault(s.CreateEdge(ctx, sales, NewEdge{From: tool, To: tool, ValidTo: day("2001-01-01")})),
+		`"reason" holds a secret`:   fault(s.Withdraw(ctx, sales, Invalidation{ID: episode.ID, Reason: secret})),
+		`cannot be in the future`:   fault(s.Withdraw(ctx, sales, Invalidation{ID: episode.ID, ValidTo: day("2999-01-01")})),
+		`"branch" holds a secret`:   fault(s.Regenerate(ctx, sales, Context{Branch: secret})),
+		`"content" holds a secret`:  fault(s.EditPlaybook(ctx, sales, playbook, PlaybookEdit{Text: &secret})),
 	} {
 		if _, invalid := errors.AsType[rules.InputError](err); !invalid || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -81,6 +81,8 @@ type Observation struct {
 	// Source and OccurredAt are the author's own word on where and when.
 	Source     string     `json:"source,omitzero"`
 	OccurredAt rules.Time `json:"occurred_at,omitzero,case:ignore"`
+	// Metadata is kept for the caller, and is not searched.
+	Metadata rules.JSON `json:"metadata,omitzero"`
 }
 
 // Episode is one thing that was learned.

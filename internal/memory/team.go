@@ -37,14 +37,29 @@ type shelf[Item any] struct {
 	items []*Item
 	byID  map[string]*Item
 	index
+	// stems holds the terms of recent words, since stemming is most of the cost of loading.
+	stems map[string][]string
 }
+
+const maxStems = 100_000
 
 func (s *shelf[Item]) put(id string, item *Item, text string, facets []string) {
 	if s.byID == nil {
-		s.byID = map[string]*Item{}
+		s.byID, s.stems = map[string]*Item{}, map[string][]string{}
+	} else if len(s.stems) > maxStems {
+		clear(s.stems)
 	}
 	s.items, s.byID[id] = append(s.items, item), item
-	s.add(recipes.Terms(text), facets)
+	terms := make([]string, 0, usualTerms)
+	for word := range strings.FieldsSeq(text) {
+		stems, known := s.stems[word]
+		if !known {
+			stems = recipes.Terms(word)
+			s.stems[word] = stems
+		}
+		terms = append(terms, stems...)
+	}
+	s.add(terms, facets)
 }
 
 // facet returns a term that no text has.
