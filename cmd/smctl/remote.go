@@ -24,7 +24,7 @@ func (c *cli) pushCommand() *cobra.Command {
 	}
 	cmd.Flags().StringArrayVar(&request.Branches, "branch", nil, "send only this `branch`, beside main (repeatable)")
 	cmd.Flags().BoolVar(&request.Force, "force", false, "replace branches that others have changed there; never main")
-	cmd.Flags().BoolVar(&request.Ledger, "ledger", false, "send the ledger too, with every goal and decision")
+	cmd.Flags().BoolVar(&request.Ledger, "ledger", false, "send the ledger too, with every goal and decision, and all team memory")
 	return cmd
 }
 
