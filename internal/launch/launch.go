@@ -19,8 +19,8 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// LogFile, in the repository's data folder, takes the log of a daemon that
-// serves one run. The terminal belongs to the host.
+// LogFile is where, in the repository's data folder, a daemon that serves one
+// run logs. The terminal belongs to the host.
 const LogFile = "run.log"
 
 // startPatience is how long a host's start is put off for slow servers.

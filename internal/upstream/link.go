@@ -232,7 +232,8 @@ func (l *Link) retire() {
 
 // retire closes the connection once its calls have ended.
 func (c *conn) retire() {
-	for c.busy() && sleep(c.ctx, time.Second) {
+	for c.busy() && c.ctx.Err() == nil {
+		sleep(c.ctx, time.Second)
 	}
 	c.close()
 }

@@ -124,7 +124,10 @@ func (p *process) run(stdout, stderr io.Reader) {
 }
 
 func (p *process) log(stderr io.Reader) {
-	for line := range mcpwire.Lines(stderr) {
+	for line, err := range mcpwire.Lines(stderr) {
+		if err != nil {
+			break
+		}
 		if text := fmt.Sprintf("%.1000s", bytes.TrimSpace(p.conn.scrub(line))); text != "" {
 			p.conn.log.Debug("upstream output", "stderr", text)
 			p.lastWords.Store(&text)
