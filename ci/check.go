@@ -105,7 +105,7 @@ func (j *Job) examine(ctx context.Context, pull *github.Pull, edit *github.Edit)
 		return finding{problems: mismatch}, nil
 	default: // the daemon may not have seen this commit yet
 		policy, problems := edit.Proposal(j.main.Policy)
-		if problems != nil {
+		if len(problems) > 0 {
 			return finding{problems: problems}, nil
 		}
 		if err := j.history.Draft(ctx, branch, policy); errors.As(err, &problems) {

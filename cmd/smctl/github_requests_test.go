@@ -37,7 +37,7 @@ func (w *mirrorWorld) deliver(secret string) (status int) {
 
 func (w *mirrorWorld) awaitAsked(number int) {
 	w.t.Helper()
-	w.await("a pull request", func() bool { pulls := w.hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil })
+	eventually(w.t, "reviewers are asked", func() bool { pulls := w.hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil })
 }
 
 func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
@@ -68,7 +68,7 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 			t.Errorf("a signed delivery got %d", status)
 		}
 	}
-	w.await("the merge", func() bool { return w.pull(1).Merged })
+	eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
 	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
 	w.sync()
 	holds(t, w.hub.File("main", file), "tool: slack.search_messages")
@@ -94,10 +94,10 @@ func TestGitHubPollsAndAcceptsIndeterminateCalls(t *testing.T) {
 	w.awaitAsked(1)
 	holds(t, w.pull(1).Body, "1 indeterminate", "`/accept-indeterminate`")
 	w.approve(1, "reviewer")
-	w.await("the gate's answer", func() bool { return len(w.pull(1).Comments) > 0 })
+	eventually(t, "the gate answers", func() bool { return len(w.pull(1).Comments) > 0 })
 	w.says(1, "replay cannot decide 1")
 	w.hub.Review(1, "gh-reviewer", "APPROVED", "No title was like that.\r\n/accept-indeterminate\r\n")
-	w.await("the merge", func() bool { return w.pull(1).Merged })
+	eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
 }
 
 // request opens requests through a daemon that cannot reach GitHub, and stops it.

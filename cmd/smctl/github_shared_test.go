@@ -2,15 +2,13 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/review/github/githubtest"
+	"github.com/scopememory/scopememory/rules"
 )
 
 // signInGit gives every git of the test a credential for the stand-in, as a person's or a server's would have.
@@ -44,46 +42,18 @@ func TestGitHubOpensWhatAClonePushes(t *testing.T) {
 }
 
 func TestGitHubTwoDaemonsOpenOnePullRequest(t *testing.T) {
-	w := newMirrorWorld(t, nil)
-	w.propose("sales-rep", "trust", trustNewBot(61))
+	w := newMirrorWorld(t, nil, "--poll", "1s")
 	w.signInGit()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	address := listener.Addr().String()
-	listener.Close()
-	_, port, _ := strings.Cut(address, ":")
-	home := app.HomeOf(w.dir)
-	database := doltCommand(w.path("home"), string(home), "sql-server", "--host", "127.0.0.1", "--port", port)
-	must(0, database.Start())
-	t.Cleanup(func() { _, _ = database.Process.Kill(), database.Wait() })
-
-	var daemons []*world
-	for range 2 {
-		daemon := &world{t: t, dir: t.TempDir()}
-		own := app.HomeOf(daemon.dir)
-		must(0, os.Mkdir(string(own), 0o700))
-		for _, name := range []string{"secret", "github.json"} {
-			must(0, os.WriteFile(own.Path(name), must(os.ReadFile(home.Path(name))), 0o600))
-		}
-		must(0, os.WriteFile(own.Path("config.json"), fmt.Appendf(nil, `{"format":1,"first_commit":%q,"dsn":"root@tcp(%s)/"}`, w.first, address), 0o600))
-		w.await("the database", func() bool { status, _, _ := daemon.smctl("reviewer", "branch"); return status == 0 })
-		daemons = append(daemons, daemon)
-	}
-	syncBoth := func() {
-		var passes sync.WaitGroup
-		for _, daemon := range daemons {
-			passes.Go(func() {
-				if status, _, stderr := daemon.smctl("reviewer", "pr", "sync"); status != 0 {
-					t.Error(stderr)
-				}
-			})
-		}
-		passes.Wait()
-	}
-	syncBoth()
-	w.approve(1, "reviewer")
-	syncBoth()
+	w.moveToServer()
+	w.serve()
+	w.serve()
+	_, token := w.delegate()
+	w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate) // which wakes both
+	w.awaitAsked(1)
+	w.approve(1, "sales-lead")
+	eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
 	requests := strings.Join(w.hub.Requests(), "\n")
-	if strings.Count(requests, "POST /repos/example/policy/pulls ") != 1 || strings.Count(requests, "PUT") != 1 || !w.pull(1).Merged {
-		t.Errorf("requests:\n%s", requests)
+	if strings.Count(requests, "GET /user ") != 3 || strings.Count(requests, "POST /repos/example/policy/pulls ") != 1 || strings.Count(requests, "PUT") != 1 {
+		t.Errorf("want setup and both daemons to sign in, one opening and one merge:\n%s", requests)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/review/github"
@@ -85,15 +84,6 @@ func (w *mirrorWorld) inForce(file string) string {
 	dir := w.t.TempDir()
 	w.ok("reviewer", "export", dir)
 	return string(must(os.ReadFile(filepath.Join(dir, file))))
-}
-
-func (w *mirrorWorld) await(what string, done func() bool) {
-	w.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			w.t.Fatalf("still waiting for %s: %+v", what, w.hub.Pulls())
-		}
-	}
 }
 
 func holds(t *testing.T, text string, parts ...string) {

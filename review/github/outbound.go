@@ -33,7 +33,7 @@ func (p *pass) mirrorBranch(ctx context.Context, branch string) error {
 	case change.Fault != nil && pull != nil:
 		return p.client.KeepComment(ctx, pull.Number, gateComment, "**This cannot merge as it is.** "+report.Prose(change.Fault.Error()))
 	case change.Fault != nil, pull == nil && l.Head == change.Head && branch != p.reopen:
-		return nil
+		return nil //nolint:nilerr // it has no diff to show, or someone closed its pull request; status tells which
 	case pull != nil && l.Number == pull.Number && l.Head == change.Head && l.Effect == change.Effect && l.GitHead == tip:
 		// A request's file stays right. A proposal's may not, once main has changed the same entry.
 		if change.Request != nil || p.git.contains(ctx, tip, p.git.Main()) || p.shows(ctx, tip, change) {
