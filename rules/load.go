@@ -100,7 +100,7 @@ func Load(files Files, builtin string) (*Source, *Engine, error) {
 		case err != nil:
 			problems.add(Problem{File: name, Line: 1, Message: "save the file as UTF-8: " + err.Error()})
 		case strings.EqualFold(path.Ext(name), ".mg"):
-			source.Policy.Rules[name] = strings.ReplaceAll(string(text), "\r\n", "\n")
+			source.Policy.Rules[name] = lineEnds.Replace(string(text))
 		default:
 			source.readYAML(&yamlDecoder{file: name, problems: &problems, aliased: &aliased}, text)
 		}
@@ -123,6 +123,22 @@ func Load(files Files, builtin string) (*Source, *Engine, error) {
 	return source, engine, nil
 }
 
+// lineEnds matters to Mangle, whose comments end only at a line feed: a file with
+// bare carriage returns would be one comment, and deny nothing.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
+
+// likelyFix looks for the causes of a syntax error that are hard to see, and that the library does not name.
+func likelyFix(text []byte) string {
+	for _, cause := range [][2]string{
+		{"```", "remove the Markdown fence"}, {"\n\t", "indent with spaces, not tabs"}, {"\u00a0", "replace the no-break space with a plain one"},
+	} {
+		if at := bytes.Index(text, []byte(cause[0])); at >= 0 {
+			return fmt.Sprintf("%s on line %d", cause[1], 1+bytes.Count(text[:at+1], []byte("\n")))
+		}
+	}
+	return "save it as UTF-8, line up its indentation, and quote values that hold { or *"
+}
+
 var yamlPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 func (s *Source) readYAML(d *yamlDecoder, text []byte) {
@@ -136,7 +152,7 @@ func (s *Source) readYAML(d *yamlDecoder, text []byte) {
 			if place := yamlPlace.FindStringSubmatch(err.Error()); place != nil && place[1] != "" {
 				line, _ = strconv.Atoi(place[1])
 			}
-			d.fail(&yaml.Node{Line: line}, "not valid YAML: %s (save it as UTF-8, indent with spaces, and quote values that hold { or *)", yamlPlace.ReplaceAllString(err.Error(), ""))
+			d.fail(&yaml.Node{Line: line}, "not valid YAML: %s; %s", yamlPlace.ReplaceAllString(err.Error(), ""), likelyFix(text))
 			return
 		}
 		if at, err := d.aliased.check(&document); err != nil {

@@ -178,6 +178,9 @@ func known[V any](what, name string, entries map[string]V) error {
 	if _, found := entries[name]; found {
 		return nil
 	}
+	if name == "" {
+		return Invalidf("no %s is named; give one", what)
+	}
 	hint := suggest.Hint(name, slices.Collect(maps.Keys(entries)))
 	if hint == "" {
 		hint = fmt.Sprintf("; add it under `%ss`, or use one that is there", what)

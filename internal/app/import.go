@@ -108,5 +108,8 @@ func readRecordings(r ImportRequest, policy *rules.Policy, result *Imported) (re
 			return nil, err
 		}
 	}
+	if len(recordings) == 0 {
+		return nil, errors.New("the input holds no sessions; check that its export finished")
+	}
 	return recordings, nil
 }
