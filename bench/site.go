@@ -49,7 +49,7 @@ func compareSites(ctx context.Context, env *environment, work func(small, large 
 	for i, policy := range []*rules.Policy{examples.Policy(), both} {
 		s := &site{ctx: ctx, times: map[string][]time.Duration{}}
 		dir, _ := os.MkdirTemp(env.Dir, "site")
-		if s.repository, err = newRepository(ctx, dir, withMemory(policy), "sales-rep", "sales-lead", "reviewer"); err == nil && i > 0 {
+		if s.repository, err = newRepository(ctx, dir, withMemory(policy), "sales-rep", "sales-lead", "finance-lead", "reviewer"); err == nil && i > 0 {
 			err = s.addHistory(ctx, env.Workload)
 		}
 		if err == nil {

@@ -53,7 +53,7 @@ func checkProposalName(branch string) error {
 
 func checkMessage(message string) error {
 	if len(message) > MaxMessageBytes || message != strings.ToValidUTF8(message, "") || secrets.Contains(message) {
-		return fmt.Errorf("the message is stored for good, so it must be text of at most %d KiB without a secret; rewrite it", MaxMessageBytes>>10)
+		return rules.Invalidf("the message is stored for good, so it must be text of at most %d KiB without a secret; rewrite it", MaxMessageBytes>>10)
 	}
 	return nil
 }

@@ -71,12 +71,12 @@ func (v *visitor) post(path string, form url.Values) consolePage {
 // get returns a page once its slow work is done.
 func (v *visitor) get(path string) consolePage {
 	v.t.Helper()
-	for {
-		if page := v.do(http.MethodGet, path, nil); !strings.Contains(page.html, `aria-busy="true"`) {
-			return page
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
+	var page consolePage
+	eventually(v.t, path+" is ready", func() bool {
+		page = v.do(http.MethodGet, path, nil)
+		return !strings.Contains(page.html, `aria-busy="true"`)
+	})
+	return page
 }
 
 var (

@@ -10,8 +10,6 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-const accountsChannel = `{"channel":"sales-accounts"}`
-
 func TestConsoleSignIn(t *testing.T) {
 	t.Parallel()
 	provider := oidctest.New(t)
@@ -23,7 +21,7 @@ func TestConsoleSignIn(t *testing.T) {
 	}
 	w.serve(provider.Flags()...)
 	_, token := w.delegate()
-	request := w.authorize(token, "slack.search_messages", accountsChannel, rules.Escalate).get("request.id")
+	request := w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.id")
 
 	agent := w.stranger()
 	agent.header.Set("Authorization", "Bearer "+token)
@@ -94,9 +92,9 @@ func TestConsoleAnswersRequests(t *testing.T) {
 	lead.post("/approve", page.form("/approve", "less", "1", "only", request+"-g1", "calls", "0")).is(http.StatusBadRequest, "calls must be")
 	lead.post("/approve", page.form("/approve", "less", "1", "only", request+"-g1", "calls", "1", "minutes", "5")).is(http.StatusOK, "The agent can go on")
 	lead.get("/requests/"+request).is(http.StatusOK, "Approved by sales-lead", "1 call within 5m")
-	w.authorize(token, "slack.search_messages", accountsChannel, rules.Allow)
+	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
 
-	request = w.authorize(token, "slack.search_messages", accountsChannel, rules.Escalate).get("request.id")
+	request = w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.id")
 	page = lead.get("/").is(http.StatusOK, "Blocking now", "1 cut down")
 	lead.post("/reject", page.form("/reject", "reason", " ")).is(http.StatusBadRequest, "give a reason")
 	lead.post("/reject", page.form("/reject", "reason", "Use the public channel")).is(http.StatusOK, "Rejected")

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/demo"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -19,11 +20,12 @@ import (
 func init() { register(groupStart, (*cli).demoCommand) }
 
 func (c *cli) demoCommand() *cobra.Command {
+	var serve bool
 	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run the whole loop in a scratch repository",
 		Long:    "Run the real commands and a real daemon on the example policy, and narrate each step. Nothing is left behind.",
-		Example: "  smctl demo",
+		Example: "  smctl demo\n  smctl demo --serve",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			audience := &narrator{p: c.out}
@@ -34,13 +36,42 @@ func (c *cli) demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = d.Play(cmd.Context()); err == nil {
+			if err = d.Play(cmd.Context()); err == nil && serve {
+				err = c.serveDemo(cmd.Context(), d)
+			} else if err == nil {
 				err = c.show(audience, func(p *printer) { p.line("\nThat is the loop. `smctl init` starts a repository of your own.") })
 			}
 			return errors.Join(err, d.Close())
 		},
 	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "then leave the review console running, with requests and proposals to answer")
 	return cmd
+}
+
+// serveDemo prints the ways into the demo's console, and waits for an interrupt.
+func (c *cli) serveDemo(ctx context.Context, d *demo.Demo) error {
+	if err := d.Populate(ctx); err != nil {
+		return err
+	}
+	approver, approverErr := d.Link(ctx, "sales-lead")
+	reviewer, err := d.Link(ctx, "reviewer")
+	if err = errors.Join(approverErr, err); err != nil {
+		return err
+	}
+	err = c.show(struct {
+		URL   string     `json:"url"`
+		Repo  string     `json:"repo"`
+		Links []app.Link `json:"links"`
+	}{d.Daemon.App.URL, d.Dir, []app.Link{approver, reviewer}}, func(p *printer) {
+		p.line("\n%s Each link works once, within ten minutes.", p.paint(bold, "The console is running."))
+		p.line("\nAs %s, who approves the waiting requests:\n%s", approver.User, approver.URL)
+		p.line("\nAs %s, who merges the proposals:\n%s", reviewer.User, reviewer.URL)
+		p.line("\nFor another link: smctl console --repo %s --key %s\nCtrl-C stops it, and removes the repository.", d.Dir, d.Key(approver.User))
+	})
+	if err == nil {
+		<-ctx.Done()
+	}
+	return err
 }
 
 // narrator prints the demo, and keeps what --json reports of it.

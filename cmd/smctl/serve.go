@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/internal/oidc"
+	"github.com/scopememory/scopememory/internal/webhook"
 )
 
 func init() {
@@ -24,13 +26,15 @@ func (c *cli) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the daemon",
 		Long: `Serve decisions from main until interrupted. While it runs, the other commands work
-through it. It logs to standard error, as JSON under --json.`,
+through it. It logs to standard error, as JSON under --json. The review console is at its
+URL, and SMCTL_WEBHOOK_URL names a Slack webhook that is told of new requests.`,
 		Example: `  smctl serve --upstreams .mcp.json
   smctl serve --listen 0.0.0.0:7420 --url https://scopememory.example.com:7420 --tls-cert cert.pem --tls-key key.pem`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Repo, options.Log = c.repo(), c.logger()
 			options.OIDC.ClientSecret = os.Getenv(oidc.SecretVariable)
+			options.Webhook = strings.TrimSpace(os.Getenv(webhook.Variable))
 			d, err := daemon.Start(cmd.Context(), options)
 			if err != nil {
 				return err

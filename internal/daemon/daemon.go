@@ -40,6 +40,8 @@ type Options struct {
 	URL             string
 	TLSCert, TLSKey string
 	OIDC            oidc.Settings
+	// Webhook is where new requests are announced, if it is not empty.
+	Webhook string
 	// Upstreams names the file of MCP servers behind the gateway.
 	Upstreams string
 	// Commands names the file of programs behind `smctl exec`.

@@ -22,12 +22,18 @@ const (
 type caches struct {
 	reviews    *lru.Cache[reviewKey, *review.Review]
 	precedents *background[string, []precedent]
+	evidence   *background[evidenceKey, evidence]
+	histories  *background[historyKey, recipeHistory]
+	figures    *background[string, chartsView]
 }
 
 func newCaches() caches {
 	return caches{
 		reviews:    newLRU[reviewKey, *review.Review](),
 		precedents: newBackground[string, []precedent](),
+		evidence:   newBackground[evidenceKey, evidence](),
+		histories:  newBackground[historyKey, recipeHistory](),
+		figures:    newBackground[string, chartsView](),
 	}
 }
 

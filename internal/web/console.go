@@ -60,12 +60,27 @@ func Mount(ctx context.Context, options Options) (*Console, error) {
 		c.handleOpenly("GET "+callbackPath, (*Visit).finishOIDC)
 	}
 	for pattern, handler := range map[string]func(*Visit) error{
-		"POST /signout":      (*Visit).signOut,
-		"GET /{$}":           (*Visit).inbox,
-		"GET /requests/{id}": (*Visit).request,
-		"POST /approve":      (*Visit).approve,
-		"POST /reject":       (*Visit).reject,
-		"POST /merge":        (*Visit).merge,
+		"POST /signout":              (*Visit).signOut,
+		"GET /{$}":                   (*Visit).inbox,
+		"GET /requests/{id}":         (*Visit).request,
+		"POST /approve":              (*Visit).approve,
+		"POST /reject":               (*Visit).reject,
+		"POST /merge":                (*Visit).merge,
+		"GET /proposals":             (*Visit).proposals,
+		"GET /proposals/{branch...}": (*Visit).proposal,
+		"GET /compare/{id}":          (*Visit).compare,
+		"GET /sessions":              (*Visit).sessions,
+		"GET /sessions/{id}":         (*Visit).session,
+		"POST /revoke":               (*Visit).revoke,
+		"GET /decisions":             (*Visit).decisions,
+		"GET /proofs/{id}":           (*Visit).proof,
+		"POST /proofs/{id}":          (*Visit).proof,
+		"GET /recipes":               (*Visit).recipes,
+		"GET /recipes/{name}":        (*Visit).recipe,
+		"GET /charts":                (*Visit).charts,
+		"GET /whatif":                (*Visit).whatIf,
+		"POST /whatif":               (*Visit).whatIf,
+		"GET /names/{kind}":          (*Visit).names,
 	} {
 		c.Handle(pattern, handler)
 	}

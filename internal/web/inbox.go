@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -191,12 +192,19 @@ func (v *Visit) complete(c *card) (err error) {
 func (v *Visit) locate(patterns []string) []target {
 	targets := make([]target, len(patterns))
 	for i, pattern := range patterns {
-		targets[i] = target{Target: v.Main.Locate(pattern), Pattern: rules.IsGlob(pattern)}
-		if targets[i].Text = pattern; !targets[i].Pattern {
-			targets[i].Text = targets[i].Name()
+		if id := unquoted(pattern); rules.QuoteGlob(id) == pattern {
+			located := v.Main.Locate(id)
+			targets[i] = target{located, located.Name(), false}
+		} else {
+			targets[i] = target{v.Main.Locate(pattern), pattern, true}
 		}
 	}
 	return targets
+}
+
+// unquoted undoes rules.QuoteGlob.
+func unquoted(pattern string) string {
+	return strings.NewReplacer(`\\`, `\`, `\`, "").Replace(pattern)
 }
 
 func indented(arguments rules.JSON) string {

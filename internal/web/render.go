@@ -97,7 +97,7 @@ func (f frame) Tabs() []tab {
 	section, _, _ := strings.Cut(strings.TrimPrefix(f.Request.URL.Path, "/"), "/")
 	return []tab{
 		{"Inbox", "/", "i", section == "" || section == "requests"},
-		{"Proposals", "/proposals", "p", section == "proposals"},
+		{"Proposals", "/proposals", "p", section == "proposals" || section == "compare"},
 		{"Sessions", "/sessions", "s", section == "sessions"},
 		{"Decisions", "/decisions", "d", section == "decisions" || section == "proofs"},
 		{"Recipes", "/recipes", "r", section == "recipes"},
@@ -129,14 +129,16 @@ func (f frame) Fault() error { return f.app.Gate.Main.Fault() }
 func functions() template.FuncMap {
 	return template.FuncMap{
 		"count": report.Count, "meaning": proofs.Meaning, "root": rules.RootOf, "segment": url.PathEscape,
-		"list":    func(items []string) string { return strings.Join(items, ", ") },
-		"short":   func(commit string) string { return fmt.Sprintf("%.8s", commit) },
-		"clock":   func(t rules.Time) string { return t.Std().Format("2 Jan 15:04:05 UTC") },
-		"clip":    clip,
-		"tone":    tone,
-		"outcome": outcomeName,
-		"method":  methodName,
-		"capital": capital,
+		"list":      func(items []string) string { return strings.Join(items, ", ") },
+		"short":     func(commit string) string { return fmt.Sprintf("%.8s", commit) },
+		"clock":     func(t rules.Time) string { return t.Std().Format("2 Jan 15:04:05 UTC") },
+		"clip":      clip,
+		"tone":      tone,
+		"outcome":   outcomeName,
+		"method":    methodName,
+		"capital":   capital,
+		"graph":     drawPath,
+		"diffLines": diffLines,
 	}
 }
 

@@ -3,11 +3,8 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"net/url"
-	"slices"
 	"time"
 
-	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -114,50 +111,4 @@ func (v *Visit) merge() error {
 		return err
 	}
 	return v.redirect("/proposals?done=merged")
-}
-
-func proposalPath(branch string) string { return "/proposals/" + url.PathEscape(branch) }
-
-// findProposal returns the review of a proposal that the person may see.
-func (v *Visit) findProposal(branch string) (*review.Review, error) {
-	if review.KindOf(branch) != review.KindProposal {
-		return nil, errHidden
-	}
-	head, err := v.app.Store.BranchHead(v.ctx, branch)
-	if err != nil {
-		return nil, err
-	}
-	r, err := v.inspect(branch, head)
-	if err != nil || !v.seesProposal(r) {
-		return nil, cmp.Or(err, errHidden)
-	}
-	return r, nil
-}
-
-// seesProposal admits reviewers, authors, and the teams whose own entries it changes.
-func (v *Visit) seesProposal(r *review.Review) bool {
-	return v.Reviewer || r.Authors.Has(v.User) || r.Diff != nil && slices.ContainsFunc(r.Diff.Changes, func(change replay.PolicyChange) bool {
-		return slices.ContainsFunc(ownersOf(r, change.Section, change.Name), v.seesTeam)
-	})
-}
-
-// ownersOf returns the teams that own an entry before or after a proposal. What all teams share has none.
-func ownersOf(r *review.Review, section, name string) (teams []string) {
-	for _, policy := range []*rules.Policy{r.Main.Policy, r.Candidate.Policy} {
-		switch section {
-		case "teams":
-			teams = append(teams, name)
-		case "users":
-			teams = append(teams, policy.Users[name].Teams...)
-		case "resources":
-			teams = append(teams, policy.Resources[name].Team)
-		case "credentials":
-			teams = append(teams, policy.Credentials[name].Team)
-		case "recipes":
-			teams = append(teams, policy.Recipes[name].Team)
-		case "tests":
-			teams = append(teams, policy.Tests[name].Session.Team)
-		}
-	}
-	return teams
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"encoding/base64"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -84,7 +85,7 @@ func (v *Visit) Teams() []string {
 // chosenTeams returns the teams that a list is about. It is empty only for a reviewer who looks at all.
 func (v *Visit) chosenTeams() ([]string, error) {
 	switch team := v.Field("team"); {
-	case team != "" && !v.seesTeam(team):
+	case team != "" && !slices.Contains(v.Teams(), team):
 		return nil, errHidden
 	case team != "":
 		return []string{team}, nil
@@ -114,10 +115,10 @@ func (v *Visit) number(name string) (int, error) {
 }
 
 // With returns this page's address with one value of its query changed.
-func (v *Visit) With(name string, value int) string {
+func (v *Visit) With(name string, value any) string {
 	query := v.Request.URL.Query()
 	query.Del("done")
-	query.Set(name, strconv.Itoa(value))
+	query.Set(name, fmt.Sprint(value))
 	return v.Request.URL.EscapedPath() + "?" + query.Encode()
 }
 

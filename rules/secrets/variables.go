@@ -8,7 +8,7 @@ const VariablePrefix = "SMCTL_SECRET_"
 // IsDaemonVariable reports whether an environment variable holds a secret that only the daemon may have.
 func IsDaemonVariable(name string) bool {
 	switch name {
-	case "OP_SERVICE_ACCOUNT_TOKEN", "OP_CONNECT_TOKEN", "SMCTL_GITHUB_TOKEN", "SMCTL_GITHUB_WEBHOOK_SECRET", "SMCTL_OIDC_CLIENT_SECRET", "SMCTL_DSN":
+	case "OP_SERVICE_ACCOUNT_TOKEN", "OP_CONNECT_TOKEN", "SMCTL_GITHUB_TOKEN", "SMCTL_GITHUB_WEBHOOK_SECRET", "SMCTL_OIDC_CLIENT_SECRET", "SMCTL_DSN", "SMCTL_WEBHOOK_URL":
 		return true
 	}
 	return strings.HasPrefix(name, VariablePrefix) || strings.HasPrefix(name, "OP_SESSION_")

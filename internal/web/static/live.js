@@ -2,7 +2,7 @@
 // only moves its nodes, and never turns text into markup.
 "use strict";
 const REFRESH_MS = 1500, HIDDEN_REFRESH_MS = 15000, SETTLE_MS = 800, ROWS_WANTED = 50, SEARCH_ROUNDS = 25;
-const relative = new Intl.RelativeTimeFormat("en", {style: "short"});
+const relative = new Intl.RelativeTimeFormat("en", {style: "long"});
 const served = new Map([...document.querySelectorAll("[data-live]")].map(region => [region.id, region.outerHTML]));
 
 function load(url) {
@@ -30,15 +30,20 @@ function settle() {
   setTimeout(() => document.body.classList.remove("settling"), SETTLE_MS);
 }
 
+// terms names what a region's Approve button would sign.
+const terms = region => [...region.querySelectorAll("[name=head], [name=gained]")].slice(0, 2).map(input => input.value).join();
+
 function update(fresh) {
   const current = document.getElementById(fresh.id), html = fresh.outerHTML;
   const inUse = current?.querySelector("details[open], input:focus, input[name=indeterminate]:checked");
   if (served.get(fresh.id) === html && !current?.classList.contains("gone") || inUse) return;
   served.set(fresh.id, html);
   if (!current) return document.getElementById(fresh.parentElement.id)?.append(fresh);
-  if (current.querySelector("button")) settle();
-  const focused = current.contains(document.activeElement);
+  const focused = current.contains(document.activeElement), height = current.offsetHeight;
+  const changed = terms(current) !== "" && terms(fresh) !== "" && terms(current) !== terms(fresh);
+  fresh.classList.toggle("changed", changed || current.classList.contains("changed"));
   current.replaceWith(fresh);
+  if (changed || fresh.matches("[data-list] > *") && fresh.offsetHeight !== height) settle();
   if (focused) fresh.focus({preventScroll: true});
 }
 

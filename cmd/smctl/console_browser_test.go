@@ -1,0 +1,96 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+func TestConsoleInBrowser(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	w := newWorld(t, func(p *rules.Policy) {
+		tool := p.Tools["slack.search_messages"]
+		tool.Description = hostile
+		p.Tools["slack.search_messages"] = tool
+	})
+	w.serve()
+	approveWaitingAgent(b, w)
+	showHostileText(b, w)
+	mergeProposal(b, w)
+}
+
+func shows(text string) string {
+	return "document.body.innerText.includes(" + strconv.Quote(text) + ")"
+}
+
+func approveWaitingAgent(b *browser, w *world) {
+	b.signIn(w, "sales-lead")
+	b.await(shows("Nobody is waiting"))
+	_, token := w.delegate()
+	request := w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.id")
+	answered := make(chan string, 1)
+	go func() {
+		for {
+			_, reply, err := send(b.t.Context(), http.MethodGet, w.server.URL+"/v1/requests/"+request+"?wait=20s", token, "")
+			if status := reply.get("status"); err != nil || status != "open" {
+				answered <- status
+				return
+			}
+		}
+	}()
+	b.await(shows("Blocking now")) // without a reload
+	b.do(chromedp.KeyEvent("j"), chromedp.KeyEvent("a"))
+	b.follow(chromedp.KeyEvent(kb.Enter))
+	b.await(shows("The agent can go on"))
+	if status := <-answered; status != "approved" {
+		b.t.Fatalf("the waiting agent is told %q", status)
+	}
+	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
+}
+
+const hostile = `"'></title></textarea></svg><script>window.ran=1</script><img id=injected src=x onerror=window.ran=1>{{.}}`
+
+func showHostileText(b *browser, w *world) {
+	session, token := w.delegate("--goal", hostile+"\u202egpj.exe", "--recipe", "renewal-prep")
+	reply := w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, hostile), rules.Escalate)
+	const inert = `!window.ran && !document.getElementById("injected")`
+	b.await(fmt.Sprintf("document.querySelector('main').innerText.split(%q).length === 4 && %s", hostile, inert)) // the goal, the resource and the description
+	b.await(shows(`\u202egpj.exe`))
+
+	b.do(chromedp.KeyEvent("r"), chromedp.SendKeys("[name=reason]", hostile))
+	b.follow(chromedp.KeyEvent(kb.Enter))
+	request := reply.get("request.id")
+	if _, answer := w.api(token, "GET /v1/requests/"+request, ""); !strings.Contains(answer.get("reason")+answer.get("message"), hostile) {
+		b.t.Errorf("the agent is told: %s", answer)
+	}
+	for _, path := range []string{"/requests/" + request, "/sessions", "/sessions/" + session, "/decisions", "/proofs/" + reply.get("proof")} {
+		b.do(chromedp.Navigate(w.server.URL + path))
+		b.await(shows("<script>window.ran=1</script>") + " && " + inert)
+	}
+}
+
+func mergeProposal(b *browser, w *world) {
+	_, token := w.delegate()
+	w.authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
+	w.propose("sales-rep", "news", func(p *rules.Policy) { p.Resources["slack_channel:news"] = rules.Resource{Team: "sales"} })
+	b.signIn(w, "reviewer")
+	b.do(chromedp.KeyEvent("g"))
+	b.follow(chromedp.KeyEvent("p"))
+	b.follow(chromedp.Click("[data-open]"))
+
+	w.propose("sales-rep", "news", searchNews)
+	b.await(`document.querySelector(".changed .causes details") && !document.querySelector(".settling")`)
+	b.follow(chromedp.Click("#approve"))
+	b.await(shows("by console link"))
+	b.follow(chromedp.Click("#merge"))
+	b.await(shows("Merged."))
+	w.authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.AutoApprove)
+}

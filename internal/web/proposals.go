@@ -1,0 +1,255 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const (
+	proposalsPerPage = 20
+	changesPerPage   = 200
+	callsPerCause    = 20
+)
+
+var proposalsPage, proposalPage, comparePage = page("proposals.html"), page("proposal.html"), page("compare.html")
+
+type proposalsView struct {
+	Rows []proposalRow
+	Next int
+}
+
+type proposalRow struct {
+	*review.Review
+	Updated rules.Time
+}
+
+// Subject is the first line of its first commit's message.
+func (p proposalRow) Subject() string {
+	subject, _, _ := strings.Cut(strings.Join(p.Messages, "\n"), "\n")
+	return cmp.Or(clip(160, subject), p.Branch)
+}
+
+type proposalView struct {
+	proposalRow
+	// Changes and Examples are those that the person may see. Withheld counts the other changes.
+	Changes  []replay.PolicyChange
+	Examples []replay.Example
+	Withheld int
+	Next     int
+	// Whole is set for a reviewer or an author.
+	Whole bool
+	// Team is the only one whose calls are replayed, if it is not empty.
+	Team     string
+	Evidence finding[evidence]
+
+	Barred                 string
+	MayReject, HasApproved bool
+}
+
+type evidence struct {
+	Tests  replay.TestReport
+	Replay *replay.Report
+	Causes []cause
+}
+
+// evidenceKey leaves out main's commit: the grants that requests add do not bear on a replay.
+type evidenceKey struct {
+	head, team string
+	main       *rules.Engine
+}
+
+// cause is a group of a replay, with its first few calls.
+type cause struct {
+	replay.Group
+	Listed []replay.Change
+}
+
+// proposalBranches returns the proposals, latest first.
+func (v *Visit) proposalBranches() ([]dolt.Branch, error) {
+	branches, err := v.app.Store.Branches(v.ctx)
+	branches = slices.DeleteFunc(branches, func(b dolt.Branch) bool { return review.KindOf(b.Name) != review.KindProposal })
+	slices.SortStableFunc(branches, func(a, b dolt.Branch) int { return b.Updated.Compare(a.Updated) })
+	return branches, err
+}
+
+func (v *Visit) proposals() error {
+	view, err := v.listProposals()
+	if err != nil {
+		return err
+	}
+	return v.Render(proposalsPage, "Proposals", view)
+}
+
+func (v *Visit) listProposals() (view proposalsView, err error) {
+	branches, err := v.proposalBranches()
+	if err != nil {
+		return view, err
+	}
+	branches, view.Next, err = pageOf(v, branches, proposalsPerPage)
+	for _, branch := range branches {
+		switch r, err := v.inspect(branch.Name, branch.Head); {
+		case errors.Is(err, dolt.ErrNotFound) || isRefusal(err): // one bad or vanished branch must not hide the others
+		case err != nil:
+			return view, err
+		case v.seesProposal(r):
+			view.Rows = append(view.Rows, proposalRow{r, rules.TimeOf(branch.Updated)})
+		}
+	}
+	return view, err
+}
+
+func (v *Visit) proposal() error {
+	r, err := v.findProposal(v.Request.PathValue("branch"))
+	if err != nil {
+		return err
+	}
+	view := proposalView{proposalRow: proposalRow{Review: r}, Whole: v.Reviewer || r.Authors.Has(v.User), Barred: v.barred(r)}
+	view.MayReject = v.mayReject(r) && r.Rejection == nil
+	view.HasApproved = slices.ContainsFunc(r.Approvals, func(a review.Approval) bool { return a.User == v.User })
+	if r.Diff != nil {
+		if err := cmp.Or(v.addDiff(&view), v.addEvidence(&view)); err != nil {
+			return err
+		}
+	}
+	return v.Render(proposalPage, "Proposal "+r.Branch, view)
+}
+
+// addDiff puts first the changes to who may approve, and then those that may widen access.
+func (v *Visit) addDiff(view *proposalView) (err error) {
+	for _, change := range view.Diff.Changes {
+		if owners := ownersOf(view.Review, change.Section, change.Name); view.Whole || owners == nil || slices.ContainsFunc(owners, v.seesTeam) {
+			view.Changes = append(view.Changes, change)
+		}
+	}
+	mayWiden := func(c replay.PolicyChange) bool { return c.Effect == replay.Widens || c.Effect == replay.UnknownEffect }
+	slices.SortStableFunc(view.Changes, func(a, b replay.PolicyChange) int {
+		return cmp.Or(trueFirst(a.Approvers, b.Approvers), trueFirst(mayWiden(a), mayWiden(b)))
+	})
+	for _, example := range view.Diff.Examples {
+		if v.seesTeam(example.Session.Team) {
+			view.Examples = append(view.Examples, example)
+		}
+	}
+	view.Withheld = len(view.Diff.Changes) - len(view.Changes)
+	view.Changes, view.Next, err = pageOf(v, view.Changes, changesPerPage)
+	return err
+}
+
+func (v *Visit) addEvidence(view *proposalView) error {
+	teams, err := v.chosenTeams()
+	if err != nil {
+		return err
+	}
+	if len(teams) > 0 {
+		view.Team = teams[0]
+	}
+	r, store, options := view.Review, v.app.Store, replay.Options{Filter: replay.Filter{Team: view.Team}}
+	key := evidenceKey{r.Head, view.Team, r.Main.Engine}
+	view.Evidence, err = v.console.evidence.get(v, key, v.app.Ledger.Head().Decisions, func(ctx context.Context) (evidence, error) {
+		report, err := replay.Run(ctx, store, r.Main, r.Candidate, options)
+		if err != nil {
+			return evidence{}, err
+		}
+		return evidence{replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, now()), report, causesOf(report)}, nil
+	})
+	return err
+}
+
+func causesOf(report *replay.Report) []cause {
+	listed := map[replay.Move][]replay.Change{}
+	for _, change := range report.Changes {
+		if len(listed[change.Move]) < callsPerCause {
+			listed[change.Move] = append(listed[change.Move], change)
+		}
+	}
+	causes := make([]cause, len(report.Groups))
+	for i, group := range report.Groups {
+		causes[i] = cause{group, listed[group.Move]}
+	}
+	return causes
+}
+
+// compare shows one recorded call under main and under a proposal.
+func (v *Visit) compare() error {
+	r, err := v.findProposal(v.Field("branch"))
+	if err != nil {
+		return err
+	}
+	proof, err := v.findProof(v.Request.PathValue("id"))
+	if err = cmp.Or(err, r.Unmergeable()); err != nil {
+		return err
+	}
+	comparison, err := replay.Compare(v.ctx, v.app.Store, r.Main, r.Candidate, proof.ID)
+	if err != nil {
+		return err
+	}
+	return v.Render(comparePage, "Replay of "+proof.ID, struct {
+		*replay.Comparison
+		Branch string
+		Sides  []side
+	}{comparison, r.Branch, []side{v.side(dolt.Main, comparison.Base), v.side(r.Branch, comparison.Candidate)}})
+}
+
+type diffLine struct{ Tone, Text string }
+
+func diffLines(diff string) (lines []diffLine) {
+	for line := range strings.Lines(diff) {
+		lines = append(lines, diffLine{map[byte]string{'+': "good", '-': "bad"}[line[0]], line})
+	}
+	return lines
+}
+
+func proposalPath(branch string) string { return "/proposals/" + url.PathEscape(branch) }
+
+// findProposal returns the review of a proposal that the person may see.
+func (v *Visit) findProposal(branch string) (*review.Review, error) {
+	if review.KindOf(branch) != review.KindProposal {
+		return nil, errHidden
+	}
+	head, err := v.app.Store.BranchHead(v.ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	r, err := v.inspect(branch, head)
+	if err != nil || !v.seesProposal(r) {
+		return nil, cmp.Or(err, errHidden)
+	}
+	return r, nil
+}
+
+// seesProposal admits reviewers, authors, and the teams whose own entries it changes.
+func (v *Visit) seesProposal(r *review.Review) bool {
+	return v.Reviewer || r.Authors.Has(v.User) || r.Diff != nil && slices.ContainsFunc(r.Diff.Changes, func(change replay.PolicyChange) bool {
+		return slices.ContainsFunc(ownersOf(r, change.Section, change.Name), v.seesTeam)
+	})
+}
+
+// ownersOf returns the teams that own an entry before or after a proposal. What all teams share has none.
+func ownersOf(r *review.Review, section, name string) (teams []string) {
+	for _, policy := range []*rules.Policy{r.Main.Policy, r.Candidate.Policy} {
+		switch section {
+		case "teams":
+			teams = append(teams, name)
+		case "users":
+			teams = append(teams, policy.Users[name].Teams...)
+		case "resources":
+			teams = append(teams, policy.Resources[name].Team)
+		case "credentials":
+			teams = append(teams, policy.Credentials[name].Team)
+		case "recipes":
+			teams = append(teams, policy.Recipes[name].Team)
+		case "tests":
+			teams = append(teams, policy.Tests[name].Session.Team)
+		}
+	}
+	return teams
+}
