@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sort"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 // Documents are numbered from 0, in the order in which they were added.
 //
 // A search is exact, and works on 64 documents at a time: each term has a bit mask
-// for each block of them, and a block is left as soon as no document in it could
+// for each block of them, and a block is skipped if no document in it could
 // beat the results so far. It runs from the newest back, so ties go to the newer.
 type index struct {
 	terms map[string]*postings
@@ -91,15 +92,28 @@ type cursor struct {
 	rarity int
 }
 
-// seek returns the mask of a block, which must not be newer than the last one asked for.
-func (c *cursor) seek(number int) uint64 {
-	for last := len(c.blocks) - 1; last >= 0 && c.blocks[last].number >= number; last-- {
-		if c.blocks[last].number == number {
-			return c.blocks[last].mask
-		}
-		c.blocks = c.blocks[:last]
+// head returns the number of the newest block that is left, or -1.
+func (c *cursor) head() int {
+	if len(c.blocks) == 0 {
+		return -1
 	}
-	return 0
+	return c.blocks[len(c.blocks)-1].number
+}
+
+// seek returns the mask of a block, and leaves the newer ones behind.
+func (c *cursor) seek(number int) uint64 {
+	if ahead := c.head() - number; ahead > 0 {
+		// At most that many blocks are newer, and for a term that every block has, exactly that many.
+		end := max(len(c.blocks)-ahead, 0)
+		if c.blocks[end].number <= number {
+			end += sort.Search(len(c.blocks)-end, func(i int) bool { return c.blocks[end+i].number > number })
+		}
+		c.blocks = c.blocks[:end]
+	}
+	if number < 0 || c.head() != number {
+		return 0
+	}
+	return c.blocks[len(c.blocks)-1].mask
 }
 
 func (x *index) cursors(terms []string) []cursor {
@@ -154,22 +168,12 @@ func (x *index) search(terms, facets []string, limit int, keep func(document int
 	wanted = slices.DeleteFunc(wanted, func(c cursor) bool { return c.blocks == nil })
 	slices.SortFunc(wanted, func(a, b cursor) int { return b.rarity - a.rarity })
 	s := search{index: x, limit: limit, keep: keep, wanted: wanted, masks: make([]uint64, len(wanted))}
-	for s.number = len(x.heaviest) - 1; s.number >= 0 && len(wanted) > 0; s.number-- {
-		// Once the rarest terms have no blocks left, those that remain may not reach the bar.
-		here, anywhere := 0, 0
-		for i := range wanted {
-			if s.masks[i] = wanted[i].seek(s.number); s.masks[i] != 0 {
-				here += wanted[i].rarity
-			}
-			if len(wanted[i].blocks) > 0 {
-				anywhere += wanted[i].rarity
-			}
-		}
-		if anywhere*fullWeight <= s.bar {
-			break
-		}
-		if s.floor = s.bar / int(x.heaviest[s.number]); here > s.floor {
-			s.split(common(required, s.number), 0, here)
+	for i := range wanted {
+		s.total += wanted[i].rarity
+	}
+	for s.number = len(x.heaviest); s.nextBlock(); {
+		if reach := s.readBlock(); reach > s.floor {
+			s.split(common(required, s.number), 0, reach)
 		}
 	}
 	for i := range s.hits {
@@ -183,6 +187,7 @@ type search struct {
 	limit  int
 	keep   func(int) bool
 	wanted []cursor // the rarest first
+	total  int      // the sum of their rarities
 	hits   []hit    // the best first
 	// bar is the points of the last hit, once there are enough of them.
 	bar int
@@ -191,6 +196,28 @@ type search struct {
 	number int
 	masks  []uint64
 	floor  int
+}
+
+// nextBlock goes back to the next block with a term so rare that no document can pass the bar without one like it.
+func (s *search) nextBlock() bool {
+	next := -1
+	for i, rest := 0, s.total; rest*fullWeight > s.bar; i++ {
+		s.wanted[i].seek(s.number - 1)
+		next, rest = max(next, s.wanted[i].head()), rest-s.wanted[i].rarity
+	}
+	s.number = next
+	return next >= 0
+}
+
+// readBlock returns the sum of the rarities of the block's terms. It stops once that cannot exceed the floor.
+func (s *search) readBlock() (reach int) {
+	reach, s.floor = s.total, s.bar/int(s.heaviest[s.number])
+	for i := 0; i < len(s.wanted) && reach > s.floor; i++ {
+		if s.masks[i] = s.wanted[i].seek(s.number); s.masks[i] == 0 {
+			reach -= s.wanted[i].rarity
+		}
+	}
+	return reach
 }
 
 // split divides some documents by whether they have each term from the i-th on.

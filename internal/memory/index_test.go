@@ -15,10 +15,10 @@ func TestSearchAgreesWithScoringEveryDocument(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		words := func(most int) *rapid.Generator[[]string] {
-			return rapid.SliceOfNDistinct(rapid.Map(rapid.IntRange(0, 12), strconv.Itoa), 0, most, rapid.ID)
+			return rapid.SliceOfNDistinct(rapid.Map(rapid.IntRange(0, 150), strconv.Itoa), 0, most, rapid.ID)
 		}
 		var x index
-		documents := make([][]string, rapid.IntRange(0, 4*blockSize).Draw(t, "documents"))
+		documents := make([][]string, rapid.IntRange(0, 8*blockSize).Draw(t, "documents"))
 		for i := range documents {
 			documents[i] = words(5).Draw(t, "document")
 			extra := padding[:rapid.SampledFrom([]int{0, 0, 0, usualTerms, len(padding)}).Draw(t, "padding")]
