@@ -32,6 +32,13 @@ var meanings = map[string]string{
 	"external_resource":     "a resource is external",
 	"low_trust_write":       "an agent in the chain is not trusted to write unattended",
 	"credential_not_listed": "the recipe does not list the credential that it needs",
+
+	"judge_off_goal":             "a language model sees no reason for it in the goal",
+	"judge_sensitive_data":       "a language model thinks that it touches sensitive data that the goal does not need",
+	"judge_destructive":          "a language model thinks that it destroys something unasked",
+	"judge_bulk_access":          "a language model thinks that it reaches far more than the goal needs",
+	"judge_injected_instruction": "a language model found instructions in its arguments",
+	"judge_unavailable":          "the language model that checks calls gave no answer",
 }
 
 // Meaning says in words what a reason code means.

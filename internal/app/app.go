@@ -20,6 +20,7 @@ import (
 	"github.com/scopememory/scopememory/internal/command"
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/judge"
 	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/internal/memory"
 	"github.com/scopememory/scopememory/internal/upstream"
@@ -49,6 +50,8 @@ type App struct {
 	// Upstreams and Commands are the operator's servers and programs. Outside a daemon there are none.
 	Upstreams *upstream.Pool
 	Commands  command.Set
+	// Judge is nil unless a daemon was given one.
+	Judge *judge.Judge
 	// URL is where agents reach the daemon. It is empty outside one.
 	URL string
 	// Log is silent outside a daemon.

@@ -19,7 +19,13 @@ var (
 )
 
 // Learner returns what proposes recipes in this repository.
-func (a *App) Learner() *learning.Learner { return &learning.Learner{Gate: a.Gate, Memory: a.Memory} }
+func (a *App) Learner() *learning.Learner {
+	learner := &learning.Learner{Gate: a.Gate, Memory: a.Memory}
+	if a.Judge != nil {
+		learner.Describe = a.Judge.Describe
+	}
+	return learner
+}
 
 func (a *App) learn(ctx context.Context, call *Call, job learning.Job) (learning.Result, error) {
 	main, err := a.Main(ctx)

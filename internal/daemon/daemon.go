@@ -49,12 +49,14 @@ type Options struct {
 	Version  string
 	Log      *slog.Logger
 	Learning LearningOptions
+	Judge    JudgeOptions
 }
 
 // features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
 var features = []func(*Daemon) error{
 	sealProcess,
 	loadCommands,
+	startJudge,
 	mountREST,
 	mountMetrics,
 	setUpOIDC,

@@ -59,14 +59,14 @@ type reading struct {
 	call    rules.Call
 }
 
-func (s *Service) read(ctx context.Context, attempt *Attempt) (*reading, error) {
+func (s *Service) read(ctx context.Context, sessionID string, attempt *Attempt) (*reading, error) {
 	snapshot, err := s.Gate.Main.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	r := &reading{attempt: attempt, key: s.Keys.Digest}
 	r.under(snapshot.Engine)
-	return r, nil
+	return r, s.advise(ctx, sessionID, r)
 }
 
 func (r *reading) under(engine *rules.Engine) *rules.Call {
@@ -84,7 +84,7 @@ func (c *Scene) decide(call *rules.Call) Result {
 // Peek says what Authorize would decide now. It records, spends and requests
 // nothing, so no call may run on its word.
 func (s *Service) Peek(ctx context.Context, sessionID string, attempt Attempt) (result Result, err error) {
-	read, err := s.read(ctx, &attempt)
+	read, err := s.read(ctx, sessionID, &attempt)
 	if err != nil {
 		return Result{}, err
 	}
@@ -98,7 +98,7 @@ func (s *Service) Peek(ctx context.Context, sessionID string, attempt Attempt) (
 // Authorize decides a call and records it. If the call may run, its use is
 // durable when this returns; if it must wait, its request has a branch.
 func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attempt) (Result, error) {
-	read, err := s.read(ctx, &attempt)
+	read, err := s.read(ctx, sessionID, &attempt)
 	if err != nil {
 		return Result{}, err
 	}

@@ -24,6 +24,8 @@ type Service struct {
 	Ledger *ledger.Writer
 	Gate   *review.Gate
 	Keys   *identity.Keys
+	// Adviser, if set, is asked about every call that policy does not refuse.
+	Adviser Adviser
 
 	matcher atomic.Pointer[cachedMatcher]
 	crowd   crowd

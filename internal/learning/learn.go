@@ -53,8 +53,8 @@ type Learner struct {
 	Gate *review.Gate
 	// Memory adds to the evidence on each proposal.
 	Memory *memory.Service
-	// Describe, if set, may reword a new recipe's name and description before it is committed.
-	Describe func(context.Context, *recipes.Proposal)
+	// Describe, if set, gives a new recipe a lower-case name and a description before it is committed.
+	Describe func(context.Context, *recipes.Proposal) (name, summary string, err error)
 }
 
 // base returns the policy that a job builds on: its branch's, or else main's.
@@ -99,6 +99,7 @@ func (l *Learner) Learn(ctx context.Context, job Job, author identity.Actor, now
 		}
 	}
 	placed, err := l.place(ctx, &job, lesson.Proposals)
+	lesson.Notes = append(lesson.Notes, l.describe(ctx, base.Policy, placed)...)
 	if err == nil && !job.DryRun {
 		err = l.commit(ctx, placed, author)
 	}

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/judge"
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+// serviceFlags adds the flags of the outside services that the daemon can do without.
+func serviceFlags(cmd *cobra.Command, o *daemon.Options) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.Judge.URL, "judge", "", "ask the model at this OpenAI-compatible `URL` about each call; its key goes in "+secrets.JudgeVariable)
+	flags.StringVar(&o.Judge.Model, "judge-model", "", "the `name` of that model")
+	flags.DurationVar(&o.Judge.Timeout, "judge-timeout", judge.DefaultTimeout, "how long a call waits for the judge")
+	flags.BoolVar(&o.Judge.Optional, "judge-optional", false, "when the judge fails, let policy alone decide, rather than ask a person")
+	o.Judge.Key = os.Getenv(secrets.JudgeVariable)
+}

@@ -1,0 +1,40 @@
+package daemon
+
+import (
+	"fmt"
+
+	"github.com/scopememory/scopememory/internal/judge"
+	"github.com/scopememory/scopememory/internal/openai"
+)
+
+// JudgeOptions name the language model that gives a second opinion. There is none without a URL.
+type JudgeOptions struct {
+	openai.Settings
+	judge.Options
+}
+
+func startJudge(d *Daemon) error {
+	model, err := d.model("--judge", d.Judge.Settings)
+	if model == nil {
+		return err
+	}
+	if d.Judge.Timeout < 0 {
+		return fmt.Errorf("--judge-timeout must be above zero, such as %s", judge.DefaultTimeout)
+	}
+	if d.App.Judge, err = judge.New(model, d.Judge.Options, d.Log); err == nil {
+		d.App.Grants.Adviser = d.App.Judge.Advise
+	}
+	return err
+}
+
+// model returns the client that a flag asks for, or nil. No secret that the daemon knows passes it.
+func (d *Daemon) model(flag string, settings openai.Settings) (*openai.Client, error) {
+	if settings.URL == "" && settings.Model == "" {
+		return nil, nil
+	}
+	client, err := openai.New(settings, func(json []byte) []byte { return d.App.Broker.Scrubber().JSON(json) })
+	if err != nil {
+		return nil, fmt.Errorf("%s and %[1]s-model: %w", flag, err)
+	}
+	return client, nil
+}
