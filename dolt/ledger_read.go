@@ -135,7 +135,7 @@ func (s *Store) Events(ctx context.Context, subjectType string) ([]*proofs.Recor
 // Sessions visits the root sessions that a filter picks, in order. The visitor may call the store.
 func (s *Store) Sessions(ctx context.Context, filter proofs.SessionFilter, visit func(proofs.SessionRow) error) error {
 	conditions, args := sessionConditions(filter)
-	after, order, edge := "seq > ?", "ASC", int64(0)
+	after, order, edge := "seq > ?", "ASC", int64(filter.After)
 	if filter.NewestFirst {
 		after, order, edge = "seq < ?", "DESC", cmp.Or(int64(filter.Before), math.MaxInt64)
 	}

@@ -25,7 +25,9 @@ type SessionFilter struct {
 	NewestFirst  bool
 	// Before, with NewestFirst, starts the list below that position of the ledger.
 	Before uint64
-	Limit  int
+	// After, without NewestFirst, starts it above one.
+	After uint64
+	Limit int
 }
 
 // SessionRow returns the index's row for a record that starts a root session.

@@ -80,6 +80,14 @@ func printForeseen(p *printer, foreseen app.Foreseen) {
 	} else {
 		p.line("The goal matches recipe %s, with a similarity of %.2f.", p.paint(bold, foreseen.Recipe), foreseen.Score)
 	}
+	for _, similar := range foreseen.Similar.Recipes {
+		if similar.Recipe != foreseen.Recipe {
+			p.line("It resembles recipe %s (%.2f), which applies only if named with --recipe.", p.paint(bold, similar.Recipe), similar.Score)
+		}
+	}
+	if why := foreseen.Similar.Fallback; why != "" {
+		p.line("Qdrant did not answer: %s.", why)
+	}
 	var rows [][]any
 	for _, guess := range foreseen.Steps {
 		rows = append(rows, []any{fmt.Sprintf("%.0f%%", 100*guess.Likelihood), recipes.DescribeAccess(&guess.Step)})

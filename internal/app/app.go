@@ -19,10 +19,12 @@ import (
 	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/command"
 	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/graph"
 	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/internal/judge"
 	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/internal/memory"
+	"github.com/scopememory/scopememory/internal/retrieval"
 	"github.com/scopememory/scopememory/internal/upstream"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
@@ -50,6 +52,9 @@ type App struct {
 	// Upstreams and Commands are the operator's servers and programs. Outside a daemon there are none.
 	Upstreams *upstream.Pool
 	Commands  command.Set
+	// Graph and Finder work in this process, unless a daemon gives them a server.
+	Graph  *graph.Service
+	Finder *retrieval.Finder
 	// Judge is nil unless a daemon was given one.
 	Judge *judge.Judge
 	// URL is where agents reach the daemon. It is empty outside one.
@@ -125,6 +130,7 @@ func (a *App) open(ctx context.Context) (err error) {
 	a.Grants = &grants.Service{Store: a.Store, Ledger: a.Ledger, Gate: a.Gate, Keys: a.Keys}
 	a.Memory = memory.New(memoryRepository{a})
 	a.Ledger.Listen(a.Memory.Observe)
+	a.Graph, a.Finder = &graph.Service{Source: graphSource{a}}, &retrieval.Finder{Matcher: a.Grants.Matcher}
 	a.checkpointed = a.Ledger.Head().Seq
 	if a.Keys == nil {
 		a.Ledger.Refuse(review.ErrClone)

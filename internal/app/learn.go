@@ -7,6 +7,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/internal/learning"
+	"github.com/scopememory/scopememory/internal/retrieval"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -70,6 +71,8 @@ type Foreseen struct {
 	Score  float64         `json:"score"`
 	Tools  rules.Set       `json:"tools"`
 	Steps  []recipes.Guess `json:"steps"`
+	// Similar holds recipes that the user might name instead.
+	Similar retrieval.Answer `json:"similar"`
 }
 
 func (a *App) predictGoal(ctx context.Context, _ *Call, r PredictRequest) (Foreseen, error) {
@@ -79,9 +82,15 @@ func (a *App) predictGoal(ctx context.Context, _ *Call, r PredictRequest) (Fores
 	}
 	now := rules.TimeOf(time.Now())
 	prediction := recipes.NewPredictor(snapshot.Policy).Predict(r.Team, r.Goal, "", now)
-	if err := a.Memory.Advise(ctx, r.Team, r.Goal, prediction); err != nil {
+	if err := a.Advise(ctx, snapshot.Policy, r.Team, r.Goal, prediction); err != nil {
 		return Foreseen{}, err
 	}
 	recipe, score := recipes.NewMatcher(snapshot.Policy).Match(r.Team, r.Goal, now)
-	return Foreseen{recipe, score, prediction.Tools(), prediction.Guesses()}, nil
+	return Foreseen{recipe, score, prediction.Tools(), prediction.Guesses(), a.Finder.Find(ctx, snapshot.Policy, r.Team, r.Goal, now)}, nil
+}
+
+// Advise adds to a prediction what retrieval and the team's memory suggest.
+func (a *App) Advise(ctx context.Context, policy *rules.Policy, team, goal string, prediction *recipes.Prediction) error {
+	a.Finder.Advise(ctx, policy, team, goal, rules.TimeOf(time.Now()), prediction)
+	return a.Memory.Advise(ctx, team, goal, prediction)
 }

@@ -50,6 +50,7 @@ type Options struct {
 	Log      *slog.Logger
 	Learning LearningOptions
 	Judge    JudgeOptions
+	Graph    GraphOptions
 }
 
 // features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
@@ -57,6 +58,8 @@ var features = []func(*Daemon) error{
 	sealProcess,
 	loadCommands,
 	startJudge,
+	startMemgraph,
+	startQdrant,
 	mountREST,
 	mountMetrics,
 	setUpOIDC,

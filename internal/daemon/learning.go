@@ -18,7 +18,7 @@ type LearningOptions struct {
 
 func startLearning(d *Daemon) error {
 	if !d.Learning.NoPredict {
-		forecast, err := learning.Forecast(d.App.Grants, d.App.Memory, d.Log)
+		forecast, err := learning.Forecast(d.App.Grants, d.App.Advise, d.Log)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/scopememory/scopememory/internal/grants"
-	"github.com/scopememory/scopememory/internal/memory"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
@@ -21,10 +20,13 @@ const (
 	maxSessions = 10_000
 )
 
+// Adviser adds to a prediction from outside the recipes.
+type Adviser func(ctx context.Context, policy *rules.Policy, team, goal string, prediction *recipes.Prediction) error
+
 // forecast holds the predictions of the sessions that are running.
 type forecast struct {
 	grants    *grants.Service
-	memory    *memory.Service
+	advise    Adviser
 	sessions  *lru.Cache[string, *recipes.Prediction] // by root session
 	policy    *rules.Policy
 	predictor *recipes.Predictor
@@ -33,12 +35,12 @@ type forecast struct {
 // Forecast starts to listen to the ledger, and returns the job that follows it until
 // its context ends. After a session's preflight and each of its calls, the job asks
 // people for what the session is likely to need beyond its recipe. No call waits for it.
-func Forecast(service *grants.Service, remembered *memory.Service, log *slog.Logger) (job func(context.Context), err error) {
+func Forecast(service *grants.Service, advise Adviser, log *slog.Logger) (job func(context.Context), err error) {
 	sessions, err := lru.New[string, *recipes.Prediction](maxSessions)
 	if err != nil {
 		return nil, err
 	}
-	f, backlog := &forecast{grants: service, memory: remembered, sessions: sessions}, make(chan *proofs.Record, maxBacklog)
+	f, backlog := &forecast{grants: service, advise: advise, sessions: sessions}, make(chan *proofs.Record, maxBacklog)
 	stop := service.Ledger.Listen(func(record *proofs.Record) {
 		if record.Preflight != nil || record.Decision != nil && record.Decision.Verdict.Outcome.Rank() > rules.Refused {
 			select {
@@ -109,5 +111,5 @@ func (f *forecast) start(ctx context.Context, root string) (*recipes.Prediction,
 		session.Recipe = ""
 	}
 	prediction := f.predictor.Predict(session.Team, session.Goal, session.Recipe, session.Started)
-	return prediction, f.memory.Advise(ctx, session.Team, session.Goal, prediction)
+	return prediction, f.advise(ctx, engine.Policy, session.Team, session.Goal, prediction)
 }

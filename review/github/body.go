@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -226,20 +225,11 @@ func diagram(paths [][]string) string {
 	return "\n### Context path\n\n```mermaid\nflowchart TD\n" + strings.Join(lines, "\n") + "\n```\n"
 }
 
-// label writes all but plain letters and digits as Mermaid's character codes, so that a name is never
-// syntax. That goes for spaces too: Mermaid finds "direction TB" anywhere in a line.
+// label is a node's kind and the start of its name.
 func label(node string) string {
 	kind, name, _ := strings.Cut(node, ":")
-	text := kind + " "
-	for i, r := range []rune(report.Line(name)) {
-		switch {
-		case i == maxLabel:
-			return text + "..."
-		case r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("./-", r)):
-			text += string(r)
-		default:
-			text += fmt.Sprintf("#%d;", r)
-		}
+	if runes := []rune(report.Line(name)); len(runes) > maxLabel {
+		name = string(runes[:maxLabel]) + "..."
 	}
-	return text
+	return kind + " " + report.Mermaid(name)
 }

@@ -89,6 +89,20 @@ func plainWord(word string) bool {
 	return true
 }
 
+// Mermaid returns text for a quoted label. All but plain letters and digits become character codes, so
+// that it is never syntax. That goes for spaces too: Mermaid finds "direction TB" anywhere in a line.
+func Mermaid(text string) string {
+	var label strings.Builder
+	for _, r := range Line(text) {
+		if r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("./-", r)) {
+			label.WriteRune(r)
+		} else {
+			fmt.Fprintf(&label, "#%d;", r)
+		}
+	}
+	return label.String()
+}
+
 // VisibleJSON spells out, in JSON, the characters that could drive a terminal or hide text.
 func VisibleJSON(encoded string) string {
 	var escaped strings.Builder

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/scopememory/scopememory/internal/graph/bolttest"
+	"github.com/scopememory/scopememory/internal/openai/openaitest"
+	"github.com/scopememory/scopememory/internal/retrieval/qdranttest"
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+func TestMemgraphFollowsTheRepository(t *testing.T) {
+	t.Parallel()
+	w, memgraph := newWorld(t, nil), bolttest.Start(t)
+	w.env = []string{secrets.MemgraphVariable + "=" + bolttest.Password}
+	flags := []string{"--memgraph", memgraph.URL, "--memgraph-user", bolttest.User}
+	// path waits for a source to answer, and checks the path's last relation.
+	path := func(source, from, to, relation string) {
+		t.Helper()
+		var answer document
+		eventually(t, source+" answers", func() bool {
+			answer = w.ok("reviewer", "graph", to, from)
+			return answer.get("source") == source
+		})
+		if answer.get("edges.0.relation") != relation {
+			t.Errorf("from %s to %s: want %s, got %s", from, to, relation, answer)
+		}
+	}
+	w.serve(flags...)
+	session, token := w.delegate()
+	request := w.authorize(token, "slack.search_messages", `{"channel":"sales-accounts"}`, rules.Escalate).at("request")
+	w.ok("sales-lead", "approve", request.get("branch"), "--merge")
+	path("memgraph", session, request.get("id")+"-g1", "HELD_BY")
+
+	key := w.ok("sales-lead", "key", "create", "--team", "sales", "--name", "notes", "--scopes", "memory:read,memory:write").get("secret")
+	w.api(key, "POST /v1/entities", `{"kind":"customer","name":"Acme"}`)
+	w.api(key, "POST /v1/entities", `{"kind":"resource","name":"linear_team:SALES"}`)
+	_, edge := w.api(key, "POST /v1/edges", `{"from":"Acme","to":"linear_team:SALES","relation":"tracked_in"}`)
+	path("memgraph", "team:sales", "Acme", "SUBJECT")
+	if sent := memgraph.Received(); strings.Contains(sent, "op://") || strings.Contains(sent, "Do the work") || !strings.Contains(sent, "credential:linear-sales") {
+		t.Error("want a credential's name in the mirror, and neither its reference nor a goal")
+	}
+
+	memgraph.Down.Store(true)
+	w.authorize(token, "slack.search_messages", `{"channel":"sales-accounts"}`, rules.Allow)
+	w.propose("sales-lead", "move", func(p *rules.Policy) { p.Users["finance-lead"] = rules.User{Teams: rules.Set{"finance", "security"}} })
+	w.ok("reviewer", "approve", "move", "--merge")
+	w.api(key, "POST /v1/invalidate", `{"id":"`+edge.get("id")+`"}`)
+	path("embedded", "team:security", "finance-lead", "MEMBER_OF")
+
+	must(0, w.server.stop(os.Interrupt))
+	memgraph.Down.Store(false)
+	w.serve(flags...)
+	path("memgraph", "team:security", "finance-lead", "MEMBER_OF")
+	w.refused(`"source": "memgraph"`, "reviewer", "graph", "Acme", "team:sales")
+	if sent := memgraph.Received(); strings.Contains(sent, "credential:") {
+		t.Error("a restart sent what had not changed")
+	}
+}
+
+func TestQdrantOnlySuggests(t *testing.T) {
+	t.Parallel()
+	const goal = "Brief resellers"
+	w, qdrant := newWorld(t, nil), qdranttest.Start(t)
+	model := openaitest.Start(t, openaitest.Model{Embed: func(text string) []float32 {
+		if text == goal || strings.Contains(text, "renewal") {
+			return []float32{1, 0}
+		}
+		return []float32{0, 1}
+	}})
+	w.env = []string{secrets.QdrantVariable + "=" + qdranttest.Key, secrets.EmbeddingsVariable + "=" + model.Key}
+	w.serve("--qdrant", qdrant.Address, "--embeddings", model.URL, "--embeddings-model", model.Model)
+	var foreseen document
+	answers := func(source string) func() bool {
+		return func() bool {
+			foreseen = w.ok("sales-rep", "predict", "--team", "sales", "--goal", goal)
+			return foreseen.get("similar.source") == source
+		}
+	}
+	eventually(t, "Qdrant answers", answers("qdrant"))
+	if foreseen.get("similar.recipes.0.recipe") != "renewal-prep" || foreseen.get("recipe") != "" || !strings.Contains(foreseen.get("tools"), "linear.create_issue") {
+		t.Errorf("want renewal-prep suggested and not matched, got %s", foreseen)
+	}
+	_, token := w.delegate("--goal", goal)
+	w.authorize(token, "linear.create_issue", salesIssue, rules.Escalate)
+	if sent := qdrant.Received(); strings.Contains(sent, "op://") || strings.Contains(sent, "Prepare the") {
+		t.Errorf("Qdrant was sent text:\n%s", sent)
+	}
+	if qdrant.Down.Store(true); !answers("embedded")() {
+		t.Errorf("with Qdrant down, got %s", foreseen)
+	}
+}

@@ -1,0 +1,76 @@
+package app
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/graph"
+	"github.com/scopememory/scopememory/internal/memory"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Graph asks the context graph.
+var Graph = define("graph", func(a *App, ctx context.Context, _ *Call, q graph.Query) (graph.Answer, error) {
+	return a.Graph.Ask(ctx, q)
+})
+
+// graphSource is the repository as package graph uses it.
+type graphSource struct{ app *App }
+
+func (s graphSource) Now(ctx context.Context) (graph.Stamp, *rules.Snapshot, error) {
+	main, err := s.app.Main(ctx)
+	if err != nil {
+		return graph.Stamp{}, nil, err
+	}
+	// The writer's head, not the store's: memory has seen every record up to it.
+	if err := (memoryRepository{s.app}).CatchUp(ctx); err != nil {
+		return graph.Stamp{}, nil, err
+	}
+	head := s.app.Ledger.Head()
+	return graph.Stamp{Commit: main.Commit, Seq: int64(head.Seq), Hash: hex.EncodeToString(head.Hash[:])}, main, nil
+}
+
+func (s graphSource) Passed(ctx context.Context, stamp graph.Stamp) (passed bool, err error) {
+	passed = true
+	if stamp.Seq != 0 {
+		var head proofs.Head
+		head, err = s.app.Store.HeadAt(ctx, uint64(stamp.Seq))
+		passed = hex.EncodeToString(head.Hash[:]) == stamp.Hash
+	}
+	for _, commit := range []string{stamp.Commit, stamp.Toward} {
+		if err == nil && commit != "" {
+			if _, err = s.Snapshot(ctx, commit); err != nil {
+				_, missing := s.app.Store.Resolve(ctx, commit) // it is slower, but tells a missing commit from a failure
+				err = errors.Join(err, missing)
+			}
+		}
+	}
+	if errors.Is(err, dolt.ErrNotFound) {
+		return false, nil
+	}
+	return passed, err
+}
+
+func (s graphSource) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, error) {
+	return s.app.Store.Snapshot(ctx, commit)
+}
+
+func (s graphSource) Diff(ctx context.Context, from, to string) ([]graph.Key, error) {
+	changes, err := s.app.Store.Changes(ctx, from, to)
+	keys := make([]graph.Key, len(changes))
+	for i := range changes {
+		keys[i] = graph.Key{Section: changes[i].Section(), Name: changes[i].Entry()}
+	}
+	return keys, err
+}
+
+func (s graphSource) Sessions(ctx context.Context, after uint64, visit func(proofs.SessionRow) error) error {
+	return s.app.Store.Sessions(ctx, proofs.SessionFilter{After: after}, visit)
+}
+
+func (s graphSource) Memory(ctx context.Context, team string, after uint64, limit int) (memory.Changes, error) {
+	return s.app.Memory.Changes(ctx, team, after, limit)
+}

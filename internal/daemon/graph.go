@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/graph"
+	"github.com/scopememory/scopememory/internal/openai"
+	"github.com/scopememory/scopememory/internal/retrieval"
+)
+
+// syncInterval is the pause between looks at Memgraph, and at Qdrant.
+const syncInterval = 2 * time.Second
+
+// GraphOptions name the servers that the daemon keeps copies in. It needs none of them.
+type GraphOptions struct {
+	Memgraph   graph.MemgraphSettings
+	Qdrant     retrieval.QdrantSettings
+	Embeddings openai.Settings
+}
+
+// repositoryName tells this repository from others that share a server.
+func (d *Daemon) repositoryName() string { return d.App.Config.First[:12] }
+
+func startMemgraph(d *Daemon) error {
+	if d.Graph.Memgraph.URL == "" {
+		return nil
+	}
+	mirror, err := graph.OpenMemgraph(d.Graph.Memgraph, d.repositoryName())
+	if err != nil {
+		return fmt.Errorf("--memgraph: %w", err)
+	}
+	d.App.Graph.Mirror = mirror
+	d.Every(syncInterval, "memgraph", d.App.Graph.SyncMirror)
+	d.Go(func(ctx context.Context) {
+		<-ctx.Done()
+		_ = mirror.Close(ctx) // the daemon is stopping
+	})
+	return nil
+}
+
+func startQdrant(d *Daemon) error {
+	embeddings, err := d.model("--embeddings", d.Graph.Embeddings)
+	switch {
+	case err != nil:
+		return err
+	case d.Graph.Qdrant.Address == "" && embeddings != nil:
+		return errors.New("--embeddings needs --qdrant, which keeps the vectors")
+	case d.Graph.Qdrant.Address == "":
+		return nil
+	}
+	index, err := retrieval.OpenQdrant(d.Graph.Qdrant, embeddings, d.repositoryName())
+	if err != nil {
+		return fmt.Errorf("--qdrant: %w", err)
+	}
+	d.App.Finder.Qdrant = index
+	d.Every(syncInterval, "qdrant", func(ctx context.Context) error {
+		main, err := d.App.Main(ctx)
+		if err != nil {
+			return err
+		}
+		return index.Sync(ctx, main)
+	})
+	d.Go(func(ctx context.Context) {
+		<-ctx.Done()
+		_ = index.Close() // the daemon is stopping
+	})
+	return nil
+}
