@@ -35,7 +35,7 @@ func TestMemgraphFollowsTheRepository(t *testing.T) {
 	w.ok("sales-lead", "approve", request.get("branch"), "--merge")
 	path("memgraph", session, request.get("id")+"-g1", "HELD_BY")
 
-	key := w.ok("sales-lead", "key", "create", "--team", "sales", "--name", "notes", "--scopes", "memory:read,memory:write").get("secret")
+	key := w.ok("sales-lead", "key", "create", "--team", "sales", "--scope", "memory:write", "--scope", "graph:write").get("key")
 	w.api(key, "POST /v1/entities", `{"kind":"customer","name":"Acme"}`)
 	w.api(key, "POST /v1/entities", `{"kind":"resource","name":"linear_team:SALES"}`)
 	_, edge := w.api(key, "POST /v1/edges", `{"from":"Acme","to":"linear_team:SALES","relation":"tracked_in"}`)
@@ -48,7 +48,7 @@ func TestMemgraphFollowsTheRepository(t *testing.T) {
 	w.authorize(token, "slack.search_messages", `{"channel":"sales-accounts"}`, rules.Allow)
 	w.propose("sales-lead", "move", func(p *rules.Policy) { p.Users["finance-lead"] = rules.User{Teams: rules.Set{"finance", "security"}} })
 	w.ok("reviewer", "approve", "move", "--merge")
-	w.api(key, "POST /v1/invalidate", `{"id":"`+edge.get("id")+`"}`)
+	w.api(key, "PATCH /v1/edges/"+edge.get("id")+"/invalidate", `{}`)
 	path("embedded", "team:security", "finance-lead", "MEMBER_OF")
 
 	must(0, w.server.stop(os.Interrupt))

@@ -237,6 +237,36 @@ func TestASyncThatWasCutOffOrARestoreLeavesNothingBehind(t *testing.T) {
 	})
 }
 
+func TestTwoDaemonsShareAMirror(t *testing.T) {
+	eachStore(t, func(t *testing.T, store Store) {
+		ctx, h := t.Context(), newHistory(examples.Policy())
+		for i := range 2 * batchSize {
+			h.sessions = append(h.sessions, proofs.SessionRow{ID: fmt.Sprint("s", i), Team: "sales"})
+		}
+		must(Sync(ctx, h, &overtaken{store, func() {
+			h.commit(func(p *rules.Policy) { delete(p.Users, "sales-rep") })
+			must(Sync(ctx, h, store))
+		}}))
+		if stamp := must(store.Stamp(ctx)); stamp.Commit != "1" || must(store.Path(ctx, "user:sales-rep", "team:sales")) != nil {
+			t.Errorf("the slower daemon undid the other's work: the stamp is %v", stamp)
+		}
+	})
+}
+
+// overtaken lets a rival write before the second batch.
+type overtaken struct {
+	Store
+	rival func()
+}
+
+func (o *overtaken) Apply(ctx context.Context, from, to Stamp, entries []Entry) error {
+	if from.Toward != "" {
+		o.rival()
+		o.rival = func() {}
+	}
+	return o.Store.Apply(ctx, from, to, entries)
+}
+
 func TestAFaultyMirrorIsPassedOverAndMended(t *testing.T) {
 	server, mirror := fake(t)
 	ctx, s := t.Context(), &Service{Source: newHistory(examples.Policy()), Mirror: mirror}

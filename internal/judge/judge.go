@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -34,6 +35,9 @@ const (
 	opinionLife = 10 * time.Minute
 	failureLife = 2 * time.Second
 )
+
+// One session tree has only so many questions open, so that its flood does not starve the others.
+const maxOpenQuestions, lanes = 8, 251
 
 var concerns = rules.Set{"bulk_access", "destructive", "injected_instruction", "off_goal", "sensitive_data"}
 
@@ -60,6 +64,7 @@ type Judge struct {
 	log      *slog.Logger
 	opinions *lru.Cache[string, opinion]
 	asking   singleflight.Group
+	lanes    [lanes]chan struct{} // by a hash of the root session
 	failing  atomic.Bool
 }
 
@@ -72,7 +77,11 @@ type opinion struct {
 func New(model *openai.Client, options Options, log *slog.Logger) (*Judge, error) {
 	opinions, err := lru.New[string, opinion](maxOpinions)
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
-	return &Judge{model: model, options: options, log: log, opinions: opinions}, err
+	j := &Judge{model: model, options: options, log: log, opinions: opinions}
+	for i := range j.lanes {
+		j.lanes[i] = make(chan struct{}, maxOpenQuestions)
+	}
+	return j, err
 }
 
 // question is all that the model learns of a call. The ledger or the policy holds each part already.
@@ -97,7 +106,7 @@ func (j *Judge) Advise(ctx context.Context, policy *rules.Policy, session *rules
 	advice, _, _ := j.asking.Do(key, func() (any, error) {
 		kept, found := j.opinions.Get(key)
 		if !found || time.Now().After(kept.until) {
-			kept = j.opinionOn(context.WithoutCancel(ctx), &q) // other callers share the answer
+			kept = j.opinionOn(context.WithoutCancel(ctx), rules.RootOf(session.ID), &q) // other callers share the answer
 			j.opinions.Add(key, kept)
 		}
 		return kept.advice, nil
@@ -105,8 +114,8 @@ func (j *Judge) Advise(ctx context.Context, policy *rules.Policy, session *rules
 	return advice.(rules.Set)
 }
 
-func (j *Judge) opinionOn(ctx context.Context, q *question) opinion {
-	advice, err := j.ask(ctx, q)
+func (j *Judge) opinionOn(ctx context.Context, root string, q *question) opinion {
+	advice, err := j.ask(ctx, root, q)
 	if err == nil {
 		if j.failing.Swap(false) {
 			j.log.Info("the judge answers again")
@@ -122,9 +131,16 @@ func (j *Judge) opinionOn(ctx context.Context, q *question) opinion {
 	return opinion{advice, time.Now().Add(failureLife)}
 }
 
-func (j *Judge) ask(ctx context.Context, q *question) (advice rules.Set, err error) {
+func (j *Judge) ask(ctx context.Context, root string, q *question) (advice rules.Set, err error) {
 	ctx, cancel := context.WithTimeout(ctx, j.options.Timeout)
 	defer cancel()
+	lane := j.lanes[crc32.ChecksumIEEE([]byte(root))%lanes]
+	select {
+	case lane <- struct{}{}:
+		defer func() { <-lane }()
+	case <-ctx.Done():
+		return nil, errors.New("one session has too many calls waiting for it")
+	}
 	var answer struct {
 		Concerns *[]string `json:"concerns"`
 	}

@@ -2,9 +2,11 @@ package judge
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,6 +29,10 @@ func answering(t *testing.T, answer string, options Options) (*Judge, *openaites
 	if options.Timeout = time.Minute; answer == hang {
 		options.Timeout = 20 * time.Millisecond
 	}
+	return judgeAt(t, server, options), server
+}
+
+func judgeAt(t *testing.T, server *openaitest.Server, options Options) *Judge {
 	model, err := openai.New(server.Settings, slices.Clone)
 	if err != nil {
 		t.Fatal(err)
@@ -35,7 +41,7 @@ func answering(t *testing.T, answer string, options Options) (*Judge, *openaites
 	if err != nil {
 		t.Fatal(err)
 	}
-	return j, server
+	return j
 }
 
 func advise(j *Judge, team string) string {
@@ -72,6 +78,30 @@ func TestOneQuestionIsAskedOnce(t *testing.T) {
 	if got := server.Received(); len(got) != 2 {
 		t.Errorf("want two questions, got %q", got)
 	}
+}
+
+func TestAFloodLeavesRoomForOtherSessions(t *testing.T) {
+	release, held := make(chan struct{}), make(chan struct{}, 100)
+	server := openaitest.Start(t, openaitest.Model{Chat: func(_ context.Context, subject string) string {
+		if strings.Contains(subject, "flood") {
+			held <- struct{}{}
+			<-release
+		}
+		return `{"concerns":[]}`
+	}})
+	j := judgeAt(t, server, Options{Timeout: 20 * time.Second})
+	var flood sync.WaitGroup
+	for i := range cap(held) {
+		flood.Go(func() { advise(j, fmt.Sprint("flood", i)) })
+	}
+	for range maxOpenQuestions {
+		<-held
+	}
+	if got := j.Advise(t.Context(), examples.Policy(), &rules.Session{ID: "other"}, &rules.Call{}); got != nil || len(held) > 0 {
+		t.Errorf("another session got %v, and the flood %d more questions", got, len(held))
+	}
+	close(release)
+	flood.Wait()
 }
 
 func TestWordingMustBePlain(t *testing.T) {
