@@ -10,6 +10,7 @@ import (
 	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/command"
 	"github.com/scopememory/scopememory/internal/gateway"
+	"github.com/scopememory/scopememory/internal/gateway/recall"
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/internal/hook"
 	"github.com/scopememory/scopememory/rules"
@@ -29,7 +30,13 @@ func (s *Server) hook(r *http.Request, caller app.Caller) (any, error) {
 	}); err != nil {
 		return nil, err
 	}
-	tool, answer := question.Route(policy)
+	var builtins []string
+	if question.Gateway != "" {
+		for _, builtin := range recall.Tools(s.App) {
+			builtins = append(builtins, builtin.Name)
+		}
+	}
+	tool, answer := question.Route(policy, builtins)
 	switch {
 	case answer != nil && stopped != nil && question.Gateway == "": // ending a session also stops the tools that policy does not name
 		return hook.Answer{Reason: fmt.Sprintf("%v. Stop, and tell the user.", stopped)}, nil

@@ -35,7 +35,7 @@ func newRig(t *testing.T, host *Host) *rig {
 	r := &rig{t: t, project: t.TempDir(), home: t.TempDir()}
 	r.Hook = &Hook{Host: host, Gateway: DefaultGateway, URL: "http://127.0.0.1:7000", Environ: []string{"HOME=" + r.home, "SMCTL_URL=http://127.0.0.1:7000"}}
 	r.Ask = func(_ context.Context, q *Question) (*Answer, error) {
-		tool, answer := q.Route(catalogue)
+		tool, answer := q.Route(catalogue, []string{"recall"})
 		return cmp.Or(answer, &Answer{Reason: "policy decided " + tool}), nil
 	}
 	return r
@@ -110,6 +110,7 @@ func TestCalls(t *testing.T) {
 			{"mcp__scopememory__linear_create_issue", `{}`, ""},
 			{"mcp__scopememory__linear.create_issue", `{}`, ""},
 			{"mcp__scopememory__auth_request_scope", `{}`, ""},
+			{"mcp__scopememory__recall", `{}`, ""},
 			{"mcp__scopememory__run_anything", `{}`, "unknown_tool"},
 			{"mcp__scopememory2__linear_create_issue", `{}`, "policy decided scopememory2."},
 			{"mcp__plugin_x_scopememory__linear_create_issue", `{}`, "policy decided plugin_x_scopememory."},

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,13 +35,14 @@ type Answer struct {
 func spelling(name string) string { return strings.ReplaceAll(rules.HostName(name), "-", "_") }
 
 // Route returns the id of the tool for policy to decide on or, if there is nothing to decide, the answer.
-func (q *Question) Route(policy *rules.Policy) (tool string, answer *Answer) {
+// Builtins names the tools that the gateway runs itself, other than auth.*.
+func (q *Question) Route(policy *rules.Policy, builtins []string) (tool string, answer *Answer) {
 	rest, isMCP := strings.CutPrefix(q.Tool, mcpPrefix)
 	switch {
 	case !isMCP:
 		return routeHostTool(policy, q.Tool)
 	case q.Gateway != "":
-		return "", q.routeGatewayTool(policy)
+		return "", q.routeGatewayTool(policy, builtins)
 	}
 	var matches []string
 	for id := range policy.Tools {
@@ -81,9 +83,9 @@ func routeHostTool(policy *rules.Policy, name string) (string, *Answer) {
 }
 
 // routeGatewayTool charges nothing, since the gateway will. It only makes sure that the gateway could have such a tool.
-func (q *Question) routeGatewayTool(policy *rules.Policy) *Answer {
+func (q *Question) routeGatewayTool(policy *rules.Policy, builtins []string) *Answer {
 	name, isOwn := strings.CutPrefix(spelling(q.Tool), spelling(mcpPrefix+q.Gateway+"__"))
-	if isOwn && (strings.HasPrefix(name, rules.ReservedServer+"_") || len(spelt(policy, name, "_")) > 0) {
+	if isOwn && (strings.HasPrefix(name, rules.ReservedServer+"_") || slices.Contains(builtins, name) || len(spelt(policy, name, "_")) > 0) {
 		return &Answer{Pass: true}
 	}
 	return &Answer{Reason: fmt.Sprintf("DENY (unknown_tool): the gateway has no tool %.200q. Use one that it lists.", name)}
