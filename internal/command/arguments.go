@@ -30,6 +30,8 @@ func hasPlaceholder(template string) bool { return len(placeholders(template)) >
 
 func nameOf(placeholder string) string { return strings.Trim(placeholder, "{?}") }
 
+func isOptional(placeholder string) bool { return strings.HasSuffix(placeholder, "?}") }
+
 // Invocation is a command with one call's arguments filled in.
 type Invocation struct {
 	command *Command
@@ -44,25 +46,38 @@ func (c *Command) Fill(arguments []byte) (*Invocation, error) {
 		return nil, err
 	}
 	invocation := &Invocation{command: c}
-	size := 0
+	room := maxArgumentBytes
 	for i, template := range c.Args {
-		args, err := fill(template, values)
+		args, err := fill(template, values, room)
 		if err != nil {
 			return nil, err
 		}
+		if len(args) > 1 && !c.isElastic(i) {
+			return nil, fmt.Errorf("give one value for %s, not a list", template)
+		}
 		for _, arg := range args {
-			if size += len(arg); size > maxArgumentBytes {
-				return nil, fmt.Errorf("the arguments are over %d KiB; send less", maxArgumentBytes>>10)
-			}
+			room -= len(arg)
 			if strings.HasPrefix(arg, "-") && !strings.HasPrefix(template, "-") && !slices.Contains(c.Args[:i], "--") && hasPlaceholder(template) {
 				return nil, fmt.Errorf("%s starts with -, so the program would take it for an option; remove that", nameOf(placeholders(template)[0]))
 			}
 		}
 		invocation.args = append(invocation.args, args...)
 	}
-	lines, err := fill(c.Stdin, values)
+	lines, err := fill(c.Stdin, values, rules.MaxArgumentBytes)
 	invocation.stdin = strings.Join(lines, "\n")
 	return invocation, err
+}
+
+// isElastic reports whether an item of Args can repeat, or be left out, and the
+// others keep their meaning. That holds for a whole option, and for a last
+// operand. Elsewhere one value would take the place of another that policy checked.
+func (c *Command) isElastic(i int) bool {
+	isOption := func(arg string) bool { return len(arg) > 1 && arg[0] == '-' && arg != "--" }
+	if isOption(c.Args[i]) {
+		return true
+	}
+	mayBeValue := i > 0 && isOption(c.Args[i-1]) && !strings.Contains(c.Args[i-1], "=") && !hasPlaceholder(c.Args[i-1])
+	return i == len(c.Args)-1 && !mayBeValue
 }
 
 // readValues refuses an argument that has no placeholder: policy might have decided on it, and the program would not see it.
@@ -98,11 +113,12 @@ func (c *Command) readValues(arguments []byte) (map[string][]string, error) {
 }
 
 // fill returns a template once for each item of its list, and not at all if an optional argument is absent.
-func fill(template string, values map[string][]string) ([]string, error) {
+// Together they take no more than so many bytes.
+func fill(template string, values map[string][]string, room int) ([]string, error) {
 	count, list := 1, ""
 	for _, found := range placeholders(template) {
 		switch name := nameOf(found); {
-		case len(values[name]) == 0 && strings.Contains(found, "?"):
+		case len(values[name]) == 0 && isOptional(found):
 			return nil, nil
 		case len(values[name]) == 0:
 			return nil, fmt.Errorf("the argument %s is required; add it", name)
@@ -124,6 +140,9 @@ func fill(template string, values map[string][]string) ([]string, error) {
 			items := values[nameOf(found)]
 			return items[i%len(items)]
 		})
+		if room -= len(filled[i]); room < 0 {
+			return nil, fmt.Errorf("the values are too long: a program takes %d KiB as arguments and %d MiB as input; send less", maxArgumentBytes>>10, rules.MaxArgumentBytes>>20)
+		}
 	}
 	return filled, nil
 }

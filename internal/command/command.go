@@ -78,6 +78,11 @@ func (c *Command) prepare(id, folder string) (err error) {
 	if err := c.checkCodeIsFixed(); err != nil {
 		return err
 	}
+	for i, template := range c.Args {
+		if slices.ContainsFunc(placeholders(template), isOptional) && !c.isElastic(i) {
+			return fmt.Errorf("if %s were left out, the other arguments would change their meaning; join it to its option, as in --name={name?}, or put it last, after --", template)
+		}
+	}
 	if c.Dir != "" && !filepath.IsAbs(c.Dir) {
 		c.Dir = filepath.Join(folder, c.Dir)
 	}

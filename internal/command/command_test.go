@@ -31,7 +31,10 @@ func TestLoad(t *testing.T) {
 		`{"command": "echo", "env": {"LD_PRELOAD": "{file}"}}`:                    "may hold placeholders",
 		`{"command": "./missing"}`:                                                "install the program",
 		`{"command": "echo", "arg": []}`:                                          `"arg"`,
-		`null`:                                                                    "give its program",
+		`{"command": "echo", "args": ["--title", "{title?}", "--repo={repo}"]}`:   "change their meaning",
+		`{"command": "echo", "args": ["{note?}", "{repo}"]}`:                      "change their meaning",
+		`{"command": "echo", "args": ["--title={title?}", "{repo}", "{note?}"]}`:  "",
+		`null`: "give its program",
 	} {
 		set, err := load(t, "\uFEFF{\r\n\"commands\": {\"a.b\": "+entry+"}}\r\n")
 		if problem == "" && (err != nil || !filepath.IsAbs(set["a.b"].Program)) || problem != "" && (err == nil || !strings.Contains(err.Error(), problem)) {
@@ -54,14 +57,15 @@ func TestFill(t *testing.T) {
 		}
 	}
 	for arguments, problem := range map[string]string{
-		`{}`:                             "repo is required",
-		`{"repo": "--upload-pack=x"}`:    "take it for an option",
-		`{"repo": ["a", "-x"]}`:          "take it for an option",
-		`{"repo": "a", "command": "sh"}`: `no argument "command"`,
-		`{"repo": "a", "Repo": "b"}`:     `no argument "Repo"`,
-		`{"repo": "a", "repo": "b"}`:     "each key once",
-		`{"repo": {"a": 1}}`:             "must be text",
-		`{"repo": "a\u0000"}`:            "must be text",
+		`{}`:                               "repo is required",
+		`{"repo": "--upload-pack=x"}`:      "take it for an option",
+		`{"repo": "a", "rest": ["b", {}]}`: "must be text",
+		`{"repo": ["a", "b"]}`:             "not a list",
+		`{"repo": "a", "command": "sh"}`:   `no argument "command"`,
+		`{"repo": "a", "Repo": "b"}`:       `no argument "Repo"`,
+		`{"repo": "a", "repo": "b"}`:       "each key once",
+		`{"repo": {"a": 1}}`:               "must be text",
+		`{"repo": "a\u0000"}`:              "must be text",
 		`{"repo": "` + strings.Repeat("a", maxArgumentBytes) + `"}`: "send less",
 	} {
 		if _, err := listing.Fill([]byte(arguments)); err == nil || !strings.Contains(err.Error(), problem) {
@@ -70,8 +74,30 @@ func TestFill(t *testing.T) {
 	}
 }
 
+func TestAListCannotMoveAnotherArgument(t *testing.T) {
+	for _, c := range []struct {
+		args    []string
+		problem string
+	}{
+		{[]string{"{text}", "{repo}"}, "not a list"},
+		{[]string{"--repo={repo}", "--data", "{text}"}, "not a list"},
+		{[]string{"--repo={repo}", "{text}"}, "take it for an option"},
+	} {
+		if _, err := (&Command{Args: c.args}).Fill([]byte(`{"repo": "checked", "text": ["a", "-unchecked"]}`)); err == nil || !strings.Contains(err.Error(), c.problem) {
+			t.Errorf("%q: got %v, want %q", c.args, err, c.problem)
+		}
+	}
+}
+
+func TestAListCannotMultiplyALongValue(t *testing.T) {
+	arguments := `{"list": [1` + strings.Repeat(",1", rules.MaxResources-1) + `], "text": "` + strings.Repeat("a", 1<<20) + `"}`
+	if _, err := (&Command{Stdin: "{list} {text}"}).Fill([]byte(arguments)); err == nil || !strings.Contains(err.Error(), "send less") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzFill(f *testing.F) {
-	f.Add(`{"repo": ["a", 1], "labels": "b", "rest": "-c"}`)
+	f.Add(`{"repo": "a", "labels": ["b", 1], "rest": "-c"}`)
 	f.Fuzz(func(t *testing.T, arguments string) {
 		invocation, err := listing.Fill([]byte(arguments))
 		if err != nil {
