@@ -45,7 +45,9 @@ type Server struct {
 }
 
 // Load reads a file shaped like .mcp.json, and expands ${VAR} and ${VAR:-default} from the environment.
-func Load(path string) (Config, error) {
+func Load(path string) (Config, error) { return load(path, os.LookupEnv) }
+
+func load(path string, lookup func(string) (string, bool)) (Config, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the upstreams: %w", err)
@@ -55,7 +57,7 @@ func Load(path string) (Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the upstreams: %w", err)
 	}
-	return Parse(path, text, os.LookupEnv)
+	return Parse(path, text, lookup)
 }
 
 // Parse reads the text of the named file. Keys that only a host understands are ignored.
@@ -81,23 +83,6 @@ func Parse(name string, text []byte, lookup func(string) (string, bool)) (Config
 		}
 	}
 	return file.Servers, errors.Join(problems...)
-}
-
-// Secrets returns the values in the file that look like credentials by their names, for replies to be scrubbed of.
-func (c Config) Secrets() (values []string) {
-	telling := regexp.MustCompile(`(?i)(authorization|cookie|key|token|secret|password|_pat)$`)
-	for _, server := range c {
-		for _, settings := range []map[string]string{server.Env, server.Headers} {
-			for name, value := range settings {
-				if words := strings.Fields(value); len(words) == 2 && strings.EqualFold(name, "Authorization") {
-					values = append(values, words[1])
-				} else if telling.MatchString(name) {
-					values = append(values, value)
-				}
-			}
-		}
-	}
-	return values
 }
 
 // describe places a decoding error, without quoting a value that may be a secret.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +38,30 @@ func TestAFileLoadsHoweverItWasSaved(t *testing.T) {
 		if got, err := Load(path); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %v and %v", name, got, err)
 		}
+	}
+}
+
+func TestSecretsAreFoundWhereverTheFileHasThem(t *testing.T) {
+	for name, value := range map[string]string{
+		"TEST_HEADER": "secret-in-header", "TEST_DATABASE": "postgres://app:secret-in-url@db/app", "TEST_DIR": "/srv/documents", "TEST_PROJECT": "ACME",
+	} {
+		t.Setenv(name, value)
+	}
+	path := filepath.Join(t.TempDir(), ".mcp.json")
+	if err := os.WriteFile(path, []byte(`{"mcpServers": {
+		"a": {"url": "https://example.com/mcp?api_key=secret-in-query&region=europe-west", "headers": {"Authorization": "Bearer ${TEST_HEADER}"}},
+		"b": {"command": "x", "env": {"API_TOKEN": "secret-in-env", "PROJECT_KEY": "${TEST_PROJECT}", "USE_TOKEN": "true", "DB": "postgres://postgres:postgres@db"},
+			"args": ["${TEST_DIR}", "${TEST_DATABASE}", "--api-key", "secret-in-arg", "--token=secret-in-option", "--no-key", "--read-only", "--header", "Authorization: Bearer secret-in-bridge"]}
+	}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	config, err := Load(path)
+	want := []string{"secret-in-arg", "secret-in-bridge", "secret-in-env", "secret-in-header", "secret-in-option", "secret-in-query", "secret-in-url"}
+	if got := config.Secrets(); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q and %v", got, err)
+	}
+	if got := SecretVariables(path); !slices.Equal(got, []string{"TEST_HEADER", "TEST_DATABASE"}) {
+		t.Errorf("got the variables %q", got)
 	}
 }
 
