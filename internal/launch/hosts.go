@@ -13,6 +13,7 @@ import (
 	"github.com/scopememory/scopememory/internal/gateway"
 	"github.com/scopememory/scopememory/internal/hook"
 	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/internal/upstream"
 )
 
 // writeConfig writes a .mcp.json that lists only the gateway. It names the token's variable, so it holds no secret.
@@ -32,14 +33,14 @@ func (r *Run) wiring(endpoint, config string) ([]string, error) {
 	case hook.Claude.Name:
 		// Strict leaves out the user's own servers, which would bypass the gateway.
 		wiring := []string{"--mcp-config", config, "--strict-mcp-config"}
-		if hasHook(hook.Claude) {
+		if r.hasHook(hook.Claude) {
 			return wiring, nil
 		}
 		program, err := hook.Program()
 		settings, settingsErr := hook.Claude.Settings(program)
 		return append(wiring, "--settings", string(settings)), errors.Join(err, settingsErr)
 	case hook.Codex.Name:
-		if !hasHook(hook.Codex) { // Codex skips a hook until the user trusts it, so none can be passed
+		if !r.hasHook(hook.Codex) { // Codex skips a hook until the user trusts it, so none can be passed
 			r.Warn("Codex's shell and its own MCP servers are not governed; run `smctl hook install codex`")
 		}
 		server := "mcp_servers." + gateway.Name
@@ -48,16 +49,22 @@ func (r *Run) wiring(endpoint, config string) ([]string, error) {
 	return nil, nil
 }
 
-func hasHook(host *hook.Host) bool {
-	files, _ := host.Inspect(host.ProjectFolder("."), host.UserFolder(os.Getenv)) // `smctl doctor` reports flaws
+func (r *Run) hasHook(host *hook.Host) bool {
+	files, flaws := host.Inspect(host.ProjectFolder("."), host.UserFolder(os.Getenv))
+	if flaws != nil {
+		r.Warn(flaws.Error())
+	}
 	return len(files) > 0
 }
 
-// hostEnvironment leaves out the daemon's secrets, and the ssh-agent: with that, an agent could sign its own approvals.
-func hostEnvironment(environ, keep []string, session *app.Delegated, config string) []string {
-	allowed := broker.Withhold(environ)
+// hostEnvironment leaves out the daemon's secrets, its servers', and the ssh-agent: with that, an agent could sign its own approvals.
+func (r *Run) hostEnvironment(environ []string, session *app.Delegated, config string) []string {
+	allowed, withheld := broker.Withhold(environ), []string{"SSH_AUTH_SOCK"}
+	if r.Daemon.Upstreams != "" {
+		withheld = append(withheld, upstream.SecretVariables(r.Daemon.Upstreams)...)
+	}
 	return append(slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(keep, name) && (name == "SSH_AUTH_SOCK" || !slices.Contains(allowed, entry))
+		return !slices.Contains(r.KeepEnv, name) && (slices.Contains(withheld, name) || !slices.Contains(allowed, entry))
 	}), "SMCTL_URL="+session.URL, "SMCTL_TOKEN="+session.Token, "SMCTL_SESSION="+session.Session, "SMCTL_MCP_CONFIG="+config)
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -50,6 +51,9 @@ type Run struct {
 func (r *Run) Do(ctx context.Context) (status int, err error) {
 	if _, err := exec.LookPath(r.Args[0]); err != nil {
 		return 0, fmt.Errorf("%w; name the agent's command after --", err)
+	}
+	if err := broker.Seal(); err != nil { // what is withheld from the host is still in its parent's environment
+		return 0, fmt.Errorf("hide this process from the agent: %w", err)
 	}
 	stop, err := r.ensureDaemon(ctx)
 	if err != nil {
@@ -134,7 +138,7 @@ func (r *Run) runHost(session *app.Delegated) (int, error) {
 		return 0, err
 	}
 	host := exec.Command(r.Args[0], append(wiring, r.Args[1:]...)...)
-	host.Env = hostEnvironment(os.Environ(), r.KeepEnv, session, config)
+	host.Env = r.hostEnvironment(os.Environ(), session, config)
 	host.Stdin, host.Stdout, host.Stderr = r.Stdin, r.Stdout, r.Stderr
 
 	signals := make(chan os.Signal, 1)
