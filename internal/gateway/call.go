@@ -213,7 +213,15 @@ func (g *Gateway) forward(ctx context.Context, r *request, p *passage) {
 	}
 	call := p.call(r, func() *request { return r })
 	call.Ask = func(ctx context.Context, questions mcpwire.Object) (mcpwire.Object, error) {
-		return g.askOnStream(ctx, r, questions)
+		answers, err := g.askOnStream(ctx, r, questions)
+		if err != nil {
+			return nil, err
+		}
+		if refusal := g.recheck(r, p); refusal != nil {
+			r.succeed(refusal) // that ends the reply, whatever the server makes of the error
+			return nil, errors.New("the call is no longer allowed")
+		}
+		return answers, nil
 	}
 	response, err := p.link.Call(ctx, call)
 	if ctx.Err() != nil {

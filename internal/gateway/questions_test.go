@@ -82,6 +82,20 @@ func TestARevokedSessionCannotAnswer(t *testing.T) {
 	r.has(reply, "DENY (delegation_invalid)")
 }
 
+func TestASessionRevokedDuringAQuestionCannotAnswer(t *testing.T) {
+	for name, start := range serverKinds {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, open("up.ask", "up.tally"), upstream.Config{"up": start(t)})
+			red := r.connect(hosts["stateful"], redSession, &mcp.ClientOptions{ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+				err := r.core.View(ctx, redSession, func(_ *rules.Snapshot, tree *rules.Tree, _ rules.Time) { tree.SetStatus(redSession, rules.Revoked) })
+				return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"colour": "blue"}}, err
+			}})
+			r.has(text(red.CallTool(t.Context(), &mcp.CallToolParams{Name: "up.ask"})), "DENY (delegation_invalid)")
+			r.has(text(r.connect(hosts["stateful"], blueSession, nil).CallTool(t.Context(), &mcp.CallToolParams{Name: "up.tally"})), "answered 0")
+		})
+	}
+}
+
 func TestAQuestionOfUnknownOriginGoesToNobody(t *testing.T) {
 	r := newRig(t, open("up.ask", "up.slow", "up.tally"), upstream.Config{"up": stdioServer(t)})
 	var asked atomic.Int64
