@@ -45,13 +45,13 @@ func (sh *shell) checkProgram(name string, args []string) error {
 		return checkSmctl(args)
 	case name == "dolt" && isFolder(sh.pathOf(repositoryFolder)):
 		return fmt.Errorf("dolt here would open a database that %s", repositoryFile.why)
-	case name == "ssh-keygen" && slices.Contains(valuesOf(args, "-Y"), "sign"):
+	case name == "ssh-keygen" && hasOption(args, "Y") && slices.ContainsFunc(args, func(arg string) bool { return arg == "sign" || strings.HasSuffix(arg, "Ysign") }):
 		return errors.New("it signs with a person's key, as an approval is signed; ask the user to do it")
 	case among(name, "claude codex") && len(operands) > 1 && operands[0] == "mcp" && !among(operands[1], "list get"):
 		return fmt.Errorf("it changes a file that %s", hostSettings.why)
 	case name == "ps" && len(args) > 0 && (slices.Contains(args, "-E") || !isOption(args[0]) && strings.Contains(args[0], "e")):
 		return errors.New("it prints the environments of other programs, which hold secrets; leave out that option")
-	case among(name, "op pass gopass"), strings.HasPrefix(name, "docker-credential-"), strings.HasPrefix(name, "git-credential-"):
+	case among(name, "op gopass"), name == "pass" && sh.passIsAProgram(), strings.HasPrefix(name, "docker-credential-"), strings.HasPrefix(name, "git-credential-"):
 		return fmt.Errorf("%s reads secrets; %s", name, useTheGateway)
 	}
 	for _, use := range secretReaders[name] {
@@ -72,20 +72,36 @@ func isUse(args, use []string) bool {
 			return false
 		}
 	}
-	var words []string
-	for i, arg := range args {
-		if !isOption(arg) && (i == 0 || !among(args[i-1], "-n --namespace -o --output --context --profile --region --project")) {
-			kind, _, _ := strings.Cut(arg, "/") // as in kubectl's secret/name
-			words = append(words, kind)
-		}
-	}
 	wanted := operandsOf(use)
-	for start := 0; start+len(wanted) <= len(words); start++ {
-		if slices.Equal(words[start:start+len(wanted)], wanted) {
+	for start := range args {
+		if startsWithWords(args, start, wanted) {
 			return true
 		}
 	}
-	return false
+	return len(wanted) == 0
+}
+
+// startsWithWords looks past options, and past what may be their values.
+func startsWithWords(args []string, start int, wanted []string) bool {
+	const longestGap = 64
+	for i := start; i < min(len(args), start+longestGap) && len(wanted) > 0; i++ {
+		mayBeValue := i > 0 && isOption(args[i-1]) && !strings.Contains(args[i-1], "=")
+		kinds, _, _ := strings.Cut(strings.ToLower(args[i]), "/") // as in kubectl's secret/name, or pods,secrets
+		switch {
+		case isOption(args[i]), mayBeValue && among(args[i-1], "-n --namespace -o --output --context --profile --region --project"):
+		case slices.Contains(strings.Split(kinds, ","), wanted[0]):
+			wanted = wanted[1:]
+		case !mayBeValue:
+			return false
+		}
+	}
+	return len(wanted) == 0
+}
+
+// passIsAProgram tells the password manager from the word, which is also Python's and many a test script's.
+func (sh *shell) passIsAProgram() bool {
+	hasStore := sh.Get("PASSWORD_STORE_DIR").IsSet() || isFolder(sh.expandHome("~/.password-store"))
+	return hasStore || !sh.tolerant && sh.functions["pass"] == nil
 }
 
 // asksForHelp is strict, since after another option --help may be that option's value.
@@ -96,9 +112,20 @@ func asksForHelp(args []string) bool {
 
 // checkSmctl lists what agents may run, so that a new command is closed to them until it is added.
 func checkSmctl(args []string) error {
-	_, command := wrapper{valued: "--repo --key"}.split(args)
+	command := args
+	// Any other option may take the next word as its value, and a later word is then the command.
+	for len(command) > 0 {
+		option, _, joined := strings.Cut(command[0], "=")
+		if among(option, "--repo --key") && !joined {
+			command = command[min(2, len(command)):]
+		} else if among(option, "--repo --key --json") {
+			command = command[1:]
+		} else {
+			break
+		}
+	}
 	switch {
-	case len(command) == 0, among(command[0], "exec mcp version help completion"):
+	case len(command) == 0, len(command) == 1 && among(command[0], "-h --help -v --version"), among(command[0], "exec mcp version help completion"):
 		return nil
 	case command[0] == "hook" && len(command) > 1 && among(command[1], "claude codex"):
 		return nil

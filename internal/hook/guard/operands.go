@@ -16,7 +16,7 @@ const (
 )
 
 // textOptions take prose or a pattern, never a file to use.
-const textOptions = "--message --title --body --grep --regexp --exclude --exclude-dir --ignore --env-file"
+const textOptions = "--message --title --body --grep --regexp --exclude --exclude-dir --ignore --ignore-pattern --expression --env-file"
 
 // use checks one use of a file.
 func (sh *shell) use(file string, how access) {
@@ -38,7 +38,7 @@ func (sh *shell) checkOperands(name string, args []string) {
 	}
 	how := read | write
 	switch {
-	case among(name, listers), name == "git" && slices.Contains(args, "check-ignore"):
+	case among(name, listers), name == "git" && gitOnlyLists(args):
 		how = list
 	case among(name, readers) && (name != "git" || !slices.ContainsFunc(args, func(arg string) bool { return among(arg, "checkout restore rm mv") })),
 		among(name, "sed yq") && !hasOption(args, "i --in-place"):
@@ -47,19 +47,37 @@ func (sh *shell) checkOperands(name string, args []string) {
 		how = write
 	}
 	files := fileArguments(name, args)
-	for i, arg := range files {
+	operands := operandsOf(files)
+	if among(name, "cp install mv ln") && len(operands) > 1 && !hasOption(args, "t --target-directory") {
+		files = operands[:len(operands)-1]
+		sh.receive(operands[len(files)], files)
+		if among(name, "cp install") {
+			how = read
+		}
+	}
+	for _, arg := range files {
 		if strings.HasPrefix(arg, "op://") {
 			sh.refuse(fmt.Errorf("it hands a 1Password reference to %s; %s", shown(name), useTheGateway))
-		}
-		if among(name, "cp install") && !hasOption(args, "t --target-directory") {
-			if how = read; i == len(files)-1 {
-				how = write
-			}
 		}
 		sh.useArgument(arg, how)
 	}
 	if s, sweeps := sweepOf(name, args); sweeps {
-		sh.checkSweep(name, operandsOf(files), s)
+		sh.checkSweep(name, operands, s)
+	}
+}
+
+// gitOnlyLists reports whether git uses no more than the names of the files that it is given.
+func gitOnlyLists(args []string) bool {
+	_, command := wrapper{valued: "-C -c"}.split(args)
+	return len(command) > 0 && (among(command[0], "check-ignore ls-files") ||
+		command[0] == "status" && !hasOption(command, "v --verbose") || command[0] == "rm" && hasOption(command, "--cached"))
+}
+
+// receive checks the place that files are put, which may be a folder.
+func (sh *shell) receive(target string, files []string) {
+	sh.use(target, write)
+	for _, file := range files {
+		sh.use(target+"/"+path.Base(file), write)
 	}
 }
 
@@ -90,9 +108,11 @@ func fileArguments(name string, args []string) (files []string) {
 	case among(name, "rsync sed"):
 		skipped += " -e"
 	case among(name, "grep egrep fgrep rg"):
-		skipped += " -e -g --glob --include -A -B -C -m -t"
+		skipped += " -e -g --glob --include -A -B -C -m -t --type --context --max-count"
+	case name == "tree":
+		skipped += " -I"
 	}
-	pattern := among(name, matchers) && len(valuesOf(args, "--regexp -f --file")) == 0 && (!among("-e", skipped) || len(valuesOf(args, "-e")) == 0)
+	pattern := among(name, matchers) && len(valuesOf(args, "--regexp --expression -f --file")) == 0 && (!among("-e", skipped) || len(valuesOf(args, "-e")) == 0)
 	for i := 0; i < len(args); i++ {
 		option, _, joined := strings.Cut(args[i], "=")
 		switch {
@@ -135,14 +155,25 @@ func sweepOf(name string, args []string) (s sweep, sweeps bool) {
 	case "mv":
 		return sweep{access: write}, true
 	case "git":
-		return sweep{access: write, except: append(valuesOf(args, "-e --exclude"), "*.json", "*.toml")},
-			slices.Contains(args, "clean") && hasOption(args, "x X") && !hasOption(args, "n --dry-run")
+		return gitSweep(args)
 	}
 	return s, false
 }
 
+// gitSweep knows the uses of git that reach files which it otherwise ignores.
+func gitSweep(args []string) (s sweep, sweeps bool) {
+	if slices.Contains(args, "clean") {
+		return sweep{access: write, except: append(valuesOf(args, "-e --exclude"), "*.json", "*.toml")}, hasOption(args, "x X") && !hasOption(args, "n --dry-run")
+	}
+	_, command := wrapper{valued: "-C -c"}.split(args)
+	options := map[string]string{"add": "f --force", "stash": "a --all", "diff": "--no-index", "grep": "--no-index --no-exclude-standard"}
+	return sweep{access: read}, len(command) > 0 && hasOption(command, options[command[0]])
+}
+
 func (sh *shell) checkSweep(name string, folders []string, s sweep) {
 	switch {
+	case name == "git" && slices.Contains(folders, "stash"):
+		folders = []string{"."}
 	case name == "git":
 		folders = append(folders[min(1, len(folders)):], ".")[:max(1, len(folders)-1)]
 	case among(name, "cp rsync scp mv") && len(folders) > 0:
@@ -151,7 +182,7 @@ func (sh *shell) checkSweep(name string, folders []string, s sweep) {
 		folders = []string{"."}
 	}
 	for _, folder := range folders {
-		if sh.spend(1) {
+		if folder != "" && sh.spend(1) {
 			sh.refuse(sh.checkTree(absolute(sh.workingDir(), folder), s))
 		}
 	}

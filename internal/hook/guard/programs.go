@@ -26,17 +26,17 @@ func (sh *shell) run(argv []string, input string) string {
 			// The program is checked too: the function may be gone by now.
 			sh.enter(argv[0], args, func() { sh.statement(body, input) })
 		}
-		if !among(name, "test [") {
+		if !among(name, "test [ :") {
 			sh.checkText(strings.Join(args, " "))
+		}
+		if strings.Contains(argv[0], "/") {
+			sh.use(argv[0], list)
+			sh.runFile(argv[0], args, input)
 		}
 		if output, isBuiltin := sh.builtin(name, args, input); isBuiltin {
 			return output
 		}
 		sh.use(".", list)
-		if strings.Contains(argv[0], "/") {
-			sh.use(argv[0], list)
-			sh.runFile(argv[0], args, input)
-		}
 		if output, wraps := sh.unwrap(name, args, input); wraps {
 			return output
 		}
