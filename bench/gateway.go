@@ -97,7 +97,7 @@ func benchRevision(ctx context.Context, repo repository, revision string, calls 
 			}
 		}
 	}
-	return []row{{
+	rows := []row{{
 		Work: fmt.Sprintf("Gateway, %d clients, %s", manyClients, revision), PeerName: "SDK proxy", AtLeast: 1.75,
 		Ours: amount(middle(ours.rates), "calls/s"), Peer: amount(middle(sdk.rates), "calls/s"),
 		Note: fmt.Sprintf("a proxy that only copies bytes makes %.0f calls/s", middle(copying.rates)),
@@ -105,7 +105,11 @@ func benchRevision(ctx context.Context, repo repository, revision string, calls 
 		Work: "Gateway, one client, " + revision, PeerName: "SDK proxy", AtMost: 1.25,
 		Ours: took(middle(ours.latencies)), Peer: took(middle(sdk.latencies)),
 		Note: "a proxy that only copies bytes takes " + took(middle(copying.latencies)).text,
-	}}, nil
+	}}
+	if revision != mcpwire.Stateless { // the targets are for the revision that the SDK chooses
+		rows[0].AtLeast, rows[1].AtMost = 0, 0
+	}
+	return rows, nil
 }
 
 func middle[T float64 | time.Duration](values []T) T {
