@@ -66,21 +66,19 @@ func (g *Gate) syncRequestBranch(ctx context.Context, branch string) error {
 	if err != nil || request.Status != rules.RequestOpen {
 		return err
 	}
-	base, err := g.Main.Snapshot(ctx)
+	main, err := g.Main.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
+	base, fresh := main, request.Grants
 	head, err := g.Store.BranchHead(ctx, branch)
 	if err == nil {
-		base, _, err = g.Store.Advance(ctx, base, head)
+		if base, _, err = g.Store.Advance(ctx, main, head); err == nil {
+			fresh, err = g.neverOffered(ctx, request, main, base)
+		}
 	}
 	if err != nil && !errors.Is(err, dolt.ErrNotFound) {
 		return err
-	}
-	// An approver may have taken grants off the branch, so only those after its last one are new.
-	fresh := request.Grants
-	for _, held := range base.Grants[rules.RootOf(request.ID)] {
-		fresh = fresh[slices.IndexFunc(fresh, func(g rules.Grant) bool { return g.ID == held.ID })+1:]
 	}
 	if len(fresh) == 0 {
 		return nil
@@ -98,6 +96,32 @@ func (g *Gate) syncRequestBranch(ctx context.Context, branch string) error {
 	}
 	_, err = g.Store.Commit(ctx, branch, base.Commit, changes, note)
 	return err
+}
+
+// neverOffered returns the grants of a request that no commit of its branch has
+// held. One that an approver took off the branch must stay off.
+func (g *Gate) neverOffered(ctx context.Context, request *rules.Request, main, branch *rules.Snapshot) ([]rules.Grant, error) {
+	fresh := without(request.Grants, branch.Grants[rules.RootOf(request.ID)])
+	if len(fresh) == 0 {
+		return nil, nil
+	}
+	commits, err := g.Store.Log(ctx, main.Commit, branch.Commit)
+	for _, commit := range commits {
+		changes, err := g.Store.Changes(ctx, main.Commit, commit.Hash)
+		if err != nil {
+			return nil, err
+		}
+		added, _ := changes.AddedGrants()
+		fresh = without(fresh, added)
+	}
+	return fresh, err
+}
+
+// without returns the grants whose ids are not those of some others.
+func without(grants, others []rules.Grant) []rules.Grant {
+	return slices.DeleteFunc(slices.Clone(grants), func(grant rules.Grant) bool {
+		return slices.ContainsFunc(others, func(other rules.Grant) bool { return other.ID == grant.ID })
+	})
 }
 
 // heldArguments returns the arguments of a high-risk request, if they are the ones that its grant is for.

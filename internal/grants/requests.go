@@ -91,7 +91,10 @@ func (c *Scene) plan() Plan {
 		case c.AlwaysDenies(c.State.Tree, c.Session, step.Tool, c.Now):
 			planned.Status = "denied"
 		case askable && request != nil:
-			if planned.Status = string(request.Status); plan.Request == nil || request.Status == rules.RequestOpen {
+			if request.Status != rules.RequestApproved || slices.ContainsFunc(c.State.Approved, func(g rules.Grant) bool { return g.SameAccess(&grant) }) {
+				planned.Status = string(request.Status) // an approver may have left this step out
+			}
+			if plan.Request == nil || request.Status == rules.RequestOpen {
 				plan.Request = new(*request)
 			}
 		case askable && step.Approval == rules.Auto:
