@@ -47,6 +47,7 @@ func statusOf(state *ledger.State, request *rules.Request, now rules.Time) rules
 // gained; with neither to do, it does nothing. The arguments are those of the
 // call that a high-risk request is for. They are kept encrypted, outside history.
 func (g *Gate) OpenRequest(ctx context.Context, request *rules.Request, arguments []byte) error {
+	ctx = context.WithoutCancel(ctx) // it is recorded, so people must see it even if the caller has gone
 	head, err := g.Store.BranchHead(ctx, request.Branch())
 	if err == nil && len(request.Grants) == 1 {
 		return nil // the usual retry of a waiting call; a request that gained grants has more
@@ -89,13 +90,17 @@ func (g *Gate) syncRequestBranch(ctx context.Context, branch string) error {
 	if err != nil {
 		return err
 	}
-	if head == "" {
-		if err := g.Store.CreateBranch(ctx, branch, base.Commit); err != nil {
-			return err
-		}
+	if head != "" {
+		_, err = g.Store.Commit(ctx, branch, head, changes, note)
+		return err
 	}
-	_, err = g.Store.Commit(ctx, branch, base.Commit, changes, note)
-	return err
+	// The branch appears with its grants or not at all: retries take one that exists for whole.
+	candidate, err := g.Store.Prepare(ctx, base.Commit, changes, note)
+	if err != nil {
+		return err
+	}
+	defer candidate.Release(ctx)
+	return g.Store.CreateBranch(ctx, branch, candidate.Commit)
 }
 
 // neverOffered returns the grants of a request that no commit of its branch has

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"context"
 	"testing"
+	"time"
 
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -26,4 +30,21 @@ func TestAGrantThatAnApproverLeftOutStaysOut(t *testing.T) {
 	}
 	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
 	w.authorize(token, "linear.create_issue", newIssue, rules.Escalate)
+}
+
+func TestACallerWhoHangsUpLeavesNoHalfMadeRequest(t *testing.T) {
+	t.Parallel()
+	a := must(app.Open(t.Context(), newWorld(t, nil).dir))
+	defer a.Close()
+	attempt := grants.Attempt{Tool: "slack.search_messages", Arguments: []byte(searchAccounts)}
+	for patience := 200 * time.Microsecond; patience < 30*time.Millisecond; patience += patience / 2 {
+		session := must(a.Grants.Start(t.Context(), renewalPrep))
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		_, _ = a.Grants.Authorize(ctx, session.ID, attempt) // it may be cut short anywhere
+		cancel()
+		request := must(a.Grants.Authorize(t.Context(), session.ID, attempt)).Request
+		if r := must(a.Gate.Inspect(t.Context(), request.Branch())); len(r.Grants) != 1 {
+			t.Errorf("after %s, the request cannot be approved: %v", patience, r.Objections)
+		}
+	}
 }
