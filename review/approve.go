@@ -87,6 +87,9 @@ func (g *Gate) Approve(ctx context.Context, branch string, ruling Ruling, actor 
 	if !strings.HasPrefix(r.Head, ruling.Head) || ruling.Gained != "" && ruling.Gained != r.motion.gained {
 		return nil, rules.Refusef("%s, or main, has changed since you looked; its head is now %s. Review it again", branch, r.Head)
 	}
+	if err := g.checkShown(ctx, r, &ruling); err != nil {
+		return nil, err
+	}
 	if len(ruling.Only) > 0 || ruling.Calls != 0 || ruling.TTL != 0 {
 		if r, err = g.narrow(ctx, r, ruling, user, actor); err != nil {
 			return nil, err

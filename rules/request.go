@@ -90,6 +90,12 @@ const (
 // Branch returns the name of the request's branch.
 func (r *Request) Branch() string { return RequestPrefix + r.ID }
 
+// MayGrow reports whether a prediction may add grants to the request: it is open,
+// was made ahead of need, and no call waits on it.
+func (r *Request) MayGrow() bool {
+	return r.Status == RequestOpen && !r.Blocking && (r.Origin == FromPreflight || r.Origin == FromPrediction)
+}
+
 // StatusAt returns the request's state at a time.
 func (r *Request) StatusAt(now Time) RequestStatus {
 	if r.Status == RequestOpen && now >= r.Expires {

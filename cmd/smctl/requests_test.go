@@ -48,3 +48,25 @@ func TestACallerWhoHangsUpLeavesNoHalfMadeRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestAPredictionDoesNotRideOnAnApprovalOfWhatWasShown(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	a := must(app.Open(t.Context(), w.dir))
+	session := must(a.Grants.Start(t.Context(), renewalPrep))
+	branch := must(a.Grants.Preflight(t.Context(), session.ID)).Request.Branch()
+	must(0, a.Close())
+	w.ok("sales-lead", "diff", branch)
+
+	a = must(app.Open(t.Context(), w.dir))
+	must(a.Grants.Request(t.Context(), session.ID, rules.FromPrediction, "", func(scene *grants.Scene) ([]rules.Grant, error) {
+		grant, _ := scene.AskAhead(scene.State.Tree, scene.Session, &scene.Policy.Recipes["renewal-prep"].Steps[3], scene.Now)
+		return []rules.Grant{grant}, nil
+	}))
+	must(0, a.Close())
+	w.refused("has gained", "sales-lead", "approve", branch, "--merge")
+	w.ok("sales-lead", "diff", branch)
+	if merged := w.ok("sales-lead", "approve", branch, "--merge"); merged.get("grants.1.tool") != "linear.create_issue" {
+		t.Errorf("got %s", merged)
+	}
+}

@@ -47,7 +47,7 @@ func (a *App) deleteBranch(ctx context.Context, _ *Call, name string) (None, err
 }
 
 func (a *App) inspect(ctx context.Context, _ *Call, branch string) (*review.Review, error) {
-	return a.Gate.Inspect(ctx, branch)
+	return a.Gate.Show(ctx, branch)
 }
 
 // ApproveRequest approves a branch, and may merge it too.

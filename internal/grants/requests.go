@@ -155,7 +155,7 @@ func (s *Service) Request(ctx context.Context, sessionID string, origin rules.Or
 func (c *Scene) requestFor(grants []rules.Grant, origin rules.Origin) (rules.Request, error) {
 	if origin == rules.FromPrediction {
 		for _, open := range c.State.Requests {
-			if open.StatusAt(c.Now) == rules.RequestOpen && !open.Blocking && (open.Origin == rules.FromPreflight || open.Origin == origin) {
+			if open.StatusAt(c.Now) == rules.RequestOpen && open.MayGrow() {
 				return c.State.Extended(open, grants), nil
 			}
 		}
