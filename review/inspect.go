@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/rules"
@@ -27,7 +29,7 @@ type Review struct {
 	Request   *rules.Request `json:"request,omitzero"`
 	Session   *rules.Session `json:"session,omitzero"`
 	Grants    []rules.Grant  `json:"grants,omitzero"`
-	Arguments rules.JSON     `json:"arguments,omitzero"`
+	Arguments jsontext.Value `json:"arguments,omitzero"` // not rules.JSON, which rounds long fractions
 
 	// Diff is nil if there is no merged result. Then Conflicts or Invalid says why.
 	Diff      *replay.DiffReport `json:"diff,omitzero"`

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/proofs"
@@ -130,19 +132,19 @@ func without(grants, others []rules.Grant) []rules.Grant {
 }
 
 // heldArguments returns the arguments of a high-risk request, if they are the ones that its grant is for.
-func (g *Gate) heldArguments(ctx context.Context, main *rules.Snapshot, request *rules.Request) (rules.JSON, error) {
+func (g *Gate) heldArguments(ctx context.Context, main *rules.Snapshot, request *rules.Request) (jsontext.Value, error) {
 	sealed, err := g.Store.Held(ctx, request.ID)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	arguments, err := g.Keys.Decrypt(request.ID, sealed)
 	if err != nil || main.Read(request.Grants[0].Tool, arguments, g.Keys.Digest).Digest != request.Grants[0].Arguments {
-		return "", dolt.ErrNotFound
+		return nil, dolt.ErrNotFound
 	}
 	if strings.TrimSpace(string(arguments)) == "" {
-		return "{}", nil
+		return jsontext.Value("{}"), nil
 	}
-	return rules.JSON(arguments), nil
+	return arguments, nil
 }
 
 // beyondRequest returns how a branch's grants go beyond what the ledger says was asked.

@@ -76,8 +76,8 @@ func printRequest(p *printer, r *review.Review) {
 	if r.Request.Note != "" {
 		rows = append(rows, []any{"The agent says", r.Request.Note})
 	}
-	if r.Arguments != "" {
-		rows = append(rows, []any{"Exact arguments", r.Arguments})
+	if len(r.Arguments) > 0 {
+		rows = append(rows, []any{"Exact arguments", string(r.Arguments)})
 	}
 	p.table(nil, rows)
 }

@@ -70,3 +70,15 @@ func TestAPredictionDoesNotRideOnAnApprovalOfWhatWasShown(t *testing.T) {
 		t.Errorf("got %s", merged)
 	}
 }
+
+func TestAnApproverSeesEveryDigit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.serve()
+	_, token := w.delegate("--scope", "crm:write", "--scope", "actions:execute")
+	const account = "18014398509481985.0"
+	branch := w.authorize(token, "crm.issue_credit", `{"amount":50,"account":`+account+`}`, rules.Escalate).get("request.branch")
+	if shown := w.ok("sales-lead", "diff", branch).get("review.arguments.account"); shown != account {
+		t.Errorf("the approver is shown %s", shown)
+	}
+}

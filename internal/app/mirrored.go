@@ -52,7 +52,7 @@ func (m mirrored) Inspect(ctx context.Context, branch string) (*github.Change, e
 	}
 	change := &github.Change{
 		Branch: branch, Head: r.Head, Effect: r.Effect(), Grants: r.Grants, Fault: r.Unmergeable(),
-		Authors: r.Authors, Messages: r.Messages, Entitled: r.Entitled, Request: r.Request, Session: r.Session, Arguments: r.Arguments,
+		Authors: r.Authors, Messages: r.Messages, Entitled: r.Entitled, Request: r.Request, Session: r.Session, Arguments: rules.JSON(r.Arguments),
 	}
 	if change.Fault == nil {
 		change.Policy = r.Candidate.Policy

@@ -178,7 +178,7 @@ func (v *Visit) complete(c *card) (err error) {
 		grants, c.Barred = c.Review.Grants, v.barred(c.Review)
 		c.MayApprove, c.MayReject = c.Barred == "", v.mayReject(c.Review)
 		if v.Reviewer || c.Review.Entitled(v.User) == nil {
-			c.Arguments = indented(c.Review.Arguments)
+			c.Arguments = indented(rules.JSON(c.Review.Arguments))
 		}
 	}
 	for _, grant := range grants {
