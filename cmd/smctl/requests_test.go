@@ -82,3 +82,15 @@ func TestAnApproverSeesEveryDigit(t *testing.T) {
 		t.Errorf("the approver is shown %s", shown)
 	}
 }
+
+func TestAUserCannotLiftAnApproversPause(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	session, _ := w.delegate()
+	w.ok("sales-rep", "session", "pause", session)
+	w.ok("sales-lead", "session", "pause", session)
+	w.refused("sales-lead paused", "sales-rep", "session", "resume", session)
+	w.ok("reviewer", "session", "resume", session)
+	w.ok("sales-rep", "session", "pause", session)
+	w.ok("sales-rep", "session", "resume", session)
+}

@@ -65,7 +65,15 @@ func (s *Service) Child(ctx context.Context, parentID, agent string, scopes rule
 // behalf of someone whom the caller has found entitled. Stopping a root session
 // for good also closes its open requests.
 func (s *Service) SetStatus(ctx context.Context, id string, status rules.Status, by string) error {
+	return s.setStatus(ctx, id, status, by, func(*Scene) error { return nil })
+}
+
+// setStatus asks permit in the job that writes, so that nothing comes between the two.
+func (s *Service) setStatus(ctx context.Context, id string, status rules.Status, by string, permit func(*Scene) error) error {
 	err := s.updateAnyway(ctx, rules.RootOf(id), func(tx *ledger.Tx, scene *Scene) error {
+		if err := permit(scene); err != nil {
+			return err
+		}
 		tree := scene.State
 		current := tree.Status(id, scene.Now)
 		switch isSession := tree.Session(id) != nil; {
@@ -86,15 +94,15 @@ func (s *Service) SetStatus(ctx context.Context, id string, status rules.Status,
 
 // SetStatusAs is SetStatus for a person. A session's user, its team's approvers and
 // the reviewers may stop it, and a grant's approvers may revoke that grant. Only
-// the person who paused a session, or a reviewer, may resume it.
+// a reviewer may lift a pause that someone else has put on a session.
 func (s *Service) SetStatusAs(ctx context.Context, id string, status rules.Status, user string) error {
-	err := s.View(ctx, rules.RootOf(id), func(scene *Scene) error {
+	return s.setStatus(ctx, id, status, user, func(scene *Scene) error {
 		policy := scene.Policy
 		if policy.IsReviewer(user) {
 			return nil
 		}
-		if status == rules.Active {
-			if pauser := scene.State.PausedBy[id]; pauser != "" && pauser != user {
+		for _, pauser := range scene.State.PausedBy[id] {
+			if status == rules.Active && pauser != "" && pauser != user {
 				return rules.Refusef("%s paused this session; only they or team %s may resume it", pauser, policy.Governance.Reviewers)
 			}
 		}
@@ -109,8 +117,4 @@ func (s *Service) SetStatusAs(ctx context.Context, id string, status rules.Statu
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return s.SetStatus(ctx, id, status, user)
 }

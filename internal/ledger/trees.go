@@ -18,8 +18,8 @@ type State struct {
 	Repeatable map[rules.Digest]*proofs.Record
 	// Preflighted is set once any session of the tree has run its preflight.
 	Preflighted bool
-	// PausedBy names who paused each session that is paused.
-	PausedBy map[string]string
+	// PausedBy names everyone who paused each session that is paused.
+	PausedBy map[string]rules.Set
 }
 
 func (s *State) apply(record *proofs.Record) error {
@@ -30,11 +30,11 @@ func (s *State) apply(record *proofs.Record) error {
 	s.Tree, s.Preflighted = tree, s.Preflighted || record.Preflight != nil
 	if change := record.Change; change != nil && change.Status != rules.Paused {
 		delete(s.PausedBy, change.ID)
-	} else if change != nil && s.PausedBy[change.ID] == "" {
+	} else if change != nil {
 		if s.PausedBy == nil {
-			s.PausedBy = map[string]string{}
+			s.PausedBy = map[string]rules.Set{}
 		}
-		s.PausedBy[change.ID] = change.By
+		s.PausedBy[change.ID] = rules.NewSet(append(s.PausedBy[change.ID], change.By)...)
 	}
 	if d := record.Decision; d != nil && d.Verdict.Outcome.Runs() && d.Idempotency != (rules.Digest{}) {
 		if s.Repeatable == nil {
