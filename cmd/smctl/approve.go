@@ -24,7 +24,7 @@ func (c *cli) approveCommand() *cobra.Command {
 a new commit, or if main moves so that the branch would give other access.`,
 		Example: `  smctl approve more-issues --merge
   smctl approve request/s6p3v0k8m1q2w3e4r-r1 --only 1 --calls 1 --ttl 10m --merge`,
-		Args: positional, ValidArgsFunction: c.completeBranch,
+		Args: positional, ValidArgsFunction: c.completeBranch, PreRunE: refuseEmpty("head", "only"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Branch = args[0]
 			if cmd.Flags().Changed("calls") && request.Ruling.Calls < 1 {

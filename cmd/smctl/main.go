@@ -152,6 +152,18 @@ func parent(name, short string, children ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// refuseEmpty is for flags that set a limit, where an unset shell variable would otherwise lift it.
+func refuseEmpty(flags ...string) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		for _, name := range flags {
+			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == flag.DefValue {
+				return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+			}
+		}
+		return nil
+	}
+}
+
 // require marks flags that a command cannot do without.
 func require(cmd *cobra.Command, flags ...string) {
 	for _, name := range flags {
