@@ -131,6 +131,11 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 		}
 	}
 
+	w.smctl("reviewer", "backup", w.path("week#1"))
+	if _, err := os.Stat(w.path("week")); err == nil {
+		t.Error("a backup went to another folder than the one named")
+	}
+
 	restored := &world{t: t, dir: t.TempDir()}
 	must(0, os.Symlink(w.path("keys"), restored.path("keys")))
 	if status, _, _ := restored.smctl("reviewer", "restore", w.path("policy")); status != exitError {

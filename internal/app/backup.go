@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
@@ -38,7 +39,13 @@ func (a *App) describe(ctx context.Context) (Copied, error) {
 	return Copied{Commit: main.Commit, Records: a.Ledger.Head().Seq}, nil
 }
 
-func fileURL(dir string) string { return "file://" + filepath.ToSlash(dir) }
+// fileURL names a folder to Dolt, which would take a path with URL syntax in it for another.
+func fileURL(dir string) (string, error) {
+	if strings.ContainsAny(dir, "#?%") {
+		return "", fmt.Errorf("the databases cannot be copied to or from %s; use a folder without #, ? or %% in its path", dir)
+	}
+	return "file://" + filepath.ToSlash(dir), nil
+}
 
 // backup copies the repository into a folder, given by its absolute path, which
 // is new or holds an earlier backup of it. Calls go on meanwhile.
@@ -46,6 +53,10 @@ func (a *App) backup(ctx context.Context, _ *Call, dir string) (Copied, error) {
 	to := Home(dir)
 	if a.Keys == nil {
 		return Copied{}, review.ErrClone
+	}
+	url, err := fileURL(dir)
+	if err != nil {
+		return Copied{}, err
 	}
 	entries, _ := os.ReadDir(dir) // a folder that is missing is made
 	if earlier, err := to.config(); len(entries) > 0 && (err != nil || earlier.First != a.Config.First) {
@@ -69,7 +80,7 @@ func (a *App) backup(ctx context.Context, _ *Call, dir string) (Copied, error) {
 	if err := errors.Join(to.write(configFile, Config{Format: a.Config.Format, First: a.Config.First}), to.write(secretFile, secret)); err != nil {
 		return Copied{}, err
 	}
-	if err := a.Store.Backup(ctx, fileURL(dir)); err != nil {
+	if err := a.Store.Backup(ctx, url); err != nil {
 		return Copied{}, err
 	}
 	if _, err := os.Stat(to.Path("ledger")); err != nil {
@@ -82,6 +93,10 @@ func (a *App) backup(ctx context.Context, _ *Call, dir string) (Copied, error) {
 // then, since what they have spent, and whether they were revoked, is not in it.
 func Restore(ctx context.Context, repo, dir string) (copied Copied, err error) {
 	dir, err = filepath.Abs(dir)
+	if err != nil {
+		return Copied{}, err
+	}
+	url, err := fileURL(dir)
 	if err != nil {
 		return Copied{}, err
 	}
@@ -98,7 +113,7 @@ func Restore(ctx context.Context, repo, dir string) (copied Copied, err error) {
 		if _, err := draft.config(); err != nil {
 			return err
 		}
-		if err := restoreInto(ctx, dolt.Location{Dir: string(draft)}, fileURL(dir)); err != nil {
+		if err := restoreInto(ctx, dolt.Location{Dir: string(draft)}, url); err != nil {
 			return err
 		}
 		a, err := openHome(ctx, draft, false)
@@ -177,7 +192,9 @@ func (a *App) copyToServer(ctx context.Context, dsn, via string) (Copied, error)
 			return Copied{}, err
 		}
 		defer os.RemoveAll(dir)
-		via = fileURL(dir)
+		if via, err = fileURL(dir); err != nil {
+			return Copied{}, err
+		}
 	}
 	server, err := dolt.Open(ctx, dolt.Location{DSN: dsn})
 	if err != nil {
