@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/scopememory/scopememory/internal/identity"
 )
 
 // ErrNoDaemon means that nothing listens at the address, so the call was not made.
@@ -61,6 +63,9 @@ func (a Address) Send(ctx context.Context, call *Call) (jsontext.Value, error) {
 func sign(call *Call, f *frame) frame {
 	if f.Key < 0 || f.Key >= len(call.Keyring.Keys) {
 		return failure(errors.New("the daemon asked for a key that was not offered"))
+	}
+	if !identity.IsStatement(f.Sign) {
+		return failure(errors.New("the daemon asked to have something signed that is no ScopeMemory statement"))
 	}
 	signature, err := call.Keyring.SignWith(f.Key, f.Sign)
 	if err != nil {

@@ -78,7 +78,16 @@ func (s *Signature) vouchedText(statement Statement) []byte {
 // that the signature is of no use for an SSH login or for any other program.
 func sshMessage(statement Statement) []byte {
 	digest := sha512.Sum512(statement.Text())
-	return append([]byte("SSHSIG"), ssh.Marshal(struct{ Namespace, Reserved, Algorithm, Digest string }{"scopememory", "", "sha512", string(digest[:])})...)
+	return frameDigest(digest[:])
+}
+
+func frameDigest(digest []byte) []byte {
+	return append([]byte("SSHSIG"), ssh.Marshal(struct{ Namespace, Reserved, Algorithm, Digest string }{"scopememory", "", "sha512", string(digest)})...)
+}
+
+// IsStatement reports whether a signature of a message would count in ScopeMemory and nowhere else.
+func IsStatement(message []byte) bool {
+	return len(message) > sha512.Size && bytes.Equal(message, frameDigest(message[len(message)-sha512.Size:]))
 }
 
 // ErrNoKey means that nobody can be named, because no key of a user is at hand.

@@ -1,0 +1,34 @@
+package control
+
+import (
+	"context"
+	"path/filepath"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func TestTheCLISignsOnlyStatements(t *testing.T) {
+	signer, err := identity.WriteNewKey(filepath.Join(t.TempDir(), "key"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	server, err := Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	policy := &rules.Policy{Users: map[string]rules.User{"ann": {Keys: rules.Set{identity.PublicLine(signer.PublicKey())}}}}
+	go server.Serve(t.Context(), func(_ context.Context, call *Call) (jsontext.Value, error) {
+		if _, err := call.Keyring.SignWith(0, []byte("the challenge of an SSH login")); err == nil {
+			t.Error("the CLI signed what is no statement")
+		}
+		_, err := call.Keyring.Sign(policy, identity.Statement{Action: "approve"})
+		return jsontext.Value("{}"), err
+	})
+	if _, err := server.Address.Send(t.Context(), &Call{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(true, signer)}); err != nil {
+		t.Errorf("signing a statement: %v", err)
+	}
+}
