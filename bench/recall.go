@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -45,23 +43,23 @@ func benchRecall(ctx context.Context, env *environment) (rows []row, err error) 
 	loaded := row{Work: fmt.Sprintf("Recall: the first after a start, %d episodes", 10*count), Ours: took(time.Since(start))}
 
 	queries := text.sentences(2000, 2, 6)
-	var times [2][]time.Duration
-	for range 7 { // in turns, so that a slow spell of the machine falls on both
+	var best [2]figure
+	for round := 0; round < 7 && err == nil; round++ { // in turns, so that a slow spell of the machine falls on both
 		for i, actor := range []memory.Actor{small, large} {
-			runtime.GC()
-			start := time.Now()
-			for _, query := range queries {
-				if _, err := opened.Memory.Recall(ctx, actor, memory.Query{Query: query}); err != nil {
-					return nil, err
+			each := cpuPerCall(len(queries), func() {
+				for j := 0; j < len(queries) && err == nil; j++ {
+					_, err = opened.Memory.Recall(ctx, actor, memory.Query{Query: queries[j]})
 				}
+			})
+			if round == 0 || each.value < best[i].value {
+				best[i] = each
 			}
-			times[i] = append(times[i], time.Since(start)/time.Duration(len(queries)))
 		}
 	}
-	return []row{{
-		Work: fmt.Sprintf("Recall: %d episodes", 10*count), Ours: took(slices.Min(times[1])),
-		Peer: took(slices.Min(times[0])), PeerName: fmt.Sprintf("over %d", count), AtMost: 3,
-	}, loaded}, nil
+	if err != nil {
+		return nil, err
+	}
+	return []row{{Work: fmt.Sprintf("Recall: %d episodes", 10*count), Ours: best[1], Peer: best[0], PeerName: fmt.Sprintf("over %d", count), AtMost: 3}, loaded}, nil
 }
 
 // remember writes from many callers at once, so that the ledger commits in batches.
