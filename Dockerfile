@@ -11,7 +11,8 @@ FROM debian:bookworm-slim
 RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates curl git openssh-client \
  && rm -rf /var/lib/apt/lists/* \
- && useradd --system --uid 10001 --create-home --home-dir /var/lib/scopememory scopememory
+ && useradd --system --uid 10001 --create-home --home-dir /var/lib/scopememory scopememory \
+ && install -d -o scopememory /transfer
 COPY --from=build /src/bin/smctl /usr/local/bin/smctl
 USER scopememory
 WORKDIR /var/lib/scopememory

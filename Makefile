@@ -19,7 +19,7 @@ install: build
 RELEASE = smctl-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
 release: build
 	rm -rf dist/$(RELEASE) && mkdir -p dist/$(RELEASE)/examples
-	cp -R bin/smctl README.md CHANGELOG.md docs deploy dist/$(RELEASE)
+	cp -R bin/smctl README.md CHANGELOG.md docs deploy/scopememory.service dist/$(RELEASE)
 	cp -R examples/policy dist/$(RELEASE)/examples
 	tar -C dist -czf dist/$(RELEASE).tar.gz $(RELEASE)
 	rm -rf dist/$(RELEASE)
@@ -48,6 +48,8 @@ eval: build
 lint: $(TOOLS)/golangci-lint $(TOOLS)/actionlint
 	$(GO) vet -tags $(TAGS) ./...
 	$(TOOLS)/golangci-lint run ./...
+	cd bench && $(TOOLS)/golangci-lint run ./...
+	cd bench/opa && $(TOOLS)/golangci-lint run ./...
 	$(TOOLS)/actionlint .github/workflows/*.yml
 	@# The templates are checked where `smctl ci init` puts them, so that their use of the Action is too.
 	rm -rf $(TOOLS)/policy && mkdir -p $(TOOLS)/policy/.git $(TOOLS)/policy/.github/actions/smctl

@@ -86,7 +86,19 @@ func (a *App) backup(ctx context.Context, _ *Call, dir string) (Copied, error) {
 	if _, err := os.Stat(to.Path("ledger")); err != nil {
 		return Copied{}, fmt.Errorf("the server wrote the databases to its own %s, which is not this machine's; run this where they are one folder", dir)
 	}
-	return copied, to.write(pinsFile, pinned)
+	return copied, errors.Join(copySettings(a.Home, to), to.write(pinsFile, pinned))
+}
+
+// copySettings copies the files that only some repositories have.
+func copySettings(from, to Home) (err error) {
+	for _, name := range []string{githubFile, remoteFile, OwnerKeyFile} {
+		if data, readErr := os.ReadFile(from.Path(name)); readErr == nil {
+			err = errors.Join(err, os.WriteFile(to.Path(name), data, 0o600))
+		} else if !errors.Is(readErr, fs.ErrNotExist) {
+			err = errors.Join(err, readErr)
+		}
+	}
+	return err
 }
 
 // Restore makes a repository from a backup. It ends the sessions that were live
@@ -111,6 +123,9 @@ func Restore(ctx context.Context, repo, dir string) (copied Copied, err error) {
 			}
 		}
 		if _, err := draft.config(); err != nil {
+			return err
+		}
+		if err := copySettings(Home(dir), draft); err != nil {
 			return err
 		}
 		if err := restoreInto(ctx, dolt.Location{Dir: string(draft)}, url); err != nil {

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Each archive in testdata/formats is a repository, with its throw-away keys, as
+// a release left it after a crash. Add one for each new format, and never rewrite one.
+func unpackRepository(t *testing.T, archive string) *world {
+	w := &world{t: t, dir: t.TempDir()}
+	if output, err := exec.Command("tar", "--no-same-owner", "-xzf", archive, "-C", w.dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return w
+}
+
+func TestStoredFormatsStillOpen(t *testing.T) {
+	t.Parallel()
+	archives := must(filepath.Glob("testdata/formats/*.tar.gz"))
+	if len(archives) == 0 {
+		t.Fatal("there is no stored repository")
+	}
+	for _, archive := range archives {
+		w := unpackRepository(t, archive)
+		want := strings.TrimSpace(string(must(os.ReadFile(w.path("decisions")))))
+		if got := w.ok("reviewer", "verify").get("decisions"); got != want {
+			t.Errorf("%s: %s decisions verify, of %s", archive, got, want)
+		}
+		w.ok("reviewer", "export", w.path("now"))
+		for name, then := range must(app.ReadFolder(w.path("exported"))) {
+			if now := must(os.ReadFile(w.path("now", name))); string(now) != string(then) {
+				t.Errorf("%s: %s has changed", archive, name)
+			}
+		}
+		if branch := w.ok("reviewer", "branch").at("branches.0"); branch.get("name") != "approved" || branch.get("approvers.0") != "reviewer" {
+			t.Errorf("%s: the open proposal is %s", archive, branch)
+		}
+		w.ok("reviewer", "approve", "approved", "--merge")
+		w.serve()
+		_, token := w.delegate()
+		w.authorize(token, "linear.search_issues", searchSales, rules.AutoApprove)
+		if status, reply := w.api(strings.TrimSpace(string(must(os.ReadFile(w.path("api-key"))))), "POST /v1/recall", `{"query":"Acme"}`); !strings.Contains(string(reply), "renews in March") {
+			t.Errorf("%s: recall with a stored key: status %d: %s", archive, status, reply)
+		}
+		w.ok("reviewer", "verify")
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
+	for name, upgrade := range map[string]func(*world){
+		"databases": func(w *world) { w.dolt("ledger", "sql", "-q", "UPDATE meta SET value = '2' WHERE name = 'format'") },
+		"files": func(w *world) {
+			path := app.HomeOf(w.dir).Path("config.json")
+			must(0, os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), `"format": 1`, `"format": 2`, 1)), 0o600))
+		},
+	} {
+		w := newWorld(t, nil)
+		upgrade(w)
+		if status, _, stderr := w.smctl("reviewer", "log"); status != exitError || !strings.Contains(stderr, "has format 2") || !strings.Contains(stderr, "upgrade smctl") {
+			t.Errorf("newer %s: exit status %d: %s", name, status, stderr)
+		}
+	}
+}
