@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -18,7 +19,30 @@ var (
 	lineBreaks       = escaping{"\r\n", func(string) (string, int) { return "", 1 }}
 	percentEscapes   = escaping{"%", func(text string) (string, int) { return readByte(text, len("%")) }}
 	backslashEscapes = escaping{`\`, readBackslash}
+	htmlEscapes      = escaping{"&", readEntity}
 )
+
+// readEntity reads what HTML escapers write, and they do not agree on the spelling.
+func readEntity(text string) (string, int) {
+	const longest = len("&#x10FFFF;")
+	name, _, closed := strings.Cut(text[1:min(len(text), longest)], ";")
+	if at := slices.Index([]string{"amp", "lt", "gt", "quot", "apos"}, name); closed && at >= 0 {
+		return `&<>"'`[at : at+1], len(name) + len("&;")
+	}
+	digits, isNumber := strings.CutPrefix(name, "#")
+	if !closed || !isNumber {
+		return "", 0
+	}
+	base := 10
+	if rest, isHex := strings.CutPrefix(strings.ToLower(digits), "x"); isHex {
+		digits, base = rest, 16
+	}
+	code, err := strconv.ParseUint(digits, base, 21)
+	if err != nil {
+		return "", 0
+	}
+	return string(rune(code)), len(name) + len("&;")
+}
 
 // readHex reads a number of so many hex digits, after a mark of the given length.
 func readHex(text string, mark, digits int) (rune, bool) {

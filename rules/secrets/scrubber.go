@@ -3,7 +3,6 @@ package secrets
 import (
 	"encoding/base64"
 	"encoding/hex"
-	"html"
 	"slices"
 	"strings"
 )
@@ -47,7 +46,7 @@ func NewScrubber(values ...string) *Scrubber {
 // spellings lists the forms of a value that undoing escapes would not reveal.
 func spellings(value string) []string {
 	inHex := hex.EncodeToString([]byte(value))
-	forms := []string{value, strings.ReplaceAll(value, " ", "+"), html.EscapeString(value), inHex, strings.ToUpper(inHex)}
+	forms := []string{value, strings.ReplaceAll(value, " ", "+"), inHex, strings.ToUpper(inHex)}
 	// A log is scrubbed line by line, and a key has several.
 	const telltaleLine = 32
 	for line := range strings.Lines(value) {
@@ -116,7 +115,7 @@ func (s *Scrubber) findEscaped(text string, match measure, depth int) []span {
 	if depth == 0 {
 		return spans
 	}
-	for _, kind := range [...]escaping{percentEscapes, backslashEscapes} {
+	for _, kind := range [...]escaping{percentEscapes, backslashEscapes, htmlEscapes} {
 		if decoded := kind.decode(text); len(decoded.edits) > 0 {
 			spans = append(spans, decoded.restore(s.findEscaped(decoded.text, match, depth-1))...)
 		}

@@ -34,6 +34,7 @@ var encodings = map[string]func(string) string{
 	"path":        url.PathEscape,
 	"query twice": func(s string) string { return url.QueryEscape(url.PathEscape(s)) },
 	"HTML":        html.EscapeString,
+	"other HTML":  strings.NewReplacer("&", "&amp;", `"`, "&quot;", "'", "&#x27;", "/", "&#x2F;", "=", "&#061;").Replace,
 	"JSON":        inJSON,
 	"JSON twice":  func(s string) string { return inJSON(inJSON(s)) },
 	"JSON in URL": func(s string) string { return url.PathEscape(inJSON(s)) },
