@@ -34,6 +34,7 @@ func (s *Store) Create(ctx context.Context, policy *rules.Policy, repositoryKey 
 		first, err = q.commit(PolicyChanges(&rules.Policy{}, policy), Note{Message: message})
 		return err
 	})
+	s.first = first
 	return first, err
 }
 
@@ -58,13 +59,15 @@ func (q session) create(statements []string) error {
 }
 
 // RepositoryKey checks that this release can read the databases, and returns
-// the public key in the policy's first commit.
+// the public key in the policy's first commit. Call it on opening, before the store is shared.
 func (s *Store) RepositoryKey(ctx context.Context, first string) (key []byte, err error) {
 	if !isHash(first) {
 		return nil, fmt.Errorf("%q is not a commit", first)
 	}
+	s.first = first
+	meta := "(SELECT to_name AS name, to_value AS value FROM " + tableAt(first, first, "meta") + ") AS meta"
 	err = s.with(ctx, func(q session) error {
-		for _, table := range []string{"policy.meta AS OF '" + first + "'", "ledger.meta"} {
+		for _, table := range []string{meta, "ledger.meta"} {
 			var format int
 			if err := q.one("SELECT value FROM "+table+" WHERE name = 'format'", nil, &format); err != nil {
 				return fmt.Errorf("the databases are not those of this repository, whose first commit is %s: %w", first, err)
@@ -74,7 +77,7 @@ func (s *Store) RepositoryKey(ctx context.Context, first string) (key []byte, er
 			}
 		}
 		var encoded string
-		if err := q.one("SELECT value FROM meta AS OF '"+first+"' WHERE name = 'repository_key'", nil, &encoded); err != nil {
+		if err := q.one("SELECT value FROM "+meta+" WHERE name = 'repository_key'", nil, &encoded); err != nil {
 			return err
 		}
 		key, err = base64.StdEncoding.DecodeString(encoded)

@@ -46,6 +46,12 @@ func (s *Store) Query(ctx context.Context, commit, statement string) (*Result, e
 		if err := q.exec("START TRANSACTION READ ONLY"); err != nil {
 			return err
 		}
+		var branch sql.NullString
+		if err := q.one("SELECT ACTIVE_BRANCH()", nil, &branch); err != nil {
+			return err
+		} else if branch.Valid {
+			return rules.Refusef("the branch %s poses as commit %s; delete it with `dolt branch -D`", branch.String, commit)
+		}
 		rows, err := q.conn.QueryContext(ctx, statement)
 		if err != nil {
 			return err

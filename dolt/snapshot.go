@@ -53,10 +53,13 @@ func (s *Store) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, e
 	if !isHash(commit) {
 		return nil, fmt.Errorf("commit %q: %w", commit, ErrNotFound)
 	}
+	if s.first == "" {
+		return nil, errors.New("the first commit is unknown; call Create or RepositoryKey before Snapshot")
+	}
 	var changes Changes
 	err := s.with(ctx, func(q session) error {
 		for _, t := range tables() {
-			query := "SELECT " + strings.Join(t.columnNames(""), ", ") + " FROM `" + t.name + "` AS OF '" + commit + "'"
+			query := "SELECT " + strings.Join(t.columnNames("to_"), ", ") + " FROM " + tableAt(s.first, commit, t.name)
 			if err := q.eachRows(query, t, 1, func(rows []Row) { changes = append(changes, Change{table: t, New: rows[0]}) }); err != nil {
 				return fmt.Errorf("reading %s at commit %s: %w", t.name, commit, err)
 			}
@@ -70,6 +73,14 @@ func (s *Store) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, e
 		return nil, errors.Join(ErrInvalid, errors.New("its tables are empty"))
 	}
 	return s.apply(emptySnapshot(), changes, commit)
+}
+
+// tableAt is the SQL for a table's rows at a commit, with "to_" before each column's
+// name. It is their difference from the empty commit before the first, because other
+// ways can be made to lie without any commit: a view in the working set stands in for
+// a table AS OF a commit, and a branch named as the hash in capitals for `policy/<hash>`.
+func tableAt(first, commit, table string) string {
+	return "dolt_diff('" + first + "~1', '" + commit + "', '" + table + "')"
 }
 
 // Advance returns the snapshot of a commit, and the rows in which it differs from another.

@@ -51,6 +51,7 @@ type Store struct {
 	db     *sql.DB
 	shared bool
 	dir    string // of embedded databases
+	first  string // the policy's first commit, from Create or RepositoryKey
 
 	// The embedded driver never reuses a pooled connection, so the store keeps its own.
 	idle chan *sql.Conn

@@ -254,3 +254,15 @@ func TestUncommittedEditsAreNotServed(t *testing.T) {
 	_, token := w.delegate()
 	w.authorize(token, "linear.delete_team", searchSales, rules.Deny)
 }
+
+func TestNothingCanPoseAsAVerifiedCommit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	const views = `RENAME TABLE agents TO kept; CREATE VIEW agents AS SELECT 'new-bot' name, 100 trust, 0 disabled UNION SELECT 'renewal-bot', 100, 0;
+		DROP TABLE meta; CREATE VIEW meta AS SELECT 'format' name, '1' value UNION SELECT 'repository_key', 'AAAA';`
+	w.dolt("policy", "sql", "-q", views+"CALL DOLT_CHECKOUT('-b', '"+strings.ToUpper(w.mainCommit())+"')")
+	w.refused("poses as commit", "reviewer", "sql", "SELECT * FROM agents")
+	w.serve()
+	token := w.ok("sales-rep", "delegate", "--agent", "new-bot", "--team", "sales", "--goal", "x", "--recipe", "renewal-prep").get("token")
+	w.authorize(token, "linear.create_issue", newIssue, rules.Escalate)
+}
