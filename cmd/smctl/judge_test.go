@@ -24,9 +24,9 @@ func TestJudge(t *testing.T) {
 		}
 		return `{"concerns":[],"decision":"ALLOW"}`
 	}})
-	w := newWorld(t, func(p *rules.Policy) { p.Users["other-rep"] = rules.User{Teams: rules.Set{"sales"}} })
-	w.env = []string{secrets.JudgeVariable + "=" + model.Key, "SMCTL_SECRET_HELD=" + held}
-	w.serve("--judge", model.URL, "--judge-model", model.Model, "--judge-timeout", "1m", "--no-predict")
+	w, servers := newGatewayWorld(t, func(p *rules.Policy) { p.Users["other-rep"] = rules.User{Teams: rules.Set{"sales"}} })
+	w.env = append(w.env, secrets.JudgeVariable+"="+model.Key, "SMCTL_SECRET_HELD="+held)
+	w.serve("--judge", model.URL, "--judge-model", model.Model, "--judge-timeout", "1m", "--no-predict", "--upstreams", servers.file)
 	_, token := w.delegate()
 	waits := func(tool, arguments, reasons string) document {
 		t.Helper()
@@ -46,6 +46,9 @@ func TestJudge(t *testing.T) {
 	const doubted = `{"team":"SALES","title":"t","priority":1}` // the live automatic grant would cover it
 	if _, reply := w.api(token, "POST /v1/hook", `{"tool_name":"mcp__linear__create_issue","tool_input":`+doubted+`}`); !strings.Contains(string(reply), "language model") {
 		t.Errorf("a hook was told %s", reply)
+	}
+	if result := w.callTool(token, "linear.create_issue", doubted); servers.ran.Load() > 0 || result.get(decisionInResult+".reasons") != `["judge_off_goal"]` {
+		t.Errorf("the gateway answered %s", result)
 	}
 	w.ok("sales-lead", "approve", waits("linear.create_issue", doubted, `["judge_off_goal"]`).get("request.branch"), "--merge")
 	w.authorize(token, "linear.create_issue", doubted, rules.Allow)

@@ -19,7 +19,6 @@ import (
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/internal/graph/bolttest"
 	"github.com/scopememory/scopememory/internal/memory"
-	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -305,31 +304,4 @@ func TestLabelsStayText(t *testing.T) {
 	if label := strings.TrimSuffix(strings.TrimPrefix(view.Mermaid(), "flowchart LR\n  n0[\""), "\"]\n"); strings.ContainsAny(label, "\"]<>&` \n") {
 		t.Errorf("got the label %s", label)
 	}
-}
-
-func BenchmarkLarge(b *testing.B) {
-	ctx, h, g := b.Context(), newHistory(workload.New(workload.Large, 1).Policy), &Embedded{}
-	p := h.main().Policy
-	users, agents, recipes := rules.Names(p.Users), rules.Names(p.Agents), rules.Names(p.Recipes)
-	for i := range 100_000 {
-		recipe := recipes[i%len(recipes)]
-		h.sessions = append(h.sessions, proofs.SessionRow{ID: fmt.Sprint("s", i), User: users[i%len(users)], Agent: agents[i%len(agents)], Recipe: recipe, Team: p.Recipes[recipe].Team})
-	}
-	b.Run("build", func(b *testing.B) {
-		for b.Loop() {
-			must(Sync(ctx, h, &Embedded{}))
-		}
-	})
-	must(Sync(ctx, h, g))
-	ids := slices.Sorted(maps.Keys(g.vertices))
-	b.Run("path", func(b *testing.B) {
-		for i := 0; b.Loop(); i++ {
-			must(g.Path(ctx, ids[i*7919%len(ids)], ids[(i*104729+1)%len(ids)]))
-		}
-	})
-	b.Run("plain search", func(b *testing.B) {
-		for i := 0; b.Loop(); i++ {
-			distances(g.vertices[ids[i*7919%len(ids)]])
-		}
-	})
 }
