@@ -15,7 +15,10 @@ import (
 )
 
 // The only account.
-const User, Password = "mirror", "password-of-the-fake-memgraph"
+const (
+	User     = "mirror"
+	Password = "password-of-the-fake-memgraph"
+)
 
 // The tags of Bolt's messages.
 const (
