@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -78,7 +77,7 @@ func (v *Visit) render(status int, page Page, title string, data any) error {
 func revealed(html []byte) []byte {
 	shown := make([]byte, 0, len(html))
 	for _, r := range string(html) {
-		if unicode.IsGraphic(r) || r == '\n' || r == '\r' || r == '\t' {
+		if !report.IsInvisible(r) || r == '\n' || r == '\r' || r == '\t' {
 			shown = utf8.AppendRune(shown, r)
 		} else {
 			shown = append(shown, report.Visible(string(r))...)

@@ -26,6 +26,13 @@ func Line(text string) string {
 	return Visible(text)
 }
 
+// IsInvisible reports whether a character is a control, or is drawn as nothing. Unicode counts
+// variation selectors and fillers as graphic, yet a run of them can carry a whole hidden message.
+func IsInvisible(r rune) bool {
+	const brailleBlank = '\u2800'
+	return !unicode.IsGraphic(r) || r > unicode.MaxLatin1 && (r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+}
+
 // Visible is Line without the cut.
 func Visible(text string) string {
 	var line strings.Builder
@@ -33,7 +40,7 @@ func Visible(text string) string {
 		switch {
 		case r == '\n' || r == '\r' || r == '\t':
 			line.WriteByte(' ')
-		case !unicode.IsGraphic(r):
+		case IsInvisible(r):
 			fmt.Fprintf(&line, `\u%04x`, r)
 		default:
 			line.WriteRune(r)
@@ -107,7 +114,7 @@ func Mermaid(text string) string {
 func VisibleJSON(encoded string) string {
 	var escaped strings.Builder
 	for _, r := range encoded {
-		if r == '\n' || unicode.IsGraphic(r) {
+		if r == '\n' || !IsInvisible(r) {
 			escaped.WriteRune(r)
 			continue
 		}

@@ -7,6 +7,16 @@ import (
 	"github.com/scopememory/scopememory/review/report"
 )
 
+func TestCharactersDrawnAsNothingAreSpeltOut(t *testing.T) {
+	const text = "é日SALES\u034f\u3164\u2800\ufe01\U000e0100"
+	if got, want := report.Line(text), `é日SALES\u034f\u3164\u2800\ufe01\ue0100`; got != want {
+		t.Errorf("Line gave %+q, want %+q", got, want)
+	}
+	if got, want := report.VisibleJSON(text), `é日SALES\u034f\u3164\u2800\ufe01\udb40\udd00`; got != want {
+		t.Errorf("VisibleJSON gave %+q, want %+q", got, want)
+	}
+}
+
 func TestUntrustedTextStaysText(t *testing.T) {
 	for _, c := range []struct{ text, code, prose string }{
 		{"ask the team, please.", "`ask the team, please.`", "ask the team, please."},
