@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -37,6 +39,17 @@ func (c *checker) text(field string, value *string, limit int) {
 	if c.err == nil && *value != "" {
 		*value = strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(*value, "\ufeff"), "\r\n", "\n"))
 		c.require(!c.repo.HoldsSecret(*value), "field %q holds a secret, and memory is stored for good; remove it", field)
+	}
+}
+
+// metadata also checks each string as a reader will decode it, since JSON's escapes can spell any secret.
+func (c *checker) metadata(value *rules.JSON) {
+	c.text("metadata", (*string)(value), MaxTextBytes)
+	raw := string(*value)
+	c.require(strings.Count(raw, "{")+strings.Count(raw, "[") <= maxBrackets, `field "metadata" holds at most %d objects and lists`, maxBrackets)
+	decoder := jsontext.NewDecoder(strings.NewReader(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for token, err := decoder.ReadToken(); err == nil && c.err == nil; token, err = decoder.ReadToken() {
+		c.text("metadata", new(token.String()), MaxTextBytes)
 	}
 }
 

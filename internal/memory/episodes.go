@@ -49,8 +49,7 @@ func (s *Service) checkEpisode(in *NewEpisode) error {
 	oneOf(&c, "outcome", &in.Outcome, "completed", "partial", "failed")
 	c.context(&in.Context)
 	c.line("source", &in.Source)
-	c.text("metadata", (*string)(&in.Metadata), MaxTextBytes)
-	c.require(strings.Count(string(in.Metadata), "{")+strings.Count(string(in.Metadata), "[") <= maxBrackets, `field "metadata" holds at most %d objects and lists`, maxBrackets)
+	c.metadata(&in.Metadata)
 	c.require(len(in.Tags) <= maxListed && len(in.Entities) <= maxListed, `fields "tags" and "entities" each hold at most %d items`, maxListed)
 	for i := 0; c.err == nil && i < len(in.Tags); i++ {
 		c.line("tags", &in.Tags[i])

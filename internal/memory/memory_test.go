@@ -185,6 +185,7 @@ func TestBadInputIsRefusedAndNotStored(t *testing.T) {
 		`"file" must be one line`:   remember(Observation{Text: "x", Context: Context{File: "a\x00b"}}),
 		`"tags" holds a secret`:     remember(Observation{Text: "x", Tags: rules.Set{secret}}),
 		`"metadata" holds a secret`: remember(Observation{Text: "x", Metadata: rules.JSON(`{"a":"` + secret + `"}`)}),
+		`metadata" holds a secret,`: remember(Observation{Text: "x", Metadata: rules.JSON(`{"a":["\u0067` + secret[1:] + `"]}`)}),
 		`"metadata" holds at most`:  remember(Observation{Text: "x", Metadata: rules.JSON(strings.Repeat("[", 9999) + strings.Repeat("]", 9999))}),
 		`"source" holds a secret`:   remember(Observation{Text: "x", Source: secret}),
 		`"name" holds a secret`:     remember(Observation{Text: "x"}, Name{Name: secret}),
