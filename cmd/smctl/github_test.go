@@ -245,8 +245,9 @@ func TestGitHubEditsByHand(t *testing.T) {
 
 	w.edit("sales-rep", "second", "org.yaml", "trust: 60", "trust: 65 # after its trial")
 	w.hub.Open("gh-sales-rep", "second", "Trust new-bot more")
+	w.sync("imported github/pr-3")
 	w.approve(3, "reviewer")
-	w.sync("imported github/pr-3", "merged github/pr-3")
+	w.sync("merged github/pr-3")
 	holds(t, w.inForce("org.yaml"), "trust: 65")
 	holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 65 # after its trial")
 	if readme := w.pull(2); len(readme.Comments) > 0 || readme.State != "open" || !w.pull(3).Merged {
@@ -264,9 +265,39 @@ func TestGitHubApprovalIsVoidOnceTheEffectChanges(t *testing.T) {
 	w.propose("sales-rep", "payroll", func(p *rules.Policy) { p.Resources["file:/docs/payroll/**"] = rules.Resource{Team: "sales"} })
 	w.ok("reviewer", "approve", "payroll", "--merge")
 	w.sync("imported github/pr-1", "followed main")
-	w.says(1, "no longer the one that was reviewed")
+	w.says(1, "before the present evidence")
 	w.approve(1, "reviewer")
 	w.sync("merged github/pr-1")
+}
+
+func TestGitHubApprovalOfAnotherDiffDoesNotCount(t *testing.T) {
+	w := newMirrorWorld(t, nil)
+	w.sync("followed main")
+	w.edit("sales-rep", "small", "recipes.yaml", "file:/docs/sales/**", "file:/docs/**")
+	w.hub.Git("branch", "decoy", "small")
+	w.edit("sales-rep", "small", "org.yaml", "trust: 92", "trust: 91")
+	w.hub.Open("gh-sales-rep", "small", "Trust renewal-bot less")
+	w.hub.Retarget(1, "decoy") // against which the diff shows only the trust
+	w.sync()
+	w.approve(1, "reviewer")
+	w.hub.Retarget(1, "main")
+	w.sync("imported github/pr-1")
+	w.says(1, "before the present evidence")
+	holds(t, w.inForce("recipes.yaml"), "file:/docs/sales/**")
+}
+
+func TestGitHubApprovalOfAnEditedDescriptionDoesNotCount(t *testing.T) {
+	w := newMirrorWorld(t, nil)
+	w.propose("sales-rep", "trust", trustNewBot(70))
+	w.sync("followed main", "opened trust")
+	w.hub.Describe(1, "This gives nobody new access.")
+	w.approve(1, "reviewer")
+	w.sync("updated trust")
+	holds(t, w.pull(1).Body, "new-bot")
+	w.sync()
+	w.says(1, "before the present evidence")
+	w.approve(1, "reviewer")
+	w.sync("merged trust")
 }
 
 func TestGitHubMergeButtonPromotesNothing(t *testing.T) {
@@ -280,8 +311,9 @@ func TestGitHubMergeButtonPromotesNothing(t *testing.T) {
 	// This starts from the drifted files, and its diff does not show them.
 	w.edit("sales-rep", "later", "org.yaml", "trust: 92", "trust: 91")
 	w.hub.Open("gh-sales-rep", "later", "Trust renewal-bot less")
+	w.sync("imported github/pr-2", "restored main")
 	w.approve(2, "reviewer")
-	w.sync("imported github/pr-2", "merged github/pr-2", "restored main")
+	w.sync("merged github/pr-2")
 	w.says(1, "merged on GitHub only")
 	holds(t, w.inForce("org.yaml"), "trust: 60", "trust: 91")
 	holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 60", "trust: 91")

@@ -224,11 +224,11 @@ func (p *pass) close(ctx context.Context, branch string, l link, why string) err
 	if err := p.client.KeepComment(ctx, pull.Number, gateComment, "**Closed:** "+report.Prose(why)); err != nil {
 		return err
 	}
-	if err := p.client.editPull(ctx, pull.Number, gh.PullRequest{State: gh.String("closed")}); err != nil {
+	if err := p.client.editPull(ctx, pull, gh.PullRequest{State: gh.String("closed")}); err != nil {
 		return err
 	}
 	p.did("closed", branch, pull.URL, why)
-	return p.relink(ctx, l, pull, pull.Head, &Change{Branch: branch}) // if it is reopened, it starts afresh
+	return p.relink(ctx, l, pull, pull.Head, &Change{Branch: branch}, nil) // if it is reopened, it starts afresh
 }
 
 // mergeInGit merges the head that the gate has passed. If GitHub will not, as when

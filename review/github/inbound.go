@@ -108,10 +108,7 @@ func (p *pass) announce(ctx context.Context, l link, pull *Pull, change *Change)
 		err = p.client.KeepComment(ctx, pull.Number, proposalComment, body)
 	}
 	if err == nil {
-		err = p.client.ask(ctx, pull, p.judges(change))
-	}
-	if err == nil {
-		err = p.relink(ctx, l, pull, pull.Head, change)
+		err = p.relink(ctx, l, pull, pull.Head, change, p.judges(change))
 	}
 	if err == nil {
 		p.did("imported", change.Branch, pull.URL, "")
@@ -133,7 +130,7 @@ func (p *pass) refuse(ctx context.Context, l link, branch string, problems rules
 
 // withdraw parts a person's pull request from its branch.
 func (p *pass) withdraw(ctx context.Context, l link, branch string, pull *Pull) error {
-	if err := p.relink(ctx, l, pull, pull.Head, &Change{Branch: branch}); err != nil || p.branches[branch] == "" {
+	if err := p.relink(ctx, l, pull, pull.Head, &Change{Branch: branch}, nil); err != nil || p.branches[branch] == "" {
 		return err
 	}
 	return p.repository.Delete(ctx, branch)

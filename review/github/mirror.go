@@ -231,22 +231,27 @@ func (p *pass) link(ctx context.Context, branch string) (l link, err error) {
 	return l, err
 }
 
-// relink ties a head of a pull request to a change, which may be empty. Earlier reviews were of something else.
-func (p *pass) relink(ctx context.Context, old link, pull *Pull, gitHead string, change *Change) error {
+// relink ties a head of a pull request to a change, which may be empty, and asks some logins for reviews.
+// The pull request must show that change already. Earlier reviews were of something else, even those of
+// this head: it may have had another base, another description or another effect.
+func (p *pass) relink(ctx context.Context, old link, pull *Pull, gitHead string, change *Change, asked []string) error {
 	next := link{Version: linkVersion, Number: pull.Number, URL: pull.URL, GitHead: gitHead, Head: change.Head, Effect: change.Effect}
 	_, next.ArgumentsShown = p.arguments(change)
-	reviews, err := p.client.reviews(ctx, pull.Number)
-	if err != nil {
-		return err
+	mirrored := !imported(change.Branch)
+	if mirrored {
+		next.Body = pull.bodyDigest()
 	}
-	for _, review := range reviews {
-		next.Seen = max(next.Seen, review.GetID())
-	}
-	if old.Number == pull.Number {
-		// A review of a new head may have come before this pass, but not before the last link: a force push can bring an old head back.
-		if next.VoidThrough = old.Seen; old.GitHead == gitHead {
-			next.VoidThrough = next.Seen
+	if justOpened := mirrored && old.Number != pull.Number && pull.Author == p.client.Login; !justOpened {
+		reviews, err := p.client.reviews(ctx, pull.Number)
+		if err != nil {
+			return err
 		}
+		for _, review := range reviews {
+			next.VoidThrough = max(next.VoidThrough, review.GetID())
+		}
+	}
+	if err := p.client.ask(ctx, pull, asked); err != nil {
+		return err
 	}
 	return p.repository.Remember(ctx, p.recordName(change.Branch), next)
 }

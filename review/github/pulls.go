@@ -2,6 +2,7 @@ package github
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -17,6 +18,7 @@ type Pull struct {
 	Number int
 	URL    string
 	Title  string
+	Body   string
 	Author string
 	// Branch is in Repository, which for a fork is not the mirrored one.
 	Branch, Repository string
@@ -28,11 +30,13 @@ type Pull struct {
 
 func pullOf(p *gh.PullRequest) *Pull {
 	return &Pull{
-		Number: p.GetNumber(), URL: p.GetHTMLURL(), Title: p.GetTitle(), Author: p.GetUser().GetLogin(),
+		Number: p.GetNumber(), URL: p.GetHTMLURL(), Title: p.GetTitle(), Body: p.GetBody(), Author: p.GetUser().GetLogin(),
 		Branch: p.GetHead().GetRef(), Repository: p.GetHead().GetRepo().GetFullName(), Base: p.GetBase().GetRef(), Head: p.GetHead().GetSHA(),
 		Open: p.GetState() == "open", Merged: p.MergedAt != nil, Draft: p.GetDraft(),
 	}
 }
+
+func (p *Pull) bodyDigest() string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(p.Body))) }
 
 // Pull returns a pull request.
 func (c *Client) Pull(ctx context.Context, number int) (*Pull, error) {
@@ -72,8 +76,12 @@ func (c *Client) createPull(ctx context.Context, branch, title, body string) (*P
 	return pullOf(p), nil
 }
 
-func (c *Client) editPull(ctx context.Context, number int, edit gh.PullRequest) error {
-	_, _, err := c.api.PullRequests.Edit(ctx, c.owner, c.name, number, &edit)
+// editPull leaves in the pull request its body as GitHub has stored it.
+func (c *Client) editPull(ctx context.Context, pull *Pull, edit gh.PullRequest) error {
+	edited, _, err := c.api.PullRequests.Edit(ctx, c.owner, c.name, pull.Number, &edit)
+	if err == nil {
+		pull.Body = edited.GetBody()
+	}
 	return err
 }
 

@@ -115,10 +115,14 @@ type link struct {
 	Effect string `json:"effect"`
 	// ArgumentsShown is set if the pull request shows a high-risk call's arguments.
 	ArgumentsShown bool `json:"arguments_shown,omitzero"`
-	// Seen is the last review from before this link, and VoidThrough the last that was of something else.
-	Seen        int64 `json:"seen,omitzero"`
+	// Body is the digest of the description that the mirror wrote. A person's pull request has none.
+	Body string `json:"body,omitzero"`
+	// VoidThrough is the last review from before this link.
 	VoidThrough int64 `json:"void_through,omitzero"`
 }
+
+// isRewritten reports whether someone has edited the description, as anyone who can write to the repository may.
+func (l link) isRewritten(pull *Pull) bool { return l.Body != "" && l.Body != pull.bodyDigest() }
 
 // userOf returns the active user whom the policy maps to a login, or nothing.
 func userOf(policy *rules.Policy, login string) string {

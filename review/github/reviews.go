@@ -69,7 +69,7 @@ func (p *pass) weigh(ctx context.Context, branch string, l link, pull *Pull) (an
 	h := &hearing{}
 	if change.Fault != nil && imported(branch) {
 		h.notes = []string{change.Fault.Error() + "; update this branch from " + p.client.DefaultBranch}
-	} else if change.Fault == nil && change.Head == l.Head && change.Effect == l.Effect && pull.Head == l.GitHead {
+	} else if change.Fault == nil && change.Head == l.Head && change.Effect == l.Effect && pull.Head == l.GitHead && !l.isRewritten(pull) {
 		if h, err = p.listen(ctx, l, change); err != nil {
 			return false, err
 		}
@@ -156,13 +156,14 @@ func (p *pass) whyIgnored(ctx context.Context, l link, change *Change, review *g
 		return "the policy accepts only signed answers, from smctl approve or smctl reject", nil
 	case approves && review.GetCommitID() != l.GitHead:
 		return "it is of an earlier commit", nil
-	case approves && review.GetID() <= l.VoidThrough:
-		return "the effect of the change is no longer the one that was reviewed", nil
 	case approves && change.exact() && !l.ArgumentsShown:
 		return "the call's arguments are not shown here", nil
 	}
 	if refusal := change.Entitled(user); refusal != nil {
 		return refusal.Error(), nil //nolint:nilerr // the refusal is the answer
+	}
+	if approves && review.GetID() <= l.VoidThrough {
+		return "it came before the present evidence was shown here; read that, and approve again", nil
 	}
 	if able, err := p.client.canWrite(ctx, login); !able {
 		return "that login cannot write to this repository", err

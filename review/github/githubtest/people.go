@@ -100,6 +100,16 @@ func (s *Server) Comment(number int, login, body string) {
 	s.act(number, func(p *Pull) { s.comment(p, login, body) })
 }
 
+// Retarget changes the branch that a pull request is to be merged into. Its reviews stay.
+func (s *Server) Retarget(number int, base string) {
+	s.act(number, func(p *Pull) { p.Base = base })
+}
+
+// Describe edits a pull request's body.
+func (s *Server) Describe(number int, body string) {
+	s.act(number, func(p *Pull) { p.Body = body })
+}
+
 // Close closes a pull request without merging it.
 func (s *Server) Close(number int, login string) {
 	s.act(number, func(p *Pull) { p.State, p.ClosedBy = "closed", login })
