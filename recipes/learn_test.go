@@ -180,6 +180,18 @@ func TestLearn(t *testing.T) {
 	}
 }
 
+func TestOneUserCannotAddAKindToWhatGoalsName(t *testing.T) {
+	p := testPolicy()
+	p.Tools["chat.share"] = rules.Tool{Scope: "linear:write", Access: rules.Write, Risk: rules.Medium, Resources: rules.Set{"file:{path?}", "slack_channel:{channel}"}}
+	runs := repeat(4, 2, func(i int, user string) *Run {
+		return session(user, fmt.Sprintf("Announce the release in team-%d", i), fmt.Sprintf("chat.share slack_channel:team-%d", i))
+	})
+	runs = append(runs, session("third", "Announce the release in team-1 /a", "chat.share slack_channel:team-1 file:/a"))
+	if got, _ := learned(t, p, runs, fromLedger); got != "new; chat.share [slack_channel:**] named human 5m 1" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAOnePersonPolicyLearnsFromOneUser(t *testing.T) {
 	p := testPolicy()
 	if MinUsersFor(p) < 2 {

@@ -70,15 +70,34 @@ func (d *drafter) toolSteps(tool string, calls uses) (drafts []draft) {
 	if resources := named.by(resourcesOf); differByGoal(named, resources) {
 		patterns := map[string]string{}
 		if d.goesWhereGoalSays(named, resources) {
-			for id := range resources {
-				patterns[id] = kindOf(id) + ":**"
-			}
+			patterns = d.wholeKinds(named)
 		} else {
 			patterns = d.patterns(tool, named)
 		}
 		drafts, calls = d.bundle(named, true, patterns), calls.where(func(u use) bool { return !isNamed(u) })
 	}
 	return append(drafts, d.bundle(calls, false, d.patterns(tool, calls))...)
+}
+
+// wholeKinds returns, for each resource, the pattern for all of its kind, if enough users' calls were on that kind.
+func (d *drafter) wholeKinds(calls uses) map[string]string {
+	patterns, shared := map[string]string{}, map[string]bool{}
+	for kind, ofKind := range calls.by(kindsOf) {
+		shared[kind] = d.enoughUsers(ofKind.runs())
+	}
+	for id := range calls.by(resourcesOf) {
+		if shared[kindOf(id)] {
+			patterns[id] = kindOf(id) + ":**"
+		}
+	}
+	return patterns
+}
+
+func kindsOf(u use) (kinds []string) {
+	for _, id := range u.Resources {
+		kinds = append(kinds, kindOf(id))
+	}
+	return kinds
 }
 
 // differByGoal reports whether no one goal used all the resources.
