@@ -68,7 +68,7 @@ func (d *drafter) steps(have []rules.Step) []draft {
 func (d *drafter) toolSteps(tool string, calls uses) (drafts []draft) {
 	named := calls.where(isNamed)
 	if resources := named.by(resourcesOf); differByGoal(named, resources) {
-		patterns := map[string]string{}
+		var patterns map[string]string
 		if d.goesWhereGoalSays(named, resources) {
 			patterns = d.wholeKinds(named)
 		} else {
