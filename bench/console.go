@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/demo"
+	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/workload"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func init() { register("console", benchConsole) }
+
+const (
+	consoleTarget   = 3
+	consoleRounds   = 31
+	waitingRequests = 100
+	pageWork        = "Console: "
+	firstViewWork   = "Console, first view until whole: "
+)
+
+// view is a page as one person sees it.
+type view struct {
+	name, path string
+	browser    *http.Client
+}
+
+func benchConsole(ctx context.Context, env *environment) ([]row, error) {
+	rows, err := compareSites(ctx, env, func(small, large *site) {
+		sites, views := []*site{small, large}, [][]view{small.views(), large.views()}
+		large.time("", func() error { return large.leaveWaiting(env.Workload) })
+		for i := 0; small.err == nil && large.err == nil && i < len(views[0]); i++ {
+			for side, s := range sites {
+				s.time(firstViewWork+views[side][i].name, func() error { return s.awaitWhole(views[side][i]) })
+			}
+			for range consoleRounds {
+				for side, s := range sites {
+					s.time(pageWork+views[side][i].name, func() error { return s.awaitWhole(views[side][i]) })
+				}
+			}
+		}
+	})
+	for i := range rows {
+		if rows[i].PeerName = "on the demo"; strings.HasPrefix(rows[i].Work, pageWork) {
+			rows[i].AtMost = consoleTarget
+		}
+	}
+	return rows, err
+}
+
+// leaveWaiting makes the workload's first calls again, now, until they have opened enough requests.
+func (s *site) leaveWaiting(w *workload.Workload) error {
+	service, requests := s.daemon.App.Grants, map[string]bool{}
+	var sessions [workload.Lanes]*rules.Session
+	for call := range w.Calls() {
+		var err error
+		if was := call.Session; call.First {
+			delegation := rules.Delegation{User: was.User, Team: was.Team, Agent: was.Agent(), Goal: was.Goal, Recipe: was.Recipe}
+			if sessions[call.Lane], err = service.Start(s.ctx, delegation); err != nil && !errors.Is(err, rules.ErrRefused) {
+				return err
+			}
+		}
+		if sessions[call.Lane] == nil { // the workload has disabled users and agents
+			continue
+		}
+		result, err := service.Authorize(s.ctx, sessions[call.Lane].ID, grants.Attempt{Tool: call.Tool, Arguments: call.Arguments})
+		if result.Request != nil {
+			requests[result.Request.ID] = true
+		}
+		if err != nil || len(requests) == waitingRequests {
+			return err
+		}
+	}
+	return nil
+}
+
+// views adds the demo's sessions and proposals, and lists the pages. Those about one
+// team, session or proof take the oldest session that has a recipe: on the large site, the workload's.
+func (s *site) views() (views []view) {
+	s.time("", func() error {
+		d := &demo.Demo{Dir: string(s.repository), Daemon: s.daemon}
+		if err := d.Populate(s.ctx); err != nil {
+			return err
+		}
+		reviewer, reviewerErr := s.signIn(d, "reviewer")
+		approver, approverErr := s.signIn(d, "sales-lead")
+		session, proof, err := s.oldestCall()
+		team := "?team=" + session.Team
+		views = []view{
+			{"inbox of an approver", "/", approver}, {"inbox of a reviewer", "/", reviewer},
+			{"proposals", "/proposals", reviewer}, {"a proposal", "/proposals/price-list", reviewer},
+			{"a replayed call", "/compare/" + proof + "?branch=price-list", reviewer},
+			{"sessions", "/sessions", reviewer}, {"a team's sessions", "/sessions" + team, reviewer}, {"a session", "/sessions/" + session.ID, reviewer},
+			{"decisions", "/decisions", reviewer}, {"a team's decisions", "/decisions" + team, reviewer}, {"a search", "/decisions?q=nothing+matches", reviewer},
+			{"a proof", "/proofs/" + proof, reviewer}, {"recipes", "/recipes", reviewer}, {"a recipe", "/recipes/" + session.Recipe, reviewer},
+			{"charts", "/charts", reviewer}, {"what if", "/whatif", reviewer},
+		}
+		return errors.Join(reviewerErr, approverErr, err)
+	})
+	return views
+}
+
+func (s *site) oldestCall() (session proofs.SessionRow, proof string, err error) {
+	store := s.daemon.App.Store
+	err = store.Sessions(s.ctx, proofs.SessionFilter{Limit: workload.Lanes}, func(row proofs.SessionRow) error {
+		records, err := store.Records(s.ctx, row.ID)
+		for _, record := range records {
+			if proof == "" && row.Recipe != "" && record.Decision != nil {
+				session, proof = row, record.ID()
+			}
+		}
+		return err
+	})
+	return session, proof, err
+}
+
+func (s *site) signIn(d *demo.Demo, user string) (*http.Client, error) {
+	link, err := d.Link(s.ctx, user)
+	if err != nil {
+		return nil, err
+	}
+	jar, _ := cookiejar.New(nil) // it never fails
+	browser := &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := browser.PostForm(link.URL, url.Values{})
+	if err != nil {
+		return nil, err
+	}
+	return browser, response.Body.Close()
+}
+
+// awaitWhole loads a page, and again for as long as it says that work goes on.
+func (s *site) awaitWhole(v view) error {
+	for ; s.ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		response, err := v.browser.Get(s.daemon.App.URL + v.path)
+		if err != nil {
+			return err
+		}
+		page, err := io.ReadAll(response.Body)
+		if err = errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
+			return errors.Join(err, fmt.Errorf("%s: %s", v.path, response.Status))
+		}
+		if !strings.Contains(string(page), `aria-busy="true"`) {
+			return nil
+		}
+	}
+	return s.ctx.Err()
+}
