@@ -25,7 +25,7 @@ const (
 	consoleRounds   = 31
 	waitingRequests = 100
 	pageWork        = "Console: "
-	firstViewWork   = "Console, first view until whole: "
+	firstViewWork   = "Console, first view: "
 )
 
 // view is a page as one person sees it.

@@ -135,12 +135,16 @@ func (s *Store) Events(ctx context.Context, subjectType string) ([]*proofs.Recor
 // Sessions visits the root sessions that a filter picks, in order. The visitor may call the store.
 func (s *Store) Sessions(ctx context.Context, filter proofs.SessionFilter, visit func(proofs.SessionRow) error) error {
 	conditions, args := sessionConditions(filter)
-	after, order, edge := "seq > ?", "ASC", int64(filter.After)
+	after, direction, edge := "seq > ?", "ASC", int64(filter.After)
 	if filter.NewestFirst {
-		after, order, edge = "seq < ?", "DESC", cmp.Or(int64(filter.Before), math.MaxInt64)
+		after, direction, edge = "seq < ?", "DESC", cmp.Or(int64(filter.Before), math.MaxInt64)
+	}
+	order := "seq " + direction
+	if len(filter.Teams) == 1 {
+		order = "team " + direction + ", " + order // Dolt then reads the index in order, and sorts nothing
 	}
 	for left := cmp.Or(filter.Limit, math.MaxInt); left > 0; left -= pageSize {
-		query := fmt.Sprintf("SELECT * FROM ledger.sessions WHERE %s ORDER BY seq %s LIMIT %d",
+		query := fmt.Sprintf("SELECT * FROM ledger.sessions WHERE %s ORDER BY %s LIMIT %d",
 			strings.Join(append(slices.Clip(conditions), after), " AND "), order, min(left, pageSize))
 		var page []proofs.SessionRow
 		var r proofs.SessionRow

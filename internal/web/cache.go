@@ -8,10 +8,12 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
 )
 
 const (
-	keptResults = 128
+	keptResults  = 128
+	keptSessions = 2048
 	// patience is how long a page waits for slow work before it is shown without it.
 	patience = 200 * time.Millisecond
 	// rest is how many times its own duration slow work rests before it is done again.
@@ -20,25 +22,29 @@ const (
 
 // caches hold what is too costly to work out for each view of a page that refreshes itself.
 type caches struct {
-	reviews    *lru.Cache[reviewKey, *review.Review]
-	precedents *background[string, []precedent]
-	evidence   *background[evidenceKey, evidence]
-	histories  *background[historyKey, recipeHistory]
-	figures    *background[string, chartsView]
+	recipeNames *lru.Cache[*rules.Engine, []string]
+	sessions    *lru.Cache[string, *rules.Session]
+	reviews     *lru.Cache[reviewKey, *review.Review]
+	precedents  *background[string, []precedent]
+	evidence    *background[evidenceKey, evidence]
+	histories   *background[historyKey, recipeHistory]
+	figures     *background[string, chartsView]
 }
 
 func newCaches() caches {
 	return caches{
-		reviews:    newLRU[reviewKey, *review.Review](),
-		precedents: newBackground[string, []precedent](),
-		evidence:   newBackground[evidenceKey, evidence](),
-		histories:  newBackground[historyKey, recipeHistory](),
-		figures:    newBackground[string, chartsView](),
+		recipeNames: newLRU[*rules.Engine, []string](1),
+		sessions:    newLRU[string, *rules.Session](keptSessions),
+		reviews:     newLRU[reviewKey, *review.Review](keptResults),
+		precedents:  newBackground[string, []precedent](),
+		evidence:    newBackground[evidenceKey, evidence](),
+		histories:   newBackground[historyKey, recipeHistory](),
+		figures:     newBackground[string, chartsView](),
 	}
 }
 
-func newLRU[K comparable, V any]() *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](keptResults) // it fails only for a size below 1
+func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](size) // it fails only for a size below 1
 	return cache
 }
 
@@ -85,7 +91,7 @@ type finding[V any] struct {
 }
 
 func newBackground[K comparable, V any]() *background[K, V] {
-	return &background[K, V]{jobs: newLRU[K, *job[V]]()}
+	return &background[K, V]{jobs: newLRU[K, *job[V]](keptResults)}
 }
 
 // get starts the work if its result is missing or is of another version, and returns the latest result.
@@ -94,7 +100,7 @@ func (b *background[K, V]) get(v *Visit, key K, version any, work func(context.C
 	if done != nil {
 		select {
 		case <-done:
-		case <-time.After(patience):
+		case <-time.After(patience - time.Since(v.began)):
 		}
 	}
 	b.mu.Lock()

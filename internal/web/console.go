@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/app"
@@ -45,12 +46,16 @@ type Console struct {
 	signedOut sync.Map // the ids of logins
 	// lastVote and lastAnswer are positions in the ledger. They tell when what is cached has gone stale.
 	lastVote, lastAnswer atomic.Uint64
+	// activity is when the last record came that bears on a branch.
+	activity atomic.Pointer[time.Time]
+	listing  atomic.Pointer[listing]
 	caches
 }
 
 // Mount adds the console's routes.
 func Mount(ctx context.Context, options Options) (*Console, error) {
 	c := &Console{Options: options, origins: http.NewCrossOriginProtection(), caches: newCaches()}
+	c.activity.Store(new(time.Now()))
 	c.App.Ledger.Listen(c.notice)
 	c.Mux.HandleFunc("GET /static/{file}", serveStatic)
 	c.handleOpenly("GET /signin", (*Visit).offerLink)
@@ -96,7 +101,10 @@ func (c *Console) notice(record *proofs.Record) {
 		c.lastAnswer.Store(record.Seq)
 	case record.Event != nil && strings.HasPrefix(record.Subject, review.BranchSubject+":"):
 		c.lastVote.Store(record.Seq)
+	case record.Request == nil && record.Change == nil && (record.Decision == nil || record.Decision.Request == ""):
+		return
 	}
+	c.activity.Store(new(time.Now()))
 }
 
 // Handle adds a route for people who are signed in. Anyone else is asked to sign
@@ -122,7 +130,7 @@ func (c *Console) handleOpenly(pattern string, handler func(*Visit) error) {
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
 		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-		v := &Visit{Writer: w, Request: r, console: c, app: c.App, ctx: r.Context()}
+		v := &Visit{Writer: w, Request: r, console: c, app: c.App, ctx: r.Context(), began: time.Now()}
 		err := v.begin()
 		if err == nil {
 			err = handler(v)

@@ -93,15 +93,7 @@ func (s *logSearch) inLedger(v *Visit, before uint64) error {
 	if err != nil {
 		return err
 	}
-	s.learn(records)
-	var earlier []string
-	for _, record := range records {
-		if record.Decision != nil && s.sessions[record.Decision.Session] == nil {
-			earlier = append(earlier, record.Subject)
-		}
-	}
-	starts, err := v.app.Store.RecordsOfKinds(v.ctx, rules.NewSet(earlier...), "session")
-	if s.learn(starts); after > 0 {
+	if err = s.learnAll(v, records); after > 0 {
 		s.Older = after + 1
 	}
 	for _, record := range slices.Backward(records) {
@@ -136,6 +128,25 @@ func (s *logSearch) inTeams(v *Visit, teams []string, before uint64) error {
 		}
 	}
 	slices.SortFunc(s.Rows, func(a, b decisionRow) int { return cmp.Compare(b.Seq, a.Seq) })
+	return err
+}
+
+// learnAll finds the session of every decision, also where it began before the records.
+func (s *logSearch) learnAll(v *Visit, records []*proofs.Record) error {
+	s.learn(records)
+	var unknown []string
+	for _, record := range records {
+		if d := record.Decision; d != nil && s.sessions[d.Session] == nil {
+			if s.sessions[d.Session], _ = v.console.sessions.Get(d.Session); s.sessions[d.Session] == nil {
+				unknown = append(unknown, record.Subject)
+			}
+		}
+	}
+	starts, err := v.app.Store.RecordsOfKinds(v.ctx, rules.NewSet(unknown...), "session")
+	s.learn(starts)
+	for _, start := range starts {
+		v.console.sessions.Add(start.Session.ID, start.Session)
+	}
 	return err
 }
 

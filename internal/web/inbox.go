@@ -91,23 +91,20 @@ func (v *Visit) inbox() error {
 
 // openRequests returns first those that the person can approve, then those that block an agent, then the oldest.
 func (v *Visit) openRequests() (cards []*card, err error) {
-	branches, err := v.app.Store.Branches(v.ctx)
-	for _, branch := range branches {
-		if review.KindOf(branch.Name) != review.KindRequest {
-			continue
-		}
-		request, session, err := v.app.Gate.Request(v.ctx, branch.Name)
-		if err != nil && !errors.Is(err, dolt.ErrNotFound) {
-			return nil, err
-		}
-		if err == nil && request.Status == rules.RequestOpen && v.seesRequest(request, session.Team) {
-			cards = append(cards, &card{Request: request, Session: session, head: branch.Head, MayApprove: v.approves(request)})
+	list, err := v.underReview()
+	if err != nil {
+		return nil, err
+	}
+	at := now()
+	for _, r := range list.requests {
+		if r.StatusAt(at) == rules.RequestOpen && v.seesRequest(r.Request, r.session.Team) {
+			cards = append(cards, &card{Request: r.Request, Session: r.session, head: r.head, MayApprove: v.approves(r.Request)})
 		}
 	}
 	slices.SortFunc(cards, func(a, b *card) int {
 		return cmp.Or(trueFirst(a.MayApprove, b.MayApprove), trueFirst(a.Blocking, b.Blocking), cmp.Compare(a.Opened, b.Opened), cmp.Compare(a.ID, b.ID))
 	})
-	return cards, err
+	return cards, nil
 }
 
 func trueFirst(a, b bool) int {

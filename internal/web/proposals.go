@@ -73,14 +73,6 @@ type cause struct {
 	Listed []replay.Change
 }
 
-// proposalBranches returns the proposals, latest first.
-func (v *Visit) proposalBranches() ([]dolt.Branch, error) {
-	branches, err := v.app.Store.Branches(v.ctx)
-	branches = slices.DeleteFunc(branches, func(b dolt.Branch) bool { return review.KindOf(b.Name) != review.KindProposal })
-	slices.SortStableFunc(branches, func(a, b dolt.Branch) int { return b.Updated.Compare(a.Updated) })
-	return branches, err
-}
-
 func (v *Visit) proposals() error {
 	view, err := v.listProposals()
 	if err != nil {
@@ -90,11 +82,12 @@ func (v *Visit) proposals() error {
 }
 
 func (v *Visit) listProposals() (view proposalsView, err error) {
-	branches, err := v.proposalBranches()
+	list, err := v.underReview()
 	if err != nil {
 		return view, err
 	}
-	branches, view.Next, err = pageOf(v, branches, proposalsPerPage)
+	var branches []dolt.Branch
+	branches, view.Next, err = pageOf(v, list.proposals, proposalsPerPage)
 	for _, branch := range branches {
 		switch r, err := v.inspect(branch.Name, branch.Head); {
 		case errors.Is(err, dolt.ErrNotFound) || isRefusal(err): // one bad or vanished branch must not hide the others

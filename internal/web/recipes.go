@@ -39,14 +39,18 @@ func (v *Visit) recipes() error {
 	if err != nil {
 		return err
 	}
-	var names []string
 	words, all := searchWords(v.Field("q")), v.Main.Policy.Recipes
-	for name, recipe := range all {
-		if (teams == nil || slices.Contains(teams, recipe.Team)) && (len(words) == 0 || holdsAll(words, recipeText(name, &recipe)...)) {
-			names = append(names, name)
-		}
+	names, sorted := v.console.recipeNames.Get(v.Main.Engine)
+	if !sorted {
+		names = rules.Names(all)
+		v.console.recipeNames.Add(v.Main.Engine, names)
 	}
-	slices.Sort(names)
+	if teams != nil || len(words) > 0 {
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			recipe := all[name]
+			return teams != nil && !slices.Contains(teams, recipe.Team) || !holdsAll(words, recipeText(name, &recipe)...)
+		})
+	}
 	view := struct {
 		Rows        []namedRecipe
 		Total, Next int

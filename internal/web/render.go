@@ -136,9 +136,22 @@ func functions() template.FuncMap {
 		"outcome":   outcomeName,
 		"method":    methodName,
 		"capital":   capital,
+		"options":   options,
 		"graph":     drawPath,
 		"diffLines": diffLines,
 	}
+}
+
+// options writes a long list of choices, on which a template's loop would spend most of a page's time.
+func options(names []string, chosen string) template.HTML {
+	var list strings.Builder
+	for _, name := range names {
+		if list.WriteString("<option"); name == chosen {
+			list.WriteString(" selected")
+		}
+		list.WriteString(">" + template.HTMLEscapeString(name) + "</option>")
+	}
+	return template.HTML(list.String())
 }
 
 func clip(limit int, text string) string {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -73,13 +74,21 @@ func precedentsOf(ctx context.Context, store *dolt.Store, team string) (preceden
 	return precedents, err
 }
 
+// latestSessions asks for each team apart, since only one team's sessions lie in order in the index.
 func latestSessions(ctx context.Context, store *dolt.Store, filter proofs.SessionFilter) (rows []proofs.SessionRow, err error) {
-	filter.NewestFirst = true
-	err = store.Sessions(ctx, filter, func(row proofs.SessionRow) error {
-		rows = append(rows, row)
-		return nil
-	})
-	return rows, err
+	groups := [][]string{nil}
+	if filter.NewestFirst = true; len(filter.Teams) > 0 {
+		groups = slices.Collect(slices.Chunk(filter.Teams, 1))
+	}
+	for i := 0; err == nil && i < len(groups); i++ {
+		filter.Teams = groups[i]
+		err = store.Sessions(ctx, filter, func(row proofs.SessionRow) error {
+			rows = append(rows, row)
+			return nil
+		})
+	}
+	slices.SortFunc(rows, func(a, b proofs.SessionRow) int { return cmp.Compare(b.Seq, a.Seq) })
+	return rows[:min(len(rows), filter.Limit)], err
 }
 
 func idsOf(rows []proofs.SessionRow) []string {

@@ -32,6 +32,7 @@ type Visit struct {
 	console *Console
 	app     *app.App
 	ctx     context.Context
+	began   time.Time
 }
 
 func now() rules.Time { return rules.TimeOf(time.Now()) }
