@@ -92,8 +92,9 @@ func TestConsolePages(t *testing.T) {
 }
 
 var (
-	proofLink = regexp.MustCompile(`href="/proofs/(p\d+)"`)
-	olderLink = regexp.MustCompile(`id="older" href="([^"]*)"`)
+	proofLink   = regexp.MustCompile(`href="/proofs/(p\d+)"`)
+	sessionLink = regexp.MustCompile(`/sessions/\w+`)
+	olderLink   = regexp.MustCompile(`id="older" href="([^"]*)"`)
 )
 
 func TestConsoleLogListsEachDecisionOnce(t *testing.T) {

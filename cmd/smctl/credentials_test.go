@@ -187,11 +187,13 @@ func TestEchoedCredentialIsNowhere(t *testing.T) {
 	_, report, _ := w.smctl("reviewer", "doctor")
 	expect(string(report), "web answers, with web-sales")
 	expect(string(report), "redirects are not followed")
+	lead := w.signedIn("sales-lead")
+	sessionPage := lead.get(sessionLink.FindString(lead.get("/sessions").html)).is(http.StatusOK, "web-sales for web.echo")
 	must(0, daemon.stop(os.Interrupt))
 
 	expect(w.dolt("ledger", "sql", "-r", "csv", "-q", "select count(*) from records where kind = 'lease'"), "\n13\n")
 	for place, text := range map[string]string{
-		"a reply": expect(heard.String(), "notifications/progress"), "doctor's report": string(report),
+		"a reply": expect(heard.String(), "notifications/progress"), "doctor's report": string(report), "the console": sessionPage.text(),
 		"the log": expect(daemon.log.String(), "fatal: [redacted]"), "Dolt": expect(wholeHistory(w), "env:SMCTL_SECRET_SALES"),
 	} {
 		for _, spelling := range append(spellingsOf(salesMarker), spellingsOf(financeMarker)...) {

@@ -205,14 +205,15 @@ func proposalPath(branch string) string { return "/proposals/" + url.PathEscape(
 
 // findProposal returns the review of a proposal that the person may see.
 func (v *Visit) findProposal(branch string) (*review.Review, error) {
-	if review.KindOf(branch) != review.KindProposal {
-		return nil, errHidden
-	}
-	head, err := v.app.Store.BranchHead(v.ctx, branch)
+	list, err := v.underReview()
 	if err != nil {
 		return nil, err
 	}
-	r, err := v.inspect(branch, head)
+	i := slices.IndexFunc(list.proposals, func(b dolt.Branch) bool { return b.Name == branch })
+	if i < 0 {
+		return nil, errHidden
+	}
+	r, err := v.inspect(branch, list.proposals[i].Head)
 	if err != nil || !v.seesProposal(r) {
 		return nil, cmp.Or(err, errHidden)
 	}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -98,7 +99,7 @@ func (h recipeHistory) Blame(step rules.Step) *revision {
 
 func hasStep(steps []rules.Step, step rules.Step) bool {
 	return slices.ContainsFunc(steps, func(other rules.Step) bool {
-		return other.Key() == step.Key() && other.Approval == step.Approval && other.Calls == step.Calls && other.TTL == step.TTL
+		return other.Tool == step.Tool && reflect.DeepEqual(other, step)
 	})
 }
 

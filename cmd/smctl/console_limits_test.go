@@ -1,0 +1,73 @@
+package main
+
+import (
+	"bufio"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+func TestConsoleUnderSignedOnly(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, func(p *rules.Policy) { p.Governance.SignedOnly = true })
+	w.serve()
+	_, token := w.delegate()
+	branch := w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.branch")
+	w.signedIn("sales-lead").get("/").is(http.StatusOK, "smctl approve "+branch).lacks(`action="/approve"`, `action="/reject"`)
+}
+
+// TestDemoConsole also gives each page odd addresses and fields: none may fail, or come back as markup.
+func TestDemoConsole(t *testing.T) {
+	t.Parallel()
+	demo := exec.Command("smctl", "demo", "--serve")
+	output := bufio.NewScanner(must(demo.StdoutPipe()))
+	must(0, demo.Start())
+	t.Cleanup(func() {
+		if must(0, demo.Process.Signal(os.Interrupt)); demo.Wait() != nil {
+			t.Errorf("the demo ended with %s", demo.ProcessState)
+		}
+	})
+	var people []*visitor
+	for output.Scan() && !strings.HasPrefix(output.Text(), "Ctrl-C") {
+		if address, code, isLink := strings.Cut(output.Text(), "/signin?code="); isLink {
+			person := (&world{t: t, server: &server{URL: address}}).stranger()
+			person.post("/signin", url.Values{"code": {code}}).is(http.StatusOK, "Blocking now", "Predicted", "high risk")
+			people = append(people, person)
+		}
+	}
+	if len(people) != 2 {
+		t.Fatalf("the demo printed %d links", len(people))
+	}
+	people[1].get("/proposals/more-issues").is(http.StatusOK, "cannot merge while a test fails")
+	people[1].get("/proposals/price-list").is(http.StatusOK, "3 gained", "tests passed")
+
+	const tag = `"><injected>`
+	odd := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
+		"", tag, "'", `\`, "\x00", "\xff", "-1", "1", "p1", "p5", "9223372036854775807", "main", "MAIN", "price-list", "PRICE-LIST", "request/", "request/x-r1",
+		"branch:main", "sales", "sales-rep", "renewal-bot", "linear.create_issue", strings.Repeat("x", 5000),
+	}))
+	rapid.Check(t, func(t *rapid.T) {
+		person := rapid.SampledFrom(people).Draw(t, "person")
+		fields := person.get("/whatif").form("/whatif")
+		for _, name := range []string{"q", "team", "before", "from", "branch", "decision", "session", "user", "agent", "recipe", "tool", "arguments", "id", "code"} {
+			if rapid.Bool().Draw(t, "has "+name) {
+				fields.Set(name, odd.Draw(t, name))
+			}
+		}
+		method, path, _ := strings.Cut(rapid.SampledFrom([]string{
+			"GET /", "GET /requests/*", "GET /proposals/*", "GET /compare/*", "GET /sessions", "GET /sessions/*", "GET /decisions", "GET /proofs/*",
+			"GET /recipes", "GET /recipes/*", "GET /charts", "GET /whatif", "GET /signin", "POST /whatif", "POST /approve", "POST /reject", "POST /revoke",
+		}).Draw(t, "route"), " ")
+		page := person.do(method, strings.Replace(path, "*", url.PathEscape(odd.Draw(t, "id")), 1)+"?"+fields.Encode(), fields)
+		if page.status >= http.StatusInternalServerError || strings.Contains(page.html, "<injected") {
+			t.Fatalf("%s %.300s: status %d: %s", method, page.path, page.status, page.text())
+		}
+	})
+}
