@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/app"
@@ -145,7 +146,7 @@ func (v *Visit) begin() (err error) {
 	if v.console.origins.Check(v.Request) != nil {
 		return rules.Refusef("pages from other sites may not send forms here")
 	}
-	if v.Request.ParseForm() != nil {
+	if v.Request.ParseForm() != nil || !utf8.ValidString(v.Request.URL.Path) {
 		return rules.Invalidf("the address or the form is malformed, or is over %d KiB", maxFormBytes>>10)
 	}
 	v.Main, err = v.app.Main(v.ctx)
