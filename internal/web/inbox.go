@@ -16,7 +16,7 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-const requestsPerPage = 10
+const requestsPerPage = 6
 
 var inboxPage, requestPage = page("inbox.html"), page("request.html")
 

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	sessionsPerPage = 25
+	sessionsPerPage = 20
 	momentsPerPage  = 100
 	leasesShown     = 20
 )
