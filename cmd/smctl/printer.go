@@ -9,7 +9,6 @@ import (
 	"text/tabwriter"
 
 	"charm.land/lipgloss/v2"
-	"charm.land/lipgloss/v2/table"
 	"golang.org/x/term"
 
 	"github.com/scopememory/scopememory/review/report"
@@ -113,14 +112,7 @@ func (p *printer) table(headings []string, rows [][]any) {
 		}
 	}
 	if p.terminal && headings != nil {
-		drawn := table.New().Border(lipgloss.RoundedBorder()).Headers(headings...).Rows(cells...).
-			StyleFunc(func(row, _ int) lipgloss.Style {
-				return lipgloss.NewStyle().Padding(0, 1).Bold(p.colour && row == table.HeaderRow)
-			})
-		if p.width > 0 && lipgloss.Width(drawn.String()) > p.width {
-			drawn.Width(p.width)
-		}
-		p.write(drawn.String() + "\n")
+		p.drawTable(headings, cells)
 		return
 	}
 	var text strings.Builder
@@ -132,7 +124,12 @@ func (p *printer) table(headings []string, rows [][]any) {
 		fmt.Fprintln(aligned, strings.Join(row, "\t"))
 	}
 	aligned.Flush()
-	for line := range strings.Lines(text.String()) {
+	p.writeTrimmed(text.String())
+}
+
+// writeTrimmed prints lines without the spaces that pad their ends.
+func (p *printer) writeTrimmed(text string) {
+	for line := range strings.Lines(text) {
 		p.write(strings.TrimRight(line, " \n") + "\n")
 	}
 }

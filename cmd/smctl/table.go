@@ -1,0 +1,64 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+	"charm.land/lipgloss/v2/table"
+)
+
+// columnGap parts the columns of a table that has no borders.
+const columnGap = 2
+
+// drawTable boxes a table if the terminal has room, and otherwise drops the
+// borders and wraps the cells. It never splits an id, which people copy.
+func (p *printer) drawTable(headings []string, cells [][]string) {
+	padded := func(left, right int) table.StyleFunc {
+		return func(row, _ int) lipgloss.Style {
+			return lipgloss.NewStyle().PaddingLeft(left).PaddingRight(right).Bold(p.colour && row == table.HeaderRow)
+		}
+	}
+	drawn := table.New().Border(lipgloss.RoundedBorder()).Headers(headings...).Rows(cells...).StyleFunc(padded(1, 1)).String()
+	if p.width > 0 && lipgloss.Width(drawn) > p.width {
+		wrapCells(headings, cells, p.width-columnGap*(len(headings)-1))
+		drawn = table.New().BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).BorderHeader(false).BorderColumn(false).
+			Headers(headings...).Rows(cells...).StyleFunc(padded(0, columnGap)).String()
+	}
+	p.writeTrimmed(drawn)
+}
+
+// wrapCells narrows the columns with the most slack until all fit the room.
+// If their longest words alone would not, it leaves the cells as they are.
+func wrapCells(headings []string, cells [][]string, room int) {
+	least, slack := make([]int, len(headings)), make([]int, len(headings))
+	for column, heading := range headings {
+		least[column] = lipgloss.Width(heading)
+		widest := least[column]
+		for _, row := range cells {
+			if column < len(row) {
+				widest = max(widest, lipgloss.Width(row[column]))
+				least[column] = max(least[column], lipgloss.Width(strings.ReplaceAll(row[column], " ", "\n")))
+			}
+		}
+		slack[column] = widest - least[column]
+		room -= least[column]
+	}
+	if room < 0 {
+		return
+	}
+	for column := range slack {
+		slack[column] = min(slack[column], room)
+	}
+	for _, spare := range slack {
+		room -= spare
+	}
+	for ; room < 0; room++ {
+		slack[slices.Index(slack, slices.Max(slack))]--
+	}
+	for _, row := range cells {
+		for column, cell := range row {
+			row[column] = lipgloss.Wrap(cell, least[column]+slack[column], "")
+		}
+	}
+}
