@@ -142,7 +142,7 @@ func (f *finding) verdict() string {
 	case f.report != nil:
 		return f.report.Verdict()
 	case len(f.problems) > 0:
-		return "failed: " + report.Count(len(f.problems), "problem")
+		return "failed: " + rules.Count(len(f.problems), "problem")
 	}
 	return "passed"
 }

@@ -105,7 +105,7 @@ func (j *Job) Verify(ctx context.Context) error {
 			return j.summarize("## Verified\n\n" + report.Prose(checked) + "\n\nThe files are what is in force.\n")
 		}
 		j.annotate("error", problems)
-		return errors.Join(j.summarize("## Verification failed\n\n"+github.ProblemList(problems)), rules.Refusef("verification failed: %s", report.Count(len(problems), "problem")))
+		return errors.Join(j.summarize("## Verification failed\n\n"+github.ProblemList(problems)), rules.Refusef("verification failed: %s", rules.Count(len(problems), "problem")))
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/scopememory/scopememory/rules"
 )
 
 // ScratchPrefix starts the names of the short-lived branches on which commits for main are made.
@@ -25,7 +27,7 @@ type Conflict struct {
 type Conflicts []Conflict
 
 func (c Conflicts) Error() string {
-	lines := []string{fmt.Sprintf("%d row(s) conflict with main:", len(c))}
+	lines := []string{rules.Count(len(c), "row") + " in conflict with main:"}
 	for _, conflict := range c {
 		lines = append(lines, "  "+conflict.String())
 	}

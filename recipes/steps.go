@@ -190,7 +190,7 @@ func (d *drafter) patterns(tool string, calls uses) map[string]string {
 		}
 	}
 	if candidates > 0 {
-		d.leftOut = append(d.leftOut, fmt.Sprintf("%s is left out on %s that too few sessions or users share.", tool, count(candidates, "resource")))
+		d.leftOut = append(d.leftOut, fmt.Sprintf("%s is left out on %s that too few sessions or users share.", tool, rules.Count(candidates, "resource")))
 	}
 	return patterns
 }

@@ -119,7 +119,7 @@ func describeSteps(steps []draft) string {
 
 // DescribeStep words a step with its limits.
 func DescribeStep(step *rules.Step) string {
-	return fmt.Sprintf("%s: %s, %s in %s", DescribeAccess(step), step.Approval, count(step.Calls, "call"), step.TTL)
+	return fmt.Sprintf("%s: %s, %s in %s", DescribeAccess(step), step.Approval, rules.Count(step.Calls, "call"), step.TTL)
 }
 
 // DescribeAccess words a step's tool and its first few resources.
@@ -135,16 +135,9 @@ func DescribeAccess(step *rules.Step) string {
 
 func describeRuns(runs []*Run) string {
 	if users := countUsers(runs); users > 0 {
-		return count(len(runs), "session") + " of " + count(users, "user")
+		return rules.Count(len(runs), "session") + " of " + rules.Count(users, "user")
 	}
-	return count(len(runs), "session")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
+	return rules.Count(len(runs), "session")
 }
 
 // listSome names the first few items. They may be an agent's text, so any that is not plain is quoted.

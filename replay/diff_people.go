@@ -18,7 +18,7 @@ func (d *differ) diffGovernance() {
 		field("reviewers").sayOfApprovers("team", is.Reviewers, "now approves policy changes", either(was.Reviewers == "", "", "in place of team "+was.Reviewers))
 	}
 	if was.Quorum != is.Quorum {
-		field("quorum").sayOfApprovers("a policy change now needs", counted(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum))
+		field("quorum").sayOfApprovers("a policy change now needs", rules.Count(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum))
 	}
 	if was.SelfApprove != is.SelfApprove {
 		field("self_approve").sayOfApprovers("people may", nowOrNoLonger(is.SelfApprove), "approve their own proposals and requests")
@@ -26,10 +26,6 @@ func (d *differ) diffGovernance() {
 	if was.SignedOnly != is.SignedOnly {
 		field("signed_only").sayOfApprovers("approvals from the console and GitHub", nowOrNoLonger(was.SignedOnly), "count without the approver's own signature")
 	}
-}
-
-func counted(n int, noun string) string {
-	return strconv.Itoa(n) + " " + noun + either(n == 1, "", "s")
 }
 
 func upOrDown(up bool) string { return either(up, "up from", "down from") }

@@ -108,12 +108,14 @@ func (e *Example) history() string {
 		case step.Wait > 0:
 			steps[i] = "a wait of " + step.Wait.String()
 		case step.Call == e.Call:
-			steps[i] = counted(step.Times, "such call")
+			steps[i] = rules.Count(step.Times, "such call")
 		default:
-			steps[i] = counted(step.Times, "call") + " with " + step.Call.arguments()
+			steps[i] = rules.Count(step.Times, "call") + " with " + step.Call.arguments()
 		}
 	}
 	return strings.Join(steps, ", then ") + either(e.Midway, " before the merge", "")
 }
 
-func (l GrantLimits) String() string { return counted(l.Calls, "call") + " within " + l.TTL.String() }
+func (l GrantLimits) String() string {
+	return rules.Count(l.Calls, "call") + " within " + l.TTL.String()
+}

@@ -236,7 +236,7 @@ func (c *Check) Failure() error {
 			failures = append(failures, fmt.Sprintf("\n  %s: %s", result.Name, result.Failure))
 		}
 	}
-	return rules.Refusef("%s cannot merge: %d test(s) fail on the merged result:%s", c.Branch, c.Tests.Failed, strings.Join(failures, ""))
+	return rules.Refusef("%s cannot merge: %s would fail on the merged result:%s", c.Branch, rules.Count(c.Tests.Failed, "test"), strings.Join(failures, ""))
 }
 
 // Blocker returns a refusal unless the branch can merge now.
@@ -252,8 +252,8 @@ func (c *Check) Blocker() error {
 		return rules.Refusef("%s needs %s%s", c.Branch, c.Missing, void)
 	}
 	if c.Replay != nil && c.Replay.Indeterminate > 0 && !slices.ContainsFunc(c.Approvals, func(a Approval) bool { return a.AcceptsIndeterminate }) {
-		return rules.Refusef("replay cannot decide %d recorded call(s) under %s; see `smctl replay %[2]s`, then `smctl approve %[2]s --accept-indeterminate`",
-			c.Replay.Indeterminate, c.Branch)
+		return rules.Refusef("replay cannot decide %s under %s; see `smctl replay %[2]s`, then `smctl approve %[2]s --accept-indeterminate`",
+			rules.Count(c.Replay.Indeterminate, "recorded call"), c.Branch)
 	}
 	return nil
 }

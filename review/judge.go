@@ -141,7 +141,7 @@ func (m *motion) missing(approvers rules.Set) string {
 	if len(approvers) >= needed {
 		return ""
 	}
-	return fmt.Sprintf("%d more approval(s) from team %s%s", needed-len(approvers), governance.Reviewers, because)
+	return fmt.Sprintf("%s from team %s%s", rules.Count(needed-len(approvers), "more approval"), governance.Reviewers, because)
 }
 
 // QuorumGap says why a policy's reviewers could not approve a further change, or "".
@@ -155,5 +155,5 @@ func QuorumGap(p *rules.Policy) string {
 	if able >= p.Governance.Quorum {
 		return ""
 	}
-	return fmt.Sprintf("the quorum is %d, but only %d active member(s) of team %s could approve; give reviewers `keys`", p.Governance.Quorum, able, p.Governance.Reviewers)
+	return fmt.Sprintf("the quorum is %d, but only %s of team %s could approve; give reviewers `keys`", p.Governance.Quorum, rules.Count(able, "active member"), p.Governance.Reviewers)
 }

@@ -43,7 +43,7 @@ func (g *Gate) checkShown(ctx context.Context, r *Review, ruling *Ruling) error 
 	}
 	shown, err := g.lastShown(ctx, r.Branch)
 	if unseen := without(r.Grants, shown); err == nil && shown != nil && len(unseen) > 0 {
-		return rules.Refusef("%s has gained %d grant(s) since it was last shown; read `smctl diff %[1]s` again", r.Branch, len(unseen))
+		return rules.Refusef("%s has gained %s since it was last shown; read `smctl diff %[1]s` again", r.Branch, rules.Count(len(unseen), "grant"))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -76,6 +77,12 @@ func printRequest(p *printer, r *review.Review) {
 	if r.Request.Note != "" {
 		rows = append(rows, []any{"The agent says", r.Request.Note})
 	}
+	if len(r.Grants) > 1 { // `approve --only` takes these numbers
+		for _, grant := range r.Grants {
+			label := "Grant " + strings.TrimPrefix(grant.ID, r.Request.ID+"-g")
+			rows = append(rows, []any{label, strings.TrimSuffix(grant.Tool+" on "+strings.Join(grant.Resources, ", "), " on ")})
+		}
+	}
 	if len(r.Arguments) > 0 {
 		rows = append(rows, []any{"Exact arguments", string(r.Arguments)})
 	}
@@ -106,7 +113,7 @@ func (c *cli) rejectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "reject BRANCH",
 		Short:   "Sign your rejection of a branch",
-		Long:    "A rejected request closes, and its agent gets the reason. A rejected proposal cannot merge until it has a new commit.",
+		Long:    "Sign your rejection of a branch. A rejected request closes, and its agent gets the reason.\nA rejected proposal cannot merge until it has a new commit.",
 		Example: `  smctl reject request/s6p3v0k8m1q2w3e4r-r1 -m "Use the public channel"`,
 		Args:    positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {

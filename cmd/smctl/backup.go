@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
 )
 
 func init() {
@@ -49,7 +49,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 				return err
 			}
 			return c.show(copied, func(p *printer) {
-				p.line("Restored commit %s and %d records, and ended %s.", short(copied.Commit), copied.Records, report.Count(copied.Ended, "live session"))
+				p.line("Restored commit %s and %d records, and ended %s.", short(copied.Commit), copied.Records, rules.Count(copied.Ended, "live session"))
 				p.line("Next: `smctl verify`. Then merge again, and revoke again, whatever came after the backup.")
 			})
 		},

@@ -25,7 +25,8 @@ func (c *cli) ciInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init DIR",
 		Short: "Write the workflows into a git clone of the policy repository",
-		Long: `It also writes the Action, and this smctl's source for the Action to build.
+		Long: `Write the workflows into a git clone of the policy repository, with the Action,
+and this smctl's source for the Action to build.
 The workflows accept only the history of the repository that --repo names.`,
 		Example: "  smctl ci init ../policy",
 		Args:    positional,

@@ -14,7 +14,7 @@ func init() { register(groupAgents, (*cli).execCommand) }
 func (c *cli) execCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "exec TOOL [NAME=TEXT...]", Short: "Call a command-line tool, which the daemon runs with its credential", Args: positional,
-		Long: `Asks the daemon at SMCTL_URL, with SMCTL_TOKEN, to decide a call and run the program that
+		Long: `Ask the daemon at SMCTL_URL, with SMCTL_TOKEN, to decide a call and run the program that
 its operator set for the tool. It prints the program's output, scrubbed of secrets.
 
 NAME=TEXT gives an argument as a string, and NAME:=JSON as a number, a boolean or a list.`,

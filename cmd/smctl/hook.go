@@ -26,7 +26,7 @@ func (c *cli) hookCommand() *cobra.Command {
 func (c *cli) answerHostCommand(host *hook.Host, gateway *string) *cobra.Command {
 	return &cobra.Command{
 		Use: host.Name, Short: "Answer a PreToolUse event of " + host.Title, Args: positional,
-		Long: `Reads the event on standard input, and asks the daemon at SMCTL_URL with SMCTL_TOKEN.
+		Long: `Read the event on standard input, and ask the daemon at SMCTL_URL with SMCTL_TOKEN.
 It prints a denial, or nothing if the call may run. Any failure exits with 2, which blocks the call.`,
 		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"gh auth token"}}' | smctl hook ` + host.Name,
 		RunE: func(cmd *cobra.Command, _ []string) error {

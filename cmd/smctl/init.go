@@ -66,6 +66,8 @@ func (c *cli) printCreated(p *printer, created app.Created) {
 	}
 	if created.Warning != "" {
 		p.line("%s no change can be approved: %s, and create the repository again.", p.paint(yellow, "Warning:"), created.Warning)
+	} else if created.Keyless {
+		p.line("%s no user has `keys`, so nobody can delegate or approve with smctl. To do so, add some and create the repository again.", p.paint(yellow, "Note:"))
 	}
 	p.line("Next: `smctl export policy` writes the policy as files, and `smctl serve` starts the daemon.")
 }

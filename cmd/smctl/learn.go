@@ -10,7 +10,6 @@ import (
 	"github.com/scopememory/scopememory/internal/learning"
 	"github.com/scopememory/scopememory/internal/traces"
 	"github.com/scopememory/scopememory/recipes"
-	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -100,7 +99,7 @@ func printLearned(p *printer, result learning.Result) {
 	for _, note := range result.Notes {
 		p.line("%s %s", p.paint(yellow, "Note:"), note)
 	}
-	sessions := report.Count(result.Sessions, "session")
+	sessions := rules.Count(result.Sessions, "session")
 	switch branches := rules.NewSet(branches...); {
 	case len(result.Proposals) == 0:
 		p.line("Nothing to propose from %s.", sessions)
@@ -123,7 +122,7 @@ func printProposal(p *printer, placed *learning.Placed) {
 	}
 	add("Goal", plain, placed.Goals[:min(len(placed.Goals), goalsShown)])
 	if more := len(placed.Goals) - goalsShown; more > 0 {
-		add("", faint, []string{"and " + report.Count(more, "other goal")})
+		add("", faint, []string{"and " + rules.Count(more, "other goal")})
 	}
 	for _, step := range placed.Remove {
 		add("Remove", plain, []string{recipes.DescribeStep(&step)})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupHistory, (*cli).logCommand, (*cli).blameCommand) }
@@ -92,7 +93,7 @@ func evidenceOf(entry review.Entry) string {
 	}
 	history := "no history to replay"
 	if e.Replayed > 0 {
-		history = fmt.Sprintf("of %d calls, %d gained, %d lost, %d indeterminate", e.Replayed, e.Gained, e.Lost, e.Indeterminate)
+		history = fmt.Sprintf("of %s, %d gained, %d lost, %d indeterminate", rules.Count(e.Replayed, "call"), e.Gained, e.Lost, e.Indeterminate)
 	}
-	return fmt.Sprintf("%s; widens: %s; %d tests passed; %s", entry.Subject, e.Widens, e.TestsPassed, history)
+	return fmt.Sprintf("%s; widens: %s; %s passed; %s", entry.Subject, e.Widens, rules.Count(e.TestsPassed, "test"), history)
 }

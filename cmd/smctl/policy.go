@@ -8,7 +8,6 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review"
-	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -45,10 +44,10 @@ Your key signs the commit, which makes you an author: you cannot approve it.`,
 
 func printProposed(p *printer, proposed review.Proposed) {
 	if proposed.Rows == 0 {
-		p.line("Branch %s already holds this policy.", proposed.Branch)
+		p.line("Nothing to commit: branch %s already holds this policy.", proposed.Branch)
 		return
 	}
-	p.line("Committed %s on branch %s as %s.", report.Count(proposed.Rows, "changed row"), p.paint(bold, proposed.Branch), short(proposed.Commit))
+	p.line("Committed %s on branch %s as %s.", rules.Count(proposed.Rows, "changed row"), p.paint(bold, proposed.Branch), short(proposed.Commit))
 	if proposed.Author == "" {
 		p.line("%s the commit is unsigned, so it needs one approval more than the quorum. Pass --key to sign.", p.paint(yellow, "Note:"))
 	}

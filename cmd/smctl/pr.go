@@ -22,7 +22,7 @@ func (c *cli) prSetupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "setup [OWNER/NAME]",
 		Short: "Name the GitHub repository that mirrors this one",
-		Long:  "It signs in as the App, or else with " + github.TokenVariable + ", which the daemon needs too.\nEach run replaces all the settings.",
+		Long:  "Name the GitHub repository that mirrors this one.\nsmctl signs in as the App, or else with " + github.TokenVariable + ", which the daemon needs too.\nEach run replaces all the settings.",
 		Example: `  smctl pr setup example/policy
   smctl pr setup example/policy --url https://github.example.com --app-id 1234 --app-key app.pem`,
 		Args: positional,
@@ -77,7 +77,7 @@ func (c *cli) prSyncCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "sync",
 		Short:   "Bring GitHub and this repository into step, once",
-		Long:    "It imports people's pull requests, takes reviews to the gate, makes git follow main,\nand opens and closes pull requests. A daemon does the same by itself.",
+		Long:    "Import people's pull requests, take reviews to the gate, make git follow main,\nand open and close pull requests. A daemon does the same by itself.",
 		Example: "  smctl pr sync",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -17,7 +17,7 @@ func (c *cli) pushCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "push [REMOTE]",
 		Short: "Send main and the branches to a Dolt remote",
-		Long:  "A remote is a folder or a git repository. The last one that worked is the default. Keys never travel.",
+		Long:  "Send main and the branches to a Dolt remote: a folder or a git repository.\nThe last one that worked is the default. Keys never travel.",
 		Example: `  smctl push /backups/policy --ledger
   smctl push git@github.com:example/policy.git --branch more-issues`,
 		Args: positional, RunE: c.transfer(app.Push, &request, "Pushed to"),
@@ -32,7 +32,7 @@ func (c *cli) pullCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "pull [REMOTE]",
 		Short:   "Take main and the branches from a Dolt remote",
-		Long:    "The remote's main is taken only if its approvals verify and it moves forward. A clone also takes the ledger, if the remote has one.",
+		Long:    "Take main and the branches from a Dolt remote. Its main is taken only if its approvals\nverify and it moves forward. A clone also takes the ledger, if the remote has one.",
 		Example: "  smctl pull",
 		Args:    positional, RunE: c.transfer(app.Pull, &app.TransferRequest{}, "Pulled from"),
 	}
@@ -62,7 +62,8 @@ func (c *cli) cloneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clone REMOTE [DIR]",
 		Short: "Copy a repository from a Dolt remote, and verify it",
-		Long: `A clone has no private key of the repository. It can propose, push, diff, replay,
+		Long: `Copy a repository from a Dolt remote, and verify it.
+A clone has no private key of the repository. It can propose, push, diff, replay,
 check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 		Example: "  smctl clone git@github.com:example/policy.git mine --first 8ub2jv1o0fk6l3qm7s9c4t5d2e1h0a6g",
 		Args:    positional,
@@ -99,7 +100,7 @@ func printTransferred(p *printer, done string, result app.Transferred) {
 		}
 	}
 	if result.Ledger {
-		rows = append(rows, []any{"(the ledger)", "up to date"})
+		rows = append(rows, []any{"(the ledger)", "now up to date"})
 	}
 	if p.table(nil, rows); len(rows) == 0 {
 		p.line("Nothing was new.")

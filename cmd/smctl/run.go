@@ -33,7 +33,7 @@ If no daemon is running, one serves this run alone.
 claude and codex are pointed at the gateway. Any command gets SMCTL_URL, SMCTL_TOKEN, and in
 SMCTL_MCP_CONFIG the path of a .mcp.json. It gets neither your keys nor the daemon's secrets.`,
 		Example: `  smctl run --upstreams .mcp.json --goal "Tidy the release notes" -- claude
-  smctl run --agent renewal-bot --team sales --goal "Prepare the Acme renewal" -- codex exec "Go ahead"`,
+  smctl run --agent renewal-bot --team sales --goal "Prepare the Acme renewal follow-up" -- codex exec "Go ahead"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name the agent's command after --, as in: smctl run --goal TEXT -- claude")

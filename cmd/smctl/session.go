@@ -37,7 +37,7 @@ func (c *cli) delegateCommand() *cobra.Command {
 		Short: "Start a session, and print its token",
 		Long: `Delegate a goal to an agent. The goal is signed into the token, and binds the session
 to at most one recipe. Only the token goes to standard output.`,
-		Example: `  export SMCTL_TOKEN=$(smctl delegate --agent renewal-bot --team sales --goal "Prepare the Acme renewal")
+		Example: `  export SMCTL_TOKEN=$(smctl delegate --agent renewal-bot --team sales --goal "Prepare the Acme renewal follow-up")
   smctl delegate --agent renewal-bot --team sales --goal "Credit Acme" --scope crm:write --scope actions:execute`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -121,12 +121,16 @@ func (c *cli) tokenCommand() *cobra.Command {
 	rotate := &cobra.Command{
 		Use:     "rotate",
 		Short:   "Sign new tokens with a new key",
-		Long:    "Tokens of the key before it work until they expire, unless you pass --revoke-old. Reviewers may do this.",
+		Long:    "Sign new tokens with a new key. Tokens of the key before it work until they expire,\nunless you pass --revoke-old. Reviewers may do this.",
 		Example: "  smctl token rotate --revoke-old",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return perform(c, cmd, app.RotateTokens, revokeOld, func(p *printer, rotation identity.Rotation) {
-				p.line("New tokens are signed with key %d. Tokens of keys before %d no longer work.", rotation.Generation, rotation.Oldest)
+				earlier := "Those of the key before it work until they expire."
+				if revokeOld {
+					earlier = "No earlier token works."
+				}
+				p.line("New tokens are signed with key %d. %s", rotation.Generation, earlier)
 			})
 		},
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/recipes"
-	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -53,7 +52,7 @@ func printStats(p *printer, stats recipes.Stats) {
 		p.table([]string{"RECIPE", "TEAM", "SESSIONS", "AUTOMATIC", "WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT"}, rows)
 	}
 	if stats.Imported > 0 {
-		p.line("Not counted: %s.", report.Count(stats.Imported, "imported session"))
+		p.line("Not counted: %s.", rules.Count(stats.Imported, "imported session"))
 	}
 }
 

@@ -60,7 +60,7 @@ func (m mirrored) Verify(ctx context.Context) (checked string, faults []string, 
 	}
 	ledger := "The ledger is not published, so no decision was checked"
 	if verified.Records > 0 {
-		ledger = fmt.Sprintf("So was the ledger, with %s, signed through record %d of %d", report.Count(verified.Decisions, "decision"), verified.SignedThrough, verified.Records)
+		ledger = fmt.Sprintf("So was the ledger, with %s, signed through record %d of %d", rules.Count(verified.Decisions, "decision"), verified.SignedThrough, verified.Records)
 	}
-	return fmt.Sprintf("Main was checked, with %s. %s.", report.Count(verified.Commits, "commit"), ledger), faults, nil
+	return fmt.Sprintf("Main was checked, with %s. %s.", rules.Count(verified.Commits, "commit"), ledger), faults, nil
 }

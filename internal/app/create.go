@@ -25,6 +25,8 @@ type Created struct {
 	OwnerKey string `json:"owner_key,omitzero"`
 	// Warning says why nobody could approve a change yet.
 	Warning string `json:"warning,omitzero"`
+	// Keyless is set if no user has an SSH key.
+	Keyless bool `json:"keyless,omitzero"`
 }
 
 // Create makes a repository in a folder. With a nil policy it starts one for a
@@ -39,7 +41,10 @@ func Create(ctx context.Context, repo string, policy *rules.Policy, keyring *ide
 		if _, err := rules.Validate(policy, nil); err != nil {
 			return err
 		}
-		created.Warning = review.QuorumGap(policy)
+		created.Warning, created.Keyless = review.QuorumGap(policy), true
+		for _, user := range policy.Users {
+			created.Keyless = created.Keyless && len(user.Keys) == 0
+		}
 		created.Commit, err = createDatabases(ctx, draft, policy)
 		return err
 	})

@@ -105,7 +105,7 @@ func (a *App) examineKeys(f *Findings, policy *rules.Policy) {
 		}
 	}
 	if quorum := policy.Governance.Quorum; signers < quorum {
-		f.Add("keys", Warning, "%d reviewers have a key, and the quorum is %d; add public keys under each reviewer's `keys`", signers, quorum)
+		f.Add("keys", Warning, "the quorum is %d, but only %s can sign; add public keys under each reviewer's `keys`", quorum, rules.Count(signers, "reviewer"))
 	}
 }
 

@@ -127,7 +127,7 @@ func (f frame) Fault() error { return f.app.Gate.Main.Fault() }
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"count": report.Count, "meaning": proofs.Meaning, "root": rules.RootOf, "segment": url.PathEscape,
+		"count": rules.Count, "meaning": proofs.Meaning, "root": rules.RootOf, "segment": url.PathEscape,
 		"list":      func(items []string) string { return strings.Join(items, ", ") },
 		"short":     func(commit string) string { return fmt.Sprintf("%.8s", commit) },
 		"clock":     func(t rules.Time) string { return t.Std().Format("2 Jan 15:04:05 UTC") },

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
 )
 
 // Check is what was found about a proposal, once merged with main. Tests, Diff
@@ -53,10 +54,10 @@ func ParseFailOn(names []string) ([]FailOn, error) {
 func (c *Check) Failures() []string {
 	var failures []string
 	if len(c.Problems) > 0 {
-		failures = append(failures, Count(len(c.Problems), "problem"))
+		failures = append(failures, rules.Count(len(c.Problems), "problem"))
 	}
 	if c.Tests != nil && c.Tests.Failed > 0 {
-		failures = append(failures, Count(c.Tests.Failed, "failed test"))
+		failures = append(failures, rules.Count(c.Tests.Failed, "failed test"))
 	}
 	for _, failure := range []string{c.wideningFailure(), c.shiftFailure(FailOnGained), c.shiftFailure(FailOnLost)} {
 		if failure != "" {
@@ -86,9 +87,9 @@ func (c *Check) shiftFailure(finding FailOn) string {
 	}
 	switch {
 	case calls > 0:
-		return fmt.Sprint(Count(calls, "call"), " ", finding)
+		return fmt.Sprint(rules.Count(calls, "call"), " ", finding)
 	case c.Replay.Indeterminate > 0:
-		return fmt.Sprint(Count(c.Replay.Indeterminate, "indeterminate call"), " may be ", finding)
+		return fmt.Sprint(rules.Count(c.Replay.Indeterminate, "indeterminate call"), " may be ", finding)
 	}
 	return ""
 }
@@ -99,12 +100,4 @@ func (c *Check) Verdict() string {
 		return "failed: " + strings.Join(failures, "; ")
 	}
 	return "passed"
-}
-
-// Count returns a number with a noun that takes an s.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

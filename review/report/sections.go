@@ -57,7 +57,7 @@ func (c *Check) Sections() []Section {
 	}
 	sections := []Section{section("Validation", "the merged policy is valid"), section("Tests", notRun), section("Access", notRun), section("Replay", notRun)}
 	if len(c.Problems) > 0 {
-		sections[0] = section("Validation", Count(len(c.Problems), "problem"), sentences("", c.Problems))
+		sections[0] = section("Validation", rules.Count(len(c.Problems), "problem"), sentences("", c.Problems))
 	}
 	if c.Tests != nil {
 		sections[1] = testsSection(c.Tests)
@@ -103,7 +103,7 @@ func accessSection(diff *replay.DiffReport) Section {
 	for _, example := range diff.Examples {
 		examples = append(examples, example.Text)
 	}
-	return section("Access", fmt.Sprintf("%s; widens access: %s", Count(len(diff.Changes), "change"), diff.Widens),
+	return section("Access", fmt.Sprintf("%s; widens access: %s", rules.Count(len(diff.Changes), "change"), diff.Widens),
 		sentences("Who may approve", approvers), sentences("Changes", changes), sentences("New access, for example", examples), sentences("Not settled", diff.Doubts))
 }
 

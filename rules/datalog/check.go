@@ -71,7 +71,7 @@ func (c *checker) checkHead(r *rule) error {
 		return r.errorf("%s belongs to the built-in rules; a custom rule may derive %s, or a helper with a new name",
 			head.Symbol, strings.Join(c.schema.Open, " or "))
 	case c.arity[head.Symbol] != head.Arity:
-		return r.errorf("%s takes %d argument(s), not %d", head.Symbol, c.arity[head.Symbol], head.Arity)
+		return r.errorf("the number of arguments of %s is %d, not %d", head.Symbol, c.arity[head.Symbol], head.Arity)
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func (c *checker) checkPremises(r *rule) error {
 		case !known:
 			return r.errorf("unknown predicate %s%s", name, suggest.Hint(name, slices.Collect(maps.Keys(c.arity))))
 		case arity != atom.Predicate.Arity:
-			return r.errorf("%s takes %d argument(s), not %d", name, arity, atom.Predicate.Arity)
+			return r.errorf("the number of arguments of %s is %d, not %d", name, arity, atom.Predicate.Arity)
 		case !r.source.Trusted && (c.inputs[name].Private || c.trusted[name]):
 			return r.errorf("%s is private to the built-in rules; use the documented facts", name)
 		case negated && slices.Contains(atom.Args, ast.BaseTerm(ast.Variable{Symbol: "_"})):

@@ -104,8 +104,8 @@ func TestBadRulesAreRefusedWithTheirLine(t *testing.T) {
 	for _, c := range []struct{ rule, want string }{
 		{`out(X) :- itme(X).`, `did you mean "item"?`},
 		{`otu(X) :- item(X).`, `did you mean "out"?`},
-		{`out(X) :- item(X, X).`, "takes 1 argument"},
-		{`out(X, X) :- item(X).`, "takes 1 argument"},
+		{`out(X) :- item(X, X).`, "is 1, not 2"},
+		{`out(X, X) :- item(X).`, "is 1, not 2"},
 		{`item("a").`, "cannot be defined"},
 		{`result(X) :- item(X).`, "belongs to the built-in rules"},
 		{`out(X) :- hidden(X).`, "private"},
