@@ -8,8 +8,12 @@ import (
 	"charm.land/lipgloss/v2/table"
 )
 
-// columnGap parts the columns of a table that has no borders.
-const columnGap = 2
+const (
+	// columnGap parts the columns of a table that has no borders.
+	columnGap = 2
+	// maxSideBySide is how many columns stay side by side even if they overflow, as two derivations must.
+	maxSideBySide = 3
+)
 
 // drawTable boxes a table if the terminal has room, and otherwise drops the
 // borders and wraps the cells. It never splits an id, which people copy.
@@ -21,16 +25,33 @@ func (p *printer) drawTable(headings []string, cells [][]string) {
 	}
 	drawn := table.New().Border(lipgloss.RoundedBorder()).Headers(headings...).Rows(cells...).StyleFunc(padded(1, 1)).String()
 	if p.width > 0 && lipgloss.Width(drawn) > p.width {
-		wrapCells(headings, cells, p.width-columnGap*(len(headings)-1))
+		if !wrapCells(headings, cells, p.width-columnGap*(len(headings)-1)) && len(headings) > maxSideBySide {
+			p.listRows(headings, cells)
+			return
+		}
 		drawn = table.New().BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).BorderHeader(false).BorderColumn(false).
 			Headers(headings...).Rows(cells...).StyleFunc(padded(0, columnGap)).String()
 	}
 	p.writeTrimmed(drawn)
 }
 
+// listRows prints each row as a block, with a line for each column.
+func (p *printer) listRows(headings []string, cells [][]string) {
+	for i, row := range cells {
+		if i > 0 {
+			p.line("")
+		}
+		var block [][]any
+		for column, cell := range row {
+			block = append(block, []any{p.paint(bold, headings[column]), safe(cell)})
+		}
+		p.table(nil, block)
+	}
+}
+
 // wrapCells narrows the columns with the most slack until all fit the room.
-// If their longest words alone would not, it leaves the cells as they are.
-func wrapCells(headings []string, cells [][]string, room int) {
+// If their longest words alone would not, it leaves the cells as they are and returns false.
+func wrapCells(headings []string, cells [][]string, room int) bool {
 	least, slack := make([]int, len(headings)), make([]int, len(headings))
 	for column, heading := range headings {
 		least[column] = lipgloss.Width(heading)
@@ -45,7 +66,7 @@ func wrapCells(headings []string, cells [][]string, room int) {
 		room -= least[column]
 	}
 	if room < 0 {
-		return
+		return false
 	}
 	for column := range slack {
 		slack[column] = min(slack[column], room)
@@ -58,7 +79,22 @@ func wrapCells(headings []string, cells [][]string, room int) {
 	}
 	for _, row := range cells {
 		for column, cell := range row {
-			row[column] = lipgloss.Wrap(cell, least[column]+slack[column], "")
+			row[column] = wrapAtSpaces(cell, least[column]+slack[column])
 		}
 	}
+	return true
+}
+
+// wrapAtSpaces differs from lipgloss.Wrap in that a hyphen is no place to break.
+func wrapAtSpaces(text string, width int) string {
+	words := strings.Split(text, " ")
+	lines := []string{words[0]}
+	for _, word := range words[1:] {
+		if longer := lines[len(lines)-1] + " " + word; lipgloss.Width(longer) <= width {
+			lines[len(lines)-1] = longer
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n")
 }

@@ -12,8 +12,9 @@ func TestTablesKeepIDsWholeOnANarrowTerminal(t *testing.T) {
 	for width := 20; width <= 100; width++ {
 		var out strings.Builder
 		p := &printer{w: &out, terminal: true, width: width}
-		p.table([]string{"BRANCH", "STATUS", "ABOUT"}, [][]any{{branch, "open", tool + " and 2 more for someone (blocking)"}, {"main", "served", ""}})
-		for _, word := range []string{branch, tool, "STATUS", "(blocking)", "served"} {
+		p.table([]string{"BRANCH", "STATUS", "HEAD", "ABOUT"},
+			[][]any{{branch, "open", "5k0bq2fh", tool + " for sales-rep (blocking)"}, {"main", "served", "8ub2jv1o", ""}})
+		for _, word := range []string{branch, tool, "sales-rep", "STATUS", "(blocking)", "served"} {
 			if !strings.Contains(out.String(), word) {
 				t.Fatalf("at width %d, %s is split or lost:\n%s", width, word, &out)
 			}
