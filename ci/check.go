@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/report"
@@ -142,7 +143,7 @@ func (f *finding) verdict() string {
 	case f.report != nil:
 		return f.report.Verdict()
 	case len(f.problems) > 0:
-		return "failed: " + rules.Count(len(f.problems), "problem")
+		return "failed: " + wording.Count(len(f.problems), "problem")
 	}
 	return "passed"
 }

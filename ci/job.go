@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
@@ -105,7 +106,7 @@ func (j *Job) Verify(ctx context.Context) error {
 			return j.summarize("## Verified\n\n" + report.Prose(checked) + "\n\nThe files are what is in force.\n")
 		}
 		j.annotate("error", problems)
-		return errors.Join(j.summarize("## Verification failed\n\n"+github.ProblemList(problems)), rules.Refusef("verification failed: %s", rules.Count(len(problems), "problem")))
+		return errors.Join(j.summarize("## Verification failed\n\n"+github.ProblemList(problems)), rules.Refusef("verification failed: %s", wording.Count(len(problems), "problem")))
 	})
 }
 

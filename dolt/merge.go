@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/internal/wording"
 )
 
 // ScratchPrefix starts the names of the short-lived branches on which commits for main are made.
@@ -27,7 +27,7 @@ type Conflict struct {
 type Conflicts []Conflict
 
 func (c Conflicts) Error() string {
-	lines := []string{rules.Count(len(c), "row") + " in conflict with main:"}
+	lines := []string{wording.Count(len(c), "row") + " in conflict with main:"}
 	for _, conflict := range c {
 		lines = append(lines, "  "+conflict.String())
 	}

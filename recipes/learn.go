@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -114,7 +115,7 @@ func (l *learner) isMember(user string) bool {
 
 func (l *learner) note(sessions int, why string) {
 	if sessions > 0 {
-		l.lesson.Notes = append(l.lesson.Notes, fmt.Sprintf("%s not used: %s.", rules.Count(sessions, "session"), why))
+		l.lesson.Notes = append(l.lesson.Notes, fmt.Sprintf("%s not used: %s.", wording.Count(sessions, "session"), why))
 	}
 }
 
@@ -130,7 +131,7 @@ func (l *learner) noteTools(runs []*Run) {
 	}
 	if len(unknown) > 0 {
 		l.lesson.Notes = append(l.lesson.Notes, fmt.Sprintf("%s not in the catalogue (%s); check --server, or add them with `smctl tools import`.",
-			rules.Count(len(unknown), "tool"), listSome(rules.Names(unknown))))
+			wording.Count(len(unknown), "tool"), listSome(rules.Names(unknown))))
 	}
 }
 
@@ -184,7 +185,7 @@ func (l *learner) proposeNew(workflows []*workflow) {
 		proposal.Goals, proposal.Description = w.goals(), describeSteps(drafts)
 		l.lesson.Proposals = append(l.lesson.Proposals, proposal)
 	}
-	why := fmt.Sprintf("a workflow needs %s (--min-sessions)", rules.Count(l.MinSessions, "session"))
+	why := fmt.Sprintf("a workflow needs %s (--min-sessions)", wording.Count(l.MinSessions, "session"))
 	if l.MinUsers > 1 {
 		why += fmt.Sprintf(", with calls that people approved for %d different users", l.MinUsers)
 	}

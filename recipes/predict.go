@@ -121,7 +121,7 @@ func (p *Prediction) count() {
 func everyKind(tool rules.Tool) rules.Set {
 	globs := make([]string, len(tool.Resources))
 	for i, template := range tool.Resources {
-		globs[i] = kindOf(template) + ":**"
+		globs[i] = rules.KindOf(template) + ":**"
 	}
 	return rules.NewSet(globs...)
 }
@@ -187,7 +187,7 @@ func (p *Prediction) Observe(tool string, resources rules.Set) (changed bool) {
 // Each further resource of its kind is a poorer guess, until they are not worth one.
 func (p *Prediction) carry(id string) (guessed bool) {
 	const maxCarried = 20
-	kind := kindOf(id)
+	kind := rules.KindOf(id)
 	if p.read[kind] >= maxCarried {
 		return false
 	}

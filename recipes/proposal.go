@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -110,7 +111,7 @@ func (d *drafter) proposal(kind Kind, name string, drafts []draft) Proposal {
 	p.For = []string{fmt.Sprintf("%s: %s.", describeRuns(d.runs), listSome(ids))}
 	for _, step := range drafts {
 		p.add(d.learner, step.Step)
-		p.For = append(p.For, fmt.Sprintf("%s: %s in %s.", DescribeAccess(&step.Step), rules.Count(len(step.calls), "call"), describeRuns(step.calls.runs())))
+		p.For = append(p.For, fmt.Sprintf("%s: %s in %s.", DescribeAccess(&step.Step), wording.Count(len(step.calls), "call"), describeRuns(step.calls.runs())))
 		p.Against = append(p.Against, d.doubts(&step)...)
 	}
 	p.Against = slices.Concat(p.Against, d.setbacks(), d.leftOut)
@@ -150,10 +151,10 @@ func (d *drafter) setbacks() (notes []string) {
 		failed += len(d.failed[exampleOf(goal)])
 	}
 	if failed > 0 {
-		notes = append(notes, fmt.Sprintf("%s with the same goals failed, or had to be revoked.", rules.Count(failed, "other session")))
+		notes = append(notes, fmt.Sprintf("%s with the same goals failed, or had to be revoked.", wording.Count(failed, "other session")))
 	}
 	if len(refused) > 0 {
-		notes = append(notes, fmt.Sprintf("%s refused or failed, and not learned from: %s.", rules.Count(len(refused), "call"), listSome(rules.NewSet(refused...))))
+		notes = append(notes, fmt.Sprintf("%s refused or failed, and not learned from: %s.", wording.Count(len(refused), "call"), listSome(rules.NewSet(refused...))))
 	}
 	return notes
 }

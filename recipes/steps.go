@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -86,8 +87,8 @@ func (d *drafter) wholeKinds(calls uses) map[string]string {
 		shared[kind] = d.enoughUsers(ofKind.runs())
 	}
 	for id := range calls.by(resourcesOf) {
-		if shared[kindOf(id)] {
-			patterns[id] = kindOf(id) + ":**"
+		if shared[rules.KindOf(id)] {
+			patterns[id] = rules.KindOf(id) + ":**"
 		}
 	}
 	return patterns
@@ -95,7 +96,7 @@ func (d *drafter) wholeKinds(calls uses) map[string]string {
 
 func kindsOf(u use) (kinds []string) {
 	for _, id := range u.Resources {
-		kinds = append(kinds, kindOf(id))
+		kinds = append(kinds, rules.KindOf(id))
 	}
 	return kinds
 }
@@ -119,11 +120,6 @@ func (d *draft) position() float64 {
 	return float64(sum) / float64(len(runs))
 }
 
-func kindOf(id string) string {
-	kind, _, _ := strings.Cut(id, ":")
-	return kind
-}
-
 // isNamed reports whether a call has resources, and the goal names them all.
 func isNamed(u use) bool {
 	return len(u.Resources) > 0 && !slices.ContainsFunc(u.Resources, func(id string) bool { return !rules.GoalNames(u.run.Goal, id) })
@@ -138,11 +134,11 @@ func (d *drafter) goesWhereGoalSays(named uses, resources map[string]uses) bool 
 	}
 	tool, kinds := named[0].Tool, map[string]bool{}
 	for id := range resources {
-		kinds[kindOf(id)] = true
+		kinds[rules.KindOf(id)] = true
 	}
 	return !slices.ContainsFunc(named.runs(), func(run *Run) bool {
 		for id, calls := range usesOf([]*Run{run}).by(resourcesOf) {
-			if kinds[kindOf(id)] && !calls.include(tool) && rules.GoalNames(run.Goal, id) {
+			if kinds[rules.KindOf(id)] && !calls.include(tool) && rules.GoalNames(run.Goal, id) {
 				return true
 			}
 		}
@@ -190,7 +186,7 @@ func (d *drafter) patterns(tool string, calls uses) map[string]string {
 		}
 	}
 	if candidates > 0 {
-		d.leftOut = append(d.leftOut, fmt.Sprintf("%s is left out on %s that too few sessions or users share.", tool, rules.Count(candidates, "resource")))
+		d.leftOut = append(d.leftOut, fmt.Sprintf("%s is left out on %s that too few sessions or users share.", tool, wording.Count(candidates, "resource")))
 	}
 	return patterns
 }

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -74,7 +75,7 @@ func (n *namer) name(w *workflow, steps []draft) string {
 		parts = n.mainAction(steps)
 	}
 	stem := strings.Join(parts[:min(len(parts), nameWords)], "-")
-	return n.free(strings.ToValidUTF8(stem[:min(len(stem), rules.MaxNameBytes-8)], ""))
+	return n.free(wording.Clip(stem, rules.MaxNameBytes-8))
 }
 
 // suitsName rules out values, proper nouns, and words that only join or qualify others.
@@ -119,7 +120,7 @@ func describeSteps(steps []draft) string {
 
 // DescribeStep words a step with its limits.
 func DescribeStep(step *rules.Step) string {
-	return fmt.Sprintf("%s: %s, %s in %s", DescribeAccess(step), step.Approval, rules.Count(step.Calls, "call"), step.TTL)
+	return fmt.Sprintf("%s: %s, %s in %s", DescribeAccess(step), step.Approval, wording.Count(step.Calls, "call"), step.TTL)
 }
 
 // DescribeAccess words a step's tool and its first few resources.
@@ -135,9 +136,9 @@ func DescribeAccess(step *rules.Step) string {
 
 func describeRuns(runs []*Run) string {
 	if users := countUsers(runs); users > 0 {
-		return rules.Count(len(runs), "session") + " of " + rules.Count(users, "user")
+		return wording.Count(len(runs), "session") + " of " + wording.Count(users, "user")
 	}
-	return rules.Count(len(runs), "session")
+	return wording.Count(len(runs), "session")
 }
 
 // listSome names the first few items. They may be an agent's text, so any that is not plain is quoted.
@@ -150,8 +151,5 @@ func listSome(items []string) string {
 		}
 		names = append(names, item)
 	}
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-shown)
-	}
-	return strings.Join(names, ", ")
+	return wording.AndMore(names, len(items))
 }

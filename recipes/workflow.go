@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -48,7 +49,7 @@ type workflow struct {
 // exampleOf returns a goal as a recipe may hold it: one visible line, without a secret.
 func exampleOf(goal string) string {
 	goal = secrets.Redact(strings.Join(strings.FieldsFunc(goal, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }), " "))
-	return strings.ToValidUTF8(goal[:min(len(goal), maxExampleBytes)], "")
+	return wording.Clip(goal, maxExampleBytes)
 }
 
 // tasksOf groups sessions by goal. The tasks that most people stated come first, so they become the examples.

@@ -83,7 +83,7 @@ func Access(snapshot *rules.Snapshot, query AccessQuery, now rules.Time) (*Acces
 		report:  &AccessReport{Commit: snapshot.Commit, At: now}, rows: map[string]int{}, eligible: map[string]rules.Set{},
 	}
 	if query.Resource != "" {
-		s.lead.patterns, s.lead.kind = []string{query.Resource}, resourceKind(query.Resource)
+		s.lead.patterns, s.lead.kind = []string{query.Resource}, rules.KindOf(query.Resource)
 		if !rules.IsGlob(query.Resource) {
 			s.report.Resource = new(snapshot.Locate(query.Resource))
 		}
@@ -121,7 +121,7 @@ func (q *AccessQuery) check(p *rules.Policy) error {
 	kinds := map[string]bool{}
 	for _, tool := range p.Tools {
 		for _, template := range tool.Resources {
-			kinds[resourceKind(template)] = true
+			kinds[rules.KindOf(template)] = true
 		}
 	}
 	return exists("kind of resource", kind, kinds)

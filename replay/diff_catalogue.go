@@ -25,7 +25,7 @@ func (e *entryDiff) kind(was, is rules.Kind) {
 
 func (e *entryDiff) resource(was, is rules.Resource) {
 	follow := func(f *finding, facts []clauses.Fact) {
-		f.follow(lead{kind: resourceKind(e.name), patterns: []string{e.name}, firstTeam: is.Team, loosens: f.Effect != Narrows, facts: facts})
+		f.follow(lead{kind: rules.KindOf(e.name), patterns: []string{e.name}, firstTeam: is.Team, loosens: f.Effect != Narrows, facts: facts})
 		f.otherwise = either(f.Effect == Narrows || is.Team != "" && is.Team != was.Team, Narrows, Neutral)
 	}
 	described := slices.Concat(factsReplaced("resource_team"), factsReplaced("resource_restricted"), factsReplaced("resource_external"))

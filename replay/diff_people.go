@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay/internal/clauses"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -18,7 +19,7 @@ func (d *differ) diffGovernance() {
 		field("reviewers").sayOfApprovers("team", is.Reviewers, "now approves policy changes", either(was.Reviewers == "", "", "in place of team "+was.Reviewers))
 	}
 	if was.Quorum != is.Quorum {
-		field("quorum").sayOfApprovers("a policy change now needs", rules.Count(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum))
+		field("quorum").sayOfApprovers("a policy change now needs", wording.Count(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum))
 	}
 	if was.SelfApprove != is.SelfApprove {
 		field("self_approve").sayOfApprovers("people may", nowOrNoLonger(is.SelfApprove), "approve their own proposals and requests")

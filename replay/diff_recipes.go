@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -122,7 +123,7 @@ func describeEdit(was, is rules.Step, say func(Effect, rules.Step, ...string)) {
 		say(widensIf(was.NamedInGoal), is, "is", nowOrNoLonger(is.NamedInGoal), "limited to what the goal names when it calls", is.Tool, on)
 	}
 	if more := is.Calls > was.Calls; was.Calls != is.Calls {
-		say(widensIf(more), is, "may now make", rules.Count(is.Calls, "call"), "to", is.Tool, on, "("+upOrDown(more), strconv.Itoa(was.Calls)+")")
+		say(widensIf(more), is, "may now make", wording.Count(is.Calls, "call"), "to", is.Tool, on, "("+upOrDown(more), strconv.Itoa(was.Calls)+")")
 	}
 	if longer := is.TTL > was.TTL; was.TTL != is.TTL {
 		say(widensIf(longer), is, "now gets grants of", is.TTL.String(), "for", is.Tool, on, "("+upOrDown(longer), was.TTL.String()+")")
@@ -138,7 +139,7 @@ func stepAccess(step rules.Step) string {
 }
 
 func limits(calls int, ttl rules.Duration) string {
-	return fmt.Sprintf("(%s, %s)", rules.Count(calls, "call"), ttl)
+	return fmt.Sprintf("(%s, %s)", wording.Count(calls, "call"), ttl)
 }
 
 func sameGrant(a, b rules.Grant) bool {

@@ -155,11 +155,11 @@ func (d *delta) changedResource(was, is *reading) string {
 			if _, kept := d.candidate.Policy.Resources[old.Entry]; old.Entry != "" && !kept {
 				return old.Entry
 			}
-			return cmp.Or(next.Entry, old.Entry, kindOf(target.ID))
+			return cmp.Or(next.Entry, old.Entry, anyOfKind(target.ID))
 		}
 	}
 	if len(is.Targets) > 0 && !slices.Equal(was.Resources, is.Resources) && !d.tools[is.call.Tool] {
-		return kindOf(is.Targets[0].ID)
+		return anyOfKind(is.Targets[0].ID)
 	}
 	if d.candidate.HidesResources(is.call.Tool, is.gap) {
 		return "(not recorded)"
@@ -167,10 +167,7 @@ func (d *delta) changedResource(was, is *reading) string {
 	return ""
 }
 
-func kindOf(id string) string {
-	kind, _, _ := strings.Cut(id, ":")
-	return kind + ":*"
-}
+func anyOfKind(id string) string { return rules.KindOf(id) + ":*" }
 
 // changesSteps reports whether the session's recipe treats a tool differently under the two policies.
 func (d *delta) changesSteps(was, is *rules.Session, tool string) bool {

@@ -63,7 +63,7 @@ func (s *search) namesFor(p *probe) []sample.Names {
 
 // spelling returns an id as the policy spells it, unless the spelling is the point.
 func (s *search) spelling(id string) string {
-	kind := resourceKind(id)
+	kind := rules.KindOf(id)
 	if s.was.Kinds[kind] != s.is.Kinds[kind] {
 		return id
 	}

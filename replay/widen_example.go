@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -108,14 +109,14 @@ func (e *Example) history() string {
 		case step.Wait > 0:
 			steps[i] = "a wait of " + step.Wait.String()
 		case step.Call == e.Call:
-			steps[i] = rules.Count(step.Times, "such call")
+			steps[i] = wording.Count(step.Times, "such call")
 		default:
-			steps[i] = rules.Count(step.Times, "call") + " with " + step.Call.arguments()
+			steps[i] = wording.Count(step.Times, "call") + " with " + step.Call.arguments()
 		}
 	}
 	return strings.Join(steps, ", then ") + either(e.Midway, " before the merge", "")
 }
 
 func (l GrantLimits) String() string {
-	return rules.Count(l.Calls, "call") + " within " + l.TTL.String()
+	return wording.Count(l.Calls, "call") + " within " + l.TTL.String()
 }

@@ -152,7 +152,7 @@ func (e estate) add(entry string, teams rules.Set, restricted, external bool) {
 // names the pattern, it stands for a whole kind.
 func (g *gains) estateOf(pattern string, pinned bool) estate {
 	if !pinned {
-		return g.estateOfKind(resourceKind(pattern))
+		return g.estateOfKind(rules.KindOf(pattern))
 	}
 	if g.estates[pattern] != nil {
 		return g.estates[pattern]
@@ -166,7 +166,7 @@ func (g *gains) estateOf(pattern string, pinned bool) estate {
 		}
 		witnesses, complete := glob.Regions(space)
 		if ids = append(witnesses, listed...); !complete {
-			return g.estateOfKind(resourceKind(pattern))
+			return g.estateOfKind(rules.KindOf(pattern))
 		}
 	}
 	entries := estate{}
@@ -182,10 +182,10 @@ func (g *gains) estateOfKind(kind string) estate {
 	if g.kinds == nil {
 		g.kinds = map[string]estate{}
 		for entry, r := range g.is.Resources {
-			if g.kinds[resourceKind(entry)] == nil {
-				g.kinds[resourceKind(entry)] = estate{"": nil}
+			if g.kinds[rules.KindOf(entry)] == nil {
+				g.kinds[rules.KindOf(entry)] = estate{"": nil}
 			}
-			g.kinds[resourceKind(entry)].add(entry, rules.Set{r.Team}, r.Restricted, r.External)
+			g.kinds[rules.KindOf(entry)].add(entry, rules.Set{r.Team}, r.Restricted, r.External)
 		}
 	}
 	if g.kinds[kind] == nil {

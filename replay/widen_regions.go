@@ -230,8 +230,3 @@ func respellings(id string) []string {
 	swapped := strings.Map(func(r rune) rune { return either(unicode.IsUpper(r), unicode.ToLower(r), unicode.ToUpper(r)) }, name)
 	return []string{kind + ":" + swapped, kind + ":" + strings.ToLower(name)}
 }
-
-func resourceKind(id string) string {
-	kind, _, _ := strings.Cut(id, ":")
-	return kind
-}

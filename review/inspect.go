@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -236,7 +237,7 @@ func (c *Check) Failure() error {
 			failures = append(failures, fmt.Sprintf("\n  %s: %s", result.Name, result.Failure))
 		}
 	}
-	return rules.Refusef("%s cannot merge: %s would fail on the merged result:%s", c.Branch, rules.Count(c.Tests.Failed, "test"), strings.Join(failures, ""))
+	return rules.Refusef("%s cannot merge: %s would fail on the merged result:%s", c.Branch, wording.Count(c.Tests.Failed, "test"), strings.Join(failures, ""))
 }
 
 // Blocker returns a refusal unless the branch can merge now.
@@ -253,7 +254,7 @@ func (c *Check) Blocker() error {
 	}
 	if c.Replay != nil && c.Replay.Indeterminate > 0 && !slices.ContainsFunc(c.Approvals, func(a Approval) bool { return a.AcceptsIndeterminate }) {
 		return rules.Refusef("replay cannot decide %s under %s; see `smctl replay %[2]s`, then `smctl approve %[2]s --accept-indeterminate`",
-			rules.Count(c.Replay.Indeterminate, "recorded call"), c.Branch)
+			wording.Count(c.Replay.Indeterminate, "recorded call"), c.Branch)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -141,7 +142,7 @@ func (m *motion) missing(approvers rules.Set) string {
 	if len(approvers) >= needed {
 		return ""
 	}
-	return fmt.Sprintf("%s from team %s%s", rules.Count(needed-len(approvers), "more approval"), governance.Reviewers, because)
+	return fmt.Sprintf("%s from team %s%s", wording.Count(needed-len(approvers), "more approval"), governance.Reviewers, because)
 }
 
 // QuorumGap says why a policy's reviewers could not approve a further change, or "".
@@ -155,5 +156,5 @@ func QuorumGap(p *rules.Policy) string {
 	if able >= p.Governance.Quorum {
 		return ""
 	}
-	return fmt.Sprintf("the quorum is %d, but only %s of team %s could approve; give reviewers `keys`", p.Governance.Quorum, rules.Count(able, "active member"), p.Governance.Reviewers)
+	return fmt.Sprintf("the quorum is %d, but only %s of team %s could approve; give reviewers `keys`", p.Governance.Quorum, wording.Count(able, "active member"), p.Governance.Reviewers)
 }

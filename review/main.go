@@ -33,12 +33,11 @@ type Main struct {
 	snapshot  atomic.Pointer[rules.Snapshot]
 	confirmed atomic.Int64 // when main's head was last read, in Unix nanoseconds
 
-	mu        sync.Mutex
-	seen      string // the head that was last judged
-	fault     error
-	failure   error // of the last attempt to read the head
-	failed    time.Time
-	listeners []func(*rules.Snapshot)
+	mu      sync.Mutex
+	seen    string // the head that was last judged
+	fault   error
+	failure error // of the last attempt to read the head
+	failed  time.Time
 }
 
 // OpenMain starts from a commit that was verified before, and moves on as far as main verifies.
@@ -84,13 +83,6 @@ func (m *Main) Fault() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.fault
-}
-
-// OnChange calls a function with each new snapshot. It must not block, or call Main.
-func (m *Main) OnChange(listener func(*rules.Snapshot)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.listeners = append(m.listeners, listener)
 }
 
 // Refresh moves on to the commits that main has gained, as far as they verify.
@@ -144,9 +136,6 @@ func (m *Main) serve(verified *rules.Snapshot) error {
 		return err
 	}
 	m.snapshot.Store(verified)
-	for _, listener := range m.listeners {
-		listener(verified)
-	}
 	return nil
 }
 

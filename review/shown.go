@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -43,7 +44,7 @@ func (g *Gate) checkShown(ctx context.Context, r *Review, ruling *Ruling) error 
 	}
 	shown, err := g.lastShown(ctx, r.Branch)
 	if unseen := without(r.Grants, shown); err == nil && shown != nil && len(unseen) > 0 {
-		return rules.Refusef("%s has gained %s since it was last shown; read `smctl diff %[1]s` again", r.Branch, rules.Count(len(unseen), "grant"))
+		return rules.Refusef("%s has gained %s since it was last shown; read `smctl diff %[1]s` again", r.Branch, wording.Count(len(unseen), "grant"))
 	}
 	return err
 }

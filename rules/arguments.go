@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 
@@ -56,7 +57,7 @@ func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
 	call := Call{Tool: tool}
 	known := e.tools[tool]
 	if known == nil {
-		call.Tool = clip(secrets.Redact(tool), MaxToolIDBytes)
+		call.Tool = wording.Clip(secrets.Redact(tool), MaxToolIDBytes)
 		known = &compiledTool{}
 	}
 	if trimmed := bytes.TrimSpace(arguments); len(trimmed) == 0 || string(trimmed) == "null" {
@@ -77,13 +78,9 @@ func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
 		call.Fault = known.checkSchema(object)
 	}
 	if call.Secret = reader.secret; call.Fault != nil {
-		call.Fault.Field, call.Fault.Fix = clip(secrets.Redact(call.Fault.Field), maxFieldBytes), clip(secrets.Redact(call.Fault.Fix), 500)
+		call.Fault.Field, call.Fault.Fix = wording.Clip(secrets.Redact(call.Fault.Field), maxFieldBytes), wording.Clip(secrets.Redact(call.Fault.Fix), 500)
 	}
 	return call
-}
-
-func clip(text string, limit int) string {
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 
 // jsonObject is the form in which the schema library takes an object.

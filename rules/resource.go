@@ -9,6 +9,12 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
+// KindOf returns the kind of a resource, a pattern or a template: what stands before its first colon.
+func KindOf(id string) string {
+	kind, _, _ := strings.Cut(id, ":")
+	return kind
+}
+
 // Target is one resource of a call, with what the policy says about it.
 type Target struct {
 	// ID is in lower case if its kind ignores case. Rules and grants use it.

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 
@@ -192,7 +193,7 @@ func known[V any](what, name string, entries map[string]V) error {
 // its parent. Nil scopes and a zero ttl pass on the parent's.
 func (e *Engine) Child(tree *Tree, parent *Session, agent string, scopes Set, ttl Duration, now Time) (Session, error) {
 	if _, found := e.Policy.Agents[agent]; !found {
-		return Session{}, Invalidf("unknown agent %q; name one that the policy lists", clip(agent, maxFieldBytes))
+		return Session{}, Invalidf("unknown agent %q; name one that the policy lists", wording.Clip(agent, maxFieldBytes))
 	}
 	switch status := tree.Status(parent.ID, now); {
 	case status != Active:
@@ -213,7 +214,7 @@ func (e *Engine) Child(tree *Tree, parent *Session, agent string, scopes Set, tt
 	}
 	for _, scope := range scopes {
 		if !parent.Scopes.Has(scope) {
-			return Session{}, Refusef("a child only narrows, and this session lacks the scope %q", clip(scope, maxFieldBytes))
+			return Session{}, Refusef("a child only narrows, and this session lacks the scope %q", wording.Clip(scope, maxFieldBytes))
 		}
 	}
 	if scopes != nil {

@@ -61,10 +61,7 @@ func ParseTemplate(text string) (Template, error) {
 }
 
 // Kind returns the kind of the resources that the template makes.
-func (t *Template) Kind() string {
-	kind, _, _ := strings.Cut(t.Prefix, ":")
-	return kind
-}
+func (t *Template) Kind() string { return KindOf(t.Prefix) }
 
 // expand appends the ids that the template makes from a call.
 func (t *Template) expand(ids []string, call *Call, ignoreCase bool) ([]string, *Fault) {

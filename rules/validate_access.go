@@ -68,8 +68,7 @@ func (v *validator) madeKinds() map[string]bool {
 	made := map[string]bool{}
 	for _, tool := range v.Tools {
 		for _, template := range tool.Resources {
-			kind, _, _ := strings.Cut(template, ":")
-			made[kind] = true
+			made[KindOf(template)] = true
 		}
 	}
 	return made
@@ -85,7 +84,7 @@ func (v *validator) checkResources() {
 		if team := v.Resources[entry].Team; team != "" {
 			checkKnown(v, "team", team, v.Teams, path, "team")
 		}
-		kind, _, _ := strings.Cut(entry, ":")
+		kind := KindOf(entry)
 		if v.Kinds[kind].IgnoreCase {
 			id := v.Fold(entry)
 			if twin, taken := folded[id]; taken {
@@ -230,7 +229,7 @@ func (v *validator) checkStep(path at, step *Step) {
 	}
 	for _, pattern := range step.Resources {
 		v.checkPattern(path.in("resources", pattern), pattern)
-		kind, _, _ := strings.Cut(pattern, ":")
+		kind := KindOf(pattern)
 		if !slices.ContainsFunc(tool.Resources, func(template string) bool { return strings.HasPrefix(template, kind+":") }) {
 			v.fail(path.in("resources", pattern), "%s never names a resource of kind %q; its templates are [%s]", step.Tool, kind, strings.Join(tool.Resources, ", "))
 		}

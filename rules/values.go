@@ -157,11 +157,3 @@ func (Approval) choices() []string { return []string{string(Auto), string(Human)
 func (Outcome) choices() []string {
 	return []string{string(Deny), string(Repair), string(Allow), string(AutoApprove), string(Escalate)}
 }
-
-// Count returns a number with a noun that takes an s.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -49,12 +50,12 @@ that people have approved. Every other call is refused. The resource is an id or
 
 func printAccess(p *printer, r *replay.AccessReport) {
 	if target := r.Resource; target != nil && target.Entry == "" {
-		p.line("%s is not listed, so it has no owner (at %s).", p.paint(bold, target.ID), short(r.Commit))
+		p.line("%s is not listed, so it has no owner (at %s).", p.paint(bold, target.ID), wording.Short(r.Commit))
 	} else if target != nil {
 		holdings := replay.Holdings{Teams: target.Teams, Restricted: target.Restricted, External: target.External}
-		p.line("%s: %s, by the entry %s (at %s).", p.paint(bold, target.Name()), holdings.Standing(), target.Entry, short(r.Commit))
+		p.line("%s: %s, by the entry %s (at %s).", p.paint(bold, target.Name()), holdings.Standing(), target.Entry, wording.Short(r.Commit))
 	} else {
-		p.line("Access at %s.", short(r.Commit))
+		p.line("Access at %s.", wording.Short(r.Commit))
 	}
 	printAccessRows(p, r, rules.Auto, p.paint(green, "Runs automatically"))
 	printAccessRows(p, r, rules.Human, p.paint(yellow, "Runs once a person approves"))
@@ -120,7 +121,7 @@ func describeHoldings(all []replay.Holdings) string {
 func someOf(names []string) string {
 	const most = 5
 	if len(names) > most+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+		return wording.AndMore(names[:most], len(names))
 	}
 	return strings.Join(names, ", ")
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -53,7 +54,7 @@ a new commit, or if main moves so that the branch would give other access.`,
 
 func printApproved(p *printer, approved app.Approved) {
 	printRequest(p, approved.Review)
-	p.line("%s %s at %s.", p.paint(green, "Approved"), approved.Branch, short(approved.Head))
+	p.line("%s %s at %s.", p.paint(green, "Approved"), approved.Branch, wording.Short(approved.Head))
 	switch {
 	case approved.Merged != nil:
 		printMerged(p, *approved.Merged)
@@ -104,7 +105,7 @@ func printStanding(p *printer, r *review.Review) {
 		p.line("Their reason: %s", r.Rejection.Reason)
 	}
 	if r.Missing != "" && len(r.Objections) == 0 {
-		p.line("To merge, %s at %s needs %s.", r.Branch, short(r.Head), r.Missing)
+		p.line("To merge, %s at %s needs %s.", r.Branch, wording.Short(r.Head), r.Missing)
 	}
 }
 
@@ -118,7 +119,7 @@ func (c *cli) rejectCommand() *cobra.Command {
 		Args:    positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return perform(c, cmd, app.Reject, app.RejectRequest{Branch: args[0], Reason: reason}, func(p *printer, r *review.Rejection) {
-				p.line("%s %s at %s.", p.paint(red, "Rejected"), args[0], short(r.Head))
+				p.line("%s %s at %s.", p.paint(red, "Rejected"), args[0], wording.Short(r.Head))
 			})
 		},
 	}
@@ -141,7 +142,7 @@ to it. A running daemon serves it at once.`,
 }
 
 func printMerged(p *printer, merged review.Merged) {
-	p.line("%s %s into main as %s, approved by %s.", p.paint(green, "Merged"), merged.Branch, short(merged.Commit), merged.Approvers)
+	p.line("%s %s into main as %s, approved by %s.", p.paint(green, "Merged"), merged.Branch, wording.Short(merged.Commit), merged.Approvers)
 }
 
 func (c *cli) revertCommand() *cobra.Command {
@@ -169,7 +170,7 @@ nothing can merge. This moves main back there, and keeps what it held on a branc
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return perform(c, cmd, app.Recover, app.None{}, func(p *printer, recovered app.Recovered) {
-				p.line("Main is at %s, its last verified commit.", short(recovered.Commit))
+				p.line("Main is at %s, its last verified commit.", wording.Short(recovered.Commit))
 				if recovered.Kept != "" {
 					p.line("What it held is on branch %s; see `smctl diff %[1]s`.", recovered.Kept)
 				}

@@ -4,9 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review/report"
-	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupHistory, (*cli).verifyCommand, (*cli).auditCommand) }
@@ -51,16 +51,16 @@ func printVerified(p *printer, v *app.Verified) {
 	}
 	verdict := p.paint(green, "Verified")
 	if !v.OK {
-		verdict = p.paint(red, "NOT VERIFIED: "+rules.Count(len(v.Problems)+v.Omitted, "problem")+" in")
+		verdict = p.paint(red, "NOT VERIFIED: "+wording.Count(len(v.Problems)+v.Omitted, "problem")+" in")
 	}
-	p.line("%s %s, %s and %s on main.", verdict, rules.Count(v.Decisions, "decision"), rules.Count(v.Records, "record"), rules.Count(v.Commits, "commit"))
+	p.line("%s %s, %s and %s on main.", verdict, wording.Count(v.Decisions, "decision"), wording.Count(v.Records, "record"), wording.Count(v.Commits, "commit"))
 	switch {
 	case v.OK && v.Records == 0:
 		p.line("The ledger is empty.")
 	case v.OK && v.SignedThrough == 0:
 		p.line("No checkpoint fixes these records yet, so a cut would not show.")
 	case v.OK:
-		p.line("Signed checkpoints fix the first %s.", rules.Count(int(v.SignedThrough), "record"))
+		p.line("Signed checkpoints fix the first %s.", wording.Count(int(v.SignedThrough), "record"))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/internal/wording"
 )
 
 func init() {
@@ -30,7 +30,7 @@ Backing up into the same folder again copies only what is new. Guard it as you d
 				return err
 			}
 			return perform(c, cmd, app.Backup, dir, func(p *printer, copied app.Copied) {
-				p.line("Backed up commit %s and %d records to %s. It holds the repository's secret.", short(copied.Commit), copied.Records, args[0])
+				p.line("Backed up commit %s and %d records to %s. It holds the repository's secret.", wording.Short(copied.Commit), copied.Records, args[0])
 			})
 		},
 	}
@@ -49,7 +49,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 				return err
 			}
 			return c.show(copied, func(p *printer) {
-				p.line("Restored commit %s and %d records, and ended %s.", short(copied.Commit), copied.Records, rules.Count(copied.Ended, "live session"))
+				p.line("Restored commit %s and %d records, and ended %s.", wording.Short(copied.Commit), copied.Records, wording.Count(copied.Ended, "live session"))
 				p.line("Next: `smctl verify`. Then merge again, and revoke again, whatever came after the backup.")
 			})
 		},
@@ -75,7 +75,7 @@ from then on. Stop the daemon first. Any number of daemons can then serve the re
 				return err
 			}
 			return c.show(copied, func(p *printer) {
-				p.line("Moved commit %s and %d records to the server.", short(copied.Commit), copied.Records)
+				p.line("Moved commit %s and %d records to the server.", wording.Short(copied.Commit), copied.Records)
 				p.line("Next: `smctl verify`, then remove the old databases in %s.", app.HomeOf(c.repo()).Path(app.MovedName))
 			})
 		},

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/review"
 )
 
@@ -49,7 +50,7 @@ func printBranches(p *printer, list app.BranchList) {
 	tones := map[string]tone{"approved": green, "open": yellow, "rejected": red, "refused": red, "expired": faint}
 	var rows [][]any
 	for _, branch := range list.Branches {
-		rows = append(rows, []any{branch.Name, branch.Kind, p.paint(tones[branch.Status], branch.Status), short(branch.Head), about(branch)})
+		rows = append(rows, []any{branch.Name, branch.Kind, p.paint(tones[branch.Status], branch.Status), wording.Short(branch.Head), about(branch)})
 	}
 	p.table([]string{"BRANCH", "KIND", "STATUS", "HEAD", "ABOUT"}, rows)
 	if list.Fault != "" {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules/datalog"
 )
@@ -44,7 +45,7 @@ func printProof(p *printer, proof *proofs.Proof, facts bool) {
 	}
 	rows := [][]any{
 		{"Proof", safe(fmt.Sprintf("%s, %s", clean(proof.ID), verified))},
-		{"When", fmt.Sprintf("%s, at commit %s", proof.At, short(proof.Commit))},
+		{"When", fmt.Sprintf("%s, at commit %s", proof.At, wording.Short(proof.Commit))},
 		{"Goal", proof.Session.Goal},
 		{"Path", drawPath(proof.ContextPath)},
 	}

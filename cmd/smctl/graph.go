@@ -8,7 +8,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/graph"
-	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/internal/wording"
 )
 
 func init() { register(groupHistory, (*cli).graphCommand) }
@@ -55,7 +55,7 @@ func (c *cli) noteGraph(query *graph.Query, answer *graph.Answer) error {
 		c.err.line("Note: Memgraph did not answer: %s.", answer.Fallback)
 	}
 	if answer.Omitted > 0 {
-		c.err.line("Note: %s left out; raise --limit, or name a node.", rules.Count(answer.Omitted, "node"))
+		c.err.line("Note: %s left out; raise --limit, or name a node.", wording.Count(answer.Omitted, "node"))
 	}
 	if query.To != "" && len(answer.Nodes) == 0 {
 		c.err.line("No path of up to %d hops joins %s and %s.", graph.MaxHops, query.From, query.To)

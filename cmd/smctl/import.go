@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -42,13 +43,13 @@ or a Claude Code or Codex transcript, which names its own servers.`,
 }
 
 func printImported(p *printer, imported app.Imported) {
-	p.line("Imported %s with %s, under user %s.", rules.Count(imported.Sessions, "session"), rules.Count(imported.Decisions, "decision"), imported.User)
+	p.line("Imported %s with %s, under user %s.", wording.Count(imported.Sessions, "session"), wording.Count(imported.Decisions, "decision"), imported.User)
 	for _, outcome := range []rules.Outcome{rules.Allow, rules.AutoApprove, rules.Escalate, rules.Repair, rules.Deny} {
 		if count := imported.Outcomes[outcome]; count > 0 {
 			p.line("%8d  %s", count, p.outcome(outcome))
 		}
 	}
 	if imported.UnknownTools > 0 {
-		p.line("%s named a tool that main does not have. Their arguments were not kept, so replay can say little about them.", rules.Count(imported.UnknownTools, "call"))
+		p.line("%s named a tool that main does not have. Their arguments were not kept, so replay can say little about them.", wording.Count(imported.UnknownTools, "call"))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -57,7 +58,7 @@ func loadPolicy(folder string) (*rules.Policy, error) {
 }
 
 func (c *cli) printCreated(p *printer, created app.Created) {
-	p.line("Created a repository in %s, at commit %s.", app.HomeOf(c.repo()), short(created.Commit))
+	p.line("Created a repository in %s, at commit %s.", app.HomeOf(c.repo()), wording.Short(created.Commit))
 	if created.Owner != "" {
 		p.line("You are %s, in the team %q, with the agent %q. You approve your own changes.", created.Owner, created.Team, created.Agent)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/internal/learning"
 	"github.com/scopememory/scopememory/internal/traces"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -99,7 +100,7 @@ func printLearned(p *printer, result learning.Result) {
 	for _, note := range result.Notes {
 		p.line("%s %s", p.paint(yellow, "Note:"), note)
 	}
-	sessions := rules.Count(result.Sessions, "session")
+	sessions := wording.Count(result.Sessions, "session")
 	switch branches := rules.NewSet(branches...); {
 	case len(result.Proposals) == 0:
 		p.line("Nothing to propose from %s.", sessions)
@@ -122,7 +123,7 @@ func printProposal(p *printer, placed *learning.Placed) {
 	}
 	add("Goal", plain, placed.Goals[:min(len(placed.Goals), goalsShown)])
 	if more := len(placed.Goals) - goalsShown; more > 0 {
-		add("", faint, []string{"and " + rules.Count(more, "other goal")})
+		add("", faint, []string{"and " + wording.Count(more, "other goal")})
 	}
 	for _, step := range placed.Remove {
 		add("Remove", plain, []string{recipes.DescribeStep(&step)})

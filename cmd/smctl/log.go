@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/review"
-	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupHistory, (*cli).logCommand, (*cli).blameCommand) }
@@ -32,7 +32,7 @@ func (c *cli) logCommand() *cobra.Command {
 			return c.show(result, func(p *printer) {
 				var rows [][]any
 				for _, entry := range entries {
-					rows = append(rows, []any{p.paint(yellow, short(entry.Commit)), entry.At, approvedBy(entry), entry.Subject})
+					rows = append(rows, []any{p.paint(yellow, wording.Short(entry.Commit)), entry.At, approvedBy(entry), entry.Subject})
 				}
 				p.table([]string{"COMMIT", "WHEN", "APPROVED BY", "CHANGE"}, rows)
 			})
@@ -75,7 +75,7 @@ or grant. Without a name, show the last change of every entry.`,
 			return c.show(result, func(p *printer) {
 				var rows [][]any
 				for _, a := range found {
-					rows = append(rows, []any{strings.TrimSuffix(a.Section+"/"+a.Name, "/"), p.paint(yellow, short(a.Commit)), a.At, approvedBy(a.Entry), evidenceOf(a.Entry)})
+					rows = append(rows, []any{strings.TrimSuffix(a.Section+"/"+a.Name, "/"), p.paint(yellow, wording.Short(a.Commit)), a.At, approvedBy(a.Entry), evidenceOf(a.Entry)})
 				}
 				p.table([]string{"ENTRY", "COMMIT", "WHEN", "APPROVED BY", "EVIDENCE"}, rows)
 			})
@@ -93,7 +93,7 @@ func evidenceOf(entry review.Entry) string {
 	}
 	history := "no history to replay"
 	if e.Replayed > 0 {
-		history = fmt.Sprintf("of %s, %d gained, %d lost, %d indeterminate", rules.Count(e.Replayed, "call"), e.Gained, e.Lost, e.Indeterminate)
+		history = fmt.Sprintf("of %s, %d gained, %d lost, %d indeterminate", wording.Count(e.Replayed, "call"), e.Gained, e.Lost, e.Indeterminate)
 	}
-	return fmt.Sprintf("%s; widens: %s; %s passed; %s", entry.Subject, e.Widens, rules.Count(e.TestsPassed, "test"), history)
+	return fmt.Sprintf("%s; widens: %s; %s passed; %s", entry.Subject, e.Widens, wording.Count(e.TestsPassed, "test"), history)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -47,7 +48,7 @@ func printProposed(p *printer, proposed review.Proposed) {
 		p.line("Nothing to commit: branch %s already holds this policy.", proposed.Branch)
 		return
 	}
-	p.line("Committed %s on branch %s as %s.", rules.Count(proposed.Rows, "changed row"), p.paint(bold, proposed.Branch), short(proposed.Commit))
+	p.line("Committed %s on branch %s as %s.", wording.Count(proposed.Rows, "changed row"), p.paint(bold, proposed.Branch), wording.Short(proposed.Commit))
 	if proposed.Author == "" {
 		p.line("%s the commit is unsigned, so it needs one approval more than the quorum. Pass --key to sign.", p.paint(yellow, "Note:"))
 	}
@@ -76,7 +77,9 @@ func (c *cli) exportCommand() *cobra.Command {
 				Commit string   `json:"commit"`
 				Files  []string `json:"files"`
 			}{exported.Commit, rules.Names(exported.Files)}
-			return c.show(result, func(p *printer) { p.line("Wrote commit %s to %s: %s.", short(result.Commit), args[0], result.Files) })
+			return c.show(result, func(p *printer) {
+				p.line("Wrote commit %s to %s: %s.", wording.Short(result.Commit), args[0], result.Files)
+			})
 		},
 	}
 	cmd.Flags().StringVar(&ref, "ref", "", "the branch or `commit` to export (default: main)")

@@ -8,9 +8,9 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/learning"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/review/report"
-	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupHistory, (*cli).predictCommand) }
@@ -70,7 +70,7 @@ func (c *cli) printPredicted(sessions []learning.Predicted) error {
 		}
 	}
 	if unknown != nil {
-		c.err.line("Note: %s named a tool that the policy lacks, such as %s. If that is unexpected, check --server and --ref.", rules.Count(len(unknown), "call"), unknown[0])
+		c.err.line("Note: %s named a tool that the policy lacks, such as %s. If that is unexpected, check --server and --ref.", wording.Count(len(unknown), "call"), unknown[0])
 	}
 	return c.out.failure
 }

@@ -133,6 +133,3 @@ func (p *printer) writeTrimmed(text string) {
 		p.write(strings.TrimRight(line, " \n") + "\n")
 	}
 }
-
-// short returns the first characters of a commit's hash, which the commands accept.
-func short(commit string) string { return commit[:min(len(commit), 8)] }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/review"
 )
 
@@ -96,7 +97,7 @@ func printTransferred(p *printer, done string, result app.Transferred) {
 		case move.To == "":
 			rows = append(rows, []any{move.Branch, "removed"})
 		default:
-			rows = append(rows, []any{move.Branch, "now at " + short(move.To)})
+			rows = append(rows, []any{move.Branch, "now at " + wording.Short(move.To)})
 		}
 	}
 	if result.Ledger {

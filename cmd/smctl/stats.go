@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -52,7 +53,7 @@ func printStats(p *printer, stats recipes.Stats) {
 		p.table([]string{"RECIPE", "TEAM", "SESSIONS", "AUTOMATIC", "WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT"}, rows)
 	}
 	if stats.Imported > 0 {
-		p.line("Not counted: %s.", rules.Count(stats.Imported, "imported session"))
+		p.line("Not counted: %s.", wording.Count(stats.Imported, "imported session"))
 	}
 }
 

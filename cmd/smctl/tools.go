@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/internal/wording"
 )
 
 func init() { register(groupPolicy, (*cli).toolsCommand) }
@@ -31,7 +31,7 @@ otherwise. Tools that the branch has already keep what reviewers decided.`,
 				return err
 			}
 			return perform(c, cmd, app.ImportTools, request, func(p *printer, result app.ToolsResult) {
-				p.line("Read %s of %s: %d new, %d updated, %d unchanged.", rules.Count(result.Tools, "tool"), request.Server, len(result.Added), len(result.Updated), result.Unchanged)
+				p.line("Read %s of %s: %d new, %d updated, %d unchanged.", wording.Count(result.Tools, "tool"), request.Server, len(result.Added), len(result.Updated), result.Unchanged)
 				printProposed(p, result.Proposed)
 			})
 		},

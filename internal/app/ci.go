@@ -10,6 +10,7 @@ import (
 	"github.com/scopememory/scopememory/ci"
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
@@ -60,7 +61,7 @@ func (m mirrored) Verify(ctx context.Context) (checked string, faults []string, 
 	}
 	ledger := "The ledger is not published, so no decision was checked"
 	if verified.Records > 0 {
-		ledger = fmt.Sprintf("So was the ledger, with %s, signed through record %d of %d", rules.Count(verified.Decisions, "decision"), verified.SignedThrough, verified.Records)
+		ledger = fmt.Sprintf("So was the ledger, with %s, signed through record %d of %d", wording.Count(verified.Decisions, "decision"), verified.SignedThrough, verified.Records)
 	}
-	return fmt.Sprintf("Main was checked, with %s. %s.", rules.Count(verified.Commits, "commit"), ledger), faults, nil
+	return fmt.Sprintf("Main was checked, with %s. %s.", wording.Count(verified.Commits, "commit"), ledger), faults, nil
 }

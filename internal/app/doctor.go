@@ -13,6 +13,7 @@ import (
 	"github.com/scopememory/scopememory/internal/command"
 	"github.com/scopememory/scopememory/internal/hook"
 	"github.com/scopememory/scopememory/internal/upstream"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -105,7 +106,7 @@ func (a *App) examineKeys(f *Findings, policy *rules.Policy) {
 		}
 	}
 	if quorum := policy.Governance.Quorum; signers < quorum {
-		f.Add("keys", Warning, "the quorum is %d, but only %s can sign; add public keys under each reviewer's `keys`", quorum, rules.Count(signers, "reviewer"))
+		f.Add("keys", Warning, "the quorum is %d, but only %s can sign; add public keys under each reviewer's `keys`", quorum, wording.Count(signers, "reviewer"))
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/internal/atomicfile"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -88,19 +88,9 @@ func (h Home) read(name string, value any) error {
 
 // write replaces a file durably and all at once. Only its owner can read it.
 func (h Home) write(name string, value any) error {
-	file, err := os.CreateTemp(string(h), "."+name+"-*")
+	text, err := json.Marshal(value, jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
-	err = json.MarshalWrite(file, value, jsontext.WithIndent("  "))
-	if err == nil {
-		_, err = io.WriteString(file, "\n")
-	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), h.Path(name))
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return nil
+	return atomicfile.Write(h.Path(name), append(text, '\n'), 0o600)
 }

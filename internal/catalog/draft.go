@@ -4,16 +4,15 @@ package catalog
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -43,7 +42,7 @@ func Parse(name string, data []byte) ([]Definition, error) {
 	}
 	const form = `it must be the result of tools/list: {"tools": [{"name": …}]}`
 	if err := json.Unmarshal(text, &reply); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w; %s", name, 1+bytes.Count(text[:min(offsetOf(err), len(text))], []byte("\n")), err, form)
+		return nil, fmt.Errorf("%s:%d: %w; %s", name, wording.JSONLine(text, err), err, form)
 	}
 	definitions := append(reply.Tools, reply.Result.Tools...)
 	if len(definitions) == 0 {
@@ -57,18 +56,6 @@ func Parse(name string, data []byte) ([]Definition, error) {
 		seen[definition.Name] = true
 	}
 	return definitions, nil
-}
-
-func offsetOf(err error) int {
-	var syntax *jsontext.SyntacticError
-	var semantic *json.SemanticError
-	switch {
-	case errors.As(err, &syntax):
-		return int(syntax.ByteOffset)
-	case errors.As(err, &semantic):
-		return int(semantic.ByteOffset)
-	}
-	return 0
 }
 
 // Draft returns the entry for a new tool. Without hints it gets the careful defaults.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
@@ -84,7 +84,7 @@ func (s *Service) Import(ctx context.Context, delegation rules.Delegation, recor
 		outcomes = map[rules.Outcome]int{}
 		for i := 0; err == nil && i < len(recordings); i++ {
 			goal := secrets.Redact(recordings[i].Goal)
-			delegation.Goal = strings.ToValidUTF8(goal[:min(len(goal), rules.MaxGoalBytes)], "")
+			delegation.Goal = wording.Clip(goal, rules.MaxGoalBytes)
 			err = s.importOne(tx, snapshot, &delegation, recordings[i].Calls, outcomes)
 		}
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/scopememory/scopememory/internal/broker"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -194,8 +195,7 @@ func readSettings(file string, parse func([]byte) error) error {
 		err = parse(text)
 	}
 	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
-		line := 1 + bytes.Count(text[:min(int(syntax.ByteOffset), len(text))], []byte("\n"))
-		return fmt.Errorf("%s:%d: fix the JSON: %w", file, line, syntax.Err)
+		return fmt.Errorf("%s:%d: fix the JSON: %w", file, wording.JSONLine(text, err), syntax.Err)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}

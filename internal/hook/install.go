@@ -14,6 +14,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/scopememory/scopememory/internal/atomicfile"
 	"github.com/scopememory/scopememory/internal/mcpwire"
 )
 
@@ -157,16 +158,7 @@ func replaceFile(file string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(file), ".smctl-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), file)
+	return atomicfile.Write(file, content, mode)
 }
 
 // Inspect returns the files in some folders of settings that run the hook, and what would keep it from blocking.

@@ -101,7 +101,7 @@ func resourceKinds(policy *rules.Policy) rules.Set {
 	kinds := rules.Set{}
 	for _, tool := range policy.Tools {
 		for _, template := range tool.Resources {
-			if kind, _, _ := strings.Cut(template, ":"); !kinds.Has(kind) {
+			if kind := rules.KindOf(template); !kinds.Has(kind) {
 				kinds = append(kinds, kind)
 			}
 		}

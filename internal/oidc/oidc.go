@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	gooidc "github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
+	"github.com/scopememory/scopememory/internal/safeurl"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -46,7 +46,7 @@ func New(settings Settings) (*Provider, error) {
 		return nil, nil
 	}
 	issuer, err := url.Parse(settings.Issuer)
-	if err != nil || settings.ClientID == "" || issuer.Scheme != "https" && (issuer.Scheme != "http" || !net.ParseIP(issuer.Hostname()).IsLoopback()) {
+	if err != nil || settings.ClientID == "" || !safeurl.Private(issuer) {
 		return nil, errors.New("OIDC needs both --oidc-issuer, an https URL, and --oidc-client-id")
 	}
 	return &Provider{settings: settings, client: &http.Client{Timeout: timeout}}, nil

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -52,7 +53,7 @@ func (in *reader) prompt(text string) error {
 		return err
 	}
 	text = secrets.Redact(text)
-	in.turn.Goal = strings.ToValidUTF8(text[:min(len(text), rules.MaxGoalBytes)], "")
+	in.turn.Goal = wording.Clip(text, rules.MaxGoalBytes)
 	in.turn.Line, in.turn.positions = in.line, map[string]int{}
 	if in.turn.transcript != "" {
 		in.turn.ID = fmt.Sprintf("%s:%d", in.turn.transcript, in.line)

@@ -7,7 +7,6 @@
 package upstream
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/internal/catalog"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -87,12 +87,12 @@ func Parse(name string, text []byte, lookup func(string) (string, bool)) (Config
 
 // describe places a decoding error, without quoting a value that may be a secret.
 func describe(name string, text []byte, err error) error {
-	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
+	line := wording.JSONLine(text, err)
 	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
-		return fmt.Errorf("%s:%d: fix the JSON: %w", name, line(syntax.ByteOffset), syntax.Err)
+		return fmt.Errorf("%s:%d: fix the JSON: %w", name, line, syntax.Err)
 	}
 	if wrong, is := errors.AsType[*json.SemanticError](err); is {
-		return fmt.Errorf("%s:%d: %q has the wrong type; args is a list of strings, and env and headers are objects of strings", name, line(wrong.ByteOffset), wrong.JSONPointer)
+		return fmt.Errorf("%s:%d: %q has the wrong type; args is a list of strings, and env and headers are objects of strings", name, line, wrong.JSONPointer)
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }

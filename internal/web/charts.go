@@ -10,6 +10,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/learning"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
@@ -99,8 +100,8 @@ func chartsOf(ctx context.Context, store *dolt.Store, policy *rules.Policy, team
 	automatic := measure{func(f *recipes.Figures) float64 { return share(f.Automatic, f.Calls) }, percent}
 	unused := measure{func(f *recipes.Figures) float64 { return share(f.AccessUnused, f.Access) }, percent}
 	view.Charts = []chart{
-		waits.chart(&stats, lastDay, "Waits", "warn", "is the median of "+rules.Count(total.Waits, "wait")+" for a person; 95% took at most "+seconds(total.WaitP95)),
-		automatic.chart(&stats, lastDay, "Automatic approvals", "good", "of the "+rules.Count(total.Calls, "call")+" that ran needed no person"),
+		waits.chart(&stats, lastDay, "Waits", "warn", "is the median of "+wording.Count(total.Waits, "wait")+" for a person; 95% took at most "+seconds(total.WaitP95)),
+		automatic.chart(&stats, lastDay, "Automatic approvals", "good", "of the "+wording.Count(total.Calls, "call")+" that ran needed no person"),
 		{"Denials", whole(denials.all), "denied in all", "bad", dayColumns(denials.byDay, lastDay, whole), "tool", ranked(denials.byTool, whole)},
 		unused.chart(&stats, lastDay, "Unused access", "info", fmt.Sprintf("of %d automatic steps and approved grants were never used", total.Access)),
 	}

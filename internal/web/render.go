@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
@@ -127,9 +128,9 @@ func (f frame) Fault() error { return f.app.Gate.Main.Fault() }
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"count": rules.Count, "meaning": proofs.Meaning, "root": rules.RootOf, "segment": url.PathEscape,
+		"count": wording.Count, "meaning": proofs.Meaning, "root": rules.RootOf, "segment": url.PathEscape,
 		"list":      func(items []string) string { return strings.Join(items, ", ") },
-		"short":     func(commit string) string { return fmt.Sprintf("%.8s", commit) },
+		"short":     wording.Short,
 		"clock":     func(t rules.Time) string { return t.Std().Format("2 Jan 15:04:05 UTC") },
 		"clip":      clip,
 		"tone":      tone,

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/safeurl"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -43,7 +43,7 @@ type announcer struct {
 // Listen starts to collect new requests. The function that it returns announces them until its context ends.
 func Listen(a *app.App, address string) (func(context.Context), error) {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && (parsed.Scheme != "http" || !net.ParseIP(parsed.Hostname()).IsLoopback()) {
+	if err != nil || parsed.Host == "" || !safeurl.Private(parsed) {
 		return nil, fmt.Errorf("%s must be an https URL, such as that of a Slack incoming webhook", Variable)
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

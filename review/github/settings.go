@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"regexp"
 	"time"
 
+	"github.com/scopememory/scopememory/internal/safeurl"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -59,10 +59,8 @@ func (s *Settings) poll() time.Duration { return time.Duration(cmp.Or(s.Poll, De
 // checkPrivate refuses an address to which a token cannot safely be sent.
 func checkPrivate(address string) error {
 	u, err := url.Parse(address)
-	if err == nil && u.Host != "" && u.User == nil {
-		if u.Scheme == "https" || u.Scheme == "http" && net.ParseIP(u.Hostname()).IsLoopback() {
-			return nil
-		}
+	if err == nil && u.Host != "" && u.User == nil && safeurl.Private(u) {
+		return nil
 	}
 	return errors.New("GitHub's address must look like https://github.example.com, with no password in it")
 }

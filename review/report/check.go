@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
-	"github.com/scopememory/scopememory/rules"
 )
 
 // Check is what was found about a proposal, once merged with main. Tests, Diff
@@ -54,10 +54,10 @@ func ParseFailOn(names []string) ([]FailOn, error) {
 func (c *Check) Failures() []string {
 	var failures []string
 	if len(c.Problems) > 0 {
-		failures = append(failures, rules.Count(len(c.Problems), "problem"))
+		failures = append(failures, wording.Count(len(c.Problems), "problem"))
 	}
 	if c.Tests != nil && c.Tests.Failed > 0 {
-		failures = append(failures, rules.Count(c.Tests.Failed, "failed test"))
+		failures = append(failures, wording.Count(c.Tests.Failed, "failed test"))
 	}
 	for _, failure := range []string{c.wideningFailure(), c.shiftFailure(FailOnGained), c.shiftFailure(FailOnLost)} {
 		if failure != "" {
@@ -87,9 +87,9 @@ func (c *Check) shiftFailure(finding FailOn) string {
 	}
 	switch {
 	case calls > 0:
-		return fmt.Sprint(rules.Count(calls, "call"), " ", finding)
+		return fmt.Sprint(wording.Count(calls, "call"), " ", finding)
 	case c.Replay.Indeterminate > 0:
-		return fmt.Sprint(rules.Count(c.Replay.Indeterminate, "indeterminate call"), " may be ", finding)
+		return fmt.Sprint(wording.Count(c.Replay.Indeterminate, "indeterminate call"), " may be ", finding)
 	}
 	return ""
 }

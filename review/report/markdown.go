@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sort"
 	"strings"
+
+	"github.com/scopememory/scopememory/internal/wording"
 )
 
 // maxMarkdownRows bounds one list, however much room there is: nobody reads more in a pull request.
@@ -19,7 +21,7 @@ func Markdown(c *Check, limit int) string {
 	sections := c.Sections()
 	render := func(rows int) string {
 		var out strings.Builder
-		fmt.Fprintf(&out, "## Check %s\n\nBranch %s at %s, merged with main at %s.\n", c.Verdict(), Code(c.Branch), Code(short(c.Head)), Code(short(c.Base)))
+		fmt.Fprintf(&out, "## Check %s\n\nBranch %s at %s, merged with main at %s.\n", c.Verdict(), Code(c.Branch), Code(wording.Short(c.Head)), Code(wording.Short(c.Base)))
 		for _, section := range sections {
 			fmt.Fprintf(&out, "\n### %s: %s\n", section.Title, section.Summary)
 			if len(section.Notes) > 0 {
@@ -61,5 +63,3 @@ func writeMarkdownList(out *strings.Builder, list List) {
 		fmt.Fprintf(out, "\n%d more not shown.\n", list.Omitted)
 	}
 }
-
-func short(commit string) string { return commit[:min(len(commit), 8)] }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -57,7 +58,7 @@ func (c *Check) Sections() []Section {
 	}
 	sections := []Section{section("Validation", "the merged policy is valid"), section("Tests", notRun), section("Access", notRun), section("Replay", notRun)}
 	if len(c.Problems) > 0 {
-		sections[0] = section("Validation", rules.Count(len(c.Problems), "problem"), sentences("", c.Problems))
+		sections[0] = section("Validation", wording.Count(len(c.Problems), "problem"), sentences("", c.Problems))
 	}
 	if c.Tests != nil {
 		sections[1] = testsSection(c.Tests)
@@ -103,7 +104,7 @@ func accessSection(diff *replay.DiffReport) Section {
 	for _, example := range diff.Examples {
 		examples = append(examples, example.Text)
 	}
-	return section("Access", fmt.Sprintf("%s; widens access: %s", rules.Count(len(diff.Changes), "change"), diff.Widens),
+	return section("Access", fmt.Sprintf("%s; widens access: %s", wording.Count(len(diff.Changes), "change"), diff.Widens),
 		sentences("Who may approve", approvers), sentences("Changes", changes), sentences("New access, for example", examples), sentences("Not settled", diff.Doubts))
 }
 
@@ -155,8 +156,5 @@ func brief(outcome rules.Outcome, reasons ...string) string {
 }
 
 func firstOf(resources []string) string {
-	if len(resources) > 1 {
-		return fmt.Sprintf("%s and %d more", resources[0], len(resources)-1)
-	}
-	return cmp.Or(strings.Join(resources, ""), "-")
+	return cmp.Or(wording.AndMore(resources[:min(len(resources), 1)], len(resources)), "-")
 }

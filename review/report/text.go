@@ -5,6 +5,8 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/scopememory/scopememory/internal/wording"
 )
 
 // Text renders reports for people at a terminal, or for a log.
@@ -18,7 +20,7 @@ type Text struct {
 
 // Check writes a whole check, with its verdict last.
 func (t Text) Check(c *Check) {
-	fmt.Fprintf(t.Out, "Branch %s at %s, merged with main at %s\n\n", Line(c.Branch), short(c.Head), short(c.Base))
+	fmt.Fprintf(t.Out, "Branch %s at %s, merged with main at %s\n\n", Line(c.Branch), wording.Short(c.Head), wording.Short(c.Base))
 	for _, section := range c.Sections() {
 		t.Section(section)
 		fmt.Fprintln(t.Out)

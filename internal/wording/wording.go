@@ -1,0 +1,48 @@
+// Package wording phrases the counts, lists and places that messages share. It escapes nothing.
+package wording
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Count returns a number with a noun that takes an s.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// AndMore lists the first items of a total, and counts the rest.
+func AndMore(first []string, total int) string {
+	if total > len(first) {
+		return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), total-len(first))
+	}
+	return strings.Join(first, ", ")
+}
+
+// Clip returns at most limit bytes of a text, less any that are not UTF-8. Ledger records hold its result.
+func Clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
+// Short returns the first characters of a commit's hash, which the commands accept.
+func Short(commit string) string { return commit[:min(len(commit), 8)] }
+
+// JSONLine returns the line of a text at which decoding it failed, or 1 if the error does not say.
+func JSONLine(text []byte, err error) int {
+	var offset int64
+	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
+		offset = syntax.ByteOffset
+	} else if semantic, is := errors.AsType[*json.SemanticError](err); is {
+		offset = semantic.ByteOffset
+	}
+	return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n"))
+}
