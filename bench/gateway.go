@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -99,21 +98,17 @@ func benchRevision(ctx context.Context, repo repository, revision string, calls 
 	}
 	rows := []row{{
 		Work: fmt.Sprintf("Gateway, %d clients, %s", manyClients, revision), PeerName: "SDK proxy", AtLeast: 1.75,
-		Ours: amount(middle(ours.rates), "calls/s"), Peer: amount(middle(sdk.rates), "calls/s"),
-		Note: fmt.Sprintf("a proxy that only copies bytes makes %.0f calls/s", middle(copying.rates)),
+		Ours: amount(median(ours.rates), "calls/s"), Peer: amount(median(sdk.rates), "calls/s"),
+		Note: fmt.Sprintf("a proxy that only copies bytes makes %.0f calls/s", median(copying.rates)),
 	}, {
 		Work: "Gateway, one client, " + revision, PeerName: "SDK proxy", AtMost: 1.25,
-		Ours: took(middle(ours.latencies)), Peer: took(middle(sdk.latencies)),
-		Note: "a proxy that only copies bytes takes " + took(middle(copying.latencies)).text,
+		Ours: took(median(ours.latencies)), Peer: took(median(sdk.latencies)),
+		Note: "a proxy that only copies bytes takes " + took(median(copying.latencies)).text,
 	}}
 	if revision != mcpwire.Stateless { // the targets are for the revision that the SDK chooses
 		rows[0].AtLeast, rows[1].AtMost = 0, 0
 	}
 	return rows, nil
-}
-
-func middle[T float64 | time.Duration](values []T) T {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
 // startGateway runs `smctl serve`, and delegates a session for each client.

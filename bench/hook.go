@@ -121,6 +121,4 @@ func (c *hookCase) run(ctx context.Context, dir string, environ []string) error 
 	return nil
 }
 
-func (c *hookCase) median() figure {
-	return took(slices.Sorted(slices.Values(c.times))[len(c.times)/2])
-}
+func (c *hookCase) median() figure { return took(median(c.times)) }

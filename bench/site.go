@@ -81,13 +81,6 @@ func withMemory(p *rules.Policy) *rules.Policy {
 	return p
 }
 
-func median(times []time.Duration) time.Duration {
-	if len(times) == 0 {
-		return 0
-	}
-	return slices.Sorted(slices.Values(times))[len(times)/2]
-}
-
 func (s *site) stop() error {
 	if s.daemon == nil {
 		return nil

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 	"time"
 )
@@ -21,6 +22,14 @@ type row struct {
 type figure struct {
 	value float64
 	text  string
+}
+
+// median returns the middle value, or 0 if there are none.
+func median[T float64 | time.Duration](values []T) T {
+	if len(values) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
 // took is the figure of a length of time.

@@ -47,9 +47,7 @@ func (l *learner) maintain(name string, team []*Run) {
 }
 
 func indexOfStep(steps []rules.Step, step *rules.Step) int {
-	return slices.IndexFunc(steps, func(other rules.Step) bool {
-		return other.Tool == step.Tool && other.Approval == step.Approval && other.NamedInGoal == step.NamedInGoal && slices.Equal(other.Resources, step.Resources)
-	})
+	return slices.IndexFunc(steps, func(other rules.Step) bool { return rules.SameBudget(other, *step) })
 }
 
 // shrink removes a step that no session used, or lowers a budget of which none used half.

@@ -69,7 +69,7 @@ func newCoverage(d *delta, everything bool) *coverage {
 		}
 		old := d.base.Policy.Recipes[name].Steps
 		for i, step := range recipe.Steps {
-			if everything || !slices.ContainsFunc(old, func(s rules.Step) bool { return sameStep(s, step) }) {
+			if everything || !slices.ContainsFunc(old, func(s rules.Step) bool { return rules.SameStep(s, step) }) {
 				c.steps[name] = append(c.steps[name], i)
 			}
 		}

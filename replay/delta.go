@@ -93,12 +93,7 @@ func clausesMissing(clauses, from []datalog.Rule) []bool {
 
 func sameRecipe(a, b rules.Recipe) bool {
 	return a.Team == b.Team && a.Deprecated == b.Deprecated && a.Expires == b.Expires &&
-		slices.Equal(a.Goals, b.Goals) && slices.Equal(a.Credentials, b.Credentials) && slices.EqualFunc(a.Steps, b.Steps, sameStep)
-}
-
-func sameStep(a, b rules.Step) bool {
-	return a.Tool == b.Tool && a.NamedInGoal == b.NamedInGoal && a.Approval == b.Approval &&
-		a.TTL == b.TTL && a.Calls == b.Calls && slices.Equal(a.Resources, b.Resources)
+		slices.Equal(a.Goals, b.Goals) && slices.Equal(a.Credentials, b.Credentials) && slices.EqualFunc(a.Steps, b.Steps, rules.SameStep)
 }
 
 func (d *delta) findTouchedTools() {

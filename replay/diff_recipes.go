@@ -9,11 +9,6 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// sameBudget reports whether two steps have the same [rules.Step.Key].
-func sameBudget(a, b rules.Step) bool {
-	return a.Tool == b.Tool && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal && slices.Equal(a.Resources, b.Resources)
-}
-
 func sameDescribedRecipe(a, b rules.Recipe) bool {
 	return a.Description == b.Description && sameRecipe(a, b)
 }
@@ -67,7 +62,7 @@ func (e *entryDiff) goals(was, is rules.Recipe) {
 // steps pairs each step with the one that has its budget, or else with another for its tool.
 func (e *entryDiff) steps(was, is []rules.Step, team string) {
 	left, earlier := slices.Clone(was), make([]*rules.Step, len(is))
-	for _, pairs := range []func(a, b rules.Step) bool{sameBudget, func(a, b rules.Step) bool { return a.Tool == b.Tool }} {
+	for _, pairs := range []func(a, b rules.Step) bool{rules.SameBudget, func(a, b rules.Step) bool { return a.Tool == b.Tool }} {
 		for i, step := range is {
 			if at := slices.IndexFunc(left, func(other rules.Step) bool { return pairs(step, other) }); at >= 0 && earlier[i] == nil {
 				earlier[i] = new(left[at])
@@ -97,10 +92,10 @@ func (e *entryDiff) steps(was, is []rules.Step, team string) {
 func (e *entryDiff) stepOrder(was, is []rules.Step, team string, otherwiseSame bool) {
 	common := func(steps, others []rules.Step) []rules.Step {
 		return slices.DeleteFunc(slices.Clone(steps), func(step rules.Step) bool {
-			return !slices.ContainsFunc(others, func(other rules.Step) bool { return sameBudget(step, other) })
+			return !slices.ContainsFunc(others, func(other rules.Step) bool { return rules.SameBudget(step, other) })
 		})
 	}
-	if otherwiseSame && !slices.EqualFunc(was, is, sameBudget) || !slices.EqualFunc(common(was, is), common(is, was), sameBudget) {
+	if otherwiseSame && !slices.EqualFunc(was, is, rules.SameBudget) || !slices.EqualFunc(common(was, is), common(is, was), rules.SameBudget) {
 		e.say(Neutral, e.name, "has its steps in another order").follow(lead{recipe: e.name, team: team, loosens: true})
 	}
 }

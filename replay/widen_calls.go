@@ -78,7 +78,7 @@ func (s *search) fillers(p *probe, template *rules.Template) (fillers []sample.N
 	for _, sc := range []*scene{{binding: p.binding, toolView: &only, steps: p.steps}, {toolView: &only}} {
 		for list := range s.regionLists(sc, nil) {
 			for id := range s.regionIDs(list) {
-				if names, made := sample.Split(template, s.spelling(id)); made && hasAll(s.is.Users[p.user].Teams, s.after.Locate(id).Teams) {
+				if names, made := sample.Split(template, s.spelling(id)); made && s.is.Users[p.user].Teams.HasAll(s.after.Locate(id).Teams) {
 					if fillers = append(fillers, names); len(fillers) == maxNamings {
 						return fillers
 					}

@@ -93,10 +93,6 @@ func (c *checker) teamsFor(l *lead) []string {
 	return slices.Concat([]string{l.firstTeam}, without(teams, rules.Set{l.firstTeam}))
 }
 
-func hasAll(set, items rules.Set) bool {
-	return !slices.ContainsFunc(items, func(item string) bool { return !set.Has(item) })
-}
-
 // userClass is what the built-in rules see of a user who makes one call.
 type userClass struct{ inTeam, inOwners, capable bool }
 
@@ -104,7 +100,7 @@ func (u userClass) mayCall() bool { return u.inTeam && u.inOwners && u.capable }
 
 func classOfUser(p *rules.Policy, name, team, tool string, owners rules.Set) userClass {
 	user, capability := p.Users[name], p.Tools[tool].Capability
-	return userClass{!user.Disabled && user.Teams.Has(team), hasAll(user.Teams, owners), capability == "" || user.Capabilities.Has(capability)}
+	return userClass{!user.Disabled && user.Teams.Has(team), user.Teams.HasAll(owners), capability == "" || user.Capabilities.Has(capability)}
 }
 
 // usersFor returns a user of each class that may now make a call. wasOwners and owners own its resources.

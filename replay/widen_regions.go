@@ -32,14 +32,6 @@ type regionList struct {
 	done, partial bool
 }
 
-func foldAll(p *rules.Policy, patterns []string) []string {
-	folded := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		folded[i] = p.Fold(pattern)
-	}
-	return folded
-}
-
 func namedByAll(patterns []string, id string) bool {
 	return !slices.ContainsFunc(patterns, func(pattern string) bool { return !rules.MatchGlob(pattern, id) })
 }
@@ -87,7 +79,7 @@ func (c *checker) entriesNear(pattern string) (ids, globs []string) {
 		return c.after.EntriesNear(pattern)
 	}
 	ids, globs = c.before.EntriesNear(pattern)
-	for _, entry := range foldAll(c.is, c.newEntries) {
+	for _, entry := range c.is.FoldAll(c.newEntries) {
 		if rules.IsGlob(entry) {
 			globs = append(globs, entry)
 		} else if rules.MatchGlob(pattern, entry) {
@@ -170,7 +162,7 @@ func (c *checker) classOfID(list *regionList, id string) string {
 func (c *checker) stepPatterns(sc *scene) rules.Set {
 	var patterns []string
 	for _, step := range slices.Concat(sc.wasSteps, sc.steps) {
-		patterns = append(patterns, foldAll(c.is, step.Resources)...)
+		patterns = append(patterns, c.is.FoldAll(step.Resources)...)
 	}
 	return rules.NewSet(patterns...)
 }
@@ -180,7 +172,7 @@ func (c *checker) stepPatterns(sc *scene) rules.Set {
 func (c *checker) regionLists(sc *scene, patterns []string) iter.Seq[*regionList] {
 	steps := c.stepPatterns(sc)
 	var limits [][]string
-	for _, pattern := range either(len(patterns) == 0, []string{""}, foldAll(c.is, patterns)) {
+	for _, pattern := range either(len(patterns) == 0, []string{""}, c.is.FoldAll(patterns)) {
 		outer := either(pattern == "", nil, []string{pattern})
 		if steps.Has(pattern) || sc.wasRecipe+sc.recipe == "" || sc.readsRecipe {
 			limits = append(limits, outer)

@@ -22,13 +22,13 @@ func (s *search) compareSteps(l *lead, sc *scene) {
 	// An edited step takes over the uses of those that are gone, and so may take over their calls.
 	spare := slices.Clone(sc.wasSteps)
 	for i := range spare {
-		if slices.ContainsFunc(sc.steps, func(step rules.Step) bool { return sameBudget(step, spare[i]) }) {
+		if slices.ContainsFunc(sc.steps, func(step rules.Step) bool { return rules.SameBudget(step, spare[i]) }) {
 			spare[i].Calls = 0
 		}
 	}
 	for i := range sc.steps {
 		step := &sc.steps[i]
-		if at := slices.IndexFunc(sc.wasSteps, func(was rules.Step) bool { return sameBudget(was, *step) }); at >= 0 &&
+		if at := slices.IndexFunc(sc.wasSteps, func(was rules.Step) bool { return rules.SameBudget(was, *step) }); at >= 0 &&
 			step.Calls <= sc.wasSteps[at].Calls && step.TTL <= sc.wasSteps[at].TTL {
 			continue
 		}

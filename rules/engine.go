@@ -130,15 +130,24 @@ func (s *Step) Key() string {
 	return hex.EncodeToString(sum[:5])
 }
 
+// SameBudget reports whether two steps have the same [Step.Key], without hashing.
+func SameBudget(a, b Step) bool {
+	return a.Tool == b.Tool && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal && slices.Equal(a.Resources, b.Resources)
+}
+
+// SameStep reports whether two steps have the same budget and the same limits.
+func SameStep(a, b Step) bool { return SameBudget(a, b) && a.TTL == b.TTL && a.Calls == b.Calls }
+
 func compileRecipe(p *Policy, recipe Recipe) *compiledRecipe {
 	compiled := &compiledRecipe{Recipe: recipe, steps: map[string][]compiledStep{}}
 	for _, step := range recipe.Steps {
-		compiled.steps[step.Tool] = append(compiled.steps[step.Tool], compiledStep{step, step.Key(), p.foldAll(step.Resources)})
+		compiled.steps[step.Tool] = append(compiled.steps[step.Tool], compiledStep{step, step.Key(), p.FoldAll(step.Resources)})
 	}
 	return compiled
 }
 
-func (p *Policy) foldAll(patterns []string) []string {
+// FoldAll returns each of some ids or patterns as [Policy.Fold] does.
+func (p *Policy) FoldAll(patterns []string) []string {
 	folded := make([]string, len(patterns))
 	for i, pattern := range patterns {
 		folded[i] = p.Fold(pattern)

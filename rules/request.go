@@ -162,7 +162,7 @@ func (e *Engine) grantNames(grant *Grant, session *Session, call *Call, targets 
 	if grant.Tool != call.Tool || grant.Exact() && grant.Arguments != call.Digest {
 		return false
 	}
-	patterns := e.Policy.foldAll(grant.Resources)
+	patterns := e.Policy.FoldAll(grant.Resources)
 	return !slices.ContainsFunc(targets, func(target Target) bool {
 		return !names(patterns, grant.NamedInGoal, session.Goal, target.ID)
 	})
@@ -258,7 +258,7 @@ func (e *Engine) AskAhead(tree *Tree, session *Session, step *Step, now Time) (G
 	own := e.Policy.Users[session.User].Teams
 	for _, pattern := range step.Resources {
 		// A glob is located as if it were an id, which finds the entry that holds all of it.
-		if target := e.Locate(pattern); !slices.ContainsFunc(target.Teams, func(team string) bool { return !own.Has(team) }) {
+		if target := e.Locate(pattern); own.HasAll(target.Teams) {
 			grant.Resources, targets = append(grant.Resources, pattern), append(targets, target)
 		}
 	}

@@ -13,7 +13,7 @@ func (e *Engine) Resources(call *Call) (ids Set, whole bool) {
 
 // StepNames reports whether a step names a folded resource id, in a session with the goal.
 func (p *Policy) StepNames(step *Step, goal, id string) bool {
-	return names(p.foldAll(step.Resources), step.NamedInGoal, goal, id)
+	return names(p.FoldAll(step.Resources), step.NamedInGoal, goal, id)
 }
 
 // CheckTeam returns an error, with the likely fix, if the policy has no such team.

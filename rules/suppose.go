@@ -12,7 +12,7 @@ import (
 func (e *Engine) DecideOn(tree *Tree, session *Session, call *Call, ids []string, now Time) Decision {
 	s, _ := situations.Get().(*situation)
 	s.engine, s.tree, s.session, s.call, s.now = e, tree, session, call, now
-	s.supposed = e.Policy.foldAll(ids)
+	s.supposed = e.Policy.FoldAll(ids)
 	s.gather()
 	decision := s.conclude(e.program.Solve(&s.facts))
 	s.supposed = nil

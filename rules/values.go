@@ -23,6 +23,11 @@ func NewSet(items ...string) Set {
 // Has reports whether the item is in the set.
 func (s Set) Has(item string) bool { return slices.Contains(s, item) }
 
+// HasAll reports whether the set holds every item of another.
+func (s Set) HasAll(items Set) bool {
+	return !slices.ContainsFunc(items, func(item string) bool { return !s.Has(item) })
+}
+
 // Time is an instant, in milliseconds since 1970: the precision at which it is recorded.
 type Time int64
 

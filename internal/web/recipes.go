@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"reflect"
 	"slices"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -98,9 +97,7 @@ func (h recipeHistory) Blame(step rules.Step) *revision {
 }
 
 func hasStep(steps []rules.Step, step rules.Step) bool {
-	return slices.ContainsFunc(steps, func(other rules.Step) bool {
-		return other.Tool == step.Tool && reflect.DeepEqual(other, step)
-	})
+	return slices.ContainsFunc(steps, func(other rules.Step) bool { return rules.SameStep(other, step) })
 }
 
 func stepsNotIn(others, steps []rules.Step) []rules.Step {
