@@ -139,7 +139,11 @@ func TestEveryInterfaceDecidesAlike(t *testing.T) {
 // follow takes a policy test's steps in a new session, and returns each decision with its reasons.
 func (w *world) follow(test rules.Test, call func(token string, step rules.TestStep) document) (answers []string) {
 	s := test.Session
-	started := w.ok(s.User, "delegate", "--agent", s.Agent, "--team", s.Team, "--goal", cmp.Or(s.Goal, "Zzz"), "--recipe", s.Recipe, "--scope", strings.Join(s.Scopes, ","))
+	args := []string{"delegate", "--agent", s.Agent, "--team", s.Team, "--goal", cmp.Or(s.Goal, "Zzz"), "--recipe", s.Recipe}
+	for _, scope := range s.Scopes {
+		args = append(args, "--scope", scope)
+	}
+	started := w.ok(s.User, args...)
 	waitingOn := ""
 	for _, step := range test.Steps {
 		switch {
