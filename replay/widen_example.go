@@ -90,8 +90,11 @@ func (e *Example) describe(was, is supposition) string {
 	if e.ToGrant != (GrantLimits{}) {
 		return fmt.Sprintf("%s: its grant was for %s, and is now for %s", &text, e.FromGrant, e.ToGrant)
 	}
-	reasons := either(was.Fault == nil, listed(e.FromReasons), "invalid_arguments")
-	return fmt.Sprintf("%s: it %s (%s), and now %s", &text, either(e.From == rules.Escalate, "waited for approval", "was refused"), reasons,
+	reasons := " (" + either(was.Fault == nil, listed(e.FromReasons), "invalid_arguments") + ")"
+	if e.Root != "" { // policy does not know the real session's recipe, so the stand-in's reasons may not be its own
+		reasons = ""
+	}
+	return fmt.Sprintf("%s: it %s%s, and now %s", &text, either(e.From == rules.Escalate, "waited for approval", "was refused"), reasons,
 		either(is.Outcome.Runs(), "runs", "can be approved"))
 }
 

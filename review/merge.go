@@ -8,6 +8,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/rules"
@@ -140,7 +141,7 @@ func (g *Gate) promote(ctx context.Context, main *rules.Snapshot, candidate *dol
 
 func (c *Check) subject() string {
 	if c.Kind == KindRequest {
-		return fmt.Sprintf("Merge %s: %d grant(s) for %s, acting for %s", c.Branch, len(c.Grants), c.Session.Agent(), c.Session.User)
+		return fmt.Sprintf("Merge %s: %s for %s, acting for %s", c.Branch, wording.Count(len(c.Grants), "grant"), c.Session.Agent(), c.Session.User)
 	}
 	first, _, _ := strings.Cut(strings.Join(c.Messages, "\n"), "\n")
 	return strings.TrimSuffix(fmt.Sprintf("Merge %s: %.200s", c.Branch, first), ": ")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -87,7 +88,7 @@ func (g *Gate) syncRequestBranch(ctx context.Context, branch string) error {
 		return nil
 	}
 	changes := dolt.GrantChanges(nil, fresh)
-	message := fmt.Sprintf("Request %d grant(s) for %s, acting for %s", len(fresh), session.Agent(), session.User)
+	message := fmt.Sprintf("Request %s for %s, acting for %s", wording.Count(len(fresh), "grant"), session.Agent(), session.User)
 	note, err := signedNote(message, g.Keys.Daemon(), base.Policy, authorStatement(g.Main.Trust, base.Commit, changes))
 	if err != nil {
 		return err
@@ -257,7 +258,7 @@ func (g *Gate) Prune(ctx context.Context) error {
 		}
 		changes := dolt.GrantChanges(lapsed, nil)
 		merge := &Merge{Kind: KindPrune, Parent: main.Commit, Rows: changes.Digest(), At: at}
-		message, err := merge.sealed(fmt.Sprintf("Prune %d lapsed grant(s)", len(lapsed)), g.Main.Trust, g.Keys)
+		message, err := merge.sealed("Prune "+wording.Count(len(lapsed), "lapsed grant"), g.Main.Trust, g.Keys)
 		if err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func NextStep(d *Decision) string {
 	case d.Outcome == rules.Repair:
 		return "Fix that argument and call the tool again. Nothing was spent."
 	case d.Outcome == rules.Escalate && d.Request != "":
-		return fmt.Sprintf(`A person has been asked, in request %[1]s. Call auth.wait_for_approval with {"request": %[1]q}, or do other work meanwhile. `+
+		return fmt.Sprintf(`A person has been asked, in request %[1]s. Call auth.wait_for_approval with {"request": %[1]q} if you have that tool, or do other work meanwhile. `+
 			"Once it is approved, repeat this call with the same arguments. %[2]s", d.Request, WhoApproves(d.Request))
 	case d.Outcome == rules.Escalate:
 		return "No request could be opened for it. Wait for an answer to the open ones with auth.wait_for_approval, then repeat this call."
