@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -148,4 +149,28 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	restored.ok("reviewer", "merge", "open")
 	restored.serve()
 	restored.authorize(token, "linear.create_issue", newIssue, rules.Deny)
+}
+
+func TestOneSessionCannotHoldEveryConnection(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.serve()
+	session, token := w.delegate()
+	_, plan := w.api(token, "POST /v1/preflight", "{}")
+	statuses := make(chan int)
+	for range grants.MaxCallsAtOnce + 1 {
+		go func() {
+			status, _, _ := send(t.Context(), http.MethodGet, w.server.URL+"/v1/requests/"+plan.get("request.id")+"?wait=2m", token, "")
+			statuses <- status
+		}()
+	}
+	if status := <-statuses; status != http.StatusTooManyRequests {
+		t.Errorf("one wait past the limit: status %d", status)
+	}
+	_, other := w.delegate()
+	w.authorize(other, "linear.search_issues", searchSales, rules.AutoApprove)
+	w.ok("sales-rep", "revoke", session)
+	for range grants.MaxCallsAtOnce {
+		<-statuses
+	}
 }

@@ -168,6 +168,10 @@ func (c *Scene) requestFor(grants []rules.Grant, origin rules.Origin) (rules.Req
 func (s *Service) Wait(ctx context.Context, sessionID, requestID string, patience time.Duration) (rules.Request, error) {
 	changed := make(chan struct{}, 1)
 	root := rules.RootOf(sessionID)
+	defer s.crowd.leave(root)
+	if !s.crowd.enter(root) { // each wait holds one of the daemon's connections
+		return rules.Request{}, ErrFlood
+	}
 	defer s.Ledger.Listen(func(record *proofs.Record) {
 		if record.Subject == root && (record.Answer != nil || record.Change != nil) {
 			select {
@@ -178,7 +182,7 @@ func (s *Service) Wait(ctx context.Context, sessionID, requestID string, patienc
 	})()
 	for deadline := time.Now().Add(patience); ; {
 		var request rules.Request
-		err := s.update(ctx, sessionID, func(_ *ledger.Tx, scene *Scene) error {
+		err := s.updateAnyway(ctx, sessionID, func(_ *ledger.Tx, scene *Scene) error {
 			found := scene.State.Request(requestID)
 			if found == nil {
 				return fmt.Errorf("request %.64q of this session: %w", requestID, dolt.ErrNotFound)

@@ -99,7 +99,7 @@ func (s *Service) update(ctx context.Context, sessionID string, run func(*ledger
 	return s.updateAnyway(ctx, sessionID, run)
 }
 
-// updateAnyway is update for what a flooding session must not be able to put off, such as its revocation.
+// updateAnyway is update for what is counted already, or what a flooding session must not put off, such as its revocation.
 func (s *Service) updateAnyway(ctx context.Context, sessionID string, run func(*ledger.Tx, *Scene) error) error {
 	return s.caughtUp(ctx, func() error {
 		return s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
