@@ -9,6 +9,9 @@ const pagesPerPurge = 4
 // scan would otherwise fill all its 256 MB with rows that nobody reads again.
 func (s *Store) scanned(pages int) {
 	if !s.shared && pages%pagesPerPurge == 0 {
-		tree.NewNodeStore(nil).PurgeCaches() // all node stores share one cache
+		purgePages()
 	}
 }
+
+// purgePages empties embedded Dolt's page cache, which all its databases share.
+func purgePages() { tree.NewNodeStore(nil).PurgeCaches() }

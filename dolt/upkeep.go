@@ -101,6 +101,8 @@ func (s *Store) collect(ctx context.Context, database string) error {
 			return err
 		}
 	}
+	// The cache would keep the collected pages, and each pins a larger buffer than it is charged for.
+	defer purgePages()
 	return q.exec("CALL DOLT_GC()")
 }
 

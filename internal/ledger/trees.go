@@ -95,7 +95,7 @@ func (w *Writer) upToDurable(records []*proofs.Record) []*proofs.Record {
 }
 
 // generationSize is how many trees are used before the least recently used ones are dropped.
-const generationSize = 20_000
+const generationSize = 10_000
 
 // treeCache keeps the trees that were used in this generation or the last.
 type treeCache struct {
