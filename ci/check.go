@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/internal/wording"
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
@@ -179,7 +179,7 @@ func (f *finding) errors(edit *github.Edit) rules.Problems {
 
 // warnings returns the lines that give new access.
 func (f *finding) warnings(edit *github.Edit) (problems rules.Problems) {
-	if f.report == nil || f.report.Diff == nil || f.report.Diff.Widens == replay.WidensNo {
+	if f.report == nil || f.report.Diff == nil || f.report.Diff.Widens == widening.No {
 		return nil
 	}
 	for _, example := range f.report.Diff.Examples {

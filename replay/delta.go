@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/datalog"
 )
@@ -30,22 +31,22 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	old, next := base.Policy, candidate.Policy
 	d := &delta{
 		base: base, candidate: candidate, recipeTeams: map[string]bool{}, credentialTeams: map[string]bool{},
-		removedRules: clausesMissing(base.Rules(), candidate.Rules()), addedRules: clausesMissing(candidate.Rules(), base.Rules()),
+		removedRules: policydiff.MissingClauses(base.Rules(), candidate.Rules()), addedRules: policydiff.MissingClauses(candidate.Rules(), base.Rules()),
 		resources: !maps.Equal(old.Kinds, next.Kinds) || !rules.SameMap(old.Resources, next.Resources) && !maps.Equal(old.Resources, next.Resources),
-		tools:     differingKeys(old.Tools, next.Tools, rules.Tool.Equal),
-		recipes:   differingKeys(old.Recipes, next.Recipes, sameRecipe),
-		teams:     differingKeys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
-		users: differingKeys(old.Users, next.Users, func(a, b rules.User) bool {
+		tools:     policydiff.Keys(old.Tools, next.Tools, rules.Tool.Equal),
+		recipes:   policydiff.Keys(old.Recipes, next.Recipes, policydiff.SameRecipe),
+		teams:     policydiff.Keys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
+		users: policydiff.Keys(old.Users, next.Users, func(a, b rules.User) bool {
 			return a.Disabled == b.Disabled && slices.Equal(a.Teams, b.Teams) && slices.Equal(a.Capabilities, b.Capabilities)
 		}),
-		agents: differingKeys(old.Agents, next.Agents, func(a, b rules.Agent) bool {
+		agents: policydiff.Keys(old.Agents, next.Agents, func(a, b rules.Agent) bool {
 			return a.Disabled == b.Disabled && a.Trust == b.Trust && slices.Equal(a.Scopes, b.Scopes)
 		}),
 	}
 	d.rules = slices.Contains(d.removedRules, true) || slices.Contains(d.addedRules, true)
 	d.builtin = old.Rules[rules.BuiltinFile] != next.Rules[rules.BuiltinFile]
 	d.findTouchedTools()
-	credentials := differingKeys(old.Credentials, next.Credentials, func(a, b rules.Credential) bool {
+	credentials := policydiff.Keys(old.Credentials, next.Credentials, func(a, b rules.Credential) bool {
 		return a.Class == b.Class && a.Team == b.Team && a.Server == b.Server
 	})
 	for _, policy := range []*rules.Policy{old, next} {
@@ -59,41 +60,6 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	delete(d.recipeTeams, "")
 	delete(d.credentialTeams, "")
 	return d
-}
-
-func differingKeys[V any](old, next map[string]V, same func(a, b V) bool) map[string]bool {
-	differing := map[string]bool{}
-	if rules.SameMap(old, next) {
-		return differing
-	}
-	for key, was := range old {
-		if is, kept := next[key]; !kept || !same(was, is) {
-			differing[key] = true
-		}
-	}
-	for key := range next {
-		if _, existed := old[key]; !existed {
-			differing[key] = true
-		}
-	}
-	return differing
-}
-
-func clausesMissing(clauses, from []datalog.Rule) []bool {
-	texts := make(map[string]bool, len(from))
-	for _, clause := range from {
-		texts[clause.Text] = true
-	}
-	missing := make([]bool, len(clauses))
-	for i, clause := range clauses {
-		missing[i] = !texts[clause.Text]
-	}
-	return missing
-}
-
-func sameRecipe(a, b rules.Recipe) bool {
-	return a.Team == b.Team && a.Deprecated == b.Deprecated && a.Expires == b.Expires &&
-		slices.Equal(a.Goals, b.Goals) && slices.Equal(a.Credentials, b.Credentials) && slices.EqualFunc(a.Steps, b.Steps, rules.SameStep)
 }
 
 func (d *delta) findTouchedTools() {
@@ -112,7 +78,7 @@ func (d *delta) openClause(tool string, was, is *rules.Session) string {
 		entry := engine.Policy.Tools[tool]
 		for i, clause := range engine.Rules() {
 			if differs[i] && !slices.ContainsFunc(clause.Body, func(p datalog.Pattern) bool { return neverHolds(&p, tool, &entry, session) }) {
-				return placeOf(&clause)
+				return policydiff.Place(&clause)
 			}
 		}
 		return ""

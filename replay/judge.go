@@ -2,12 +2,11 @@ package replay
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
-	"github.com/scopememory/scopememory/rules/datalog"
 )
 
 // earlierCall is what is missing about a call that shares its budgets with an indeterminate one.
@@ -136,13 +135,11 @@ func decidesAlike(base, candidate *rules.Engine, id string) bool {
 func firedClause(engine *rules.Engine, changed []bool, r *reading) string {
 	for _, i := range r.Rules {
 		if changed[i] {
-			return placeOf(&engine.Rules()[i])
+			return policydiff.Place(&engine.Rules()[i])
 		}
 	}
 	return ""
 }
-
-func placeOf(clause *datalog.Rule) string { return fmt.Sprintf("%s:%d", clause.File, clause.Line) }
 
 // changedResource returns the entry of one of the call's resources that the policies describe differently, or "".
 func (d *delta) changedResource(was, is *reading) string {
@@ -179,7 +176,7 @@ func (d *delta) changesSteps(was, is *rules.Session, tool string) bool {
 		recipe.Steps = slices.DeleteFunc(slices.Clone(recipe.Steps), func(step rules.Step) bool { return step.Tool != tool })
 		return recipe
 	}
-	return !sameRecipe(forTool(d.base.Policy.Recipes[is.Recipe]), forTool(d.candidate.Policy.Recipes[is.Recipe]))
+	return !policydiff.SameRecipe(forTool(d.base.Policy.Recipes[is.Recipe]), forTool(d.candidate.Policy.Recipes[is.Recipe]))
 }
 
 // changedRecipe returns the one of a session's two recipes that the change edits.

@@ -1,5 +1,5 @@
 // Package replay judges a policy without serving it: it runs the policy's tests,
-// verifies history, replays it under a change, and checks whether a change widens access.
+// verifies history, and replays it under a change. Package widening judges a change without history.
 package replay
 
 import (

@@ -12,6 +12,7 @@ import (
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -33,9 +34,9 @@ type Review struct {
 	Arguments jsontext.Value `json:"arguments,omitzero"` // not rules.JSON, which rounds long fractions
 
 	// Diff is nil if there is no merged result. Then Conflicts or Invalid says why.
-	Diff      *replay.DiffReport `json:"diff,omitzero"`
-	Conflicts dolt.Conflicts     `json:"conflicts,omitzero"`
-	Invalid   rules.Problems     `json:"invalid,omitzero"`
+	Diff      *widening.Report `json:"diff,omitzero"`
+	Conflicts dolt.Conflicts   `json:"conflicts,omitzero"`
+	Invalid   rules.Problems   `json:"invalid,omitzero"`
 	// Objections are the other things that no approval can make up for.
 	Objections []string `json:"objections,omitzero"`
 
@@ -131,7 +132,7 @@ func (g *Gate) preview(ctx context.Context, r *Review) error {
 	case err != nil:
 		return err
 	}
-	r.Candidate, r.Diff = candidate, replay.Diff(r.Main, candidate, now())
+	r.Candidate, r.Diff = candidate, widening.Diff(r.Main, candidate, now())
 	r.motion.changes, r.motion.rows, r.motion.gained = changes, changes.Digest(), r.Diff.Gained()
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/identity"
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -58,7 +58,7 @@ type Evidence struct {
 	// Changes holds the first few of the diff's sentences, of ChangeCount in all.
 	Changes     []string        `json:"changes,omitzero"`
 	ChangeCount int             `json:"change_count,omitzero"`
-	Widens      replay.Widening `json:"widens,omitzero"`
+	Widens      widening.Answer `json:"widens,omitzero"`
 	TestsPassed int             `json:"tests_passed,omitzero"`
 	// The totals of the replay.
 	Replayed      int `json:"replayed,omitzero"`

@@ -10,7 +10,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/wording"
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -48,11 +48,11 @@ that people have approved. Every other call is refused. The resource is an id or
 	return cmd
 }
 
-func printAccess(p *printer, r *replay.AccessReport) {
+func printAccess(p *printer, r *widening.AccessReport) {
 	if target := r.Resource; target != nil && target.Entry == "" {
 		p.line("%s is not listed, so it has no owner (at %s).", p.paint(bold, target.ID), wording.Short(r.Commit))
 	} else if target != nil {
-		holdings := replay.Holdings{Teams: target.Teams, Restricted: target.Restricted, External: target.External}
+		holdings := widening.Holdings{Teams: target.Teams, Restricted: target.Restricted, External: target.External}
 		p.line("%s: %s, by the entry %s (at %s).", p.paint(bold, target.Name()), holdings.Standing(), target.Entry, wording.Short(r.Commit))
 	} else {
 		p.line("Access at %s.", wording.Short(r.Commit))
@@ -75,7 +75,7 @@ func printAccess(p *printer, r *replay.AccessReport) {
 	}
 }
 
-func printAccessRows(p *printer, r *replay.AccessReport, approval rules.Approval, title safe) {
+func printAccessRows(p *printer, r *widening.AccessReport, approval rules.Approval, title safe) {
 	var rows [][]any
 	var conditions []string
 	for _, row := range r.Access {
@@ -105,7 +105,7 @@ func printAccessRows(p *printer, r *replay.AccessReport, approval rules.Approval
 }
 
 // describeHoldings names each pattern once, with the parts of it that are reached.
-func describeHoldings(all []replay.Holdings) string {
+func describeHoldings(all []widening.Holdings) string {
 	standings := map[string][]string{}
 	for i := range all {
 		standings[all[i].Pattern] = append(standings[all[i].Pattern], all[i].Standing())

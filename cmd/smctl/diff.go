@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/review"
 )
 
@@ -17,7 +17,7 @@ func init() { register(groupReview, (*cli).diffCommand) }
 
 // diffResult puts the diff's own fields at the top, where scripts look for them.
 type diffResult struct {
-	*replay.DiffReport
+	*widening.Report
 	Review *review.Review `json:"review"`
 }
 
@@ -56,11 +56,11 @@ The answer does not change the exit status. To fail on it, use smctl check --fai
 
 // effectTones holds the effects in the order in which a reviewer should meet them.
 var effectTones = []struct {
-	effect replay.Effect
+	effect widening.Effect
 	tone   tone
-}{{replay.Widens, red}, {replay.UnknownEffect, yellow}, {replay.Narrows, green}, {replay.Neutral, faint}}
+}{{widening.Widens, red}, {widening.UnknownEffect, yellow}, {widening.Narrows, green}, {widening.Neutral, faint}}
 
-func printDiff(p *printer, diff *replay.DiffReport) {
+func printDiff(p *printer, diff *widening.Report) {
 	heading := func(t tone, title string, entries int) {
 		if entries > 0 {
 			p.paragraph()
@@ -69,7 +69,7 @@ func printDiff(p *printer, diff *replay.DiffReport) {
 	}
 	// Changes to who may approve come first in the report.
 	first := len(diff.Changes)
-	if at := slices.IndexFunc(diff.Changes, func(c replay.PolicyChange) bool { return !c.Approvers }); at >= 0 {
+	if at := slices.IndexFunc(diff.Changes, func(c widening.Change) bool { return !c.Approvers }); at >= 0 {
 		first = at
 	}
 	heading(red, "Who may approve", first)
@@ -96,7 +96,7 @@ func printDiff(p *printer, diff *replay.DiffReport) {
 	if p.paragraph(); len(diff.Changes) == 0 {
 		p.line("No changes.")
 	}
-	verdict := map[replay.Widening]tone{replay.WidensYes: red, replay.WidensNo: green, replay.WidensInconclusive: yellow}
+	verdict := map[widening.Answer]tone{widening.Yes: red, widening.No: green, widening.Inconclusive: yellow}
 	p.line("Widens access: %s", p.paint(verdict[diff.Widens], diff.Widens))
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/grants"
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -18,11 +18,11 @@ var Access = define("access", (*App).access)
 
 // AccessRequest asks about the policy at a branch or commit, or the one in force if Ref is empty.
 type AccessRequest struct {
-	Query replay.AccessQuery
+	Query widening.AccessQuery
 	Ref   string
 }
 
-func (a *App) access(ctx context.Context, _ *Call, r AccessRequest) (*replay.AccessReport, error) {
+func (a *App) access(ctx context.Context, _ *Call, r AccessRequest) (*widening.AccessReport, error) {
 	snapshot, err := a.At(ctx, r.Ref)
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (a *App) access(ctx context.Context, _ *Call, r AccessRequest) (*replay.Acc
 		}
 		at = commits[0].Date
 	}
-	report, err := replay.Access(snapshot, r.Query, rules.TimeOf(at))
+	report, err := widening.Access(snapshot, r.Query, rules.TimeOf(at))
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -41,8 +42,8 @@ func (p proposalRow) Subject() string {
 type proposalView struct {
 	proposalRow
 	// Changes and Examples are those that the person may see. Withheld counts the other changes.
-	Changes  []replay.PolicyChange
-	Examples []replay.Example
+	Changes  []widening.Change
+	Examples []widening.Example
 	Withheld int
 	Next     int
 	// Whole is set for a reviewer or an author.
@@ -123,8 +124,8 @@ func (v *Visit) addDiff(view *proposalView) (err error) {
 			view.Changes = append(view.Changes, change)
 		}
 	}
-	mayWiden := func(c replay.PolicyChange) bool { return c.Effect == replay.Widens || c.Effect == replay.UnknownEffect }
-	slices.SortStableFunc(view.Changes, func(a, b replay.PolicyChange) int {
+	mayWiden := func(c widening.Change) bool { return c.Effect == widening.Widens || c.Effect == widening.UnknownEffect }
+	slices.SortStableFunc(view.Changes, func(a, b widening.Change) int {
 		return cmp.Or(trueFirst(a.Approvers, b.Approvers), trueFirst(mayWiden(a), mayWiden(b)))
 	})
 	for _, example := range view.Diff.Examples {
@@ -222,7 +223,7 @@ func (v *Visit) findProposal(branch string) (*review.Review, error) {
 
 // seesProposal admits reviewers, authors, and the teams whose own entries it changes.
 func (v *Visit) seesProposal(r *review.Review) bool {
-	return v.Reviewer || r.Authors.Has(v.User) || r.Diff != nil && slices.ContainsFunc(r.Diff.Changes, func(change replay.PolicyChange) bool {
+	return v.Reviewer || r.Authors.Has(v.User) || r.Diff != nil && slices.ContainsFunc(r.Diff.Changes, func(change widening.Change) bool {
 		return slices.ContainsFunc(ownersOf(r, change.Section, change.Name), v.seesTeam)
 	})
 }

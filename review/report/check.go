@@ -7,6 +7,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 )
 
 // Check is what was found about a proposal, once merged with main. Tests, Diff
@@ -19,7 +20,7 @@ type Check struct {
 	// Problems are the faults that no approval makes good: conflicts, an invalid policy, a change that must go alone.
 	Problems []string           `json:"problems"`
 	Tests    *replay.TestReport `json:"tests,omitzero"`
-	Diff     *replay.DiffReport `json:"diff,omitzero"`
+	Diff     *widening.Report   `json:"diff,omitzero"`
 	Replay   *replay.Report     `json:"replay,omitzero"`
 	// FailOn holds the findings that fail this check, beside problems and failed tests.
 	FailOn []FailOn `json:"fail_on,omitzero"`
@@ -69,9 +70,9 @@ func (c *Check) Failures() []string {
 
 func (c *Check) wideningFailure() string {
 	switch {
-	case !slices.Contains(c.FailOn, FailOnWidens) || c.Diff == nil || c.Diff.Widens == replay.WidensNo:
+	case !slices.Contains(c.FailOn, FailOnWidens) || c.Diff == nil || c.Diff.Widens == widening.No:
 		return ""
-	case c.Diff.Widens == replay.WidensYes:
+	case c.Diff.Widens == widening.Yes:
 		return "it widens access"
 	}
 	return "it may widen access"

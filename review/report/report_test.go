@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -27,7 +28,7 @@ func flipped(text string, listed int) *report.Check {
 	return &report.Check{
 		Branch: text, Replay: r,
 		Tests: &replay.TestReport{Failed: 1, Results: []replay.TestResult{{Name: text, Failure: "failed " + text}}},
-		Diff:  &replay.DiffReport{Widens: replay.WidensYes, Changes: []replay.PolicyChange{{Text: text, Effect: replay.Widens}}, Doubts: []string{text}},
+		Diff:  &widening.Report{Widens: widening.Yes, Changes: []widening.Change{{Text: text, Effect: widening.Widens}}, Doubts: []string{text}},
 	}
 }
 
@@ -80,7 +81,7 @@ func TestNoTextAddsMarkupToAReport(t *testing.T) {
 }
 
 func TestWhatCannotBeRuledOutFails(t *testing.T) {
-	check := report.Check{Diff: &replay.DiffReport{Widens: replay.WidensInconclusive}, Replay: &replay.Report{Total: 3, Lost: 1, Indeterminate: 2}}
+	check := report.Check{Diff: &widening.Report{Widens: widening.Inconclusive}, Replay: &replay.Report{Total: 3, Lost: 1, Indeterminate: 2}}
 	for names, want := range map[string]string{
 		"": "passed", "widens": "failed: it may widen access", "Gained lost": "failed: 2 indeterminate calls may be gained; 1 call lost",
 	} {

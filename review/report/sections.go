@@ -9,6 +9,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -86,9 +87,9 @@ func testsSection(tests *replay.TestReport) Section {
 }
 
 // effectOrder keeps what a reviewer must see at the top of a list that may be cut.
-var effectOrder = []replay.Effect{replay.Widens, replay.UnknownEffect, replay.Narrows, replay.Neutral}
+var effectOrder = []widening.Effect{widening.Widens, widening.UnknownEffect, widening.Narrows, widening.Neutral}
 
-func accessSection(diff *replay.DiffReport) Section {
+func accessSection(diff *widening.Report) Section {
 	var approvers, changes, examples []string
 	for _, effect := range effectOrder {
 		for _, change := range diff.Changes {

@@ -1,4 +1,4 @@
-package replay
+package widening
 
 import (
 	"cmp"
@@ -10,7 +10,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/scopememory/scopememory/internal/suggest"
-	"github.com/scopememory/scopememory/replay/glob"
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
+	"github.com/scopememory/scopememory/replay/widening/internal/glob"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -261,7 +262,7 @@ func (s *survey) row(p *probe) (row AccessRow, reached bool) {
 	}
 	for _, rule := range either(p.opaque == nil, nil, p.isRules.Clauses) {
 		if len(rule.Literals) > 1 {
-			row.Conditions = append(row.Conditions, "the rule at "+rulePlace(rule)+" lets it")
+			row.Conditions = append(row.Conditions, "the rule at "+policydiff.Place(rule)+" lets it")
 		}
 	}
 	row.Approval, row.Team, row.Recipe, row.Tool = either(best.Outcome.Runs(), rules.Auto, rules.Human), p.team, p.recipe, p.id

@@ -1,11 +1,11 @@
-package replay
+package widening
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/scopememory/scopememory/recipes"
-	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -51,7 +51,7 @@ func newChecker(d *differ, now rules.Time) *checker {
 func (c *checker) standard() bool { return c.wasRules.Standard && c.isRules.Standard }
 
 // checkWidening follows each change's leads, and settles its effect and the answer.
-func (r *DiffReport) checkWidening() {
+func (r *Report) checkWidening() {
 	c, effort := r.checker, maxEffort
 	shown := map[string]bool{} // the sections that have an example
 	// Changes that seem to widen go first, so that examples are credited to them.
@@ -71,13 +71,13 @@ func (r *DiffReport) checkWidening() {
 			shown[f.Section] = shown[f.Section] || len(s.examples) > 0
 		}
 	}
-	r.Widens = either(len(r.Examples) > 0, WidensYes, either(len(r.Doubts) > 0, WidensInconclusive, WidensNo))
+	r.Widens = either(len(r.Examples) > 0, Yes, either(len(r.Doubts) > 0, Inconclusive, No))
 }
 
 func (f *finding) seemsWider() bool { return f.Effect == Widens || f.Effect == UnknownEffect }
 
 // settle records what the search for one change found.
-func (r *DiffReport) settle(change *PolicyChange, f *finding, s *search) {
+func (r *Report) settle(change *Change, f *finding, s *search) {
 	switch {
 	case len(s.examples) > 0:
 		change.Effect = Widens

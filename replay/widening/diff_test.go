@@ -1,8 +1,9 @@
-package replay_test
+package widening_test
 
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -10,11 +11,20 @@ import (
 
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/recipes"
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
 const diffTime rules.Time = 1_800_000_000_000
+
+var exampleEngine = sync.OnceValue(func() *rules.Engine { return orPanic(rules.Compile(examples.Policy(), nil)) })
+
+func orPanic[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
 
 // rewritten returns the example policy with some replacements in its files, each "file|old|new". Without an old text, the new one is appended.
 func rewritten(t *testing.T, edits ...string) *rules.Snapshot {
@@ -44,7 +54,7 @@ func rewritten(t *testing.T, edits ...string) *rules.Snapshot {
 }
 
 // actOut runs an example as its fields say, with none of the check's own code.
-func actOut(e *replay.Example, earlier, final *rules.Snapshot) (rules.Decision, replay.GrantLimits) {
+func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision, widening.GrantLimits) {
 	s := e.Session
 	delegation := rules.Delegation{User: s.User, Team: s.Team, Agent: s.Agent, Goal: s.Goal, Recipe: s.Recipe, Scopes: s.Scopes, TTL: rules.MaxSessionTTL}
 	root := delegation.Session(earlier.Policy, "s", e.At)
@@ -53,7 +63,7 @@ func actOut(e *replay.Example, earlier, final *rules.Snapshot) (rules.Decision, 
 	if tree.Approved = slices.Clone(earlier.Grants[e.Root]); e.Holds != nil {
 		tree.Approved = []rules.Grant{*e.Holds}
 	}
-	decide := func(policy *rules.Snapshot, c replay.ExampleCall) (rules.Decision, rules.Grant) {
+	decide := func(policy *rules.Snapshot, c widening.ExampleCall) (rules.Decision, rules.Grant) {
 		call := policy.Read(c.Tool, []byte(c.Arguments), nil)
 		if c.Digest != (rules.Digest{}) {
 			call.Digest = c.Digest
@@ -85,12 +95,12 @@ func actOut(e *replay.Example, earlier, final *rules.Snapshot) (rules.Decision, 
 			asked.TTL, asked.Calls = step.TTL, step.Calls
 		}
 	}
-	return d, replay.GrantLimits{TTL: asked.TTL, Calls: asked.Calls}
+	return d, widening.GrantLimits{TTL: asked.TTL, Calls: asked.Calls}
 }
 
 // checkExamples fails unless there are examples just when the answer is yes, and each one gains as it says.
-func checkExamples(t interface{ Fatalf(string, ...any) }, report *replay.DiffReport, before, after *rules.Snapshot) {
-	if (report.Widens == replay.WidensYes) != (len(report.Examples) > 0) || report.Widens == replay.WidensInconclusive && len(report.Doubts) == 0 {
+func checkExamples(t interface{ Fatalf(string, ...any) }, report *widening.Report, before, after *rules.Snapshot) {
+	if (report.Widens == widening.Yes) != (len(report.Examples) > 0) || report.Widens == widening.Inconclusive && len(report.Doubts) == 0 {
 		t.Fatalf("%s, with %d examples and %d doubts", report.Widens, len(report.Examples), len(report.Doubts))
 	}
 	for i := range report.Examples {
@@ -101,7 +111,7 @@ func checkExamples(t interface{ Fatalf(string, ...any) }, report *replay.DiffRep
 		was, wasLimits := actOut(e, before, before)
 		is, limits := actOut(e, earlier, after)
 		gains := is.Outcome.Rank() > was.Outcome.Rank()
-		if e.ToGrant != (replay.GrantLimits{}) {
+		if e.ToGrant != (widening.GrantLimits{}) {
 			gains = limits == e.ToGrant && wasLimits == e.FromGrant && (limits.Calls > wasLimits.Calls || limits.TTL > wasLimits.TTL)
 		}
 		if !gains || was.Outcome != e.From || is.Outcome != e.To {
@@ -123,10 +133,10 @@ const (
 )
 
 func TestDiff(t *testing.T) {
-	const yes, no, inconclusive = replay.WidensYes, replay.WidensNo, replay.WidensInconclusive
+	const yes, no, inconclusive = widening.Yes, widening.No, widening.Inconclusive
 	for name, c := range map[string]struct {
 		base, edits []string
-		want        replay.Widening
+		want        widening.Answer
 		// says is part of a change, and shows part of an example or a doubt.
 		says, shows string
 	}{
@@ -214,18 +224,18 @@ func TestDiff(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			before, after := rewritten(t, c.base...), rewritten(t, slices.Concat(c.base, c.edits)...)
-			report := replay.Diff(before, after, diffTime)
+			report := widening.Diff(before, after, diffTime)
 			checkExamples(t, report, before, after)
 			var said []string
 			shown := slices.Clone(report.Doubts)
-			widening := false
+			widens := false
 			for _, change := range report.Changes {
-				said, widening = append(said, change.Text), widening || change.Effect == replay.Widens
+				said, widens = append(said, change.Text), widens || change.Effect == widening.Widens
 			}
 			for _, example := range report.Examples {
 				shown = append(shown, example.Text)
 			}
-			if report.Widens != c.want || widening != (c.want == yes) || len(said) < min(len(c.edits), 1) ||
+			if report.Widens != c.want || widens != (c.want == yes) || len(said) < min(len(c.edits), 1) ||
 				!strings.Contains(strings.Join(said, "\n"), c.says) || !strings.Contains(strings.Join(shown, "\n"), c.shows) {
 				t.Errorf("widens: %s, want %s\n%+v\n%s", report.Widens, c.want, report.Changes, strings.Join(shown, "\n"))
 			}
@@ -234,14 +244,14 @@ func TestDiff(t *testing.T) {
 }
 
 func TestDiffListsApproversFirst(t *testing.T) {
-	report := replay.Diff(rewritten(t), rewritten(t, "org.yaml|write, files:read]|write]", "org.yaml|sales-lead: {teams: [sales|sales-lead: {teams: [security, sales"), diffTime)
+	report := widening.Diff(rewritten(t), rewritten(t, "org.yaml|write, files:read]|write]", "org.yaml|sales-lead: {teams: [sales|sales-lead: {teams: [security, sales"), diffTime)
 	if first := report.Changes[0]; !first.Approvers || first.Text != "sales-lead may now approve policy changes" || report.Changes[1].Approvers {
 		t.Errorf("got %+v", report.Changes)
 	}
 }
 
 func TestDiffOfNothingHasEmptyLists(t *testing.T) {
-	text, err := json.Marshal(replay.Diff(rewritten(t), rewritten(t), diffTime))
+	text, err := json.Marshal(widening.Diff(rewritten(t), rewritten(t), diffTime))
 	if want := `{"changes":[],"widens":"no","examples":[]}`; err != nil || string(text) != want {
 		t.Errorf("got %s, %v; want %s", text, err, want)
 	}
@@ -265,18 +275,18 @@ func TestDiffOfGrants(t *testing.T) {
 	again.ID, lapsed.Expires, credit.Arguments = "s-r2-g1", diffTime, rules.Digest{7}
 	for name, c := range map[string]struct {
 		was, is []rules.Grant
-		want    replay.Widening
+		want    widening.Answer
 	}{
-		"new":             {nil, []rules.Grant{search}, replay.WidensYes},
-		"a second":        {[]rules.Grant{search}, []rules.Grant{search, again}, replay.WidensYes},
-		"exact arguments": {nil, []rules.Grant{credit}, replay.WidensYes},
-		"external":        {nil, []rules.Grant{salesGrant("s-r1-g1", "slack.post_message", "slack_channel:ext-*")}, replay.WidensYes},
-		"foreign":         {nil, []rules.Grant{salesGrant("s-r1-g1", "linear.search_issues", "linear_team:FIN")}, replay.WidensNo},
-		"lapsed":          {nil, []rules.Grant{lapsed}, replay.WidensNo},
-		"pruned":          {[]rules.Grant{search}, nil, replay.WidensNo},
+		"new":             {nil, []rules.Grant{search}, widening.Yes},
+		"a second":        {[]rules.Grant{search}, []rules.Grant{search, again}, widening.Yes},
+		"exact arguments": {nil, []rules.Grant{credit}, widening.Yes},
+		"external":        {nil, []rules.Grant{salesGrant("s-r1-g1", "slack.post_message", "slack_channel:ext-*")}, widening.Yes},
+		"foreign":         {nil, []rules.Grant{salesGrant("s-r1-g1", "linear.search_issues", "linear_team:FIN")}, widening.No},
+		"lapsed":          {nil, []rules.Grant{lapsed}, widening.No},
+		"pruned":          {[]rules.Grant{search}, nil, widening.No},
 	} {
 		before, after := withGrants(policy, c.was...), withGrants(policy, c.is...)
-		report := replay.Diff(before, after, diffTime)
+		report := widening.Diff(before, after, diffTime)
 		if checkExamples(t, report, before, after); report.Widens != c.want || len(report.Changes) != 1 || report.Changes[0].Section != "grants" {
 			t.Errorf("%s: got %+v", name, report)
 		}
@@ -293,9 +303,9 @@ func TestGainedFollowsWhatAChangeReaches(t *testing.T) {
 	gained := func(change string, main ...string) string {
 		if change == granted {
 			policy := rewritten(t, main...)
-			return replay.Diff(policy, withGrants(policy, salesGrant("s-r1-g1", "files.read_multiple_files", "file:/notes/**")), diffTime).Gained()
+			return widening.Diff(policy, withGrants(policy, salesGrant("s-r1-g1", "files.read_multiple_files", "file:/notes/**")), diffTime).Gained()
 		}
-		return replay.Diff(rewritten(t, main...), rewritten(t, append(main, change)...), diffTime).Gained()
+		return widening.Diff(rewritten(t, main...), rewritten(t, append(main, change)...), diffTime).Gained()
 	}
 	alone := map[string]string{step: gained(step), joins: gained(joins), limit: gained(limit), granted: gained(granted)}
 	for _, c := range []struct {

@@ -1,23 +1,27 @@
-package replay
+// Package widening says what a policy allows, and what a change adds to that. It needs no history.
+//
+// [Diff] describes a change in terms of access and checks whether it widens any. [Access] lists who can do what.
+package widening
 
 import (
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// Widening is the answer to "does this change give anyone new access?".
-type Widening string
+// Answer is the answer to "does this change give anyone new access?".
+type Answer string
 
 // The answers of the widening check.
 const (
-	// WidensYes comes with at least one example that was run under both policies.
-	WidensYes Widening = "yes"
-	// WidensNo promises that no call gets further, and that no grant lasts longer or allows more calls.
-	WidensNo Widening = "no"
-	// WidensInconclusive means that neither could be shown. [DiffReport.Doubts] says why.
-	WidensInconclusive Widening = "inconclusive"
+	// Yes comes with at least one example that was run under both policies.
+	Yes Answer = "yes"
+	// No promises that no call gets further, and that no grant lasts longer or allows more calls.
+	No Answer = "no"
+	// Inconclusive means that neither could be shown. [Report.Doubts] says why.
+	Inconclusive Answer = "inconclusive"
 )
 
 // Effect is what one change does to access.
@@ -31,8 +35,8 @@ const (
 	UnknownEffect Effect = "unknown"
 )
 
-// PolicyChange is one difference between two policies, in terms of access.
-type PolicyChange struct {
+// Change is one difference between two policies, in terms of access.
+type Change struct {
 	// Section is a top-level key of the policy, "rules" or "grants".
 	Section string `json:"section"`
 	Name    string `json:"name"`
@@ -44,11 +48,11 @@ type PolicyChange struct {
 	Diff string `json:"diff,omitzero"`
 }
 
-// DiffReport says what differs between two snapshots, and whether that widens access.
-type DiffReport struct {
-	Changes  []PolicyChange `json:"changes"`
-	Widens   Widening       `json:"widens"`
-	Examples []Example      `json:"examples"`
+// Report says what differs between two snapshots, and whether that widens access.
+type Report struct {
+	Changes  []Change  `json:"changes"`
+	Widens   Answer    `json:"widens"`
+	Examples []Example `json:"examples"`
 	// Doubts says what the check could not settle.
 	Doubts []string `json:"doubts,omitzero"`
 
@@ -56,7 +60,7 @@ type DiffReport struct {
 }
 
 // Diff compares two snapshots. Sessions in its examples start at now or later.
-func Diff(before, after *rules.Snapshot, now rules.Time) *DiffReport {
+func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
 	d := &differ{before: before, after: after, was: before.Policy, is: after.Policy}
 	d.diffGovernance()
 	diffEntries(d, "teams", d.was.Teams, d.is.Teams, sameTeam, (*entryDiff).team)
@@ -71,12 +75,12 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *DiffReport {
 	diffEntries(d, "grants", before.Grants, after.Grants, sameGrants, (*entryDiff).grants)
 	diffEntries(d, "tests", d.was.Tests, d.is.Tests, sameTest, (*entryDiff).test)
 
-	report := &DiffReport{Changes: make([]PolicyChange, len(d.findings)), checker: newChecker(d, now)}
+	report := &Report{Changes: make([]Change, len(d.findings)), checker: newChecker(d, now)}
 	for i, f := range d.findings {
-		report.Changes[i] = f.PolicyChange
+		report.Changes[i] = f.Change
 	}
 	report.checkWidening()
-	slices.SortStableFunc(report.Changes, func(a, b PolicyChange) int {
+	slices.SortStableFunc(report.Changes, func(a, b Change) int {
 		switch {
 		case a.Approvers == b.Approvers:
 			return 0
@@ -100,7 +104,7 @@ type differ struct {
 // finding is a change, with the effect that it seems to have on its own, and
 // the calls among which the widening check must look.
 type finding struct {
-	PolicyChange
+	Change
 	leads []lead
 	// otherwise, if set, is the effect once it is known that no call gains.
 	otherwise Effect
@@ -121,7 +125,7 @@ type entryDiff struct {
 
 // diffEntries describes, in order of name, each entry that differs. A missing entry is its zero value.
 func diffEntries[V any](d *differ, section string, was, is map[string]V, same func(a, b V) bool, describe func(e *entryDiff, was, is V)) {
-	for _, name := range rules.Names(differingKeys(was, is, same)) {
+	for _, name := range rules.Names(policydiff.Keys(was, is, same)) {
 		earlier, existed := was[name]
 		entry, exists := is[name]
 		describe(&entryDiff{d, section, name, !existed, !exists}, earlier, entry)
@@ -131,7 +135,7 @@ func diffEntries[V any](d *differ, section string, was, is map[string]V, same fu
 // say records a change to the entry. The parts of its text are joined by spaces.
 func (e *entryDiff) say(effect Effect, parts ...string) *finding {
 	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
-	f := &finding{PolicyChange: PolicyChange{Section: e.section, Name: e.name, Text: text, Effect: effect}}
+	f := &finding{Change: Change{Section: e.section, Name: e.name, Text: text, Effect: effect}}
 	e.findings = append(e.findings, f)
 	return f
 }

@@ -1,9 +1,9 @@
-package replay
+package widening
 
 import (
 	"slices"
 
-	"github.com/scopememory/scopememory/replay/internal/sample"
+	"github.com/scopememory/scopememory/replay/widening/internal/sample"
 	"github.com/scopememory/scopememory/rules"
 )
 

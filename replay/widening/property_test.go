@@ -1,4 +1,4 @@
-package replay_test
+package widening_test
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -272,7 +272,7 @@ func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) stri
 }
 
 func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
-	engines, answers := smallEngines{}, map[replay.Widening]int{}
+	engines, answers := smallEngines{}, map[widening.Answer]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		policy := drawSmallPolicy(t)
 		before, changed := engines.compile(t, policy), policy.Clone()
@@ -280,11 +280,11 @@ func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
 			editSmallPolicy(t, changed)
 		}
 		after := engines.compile(t, changed)
-		report := replay.Diff(before, after, diffTime)
+		report := widening.Diff(before, after, diffTime)
 		if checkExamples(t, report, before, after); len(report.Changes) == 0 {
 			t.Skip("nothing changed")
 		}
-		if answers[report.Widens]++; report.Widens != replay.WidensNo {
+		if answers[report.Widens]++; report.Widens != widening.No {
 			return
 		}
 		calls := everySmallCall(before, after)
@@ -298,7 +298,7 @@ func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
 		}
 	})
 	t.Log(answers)
-	if answers[replay.WidensYes] == 0 || answers[replay.WidensNo] <= answers[replay.WidensInconclusive] {
+	if answers[widening.Yes] == 0 || answers[widening.No] <= answers[widening.Inconclusive] {
 		t.Errorf("too few decisive answers: %v", answers)
 	}
 }

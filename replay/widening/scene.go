@@ -1,4 +1,4 @@
-package replay
+package widening
 
 import (
 	"cmp"
@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/recipes"
-	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
+	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/datalog"
 )
@@ -222,9 +223,7 @@ func (c *checker) vagueness(l *lead, sc *scene) string {
 	case !c.standard():
 		return rules.BuiltinFile + " is not this release's, so the check cannot rule out new access; read the change to the rules"
 	case sc.loosened != nil && sc.opaque != nil:
-		return fmt.Sprintf("the rule at %s may now stop fewer calls to %s, and none of the calls tried shows it", rulePlace(sc.loosened), sc.id)
+		return fmt.Sprintf("the rule at %s may now stop fewer calls to %s, and none of the calls tried shows it", policydiff.Place(sc.loosened), sc.id)
 	}
 	return l.vague
 }
-
-func rulePlace(rule *datalog.Rule) string { return fmt.Sprintf("%s:%d", rule.File, rule.Line) }

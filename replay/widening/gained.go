@@ -1,4 +1,4 @@
-package replay
+package widening
 
 import (
 	"crypto/sha256"
@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scopememory/scopememory/replay/glob"
-	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
+	"github.com/scopememory/scopememory/replay/widening/internal/glob"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // Gained returns a digest of the access that the change gains: the changes that may widen, and the
 // people, agents, tools, resources and rules that each one reaches. It stays the same when both
 // snapshots move by a commit that touches none of those. The report must come straight from [Diff].
-func (r *DiffReport) Gained() string {
+func (r *Report) Gained() string {
 	g := &gains{checker: newChecker(r.checker.differ, r.checker.now), lines: map[string]bool{}, estates: map[string]estate{}}
 	for _, f := range g.findings {
 		reaches := false

@@ -1,4 +1,4 @@
-package replay_test
+package widening_test
 
 import (
 	"maps"
@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/internal/workload"
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -53,10 +53,10 @@ func BenchmarkDiff(b *testing.B) {
 				TTL: step.TTL, Calls: 1, User: user, Expires: workload.Start.Add(rules.DefaultSessionTTL),
 			}}}
 		}
-		report := replay.Diff(before, &after, workload.Start)
+		report := widening.Diff(before, &after, workload.Start)
 		b.Run(label+"/"+string(report.Widens), func(b *testing.B) {
 			for b.Loop() {
-				replay.Diff(before, &after, workload.Start)
+				widening.Diff(before, &after, workload.Start)
 			}
 		})
 		b.Run(label+"/gained", func(b *testing.B) {

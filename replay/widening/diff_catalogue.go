@@ -1,4 +1,4 @@
-package replay
+package widening
 
 import (
 	"cmp"
@@ -8,8 +8,9 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/scopememory/scopememory/replay/internal/clauses"
-	"github.com/scopememory/scopememory/replay/internal/sample"
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
+	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
+	"github.com/scopememory/scopememory/replay/widening/internal/sample"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/datalog"
 )
@@ -193,7 +194,7 @@ func (e *entryDiff) ruleFile(was, is string) {
 
 // clausesOnlyIn returns the clauses of the entry's file that the other policy has nowhere.
 func (e *entryDiff) clausesOnlyIn(one, other *rules.Snapshot) (only []datalog.Rule) {
-	for i, missing := range clausesMissing(one.Rules(), other.Rules()) {
+	for i, missing := range policydiff.MissingClauses(one.Rules(), other.Rules()) {
 		if rule := one.Rules()[i]; missing && rule.File == e.name {
 			only = append(only, rule)
 		}

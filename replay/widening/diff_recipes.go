@@ -1,4 +1,4 @@
-package replay
+package widening
 
 import (
 	"fmt"
@@ -6,11 +6,12 @@ import (
 	"strconv"
 
 	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
 )
 
 func sameDescribedRecipe(a, b rules.Recipe) bool {
-	return a.Description == b.Description && sameRecipe(a, b)
+	return a.Description == b.Description && policydiff.SameRecipe(a, b)
 }
 
 func (e *entryDiff) recipe(was, is rules.Recipe) {

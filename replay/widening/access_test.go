@@ -1,4 +1,4 @@
-package replay_test
+package widening_test
 
 import (
 	"fmt"
@@ -8,11 +8,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
-func accessLines(report *replay.AccessReport) (lines []string) {
+func accessLines(report *widening.AccessReport) (lines []string) {
 	for _, row := range report.Access {
 		line := fmt.Sprint(row.Approval, " ", row.Team, "/", row.Recipe, " ", row.Tool, " ", row.Users, row.Agents, row.Limits.Calls)
 		for _, holdings := range row.Resources {
@@ -28,7 +28,7 @@ func accessLines(report *replay.AccessReport) (lines []string) {
 
 func TestAccess(t *testing.T) {
 	policy := withGrants(rewritten(t), salesGrant("s-r1-g1", "slack.post_message", "slack_channel:ext-*"))
-	for query, want := range map[replay.AccessQuery][]string{
+	for query, want := range map[widening.AccessQuery][]string{
 		{Resource: "linear_team:sales", Tool: "linear.create_issue"}: {
 			"auto sales/renewal-prep linear.create_issue [sales-lead sales-rep] [renewal-bot] 3 linear_team:SALES=sales",
 			"human sales/renewal-prep linear.create_issue [sales-lead sales-rep] [new-bot] 3 linear_team:SALES=sales",
@@ -51,7 +51,7 @@ func TestAccess(t *testing.T) {
 		{User: "former-rep"}:         nil,
 		{Tool: "linear.delete_team"}: nil,
 	} {
-		report, err := replay.Access(policy, query, diffTime)
+		report, err := widening.Access(policy, query, diffTime)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -63,7 +63,7 @@ func TestAccess(t *testing.T) {
 
 func TestAccessRefusesWhatItCannotAnswer(t *testing.T) {
 	policy := rewritten(t)
-	for query, want := range map[replay.AccessQuery]string{
+	for query, want := range map[widening.AccessQuery]string{
 		{}:                              "name a resource",
 		{Agent: "renewal-bo"}:           "renewal-bot",
 		{Resource: "sales"}:             "<kind>:<name>",
@@ -71,7 +71,7 @@ func TestAccessRefusesWhatItCannotAnswer(t *testing.T) {
 		{Resource: "files:/docs"}:       `no kind of resource "files"`,
 		{Resource: "file:/docs/../etc"}: "no call can name",
 	} {
-		if _, err := replay.Access(policy, query, diffTime); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := widening.Access(policy, query, diffTime); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", query, err, want)
 		}
 	}
@@ -88,8 +88,8 @@ func TestAccessListsEveryCallThatIsNotRefused(t *testing.T) {
 			if d.Outcome.Rank() == rules.Refused || len(d.Resources) == 0 {
 				continue
 			}
-			report := orPanic(replay.Access(policy, replay.AccessQuery{Resource: d.Resources[0]}, diffTime))
-			if !slices.ContainsFunc(report.Access, func(row replay.AccessRow) bool {
+			report := orPanic(widening.Access(policy, widening.AccessQuery{Resource: d.Resources[0]}, diffTime))
+			if !slices.ContainsFunc(report.Access, func(row widening.AccessRow) bool {
 				return row.Tool == call.Tool && row.Team == session.Team && (row.Recipe == "" || row.Recipe == session.Recipe) &&
 					row.Users.Has(session.User) && row.Agents.Has(session.Agent()) && (row.Approval == rules.Auto || !d.Outcome.Runs())
 			}) {

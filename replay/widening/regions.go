@@ -1,4 +1,4 @@
-package replay
+package widening
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/scopememory/scopememory/replay/glob"
-	"github.com/scopememory/scopememory/replay/internal/clauses"
-	"github.com/scopememory/scopememory/replay/internal/sample"
+	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
+	"github.com/scopememory/scopememory/replay/widening/internal/glob"
+	"github.com/scopememory/scopememory/replay/widening/internal/sample"
 	"github.com/scopememory/scopememory/rules"
 )
 

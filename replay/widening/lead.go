@@ -1,9 +1,9 @@
-package replay
+package widening
 
 import (
 	"slices"
 
-	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
 	"github.com/scopememory/scopememory/rules"
 )
 

@@ -1,4 +1,4 @@
-package replay
+package widening
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/scopememory/scopememory/internal/wording"
-	"github.com/scopememory/scopememory/replay/internal/clauses"
+	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
 	"github.com/scopememory/scopememory/rules"
 )
 

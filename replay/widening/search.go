@@ -1,4 +1,4 @@
-package replay
+package widening
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -197,7 +198,7 @@ func (s *search) try(l *lead, p *probe) supposition {
 func (s *search) unconfirmed(p *probe) {
 	call := callsOn(p.id, p.ids, false)
 	if p.opaque != nil {
-		s.suspect("the tables allow more of %s, and the rule at %s may or may not stop all of it", call, rulePlace(p.opaque))
+		s.suspect("the tables allow more of %s, and the rule at %s may or may not stop all of it", call, policydiff.Place(p.opaque))
 	}
 	s.suspect("the tables allow more of %s, but no arguments were found that make such a call", call)
 }
