@@ -87,9 +87,22 @@ type entry struct {
 	key, value *yaml.Node
 }
 
-// Load reads and validates a policy. If the files hold no built-in rules, it
-// gets the given ones. Faults are of type [Problems].
+// Load parses and validates a policy. Faults are of type [Problems].
 func Load(files Files, builtin string) (*Source, *Engine, error) {
+	source, err := Parse(files, builtin)
+	if err != nil {
+		return nil, nil, err
+	}
+	engine, err := Validate(source.Policy, nil)
+	if err != nil {
+		return nil, nil, source.Locate(err)
+	}
+	return source, engine, nil
+}
+
+// Parse reads a policy, which has yet to pass [Validate]. If the files hold no
+// built-in rules, it gets the given ones. Faults are of type [Problems].
+func Parse(files Files, builtin string) (*Source, error) {
 	source := &Source{Policy: (&Policy{}).Clone(), entries: map[[2]string]entry{}}
 	source.Policy.Rules[BuiltinFile] = builtin
 	var problems Problems
@@ -106,21 +119,24 @@ func Load(files Files, builtin string) (*Source, *Engine, error) {
 		}
 	}
 	if len(problems) > 0 {
-		return nil, nil, problems
+		return nil, problems
 	}
-	engine, err := Validate(source.Policy, nil)
-	if errors.As(err, &problems) {
-		for i := range problems {
-			if problem := &problems[i]; problem.File == "" {
-				problem.File, problem.Line = source.Place(problem.Path...)
-			}
+	return source, nil
+}
+
+// Locate returns the [Problems] in an error with their files and lines, in that order. Any other error comes back as it is.
+func (s *Source) Locate(err error) error {
+	var problems Problems
+	if !errors.As(err, &problems) {
+		return err
+	}
+	for i := range problems {
+		if problem := &problems[i]; problem.File == "" {
+			problem.File, problem.Line = s.Place(problem.Path...)
 		}
-		slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return source, engine, nil
+	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	return problems
 }
 
 // lineEnds matters to Mangle, whose comments end only at a line feed: a file with
