@@ -14,7 +14,7 @@ import (
 
 const (
 	// drainDelay is how long records gather before they go into Dolt.
-	drainDelay = 250 * time.Millisecond
+	drainDelay = time.Second
 	// maxBacklogBytes bounds what gathers while Dolt is busy collecting. Past it, Append waits.
 	maxBacklogBytes = 32 << 20
 )
@@ -111,7 +111,7 @@ func (s *Store) insertTaken() error {
 			}
 			b.taken = slices.DeleteFunc(b.taken, func(e proofs.Entry) bool { return e.Seq <= head.Seq })
 		}
-		err := q.insertEntries(b.taken)
+		err := q.insertEntries(b.taken, session.bulkInsert)
 		if err == nil {
 			b.taken = nil
 		}
@@ -135,7 +135,7 @@ func (s *Store) recoverJournal(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return q.insertEntries(entries)
+		return q.insertEntries(entries, session.bulkInsert)
 	})
 	if err != nil {
 		return fmt.Errorf("recovering the ledger's last records: %w", err)

@@ -45,11 +45,6 @@ var ledgerSchema = []string{
 	heldSchema,
 }
 
-const (
-	recordColumns  = 9
-	sessionColumns = 11
-)
-
 // MySQL's codes for a repeated key and for a lost race between transactions.
 const (
 	errDuplicateKey  = 1062
@@ -70,7 +65,7 @@ func (s *Store) Append(ctx context.Context, entries []proofs.Entry) error {
 	if !s.shared {
 		return s.appendToBacklog(ctx, entries)
 	}
-	err := s.with(ctx, func(q session) error { return q.insertEntries(entries) })
+	err := s.with(ctx, func(q session) error { return q.insertEntries(entries, session.insertBySQL) })
 	var refused *mysql.MySQLError
 	if errors.As(err, &refused) && (refused.Number == errDuplicateKey || refused.Number == errSerialization) {
 		return fmt.Errorf("%w: %w", ErrConflict, err)
@@ -93,34 +88,44 @@ func CheckRecord(record *proofs.Record) error {
 	return fmt.Errorf("a name in the %.32s record of %.64q is too long for the ledger, or is not text", c.Kind, c.Subject)
 }
 
-// insertEntries stores all or none.
-func (q session) insertEntries(entries []proofs.Entry) error {
-	records := make([]any, 0, len(entries)*recordColumns)
-	var sessions []any
+// insertEntries stores all or none, by one of two ways to insert.
+func (q session) insertEntries(entries []proofs.Entry, insert func(session, string, [][]any) error) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	records := make([][]any, len(entries))
+	var sessions [][]any
 	for i := range entries {
 		e := &entries[i]
 		c := e.Columns()
-		records = append(records, int64(c.Seq), c.Subject, c.Kind, int64(c.At), c.Tool, string(c.Outcome), int64(c.Decisions), e.Body, e.Hash[:])
+		records[i] = values(c.Seq, c.Subject, c.Kind, int64(c.At), c.Tool, string(c.Outcome), c.Decisions, e.Body, e.Hash[:])
 		if row, isRoot := e.SessionRow(); isRoot {
-			sessions = append(sessions, int64(row.Seq), row.ID, row.User, row.Team, row.Agent, row.Recipe,
-				row.RecipeNamed, row.Imported, int64(row.Started), int64(row.Expires), row.Goal)
+			sessions = append(sessions, values(row.Seq, row.ID, row.User, row.Team, row.Agent, row.Recipe,
+				bit(row.RecipeNamed), bit(row.Imported), int64(row.Started), int64(row.Expires), row.Goal))
 		}
 	}
-	insert := func() error {
-		if err := q.insert("ledger.records", recordColumns, records); err != nil {
+	if len(sessions) == 0 && len(records) <= maxBatch {
+		return insert(q, "records", records) // one statement is its own transaction, which saves two
+	}
+	return q.transaction(func() error {
+		if err := insert(q, "records", records); err != nil || len(sessions) == 0 {
 			return err
 		}
-		return q.insert("ledger.sessions", sessionColumns, sessions)
-	}
-	if len(sessions) == 0 && len(entries) <= maxBatch {
-		return insert() // one statement is its own transaction, which saves two
-	}
-	return q.transaction(insert)
+		return insert(q, "sessions", sessions)
+	})
 }
 
-func (q session) insert(table string, columns int, cells []any) error {
-	for batch := range slices.Chunk(cells, maxBatch*columns) {
-		if err := q.exec("INSERT INTO "+table+" VALUES "+placeholders(len(batch)/columns, columns), batch...); err != nil {
+// bit is a BOOLEAN as Dolt stores it.
+func bit(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func (q session) insertBySQL(table string, rows [][]any) error {
+	for batch := range slices.Chunk(rows, maxBatch) {
+		if err := q.exec("INSERT INTO ledger."+table+" VALUES "+placeholders(len(batch), len(batch[0])), slices.Concat(batch...)...); err != nil {
 			return err
 		}
 	}
