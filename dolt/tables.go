@@ -192,10 +192,14 @@ func members[V any](tableName string, in section[V], owner, column string, set f
 		})
 }
 
+const stepsTableName = "recipe_steps"
+
+// stepFields are a row's cells after the recipe and the position.
+func stepFields(s *rules.Step) []any {
+	return values(&s.Tool, &s.Resources, &s.NamedInGoal, &s.Approval, &s.TTL, &s.Calls)
+}
+
 func stepsTable(recipes section[rules.Recipe]) *table {
-	fields := func(s *rules.Step) []any {
-		return values(&s.Tool, &s.Resources, &s.NamedInGoal, &s.Approval, &s.TTL, &s.Calls)
-	}
 	// A position without a row holds a step without a tool, which grants nothing and fails validation.
 	place := func(recipe *rules.Recipe, row Row, step rules.Step) error {
 		position, err := strconv.Atoi(row[1])
@@ -214,16 +218,16 @@ func stepsTable(recipes section[rules.Recipe]) *table {
 		return nil
 	}
 	columns := []string{"recipe" + name, "position" + count, "tool" + name, "resources" + long, "named_in_goal" + flag, "approval" + short, "ttl" + short, "calls" + count}
-	return children(&table{name: "recipe_steps", columns: columns}, recipes,
+	return children(&table{name: stepsTableName, columns: columns}, recipes,
 		func(key string, recipe *rules.Recipe) (rows []Row) {
 			for i := range recipe.Steps {
-				rows = append(rows, rowOf(fields(&recipe.Steps[i]), key, strconv.Itoa(i+1)))
+				rows = append(rows, rowOf(stepFields(&recipe.Steps[i]), key, strconv.Itoa(i+1)))
 			}
 			return rows
 		},
 		func(recipe *rules.Recipe, row Row) error {
 			var step rules.Step
-			if err := fill(fields(&step), row[2:]); err != nil {
+			if err := fill(stepFields(&step), row[2:]); err != nil {
 				return err
 			}
 			return place(recipe, row, step)

@@ -63,6 +63,20 @@ type Figures struct {
 	waits []int64
 }
 
+// Summary is what one session adds to a [Tally].
+type Summary struct {
+	Team, Recipe, Day string
+	Imported          bool
+	Figures
+}
+
+// Summarize sums up a session. The policy says how resources are spelt.
+func Summarize(p *rules.Policy, run *Run) Summary {
+	summary := Summary{Team: run.Team, Recipe: run.Recipe, Day: run.Started.Std().Format(time.DateOnly), Imported: run.Imported}
+	summary.add(run, automaticUses(p, run))
+	return summary
+}
+
 // Tally adds sessions up into [Stats].
 type Tally struct {
 	policy   *rules.Policy
@@ -78,30 +92,49 @@ func NewTally(p *rules.Policy) *Tally {
 }
 
 // Add counts a session.
-func (t *Tally) Add(run *Run) {
-	if run.Imported {
+func (t *Tally) Add(run *Run) { t.AddSummary(new(Summarize(t.policy, run))) }
+
+// AddSummary counts a session that has been summed up.
+func (t *Tally) AddSummary(s *Summary) {
+	if s.Imported {
 		t.imported++
 		return
 	}
-	key, day := [2]string{run.Team, run.Recipe}, run.Started.Std().Format(time.DateOnly)
+	key := [2]string{s.Team, s.Recipe}
 	if t.recipes[key] == nil {
-		t.recipes[key] = &RecipeStats{Recipe: run.Recipe, Team: run.Team}
+		t.recipes[key] = &RecipeStats{Recipe: s.Recipe, Team: s.Team}
 	}
-	if t.days[day] == nil {
-		t.days[day] = &DayStats{Day: day}
+	if t.days[s.Day] == nil {
+		t.days[s.Day] = &DayStats{Day: s.Day}
 	}
-	used := t.automaticUses(run)
-	for _, figures := range []*Figures{&t.total, &t.recipes[key].Figures, &t.days[day].Figures} {
-		figures.add(run, used)
+	for _, figures := range []*Figures{&t.total, &t.recipes[key].Figures, &t.days[s.Day].Figures} {
+		figures.merge(&s.Figures)
 	}
 }
 
+func (f *Figures) merge(other *Figures) {
+	f.Sessions += other.Sessions
+	f.Calls += other.Calls
+	f.Automatic += other.Automatic
+	f.SessionsThatWaited += other.SessionsThatWaited
+	f.Requests += other.Requests
+	f.Approved += other.Approved
+	f.ApprovedAhead += other.ApprovedAhead
+	f.Rejected += other.Rejected
+	f.Predicted += other.Predicted
+	f.Access += other.Access
+	f.AccessUnused += other.AccessUnused
+	f.Budget += other.Budget
+	f.BudgetUnused += other.BudgetUnused
+	f.waits = append(f.waits, other.waits...)
+}
+
 // automaticUses returns how many calls ran on each offered step, by its position.
-func (t *Tally) automaticUses(run *Run) []int {
+func automaticUses(p *rules.Policy, run *Run) []int {
 	used := make([]int, len(run.Offered))
 	for _, call := range run.Calls {
 		for i := 0; call.Automatic && i < len(used); i++ {
-			if step := &run.Offered[i]; step.Approval == rules.Auto && used[i] < step.Calls && covers(t.policy, step, run.Goal, call.Tool, call.Resources) {
+			if step := &run.Offered[i]; step.Approval == rules.Auto && used[i] < step.Calls && covers(p, step, run.Goal, call.Tool, call.Resources) {
 				used[i]++
 				break
 			}

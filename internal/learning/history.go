@@ -35,6 +35,11 @@ func Runs(ctx context.Context, store *dolt.Store, filter proofs.SessionFilter, n
 	if err != nil {
 		return err
 	}
+	return RunsOf(ctx, store, ids, now, visit)
+}
+
+// RunsOf visits some root sessions, in the order given.
+func RunsOf(ctx context.Context, store *dolt.Store, ids []string, now rules.Time, visit func(*recipes.Run)) error {
 	var snapshot *rules.Snapshot
 	for batch := range slices.Chunk(ids, sessionsPerRead) {
 		records, err := store.Records(ctx, batch...)
