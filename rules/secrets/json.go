@@ -5,8 +5,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
-	"slices"
 	"strings"
+	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -63,18 +64,32 @@ type piece struct {
 }
 
 func (st *Stream) scrub(raw []byte, more bool) []byte {
-	if len(st.scrubber.needles) == 0 && bytes.IndexByte(raw, '\\') < 0 && !Contains(string(raw)) {
+	text := string(raw)
+	if len(st.scrubber.needles) == 0 && !strings.Contains(text, `\`) && !Contains(text) {
 		return raw
 	}
-	pieces, err := split(raw)
+	splitter, _ := splitters.Get().(*splitter)
+	defer splitter.release()
+	pieces, err := splitter.split(raw, text)
 	if err != nil {
-		return []byte(st.scrubber.Text(string(raw)))
+		return []byte(st.scrubber.Text(text))
 	}
+	for i := range pieces {
+		for found := range wellKnown(pieces[i].text) {
+			pieces[i].secrets = append(pieces[i].secrets, found)
+		}
+	}
+	if len(st.scrubber.needles) > 0 {
+		st.findValues(pieces, more)
+	}
+	return rewrite(raw, pieces)
+}
+
+// findValues marks the scrubber's own values in the pieces, reading those under one name as one text.
+func (st *Stream) findValues(pieces []piece, more bool) {
 	groups := map[string][]*piece{}
 	for i := range pieces {
-		p := &pieces[i]
-		p.secrets = slices.Collect(wellKnown(p.text))
-		groups[p.under] = append(groups[p.under], p)
+		groups[pieces[i].under] = append(groups[pieces[i].under], &pieces[i])
 	}
 	recent := st.recent
 	for name, group := range groups {
@@ -86,18 +101,35 @@ func (st *Stream) scrub(raw []byte, more bool) []byte {
 		}
 		share(merge(st.scrubber.find(joined, match)), len(recent), group)
 	}
-	return rewrite(raw, pieces)
 }
 
-func split(raw []byte) ([]piece, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	var pieces []piece
-	names := []string{""} // of the member being read, at each depth
+// A splitter cuts JSON into pieces. Every reply passes one, so their buffers are used again.
+type splitter struct {
+	decoder jsontext.Decoder
+	pieces  []piece
+}
+
+var splitters = sync.Pool{New: func() any { return new(splitter) }}
+
+// release ends the use of the pieces.
+func (s *splitter) release() {
+	const mostKept = 1024
+	if clear(s.pieces); len(s.pieces) <= mostKept {
+		splitters.Put(s)
+	}
+}
+
+// split takes the JSON twice: pieces without escapes are cut from the text.
+func (s *splitter) split(raw []byte, text string) ([]piece, error) {
+	decoder := &s.decoder
+	decoder.Reset(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	s.pieces = s.pieces[:0]
+	names := make([]string, 1, 8) // of the member being read, at each depth
 	for {
 		start := int(decoder.InputOffset())
 		token, err := decoder.ReadToken()
 		if errors.Is(err, io.EOF) {
-			return pieces, nil
+			return s.pieces, nil
 		} else if err != nil {
 			return nil, err
 		}
@@ -107,11 +139,15 @@ func split(raw []byte) ([]piece, error) {
 			names = append(names[:depth], names[depth-1])
 		case '"', '0':
 			end := int(decoder.InputOffset())
-			p := piece{place: span{end - len(bytes.TrimLeft(raw[start:end], " \t\r\n,:")), end}, under: names[depth], text: token.String()}
+			written := strings.TrimLeft(text[start:end], " \t\r\n,:")
+			p := piece{place: span{end - len(written), end}, under: names[depth], text: strings.Trim(written, `"`)}
+			if strings.Contains(written, `\`) || !utf8.ValidString(written) {
+				p.text = token.String()
+			}
 			if parent, tokens := decoder.StackIndex(depth); parent == '{' && tokens%2 == 1 {
 				names[depth], p.under = p.text, ""
 			}
-			pieces = append(pieces, p)
+			s.pieces = append(s.pieces, p)
 		}
 	}
 }
