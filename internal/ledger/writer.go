@@ -22,8 +22,7 @@ import (
 )
 
 const (
-	maxBatchJobs = 256
-	queueSize    = 4096
+	queueSize = 4096
 	// writeTimeout bounds one batch, with its retries, and readTimeout the loading of one tree.
 	writeTimeout = 10 * time.Second
 	readTimeout  = 5 * time.Second
@@ -140,16 +139,11 @@ func (w *Writer) Sync(ctx context.Context) error {
 
 func (w *Writer) loop() {
 	defer close(w.done)
+	batches := batcher{jobs: w.jobs}
 	for {
-		var batch []*job
-		select {
-		case <-w.quit:
+		batch := batches.next(w.quit)
+		if batch == nil {
 			return
-		case j := <-w.jobs:
-			batch = append(batch, j)
-		}
-		for len(batch) < maxBatchJobs && len(w.jobs) > 0 {
-			batch = append(batch, <-w.jobs)
 		}
 		err := w.commit(batch)
 		for _, j := range batch {
