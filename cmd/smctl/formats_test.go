@@ -46,8 +46,12 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 		w.serve()
 		_, token := w.delegate()
 		w.authorize(token, "linear.search_issues", searchSales, rules.AutoApprove)
-		if status, reply := w.api(strings.TrimSpace(string(must(os.ReadFile(w.path("api-key"))))), "POST /v1/recall", `{"query":"Acme"}`); !strings.Contains(string(reply), "renews in March") {
-			t.Errorf("%s: recall with a stored key: status %d: %s", archive, status, reply)
+		// The stored key's record has no seal, so nothing shows that its scopes are the ones that it was given.
+		stored := strings.TrimSpace(string(must(os.ReadFile(w.path("api-key")))))
+		for key, want := range map[string]string{stored: "is unsealed", w.key("sales", "memory:read"): "renews in March"} {
+			if status, reply := w.api(key, "POST /v1/recall", `{"query":"Acme"}`); !strings.Contains(string(reply), want) {
+				t.Errorf("%s: recall: status %d, want %q: %s", archive, status, want, reply)
+			}
 		}
 		w.ok("reviewer", "verify")
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/hex"
 	"fmt"
 	"net/http"
 	"slices"
@@ -236,6 +237,17 @@ func TestTheLifeOfAKey(t *testing.T) {
 		t.Error("a key is kept in the clear")
 	}
 	w.ok("reviewer", "verify")
+}
+
+func TestAKeyThatWasWidenedInTheDatabaseStops(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	key := w.key("sales", "memory:read")
+	body := strings.Fields(w.dolt("ledger", "sql", "-r", "csv", "-q", "SELECT HEX(body) AS b FROM records WHERE kind = 'key_created'"))[1]
+	widened := strings.Replace(string(must(hex.DecodeString(body))), `"memory:read"`, `"admin"      `, 1)
+	w.dolt("ledger", "sql", "-q", fmt.Sprintf("UPDATE records SET body = UNHEX('%x') WHERE kind = 'key_created'", widened))
+	w.serve()
+	w.described().gets(401, key, "GET /v1/decisions", "", "invalid_key", "unsealed")
 }
 
 func TestAnAuditorPagesThroughItsTeamsDecisions(t *testing.T) {

@@ -1,5 +1,6 @@
 // Package apikeys holds the API keys of services and operators. A key is an event
-// of the ledger, which keeps only a keyed hash of it.
+// of the ledger, which keeps only a keyed hash of it. The event is sealed with the
+// repository's secret, so whoever can write to the database cannot make or widen a key.
 package apikeys
 
 import (
@@ -43,6 +44,8 @@ type Key struct {
 	Created   rules.Time `json:"created"`
 	Expires   rules.Time `json:"expires,omitzero"`
 	RevokedBy string     `json:"revoked_by,omitzero"`
+
+	sealed bool
 }
 
 // Status says whether a key works, or why not.
@@ -55,6 +58,8 @@ const (
 	Expired Status = "expired"
 	// Suspended keys belong to a team that is gone, or to a person who may no longer create them.
 	Suspended Status = "suspended"
+	// Unsealed keys have a record that lacks the repository's seal, so anyone may have written it.
+	Unsealed Status = "unsealed"
 )
 
 // Status returns the key's state under a policy.
@@ -62,6 +67,8 @@ func (k *Key) Status(policy *rules.Policy, now rules.Time) Status {
 	switch {
 	case k.RevokedBy != "":
 		return Revoked
+	case !k.sealed:
+		return Unsealed
 	case k.Expires != 0 && now >= k.Expires:
 		return Expired
 	case k.CheckCreator(policy) != nil:
@@ -86,11 +93,12 @@ func (k *Key) CheckCreator(policy *rules.Policy) error {
 // Subject returns the subject of the key's records.
 func (k *Key) Subject() string { return SubjectType + ":" + k.ID }
 
-// Event is the data of both types of event. A revocation has only the key's ID and RevokedBy, and no hash.
+// Event is the data of both types of event. A revocation has only the key's ID and RevokedBy.
 type Event struct {
 	Version int    `json:"v"`
 	Key     Key    `json:"key"`
 	Hash    []byte `json:"hash,omitzero"`
+	Seal    []byte `json:"seal,omitzero"`
 }
 
 // Revocation returns the event that revokes a key.
@@ -100,7 +108,7 @@ func Revocation(id, by string) Event {
 
 // Ring knows every key of a repository. It is safe for concurrent use.
 type Ring struct {
-	// pepper keys the hashes, so that whoever can write to the database cannot add a key.
+	// pepper keys the hashes and the seals.
 	pepper []byte
 
 	mu     sync.RWMutex
@@ -119,10 +127,17 @@ func (r *Ring) hash(secret string) []byte {
 	return mac.Sum(nil)
 }
 
+// seal binds a key's hash to all that is said of the key. Its text is a stored format, and cannot be a key's secret.
+func (r *Ring) seal(k Key, hash []byte) []byte {
+	return r.hash(fmt.Sprintf("scopememory key v1\nhash %x\nid %x\nname %x\nteam %x\nscopes %x\ncreator %x\ncreated %d\nexpires %d\n",
+		hash, k.ID, k.Name, k.Team, []string(k.Scopes), k.CreatedBy, int64(k.Created), int64(k.Expires)))
+}
+
 // Mint gives a key its id and its secret. It works once the event is recorded.
 func (r *Ring) Mint(key Key) (secret string, event Event) {
 	key.ID, secret = IDPrefix+strings.ToLower(rand.Text()[:12]), Prefix+rand.Text()+rand.Text()
-	return secret, Event{formatVersion, key, r.hash(secret)}
+	hash := r.hash(secret)
+	return secret, Event{formatVersion, key, hash, r.seal(key, hash)}
 }
 
 // Apply takes in a record of a key. Any that it does not understand revokes that key.
@@ -136,6 +151,8 @@ func (r *Ring) Apply(record *proofs.Record) {
 		key.RevokedBy = cmp.Or(key.RevokedBy, event.Key.RevokedBy, "an unreadable record")
 		r.byID[id] = key
 	} else if readable && record.Kind() == CreatedEvent && r.byHash[string(event.Hash)] == "" {
+		// Under another subject, a copy of the event would escape the key's revocation.
+		event.Key.sealed = event.Key.ID == id && hmac.Equal(event.Seal, r.seal(event.Key, event.Hash))
 		r.byID[id], r.byHash[string(event.Hash)] = event.Key, id
 	}
 }
@@ -150,7 +167,7 @@ func (r *Ring) Verify(secret string, policy *rules.Policy, now rules.Time) (Key,
 		return Key{}, errors.New("the API key is unknown; check that it was copied whole")
 	}
 	if status := key.Status(policy, now); status != Active {
-		return Key{}, fmt.Errorf("API key %s is %s; `smctl key create` gives a new one", key.ID, status)
+		return Key{}, fmt.Errorf("API key %.64s is %s; `smctl key create` gives a new one", key.ID, status)
 	}
 	return key, nil
 }
