@@ -74,10 +74,13 @@ func (t *Tokens) Rotation() Rotation {
 	return t.rotation
 }
 
-// Rotate puts a recorded rotation into effect.
+// Rotate puts a recorded rotation into effect. No later record, be it a rival
+// reviewer's or a forged one, brings back a key that was retired.
 func (t *Tokens) Rotate(rotation Rotation) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	rotation.Generation = max(rotation.Generation, t.rotation.Generation)
+	rotation.Oldest = max(rotation.Oldest, t.rotation.Oldest, rotation.Generation-1)
 	t.rotation, t.verified = rotation, map[string]*Claims{}
 }
 
@@ -88,7 +91,7 @@ func (t *Tokens) key(generation int) ed25519.PrivateKey {
 // PublicKeys returns the keys whose tokens count, by key id.
 func (t *Tokens) PublicKeys() map[string]ed25519.PublicKey {
 	keys, rotation := map[string]ed25519.PublicKey{}, t.Rotation()
-	for generation := rotation.Oldest; generation <= rotation.Generation; generation++ {
+	for _, generation := range []int{rotation.Oldest, rotation.Generation} {
 		keys[strconv.Itoa(generation)], _ = t.key(generation).Public().(ed25519.PublicKey)
 	}
 	return keys
