@@ -131,6 +131,10 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 		return token("grant_type", "refresh_token", "refresh_token", earlier.get("refresh_token"))
 	}
 	second := refresh(first)
+	for text, want := range map[string]rules.Outcome{code: rules.Deny, second.get("refresh_token"): rules.Deny, w.ok("sales-rep", "console").get("url"): rules.Deny, clientID: rules.AutoApprove} {
+		_, agent := w.delegate()
+		w.authorize(agent, "linear.create_issue", fmt.Sprintf(`{"team":"SALES","title":%q}`, text), want)
+	}
 	w.authorize(second.get("access_token"), "crm.issue_credit", credit, rules.Escalate)
 	if again, next := refresh(first), refresh(second); again.get("error") != "invalid_grant" || next.get("error") != "invalid_grant" {
 		t.Errorf("after a refresh token came twice: %s, then %s", again, next)

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/review"
@@ -100,20 +97,4 @@ func (a *App) RecordOnce(ctx context.Context, subject, eventType string, data an
 		return tx.Record(subject, eventType, data)
 	})
 	return first && err == nil, err
-}
-
-// Seal returns a value as text for a URL or a cookie, which only this repository's daemons can read or make.
-func (a *App) Seal(purpose string, value any) (string, error) {
-	plain, err := json.Marshal(value)
-	return base64.RawURLEncoding.EncodeToString(a.Keys.Encrypt(purpose, plain)), err
-}
-
-// Unseal reads what Seal made for the same purpose, and reports whether it could.
-func (a *App) Unseal(purpose, text string, value any) bool {
-	sealed, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil {
-		return false
-	}
-	plain, err := a.Keys.Decrypt(purpose, sealed)
-	return err == nil && json.Unmarshal(plain, value) == nil
 }

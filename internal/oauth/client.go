@@ -14,6 +14,7 @@ import (
 	"github.com/zitadel/oidc/v3/pkg/op"
 
 	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/rules/secrets"
 )
 
 // Limits on what a client registers.
@@ -61,6 +62,7 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) {
 		s.API.Fail(w, r, err)
 		return
 	}
+	id = strings.TrimPrefix(id, secrets.SealedPrefix) // it is no secret, and must not be taken for one
 	api.Send(w, http.StatusCreated, registration{id, c.Name, c.Redirects, c.AuthMethod(), c.GrantTypes(), c.ResponseTypes()})
 }
 
@@ -78,7 +80,7 @@ func unsafeRedirect(address string) bool {
 
 func (s *Server) client(id string) (*client, error) {
 	c := &client{id: id}
-	if !s.App.Unseal(clientPurpose, id, c) {
+	if !s.App.Unseal(clientPurpose, secrets.SealedPrefix+id, c) {
 		return nil, protocol.ErrInvalidClient().WithDescription("this client is not registered here; register it at %s", registerPath)
 	}
 	return c, nil

@@ -50,8 +50,11 @@ type format struct {
 	numbered bool // the body starts with a digit
 }
 
+// SealedPrefix starts the daemon's sealed values: sign-in codes, OAuth codes, refresh tokens and cookies.
+const SealedPrefix = "smseal_"
+
 var formats = []format{
-	{prefixes: []string{"smk_"}, body: base64URL, length: 30},                                            // ScopeMemory
+	{prefixes: []string{"smk_", SealedPrefix}, body: base64URL, length: 30},                              // ScopeMemory
 	{prefixes: []string{"ops_eyJ"}, body: base64Any, length: 40},                                         // 1Password
 	{prefixes: []string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_"}, body: alphanumeric, length: 30},         // GitHub
 	{prefixes: []string{"github_pat_"}, body: base64URL, length: 40},                                     // GitHub
