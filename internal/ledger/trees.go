@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
@@ -55,7 +54,7 @@ func (w *Writer) Read(ctx context.Context, id string, look func(state *State, no
 	if err != nil {
 		return err
 	}
-	return look(state, max(w.clock, rules.TimeOf(time.Now())))
+	return look(state, w.clock.now())
 }
 
 func (w *Writer) tree(ctx context.Context, root string) (*State, error) {

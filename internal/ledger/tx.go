@@ -118,9 +118,9 @@ func (tx *Tx) catchUp() error {
 				err = errors.Join(err, stateErr)
 			}
 		}
-		w.clock = max(w.clock, record.At)
+		w.clock.saw(record.At)
 		w.announce(record)
 	}
-	tx.Now = max(tx.Now, w.clock)
+	tx.Now = w.clock.now()
 	return err
 }

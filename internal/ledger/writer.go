@@ -18,7 +18,6 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
-	"github.com/scopememory/scopememory/rules"
 )
 
 const (
@@ -46,7 +45,7 @@ type Writer struct {
 	uncertain bool
 	refusal   error
 	observer  func(took time.Duration, err error)
-	clock     rules.Time
+	clock     clock
 	trees     treeCache
 	listeners map[*func(*proofs.Record)]bool
 }
@@ -67,6 +66,10 @@ func Open(ctx context.Context, store *dolt.Store) (*Writer, error) {
 	w := &Writer{
 		store: store, id: rand.Uint32(), jobs: make(chan *job, queueSize), quit: make(chan struct{}), done: make(chan struct{}),
 		head: head, durable: head, listeners: map[*func(*proofs.Record)]bool{},
+	}
+	// A last record that is damaged must not keep `smctl verify` from opening the ledger.
+	if last, err := store.Record(ctx, head.Seq); err == nil {
+		w.clock.saw(last.At)
 	}
 	go w.loop()
 	return w, nil
@@ -195,9 +198,7 @@ func (w *Writer) prepare(ctx context.Context, batch []*job) (*Tx, error) {
 		}
 	}
 	w.trees.sweep()
-	// The recorded clock never runs backwards, or a lapsed grant could come back.
-	w.clock = max(w.clock, rules.TimeOf(time.Now()))
-	tx.Now = w.clock
+	tx.Now = w.clock.now()
 	for _, j := range batch {
 		if j.err = j.ctx.Err(); j.err == nil {
 			j.err = runGuarded(j.run, tx)
