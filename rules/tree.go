@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -162,6 +163,13 @@ func (t *Tree) Spend(tool string, v *Verdict, now Time) {
 	for t.lapsed < len(t.Automatic) && t.Automatic[t.lapsed].Expires <= now {
 		t.lapsed++
 	}
+}
+
+// Without returns a copy in which one use is given back to its budget.
+func (t *Tree) Without(use Use) *Tree {
+	clone := t.Clone()
+	clone.openBudget(cmp.Or(use.Step, use.Grant)).used--
+	return clone
 }
 
 func (t *Tree) budget(id string) budget {

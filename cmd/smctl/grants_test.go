@@ -153,7 +153,7 @@ func TestChildrenNarrowAndShareTheBudget(t *testing.T) {
 
 func TestIdempotencyKeys(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, nil)
+	w := newWorld(t, func(p *rules.Policy) { clear(p.Tests) })
 	w.serve()
 	session, token := w.delegate()
 	call := func(key, arguments string) (int, document) {
@@ -171,6 +171,10 @@ func TestIdempotencyKeys(t *testing.T) {
 	}
 	if status, _ := call("a", `{"team":"SALES","title":"Another"}`); status != http.StatusConflict {
 		t.Errorf("another call under the same key: status %d", status)
+	}
+	w.land("ask-first", editStep("renewal-prep", 3, func(s *rules.Step) { s.Approval = rules.Human }))
+	if _, again := call("a", newIssue); again.get("decision") != string(rules.Escalate) {
+		t.Errorf("a retry of what now needs a person: %s", again)
 	}
 	w.ok("sales-rep", "revoke", session)
 	if _, again := call("a", newIssue); again.get("decision") != "DENY" {

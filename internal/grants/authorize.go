@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
-	"slices"
 
 	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/proofs"
@@ -145,18 +144,16 @@ func (s *Service) idempotencyDigest(sessionID, key string) (digest rules.Digest)
 	return digest
 }
 
-// repeat answers a retry as before, for as long as nothing but the budget stands
-// in its way: its grant is live, and current policy does not refuse it.
+// repeat answers a retry as before, for as long as its grant is live and
+// current policy would let the call run if it had not been paid for.
 func (c *Scene) repeat(result *Result, call *rules.Call, earlier *proofs.Record) (repeated bool, err error) {
 	was := earlier.Decision
 	if was.Call.Tool != call.Tool || was.Call.Digest != call.Digest {
 		return false, ErrKeyReused
 	}
 	use := was.Verdict.Use
-	if result.Outcome.Rank() == rules.Refused || c.Now >= use.Expires || c.State.IsRevoked(use.Grant) || c.State.IsRevoked(use.Step) {
-		return false, nil
-	}
-	if use.Step != "" && slices.ContainsFunc(result.Reasons, func(reason string) bool { return reason != "budget_spent" && reason != "human_step" }) {
+	if c.Now >= use.Expires || c.State.IsRevoked(use.Grant) || c.State.IsRevoked(use.Step) ||
+		!c.Decide(c.State.Without(use), c.Session, call, c.Now).Outcome.Runs() {
 		return false, nil
 	}
 	result.Verdict, result.Proof, result.Repeated = was.Verdict, earlier.ID(), true
