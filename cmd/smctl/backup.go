@@ -37,23 +37,28 @@ Backing up into the same folder again copies only what is new. Guard it as you d
 }
 
 func (c *cli) restoreCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "restore DIR",
-		Short:   "Make a repository from a backup",
-		Long:    "Make a new, embedded repository from a backup. Sessions that were live are ended, so that no spent grant comes back.",
+	var keepKeys bool
+	cmd := &cobra.Command{
+		Use:   "restore DIR",
+		Short: "Make a repository from a backup",
+		Long: `Make a new, embedded repository from a backup. Sessions that were live are ended and
+API keys are revoked, so that nothing that was spent or revoked since comes back.`,
 		Example: "  smctl restore /var/backups/scopememory --repo /srv/scopememory",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			copied, err := app.Restore(cmd.Context(), c.repo(), args[0])
+			restored, err := app.Restore(cmd.Context(), c.repo(), args[0], keepKeys)
 			if err != nil {
 				return err
 			}
-			return c.show(copied, func(p *printer) {
-				p.line("Restored commit %s and %d records, and ended %s.", wording.Short(copied.Commit), copied.Records, wording.Count(copied.Ended, "live session"))
-				p.line("Next: `smctl verify`. Then merge again, and revoke again, whatever came after the backup.")
+			return c.show(restored, func(p *printer) {
+				p.line("Restored commit %s and %s. Ended %s, and revoked %s.", wording.Short(restored.Commit), wording.Count(int(restored.Records), "record"),
+					wording.Count(restored.EndedSessions, "live session"), wording.Count(restored.RevokedKeys, "API key"))
+				p.line("Next: `smctl verify`. Then merge again whatever came after the backup.")
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&keepKeys, "keep-api-keys", false, "leave the API keys working, even any that were revoked after the backup")
+	return cmd
 }
 
 func (c *cli) moveCommand() *cobra.Command {

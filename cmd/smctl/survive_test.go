@@ -110,6 +110,7 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	w := newWorld(t, nil)
 	w.serve()
 	_, token := w.delegate()
+	key := w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin").get("key")
 	w.propose("sales-rep", "open", searches(21))
 	w.ok("reviewer", "approve", "open")
 	w.land("other", editStep("partner-update", 0, func(s *rules.Step) { s.Calls = 2 }))
@@ -149,6 +150,13 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	restored.ok("reviewer", "merge", "open")
 	restored.serve()
 	restored.authorize(token, "linear.create_issue", newIssue, rules.Deny)
+	if status, reply := restored.api(key, "POST /v1/recall", `{"query":"x"}`); status != http.StatusUnauthorized || !strings.Contains(string(reply), "revoked") {
+		t.Errorf("a key from before the backup: status %d: %s", status, reply)
+	}
+	w.ok("reviewer", "restore", w.path("backup"), "--repo", w.path("moved"), "--keep-api-keys")
+	if status := w.ok("reviewer", "key", "list", "--repo", w.path("moved")).get("keys.0.status"); status != "active" {
+		t.Errorf("a key that was to be kept is %s", status)
+	}
 }
 
 func TestOneSessionCannotHoldEveryConnection(t *testing.T) {
