@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,7 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -34,34 +34,16 @@ type site struct {
 
 // compareSites has both sites take turns at some work, and lists it by slowdown.
 func compareSites(ctx context.Context, env *environment, work func(small, large *site)) (rows []row, err error) {
-	both := examples.Policy()
-	extra := env.Workload.Policy
-	maps.Copy(both.Teams, extra.Teams)
-	maps.Copy(both.Users, extra.Users)
-	maps.Copy(both.Agents, extra.Agents)
-	maps.Copy(both.Kinds, extra.Kinds)
-	maps.Copy(both.Resources, extra.Resources)
-	maps.Copy(both.Credentials, extra.Credentials)
-	maps.Copy(both.Tools, extra.Tools)
-	maps.Copy(both.Recipes, extra.Recipes)
-	maps.Copy(both.Rules, extra.Rules)
-	var sites []*site
-	for i, policy := range []*rules.Policy{examples.Policy(), both} {
-		s := &site{ctx: ctx, times: map[string][]time.Duration{}}
-		dir, _ := os.MkdirTemp(env.Dir, "site")
-		if s.repository, err = newRepository(ctx, dir, withMemory(policy), "sales-rep", "sales-lead", "finance-lead", "reviewer"); err == nil && i > 0 {
-			err = s.addHistory(ctx, env.Workload)
-		}
-		if err == nil {
-			s.daemon, err = daemon.Start(ctx, daemon.Options{Repo: dir, Listen: "127.0.0.1:0"})
-		}
-		if err != nil {
-			return nil, err
-		}
-		defer func() { err = errors.Join(err, s.stop()) }()
-		sites = append(sites, s)
+	small, err := openSite(ctx, env.Dir, examples.Policy(), nil)
+	if err != nil {
+		return nil, err
 	}
-	small, large := sites[0], sites[1]
+	defer func() { err = errors.Join(err, small.stop()) }()
+	large, err := openSite(ctx, env.Dir, besideExample(env.Workload.Policy), env.Workload)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, large.stop()) }()
 	work(small, large)
 	for name, times := range large.times {
 		rows = append(rows, row{Work: name, Ours: took(median(times)), Peer: took(median(small.times[name])), PeerName: "on the example"})
@@ -73,9 +55,47 @@ func compareSites(ctx context.Context, env *environment, work func(small, large 
 	return rows, errors.Join(small.err, large.err)
 }
 
+// siteCommands gives a tool of the example a program, for `smctl exec`.
+const siteCommands = `{"commands":{"files.read_multiple_files":{"command":"echo","args":["{paths}"]}}}`
+
+// openSite makes a repository in a new folder, with a workload's history unless that is nil, and serves it.
+func openSite(ctx context.Context, parent string, policy *rules.Policy, history *workload.Workload) (*site, error) {
+	s := &site{ctx: ctx, times: map[string][]time.Duration{}}
+	dir, err := os.MkdirTemp(parent, "site")
+	if err == nil {
+		s.repository, err = newRepository(ctx, dir, withMemory(policy), "sales-rep", "sales-lead", "finance-lead", "reviewer")
+	}
+	if err == nil && history != nil {
+		err = s.addHistory(ctx, history)
+	}
+	if err == nil {
+		err = os.WriteFile(s.path("commands.json"), []byte(siteCommands), 0o600)
+	}
+	if err == nil {
+		s.daemon, err = daemon.Start(ctx, daemon.Options{Repo: dir, Listen: "127.0.0.1:0", Commands: s.path("commands.json")})
+	}
+	return s, err
+}
+
+func (s *site) path(name string) string { return filepath.Join(string(s.repository), name) }
+
+func besideExample(extra *rules.Policy) *rules.Policy {
+	both := examples.Policy()
+	maps.Copy(both.Teams, extra.Teams)
+	maps.Copy(both.Users, extra.Users)
+	maps.Copy(both.Agents, extra.Agents)
+	maps.Copy(both.Kinds, extra.Kinds)
+	maps.Copy(both.Resources, extra.Resources)
+	maps.Copy(both.Credentials, extra.Credentials)
+	maps.Copy(both.Tools, extra.Tools)
+	maps.Copy(both.Recipes, extra.Recipes)
+	maps.Copy(both.Rules, extra.Rules)
+	return both
+}
+
 func withMemory(p *rules.Policy) *rules.Policy {
 	team, agent := p.Teams["sales"], p.Agents["renewal-bot"]
-	team.Scopes = rules.NewSet(append(slices.Clone(team.Scopes), "memory:read", "memory:write")...)
+	team.Scopes = rules.NewSet(append(slices.Clone(team.Scopes), "memory:read", "memory:write", "graph:write")...)
 	agent.Scopes = team.Scopes
 	p.Teams["sales"], p.Agents["renewal-bot"] = team, agent
 	return p
@@ -102,56 +122,22 @@ func (s *site) time(name string, work func() error) {
 	}
 }
 
-// smctl runs the real binary with --json, and reads its output into result, which may be nil.
-func (s *site) smctl(name, user string, result any, args ...string) {
-	s.time(name, func() error {
-		cmd := exec.CommandContext(s.ctx, "../bin/smctl", append([]string{"--repo", string(s.repository), "--key", s.keyFile(user), "--json"}, args...)...)
-		var stdout, stderr bytes.Buffer
-		if cmd.Stderr = &stderr; result != nil {
-			cmd.Stdout = &stdout
-		}
-		if err := cmd.Run(); err != nil || result == nil {
-			if err != nil {
-				err = fmt.Errorf("%w: %s", err, stderr.Bytes())
-			}
-			return err
-		}
-		return json.Unmarshal(stdout.Bytes(), result)
-	})
-}
-
-// send calls a route, and reads its reply into result, which may be nil.
+// send calls a route, and reads its reply into result.
 func (s *site) send(token, route, body string, result any) error {
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(s.ctx, method, s.daemon.App.URL+path, strings.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	if path == "/mcp" {
-		var message struct {
-			Method string `json:"method"`
-			Params struct {
-				Name string `json:"name"`
-			} `json:"params"`
-		}
-		_ = json.Unmarshal([]byte(body), &message) // the gateway judges it
-		request.Header.Set("MCP-Protocol-Version", mcpRevision)
-		if request.Header.Set("Mcp-Method", message.Method); message.Params.Name != "" {
-			request.Header.Set("Mcp-Name", message.Params.Name)
-		}
-	}
+	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode >= http.StatusMultipleChoices || bytes.Contains(reply, []byte(`"isError":true`)) {
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
 		return errors.Join(err, fmt.Errorf("%s: %.300s", response.Status, reply))
-	}
-	if result == nil {
-		return nil
 	}
 	return json.Unmarshal(reply, result)
 }
