@@ -58,18 +58,20 @@ func compareSites(ctx context.Context, env *environment, work func(small, large 
 // siteCommands gives a tool of the example a program, for `smctl exec`.
 const siteCommands = `{"commands":{"files.read_multiple_files":{"command":"echo","args":["{paths}"]}}}`
 
+const siteSecret = "SMCTL_SECRET_BENCH"
+
 // openSite makes a repository in a new folder, with a workload's history unless that is nil, and serves it.
 func openSite(ctx context.Context, parent string, policy *rules.Policy, history *workload.Workload) (*site, error) {
 	s := &site{ctx: ctx, times: map[string][]time.Duration{}}
 	dir, err := os.MkdirTemp(parent, "site")
 	if err == nil {
-		s.repository, err = newRepository(ctx, dir, withMemory(policy), "sales-rep", "sales-lead", "finance-lead", "reviewer")
+		s.repository, err = newRepository(ctx, dir, fitForSite(policy), "sales-rep", "sales-lead", "finance-lead", "reviewer")
 	}
 	if err == nil && history != nil {
 		err = s.addHistory(ctx, history)
 	}
 	if err == nil {
-		err = os.WriteFile(s.path("commands.json"), []byte(siteCommands), 0o600)
+		err = errors.Join(os.Setenv(siteSecret, "a stand-in secret"), os.WriteFile(s.path("commands.json"), []byte(siteCommands), 0o600))
 	}
 	if err == nil {
 		s.daemon, err = daemon.Start(ctx, daemon.Options{Repo: dir, Listen: "127.0.0.1:0", Commands: s.path("commands.json")})
@@ -93,11 +95,16 @@ func besideExample(extra *rules.Policy) *rules.Policy {
 	return both
 }
 
-func withMemory(p *rules.Policy) *rules.Policy {
+// fitForSite gives the example's agent every scope of memory, and takes each credential from the environment.
+func fitForSite(p *rules.Policy) *rules.Policy {
 	team, agent := p.Teams["sales"], p.Agents["renewal-bot"]
 	team.Scopes = rules.NewSet(append(slices.Clone(team.Scopes), "memory:read", "memory:write", "graph:write")...)
 	agent.Scopes = team.Scopes
 	p.Teams["sales"], p.Agents["renewal-bot"] = team, agent
+	for name, credential := range p.Credentials {
+		credential.Ref = "env:" + siteSecret
+		p.Credentials[name] = credential
+	}
 	return p
 }
 

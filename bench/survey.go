@@ -87,7 +87,7 @@ func newSurveyor(site *site, upstream, team, agent string) *surveyor {
 		browser: &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
 	for name, text := range map[string]string{
-		"event.json":     hookEvent,
+		"event.json":     searchEvent,
 		"list.json":      mcpMessage("tools/list", "") + "\n",
 		"tools.json":     `{"tools":[{"name":"read"}]}`,
 		"upstreams.json": fmt.Sprintf(`{"mcpServers":{"echo":{"type":"http","url":%q}}}`, upstream),

@@ -32,8 +32,8 @@ var unsurveyed = map[string]string{
 const needsGitHub = "needs GitHub"
 
 const (
-	delegation = `--agent renewal-bot --team sales --goal "Prepare the Acme renewal follow-up and file next steps in Linear"`
-	hookEvent  = `{"tool_name":"mcp__linear__search_issues","tool_input":{"team":"SALES"}}`
+	delegation  = `--agent renewal-bot --team sales --goal "Prepare the Acme renewal follow-up and file next steps in Linear"`
+	searchEvent = `{"tool_name":"mcp__linear__search_issues","tool_input":{"team":"SALES"}}`
 	// The verifier and its challenge are the example of RFC 7636.
 	oauthClient    = "client_id=$client_id&redirect_uri=http://127.0.0.1/callback"
 	oauthChallenge = "&code_challenge=E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM&code_challenge_method=S256"
@@ -47,7 +47,7 @@ var agentSteps = []step{
 	{"POST /v1/preflight", "$token", `{}`, "request=id branch"},
 	{"POST /v1/authorize", "$token", `{"tool":"linear.search_issues","arguments":{"team":"SALES"}}`, "proof"},
 	{"POST /v1/authorize, denied", "$token", `{"tool":"linear.search_issues","arguments":{"team":"FIN"}}`, ""},
-	{"POST /v1/hook", "$token", hookEvent, ""},
+	{"POST /v1/hook", "$token", searchEvent, ""},
 	{"POST /v1/exec", "$token", `{"tool":"files.read_multiple_files","arguments":{"paths":["/docs/sales/a"]}}`, ""},
 	{"GET /v1/proofs/{id}", "$token", "$proof", ""},
 	{"GET /v1/requests/{id}", "$token", "$request", ""},

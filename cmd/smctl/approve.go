@@ -26,7 +26,7 @@ func (c *cli) approveCommand() *cobra.Command {
 a new commit, or if main moves so that the branch would give other access.`,
 		Example: `  smctl approve more-issues --merge
   smctl approve request/s6p3v0k8m1q2w3e4r-r1 --only 1 --calls 1 --ttl 10m --merge`,
-		Args: positional, ValidArgsFunction: c.completeBranch, PreRunE: refuseEmpty("head", "only"),
+		Args: positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Branch = args[0]
 			if cmd.Flags().Changed("calls") && request.Ruling.Calls < 1 {
@@ -124,6 +124,7 @@ func (c *cli) rejectCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&reason, "reason", "m", "", "why")
+	allowEmpty(cmd, "reason")
 	return cmd
 }
 

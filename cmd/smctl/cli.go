@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -18,9 +17,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/identity"
-	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/review/report"
-	"github.com/scopememory/scopememory/rules"
 )
 
 // cli is the streams and the global flags of one run.
@@ -66,14 +63,14 @@ func (c *cli) openKeyring() (*identity.Keyring, error) {
 
 // passphrase returns nil unless there is a terminal to ask on.
 func (c *cli) passphrase(path string) func() ([]byte, error) {
-	file, isFile := c.stdin.(*os.File)
-	if !isFile || !term.IsTerminal(int(file.Fd())) {
+	fd, isTerminal := terminalOf(c.stdin)
+	if !isTerminal {
 		return nil
 	}
 	return func() ([]byte, error) {
 		fmt.Fprintf(c.err.w, "Passphrase for %s: ", path)
 		defer fmt.Fprintln(c.err.w)
-		return term.ReadPassword(int(file.Fd()))
+		return term.ReadPassword(fd)
 	}
 }
 
@@ -128,13 +125,35 @@ func (c *cli) printError(err error) {
 	}
 }
 
+// showCheck prints a result like show, and then fails the command unless it passed.
+func (c *cli) showCheck(result any, passed bool, text func(*printer)) error {
+	if err := c.show(result, text); err != nil || passed {
+		return err
+	}
+	return errFailed
+}
+
 // perform runs an operation and prints its result.
 func perform[Request, Result any](c *cli, cmd *cobra.Command, operation app.Operation[Request, Result], request Request, text func(*printer, Result)) error {
+	return performCheck(c, cmd, operation, request, text, func(Result) bool { return true })
+}
+
+// performCheck is perform, for a result that can fail the command.
+func performCheck[Request, Result any](c *cli, cmd *cobra.Command, operation app.Operation[Request, Result], request Request, text func(*printer, Result), passed func(Result) bool) error {
 	result, err := operation.Do(cmd.Context(), c.client(), request)
 	if err != nil {
 		return err
 	}
-	return c.show(result, func(p *printer) { text(p, result) })
+	return c.showCheck(result, passed(result), func(p *printer) { text(p, result) })
+}
+
+// performList is perform, for a list. JSON has it under a key, so that other fields can join it.
+func performList[Request, Item any](c *cli, cmd *cobra.Command, operation app.Operation[Request, []Item], request Request, key string, text func(*printer, []Item)) error {
+	items, err := operation.Do(cmd.Context(), c.client(), request)
+	if err != nil {
+		return err
+	}
+	return c.show(map[string][]Item{key: items}, func(p *printer) { text(p, items) })
 }
 
 // maxInputBytes bounds a file that is read whole.
@@ -156,37 +175,4 @@ func (c *cli) readFile(path string) (app.File, error) {
 		err = fmt.Errorf("%s is over %d MiB; split it", path, maxInputBytes>>20)
 	}
 	return app.File{Name: path, Data: data}, err
-}
-
-// durationFlag reads a length of time as policy files write it.
-type durationFlag struct{ *rules.Duration }
-
-func (f durationFlag) Set(text string) error {
-	if err := f.UnmarshalText([]byte(text)); err != nil || *f.Duration > 0 {
-		return err
-	}
-	return fmt.Errorf("it must be longer than %s", text)
-}
-
-func (f durationFlag) Type() string { return "duration" }
-
-func (f durationFlag) String() string {
-	if f.Duration == nil || *f.Duration == 0 {
-		return ""
-	}
-	return f.Duration.String()
-}
-
-// completeBranch completes the name of a branch under review.
-func (c *cli) completeBranch(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
-	defer cancel()
-	list, _ := app.Branches.Do(ctx, c.client(), app.None{}) // without a repository there is nothing to offer
-	var names []cobra.Completion
-	for _, branch := range list.Branches {
-		if branch.Kind != review.KindMain && len(args) == 0 {
-			names = append(names, cobra.CompletionWithDesc(branch.Name, branch.Status))
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -16,20 +16,19 @@ func (c *cli) doctorCommand() *cobra.Command {
 		Example: "  smctl doctor\n  smctl doctor --upstreams .mcp.json   # before there is a daemon",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report := doctor.Run(cmd.Context(), c.client(), request)
-			tones := map[app.Health]tone{app.Healthy: green, app.Warning: yellow, app.Failed: red}
-			if err := c.show(report, func(p *printer) {
-				var rows [][]any
-				for _, check := range report.Checks {
-					rows = append(rows, []any{p.paint(tones[check.Status], check.Status), check.Area, check.Message})
-				}
-				p.table([]string{"STATUS", "AREA", "FINDING"}, rows)
-			}); err != nil || report.OK {
-				return err
-			}
-			return errFailed
+			return c.showCheck(report, report.OK, func(p *printer) { printFindings(p, report.Checks) })
 		},
 	}
 	cmd.Flags().StringVar(&request.Upstreams, "upstreams", "", "check this `file` of MCP servers, if no daemon is running")
 	cmd.Flags().StringVar(&request.Commands, "commands", "", "check this `file` of programs, if no daemon is running")
 	return cmd
+}
+
+func printFindings(p *printer, findings app.Findings) {
+	tones := map[app.Health]tone{app.Healthy: green, app.Warning: yellow, app.Failed: red}
+	var rows [][]any
+	for _, finding := range findings {
+		rows = append(rows, []any{p.paint(tones[finding.Status], finding.Status), finding.Area, finding.Message})
+	}
+	p.table([]string{"STATUS", "AREA", "FINDING"}, rows)
 }

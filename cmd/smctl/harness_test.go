@@ -225,7 +225,7 @@ func (w *world) propose(user, branch string, edit func(*rules.Policy)) {
 	w.t.Helper()
 	dir := w.t.TempDir()
 	w.ok(user, "export", dir)
-	policy := must(loadPolicy(dir)).Clone()
+	policy := must(rules.Parse(must(app.ReadFolder(dir)), rules.BuiltinRules)).Policy
 	edit(policy)
 	must(0, app.WriteFolder(dir, must(rules.Export(policy)), true))
 	w.ok(user, "apply", dir, "--branch", branch)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/wording"
-	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupStart, (*cli).initCommand) }
@@ -22,15 +21,7 @@ Without --policy you get a one-person starter, in which you approve your own cha
   smctl init --policy examples/policy --repo /srv/scopememory`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			policy, err := loadPolicy(folder)
-			if err != nil {
-				return err
-			}
-			keyring, err := c.client().Keyring()
-			if err != nil {
-				return err
-			}
-			created, err := app.Create(cmd.Context(), c.repo(), policy, keyring)
+			created, err := app.Init(cmd.Context(), c.client(), folder)
 			if err != nil {
 				return err
 			}
@@ -39,22 +30,6 @@ Without --policy you get a one-person starter, in which you approve your own cha
 	}
 	cmd.Flags().StringVar(&folder, "policy", "", "the `folder` of policy files to start from")
 	return cmd
-}
-
-// loadPolicy returns nil if no folder is named.
-func loadPolicy(folder string) (*rules.Policy, error) {
-	if folder == "" {
-		return nil, nil
-	}
-	files, err := app.ReadFolder(folder)
-	if err != nil {
-		return nil, err
-	}
-	source, _, err := rules.Load(files, rules.BuiltinRules)
-	if err != nil {
-		return nil, err
-	}
-	return source.Policy, nil
 }
 
 func (c *cli) printCreated(p *printer, created app.Created) {
@@ -66,9 +41,9 @@ func (c *cli) printCreated(p *printer, created app.Created) {
 		p.line("You had no SSH key at hand, so commands sign with a new one: %s", created.OwnerKey)
 	}
 	if created.Warning != "" {
-		p.line("%s no change can be approved: %s, and create the repository again.", p.paint(yellow, "Warning:"), created.Warning)
+		p.warn("no change can be approved: %s, and create the repository again.", created.Warning)
 	} else if created.Keyless {
-		p.line("%s no user has `keys`, so nobody can delegate or approve with smctl. To do so, add some and create the repository again.", p.paint(yellow, "Note:"))
+		p.note("no user has `keys`, so nobody can delegate or approve with smctl. To do so, add some and create the repository again.")
 	}
 	p.line("Next: `smctl export policy` writes the policy as files, and `smctl serve` starts the daemon.")
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/internal/learning"
 	"github.com/scopememory/scopememory/internal/traces"
 	"github.com/scopememory/scopememory/internal/wording"
@@ -53,16 +52,14 @@ as it is: JSON Lines, or transcripts of Claude Code or Codex.`,
   smctl learn --team sales --traces ~/.claude/projects --dry-run`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch {
-			case job.MinSessions < 0 || job.MinUsers < 0:
-				return errors.New("--min-sessions and --min-users cannot be negative")
-			case files.paths != nil:
+			if files.paths != nil {
 				recorded, err := files.read(c)
-				if job.Recorded = &recorded; err != nil {
+				if err != nil {
 					return err
 				}
-			case files.server != "":
-				return errors.New("--server says whose tools a file holds; name the file with --traces")
+				job.Recorded = &recorded
+			} else if files.server != "" {
+				return usageError(cmd, errors.New("--server says whose tools a file holds; name the file with --traces"))
 			}
 			return perform(c, cmd, app.Learn, job, printLearned)
 		},
@@ -81,11 +78,6 @@ as it is: JSON Lines, or transcripts of Claude Code or Codex.`,
 	return cmd
 }
 
-func learningFlags(cmd *cobra.Command, options *daemon.LearningOptions) {
-	cmd.Flags().Var(durationFlag{&options.Every}, "learn-every", "propose recipes from the ledger at this interval, such as 24h")
-	cmd.Flags().BoolVar(&options.NoPredict, "no-predict", false, "never request access that a session is only predicted to need")
-}
-
 func printLearned(p *printer, result learning.Result) {
 	var branches []string
 	for _, placed := range result.Proposals {
@@ -98,7 +90,7 @@ func printLearned(p *printer, result learning.Result) {
 		}
 	}
 	for _, note := range result.Notes {
-		p.line("%s %s", p.paint(yellow, "Note:"), note)
+		p.note("%s", note)
 	}
 	sessions := wording.Count(result.Sessions, "session")
 	switch branches := rules.NewSet(branches...); {
@@ -108,7 +100,7 @@ func printLearned(p *printer, result learning.Result) {
 		p.line("Read %s, and committed nothing.", sessions)
 	default:
 		p.line("Read %s, and proposed on %s.", sessions, branches)
-		p.line("Next: `smctl diff %s`, `smctl replay %[1]s`, then `smctl approve %[1]s --merge`.", branches[0])
+		printReviewSteps(p, branches[0])
 	}
 }
 

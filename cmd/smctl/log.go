@@ -22,25 +22,20 @@ func (c *cli) logCommand() *cobra.Command {
   smctl log --proposals -n 0 --json`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			entries, err := app.Log.Do(cmd.Context(), c.client(), request)
-			if err != nil {
-				return err
-			}
-			result := struct {
-				Commits []review.Entry `json:"commits"`
-			}{entries}
-			return c.show(result, func(p *printer) {
-				var rows [][]any
-				for _, entry := range entries {
-					rows = append(rows, []any{p.paint(yellow, wording.Short(entry.Commit)), entry.At, approvedBy(entry), entry.Subject})
-				}
-				p.table([]string{"COMMIT", "WHEN", "APPROVED BY", "CHANGE"}, rows)
-			})
+			return performList(c, cmd, app.Log, request, "commits", printLog)
 		},
 	}
 	cmd.Flags().IntVarP(&request.Limit, "limit", "n", 50, "how many commits to list; 0 lists all")
 	cmd.Flags().BoolVar(&request.OnlyProposals, "proposals", false, "leave out the commits that only add or prune grants")
 	return cmd
+}
+
+func printLog(p *printer, entries []review.Entry) {
+	var rows [][]any
+	for _, entry := range entries {
+		rows = append(rows, []any{p.paint(yellow, wording.Short(entry.Commit)), entry.At, approvedBy(entry), entry.Subject})
+	}
+	p.table([]string{"COMMIT", "WHEN", "APPROVED BY", "CHANGE"}, rows)
 }
 
 func approvedBy(entry review.Entry) string {
@@ -65,22 +60,17 @@ or grant. Without a name, show the last change of every entry.`,
   smctl blame grants`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			found, err := app.Blame.Do(cmd.Context(), c.client(), strings.Join(args, ""))
-			if err != nil {
-				return err
-			}
-			result := struct {
-				Entries []review.Attribution `json:"entries"`
-			}{found}
-			return c.show(result, func(p *printer) {
-				var rows [][]any
-				for _, a := range found {
-					rows = append(rows, []any{strings.TrimSuffix(a.Section+"/"+a.Name, "/"), p.paint(yellow, wording.Short(a.Commit)), a.At, approvedBy(a.Entry), evidenceOf(a.Entry)})
-				}
-				p.table([]string{"ENTRY", "COMMIT", "WHEN", "APPROVED BY", "EVIDENCE"}, rows)
-			})
+			return performList(c, cmd, app.Blame, strings.Join(args, ""), "entries", printBlame)
 		},
 	}
+}
+
+func printBlame(p *printer, found []review.Attribution) {
+	var rows [][]any
+	for _, a := range found {
+		rows = append(rows, []any{strings.TrimSuffix(a.Section+"/"+a.Name, "/"), p.paint(yellow, wording.Short(a.Commit)), a.At, approvedBy(a.Entry), evidenceOf(a.Entry)})
+	}
+	p.table([]string{"ENTRY", "COMMIT", "WHEN", "APPROVED BY", "EVIDENCE"}, rows)
 }
 
 func evidenceOf(entry review.Entry) string {

@@ -98,15 +98,13 @@ before they block, and lets reviewers treat every change of access like a change
 Exit status: 0 success; 1 a refusal, or a check that failed; 2 bad usage, bad input or an error.`,
 		Example: `  smctl demo
   smctl init && smctl export policy`,
-		Version: version, SilenceErrors: true, SilenceUsage: true,
+		Version: version, SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: checkFlagValues,
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.repoFlag, "repo", "", "the repository's `folder` (or SMCTL_REPO; default: the current folder)")
 	flags.StringVar(&c.keyFlag, "key", "", "your OpenSSH private key `file` (or SMCTL_KEY, or ssh-agent)")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(usageError)
 	for _, group := range []string{groupStart, groupPolicy, groupReview, groupAgents, groupHistory, groupOperate} {
 		root.AddGroup(&cobra.Group{ID: group, Title: group + ":"})
 	}
@@ -118,27 +116,6 @@ Exit status: 0 success; 1 a refusal, or a check that failed; 2 bad usage, bad in
 	return root
 }
 
-// positional accepts the arguments that a command's Use line names: NAME must be
-// there, [NAME] may be, and NAME... may be repeated.
-func positional(cmd *cobra.Command, args []string) error {
-	least, most := 0, 0
-	for _, word := range strings.Fields(cmd.Use)[1:] {
-		if strings.HasPrefix(word, "-") || strings.HasPrefix(word, "[-") {
-			break
-		}
-		if most++; !strings.HasPrefix(word, "[") {
-			least++
-		}
-		if strings.Contains(word, "...") {
-			most = len(args) + least
-		}
-	}
-	if len(args) < least || len(args) > most {
-		return fmt.Errorf("usage: %s; see `%s --help`", strings.TrimSuffix(cmd.UseLine(), " [flags]"), cmd.CommandPath())
-	}
-	return nil
-}
-
 // parent returns a command that only holds others. Run alone, it is bad usage.
 func parent(name, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, RunE: func(cmd *cobra.Command, _ []string) error {
@@ -146,29 +123,8 @@ func parent(name, short string, children ...*cobra.Command) *cobra.Command {
 		for i, child := range children {
 			names[i] = child.Name()
 		}
-		return fmt.Errorf("`%s` takes one of: %s; see `%[1]s --help`", cmd.CommandPath(), strings.Join(names, ", "))
+		return usageError(cmd, fmt.Errorf("`%s` takes one of: %s", cmd.CommandPath(), strings.Join(names, ", ")))
 	}}
 	cmd.AddCommand(children...)
 	return cmd
-}
-
-// refuseEmpty is for flags that set a limit, where an unset shell variable would otherwise lift it.
-func refuseEmpty(flags ...string) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
-		for _, name := range flags {
-			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == flag.DefValue {
-				return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
-			}
-		}
-		return nil
-	}
-}
-
-// require marks flags that a command cannot do without.
-func require(cmd *cobra.Command, flags ...string) {
-	for _, name := range flags {
-		if err := cmd.MarkFlagRequired(name); err != nil {
-			panic(err)
-		}
-	}
 }

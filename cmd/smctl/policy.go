@@ -35,11 +35,11 @@ Your key signs the commit, which makes you an author: you cannot approve it.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&request.Branch, "branch", "", "the `branch` to commit on")
 	flags.StringVarP(&request.Message, "message", "m", "", "why the change is needed")
 	flags.BoolVar(&request.Restart, "restart", false, "drop the branch's commits and start again from main")
 	flags.BoolVar(&request.UpgradeRules, "upgrade-rules", false, "take this release's built-in rules")
-	require(cmd, "branch")
+	c.branchFlag(cmd, &request.Branch)
+	allowEmpty(cmd, "message")
 	return cmd
 }
 
@@ -50,9 +50,13 @@ func printProposed(p *printer, proposed review.Proposed) {
 	}
 	p.line("Committed %s on branch %s as %s.", wording.Count(proposed.Rows, "changed row"), p.paint(bold, proposed.Branch), wording.Short(proposed.Commit))
 	if proposed.Author == "" {
-		p.line("%s the commit is unsigned, so it needs one approval more than the quorum. Pass --key to sign.", p.paint(yellow, "Note:"))
+		p.note("the commit is unsigned, so it needs one approval more than the quorum. Pass --key to sign.")
 	}
-	p.line("Next: `smctl diff %s`, `smctl replay %[1]s`, then `smctl approve %[1]s --merge`.", proposed.Branch)
+	printReviewSteps(p, proposed.Branch)
+}
+
+func printReviewSteps(p *printer, branch string) {
+	p.line("Next: `smctl diff %s`, `smctl replay %[1]s`, then `smctl approve %[1]s --merge`.", branch)
 }
 
 func (c *cli) exportCommand() *cobra.Command {
@@ -61,7 +65,7 @@ func (c *cli) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export DIR",
 		Short: "Write the policy as files",
-		Long:  "Write the policy as YAML and .mg files. The same policy always gives the same bytes.",
+		Long:  "Write the policy as YAML and .mg files, over any of the same name.\nThe same policy always gives the same bytes.",
 		Example: `  smctl export policy
   smctl export /tmp/before --ref main~1`,
 		Args: positional,
@@ -82,7 +86,7 @@ func (c *cli) exportCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&ref, "ref", "", "the branch or `commit` to export (default: main)")
+	c.refFlag(cmd, &ref)
 	cmd.Flags().BoolVar(&clean, "clean", false, "remove the folder's other policy files")
 	return cmd
 }
@@ -98,16 +102,13 @@ func (c *cli) testCommand() *cobra.Command {
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			tests, err := c.runTests(cmd, args, ref)
-			if err == nil {
-				err = c.show(tests, func(p *printer) { printTests(p, tests) })
+			if err != nil {
+				return err
 			}
-			if err == nil && (tests.Failed > 0 || tests.Passed == 0) {
-				return errFailed
-			}
-			return err
+			return c.showCheck(tests, tests.Failed == 0 && tests.Passed > 0, func(p *printer) { printTests(p, tests) })
 		},
 	}
-	cmd.Flags().StringVar(&ref, "ref", "", "the branch or `commit` to test (default: main)")
+	c.refFlag(cmd, &ref)
 	return cmd
 }
 
@@ -116,13 +117,9 @@ func (c *cli) runTests(cmd *cobra.Command, args []string, ref string) (replay.Te
 		return app.Test.Do(cmd.Context(), c.client(), ref)
 	}
 	if ref != "" {
-		return replay.TestReport{}, errors.New("give a folder or --ref, not both")
+		return replay.TestReport{}, usageError(cmd, errors.New("give a folder or --ref, not both"))
 	}
-	files, err := app.ReadFolder(args[0])
-	if err != nil {
-		return replay.TestReport{}, err
-	}
-	return app.TestFiles(files)
+	return app.TestFolder(args[0])
 }
 
 func printTests(p *printer, tests replay.TestReport) {

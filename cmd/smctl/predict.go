@@ -47,7 +47,7 @@ goal and the calls before it.`,
 	flags := cmd.Flags()
 	flags.StringVar(&request.Team, "team", "", "the `team` whose recipes predict")
 	flags.StringVar(&request.Goal, "goal", "", "a goal's `text`")
-	flags.StringVar(&request.Ref, "ref", "", "the branch or `commit` to predict from (default: main)")
+	c.refFlag(cmd, &request.Ref)
 	require(cmd, "team")
 	cmd.MarkFlagsOneRequired("traces", "goal")
 	cmd.MarkFlagsMutuallyExclusive("traces", "goal")
@@ -70,7 +70,7 @@ func (c *cli) printPredicted(sessions []learning.Predicted) error {
 		}
 	}
 	if unknown != nil {
-		c.err.line("Note: %s named a tool that the policy lacks, such as %s. If that is unexpected, check --server and --ref.", wording.Count(len(unknown), "call"), unknown[0])
+		c.err.note("%s named a tool that the policy lacks, such as %s. If that is unexpected, check --server and --ref.", wording.Count(len(unknown), "call"), unknown[0])
 	}
 	return c.out.failure
 }

@@ -29,11 +29,20 @@ type printer struct {
 
 func newPrinter(w io.Writer) *printer {
 	p := &printer{w: w}
-	if file, isFile := w.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
+	if fd, isTerminal := terminalOf(w); isTerminal {
 		p.terminal, p.colour = true, os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		p.width, _, _ = term.GetSize(int(file.Fd()))
+		p.width, _, _ = term.GetSize(fd)
 	}
 	return p
+}
+
+// terminalOf returns the descriptor of a stream, if that is a terminal.
+func terminalOf(stream any) (fd int, isTerminal bool) {
+	file, isFile := stream.(*os.File)
+	if !isFile {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
 // safe is text that is ready for the terminal, and may hold colour.
@@ -101,6 +110,14 @@ func (p *printer) line(format string, args ...any) {
 		}
 	}
 	p.write(fmt.Sprintf(format, args...) + "\n")
+}
+
+// note and warn print a line that is no part of a command's result.
+func (p *printer) note(format string, args ...any) { p.remark("Note:", format, args) }
+func (p *printer) warn(format string, args ...any) { p.remark("Warning:", format, args) }
+
+func (p *printer) remark(label, format string, args []any) {
+	p.line("%s "+format, append([]any{p.paint(yellow, label)}, args...)...)
 }
 
 // table prints rows under headings. Without headings it only lines the columns up.

@@ -3,11 +3,9 @@ package main
 import (
 	"cmp"
 	"errors"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/scopememory/scopememory/internal/api"
 	"github.com/scopememory/scopememory/internal/app"
@@ -39,15 +37,14 @@ SMCTL_MCP_CONFIG the path of a .mcp.json. It gets neither your keys nor the daem
 				return errors.New("name the agent's command after --, as in: smctl run --goal TEXT -- claude")
 			}
 			run.Client, run.Args, run.Stdin, run.Stdout, run.Stderr = c.client(), args, c.stdin, c.out.w, c.err.w
-			file, isFile := c.stdin.(*os.File)
-			run.Interactive = isFile && term.IsTerminal(int(file.Fd()))
+			_, run.Interactive = terminalOf(c.stdin)
 			run.Started = func(session app.Delegated) {
 				c.describeSession(session)
 				c.out.used = true // by the host, from here on
 			}
 			run.Warn = func(text string) {
 				for line := range strings.SplitSeq(text, "\n") {
-					c.err.line("%s %s", c.err.paint(yellow, "Warning:"), line)
+					c.err.warn("%s", line)
 				}
 			}
 			status, err := run.Do(cmd.Context())
@@ -71,7 +68,7 @@ func (c *cli) mcpCommand() *cobra.Command {
 		Use:     "mcp",
 		Short:   "Bridge a host that speaks MCP only over stdio to the gateway",
 		Long:    "Relay MCP between standard input and output and the daemon at SMCTL_URL, as the session of SMCTL_TOKEN.",
-		Example: `  {"mcpServers": {"scopememory": {"command": "smctl", "args": ["mcp"]}}}`,
+		Example: `  smctl mcp   # in a host's settings: {"mcpServers": {"scopememory": {"command": "smctl", "args": ["mcp"]}}}`,
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client := api.ClientFromEnv()

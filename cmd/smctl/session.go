@@ -26,7 +26,6 @@ func delegationFlags(cmd *cobra.Command, delegation *rules.Delegation) {
 	flags.StringVar(&delegation.Recipe, "recipe", "", "the `recipe` to use (default: the best match for the goal)")
 	flags.StringSliceVar((*[]string)(&delegation.Scopes), "scope", nil, "consent to this `scope` only; repeat it (default: all that team and agent share)")
 	flags.Var(durationFlag{&delegation.TTL}, "ttl", "how long the session lasts (default "+rules.DefaultSessionTTL.String()+")")
-	cmd.PreRunE = refuseEmpty("scope")
 	require(cmd, "goal")
 }
 

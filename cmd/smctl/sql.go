@@ -1,11 +1,15 @@
 package main
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupHistory, (*cli).sqlCommand) }
@@ -25,10 +29,13 @@ func (c *cli) sqlCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if c.json && len(rules.NewSet(result.Columns...)) < len(result.Columns) {
+				return fmt.Errorf("JSON needs a different name for each column, and these are %s; rename one with AS", strings.Join(result.Columns, ", "))
+			}
 			return c.show(asObjects(result), func(p *printer) { printRows(p, result) })
 		},
 	}
-	cmd.Flags().StringVar(&ref, "ref", "", "the branch or `commit` to read (default: main)")
+	c.refFlag(cmd, &ref)
 	return cmd
 }
 

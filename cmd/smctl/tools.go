@@ -2,7 +2,6 @@ package main
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,10 +37,10 @@ otherwise. Tools that the branch has already keep what reviewers decided.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&request.Server, "server", "", "the server's `name`, which starts each tool's id")
-	flags.StringVar(&request.Branch, "branch", "", "the `branch` to commit on")
+	c.branchFlag(cmd, &request.Branch)
 	flags.StringSliceVar(&request.Teams, "team", nil, "also give this `team` the server's scopes")
 	flags.StringSliceVar(&request.Agents, "agent", nil, "also give this `agent` the server's scopes")
-	require(cmd, "server", "branch")
+	require(cmd, "server")
 	return cmd
 }
 
@@ -60,22 +59,19 @@ The exit status is 1 if some servers did not answer; the others' tools are still
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			synced, err := app.SyncTools(cmd.Context(), c.client(), file, request)
-			if err == nil {
-				err = c.show(synced, func(p *printer) { printSynced(p, synced) })
+			if err != nil {
+				return err
 			}
-			if err == nil && slices.ContainsFunc(synced.Servers, func(l app.Listing) bool { return l.Error != "" }) {
-				return errFailed
-			}
-			return err
+			allRead := !slices.ContainsFunc(synced.Servers, func(l app.Listing) bool { return l.Error != "" })
+			return c.showCheck(synced, allRead, func(p *printer) { printSynced(p, synced) })
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&file, "upstreams", "", "the `file` of servers, shaped like .mcp.json (default: the running daemon's)")
 	flags.StringSliceVar(&request.Servers, "server", nil, "read only this `server`")
-	flags.StringVar(&request.Branch, "branch", "", "the `branch` to commit on")
+	c.branchFlag(cmd, &request.Branch)
 	flags.StringSliceVar(&request.Teams, "team", nil, "also give this `team` the servers' scopes")
 	flags.StringSliceVar(&request.Agents, "agent", nil, "also give this `agent` the servers' scopes")
-	require(cmd, "branch")
 	return cmd
 }
 
@@ -87,7 +83,7 @@ func printSynced(p *printer, synced app.Synced) {
 		}
 		p.line("%s: %d new, %d updated, %d unchanged.", l.Server, len(l.Added), len(l.Updated), l.Unchanged)
 		if len(l.Gone) > 0 {
-			p.line("  It no longer offers %s. Remove them from the policy if that is for good.", strings.Join(l.Gone, ", "))
+			p.line("  It no longer offers %s. Remove them from the policy if that is for good.", l.Gone)
 		}
 		for _, why := range l.Skipped {
 			p.line("  Left out: %s.", why)

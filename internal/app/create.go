@@ -29,6 +29,22 @@ type Created struct {
 	Keyless bool `json:"keyless,omitzero"`
 }
 
+// Init makes the client's repository, from a folder of policy files or, if none is named, as a starter.
+func Init(ctx context.Context, client *Client, folder string) (Created, error) {
+	if folder == "" {
+		keyring, err := client.Keyring()
+		if err != nil {
+			return Created{}, err
+		}
+		return Create(ctx, client.Repo, nil, keyring)
+	}
+	source, _, err := loadFolder(folder)
+	if err != nil {
+		return Created{}, err
+	}
+	return Create(ctx, client.Repo, source.Policy, nil)
+}
+
 // Create makes a repository in a folder. With a nil policy it starts one for a
 // single person, the holder of the keyring. If anything fails, nothing is left.
 func Create(ctx context.Context, repo string, policy *rules.Policy, keyring *identity.Keyring) (created Created, err error) {

@@ -23,6 +23,15 @@ func ReadFolder(dir string) (rules.Files, error) {
 	return files, nil
 }
 
+// loadFolder reads and validates a policy that is in no repository.
+func loadFolder(dir string) (*rules.Source, *rules.Engine, error) {
+	files, err := ReadFolder(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	return rules.Load(files, rules.BuiltinRules)
+}
+
 // WriteFolder writes a policy's files. Other policy files in the folder would be
 // read as part of it, so they are an error unless clean says to remove them.
 func WriteFolder(dir string, files rules.Files, clean bool) error {

@@ -75,9 +75,9 @@ func (a *App) test(ctx context.Context, _ *Call, ref string) (replay.TestReport,
 	return replay.RunTests(snapshot.Engine, snapshot.Policy.Tests, rules.TimeOf(time.Now())), nil
 }
 
-// TestFiles runs the tests of a policy that is in no repository.
-func TestFiles(files rules.Files) (replay.TestReport, error) {
-	source, engine, err := rules.Load(files, rules.BuiltinRules)
+// TestFolder runs the tests of a policy that is in no repository.
+func TestFolder(dir string) (replay.TestReport, error) {
+	source, engine, err := loadFolder(dir)
 	if err != nil {
 		return replay.TestReport{}, err
 	}
