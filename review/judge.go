@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,10 +44,15 @@ func (m *motion) findAuthors(ctx context.Context, store *dolt.Store, mainCommit 
 	}
 	for _, commit := range slices.Backward(commits) {
 		message, signature := splitNote(&commit)
-		m.messages = append(m.messages, message)
+		if message != "" {
+			m.messages = append(m.messages, message)
+		}
 		proven := false
 		if len(commit.Parents) == 1 && signature.Method != "" {
 			changes, err := store.Changes(ctx, commit.Parents[0], commit.Hash)
+			if err != nil && !errors.Is(err, dolt.ErrInvalid) { // a database that fails says nothing about the author
+				return err
+			}
 			proven = err == nil && signature.Verify(authorStatement(m.trust, commit.Parents[0], changes), m.main, m.trust.Key) == nil
 		}
 		if m.unsigned = m.unsigned || !proven; proven && signature.User != "" {

@@ -24,6 +24,8 @@ type Proposal struct {
 	Message string
 	// Restart drops what the branch holds, and starts it again from main.
 	Restart bool
+	// Coauthors are authors too, beside whoever proposes.
+	Coauthors []identity.Actor
 	// Edit returns the policy that the branch is to hold. It must not change the one that it is given.
 	Edit func(current *rules.Policy) (*rules.Policy, error)
 }
@@ -84,12 +86,26 @@ func (g *Gate) Propose(ctx context.Context, proposal Proposal, author identity.A
 		return Proposed{}, err
 	}
 	changes := dolt.PolicyChanges(base.Policy, policy)
-	note, err := signedNote(proposal.Message, author, main.Policy, authorStatement(g.Main.Trust, base.Commit, changes))
+	// Each coauthor signs an empty commit. These come first, so that no commit holds the change without all its authors.
+	parent := base.Commit
+	for _, coauthor := range proposal.Coauthors {
+		note, err := signedNote("", coauthor, main.Policy, authorStatement(g.Main.Trust, parent, nil))
+		if err != nil {
+			return Proposed{}, err
+		}
+		signed, err := g.Store.Prepare(ctx, parent, nil, note)
+		if err != nil {
+			return Proposed{}, err
+		}
+		defer signed.Release(ctx)
+		parent = signed.Commit
+	}
+	note, err := signedNote(proposal.Message, author, main.Policy, authorStatement(g.Main.Trust, parent, changes))
 	if err != nil {
 		return Proposed{}, err
 	}
 	proposed := Proposed{Branch: proposal.Branch, Rows: len(changes), Author: note.Author}
-	if proposed.Commit, err = g.commitOn(ctx, proposal.Branch, head, base.Commit, changes, note); err != nil || g.Keys == nil || len(changes) == 0 {
+	if proposed.Commit, err = g.commitOn(ctx, proposal.Branch, head, parent, changes, note); err != nil || g.Keys == nil || len(changes) == 0 {
 		return proposed, err
 	}
 	return proposed, g.Ledger.Record(ctx, branchSubject(proposal.Branch), ProposedEvent, proposed)

@@ -119,6 +119,9 @@ var cheats = map[string]func(*world){
 		w.refused("may reject", "finance-lead", "reject", "b")
 		w.ok("reviewer-2", "reject", "b")
 		w.refused("reviewer-2 rejected it", "reviewer", "merge", "b")
+		if status, _, stderr := w.smctl("reviewer", "approve", "B", "--merge"); status == 0 { // Dolt ignores letter case in places
+			w.t.Errorf("it merged under another spelling: %s", stderr)
+		}
 	},
 	"main gaining what an approved glob reaches": func(w *world) {
 		w.propose("sales-rep", "b", editStep("renewal-prep", 0, func(s *rules.Step) { s.Resources = rules.Set{"linear_team:SALES", "linear_team:ops*"} }))

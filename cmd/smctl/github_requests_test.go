@@ -42,7 +42,7 @@ func (w *mirrorWorld) awaitAsked(number int) {
 
 func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 	w := newMirrorWorld(t, nil, "--poll", "1h") // so only the request and the webhook wake it
-	w.env = []string{github.SecretVariable + "=" + webhookSecret}
+	w.env = append(w.env, github.SecretVariable+"="+webhookSecret)
 	w.hub.Fail(githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 502})
 	w.serve()
 	_, token := w.delegate("--recipe", "renewal-prep", "--goal", "Renew Acme, says @someone")
@@ -102,10 +102,12 @@ func TestGitHubPollsAndAcceptsIndeterminateCalls(t *testing.T) {
 
 // request opens requests through a daemon that cannot reach GitHub, and stops it.
 func (w *mirrorWorld) request(calls func()) {
+	env := w.env
 	w.env = []string{github.TokenVariable + "="}
 	server := w.serve()
 	calls()
 	must(0, server.stop(os.Interrupt))
+	w.env = env
 }
 
 func TestGitHubAnswersToRequests(t *testing.T) {
@@ -142,27 +144,30 @@ func TestGitHubAnswersToRequests(t *testing.T) {
 }
 
 func TestGitHubShowsArgumentsOnlyIfAsked(t *testing.T) {
+	t.Parallel()
 	for _, shown := range []bool{false, true} {
-		w := newMirrorWorld(t, func(p *rules.Policy) {
-			tool := p.Tools["linear.create_issue"]
-			tool.Risk = rules.High
-			p.Tools["linear.create_issue"], p.Tests = tool, nil
-			delete(p.Recipes, "renewal-prep")
-		}, fmt.Sprint("--show-arguments=", shown))
-		var branch string
-		w.request(func() {
-			_, token := w.delegate("--recipe", "partner-update")
-			branch = w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"Private words"}`, rules.Escalate).get("request.branch")
+		t.Run(fmt.Sprint(shown), func(t *testing.T) {
+			w := newMirrorWorld(t, func(p *rules.Policy) {
+				tool := p.Tools["linear.create_issue"]
+				tool.Risk = rules.High
+				p.Tools["linear.create_issue"], p.Tests = tool, nil
+				delete(p.Recipes, "renewal-prep")
+			}, fmt.Sprint("--show-arguments=", shown))
+			var branch string
+			w.request(func() {
+				_, token := w.delegate("--recipe", "partner-update")
+				branch = w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"Private words"}`, rules.Escalate).get("request.branch")
+			})
+			w.sync("followed main", "opened "+branch)
+			if pull := w.pull(1); strings.Contains(pull.Body, "Private words") != shown || strings.Contains(w.hub.Git("show", pull.Head), "Private words") {
+				t.Fatalf("shown is %v:\n%s", shown, pull.Body)
+			}
+			if w.approve(1, "sales-lead"); shown {
+				w.sync("merged " + branch)
+			} else {
+				w.sync()
+				w.says(1, "arguments are not shown here")
+			}
 		})
-		w.sync("followed main", "opened "+branch)
-		if pull := w.pull(1); strings.Contains(pull.Body, "Private words") != shown || strings.Contains(w.hub.Git("show", pull.Head), "Private words") {
-			t.Fatalf("shown is %v:\n%s", shown, pull.Body)
-		}
-		if w.approve(1, "sales-lead"); shown {
-			w.sync("merged " + branch)
-		} else {
-			w.sync()
-			w.says(1, "arguments are not shown here")
-		}
 	}
 }

@@ -17,14 +17,14 @@ func (w *mirrorWorld) signInGit() {
 	site.User = url.UserPassword("someone", githubtest.Token)
 	must(0, os.WriteFile(w.path("credentials"), []byte(site.String()+"\n"), 0o600))
 	must(0, os.WriteFile(w.path("gitconfig"), fmt.Appendf(nil, "[credential]\nhelper = store --file %s\n", w.path("credentials")), 0o600))
-	w.t.Setenv("GIT_CONFIG_GLOBAL", w.path("gitconfig"))
+	w.env = append(w.env, "GIT_CONFIG_GLOBAL="+w.path("gitconfig"))
 }
 
 func TestGitHubOpensWhatAClonePushes(t *testing.T) {
 	w := newMirrorWorld(t, nil)
 	w.sync("followed main")
 	w.signInGit()
-	clone := &world{t: t, dir: t.TempDir()}
+	clone := &world{t: t, dir: t.TempDir(), env: w.env, apart: true}
 	must(0, os.Symlink(w.path("keys"), clone.path("keys")))
 	clone.ok("sales-rep", "clone", w.hub.CloneURL(), "--first", w.first)
 	clone.propose("sales-rep", "trust", trustNewBot(61))

@@ -21,9 +21,10 @@ type mirrorWorld struct {
 	first string
 }
 
-// These tests are never parallel: closing a Dolt engine closes every git remote of the process.
+// newMirrorWorld also makes the test parallel. Its commands run apart, since closing a
+// Dolt engine closes every git remote of the process.
 func newMirrorWorld(t *testing.T, edit func(*rules.Policy), flags ...string) *mirrorWorld {
-	t.Setenv(github.TokenVariable, githubtest.Token)
+	t.Parallel()
 	w := &mirrorWorld{hub: githubtest.New(t)}
 	w.world = newWorld(t, func(p *rules.Policy) {
 		for name, user := range p.Users {
@@ -34,6 +35,7 @@ func newMirrorWorld(t *testing.T, edit func(*rules.Policy), flags ...string) *mi
 			edit(p)
 		}
 	})
+	w.apart, w.env = true, []string{github.TokenVariable + "=" + githubtest.Token}
 	w.ok("reviewer", append([]string{"pr", "setup", githubtest.Repository, "--url", w.hub.URL}, flags...)...)
 	w.first = must(app.FirstCommit(w.dir))
 	return w
@@ -298,6 +300,27 @@ func TestGitHubApprovalOfAnEditedDescriptionDoesNotCount(t *testing.T) {
 	w.says(1, "before the present evidence")
 	w.approve(1, "reviewer")
 	w.sync("merged trust")
+}
+
+func TestGitHubApprovalFromWhileThePullRequestWasAwayDoesNotCount(t *testing.T) {
+	w := newMirrorWorld(t, nil)
+	w.propose("sales-rep", "trust", trustNewBot(70))
+	w.sync("followed main", "opened trust")
+	w.hub.Git("branch", "decoy", "main")
+	w.hub.Retarget(1, "decoy") // where the mirror looks after neither its diff nor its description
+	w.sync()
+	w.approve(1, "reviewer")
+	w.hub.Retarget(1, "main")
+	w.sync("updated trust")
+
+	// That review stays void if another pull request takes its place for a while.
+	w.hub.Close(1, "gh-finance-lead")
+	w.ok("reviewer", "pr", "open", "trust")
+	w.hub.Close(2, "gh-finance-lead")
+	w.hub.Reopen(1)
+	w.sync("opened trust")
+	w.sync()
+	w.says(1, "before the present evidence")
 }
 
 func TestGitHubMergeButtonPromotesNothing(t *testing.T) {

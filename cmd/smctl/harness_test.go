@@ -179,6 +179,8 @@ type world struct {
 	// env is added to the environment of the daemons that serve starts.
 	env    []string
 	server *server
+	// apart runs each command in a process of its own, which gets env too.
+	apart bool
 }
 
 // newWorld creates the repository. The edit, which may be nil, changes the policy first.
@@ -194,12 +196,20 @@ func (w *world) path(parts ...string) string {
 	return filepath.Join(append([]string{w.dir}, parts...)...)
 }
 
-// smctl runs a command with --json as a user, in this process.
+// smctl runs a command with --json as a user.
 func (w *world) smctl(user string, args ...string) (status int, stdout document, stderr string) {
 	var out, errs bytes.Buffer
 	args = append([]string{"--repo", w.dir, "--key", w.path("keys", user), "--json"}, args...)
-	status = run(w.t.Context(), args, strings.NewReader(""), &out, &errs)
-	return status, out.Bytes(), errs.String()
+	if !w.apart {
+		status = run(w.t.Context(), args, strings.NewReader(""), &out, &errs)
+		return status, out.Bytes(), errs.String()
+	}
+	process := exec.CommandContext(w.t.Context(), "smctl", args...)
+	process.Env, process.Stdout, process.Stderr = append(os.Environ(), w.env...), &out, &errs
+	if err := process.Run(); process.ProcessState == nil {
+		w.t.Fatal(err)
+	}
+	return process.ProcessState.ExitCode(), out.Bytes(), errs.String()
 }
 
 // ok runs a command that must succeed.

@@ -26,6 +26,7 @@ func (s *sqlServer) dsn() string { return "root@tcp(127.0.0.1:" + s.port + ")/" 
 func (s *sqlServer) start() {
 	s.w.t.Helper()
 	s.process = doltCommand(s.w.path("home"), s.w.path("server"), "sql-server", "--host", "127.0.0.1", "--port", s.port, "--loglevel", "fatal")
+	s.process.Env = append(s.process.Env, s.w.env...)
 	must(0, s.process.Start())
 	eventually(s.w.t, "the server answers", func() bool {
 		store, err := dolt.Open(s.w.t.Context(), dolt.Location{DSN: s.dsn()})

@@ -94,10 +94,11 @@ func (m mirrored) vouch(w github.Witness) identity.Actor {
 }
 
 func (m mirrored) Propose(ctx context.Context, branch, message string, edit func(*rules.Policy) (*rules.Policy, error), authors []github.Witness) error {
-	proposed, err := m.Gate.Propose(ctx, review.Proposal{Branch: branch, Message: message, Restart: true, Edit: edit}, m.vouch(authors[0]))
-	for i := 1; err == nil && i < len(authors); i++ {
-		proposed, err = m.Gate.Cosign(ctx, proposed, m.vouch(authors[i]))
+	proposal := review.Proposal{Branch: branch, Message: message, Restart: true, Edit: edit}
+	for _, coauthor := range authors[1:] {
+		proposal.Coauthors = append(proposal.Coauthors, m.vouch(coauthor))
 	}
+	_, err := m.Gate.Propose(ctx, proposal, m.vouch(authors[0]))
 	return err
 }
 

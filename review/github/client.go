@@ -70,6 +70,8 @@ func Connect(ctx context.Context, settings *Settings, token string) (*Client, er
 	return c, checkPrivate(c.CloneURL)
 }
 
+func (c *Client) fullName() string { return c.owner + "/" + c.name }
+
 func newAPI(settings *Settings, transport http.RoundTripper) (*gh.Client, error) {
 	api := gh.NewClient(&http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: sameSite})
 	if site := strings.TrimSuffix(settings.URL, "/"); site != "" && site != "https://github.com" {
@@ -138,6 +140,8 @@ func hasStatus(err error, statuses ...int) bool {
 	return is && slices.Contains(statuses, refusal.Response.StatusCode)
 }
 
+var errTooManyPages = fmt.Errorf("a list on GitHub has more than %d pages", maxPages)
+
 // everyPage gathers a list from all its pages.
 func everyPage[T any](list func(gh.ListOptions) ([]T, *gh.Response, error)) (all []T, err error) {
 	options := gh.ListOptions{PerPage: pageSize}
@@ -148,5 +152,5 @@ func everyPage[T any](list func(gh.ListOptions) ([]T, *gh.Response, error)) (all
 		}
 		options.Page = response.NextPage
 	}
-	return nil, fmt.Errorf("a list on GitHub has more than %d pages", maxPages)
+	return nil, errTooManyPages
 }

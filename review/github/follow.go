@@ -201,7 +201,7 @@ func (p *pass) finish(ctx context.Context, branch string) error {
 	if why == "" {
 		return nil
 	}
-	return p.close(ctx, branch, l, why)
+	return p.close(ctx, branch, why)
 }
 
 // sweep deletes the git branches whose Dolt branch and pull request were both
@@ -219,7 +219,7 @@ func (p *pass) sweep(ctx context.Context) error {
 	return p.git.remove(ctx, done)
 }
 
-func (p *pass) close(ctx context.Context, branch string, l link, why string) error {
+func (p *pass) close(ctx context.Context, branch, why string) error {
 	pull := p.pulls[branch]
 	if err := p.client.KeepComment(ctx, pull.Number, gateComment, "**Closed:** "+report.Prose(why)); err != nil {
 		return err
@@ -228,7 +228,7 @@ func (p *pass) close(ctx context.Context, branch string, l link, why string) err
 		return err
 	}
 	p.did("closed", branch, pull.URL, why)
-	return p.relink(ctx, l, pull, pull.Head, &Change{Branch: branch}, nil) // if it is reopened, it starts afresh
+	return p.relink(ctx, pull, pull.Head, &Change{Branch: branch}, nil) // if it is reopened, it starts afresh
 }
 
 // mergeInGit merges the head that the gate has passed. If GitHub will not, as when

@@ -16,7 +16,11 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-const gitTimeout = 10 * time.Minute
+const (
+	gitTimeout = 10 * time.Minute
+	// mirrorEmail is the committer of all that the mirror writes.
+	mirrorEmail = "smctl@scopememory.invalid"
+)
 
 // Git is a bare copy of the repository on GitHub. Nothing is ever checked out
 // from it, so a pull request's files stay data.
@@ -164,7 +168,7 @@ func (g *Git) read(ctx context.Context, blobs []blob) (rules.Files, error) {
 func (g *Git) commit(ctx context.Context, parents []string, files rules.Files, message string) (string, error) {
 	const scratch = "refs/smctl/scratch"
 	var script bytes.Buffer
-	fmt.Fprintf(&script, "reset %s\ncommit %[1]s\nmark :1\ncommitter smctl <smctl@scopememory.invalid> now\ndata %d\n%s\n", scratch, len(message), message)
+	fmt.Fprintf(&script, "reset %s\ncommit %[1]s\nmark :1\ncommitter smctl <%s> now\ndata %d\n%s\n", scratch, mirrorEmail, len(message), message)
 	verb := "from"
 	for _, parent := range parents {
 		if parent != "" {

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"slices"
 
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
@@ -29,7 +26,7 @@ func (p *pass) importPull(ctx context.Context, branch string) error {
 		if err != nil || change.Effect == l.Effect || change.Fault != nil {
 			return err
 		}
-		return p.announce(ctx, l, pull, change)
+		return p.announce(ctx, pull, change)
 	}
 	if fetched, err := p.git.FetchPull(ctx, pull.Number); err != nil || fetched != pull.Head {
 		return err // if it is moving, the next pass will see where to
@@ -37,7 +34,7 @@ func (p *pass) importPull(ctx context.Context, branch string) error {
 	proposed, err := p.propose(ctx, branch, pull)
 	if refusal, isProblems := errors.AsType[rules.Problems](err); isProblems {
 		return p.refuse(ctx, l, branch, refusal)
-	} else if errors.Is(err, rules.ErrRefused) {
+	} else if errors.Is(err, rules.ErrRefused) || errors.As(err, new(rules.InputError)) {
 		return p.refuse(ctx, l, branch, rules.Problems{{Message: err.Error()}})
 	} else if err != nil {
 		return err
@@ -55,7 +52,7 @@ func (p *pass) importPull(ctx context.Context, branch string) error {
 	if err != nil {
 		return err
 	}
-	return p.announce(ctx, l, pull, change)
+	return p.announce(ctx, pull, change)
 }
 
 // propose commits a pull request's edit on its branch. It reports false if that changes no policy.
@@ -81,34 +78,14 @@ func (p *pass) propose(ctx context.Context, branch string, pull *Pull) (proposed
 	return true, p.repository.Propose(ctx, branch, report.Line(pull.Title)+"\n\n"+pull.URL, onto, authors)
 }
 
-// authors returns who opened a pull request and all who pushed to it. None of them may approve it.
-func (p *pass) authors(ctx context.Context, pull *Pull) (authors []Witness, err error) {
-	logins, err := p.client.pushers(ctx, pull)
-	if hasStatus(err, http.StatusNotFound, http.StatusForbidden) || err == nil && logins == nil {
-		return nil, rules.Refusef("GitHub does not yet say who pushed this commit; if that lasts, push it to a branch of this repository")
-	} else if err != nil {
-		return nil, err
-	}
-	for _, login := range append([]string{pull.Author}, logins...) {
-		user := userOf(p.main.Policy, login)
-		if user == "" {
-			return nil, rules.Refusef("%s opened or pushed to it, and is the `github` login of no active user on main", login)
-		}
-		if !slices.ContainsFunc(authors, func(author Witness) bool { return author.User == user }) {
-			authors = append(authors, Witness{User: user, Evidence: fmt.Sprintf("%s wrote %s at %s", login, pull.URL, pull.Head)})
-		}
-	}
-	return authors, nil
-}
-
 // announce shows reviewers what a person's pull request would now do, and asks them.
-func (p *pass) announce(ctx context.Context, l link, pull *Pull, change *Change) error {
+func (p *pass) announce(ctx context.Context, pull *Pull, change *Change) error {
 	body, err := p.body(ctx, change)
 	if err == nil {
 		err = p.client.KeepComment(ctx, pull.Number, proposalComment, body)
 	}
 	if err == nil {
-		err = p.relink(ctx, l, pull, pull.Head, change, p.judges(change))
+		err = p.relink(ctx, pull, pull.Head, change, p.judges(change))
 	}
 	if err == nil {
 		p.did("imported", change.Branch, pull.URL, "")
@@ -120,7 +97,7 @@ func (p *pass) announce(ctx context.Context, l link, pull *Pull, change *Change)
 func (p *pass) refuse(ctx context.Context, l link, branch string, problems rules.Problems) error {
 	pull := p.pulls[branch]
 	if l.Head != "" || l.GitHead != pull.Head {
-		if err := p.withdraw(ctx, l, branch, pull); err != nil {
+		if err := p.withdraw(ctx, branch, pull); err != nil {
 			return err
 		}
 		p.did("refused", branch, pull.URL, problems[0].String())
@@ -129,8 +106,8 @@ func (p *pass) refuse(ctx context.Context, l link, branch string, problems rules
 }
 
 // withdraw parts a person's pull request from its branch.
-func (p *pass) withdraw(ctx context.Context, l link, branch string, pull *Pull) error {
-	if err := p.relink(ctx, l, pull, pull.Head, &Change{Branch: branch}, nil); err != nil || p.branches[branch] == "" {
+func (p *pass) withdraw(ctx context.Context, branch string, pull *Pull) error {
+	if err := p.relink(ctx, pull, pull.Head, &Change{Branch: branch}, nil); err != nil || p.branches[branch] == "" {
 		return err
 	}
 	return p.repository.Delete(ctx, branch)

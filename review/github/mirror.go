@@ -10,10 +10,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -217,41 +215,4 @@ func (p *pass) inspect(ctx context.Context, branch string) (*Change, error) {
 		p.inspected[branch] = inspection{engine: p.main.Engine, change: change}
 	}
 	return change, err
-}
-
-// recordName keeps what is known of one GitHub repository apart from what is known of another.
-func (m *Mirror) recordName(name string) string {
-	return fmt.Sprintf("%08x/%s", crc32.ChecksumIEEE([]byte(strings.ToLower(m.settings.URL+" "+m.settings.Repository))), name)
-}
-
-func (p *pass) link(ctx context.Context, branch string) (l link, err error) {
-	if err = p.repository.Recall(ctx, p.recordName(branch), &l); err == nil && l.Version > linkVersion {
-		err = errors.New("a newer release has mirrored it; upgrade smctl")
-	}
-	return l, err
-}
-
-// relink ties a head of a pull request to a change, which may be empty, and asks some logins for reviews.
-// The pull request must show that change already. Earlier reviews were of something else, even those of
-// this head: it may have had another base, another description or another effect.
-func (p *pass) relink(ctx context.Context, old link, pull *Pull, gitHead string, change *Change, asked []string) error {
-	next := link{Version: linkVersion, Number: pull.Number, URL: pull.URL, GitHead: gitHead, Head: change.Head, Effect: change.Effect}
-	_, next.ArgumentsShown = p.arguments(change)
-	mirrored := !imported(change.Branch)
-	if mirrored {
-		next.Body = pull.bodyDigest()
-	}
-	if justOpened := mirrored && old.Number != pull.Number && pull.Author == p.client.Login; !justOpened {
-		reviews, err := p.client.reviews(ctx, pull.Number)
-		if err != nil {
-			return err
-		}
-		for _, review := range reviews {
-			next.VoidThrough = max(next.VoidThrough, review.GetID())
-		}
-	}
-	if err := p.client.ask(ctx, pull, asked); err != nil {
-		return err
-	}
-	return p.repository.Remember(ctx, p.recordName(change.Branch), next)
 }

@@ -34,7 +34,7 @@ func (p *pass) mirrorBranch(ctx context.Context, branch string) error {
 		return p.client.KeepComment(ctx, pull.Number, gateComment, "**This cannot merge as it is.** "+report.Prose(change.Fault.Error()))
 	case change.Fault != nil, pull == nil && l.Head == change.Head && branch != p.reopen:
 		return nil //nolint:nilerr // it has no diff to show, or someone closed its pull request; status tells which
-	case pull != nil && l.Number == pull.Number && l.Head == change.Head && l.Effect == change.Effect && l.GitHead == tip && !l.isRewritten(pull):
+	case pull != nil && l.holds(pull, change) && l.GitHead == tip:
 		// A request's file stays right. A proposal's may not, once main has changed the same entry.
 		if change.Request != nil || p.git.contains(ctx, tip, p.git.Main()) || p.shows(ctx, tip, change) {
 			return nil
@@ -118,7 +118,7 @@ func (p *pass) present(ctx context.Context, l link, head string, change *Change)
 	if pull.Open {
 		p.pulls[change.Branch], asked = pull, p.judges(change)
 	}
-	if err := p.relink(ctx, l, pull, head, change, asked); err != nil {
+	if err := p.relink(ctx, pull, head, change, asked); err != nil {
 		return err
 	}
 	if l.Number != pull.Number {

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	gh "github.com/google/go-github/v62/github"
@@ -134,42 +133,6 @@ func (c *Client) reviews(ctx context.Context, number int) ([]*gh.PullRequestRevi
 	return everyPage(func(page gh.ListOptions) ([]*gh.PullRequestReview, *gh.Response, error) {
 		return c.api.PullRequests.ListReviews(ctx, c.owner, c.name, number, &page)
 	})
-}
-
-// activity is one change of a branch, which go-github does not know of.
-type activity struct {
-	Type  string   `json:"activity_type"`
-	After string   `json:"after"`
-	Actor *gh.User `json:"actor"`
-}
-
-// pushers returns who pushed to a pull request's branch since it was made, or
-// nil if GitHub does not yet say who pushed its head. A commit's own author proves nothing.
-func (c *Client) pushers(ctx context.Context, pull *Pull) (logins []string, err error) {
-	query, seenHead := url.Values{"ref": {"refs/heads/" + pull.Branch}, "per_page": {strconv.Itoa(pageSize)}}, false
-	for range maxPages {
-		request, err := c.api.NewRequest(http.MethodGet, "repos/"+pull.Repository+"/activity?"+query.Encode(), nil)
-		if err != nil {
-			return nil, err
-		}
-		var page []activity
-		response, err := c.api.Do(ctx, request, &page)
-		if err != nil {
-			return nil, err
-		}
-		for _, push := range page {
-			if seenHead = seenHead || push.After == pull.Head; !seenHead {
-				continue
-			}
-			if logins = append(logins, push.Actor.GetLogin()); push.Type == "branch_creation" {
-				return logins, nil
-			}
-		}
-		if query.Set("after", response.After); response.After == "" {
-			return logins, nil
-		}
-	}
-	return nil, fmt.Errorf("the branch has more than %d pages of pushes", maxPages)
 }
 
 // KeepComment makes the client's one comment of a kind say the text, and edits it in place ever after.

@@ -92,37 +92,13 @@ const (
 // BranchOf returns the Dolt branch that a pull request stands for, and whether a person wrote its files.
 func (c *Client) BranchOf(pull *Pull) (branch string, byHand bool) {
 	branch, mirrored := strings.CutPrefix(pull.Branch, mirroredPrefix)
-	if mirrored && pull.Repository == c.owner+"/"+c.name && !imported(branch) {
+	if mirrored && pull.Repository == c.fullName() && !imported(branch) {
 		return branch, false
 	}
 	return importedPrefix + strconv.Itoa(pull.Number), true
 }
 
 func imported(branch string) bool { return strings.HasPrefix(branch, importedPrefix) }
-
-// linkVersion is the version of what the mirror records in the ledger.
-const linkVersion = 1
-
-// link ties one head of a pull request to one head and effect of a Dolt branch.
-// A review of the first counts as an approval of the others, and of nothing else.
-type link struct {
-	Version int    `json:"version"`
-	Number  int    `json:"number"`
-	URL     string `json:"url"`
-	GitHead string `json:"git_head"`
-	// Head is empty while a person's pull request has no branch.
-	Head   string `json:"head"`
-	Effect string `json:"effect"`
-	// ArgumentsShown is set if the pull request shows a high-risk call's arguments.
-	ArgumentsShown bool `json:"arguments_shown,omitzero"`
-	// Body is the digest of the description that the mirror wrote. A person's pull request has none.
-	Body string `json:"body,omitzero"`
-	// VoidThrough is the last review from before this link.
-	VoidThrough int64 `json:"void_through,omitzero"`
-}
-
-// isRewritten reports whether someone has edited the description, as anyone who can write to the repository may.
-func (l link) isRewritten(pull *Pull) bool { return l.Body != "" && l.Body != pull.bodyDigest() }
 
 // userOf returns the active user whom the policy maps to a login, or nothing.
 func userOf(policy *rules.Policy, login string) string {

@@ -53,9 +53,12 @@ func (p *pass) hear(ctx context.Context, branch string) error {
 	switch {
 	case imported(branch) && (l.Head == "" || !pull.Open || pull.Base != p.client.DefaultBranch):
 		p.did("withdrawn", branch, pull.URL, "")
-		return p.withdraw(ctx, l, branch, pull)
+		return p.withdraw(ctx, branch, pull)
 	case current && !pull.Open && !pull.Merged:
 		return p.hearClosing(ctx, branch, pull)
+	case pull.Open && pull.Base != p.client.DefaultBranch && l.Effect != "":
+		l.Effect = "" // nobody looks after what it shows there, so if it comes back it is presented afresh
+		return p.repository.Remember(ctx, p.recordName(branch), l)
 	}
 	return nil
 }
@@ -69,7 +72,7 @@ func (p *pass) weigh(ctx context.Context, branch string, l link, pull *Pull) (an
 	h := &hearing{}
 	if change.Fault != nil && imported(branch) {
 		h.notes = []string{change.Fault.Error() + "; update this branch from " + p.client.DefaultBranch}
-	} else if change.Fault == nil && change.Head == l.Head && change.Effect == l.Effect && pull.Head == l.GitHead && !l.isRewritten(pull) {
+	} else if change.Fault == nil && l.holds(pull, change) && l.GitHead == pull.Head {
 		if h, err = p.listen(ctx, l, change); err != nil {
 			return false, err
 		}
@@ -159,7 +162,9 @@ func (p *pass) whyIgnored(ctx context.Context, l link, change *Change, review *g
 	case approves && change.exact() && !l.ArgumentsShown:
 		return "the call's arguments are not shown here", nil
 	}
-	if refusal := change.Entitled(user); refusal != nil {
+	// Anyone can make a reviewer an author, by naming them in a commit. That must not silence them.
+	mayObject := !approves && change.Request == nil && p.main.Policy.IsReviewer(user)
+	if refusal := change.Entitled(user); refusal != nil && !mayObject {
 		return refusal.Error(), nil //nolint:nilerr // the refusal is the answer
 	}
 	if approves && review.GetID() <= l.VoidThrough {

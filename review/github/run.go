@@ -2,6 +2,9 @@ package github
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -77,8 +80,9 @@ func Webhook(secret string, wake func()) http.Handler {
 			http.Error(w, "the delivery is not signed with SHA-256; give the webhook a secret", http.StatusUnauthorized)
 			return
 		}
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxWebhook))
-		if err != nil || gh.ValidateSignature(signature, body, []byte(secret)) != nil {
+		mac := hmac.New(sha256.New, []byte(secret)) // anyone can send a body, so none is held in memory
+		_, err := io.Copy(mac, http.MaxBytesReader(w, r.Body, maxWebhook))
+		if err != nil || !hmac.Equal([]byte(signature), fmt.Appendf(nil, "sha256=%x", mac.Sum(nil))) {
 			http.Error(w, "the signature does not match; check the webhook's secret", http.StatusUnauthorized)
 			return
 		}

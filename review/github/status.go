@@ -69,7 +69,7 @@ func (p *pass) statusOf(ctx context.Context, branch string) (PullStatus, error) 
 		status.State = "merged on GitHub only"
 	case !pull.Open:
 		status.State = "closed"
-	case l.Head != change.Head || l.Effect != change.Effect || l.GitHead != pull.Head || l.isRewritten(pull):
+	case !l.holds(pull, change) || l.GitHead != pull.Head:
 		status.State = "outdated"
 	default:
 		h, err := p.listen(ctx, l, change)

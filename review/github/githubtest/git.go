@@ -82,10 +82,15 @@ func (s *Server) contains(branch, commit string) bool {
 }
 
 // Push commits files on a branch as a person. A new branch starts at main, and an empty text removes its file.
-func (s *Server) Push(login, branch string, files map[string]string) (commit string) {
+func (s *Server) Push(login, branch string, files map[string]string) {
+	s.PushAs(login, login, branch, files)
+}
+
+// PushAs is Push of a commit that names any author.
+func (s *Server) PushAs(login, author, branch string, files map[string]string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	script := fmt.Sprintf("commit refs/heads/%s\ncommitter %s <person@example.com> now\ndata 4\nEdit\n", branch, login)
+	script := fmt.Sprintf("commit refs/heads/%s\ncommitter %s <person@example.com> now\ndata 4\nEdit\n", branch, author)
 	heads := s.branches()
 	if parent := cmp.Or(heads[branch], heads["main"]); parent != "" {
 		script += "from " + parent + "\n"
@@ -100,10 +105,20 @@ func (s *Server) Push(login, branch string, files map[string]string) (commit str
 	if out, err := s.tryGit(script, "fast-import", "--quiet", "--date-format=now"); err != nil {
 		s.t.Fatalf("git fast-import: %v: %s", err, out)
 	}
-	commit = s.branches()[branch]
+	s.pushed(login, branch)
+}
+
+// Branch pushes another branch's commits under a new name, as a person.
+func (s *Server) Branch(login, branch, from string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Git("branch", branch, from)
+	s.pushed(login, branch)
+}
+
+func (s *Server) pushed(login, branch string) {
 	s.refreshed.Store(false)
-	s.pushes = append(s.pushes, push{login, branch, commit})
-	return commit
+	s.pushes = append(s.pushes, push{login, branch, s.branches()[branch]})
 }
 
 // mergeCommit makes the commit that merges a pull request into its base, unless they conflict.

@@ -13,7 +13,10 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-const maxBody = 65536
+const (
+	maxBody    = 65536
+	maxCommits = 250
+)
 
 func (s *Server) operations() map[string]func(*call) (int, any) {
 	const repo = " /repos/{owner}/{repo}"
@@ -37,6 +40,7 @@ func (s *Server) operations() map[string]func(*call) (int, any) {
 		"POST" + repo + "/pulls":                                   s.createPull,
 		"GET" + repo + "/pulls/{pull_number}":                      s.onPull(s.getPull),
 		"PATCH" + repo + "/pulls/{pull_number}":                    s.onPull(s.editPull),
+		"GET" + repo + "/pulls/{pull_number}/commits":              s.onPull(s.listCommits),
 		"PUT" + repo + "/pulls/{pull_number}/merge":                s.onPull(s.mergePull),
 		"POST" + repo + "/pulls/{pull_number}/requested_reviewers": s.onPull(s.requestReviewers),
 		"GET" + repo + "/pulls/{pull_number}/reviews":              s.onPull(s.listReviews),
@@ -86,15 +90,25 @@ func (s *Server) getPermission(c *call) (int, any) {
 
 func (s *Server) listActivity(c *call) (int, any) {
 	var list []object
-	kind := "branch_creation"
+	ref, actor, kinds := c.URL.Query().Get("ref"), c.URL.Query().Get("actor"), map[string]string{}
 	for _, push := range s.pushes {
-		if c.URL.Query().Get("ref") == "refs/heads/"+push.branch {
-			list = append(list, object{"activity_type": kind, "after": push.commit, "actor": user(push.login)})
-			kind = "push"
+		if (ref == "" || ref == "refs/heads/"+push.branch) && (actor == "" || strings.EqualFold(actor, push.login)) {
+			list = append(list, object{"activity_type": cmp.Or(kinds[push.branch], "branch_creation"), "after": push.commit, "actor": user(push.login)})
 		}
+		kinds[push.branch] = "push"
 	}
 	slices.Reverse(list)
 	return s.page(c, "after", list)
+}
+
+// listCommits takes the names in a commit for logins.
+func (s *Server) listCommits(c *call, p *Pull) (int, any) {
+	var list []object
+	for line := range strings.Lines(s.Git("log", "--reverse", "--format=%H %an %cn", p.Base+".."+p.Head)) {
+		commit := strings.Fields(line)
+		list = append(list, object{"sha": commit[0], "author": user(commit[1]), "committer": user(commit[2])})
+	}
+	return s.page(c, "page", list[:min(len(list), maxCommits)])
 }
 
 func (s *Server) onPull(handle func(*call, *Pull) (int, any)) func(*call) (int, any) {

@@ -115,6 +115,11 @@ func (s *Server) Close(number int, login string) {
 	s.act(number, func(p *Pull) { p.State, p.ClosedBy = "closed", login })
 }
 
+// Reopen opens a closed pull request again.
+func (s *Server) Reopen(number int) {
+	s.act(number, func(p *Pull) { p.State, p.ClosedBy = "open", "" })
+}
+
 // Merge presses the merge button.
 func (s *Server) Merge(number int, login string) {
 	s.act(number, func(p *Pull) {

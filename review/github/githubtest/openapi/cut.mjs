@@ -16,6 +16,7 @@ const used = {
   [`${repo}/issues/{issue_number}/comments`]: ["get", "post"],
   [`${repo}/pulls`]: ["get", "post"],
   [`${repo}/pulls/{pull_number}`]: ["get", "patch"],
+  [`${repo}/pulls/{pull_number}/commits`]: ["get"],
   [`${repo}/pulls/{pull_number}/merge`]: ["put"],
   [`${repo}/pulls/{pull_number}/requested_reviewers`]: ["post"],
   [`${repo}/pulls/{pull_number}/reviews`]: ["get"],

@@ -65,23 +65,3 @@ func (g *Gate) MergeEndorsed(ctx context.Context, branch, head, effect string, e
 	}
 	return g.mergeChecked(ctx, check, endorsements[0].Actor)
 }
-
-// Cosign adds an author to a proposal, with an empty commit that they sign.
-func (g *Gate) Cosign(ctx context.Context, proposed Proposed, author identity.Actor) (Proposed, error) {
-	main, err := g.Main.Refresh(ctx)
-	if err != nil {
-		return Proposed{}, err
-	}
-	note, err := signedNote("", author, main.Policy, authorStatement(g.Main.Trust, proposed.Commit, nil))
-	if err != nil {
-		return Proposed{}, err
-	}
-	candidate, err := g.Store.Prepare(ctx, proposed.Commit, nil, note)
-	if err != nil {
-		return Proposed{}, err
-	}
-	defer candidate.Release(ctx)
-	head := proposed.Commit
-	proposed.Commit = candidate.Commit
-	return proposed, g.exclusively(ctx, func() error { return g.Store.MoveBranch(ctx, proposed.Branch, head, candidate.Commit) })
-}
