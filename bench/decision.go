@@ -18,11 +18,8 @@ import (
 
 func init() { register("decision", benchDecision) }
 
-// The slow engines take the first calls only.
-const (
-	mangleSample = 10_000
-	peerSample   = 100_000
-)
+// mangleSample is how many of the large workload's calls plain Mangle takes.
+const mangleSample = 10_000
 
 // sampleCommit is as long as the hash of a Dolt commit.
 const sampleCommit = "0123456789abcdefghijklmnopqrstuv"
@@ -42,21 +39,21 @@ func benchDecision(_ context.Context, env *environment) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours, judge := run.ours, run.cedar
-	whole, err := run.decideWithPeer(judge.Judge, len(run.calls))
+	ours := run.ours
+	whole, err := run.decideWithPeer(run.cedar.Judge, len(run.calls))
 	if err != nil {
 		return nil, fmt.Errorf("cedar-go: %w", err)
 	}
-	alone := run.authorizeAlone(judge)
+	alone := run.authorizeAlone()
 	mangle, err := run.decideUncached(min(len(run.calls), int(mangleSample*env.Factor)+1))
 	if err != nil {
 		return nil, fmt.Errorf("plain Mangle: %w", err)
 	}
 	return []row{
-		{Work: "Decision with proof", Ours: ours, Peer: whole, PeerName: "cedar-go", AtMost: 0.5,
-			Note: fmt.Sprintf("CPU time per call over %d calls, from a cold cache; all verdicts agree", len(run.calls))},
-		{Work: "Decision with proof", Ours: ours, Peer: alone, PeerName: "cedar.Authorize alone",
-			Note: fmt.Sprintf("cedar.Authorize alone has its requests built beforehand, for at most %d calls", peerSample)},
+		{Work: "Decision with proof", Ours: ours, Peer: alone, PeerName: "cedar.Authorize alone", AtMost: 0.5,
+			Note: fmt.Sprintf("CPU time per call over %d calls; ours starts from a cold cache, and cedar.Authorize from requests built beforehand", len(run.calls))},
+		{Work: "Decision with proof", Ours: ours, Peer: whole, PeerName: "cedar-go with its host",
+			Note: "the host finds resources, builds requests and charges budgets, as ours does; all verdicts agree"},
 		{Work: "Decision with proof", Ours: ours, Peer: mangle, PeerName: "plain Mangle",
 			Note: "plain Mangle has no shape cache, spells out its derivation, and takes the first 1% of the calls"},
 		{Work: "Reading arguments", Ours: run.reading, Note: "strict JSON, schema, secret scan and keyed digest; no engine's figure above includes it"},
@@ -147,25 +144,21 @@ func (r *decisionRun) decideWithPeer(judge peer.Judge, count int) (each figure, 
 	return each, err
 }
 
-// questions returns what the first calls ask of a peer, and how many calls that is.
-func (r *decisionRun) questions(judge peer.Judge) (asked []peer.Question, calls int, err error) {
-	calls = min(len(r.calls), peerSample)
-	_, err = r.decideWithPeer(func(q *peer.Question) rules.Rank {
-		asked = append(asked, *q)
-		return judge(q)
+// eachQuestion visits what the first calls ask of a peer.
+func (r *decisionRun) eachQuestion(calls int, visit func(*peer.Question)) error {
+	_, err := r.decideWithPeer(func(q *peer.Question) rules.Rank {
+		visit(q)
+		return r.cedar.Judge(q)
 	}, calls)
-	return asked, calls, err
+	return err
 }
 
-func (r *decisionRun) authorizeAlone(judge *peer.Cedar) figure {
-	asked, calls, _ := r.questions(judge.Judge) // the whole run has agreed already
-	requests := make([]cedar.Request, len(asked))
-	for i := range asked {
-		requests[i] = peer.CedarRequest(&asked[i])
-	}
-	return cpuPerCall(calls, func() {
+func (r *decisionRun) authorizeAlone() figure {
+	var requests []cedar.Request
+	_ = r.eachQuestion(len(r.calls), func(q *peer.Question) { requests = append(requests, peer.CedarRequest(q)) }) // they have agreed already
+	return cpuPerCall(len(r.calls), func() {
 		for _, request := range requests {
-			judge.Authorize(request)
+			r.cedar.Authorize(request)
 		}
 	})
 }

@@ -17,6 +17,9 @@ import (
 
 func init() { register("opa", benchOPA) }
 
+// opaSample is how many of the first calls OPA takes.
+const opaSample = 100_000
+
 // opaJob is the input of the program in the folder opa.
 type opaJob struct {
 	Data      opaData         `json:"data"`
@@ -35,8 +38,9 @@ func benchOPA(ctx context.Context, env *environment) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	asked, calls, err := run.questions(run.cedar.Judge)
-	if err != nil {
+	var asked []peer.Question
+	calls := min(len(run.calls), opaSample)
+	if err := run.eachQuestion(calls, func(q *peer.Question) { asked = append(asked, *q) }); err != nil {
 		return nil, err
 	}
 	answers, cpu, err := askOPA(ctx, run.engine.Policy, asked)

@@ -1,6 +1,7 @@
 package proofs
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
@@ -16,7 +17,7 @@ type Hash [sha256.Size]byte
 
 // Next returns the hash of the record that follows.
 func (h Hash) Next(body []byte) Hash {
-	var buffer [512]byte
+	var buffer [usualBytes]byte
 	return sha256.Sum256(append(append(buffer[:0], h[:]...), body...))
 }
 
@@ -40,15 +41,16 @@ type Entry struct {
 // Append gives the record its place after the head, and moves the head to it.
 func (h *Head) Append(record *Record) (Entry, error) {
 	record.Seq = h.Seq + 1
-	body, err := record.Encode()
+	var buffer [usualBytes]byte
+	linked, err := append(writer(buffer[:0]), h.Hash[:]...).record(record)
 	if err != nil {
 		return Entry{}, err
 	}
-	h.Seq, h.Hash = record.Seq, h.Hash.Next(body)
+	h.Seq, h.Hash = record.Seq, sha256.Sum256(linked)
 	if record.Decision != nil {
 		h.Decisions++
 	}
-	return Entry{Record: record, Body: body, Hash: h.Hash, Decisions: h.Decisions}, nil
+	return Entry{Record: record, Body: bytes.Clone(linked[len(h.Hash):]), Hash: h.Hash, Decisions: h.Decisions}, nil
 }
 
 // CheckpointEvent is the type, and CheckpointSubject the subject, of the events

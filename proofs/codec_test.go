@@ -60,6 +60,22 @@ func TestDecisionsAreWrittenAsTheLibraryWouldAndReadBack(t *testing.T) {
 	})
 }
 
+func TestOtherRecordsAreWrittenAsTheLibraryWould(t *testing.T) {
+	for field := range reflect.TypeFor[Record]().Fields() {
+		if field.Type.Kind() != reflect.Pointer {
+			continue
+		}
+		rapid.Check(t, func(t *rapid.T) {
+			record, part := &Record{Seq: 1, Subject: "s1", Commit: rapid.String().Draw(t, "commit")}, reflect.New(field.Type.Elem())
+			fill(t, part.Elem())
+			reflect.ValueOf(record).Elem().FieldByIndex(field.Index).Set(part)
+			if body, err := record.Encode(); record.Kind() != "" && (err != nil || !bytes.Equal(body, must(encoding.Marshal(record)))) {
+				t.Fatalf("a %s was written as %.200x (%v)", field.Name, body, err)
+			}
+		})
+	}
+}
+
 var fullDecision = &Record{Seq: 70000, At: 1767603600000, Writer: 7, Subject: "s1", Commit: "c0ffee", Decision: &Decision{
 	Session: "s1.1", Request: "s1-r1", Idempotency: rules.Digest{9},
 	Call: rules.Call{

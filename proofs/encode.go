@@ -1,6 +1,7 @@
 package proofs
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -25,15 +26,13 @@ func must[T any](value T, err error) T {
 
 // Encode returns the bytes that are stored and hashed.
 func (r *Record) Encode() ([]byte, error) {
-	if r.parts() != 1 || r.Kind() == "" { // Decode would refuse it, and the ledger keeps it for good
-		return nil, errors.New("a record must hold exactly one thing")
-	}
-	if r.Decision == nil {
-		return encoding.Marshal(r)
-	}
-	var buffer [512]byte
-	return append([]byte(nil), writer(buffer[:0]).record(r)...), nil
+	var buffer [usualBytes]byte
+	body, err := writer(buffer[:0]).record(r)
+	return bytes.Clone(body), err
 }
+
+// usualBytes holds most records, with the hash before them.
+const usualBytes = 384
 
 // The first bytes of CBOR's items (RFC 8949), before a length or value is added.
 const (
@@ -113,9 +112,33 @@ func (w writer) set(key byte, items rules.Set) writer {
 	return w
 }
 
-func (w writer) record(r *Record) writer {
+func (w writer) record(r *Record) (writer, error) {
+	if r.parts() != 1 || r.Kind() == "" { // Decode would refuse it, and the ledger keeps it for good
+		return nil, errors.New("a record must hold exactly one thing")
+	}
 	w = w.fields(5, r.Commit != "").key(1).head(cborUnsigned, r.Seq).key(2).integer(int64(r.At)).key(3).integer(int64(r.Writer))
-	return w.key(4).text(r.Subject).optionalText(5, r.Commit).key(7).decision(r.Decision)
+	w = w.key(4).text(r.Subject).optionalText(5, r.Commit)
+	switch { // the library gets copies, or every record would have to live on the heap
+	case r.Decision != nil:
+		return w.key(7).decision(r.Decision), nil
+	case r.Session != nil:
+		return w.key(6).marshal(*r.Session)
+	case r.Preflight != nil:
+		return w.key(8).marshal(*r.Preflight)
+	case r.Request != nil:
+		return w.key(9).marshal(*r.Request)
+	case r.Answer != nil:
+		return w.key(10).marshal(*r.Answer)
+	case r.Change != nil:
+		return w.key(11).marshal(*r.Change)
+	default:
+		return w.key(12).marshal(*r.Event)
+	}
+}
+
+func (w writer) marshal(part any) (writer, error) {
+	encoded, err := encoding.Marshal(part)
+	return append(w, encoded...), err
 }
 
 func (w writer) decision(d *Decision) writer {

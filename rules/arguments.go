@@ -58,7 +58,7 @@ func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
 	known := e.tools[tool]
 	if known == nil {
 		call.Tool = wording.Clip(secrets.Redact(tool), MaxToolIDBytes)
-		known = &compiledTool{}
+		known = noTool
 	}
 	if trimmed := bytes.TrimSpace(arguments); len(trimmed) == 0 || string(trimmed) == "null" {
 		arguments = []byte("{}")
@@ -89,6 +89,7 @@ type jsonObject = map[string]any
 // argumentReader decodes arguments strictly, so that the checker and the
 // upstream cannot read one text in two ways.
 type argumentReader struct {
+	input   bytes.Buffer
 	decoder jsontext.Decoder
 	values  int
 	secret  bool
@@ -113,7 +114,8 @@ func (r *argumentReader) digest(key, text []byte) (digest Digest) {
 }
 
 func (r *argumentReader) readAll(arguments []byte, keys *keyTree) (jsonObject, *Fault) {
-	r.decoder.Reset(bytes.NewBuffer(arguments))
+	r.input = *bytes.NewBuffer(arguments)
+	r.decoder.Reset(&r.input)
 	r.values, r.secret, r.miscase = 0, false, nil
 	if len(arguments) > MaxArgumentBytes {
 		return nil, &Fault{Field: wholeArguments, Fix: fmt.Sprintf("they are over %d MiB; send less", MaxArgumentBytes>>20)}

@@ -110,7 +110,7 @@ func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
 		return call, Gap{}
 	}
 	if then == nil {
-		then = &compiledTool{}
+		then = noTool
 	}
 	var gap Gap
 	if call.Fault != nil && !call.Fault.Schema {
@@ -128,6 +128,12 @@ func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
 		call = &reread
 	}
 	return call, gap
+}
+
+// HidesResources reports whether a gap in a call to the tool leaves some of its resources unknown.
+func (e *Engine) HidesResources(tool string, gap Gap) bool {
+	known := e.tools[tool]
+	return known != nil && slices.ContainsFunc(gap.Arguments, known.namesResource)
 }
 
 // rulesRead reports whether some rule could read an argument of a tool.

@@ -40,13 +40,13 @@ func (v *Verdict) Equal(other *Verdict) bool {
 		slices.Equal(v.Reasons, other.Reasons) && slices.Equal(v.Resources, other.Resources)
 }
 
-// Decision is a verdict, with what was learned on the way to it.
+// Decision is a verdict, with what was learned on the way to it. Its lists are shared: do not write into them.
 type Decision struct {
 	Verdict
 	Targets []Target
 	// Fault says what to fix, for a REPAIR.
 	Fault *Fault
-	// Rules are the positions in [Engine.Rules] of the rules in the derivation. It is shared.
+	// Rules are the positions in [Engine.Rules] of the rules in the derivation.
 	Rules []int
 }
 
@@ -55,24 +55,24 @@ var situations = sync.Pool{New: func() any { return new(situation) }}
 // Decide is the one step behind every interface. It changes nothing: pass the
 // verdict to [Tree.Spend] for the new state. The session must be of the tree.
 func (e *Engine) Decide(tree *Tree, session *Session, call *Call, now Time) Decision {
+	return e.decide(tree, session, call, nil, now)
+}
+
+func (e *Engine) decide(tree *Tree, session *Session, call *Call, supposed Set, now Time) (d Decision) {
 	s, _ := situations.Get().(*situation)
-	s.engine, s.tree, s.session, s.call, s.now = e, tree, session, call, now
+	s.engine, s.tree, s.session, s.call, s.supposed, s.now = e, tree, session, call, supposed, now
 	s.gather()
-	decision := s.conclude(e.program.Solve(&s.facts))
+	s.conclude(&d, e.program.Solve(&s.facts))
 	situations.Put(s)
-	return decision
+	return d
 }
 
 // conclude reads the decision from Mangle's answer. Anything but one known
 // outcome, with something to charge if the call runs, is a denial.
-func (s *situation) conclude(answer *datalog.Answer) Decision {
-	d := Decision{Targets: s.targets, Rules: answer.Rules}
-	d.Derivation = answer.Digest
-	if len(s.targets) > 0 {
-		d.Resources = slices.Clone(s.ids)
-	}
-	if answer.Count(outDecision) == 1 {
-		d.Outcome = Outcome(answer.Value(&s.facts, outDecision, 0).Text)
+func (s *situation) conclude(d *Decision, answer *datalog.Answer) {
+	d.Targets, d.Resources, d.Rules, d.Derivation = s.targets, s.ids, answer.Rules, answer.Digest
+	if outcomes := answer.Texts(&s.facts, outDecision); len(outcomes) == 1 {
+		d.Outcome = Outcome(outcomes[0])
 	}
 	sound := false
 	switch d.Outcome {
@@ -85,17 +85,9 @@ func (s *situation) conclude(answer *datalog.Answer) Decision {
 	case Deny, Escalate:
 		sound = true
 	}
-	if !sound {
+	if d.Reasons = answer.Texts(&s.facts, outReason); !sound {
 		d.Outcome, d.Reasons, d.Use = Deny, Set{RuleError}, Use{}
-		return d
 	}
-	d.Reasons = slices.Grow(d.Reasons, answer.Count(outReason))
-	for i := range answer.Count(outReason) {
-		d.Reasons = append(d.Reasons, answer.Value(&s.facts, outReason, i).Plain())
-	}
-	slices.Sort(d.Reasons)
-	d.Reasons = slices.Compact(d.Reasons)
-	return d
 }
 
 func (s *situation) chargeGrant(use *Use, id string) bool {
@@ -113,10 +105,9 @@ func (s *situation) chargeGrant(use *Use, id string) bool {
 }
 
 func (s *situation) chargeStep(use *Use, key string) bool {
-	steps := s.steps()
-	for i := range steps {
-		if steps[i].key == key {
-			*use = Use{Grant: s.tree.nextAutomaticID(), Step: key, Ordinal: s.tree.Used(key) + 1, Expires: s.now.Add(steps[i].TTL)}
+	for i := range s.steps {
+		if step := &s.steps[i]; step.key == key {
+			*use = Use{Grant: s.tree.nextAutomaticID(), Step: key, Ordinal: s.tree.Used(key) + 1, Expires: s.now.Add(step.TTL)}
 			return true
 		}
 	}
@@ -138,8 +129,8 @@ func (e *Engine) Explain(tree *Tree, session *Session, call *Call, now Time) Exp
 	s := &situation{engine: e, tree: tree, session: session, call: call, now: now}
 	s.gather()
 	answer, err := e.program.Evaluate(&s.facts)
-	explanation := Explanation{Decision: s.conclude(answer), Facts: s.facts.Strings(), Derivations: answer.Derivations(&s.facts)}
-	if err != nil {
+	explanation := Explanation{Facts: s.facts.Strings(), Derivations: answer.Derivations(&s.facts)}
+	if s.conclude(&explanation.Decision, answer); err != nil {
 		explanation.Error = err.Error()
 	}
 	return explanation

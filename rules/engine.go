@@ -1,13 +1,11 @@
 package rules
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
+	"unique"
 
 	"github.com/scopememory/scopememory/rules/datalog"
 )
@@ -20,25 +18,46 @@ type Engine struct {
 	tools     map[string]*compiledTool
 	recipes   map[string]*compiledRecipe
 	resources *resourceIndex
-	teams     map[string]*compiledTeam
+	teams     map[string]compiledTeam
+	agents    map[string]compiledAgent
 }
 
-type compiledTeam struct {
-	scopes      map[string]bool
-	credentials map[string]heldCredential // by server
+// scopeSet is a [Set] that is searched without a look at the text of its items.
+type scopeSet []unique.Handle[string]
+
+func newScopeSet(scopes Set) scopeSet {
+	set := make(scopeSet, len(scopes))
+	for i, scope := range scopes {
+		set[i] = unique.Make(scope)
+	}
+	return set
 }
 
-type heldCredential struct{ name, class string }
+func (s scopeSet) allows(tool *compiledTool) bool { return slices.Contains(s, tool.scope) }
 
-type compiledRecipe struct {
-	Recipe
-	steps map[string][]compiledStep // by tool
-}
+// The zero values of these stand for a team or an agent that is unknown, and has nothing.
+type (
+	compiledTeam struct {
+		scopes      scopeSet
+		credentials []heldCredential
+	}
+	compiledAgent struct {
+		scopes scopeSet
+		trust  int
+		active bool
+	}
+)
 
-type compiledStep struct {
-	Step
-	key      string
-	patterns []string // folded
+type heldCredential struct{ server, name, class string }
+
+// credential returns the team's credential for a server, or nil.
+func (t *compiledTeam) credential(server string) *heldCredential {
+	for i := range t.credentials {
+		if t.credentials[i].server == server {
+			return &t.credentials[i]
+		}
+	}
+	return nil
 }
 
 // Snapshot is the policy, with its approved grants, at one commit.
@@ -53,7 +72,7 @@ type Snapshot struct {
 // [Validate]. What did not change since previous, which may be nil, is shared
 // with it, the shape cache included.
 func Compile(p *Policy, previous *Engine) (*Engine, error) {
-	e := &Engine{Policy: p, teams: compileTeams(p, previous)}
+	e := &Engine{Policy: p, teams: compileTeams(p, previous), agents: compileAgents(p, previous)}
 	if previous == nil || !maps.Equal(p.Kinds, previous.Policy.Kinds) {
 		previous = &Engine{Policy: &Policy{}}
 	}
@@ -76,38 +95,39 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 	for id, tool := range p.Tools {
 		if old := previous.tools[id]; old != nil && old.Equal(tool) {
 			e.tools[id] = old
-		} else if e.tools[id], err = compileTool(tool); err != nil {
+		} else if e.tools[id], err = compileTool(p, id, tool); err != nil {
 			return nil, fmt.Errorf("tool %s: %w", id, err)
 		}
 	}
 	return e, nil
 }
 
-func compileTeams(p *Policy, previous *Engine) map[string]*compiledTeam {
+func compileTeams(p *Policy, previous *Engine) map[string]compiledTeam {
 	if previous != nil && SameMap(p.Teams, previous.Policy.Teams) && SameMap(p.Credentials, previous.Policy.Credentials) {
 		return previous.teams
 	}
-	teams := make(map[string]*compiledTeam, len(p.Teams))
+	teams := make(map[string]compiledTeam, len(p.Teams))
 	for name, team := range p.Teams {
-		teams[name] = &compiledTeam{make(map[string]bool, len(team.Scopes)), map[string]heldCredential{}}
-		for _, scope := range team.Scopes {
-			teams[name].scopes[scope] = true
-		}
+		teams[name] = compiledTeam{scopes: newScopeSet(team.Scopes)}
 	}
 	for name, credential := range p.Credentials {
-		if team := teams[credential.Team]; team != nil {
-			team.credentials[credential.Server] = heldCredential{name, credential.Class}
+		if team, known := teams[credential.Team]; known {
+			team.credentials = append(team.credentials, heldCredential{credential.Server, name, credential.Class})
+			teams[credential.Team] = team
 		}
 	}
 	return teams
 }
 
-// team returns a team, which has nothing if it is unknown.
-func (e *Engine) team(name string) compiledTeam {
-	if team := e.teams[name]; team != nil {
-		return *team
+func compileAgents(p *Policy, previous *Engine) map[string]compiledAgent {
+	if previous != nil && SameMap(p.Agents, previous.Policy.Agents) {
+		return previous.agents
 	}
-	return compiledTeam{}
+	agents := make(map[string]compiledAgent, len(p.Agents))
+	for name, agent := range p.Agents {
+		agents[name] = compiledAgent{newScopeSet(agent.Scopes), agent.Trust, !agent.Disabled}
+	}
+	return agents
 }
 
 // SameMap reports whether two maps are one map. Snapshots share the maps that a
@@ -116,66 +136,13 @@ func SameMap[V any](a, b map[string]V) bool {
 	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
 }
 
-// Equal reports whether two entries are the same.
-func (t Tool) Equal(other Tool) bool {
-	return t.Scope == other.Scope && t.Access == other.Access && t.Risk == other.Risk && t.Capability == other.Capability &&
-		t.Description == other.Description && t.InputSchema == other.InputSchema &&
-		slices.Equal(t.Resources, other.Resources) && slices.Equal(t.Record, other.Record)
-}
-
-// Key identifies the step's budget within a session. Moving the step, or
-// changing its limits, leaves it the same.
-func (s *Step) Key() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%t\n%s", s.Tool, s.Approval, s.NamedInGoal, strings.Join(s.Resources, "\n")))
-	return hex.EncodeToString(sum[:5])
-}
-
-// SameBudget reports whether two steps have the same [Step.Key], without hashing.
-func SameBudget(a, b Step) bool {
-	return a.Tool == b.Tool && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal && slices.Equal(a.Resources, b.Resources)
-}
-
-// SameStep reports whether two steps have the same budget and the same limits.
-func SameStep(a, b Step) bool { return SameBudget(a, b) && a.TTL == b.TTL && a.Calls == b.Calls }
-
-func compileRecipe(p *Policy, recipe Recipe) *compiledRecipe {
-	compiled := &compiledRecipe{Recipe: recipe, steps: map[string][]compiledStep{}}
-	for _, step := range recipe.Steps {
-		compiled.steps[step.Tool] = append(compiled.steps[step.Tool], compiledStep{step, step.Key(), p.FoldAll(step.Resources)})
-	}
-	return compiled
-}
-
-// FoldAll returns each of some ids or patterns as [Policy.Fold] does.
-func (p *Policy) FoldAll(patterns []string) []string {
-	folded := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		folded[i] = p.Fold(pattern)
-	}
-	return folded
-}
-
-// names reports whether a list of folded patterns names a resource.
-func names(patterns []string, namedInGoal bool, goal, id string) bool {
-	for _, pattern := range patterns {
-		if MatchGlob(pattern, id) {
-			return !namedInGoal || GoalNames(goal, id)
-		}
-	}
-	return false
-}
-
-// recipeOf returns the session's recipe, or nil if it has none that still applies.
-func (e *Engine) recipeOf(s *Session, now Time) *compiledRecipe {
-	if recipe := e.recipes[s.Recipe]; recipe != nil && recipe.Team == s.Team && !recipe.Expired(now) {
-		return recipe
-	}
-	return nil
-}
-
 // CredentialFor returns the name of the credential that a team's calls to a tool need, or "".
 func (e *Engine) CredentialFor(team, tool string) string {
-	return e.team(team).credentials[ServerOf(tool)].name
+	held := e.teams[team]
+	if credential := held.credential(ServerOf(tool)); credential != nil {
+		return credential.name
+	}
+	return ""
 }
 
 // Rules lists the clauses of the policy's rules, in the order that [Decision.Rules] counts them.

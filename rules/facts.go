@@ -1,8 +1,7 @@
 package rules
 
 import (
-	"slices"
-	"strings"
+	"cmp"
 
 	"github.com/scopememory/scopememory/rules/datalog"
 )
@@ -16,20 +15,22 @@ type situation struct {
 	call    *Call
 	now     Time
 	// supposed, if not nil, stands in for the resources that the call's arguments name.
-	supposed []string
+	supposed Set
 
 	tool    *compiledTool   // nil if unknown
 	recipe  *compiledRecipe // nil if none applies
+	steps   []compiledStep  // the recipe's, for the tool
 	targets []Target
+	ids     Set // of the targets
 	fault   *Fault
 	facts   datalog.Facts
-	ids     []string // scratch
+	scratch []string
 }
 
 func (s *situation) gather() {
 	s.facts.Reset(s.engine.program.Program)
 	s.tool, s.recipe = s.engine.tools[s.call.Tool], s.engine.recipeOf(s.session, s.now)
-	s.targets, s.fault = nil, s.call.Fault
+	s.steps, s.targets, s.ids, s.fault = nil, nil, nil, s.call.Fault
 	s.facts.AddText(factCallTool, s.call.Tool)
 	s.gatherDelegation()
 	if s.call.Secret {
@@ -71,12 +72,12 @@ func (s *situation) gatherDelegation() {
 	}
 	for _, name := range session.Agents {
 		f.AddText(factSessionAgent, name)
-		agent, known := policy.Agents[name]
-		if known && !agent.Disabled {
+		agent := s.engine.agents[name]
+		if agent.active {
 			f.AddText(factAgentActive, name)
 		}
-		f.Add(factAgentTrust, datalog.String(name), datalog.Int(int64(agent.Trust)))
-		if s.tool != nil && agent.Scopes.Has(s.tool.Scope) {
+		f.Add(factAgentTrust, datalog.String(name), datalog.Int(int64(agent.trust)))
+		if s.tool != nil && agent.scopes.allows(s.tool) {
 			f.AddText(factAgentScope, name, s.tool.Scope)
 		}
 	}
@@ -84,15 +85,15 @@ func (s *situation) gatherDelegation() {
 
 func (s *situation) gatherTool() {
 	f, id, tool, session := &s.facts, s.call.Tool, s.tool, s.session
-	team, server := s.engine.team(session.Team), ServerOf(id)
-	f.AddText(factToolServer, id, server)
+	team := s.engine.teams[session.Team]
+	f.AddText(factToolServer, id, tool.server)
 	f.AddText(factToolScope, id, tool.Scope)
 	f.AddText(factToolAccess, id, string(tool.Access))
 	f.AddText(factToolRisk, id, string(tool.Risk))
 	if s.call.ToolChanged {
 		f.AddText(factToolChanged, id)
 	}
-	if team.scopes[tool.Scope] {
+	if team.scopes.allows(tool) {
 		f.AddText(factTeamScope, session.Team, tool.Scope)
 	}
 	if session.Scopes.Has(tool.Scope) {
@@ -104,7 +105,7 @@ func (s *situation) gatherTool() {
 			f.AddText(factConsent, ActionsScope)
 		}
 	}
-	if credential, needed := team.credentials[server]; needed {
+	if credential := team.credential(tool.server); credential != nil {
 		class := credential.class
 		f.AddText(factCredentialNeeded, class)
 		if s.recipe != nil && s.recipe.Credentials.Has(class) {
@@ -113,40 +114,20 @@ func (s *situation) gatherTool() {
 	}
 }
 
-// resolve finds the call's resources. A faulty template does not hide the others' denials.
-func (s *situation) resolve() {
-	policy, ids := s.engine.Policy, s.ids[:0]
-	for i := range s.tool.templates {
-		template, start := &s.tool.templates[i], len(ids)
-		ignoreCase := policy.Kinds[template.Kind()].IgnoreCase
-		var fault *Fault
-		if ids, fault = template.expand(ids, s.call, ignoreCase); s.fault == nil {
-			s.fault = fault
-		}
-		for j := start; j < len(ids) && ignoreCase; j++ {
-			ids[j] = policy.Fold(ids[j])
-		}
-	}
-	slices.Sort(ids)
-	s.ids = slices.Compact(ids)
-	s.targets = make([]Target, len(s.ids))
-	for i, id := range s.ids {
-		s.targets[i] = s.engine.resources.locate(id)
-	}
-}
-
 func (s *situation) gatherResources() {
-	if s.supposed == nil {
-		s.resolve()
-	} else {
-		s.suppose()
+	ids := s.supposed
+	if ids == nil {
+		var fault *Fault
+		ids, fault = s.tool.resolve(s.scratch[:0], s.call)
+		s.scratch, s.fault = ids, cmp.Or(s.fault, fault)
 	}
+	s.targets, s.ids = s.engine.resources.locateAll(ids)
 	f := &s.facts
 	f.Add(factResourceCount, datalog.Int(int64(len(s.targets))))
 	for i := range s.targets {
 		target := &s.targets[i]
 		f.AddText(factCallResource, target.ID)
-		f.AddText(factResourceKind, target.ID, target.ID[:strings.IndexByte(target.ID, ':')])
+		f.AddText(factResourceKind, target.ID, KindOf(target.ID))
 		for _, team := range target.Teams {
 			f.AddText(factResourceTeam, target.ID, team)
 		}
@@ -173,20 +154,15 @@ func (s *situation) gatherArguments() {
 	}
 }
 
-// steps returns the recipe's steps for the call's tool.
-func (s *situation) steps() []compiledStep {
-	if s.recipe == nil {
-		return nil
-	}
-	return s.recipe.steps[s.call.Tool]
-}
-
 func (s *situation) gatherSteps() {
-	f, steps := &s.facts, s.steps()
+	if s.recipe != nil {
+		s.steps = s.recipe.steps[s.call.Tool]
+	}
+	f, steps := &s.facts, s.steps
 	for i := range steps {
 		step, named := &steps[i], 0
 		for j := range s.targets {
-			if id := s.targets[j].ID; names(step.patterns, step.NamedInGoal, s.session.Goal, id) {
+			if id := s.targets[j].ID; step.names(s.session.Goal, id) {
 				f.AddText(factStepNames, step.key, id)
 				named++
 			}

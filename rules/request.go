@@ -162,9 +162,8 @@ func (e *Engine) grantNames(grant *Grant, session *Session, call *Call, targets 
 	if grant.Tool != call.Tool || grant.Exact() && grant.Arguments != call.Digest {
 		return false
 	}
-	patterns := e.Policy.FoldAll(grant.Resources)
 	return !slices.ContainsFunc(targets, func(target Target) bool {
-		return !names(patterns, grant.NamedInGoal, session.Goal, target.ID)
+		return !e.Policy.names(grant.Resources, grant.NamedInGoal, session.Goal, target.ID)
 	})
 }
 
@@ -229,7 +228,7 @@ func (e *Engine) stepFor(session *Session, tool string, ids []string, now Time) 
 	}
 	for i := range recipe.steps[tool] {
 		step := &recipe.steps[tool][i]
-		fits := !slices.ContainsFunc(ids, func(id string) bool { return !names(step.patterns, step.NamedInGoal, session.Goal, id) })
+		fits := !slices.ContainsFunc(ids, func(id string) bool { return !step.names(session.Goal, id) })
 		if fits && (found == nil || found.Approval == Auto && step.Approval == Human) {
 			found = step
 		}

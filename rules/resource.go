@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -112,79 +111,26 @@ func (p *Policy) Fold(id string) string {
 	if !found || !p.Kinds[kind].IgnoreCase {
 		return id
 	}
-	if lower := strings.ToLower(id[len(kind):]); lower != id[len(kind):] {
-		return kind + lower
+	return lowerName(id, kind)
+}
+
+// FoldAll returns each of some ids or patterns as [Policy.Fold] does.
+func (p *Policy) FoldAll(patterns []string) []string {
+	folded := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		folded[i] = p.Fold(pattern)
 	}
-	return id
+	return folded
 }
 
-// resourceIndex finds the entry that describes an id.
-type resourceIndex struct {
-	exact   map[string]Target
-	globs   map[string][]resourceGlob // by globPrefix
-	lengths []int                     // of those prefixes, ascending
-	sorted  sortedEntries
-}
-
-type resourceGlob struct {
-	pattern  string
-	literals int
-	target   Target
-}
-
-func indexResources(p *Policy) *resourceIndex {
-	index := &resourceIndex{exact: make(map[string]Target, len(p.Resources)), globs: map[string][]resourceGlob{}}
-	owners := map[string]Set{"": nil}
-	for entry, r := range p.Resources {
-		if _, known := owners[r.Team]; !known {
-			owners[r.Team] = Set{r.Team}
-		}
-		target := Target{ID: p.Fold(entry), Entry: entry, Teams: owners[r.Team], Restricted: r.Restricted, External: r.External}
-		if !IsGlob(entry) {
-			index.exact[target.ID] = target
-			continue
-		}
-		prefix := globPrefix(target.ID)
-		index.globs[prefix] = append(index.globs[prefix], resourceGlob{target.ID, LiteralCount(entry), target})
-		if !slices.Contains(index.lengths, len(prefix)) {
-			index.lengths = append(index.lengths, len(prefix))
-		}
+// lowerName returns an id with all but its kind in lower case.
+func lowerName(id, kind string) string {
+	lower := strings.ToLower(id)
+	if strings.HasPrefix(lower, kind) {
+		return lower
 	}
-	slices.Sort(index.lengths)
-	return index
+	return kind + strings.ToLower(id[len(kind):])
 }
-
-func (x *resourceIndex) locate(id string) Target {
-	if target, listed := x.exact[id]; listed {
-		return target
-	}
-	var found Target
-	most := -1
-	for _, length := range x.lengths {
-		if length > len(id) {
-			break
-		}
-		candidates := x.globs[id[:length]]
-		for i := range candidates {
-			glob := &candidates[i]
-			switch {
-			case glob.literals < most || !MatchGlob(glob.pattern, id):
-			case glob.literals > most:
-				found, most = glob.target, glob.literals
-			default: // a tie takes the limits of both
-				found.Entry = min(found.Entry, glob.target.Entry)
-				found.Teams = NewSet(slices.Concat(found.Teams, glob.target.Teams)...)
-				found.Restricted = found.Restricted || glob.target.Restricted
-				found.External = found.External || glob.target.External
-			}
-		}
-	}
-	found.ID = id
-	return found
-}
-
-// Locate returns what the policy says about a resource id.
-func (e *Engine) Locate(id string) Target { return e.resources.locate(e.Policy.Fold(id)) }
 
 // GoalNames reports whether a goal holds the name of a resource as whole words, in any letter case.
 func GoalNames(goal, id string) bool {

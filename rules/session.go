@@ -174,6 +174,9 @@ func (d *Delegation) checkRecipe(p *Policy, now Time) error {
 	return nil
 }
 
+// CheckTeam returns an error, with the likely fix, if the policy has no such team.
+func (p *Policy) CheckTeam(team string) error { return known("team", team, p.Teams) }
+
 // known returns an error if a name is not in one of the policy's maps.
 func known[V any](what, name string, entries map[string]V) error {
 	if _, found := entries[name]; found {

@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -63,8 +65,39 @@ func ParseTemplate(text string) (Template, error) {
 // Kind returns the kind of the resources that the template makes.
 func (t *Template) Kind() string { return KindOf(t.Prefix) }
 
-// expand appends the ids that the template makes from a call.
-func (t *Template) expand(ids []string, call *Call, ignoreCase bool) ([]string, *Fault) {
+type compiledTemplate struct {
+	Template
+	ignoreCase bool
+}
+
+// Resources returns the folded ids that a call names, without deciding it. It
+// reports false if the tool is unknown or the arguments do not say them all.
+func (e *Engine) Resources(call *Call) (ids Set, whole bool) {
+	tool := e.tools[call.Tool]
+	if tool == nil || call.Fault != nil && !call.Fault.Schema {
+		return nil, false
+	}
+	ids, fault := tool.resolve(nil, call)
+	return ids, fault == nil
+}
+
+// resolve puts the folded ids that a call names into an empty list. A faulty
+// template does not hide the others' ids, nor therefore their denials.
+func (t *compiledTool) resolve(ids []string, call *Call) (_ Set, first *Fault) {
+	for i := range t.templates {
+		var fault *Fault
+		ids, fault = t.templates[i].expand(ids, call)
+		first = cmp.Or(first, fault)
+	}
+	if len(ids) > 1 {
+		slices.Sort(ids)
+		ids = slices.Compact(ids)
+	}
+	return ids, first
+}
+
+// expand appends the folded ids that the template makes from a call.
+func (t *compiledTemplate) expand(ids []string, call *Call) ([]string, *Fault) {
 	start := len(ids)
 	ids = append(ids, t.Prefix)
 	for i := range t.Slots {
@@ -81,7 +114,7 @@ func (t *Template) expand(ids []string, call *Call, ignoreCase bool) ([]string, 
 			return ids[:start], &Fault{Field: slot.Argument, Fix: fmt.Sprintf("a call may name at most %d resources; split it", MaxResources)}
 		}
 		for _, value := range values {
-			if fix := slot.check(value, i == len(t.Slots)-1, ignoreCase); fix != "" {
+			if fix := slot.check(value, i == len(t.Slots)-1, t.ignoreCase); fix != "" {
 				return ids[:start], &Fault{Field: slot.Argument, Fix: fix}
 			}
 		}
@@ -103,6 +136,9 @@ func (t *Template) expand(ids []string, call *Call, ignoreCase bool) ([]string, 
 		if len(name) > 1 { // a folder is the same folder with its last slash
 			ids[j] = strings.TrimSuffix(ids[j], "/")
 		}
+	}
+	for j := start; j < len(ids) && t.ignoreCase; j++ {
+		ids[j] = lowerName(ids[j], t.Kind())
 	}
 	return ids, nil
 }

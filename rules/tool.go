@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unique"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -19,26 +20,31 @@ import (
 
 // compiledTool is a catalogue entry, ready to read calls.
 type compiledTool struct {
+	server    string
+	scope     unique.Handle[string]
+	templates []compiledTemplate
 	Tool
-	templates []Template
-	kept      Set // the arguments that name a resource or are recorded
-	keys      *keyTree
-	schema    func() (*jsonschema.Schema, error) // compiled on first use; nil if there is none
+	kept   Set // the arguments that name a resource or are recorded
+	keys   *keyTree
+	schema func() (*jsonschema.Schema, error) // compiled on first use; nil if there is none
 }
 
-func compileTool(tool Tool) (*compiledTool, error) {
+// noTool stands for a tool that the catalogue lacks. It keeps no argument.
+var noTool = &compiledTool{}
+
+func compileTool(p *Policy, id string, tool Tool) (*compiledTool, error) {
 	// The rules look for "write", "admin" and "high", so any other word would pass for a harmless one.
 	if !slices.Contains(tool.Access.choices(), string(tool.Access)) || !slices.Contains(tool.Risk.choices(), string(tool.Risk)) {
 		return nil, fmt.Errorf("access %q or risk %q is not a known one", tool.Access, tool.Risk)
 	}
-	compiled := &compiledTool{Tool: tool, keys: &keyTree{}}
+	compiled := &compiledTool{Tool: tool, server: ServerOf(id), scope: unique.Make(tool.Scope), keys: &keyTree{}}
 	kept := slices.Clone(tool.Record)
 	for _, text := range tool.Resources {
 		template, err := ParseTemplate(text)
 		if err != nil {
 			return nil, fmt.Errorf("template %q: %w", text, err)
 		}
-		compiled.templates = append(compiled.templates, template)
+		compiled.templates = append(compiled.templates, compiledTemplate{template, p.Kinds[template.Kind()].IgnoreCase})
 		for _, slot := range template.Slots {
 			kept = append(kept, slot.Argument)
 		}
@@ -61,6 +67,13 @@ func compileTool(tool Tool) (*compiledTool, error) {
 	return compiled, nil
 }
 
+// Equal reports whether two entries are the same.
+func (t Tool) Equal(other Tool) bool {
+	return t.Scope == other.Scope && t.Access == other.Access && t.Risk == other.Risk && t.Capability == other.Capability &&
+		t.Description == other.Description && t.InputSchema == other.InputSchema &&
+		slices.Equal(t.Resources, other.Resources) && slices.Equal(t.Record, other.Record)
+}
+
 func compileSchema(document any) (*jsonschema.Schema, error) {
 	const location = "scopememory://tool/input_schema" // under a URN, any relative $ref would mean the schema itself
 	compiler := jsonschema.NewCompiler()
@@ -72,7 +85,7 @@ func compileSchema(document any) (*jsonschema.Schema, error) {
 }
 
 func (t *compiledTool) namesResource(argument string) bool {
-	return slices.ContainsFunc(t.templates, func(template Template) bool {
+	return slices.ContainsFunc(t.templates, func(template compiledTemplate) bool {
 		return slices.ContainsFunc(template.Slots, func(slot Slot) bool { return slot.Argument == argument })
 	})
 }
@@ -125,7 +138,7 @@ func (t *compiledTool) keep(arguments jsonObject) ([]Argument, *Fault) {
 			return nil, &Fault{Field: path, Fix: fmt.Sprintf("it is recorded, so it may hold at most %d items and %d KiB; split the call", MaxResources, MaxRecordedBytes>>10)}
 		}
 		if len(values) > 0 {
-			kept = append(kept, Argument{Name: path, Values: values})
+			kept = append(slices.Grow(kept, len(t.kept)-len(kept)), Argument{Name: path, Values: values})
 		}
 	}
 	return kept, nil

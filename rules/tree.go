@@ -158,7 +158,7 @@ func (t *Tree) Spend(tool string, v *Verdict, now Time) {
 	b := t.openBudget(v.Use.Step)
 	b.used, b.tool = b.used+1, tool
 	if v.Outcome == AutoApprove {
-		t.Automatic = append(t.Automatic, AutomaticGrant{v.Use.Grant, tool, v.Use.Step, v.Resources, v.Use.Expires})
+		t.Automatic = append(roomy(t.Automatic), AutomaticGrant{v.Use.Grant, tool, v.Use.Step, v.Resources, v.Use.Expires})
 	}
 	for t.lapsed < len(t.Automatic) && t.Automatic[t.lapsed].Expires <= now {
 		t.lapsed++
@@ -170,6 +170,14 @@ func (t *Tree) Without(use Use) *Tree {
 	clone := t.Clone()
 	clone.openBudget(cmp.Or(use.Step, use.Grant)).used--
 	return clone
+}
+
+// roomy starts a list at the size that most sessions reach, which spares it three moves.
+func roomy[T any](list []T) []T {
+	if list == nil {
+		return make([]T, 0, 8)
+	}
+	return list
 }
 
 func (t *Tree) budget(id string) budget {
@@ -184,7 +192,7 @@ func (t *Tree) budget(id string) budget {
 func (t *Tree) openBudget(id string) *budget {
 	i := slices.IndexFunc(t.budgets, func(b budget) bool { return b.id == id })
 	if i < 0 {
-		i, t.budgets = len(t.budgets), append(t.budgets, budget{id: id})
+		i, t.budgets = len(t.budgets), append(roomy(t.budgets), budget{id: id})
 	}
 	return &t.budgets[i]
 }

@@ -235,3 +235,10 @@ func (v *validator) checkStep(path at, step *Step) {
 		}
 	}
 }
+
+// MayName reports whether a valid step for a tool could hold a resource pattern.
+func (p *Policy) MayName(tool, pattern string) bool {
+	v := validator{Policy: p}
+	v.checkStep(nil, &Step{Tool: tool, Resources: Set{pattern}, Approval: Human, TTL: DefaultTTL, Calls: 1})
+	return len(v.problems) == 0
+}

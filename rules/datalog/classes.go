@@ -13,7 +13,7 @@ import (
 // beyond its equality with the others in the class.
 type class struct {
 	parent *class
-	index  int
+	index  int32 // among the classes of inputs; -1 for the others
 
 	constants []Value   // that a rule names, sorted
 	lengths   uint64    // has a bit for the length of each one's text, which rules out most values at once
@@ -58,7 +58,7 @@ type classifier struct {
 func (k *classifier) column(predicate string, index int) *class {
 	key := column{predicate, index}
 	if k.columns[key] == nil {
-		k.columns[key] = &class{}
+		k.columns[key] = &class{index: -1}
 	}
 	return k.columns[key].root()
 }
@@ -101,7 +101,7 @@ func (k *classifier) joinRule(r *rule) {
 	walkClause(r.clause, func(term ast.BaseTerm) {
 		if v, ok := term.(ast.Variable); ok && !slices.Contains(r.variables, v) {
 			r.variables = append(r.variables, v)
-			r.classes = append(r.classes, &class{})
+			r.classes = append(r.classes, &class{index: -1})
 		}
 	})
 	for _, literal := range r.literals() {

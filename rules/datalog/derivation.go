@@ -32,9 +32,9 @@ var operators = map[string]string{":lt": "<", ":le": "<=", ":gt": ">", ":ge": ">
 func (a *Answer) Derivations(f *Facts) []Derivation {
 	var trees []Derivation
 	shown := map[*proof]bool{}
-	for _, outputs := range a.outputs {
-		for _, out := range outputs {
-			trees = append(trees, f.derive(out.proof, shown))
+	for _, out := range a.outputs {
+		for _, fact := range out.facts {
+			trees = append(trees, f.derive(fact.proof, shown))
 		}
 	}
 	return trees

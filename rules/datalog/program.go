@@ -1,12 +1,9 @@
 package datalog
 
 import (
-	"fmt"
 	"slices"
 
-	"codeberg.org/TauCeti/mangle-go/analysis"
 	"codeberg.org/TauCeti/mangle-go/ast"
-	"codeberg.org/TauCeti/mangle-go/parse"
 )
 
 // Input is a predicate whose facts the caller supplies.
@@ -25,12 +22,11 @@ type Schema struct {
 
 // Program is a checked set of rules with its shape cache. It is safe for concurrent use.
 type Program struct {
-	schema     *Schema
-	rules      []*rule
-	columns    [][]*class // by Predicate; nil if no rule reads it
-	binds      []bool     // by Predicate; whether a rule reads it outside a negation
-	outputs    []*class
-	classCount int
+	schema  *Schema
+	rules   []*rule
+	inputs  []input // by Predicate
+	outputs []*class
+	noCells []int32 // noCell for each class of the inputs
 
 	hasFloats, hasArithmetic bool
 	integers, floats         *plan
@@ -38,13 +34,10 @@ type Program struct {
 	cache shapeCache
 }
 
-// plan is a program in the form that Mangle's engine takes.
-type plan struct {
-	info      *analysis.ProgramInfo
-	strata    []analysis.Nodeset
-	stratum   map[ast.PredicateSym]int
-	ruleNamed map[string]int
-	stated    []int // the rule behind each of info.InitialFacts
+// input is how the rules read one of the Schema's inputs.
+type input struct {
+	columns []*class // nil if none does
+	binds   bool     // one reads it outside a negation
 }
 
 // Compile parses and checks the sources. Faults are of type *Error. Every
@@ -73,11 +66,9 @@ func Compile(schema *Schema, sources []Source, canonical func(column, text strin
 	}
 	p.canonicalize(canonical)
 	p.assignClasses()
-	var err error
-	if p.integers, err = p.plan(); err != nil {
+	if err := p.makePlans(); err != nil {
 		return nil, err
 	}
-	p.floats = p.integers.withFloats()
 	return p, nil
 }
 
@@ -92,24 +83,21 @@ func (p *Program) noteNumbers(term ast.BaseTerm) {
 
 func (p *Program) assignClasses() {
 	k := classify(p.rules)
-	p.columns = make([][]*class, len(p.schema.Inputs))
+	p.inputs = make([]input, len(p.schema.Inputs))
 	binds := p.readPredicates()
-	var numbered []*class
-	for pred, input := range p.schema.Inputs {
-		p.binds = append(p.binds, binds[input.Name])
-		if _, read := binds[input.Name]; !read {
+	for pred, declared := range p.schema.Inputs {
+		in, read := &p.inputs[pred], false
+		if in.binds, read = binds[declared.Name]; !read {
 			continue
 		}
-		for i := range input.Columns {
-			c := k.column(input.Name, i)
-			if !slices.Contains(numbered, c) {
-				c.index = len(numbered)
-				numbered = append(numbered, c)
+		for i := range declared.Columns {
+			c := k.column(declared.Name, i)
+			if c.index < 0 {
+				c.index, p.noCells = int32(len(p.noCells)), append(p.noCells, noCell)
 			}
-			p.columns[pred] = append(p.columns[pred], c)
+			in.columns = append(in.columns, c)
 		}
 	}
-	p.classCount = len(numbered)
 	for _, output := range p.schema.Outputs {
 		p.outputs = append(p.outputs, k.column(output, 0))
 	}
@@ -126,69 +114,4 @@ func (p *Program) readPredicates() map[string]bool {
 		}
 	}
 	return binds
-}
-
-func (p *Program) plan() (*plan, error) {
-	declared := map[ast.PredicateSym]ast.Decl{}
-	for _, input := range p.schema.Inputs {
-		symbol := ast.PredicateSym{Symbol: input.Name, Arity: len(input.Columns)}
-		declared[symbol] = ast.NewSyntheticDeclFromSym(symbol)
-	}
-	clauses := make([]ast.Clause, len(p.rules))
-	for i, r := range p.rules {
-		clauses[i] = r.clause
-	}
-	info, err := analysis.AnalyzeOneUnit(parse.SourceUnit{Clauses: clauses}, declared)
-	if err != nil {
-		return nil, p.locate(err, declared, clauses)
-	}
-	pl := &plan{info: info, ruleNamed: map[string]int{}}
-	pl.strata, pl.stratum, err = analysis.Stratify(analysis.Program{
-		EdbPredicates: info.EdbPredicates, IdbPredicates: info.IdbPredicates, Rules: info.Rules,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("ordering the rules: %w", err)
-	}
-	// Mangle reorders premises. Keep its order, in which it reports what fired.
-	analysed := info.Rules
-	for i, r := range p.rules {
-		if len(r.clause.Premises) > 0 {
-			r.clause, analysed = analysed[0], analysed[1:]
-			pl.ruleNamed[r.clause.String()] = i
-		} else {
-			pl.stated = append(pl.stated, i)
-		}
-	}
-	return pl, nil
-}
-
-// locate finds the rule behind an error of Mangle's analysis, which names no place.
-func (p *Program) locate(err error, declared map[ast.PredicateSym]ast.Decl, clauses []ast.Clause) error {
-	analyzer, setupErr := analysis.New(declared, nil, analysis.NoBoundsChecking)
-	if setupErr == nil && analyzer.EnsureDecl(clauses) == nil {
-		for _, r := range p.rules {
-			if ruleErr := analyzer.CheckRule(analysis.RewriteClause(nil, r.clause)); ruleErr != nil {
-				return r.errorf("%v; every variable must first appear in a fact that is not negated", ruleErr)
-			}
-		}
-	}
-	if len(p.rules) == 0 {
-		return err
-	}
-	return p.rules[len(p.rules)-1].errorf("%v", err)
-}
-
-func (pl *plan) withFloats() *plan {
-	info := *pl.info
-	info.Rules, info.InitialFacts = nil, nil
-	floats := &plan{info: &info, strata: pl.strata, stratum: pl.stratum, ruleNamed: map[string]int{}, stated: pl.stated}
-	for _, fact := range pl.info.InitialFacts {
-		info.InitialFacts = append(info.InitialFacts, mapClause(ast.Clause{Head: fact}, floatTerm, floatAtom).Head)
-	}
-	for _, clause := range pl.info.Rules {
-		rewritten := mapClause(clause, floatTerm, floatAtom)
-		info.Rules = append(info.Rules, rewritten)
-		floats.ruleNamed[rewritten.String()] = pl.ruleNamed[clause.String()]
-	}
-	return floats
 }

@@ -32,19 +32,18 @@ type prover struct {
 	store   *store
 	proofs  []*proof // by fact number
 	cells   map[classValue]int32
-	rules   map[*ast.Term]int // by their first premise, which most firings of a rule share
 	result  *Answer
 }
 
 type classValue struct {
-	class *class
+	class int32
 	value Value
 }
 
 func newProver(f *Facts, pl *plan, facts *store, inputs int) *prover {
 	v := &prover{
 		facts: f, program: f.program, plan: pl, store: facts, proofs: make([]*proof, len(facts.atoms)),
-		cells: make(map[classValue]int32, len(f.cells)), rules: map[*ast.Term]int{}, result: &Answer{size: 256},
+		cells: make(map[classValue]int32, len(f.cells)), result: &Answer{size: 256},
 	}
 	// An input is known by its predicate and its place among that predicate's
 	// facts, so a release that adds predicates leaves old digests alone.
@@ -54,14 +53,8 @@ func newProver(f *Facts, pl *plan, facts *store, inputs int) *prover {
 		v.proofs[id] = &proof{rule: -1, sum: sha256.Sum256(binary.AppendUvarint([]byte(name+"#"), ordinals[name]))}
 		ordinals[name]++
 	}
-	cell := int32(0)
-	for _, pred := range f.predicates {
-		for _, c := range f.program.columns[pred] {
-			if _, seen := v.cells[classValue{c, f.cells[cell]}]; !seen {
-				v.cells[classValue{c, f.cells[cell]}] = cell
-			}
-			cell++
-		}
+	for at, cell := range f.cells {
+		v.cells[classValue{cell.class, cell.Value}] = int32(at)
 	}
 	return v
 }
@@ -81,29 +74,36 @@ func (v *prover) answer(fired []firing) *Answer {
 		fired = waiting
 	}
 	digest := sha256.New()
-	for i, name := range v.program.schema.Outputs {
-		var outputs []output
-		for _, id := range v.store.index[storeKey{predicate: name}] {
-			value := v.refer(v.program.outputs[i], v.store.atoms[id].Args[0])
-			outputs = append(outputs, output{value, v.keep(v.proofs[id])})
-		}
-		slices.SortFunc(outputs, func(a, b output) int {
-			return cmp.Or(cmp.Compare(a.value.cell, b.value.cell), cmp.Compare(a.proof.rule, b.proof.rule),
-				bytes.Compare(a.proof.sum[:], b.proof.sum[:]), a.value.compare(b.value))
-		})
-		// Outputs are hashed in an order that does not depend on which of them are constants.
-		sums := make([][]byte, len(outputs))
-		for j := range outputs {
-			sums[j] = outputs[j].proof.sum[:]
+	for i := range v.program.schema.Outputs {
+		out := v.output(i)
+		// Its facts are hashed in an order that does not depend on which of them are constants.
+		sums := make([][]byte, len(out.facts))
+		for j := range out.facts {
+			sums[j] = out.facts[j].proof.sum[:]
 		}
 		slices.SortFunc(sums, bytes.Compare)
 		digest.Write(bytes.Join(sums, nil))
-		v.result.outputs = append(v.result.outputs, outputs)
+		v.result.outputs = append(v.result.outputs, out)
 	}
 	copy(v.result.Digest[:], digest.Sum(nil))
 	slices.Sort(v.result.Rules)
 	v.result.Rules = slices.Compact(v.result.Rules)
 	return v.result
+}
+
+func (v *prover) output(i int) (out output) {
+	for _, id := range v.store.index[storeKey{predicate: v.program.schema.Outputs[i]}] {
+		value := v.refer(v.program.outputs[i], v.store.atoms[id].Args[0])
+		out.facts = append(out.facts, outputFact{value, v.keep(v.proofs[id])})
+	}
+	slices.SortFunc(out.facts, func(a, b outputFact) int {
+		return cmp.Or(cmp.Compare(a.value.cell, b.value.cell), cmp.Compare(a.proof.rule, b.proof.rule),
+			bytes.Compare(a.proof.sum[:], b.proof.sum[:]), a.value.compare(b.value))
+	})
+	if !slices.ContainsFunc(out.facts, func(fact outputFact) bool { return fact.value.cell != noCell }) {
+		out.constants = out.texts(v.facts)
+	}
+	return out
 }
 
 // proveLevel proves the facts whose premises all have proofs, and returns the firings that must wait.
@@ -120,7 +120,7 @@ func (v *prover) proveLevel(fired []firing) (waiting []firing) {
 			waiting = append(waiting, *f)
 			continue
 		}
-		candidate := newProof(v.ruleOf(f), premises, f)
+		candidate := newProof(v.plan.ruleOf(&f.clause), premises, f)
 		if best := level[head]; best == nil || v.compare(candidate, best) < 0 {
 			level[head] = candidate
 		}
@@ -129,16 +129,6 @@ func (v *prover) proveLevel(fired []firing) (waiting []firing) {
 		v.proofs[head] = best
 	}
 	return waiting
-}
-
-// ruleOf finds the rule that fired by its text, which is all that Mangle keeps of it.
-func (v *prover) ruleOf(f *firing) int {
-	rule, known := v.rules[&f.clause.Premises[0]]
-	if !known {
-		rule = v.plan.ruleNamed[f.clause.String()]
-		v.rules[&f.clause.Premises[0]] = rule
-	}
-	return rule
 }
 
 // compare orders two proofs of one fact. Their digests tie where they differ
@@ -206,11 +196,11 @@ func (v *prover) keep(p *proof) *proof {
 
 func (v *prover) refer(c *class, term ast.BaseTerm) reference {
 	constant, _ := term.(ast.Constant)
-	if cell, found := v.cells[classValue{c, valueOf(constant)}]; found {
+	if cell, found := v.cells[classValue{c.index, valueOf(constant)}]; found {
 		return reference{cell: cell}
 	}
 	if constant.Type == ast.Float64Type {
 		constant = valueOf(constant).constant()
 	}
-	return reference{cell: -1, constant: constant}
+	return reference{cell: noCell, constant: constant}
 }

@@ -17,103 +17,90 @@ var searches = map[string]func(text, pattern string) bool{
 	":string:contains":    strings.Contains,
 }
 
-// Tags of the parts of a shape.
+// A shape holds, for each fact, its predicate and then one part for each argument.
+// A part is a number with one of these tags in its low bits.
 const (
-	tagWhole byte = iota
-	tagConstant
-	tagRepeat
-	tagFresh // plus the value's Kind
+	tagWhole    = iota // the value's Kind; all of the value follows
+	tagConstant        // its place among the constants of its class
+	tagRepeat          // the cell that holds it
+	tagFresh           // its Kind; the results of its class's tests follow
+	tagBits     = 2
 )
+
+func appendPart(key []byte, tag, number int) []byte {
+	return binary.AppendUvarint(key, uint64(number<<tagBits|tag))
+}
 
 // shape encodes all that the program can observe about the facts. The result
 // is valid until the next use of f.
 func (f *Facts) shape() []byte {
-	p := f.program
-	for len(f.seen) < p.classCount {
-		f.seen = append(f.seen, nil)
-	}
-	for i := range p.classCount {
-		f.seen[i] = f.seen[i][:0]
-	}
-	key := append(f.key[:0], byte(f.numbers))
-	cell := int32(0)
-	for _, pred := range f.predicates {
-		key = append(key, byte(pred))
-		for _, c := range p.columns[pred] {
-			key = f.appendCell(key, c, cell)
-			cell++
-		}
-	}
-	f.key = f.appendNegated(key)
-	return f.key
+	key := append(f.appendNegated(f.key), byte(f.numbers))
+	f.key = key[:len(f.key)] // keeps the room
+	return key
 }
 
 // appendNegated adds the facts that a negation could ask about. It can only ask
 // about values that a rule names, computes, or takes from another fact, so the
 // rest, such as a user's teams that have no part in the call, split no shapes.
 func (f *Facts) appendNegated(key []byte) []byte {
-	cells := f.negated.cells
-	for _, pred := range f.negated.predicates {
-		columns, start, known := f.program.columns[pred], len(key), true
+	args := f.negatedArgs
+	for _, pred := range f.negated {
+		columns, start := f.program.inputs[pred].columns, len(key)
 		key = append(key, byte(pred))
-		for i := 0; i < len(columns) && known; i++ {
-			if key, known = f.appendRepeat(key, columns[i], &cells[i]); !known && columns[i].mayName(&cells[i]) {
-				key, known = columns[i].appendNamed(key, &cells[i])
+		for i, c := range columns {
+			if at := f.find(c, args[i]); at != noCell {
+				key = appendPart(key, tagRepeat, int(at))
+			} else if longer := c.appendNamed(key, args[i]); longer != nil {
+				key = longer
+			} else {
+				key = key[:start]
+				break
 			}
 		}
-		if cells = cells[len(columns):]; !known {
-			key = key[:start]
-		}
+		args = args[len(columns):]
 	}
 	return key
 }
 
-func (f *Facts) appendCell(key []byte, c *class, cell int32) []byte {
-	value := &f.cells[cell]
-	key, known := f.appendRepeat(key, c, value)
-	if known {
-		return key
-	}
-	f.seen[c.index] = append(f.seen[c.index], cell)
-	if c.mayName(value) {
-		if key, known = c.appendNamed(key, value); known {
-			return key
+// appendFirst encodes a value that no earlier fact held in its class.
+func (c *class) appendFirst(key []byte, value Value) []byte {
+	if c.opaque || c.lengths&lengthBit(value.Text) != 0 {
+		if longer := c.appendNamed(key, value); longer != nil {
+			return longer
 		}
 	}
-	if key = append(key, tagFresh+byte(value.Kind)); len(c.bounds)+len(c.patterns) > 0 {
+	if key = appendPart(key, tagFresh, int(value.Kind)); len(c.bounds)+len(c.patterns) > 0 {
 		key = c.appendTests(key, value)
 	}
 	return key
 }
 
-// appendRepeat encodes a value that an earlier cell of its class held.
-func (f *Facts) appendRepeat(key []byte, c *class, value *Value) (_ []byte, found bool) {
-	seen := f.seen[c.index]
-	for slot := len(seen) - 1; slot >= 0; slot-- { // a repeat is most often of the latest value
-		if f.cells[seen[slot]] == *value {
-			return binary.AppendUvarint(append(key, tagRepeat), uint64(slot)), true
-		}
+// appendNamed encodes a value that the rules can tell from any other. For the rest it returns nil.
+func (c *class) appendNamed(key []byte, value Value) []byte {
+	if c.opaque {
+		key = binary.AppendVarint(appendPart(key, tagWhole, int(value.Kind)), value.Number)
+		return append(binary.AppendUvarint(key, uint64(len(value.Text))), value.Text...)
 	}
-	return key, false
+	if number := c.constant(value); number >= 0 {
+		return appendPart(key, tagConstant, number)
+	}
+	return nil
 }
 
-// mayName is false of most values that [class.appendNamed] would not find, and costs next to nothing.
-func (c *class) mayName(value *Value) bool { return c.opaque || c.lengths&lengthBit(value.Text) != 0 }
-
-// appendNamed encodes a value that the rules can tell from any other.
-func (c *class) appendNamed(key []byte, value *Value) (_ []byte, found bool) {
-	if c.opaque {
-		key = binary.AppendVarint(append(key, tagWhole, byte(value.Kind)), value.Number)
-		return append(binary.AppendUvarint(key, uint64(len(value.Text))), value.Text...), true
+// constant returns the place of a value among those that rules name, or -1.
+func (c *class) constant(value Value) int {
+	const few = 8
+	if len(c.constants) <= few {
+		return slices.Index(c.constants, value)
 	}
-	if number, named := slices.BinarySearchFunc(c.constants, *value, compareValues); named {
-		return binary.AppendUvarint(append(key, tagConstant), uint64(number)), true
+	if number, named := slices.BinarySearchFunc(c.constants, value, compareValues); named {
+		return number
 	}
-	return key, false
+	return -1
 }
 
 // appendTests encodes all that the rules can learn about any other value.
-func (c *class) appendTests(key []byte, value *Value) []byte {
+func (c *class) appendTests(key []byte, value Value) []byte {
 	if value.numeric() {
 		for _, bound := range c.bounds {
 			order := byte(cmp.Compare(value.float(), bound.float()) + 1)

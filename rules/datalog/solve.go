@@ -3,6 +3,7 @@ package datalog
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"codeberg.org/TauCeti/mangle-go/ast"
 	"codeberg.org/TauCeti/mangle-go/engine"
@@ -27,31 +28,55 @@ type Answer struct {
 	// Rules are the positions in [Program.Rules] of the rules in the derivation.
 	Rules []int
 
-	outputs [][]output // by position in Schema.Outputs
-	size    int        // rough bytes, for the cache's bound
+	outputs []output // by position in Schema.Outputs
+	size    int      // rough bytes, for the cache's bound
 }
 
+// output is all that was derived for one predicate.
 type output struct {
+	facts []outputFact
+	// constants holds their texts, if those are the same for all facts of the shape.
+	constants []string
+}
+
+type outputFact struct {
 	value reference
 	proof *proof
 }
 
 // reference is a value as a shape sees it: a cell of the input, or a constant.
 type reference struct {
-	cell     int32 // -1 for a constant
+	cell     int32 // noCell for a constant
 	constant ast.Constant
 }
 
+func (r *reference) value(f *Facts) Value {
+	if r.cell != noCell {
+		return f.cells[r.cell].Value
+	}
+	return valueOf(r.constant)
+}
+
 // Count returns how many facts the program derived for an output.
-func (a *Answer) Count(output int) int { return len(a.outputs[output]) }
+func (a *Answer) Count(output int) int { return len(a.outputs[output].facts) }
 
 // Value returns one of them. Values that come from the input are in its order.
 func (a *Answer) Value(f *Facts, output, i int) Value {
-	ref := &a.outputs[output][i].value
-	if ref.cell >= 0 {
-		return f.cells[ref.cell]
+	return a.outputs[output].facts[i].value.value(f)
+}
+
+// Texts returns all of them without quotes, in order and without repeats. The list is shared.
+func (a *Answer) Texts(f *Facts, output int) []string { return a.outputs[output].texts(f) }
+
+func (o *output) texts(f *Facts) (texts []string) {
+	if o.constants != nil || len(o.facts) == 0 {
+		return o.constants
 	}
-	return valueOf(ref.constant)
+	for i := range o.facts {
+		texts = append(texts, o.facts[i].value.value(f).Plain())
+	}
+	slices.Sort(texts)
+	return slices.Clip(slices.Compact(texts))
 }
 
 // Solve answers from the shape cache, and runs Mangle on shapes that are new.
@@ -73,7 +98,7 @@ func (p *Program) Evaluate(f *Facts) (answer *Answer, err error) {
 			err = fmt.Errorf("the rule engine failed: %v", cause)
 		}
 		if err != nil {
-			answer = &Answer{Failed: true, outputs: make([][]output, len(p.outputs)), size: 128}
+			answer = &Answer{Failed: true, outputs: make([]output, len(p.outputs)), size: 128}
 		}
 	}()
 	mode, pl := f.numbers, p.integers
@@ -92,7 +117,7 @@ func (p *Program) Evaluate(f *Facts) (answer *Answer, err error) {
 	}
 	inputs := len(facts.atoms)
 	fired := make(recorder, 0, 24)
-	_, err = engine.EvalStratifiedProgramWithStats(pl.info, pl.strata, pl.stratum, facts,
+	_, err = engine.EvalStratifiedProgramWithStats(&pl.info, pl.strata, pl.stratum, facts,
 		engine.WithCreatedFactLimit(maxFacts), engine.WithDerivationRecorder(&fired))
 	if facts.exhausted() {
 		err = errRunaway

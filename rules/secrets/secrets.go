@@ -25,7 +25,12 @@ func Contains(text string) bool {
 }
 
 // Redact replaces every secret of a well-known format with the [Placeholder].
-func Redact(text string) string { return blank(text, slices.Collect(wellKnown(text))) }
+func Redact(text string) string {
+	if !Contains(text) {
+		return text // without allocating
+	}
+	return blank(text, slices.Collect(wellKnown(text)))
+}
 
 // blank replaces the spans, which may overlap and be in any order.
 func blank(text string, spans []span) string {
