@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/scopememory/scopememory/dolt"
@@ -21,6 +22,10 @@ type State struct {
 	PausedBy map[string]rules.Set
 }
 
+func (s *State) clone() *State {
+	return &State{Tree: s.Clone(), Repeatable: maps.Clone(s.Repeatable), Preflighted: s.Preflighted, PausedBy: maps.Clone(s.PausedBy)}
+}
+
 func (s *State) apply(record *proofs.Record) error {
 	tree, err := record.Apply(s.Tree)
 	if err != nil {
@@ -33,7 +38,7 @@ func (s *State) apply(record *proofs.Record) error {
 		if s.PausedBy == nil {
 			s.PausedBy = map[string]rules.Set{}
 		}
-		s.PausedBy[change.ID] = rules.NewSet(append(s.PausedBy[change.ID], change.By)...)
+		s.PausedBy[change.ID] = rules.NewSet(append(slices.Clone(s.PausedBy[change.ID]), change.By)...)
 	}
 	if d := record.Decision; d != nil && d.Verdict.Outcome.Runs() && d.Idempotency != (rules.Digest{}) {
 		if s.Repeatable == nil {

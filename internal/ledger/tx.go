@@ -18,6 +18,8 @@ type Tx struct {
 	ctx     context.Context
 	w       *Writer
 	entries []proofs.Entry
+	// before holds the trees that the batch has changed, as they were. Nil stands for one that must be read again.
+	before map[string]*State
 }
 
 // Head returns the end of the ledger, with all that was appended so far.
@@ -66,6 +68,7 @@ func (tx *Tx) Append(record *proofs.Record) error {
 		return err
 	}
 	if state != nil {
+		tx.remember(record.Subject, state)
 		if err := state.apply(record); err != nil {
 			return err
 		}
@@ -73,6 +76,25 @@ func (tx *Tx) Append(record *proofs.Record) error {
 	}
 	w.head, tx.entries = head, append(tx.entries, entry)
 	return nil
+}
+
+// remember prepares to undo the batch. Only where rivals make that common is it worth a copy.
+func (tx *Tx) remember(root string, state *State) {
+	if _, changed := tx.before[root]; changed {
+		return
+	}
+	if tx.before[root] = nil; state.Tree != nil && tx.w.store.Shared() {
+		tx.before[root] = state.clone()
+	}
+}
+
+// undo takes back all that the batch did to the trees.
+func (tx *Tx) undo() {
+	for root, state := range tx.before {
+		if tx.w.trees.forget(root); state != nil {
+			tx.w.trees.put(root, state)
+		}
+	}
 }
 
 // Record appends an event.

@@ -191,7 +191,7 @@ func (w *Writer) commit(batch []*job) error {
 func (w *Writer) prepare(ctx context.Context, batch []*job) (*Tx, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	tx := &Tx{ctx: ctx, w: w}
+	tx := &Tx{ctx: ctx, w: w, before: map[string]*State{}}
 	if w.uncertain {
 		if err := tx.catchUp(); err != nil {
 			return nil, err
@@ -217,7 +217,7 @@ func runGuarded(run func(*Tx) error, tx *Tx) (err error) {
 	return run(tx)
 }
 
-// settle announces a stored batch, or forgets all that a failed one did to the state.
+// settle announces a stored batch, or undoes all that a failed one did to the state.
 func (w *Writer) settle(tx *Tx, took time.Duration, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -225,9 +225,7 @@ func (w *Writer) settle(tx *Tx, took time.Duration, err error) {
 		w.observer(took, err)
 	}
 	if err != nil {
-		for _, entry := range tx.entries {
-			w.trees.forget(entry.Subject)
-		}
+		tx.undo()
 		w.head, w.uncertain = w.durable, true
 		return
 	}
