@@ -27,9 +27,12 @@ release: build
 demo: build
 	bin/smctl demo
 
-# The tests also drive the stock dolt, at the version that smctl embeds.
-test:
+# The tests and benchmarks also drive the stock dolt, at the version that smctl embeds.
+.PHONY: stock-dolt
+stock-dolt:
 	$(GO) build -tags $(TAGS) -ldflags -s -o $(TOOLS)/dolt github.com/dolthub/dolt/go/cmd/dolt
+
+test: stock-dolt
 	SMCTL_DOLT=$(TOOLS)/dolt $(GO) test -tags $(TAGS) -ldflags -s -vet=off ./...
 
 # Installs the official MCP clients, servers and conformance suite. Without them, `make test` skips their tests.
@@ -38,8 +41,8 @@ mcp-tools:
 	cd cmd/smctl/testdata/mcp && npm ci --ignore-scripts --no-audit --no-fund
 
 # Choose with, for example: make bench BENCH='-rows decision -scale 0.1'
-bench: build
-	cd bench && $(GO) run -tags $(TAGS) -ldflags -s . $(BENCH)
+bench: build stock-dolt
+	cd bench && SMCTL_DOLT=$(TOOLS)/dolt $(GO) run -tags $(TAGS) -ldflags -s . $(BENCH)
 
 # DATA is a folder of public agent traces; docs/benchmarks.md says which.
 eval: build
