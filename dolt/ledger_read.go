@@ -48,24 +48,6 @@ func (q session) headWhere(clause string, args ...any) (head proofs.Head, err er
 	return head, err
 }
 
-// Scan visits the bodies of the records after one position and through another, in order.
-// The visitor may keep them, and may call the store.
-func (s *Store) Scan(ctx context.Context, after, through uint64, visit func(body []byte) error) error {
-	for page := 1; after < through; page, after = page+1, after+pageSize {
-		s.scanned(page)
-		bodies, err := s.bodies(ctx, "WHERE seq > ? AND seq <= ? ORDER BY seq", int64(after), int64(min(after+pageSize, through)))
-		if err != nil || len(bodies) == 0 { // only a damaged ledger goes on after an empty page
-			return err
-		}
-		for _, body := range bodies {
-			if err := visit(body); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (s *Store) bodies(ctx context.Context, clause string, args ...any) (bodies [][]byte, err error) {
 	var body []byte
 	err = s.with(ctx, func(q session) error {

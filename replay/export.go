@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,31 +40,81 @@ type exportedRecord struct {
 
 // Export writes the ledger as JSON Lines, oldest first. Each write holds whole lines.
 func Export(ctx context.Context, ledger Ledger, out io.Writer, options ExportOptions) error {
-	period := Filter{Since: options.Since, Until: options.Until}
 	head, err := ledger.Head(ctx)
-	if err = cmp.Or(period.check(), err); err != nil || options.After >= head.Seq {
+	if err = cmp.Or(options.period().check(), err); err != nil || options.After >= head.Seq {
 		return err
 	}
-	var lines bytes.Buffer
-	encoder := jsontext.NewEncoder(&lines, jsontext.AllowInvalidUTF8(true))
-	err = ledger.Rows(ctx, options.After+1, head.Seq, func(row *proofs.Row) error {
-		if options.Progress != nil && row.Seq%progressEvery == 0 {
-			options.Progress(int(row.Seq), int(head.Seq))
+	ctx, stop := context.WithCancel(ctx)
+	var readErr error
+	parts := make(chan *exportPart, readAhead/batchSize)
+	go func() {
+		defer close(parts)
+		readErr = options.read(ctx, ledger, head.Seq, parts)
+	}()
+	for part := range parts { // after a failure too, until the reader has stopped
+		if <-part.encoded; err == nil {
+			if _, err = part.lines.WriteTo(out); err == nil {
+				err = part.err
+			}
 		}
-		record, err := proofs.Decode(row.Body)
-		if err == nil && period.spans(record.At) {
-			err = json.MarshalEncode(encoder, exported(row, record, options.Bodies))
+		if lineBuffers.Put(part.lines); err != nil {
+			stop()
+		}
+	}
+	stop()
+	return cmp.Or(err, readErr)
+}
+
+func (o *ExportOptions) period() *Filter { return &Filter{Since: o.Since, Until: o.Until} }
+
+// exportPart is the lines of some rows, up to the first that fails. A goroutine of its own encodes them.
+type exportPart struct {
+	encoded chan struct{} // closed once the others are set
+	lines   *bytes.Buffer
+	err     error
+}
+
+var lineBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// read queues the parts in order.
+func (o *ExportOptions) read(ctx context.Context, ledger Ledger, through uint64, parts chan<- *exportPart) error {
+	var rows []proofs.Row
+	flush := func() {
+		part := &exportPart{encoded: make(chan struct{})}
+		part.lines, _ = lineBuffers.Get().(*bytes.Buffer)
+		go func(rows []proofs.Row) {
+			defer close(part.encoded)
+			part.lines.Reset()
+			part.err = o.encode(part.lines, rows)
+		}(rows)
+		parts <- part
+		rows = make([]proofs.Row, 0, batchSize)
+	}
+	defer flush()
+	return ledger.Rows(ctx, o.After+1, through, func(row *proofs.Row) error {
+		if o.Progress != nil && row.Seq%progressEvery == 0 {
+			o.Progress(int(row.Seq), int(through))
+		}
+		if rows = append(rows, *row); len(rows) < batchSize {
+			return nil
+		}
+		flush()
+		return ctx.Err()
+	})
+}
+
+func (o *ExportOptions) encode(lines *bytes.Buffer, rows []proofs.Row) error {
+	encoder := jsontext.NewEncoder(lines, jsontext.AllowInvalidUTF8(true))
+	for i := range rows {
+		record, err := proofs.Decode(rows[i].Body)
+		if err == nil && o.period().spans(record.At) {
+			err = json.MarshalEncode(encoder, exported(&rows[i], record, o.Bodies))
 		}
 		if err != nil {
-			return fmt.Errorf("cannot export record %d: %w; run `smctl verify`", row.Seq, err)
+			return fmt.Errorf("cannot export record %d: %w; run `smctl verify`", rows[i].Seq, err)
 		}
-		if lines.Len() >= batchBytes {
-			_, err = lines.WriteTo(out)
-		}
-		return err
-	})
-	_, lastWrite := lines.WriteTo(out)
-	return cmp.Or(err, lastWrite)
+	}
+	return nil
 }
 
 func exported(row *proofs.Row, record *proofs.Record, withBody bool) *exportedRecord {

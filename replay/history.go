@@ -14,7 +14,7 @@ type History interface {
 	// Head returns the end of the ledger.
 	Head(ctx context.Context) (proofs.Head, error)
 	// Scan visits, in order, the records after one position and through another.
-	// A body is valid only during its visit.
+	// The visitor may keep the bodies.
 	Scan(ctx context.Context, after, through uint64, visit func(body []byte) error) error
 	// Records returns the records of some subjects, each subject's in order.
 	Records(ctx context.Context, subjects ...string) ([]*proofs.Record, error)

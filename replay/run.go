@@ -77,9 +77,9 @@ func Run(ctx context.Context, history History, base, candidate *rules.Snapshot, 
 		lanes[i].limit, lanes[i].most = options.recentTrees, options.recentTrees
 	}
 	blank.Unexercised = workers[0].coverage.unexercised()
-	subjects, listed, err := run.touchedTrees(ctx, head.Seq)
+	trees, listed, err := run.listedTrees(ctx, head.Seq)
 	if listed {
-		err = run.readTrees(ctx, lanes, subjects)
+		err = run.readTrees(ctx, lanes, trees)
 	} else if err == nil {
 		err = run.scan(ctx, lanes, head.Seq)
 	}
@@ -91,7 +91,7 @@ func Run(ctx context.Context, history History, base, candidate *rules.Snapshot, 
 		worker.tally.Unexercised = worker.coverage.unexercised()
 		sum.add(worker.tally.finish())
 	}
-	if listed {
+	if listed && options.Filter.Team == "" { // the other trees' calls are unchanged
 		sum.Total = int(head.Decisions)
 	}
 	return sum.finish(), nil
@@ -148,7 +148,7 @@ func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) 
 			if !w.options.Shard.holds(subject) {
 				return nil
 			}
-			return deal(seq, subject, body)
+			return deal(subject, dealt{seq: seq, body: body})
 		})
 		if err == nil && last < through {
 			return unreadable(last+1, errMissing)

@@ -291,3 +291,22 @@ func TestDamagedLedgerIsNotReplayed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTreeThatTheIndexHidesIsNotTakenAsUnchanged(t *testing.T) {
+	l := newMemoryLedger()
+	l.call(l.start(renewalPrep, false), createIssue, issueArguments)
+	l.rows[0].Subject, l.rows[1].Subject = "hidden", "hidden"
+	if _, err := replay.Run(t.Context(), l, l.main, l.propose(withCalls(createIssue, 1)), replay.Options{}); err == nil {
+		t.Error("the replay passed over it")
+	}
+}
+
+func TestRuleThatFailsBeforeItNamesItsToolBearsOnOthers(t *testing.T) {
+	l := newMemoryLedger()
+	l.merge(l.propose(editToolEntry(searchIssues, func(t *rules.Tool) { t.Record = rules.Set{"amount"} })))
+	proof := l.call(l.start(renewalPrep, false), searchIssues, `{"team":"SALES","amount":"many"}`)
+	failing := withRule("odd.mg", `deny("odd") :- argument("amount", N), N > 5, call_tool("crm.issue_credit").`)
+	for _, options := range []replay.Options{{Coverage: true}, {}} {
+		expectChanges(t, l.replay(t, options, failing), proof+" lost rule odd.mg:1")
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -15,7 +16,8 @@ import (
 // Ledger is a history whose storage can be inspected.
 type Ledger interface {
 	History
-	// Rows visits every stored row from one position through another, in order.
+	// Rows visits every stored row from one position through another, in order. The visitor may
+	// keep a copy of a row. A refusal means that the table itself was tampered with.
 	Rows(ctx context.Context, from, through uint64, visit func(*proofs.Row) error) error
 	// HeadAt returns what is stored as the end of the ledger after one record.
 	HeadAt(ctx context.Context, seq uint64) (proofs.Head, error)
@@ -75,7 +77,9 @@ func Verify(ctx context.Context, ledger Ledger, through uint64, trust Trust, pro
 	v := &verifier{ledger: ledger, trust: trust, result: Verification{OK: true}}
 	lanes := newLanes(ledger, through, func() follower[recordedTree] { return &deriver{verifier: v} })
 	err := walk(ctx, lanes, func(ctx context.Context, deal dealer) error { return v.checkRows(ctx, through, deal, progress) })
-	if err != nil {
+	if errors.Is(err, rules.ErrRefused) {
+		v.found(0, "%v", err)
+	} else if err != nil {
 		return nil, err
 	}
 	return &v.result, nil

@@ -32,7 +32,7 @@ func (v *verifier) checkRows(ctx context.Context, through uint64, deal dealer, p
 		if record.Kind() == proofs.CheckpointEvent {
 			return c.checkCheckpoint(ctx, record)
 		}
-		return deal(row.Seq, []byte(record.Subject), row.Body)
+		return deal([]byte(record.Subject), dealt{seq: row.Seq, record: record})
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"hash/crc32"
 	"maps"
 	"runtime"
@@ -20,8 +21,10 @@ const (
 	mostRecentTrees = 16 << 10
 	// treesPerRead is how many trees are read by subject at once.
 	treesPerRead = 256
-	// batchBytes is how much of the ledger a lane is handed at once.
-	batchBytes = 64 << 10
+	// batchSize is how many records a worker is handed at once.
+	batchSize = 256
+	// readAhead is how many records may wait for the workers, which keeps them busy while the store reads more.
+	readAhead = 8192
 )
 
 // follower follows session trees through their records. T is its state of one tree.
@@ -71,10 +74,12 @@ func (l *lane[T]) forget(seq uint64) {
 	maps.DeleteFunc(l.finished, func(_ string, last uint64) bool { return last < seq })
 }
 
-func (l *lane[T]) take(ctx context.Context, seq uint64, body []byte) error {
-	record, err := proofs.Decode(body)
-	if err != nil {
-		return l.follower.broken(seq, err)
+func (l *lane[T]) take(ctx context.Context, next dealt) (err error) {
+	record := next.record
+	if record == nil {
+		if record, err = proofs.Decode(next.body); err != nil {
+			return l.follower.broken(next.seq, err)
+		}
 	}
 	if record.Event != nil {
 		return nil
@@ -85,7 +90,7 @@ func (l *lane[T]) take(ctx context.Context, seq uint64, body []byte) error {
 			return l.postpone(ctx, record)
 		}
 		if len(l.recent) >= l.limit {
-			l.forget(seq)
+			l.forget(next.seq)
 		}
 		if tree == nil {
 			l.recent[record.Subject] = l.follower.begin(record)
@@ -140,71 +145,71 @@ func (l *lane[T]) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	for subject, first := range l.late {
+		if err == nil && l.finished[subject] < first {
+			err = l.follower.broken(first, fmt.Errorf("the index of subjects lacks record %d", first))
+		}
+	}
+	return err
 }
 
-// batch holds copies of some records' bodies, end to end.
-type batch struct {
-	bodies []byte
-	ends   []int
-	seqs   []uint64
+// dealt is one record on its way to a lane, which decodes the body unless the reader has.
+type dealt struct {
+	seq    uint64
+	body   []byte
+	record *proofs.Record
 }
 
-func (l *lane[T]) drain(ctx context.Context, batches <-chan *batch, spare chan<- *batch) error {
-	for b := range batches {
-		start := 0
-		for i, end := range b.ends {
-			if err := l.take(ctx, b.seqs[i], b.bodies[start:end]); err != nil {
+func (l *lane[T]) drain(ctx context.Context, batches <-chan []dealt) error {
+	for batch := range batches {
+		for _, next := range batch {
+			if err := l.take(ctx, next); err != nil {
 				return err
 			}
-			start = end
 		}
-		b.bodies, b.ends, b.seqs = b.bodies[:0], b.ends[:0], b.seqs[:0]
-		spare <- b
 	}
 	return l.catchUp(ctx)
 }
 
 // dealer hands a record to the lane of its subject.
-type dealer func(seq uint64, subject, body []byte) error
+type dealer func(subject []byte, record dealt) error
 
 // walk runs each lane in a goroutine of its own, on the records that read deals out.
 func walk[T any](ctx context.Context, lanes []*lane[T], read func(ctx context.Context, deal dealer) error) error {
-	const depth = 4 // batches for each lane
 	group, ctx := errgroup.WithContext(ctx)
-	queues, spares, filling := make([]chan *batch, len(lanes)), make([]chan *batch, len(lanes)), make([]*batch, len(lanes))
+	queues, filling := make([]chan []dealt, len(lanes)), make([][]dealt, len(lanes))
 	for i, l := range lanes {
-		queues[i], spares[i], filling[i] = make(chan *batch, depth), make(chan *batch, depth), new(batch)
-		for range depth - 1 {
-			spares[i] <- new(batch)
-		}
-		group.Go(func() error { return l.drain(ctx, queues[i], spares[i]) })
+		queues[i] = make(chan []dealt, readAhead/batchSize/len(lanes)+1)
+		group.Go(func() error { return l.drain(ctx, queues[i]) })
+	}
+	flush := func(i int) error {
+		err := send(ctx, queues[i], filling[i])
+		filling[i] = make([]dealt, 0, batchSize)
+		return err
 	}
 	group.Go(func() error {
-		defer func() {
-			for i, queue := range queues {
-				if filling[i] != nil {
-					queue <- filling[i]
-				}
-				close(queue)
-			}
-		}()
-		return read(ctx, func(seq uint64, subject, body []byte) error {
+		err := read(ctx, func(subject []byte, record dealt) error {
 			i := int(crc32.ChecksumIEEE(subject)>>8) % len(lanes)
-			b := filling[i]
-			b.bodies = append(b.bodies, body...)
-			if b.ends, b.seqs = append(b.ends, len(b.bodies)), append(b.seqs, seq); len(b.bodies) < batchBytes {
+			if filling[i] = append(filling[i], record); len(filling[i]) < batchSize {
 				return nil
 			}
-			queues[i] <- b
-			select {
-			case filling[i] = <-spares[i]:
-				return nil
-			case <-ctx.Done():
-				filling[i] = nil
-				return ctx.Err()
-			}
+			return flush(i)
 		})
+		for i, queue := range queues {
+			err = cmp.Or(err, flush(i))
+			close(queue)
+		}
+		return err
 	})
 	return group.Wait()
+}
+
+// send waits until a queue takes an item or the context ends.
+func send[T any](ctx context.Context, queue chan<- T, item T) error {
+	select {
+	case queue <- item:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // maxRunes bounds one piece of untrusted text in a report.
@@ -112,15 +113,24 @@ func Mermaid(text string) string {
 
 // VisibleJSON spells out, in JSON, the characters that could drive a terminal or hide text.
 func VisibleJSON(encoded string) string {
+	if !utf8.ValidString(encoded) {
+		encoded = strings.ToValidUTF8(encoded, "\ufffd")
+	}
 	var escaped strings.Builder
-	for _, r := range encoded {
-		if r == '\n' || !IsInvisible(r) {
-			escaped.WriteRune(r)
+	copied := 0
+	for i, r := range encoded {
+		if ' ' <= r && r <= '~' || r == '\n' || !IsInvisible(r) {
 			continue
 		}
+		escaped.WriteString(encoded[copied:i])
 		for _, unit := range utf16.AppendRune(nil, r) {
 			fmt.Fprintf(&escaped, `\u%04x`, unit)
 		}
+		copied = i + utf8.RuneLen(r)
 	}
+	if copied == 0 {
+		return encoded
+	}
+	escaped.WriteString(encoded[copied:])
 	return escaped.String()
 }
