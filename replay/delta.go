@@ -21,7 +21,7 @@ type delta struct {
 	resources                bool // some resource entry or kind differs
 
 	tools, users, agents, teams, recipes map[string]bool
-	// touchedTools are those whose entries differ, or on whose calls a clause that differs could fire.
+	// touchedTools are those whose entries differ, or on whose calls a clause that differs could fire or fail.
 	touchedTools map[string]bool
 	// recipeTeams own a recipe that differs, and credentialTeams a credential.
 	recipeTeams, credentialTeams map[string]bool
@@ -71,13 +71,13 @@ func (d *delta) findTouchedTools() {
 	}
 }
 
-// openClause returns the place of a clause that differs and could fire on a call to a
+// openClause returns the place of a clause that differs and could fire or fail on a call to a
 // tool, or "". The sessions, as each policy binds them, may be nil for any.
 func (d *delta) openClause(tool string, was, is *rules.Session) string {
 	find := func(engine *rules.Engine, differs []bool, session *rules.Session) string {
 		entry := engine.Policy.Tools[tool]
 		for i, clause := range engine.Rules() {
-			if differs[i] && !slices.ContainsFunc(clause.Body, func(p datalog.Pattern) bool { return neverHolds(&p, tool, &entry, session) }) {
+			if differs[i] && !stopsEarly(&clause, tool, &entry, session) {
 				return policydiff.Place(&clause)
 			}
 		}
@@ -86,16 +86,30 @@ func (d *delta) openClause(tool string, was, is *rules.Session) string {
 	return cmp.Or(find(d.candidate, d.addedRules, is), find(d.base, d.removedRules, was))
 }
 
+// stopsEarly reports whether a clause meets a premise that never holds before any that may fail.
+func stopsEarly(clause *datalog.Rule, id string, tool *rules.Tool, session *rules.Session) bool {
+	for _, premise := range clause.Literals[1:] {
+		if policydiff.MayFail(premise) {
+			return false
+		} else if neverHolds(&premise, id, tool, session) {
+			return true
+		}
+	}
+	return false
+}
+
 // neverHolds reports whether a premise is false of every call to a tool, in a session or, if that is nil, in any.
-func neverHolds(premise *datalog.Pattern, id string, tool *rules.Tool, session *rules.Session) bool {
-	if premise.Negated || len(premise.Constants) == 0 {
+func neverHolds(premise *datalog.Literal, id string, tool *rules.Tool, session *rules.Session) bool {
+	if premise.Negated || len(premise.Terms) == 0 {
 		return false
 	}
-	named := premise.Constants[len(premise.Constants)-1]
-	noneOf := func(actual ...string) bool { return named != "" && !slices.Contains(actual, named) }
+	named := premise.Terms[len(premise.Terms)-1]
+	noneOf := func(actual ...string) bool {
+		return named.IsConstant() && !slices.Contains(actual, named.Constant.Text)
+	}
 	switch premise.Predicate {
 	case "argument":
-		named = premise.Constants[0]
+		named = premise.Terms[0]
 		return len(tool.Record) == 0 || noneOf(tool.Record...)
 	case "call_tool":
 		return noneOf(id)

@@ -4,6 +4,7 @@ package policydiff
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/datalog"
@@ -49,3 +50,9 @@ func SameRecipe(a, b rules.Recipe) bool {
 
 // Place names a clause by its file and line.
 func Place(clause *datalog.Rule) string { return fmt.Sprintf("%s:%d", clause.File, clause.Line) }
+
+// MayFail reports whether a premise can end in an error, which denies the call.
+func MayFail(literal datalog.Literal) bool {
+	return strings.HasPrefix(literal.Predicate, ":") && literal.Predicate != ":list:member" ||
+		slices.ContainsFunc(literal.Terms, func(t datalog.Term) bool { return t.Function != "" && t.Function != "fn:list" })
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/datalog"
 )
@@ -95,12 +96,6 @@ func isBuiltin(literal datalog.Literal) bool {
 	return literal.Predicate == "=" || strings.HasPrefix(literal.Predicate, ":")
 }
 
-// mayFail reports whether a premise can end in an error, which denies the call.
-func mayFail(literal datalog.Literal) bool {
-	return strings.HasPrefix(literal.Predicate, ":") && literal.Predicate != listMember ||
-		slices.ContainsFunc(literal.Terms, func(t datalog.Term) bool { return t.Function != "" && t.Function != listOf })
-}
-
 // sway is how more facts of a predicate move decisions.
 type sway uint8
 
@@ -149,7 +144,7 @@ func (p *Program) For(tool string, recorded rules.Set) *View {
 
 // swayOf returns how a rule moves decisions when its premises hold more often.
 func (v *View) swayOf(rule *datalog.Rule) sway {
-	if slices.ContainsFunc(rule.Literals, mayFail) {
+	if slices.ContainsFunc(rule.Literals, policydiff.MayFail) {
 		return v.sways[rule.Head.Predicate] | tightens
 	}
 	return v.sways[rule.Head.Predicate]
@@ -163,7 +158,7 @@ func rulesOut(rule *datalog.Rule, tool string, recorded rules.Set) bool {
 			return !premise.Negated && term.IsConstant() && !slices.Contains(values, term.Constant.Text)
 		}
 		switch name := premise.Predicate; {
-		case mayFail(premise):
+		case policydiff.MayFail(premise):
 			return false
 		case name == "call_tool" && differs(0, tool),
 			name == "tool_server" && differs(1, rules.ServerOf(tool)),

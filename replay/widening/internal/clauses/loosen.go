@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules/datalog"
 )
 
@@ -110,13 +111,13 @@ func coveredBy(rule *datalog.Rule, others []*datalog.Rule) bool {
 func failsAlike(rule, other *datalog.Rule) bool {
 	last := func(r *datalog.Rule) []datalog.Literal { // what follows the last test cannot keep it from failing
 		premises := r.Literals[1:]
-		for len(premises) > 0 && !mayFail(premises[len(premises)-1]) {
+		for len(premises) > 0 && !policydiff.MayFail(premises[len(premises)-1]) {
 			premises = premises[:len(premises)-1]
 		}
 		return premises
 	}
 	m := matching{bound: map[string]datalog.Term{}, anyLastBound: true}
-	return rule.Text == other.Text || !mayFail(rule.Literals[0]) && m.premises(last(rule), last(other))
+	return rule.Text == other.Text || !policydiff.MayFail(rule.Literals[0]) && m.premises(last(rule), last(other))
 }
 
 // matching finds the premises of a wide rule among those of a narrow one, in order.
@@ -132,7 +133,7 @@ const maxTries = 1000
 
 func (m matching) premises(narrow, wide []datalog.Literal) bool {
 	if len(wide) == 0 {
-		return m.denies || !slices.ContainsFunc(narrow, mayFail)
+		return m.denies || !slices.ContainsFunc(narrow, policydiff.MayFail)
 	}
 	if m.tries == nil {
 		m.tries = new(int)
@@ -146,7 +147,7 @@ func (m matching) premises(narrow, wide []datalog.Literal) bool {
 		if trial.implies(premise, wide[0], m.anyLastBound && i == len(narrow)-1) && trial.premises(narrow[i+1:], wide[1:]) {
 			return true
 		}
-		if mayFail(premise) {
+		if policydiff.MayFail(premise) {
 			return false
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/datalog"
 )
@@ -43,7 +44,7 @@ func subject(rule *datalog.Rule, facts rules.Set) (term datalog.Term, ok bool) {
 // isPlainTest reports whether a premise about an id is a fact, or compares it with constants.
 func isPlainTest(premise datalog.Literal) bool {
 	if !isBuiltin(premise) {
-		return !mayFail(premise)
+		return !policydiff.MayFail(premise)
 	}
 	_, isText := textTest(premise)
 	other := premise.Terms[1]
