@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/internal/demo"
 	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -22,10 +27,17 @@ func init() { register("console", benchConsole) }
 
 const (
 	consoleTarget   = 3
+	consoleStarts   = 3
 	consoleRounds   = 31
+	busyRounds      = 7
 	waitingRequests = 100
-	pageWork        = "Console: "
-	firstViewWork   = "Console, first view: "
+
+	pageWork      = "Console: "
+	firstViewWork = "Console, first view: "
+	busyViewWork  = "Console, after new records: "
+	// These have no target. They show the work that the others do not wait for.
+	preparingWork  = "Console, in the background: "
+	unpreparedWork = "Console, not prepared: "
 )
 
 // view is a page as one person sees it.
@@ -34,27 +46,105 @@ type view struct {
 	browser    *http.Client
 }
 
+// tour is a site with its pages. Unprepared are those that the daemon works out only when asked.
+type tour struct {
+	*site
+	views, unprepared []view
+}
+
 func benchConsole(ctx context.Context, env *environment) ([]row, error) {
 	rows, err := compareSites(ctx, env, func(small, large *site) {
-		sites, views := []*site{small, large}, [][]view{small.views(), large.views()}
+		tours := []tour{small.tour(), large.tour()}
 		large.time("", func() error { return large.leaveWaiting(env.Workload) })
-		for i := 0; small.err == nil && large.err == nil && i < len(views[0]); i++ {
-			for side, s := range sites {
-				s.time(firstViewWork+views[side][i].name, func() error { return s.awaitWhole(views[side][i]) })
-			}
-			for range consoleRounds {
-				for side, s := range sites {
-					s.time(pageWork+views[side][i].name, func() error { return s.awaitWhole(views[side][i]) })
-				}
-			}
+		if small.err == nil && large.err == nil {
+			visit(tours)
 		}
 	})
 	for i := range rows {
-		if rows[i].PeerName = "on the demo"; strings.HasPrefix(rows[i].Work, pageWork) {
+		if rows[i].PeerName = "on the demo"; !strings.HasPrefix(rows[i].Work, preparingWork) && !strings.HasPrefix(rows[i].Work, unpreparedWork) {
 			rows[i].AtMost = consoleTarget
 		}
 	}
 	return rows, err
+}
+
+func visit(tours []tour) {
+	inTurns := func(work string, rounds int, before func(*site)) {
+		for i := range tours[0].views {
+			for range rounds {
+				for _, t := range tours {
+					before(t.site)
+					t.show(work, t.views[i])
+				}
+			}
+		}
+	}
+	for range consoleStarts {
+		for _, t := range tours {
+			t.time("", t.restart)
+			t.time(preparingWork+"all pages, after a start", t.awaitChores)
+		}
+		inTurns(firstViewWork, 1, func(*site) {})
+	}
+	inTurns(pageWork, consoleRounds, func(*site) {})
+	for _, t := range tours {
+		for _, v := range t.unprepared {
+			t.show(unpreparedWork, v)
+		}
+		t.time("", t.pushToProposal)
+		t.time(preparingWork+"a proposal, after a new commit", t.awaitChores)
+	}
+	inTurns(busyViewWork, busyRounds, func(s *site) { s.time("", s.runSession) })
+}
+
+func (s *site) show(work string, v view) {
+	s.time(work+v.name, func() error { return s.awaitWhole(v) })
+}
+
+func (s *site) restart() (err error) {
+	if err = s.stop(); err == nil {
+		s.daemon, err = daemon.Start(s.ctx, daemon.Options{Repo: string(s.repository), Listen: "127.0.0.1:0"})
+	}
+	return err
+}
+
+// awaitChores joins the daemon's own chores, and so returns once they have nothing left to do.
+func (s *site) awaitChores() (err error) {
+	for _, chore := range s.daemon.Console.Chores() {
+		err = errors.Join(err, chore.Do(s.ctx))
+	}
+	return err
+}
+
+func (s *site) as(user string) identity.Actor {
+	return identity.Vouched{Keys: s.daemon.App.Keys, User: user, Method: app.ByConsoleLink, Evidence: "bench"}
+}
+
+func (s *site) pushToProposal() error {
+	_, err := s.daemon.App.Gate.Propose(s.ctx, review.Proposal{Branch: "price-list", Message: "List the old prices too", Edit: func(current *rules.Policy) (*rules.Policy, error) {
+		policy := current.Clone()
+		policy.Resources["file:/shared/old-prices/**"] = rules.Resource{Team: "sales"}
+		return policy, nil
+	}}, s.as("sales-rep"))
+	return err
+}
+
+// runSession leaves each sort of record, and moves main: a session waits for an approval, makes its call and ends.
+func (s *site) runSession() error {
+	a := s.daemon.App
+	session, err := a.Grants.Start(s.ctx, rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Prepare a renewal", Recipe: "renewal-prep"})
+	if err != nil {
+		return err
+	}
+	search := grants.Attempt{Tool: "slack.search_messages", Arguments: []byte(`{"channel": "sales-accounts"}`)}
+	result, err := a.Grants.Authorize(s.ctx, session.ID, search)
+	if result.Request == nil {
+		return cmp.Or(err, errors.New("the call opened no request"))
+	}
+	_, approveErr := a.Gate.Approve(s.ctx, result.Request.Branch(), review.Ruling{}, s.as("sales-lead"))
+	_, mergeErr := a.Gate.Merge(s.ctx, result.Request.Branch(), s.as("sales-lead"), nil)
+	_, err = a.Grants.Authorize(s.ctx, session.ID, search)
+	return errors.Join(approveErr, mergeErr, err, a.Grants.SetStatus(s.ctx, session.ID, rules.Ended, "sales-rep"))
 }
 
 // leaveWaiting makes the workload's first calls again, now, until they have opened enough requests.
@@ -83,9 +173,10 @@ func (s *site) leaveWaiting(w *workload.Workload) error {
 	return nil
 }
 
-// views adds the demo's sessions and proposals, and lists the pages. Those about one
+// tour adds the demo's sessions and proposals, and lists the pages. Those about one
 // team, session or proof take the oldest session that has a recipe: on the large site, the workload's.
-func (s *site) views() (views []view) {
+func (s *site) tour() tour {
+	t := tour{site: s}
 	s.time("", func() error {
 		d := &demo.Demo{Dir: string(s.repository), Daemon: s.daemon}
 		if err := d.Populate(s.ctx); err != nil {
@@ -95,7 +186,7 @@ func (s *site) views() (views []view) {
 		approver, approverErr := s.signIn(d, "sales-lead")
 		session, proof, err := s.oldestCall()
 		team := "?team=" + session.Team
-		views = []view{
+		t.views = []view{
 			{"inbox of an approver", "/", approver}, {"inbox of a reviewer", "/", reviewer},
 			{"proposals", "/proposals", reviewer}, {"a proposal", "/proposals/price-list", reviewer},
 			{"a replayed call", "/compare/" + proof + "?branch=price-list", reviewer},
@@ -104,9 +195,10 @@ func (s *site) views() (views []view) {
 			{"a proof", "/proofs/" + proof, reviewer}, {"recipes", "/recipes", reviewer}, {"a recipe", "/recipes/" + session.Recipe, reviewer},
 			{"charts", "/charts", reviewer}, {"what if", "/whatif", reviewer},
 		}
+		t.unprepared = []view{{"a team's charts", "/charts" + team, reviewer}, {"a team's replay of a proposal", "/proposals/price-list" + team, reviewer}}
 		return errors.Join(reviewerErr, approverErr, err)
 	})
-	return views
+	return t
 }
 
 func (s *site) oldestCall() (session proofs.SessionRow, proof string, err error) {

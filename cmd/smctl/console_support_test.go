@@ -74,7 +74,7 @@ func (v *visitor) get(path string) consolePage {
 	var page consolePage
 	eventually(v.t, path+" is ready", func() bool {
 		page = v.do(http.MethodGet, path, nil)
-		return !strings.Contains(page.html, `aria-busy="true"`)
+		return !strings.Contains(page.html, `aria-busy="true"`) && !strings.Contains(page.html, "data-stale")
 	})
 	return page
 }

@@ -26,7 +26,7 @@ func (s graphSource) Now(ctx context.Context) (graph.Stamp, *rules.Snapshot, err
 		return graph.Stamp{}, nil, err
 	}
 	// The writer's head, not the store's: memory has seen every record up to it.
-	if err := (memoryRepository{s.app}).CatchUp(ctx); err != nil {
+	if err := s.app.CatchUp(ctx); err != nil {
 		return graph.Stamp{}, nil, err
 	}
 	head := s.app.Ledger.Head()

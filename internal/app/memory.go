@@ -21,11 +21,12 @@ func (r memoryRepository) Records(ctx context.Context, subject string) ([]*proof
 	return r.Store.Records(ctx, subject)
 }
 
-func (r memoryRepository) CatchUp(ctx context.Context) error {
-	if !r.Store.Shared() {
+// CatchUp returns once the ledger's listeners have seen all that other daemons have stored.
+func (a *App) CatchUp(ctx context.Context) error {
+	if !a.Store.Shared() {
 		return nil
 	}
-	return r.Ledger.Sync(ctx)
+	return a.Ledger.Sync(ctx)
 }
 
 func (r memoryRepository) RecipeOf(ctx context.Context, team, session string) (recipe string) {

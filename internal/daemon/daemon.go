@@ -67,6 +67,7 @@ var features = []func(*Daemon) error{
 	mountOAuth,
 	mountGateway,
 	startUpkeep,
+	prepareConsole,
 	startLearning,
 	startMirror,
 }

@@ -1,140 +1,101 @@
 package web
 
 import (
-	"context"
-	"sync"
-	"time"
+	"strings"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
 
+// Bounds on what is held in memory. A proposal's review may hold a policy of its own.
 const (
-	keptResults  = 128
-	keptSessions = 2048
-	// patience is how long a page waits for slow work before it is shown without it.
-	patience = 200 * time.Millisecond
-	// rest is how many times its own duration slow work rests before it is done again.
-	rest = 20
+	keptProposals = 32
+	keptRequests  = 512
+	keptStarts    = 2048
+	keptSessions  = 4 * chartedSessions
 )
 
 // caches hold what is too costly to work out for each view of a page that refreshes itself.
 type caches struct {
+	waiting waiting
+	listing atomic.Pointer[listing]
+	// proposed counts the records that bear on proposals.
+	proposed atomic.Uint64
+	// readStatuses is set once those of each team's latest sessions have been read.
+	readStatuses atomic.Bool
+
+	proposalReviews, requestReviews memo[reviewed] // by branch
+	starts                          memo[rules.Session]
+	statuses                        memo[rules.Status]
+	summaries                       memo[summary]
+
 	recipeNames *lru.Cache[*rules.Engine, []string]
-	sessions    *lru.Cache[string, *rules.Session]
-	reviews     *lru.Cache[reviewKey, *review.Review]
-	precedents  *background[string, []precedent]
-	evidence    *background[evidenceKey, evidence]
-	histories   *background[historyKey, recipeHistory]
+	history     atomic.Pointer[history] // the latest, for the next to start from
+	histories   *background[struct{}, *history]
+	precedents  *background[string, struct{}] // by team; what it reads goes to waiting
 	figures     *background[string, chartsView]
+	evidence    *background[evidenceKey, evidence]
 }
 
-func newCaches() caches {
-	return caches{
-		recipeNames: newLRU[*rules.Engine, []string](1),
-		sessions:    newLRU[string, *rules.Session](keptSessions),
-		reviews:     newLRU[reviewKey, *review.Review](keptResults),
-		precedents:  newBackground[string, []precedent](),
-		evidence:    newBackground[evidenceKey, evidence](),
-		histories:   newBackground[historyKey, recipeHistory](),
-		figures:     newBackground[string, chartsView](),
+func (c *Console) makeCaches() {
+	c.waiting.init()
+	c.listing.Store(&listing{})
+	c.proposalReviews, c.requestReviews = newMemo[reviewed](keptProposals), newMemo[reviewed](keptRequests)
+	c.starts, c.statuses, c.summaries = newMemo[rules.Session](keptStarts), newMemo[rules.Status](keptSessions), newMemo[summary](keptSessions)
+	c.recipeNames = newLRU[*rules.Engine, []string](1)
+	c.histories, c.precedents = newBackground[struct{}, *history](c), newBackground[string, struct{}](c)
+	c.figures, c.evidence = newBackground[string, chartsView](c), newBackground[evidenceKey, evidence](c)
+}
+
+// notice drops what a record outdates. Every call waits for it, so it reads nothing.
+func (c *Console) notice(record *proofs.Record) {
+	if record.Event != nil {
+		if branch, isBranch := strings.CutPrefix(record.Subject, review.BranchSubject+":"); isBranch {
+			if c.reviewsOf(branch).forget(branch); review.KindOf(branch) == review.KindProposal {
+				c.proposed.Add(1)
+			}
+		}
+		return
+	}
+	c.summaries.forget(record.Subject)
+	c.waiting.notice(record)
+	switch {
+	case record.Session != nil:
+		if c.starts.slot(record.Session.ID).Store(record.Session); record.Session.ID == record.Subject {
+			c.statuses.slot(record.Subject).Store(new(rules.Active))
+		}
+	case record.Change != nil && record.Change.ID == record.Subject:
+		c.statuses.forget(record.Subject)
+	case record.Request != nil:
+		c.requestReviews.forget(record.Request.Branch())
 	}
 }
+
+// memo keeps values until they are forgotten, or are the least recently used.
+type memo[V any] struct {
+	slots *lru.Cache[string, *atomic.Pointer[V]]
+}
+
+func newMemo[V any](size int) memo[V] { return memo[V]{newLRU[string, *atomic.Pointer[V]](size)} }
+
+// slot returns the place of a key's value. Take it before reading what the value
+// comes from: if the key is forgotten meanwhile, the stale value then goes nowhere.
+func (m memo[V]) slot(key string) *atomic.Pointer[V] {
+	slot, found := m.slots.Get(key)
+	if !found {
+		slot = new(atomic.Pointer[V])
+		m.slots.Add(key, slot)
+	}
+	return slot
+}
+
+func (m memo[V]) forget(key string) { m.slots.Remove(key) }
 
 func newLRU[K comparable, V any](size int) *lru.Cache[K, V] {
 	cache, _ := lru.New[K, V](size) // it fails only for a size below 1
 	return cache
-}
-
-// reviewKey is all that a review depends on, but for the clock and the state of a request.
-type reviewKey struct {
-	branch, head, main string
-	lastVote           uint64
-}
-
-// inspect returns the review of a branch at a head. It is shared, and must not be changed.
-func (v *Visit) inspect(branch, head string) (*review.Review, error) {
-	key := reviewKey{branch, head, v.Main.Commit, v.console.lastVote.Load()}
-	if r, found := v.console.reviews.Get(key); found {
-		return r, nil
-	}
-	r, err := v.app.Gate.Inspect(v.ctx, branch)
-	if err == nil {
-		v.console.reviews.Add(key, r)
-	}
-	return r, err
-}
-
-// background does work that grows with history, one job at a time, apart from the page that asks.
-type background[K comparable, V any] struct {
-	running sync.Mutex
-
-	mu   sync.Mutex
-	jobs *lru.Cache[K, *job[V]]
-}
-
-type job[V any] struct {
-	finding[V]
-	version  any
-	took     time.Duration
-	finished time.Time
-	busy     bool
-}
-
-// finding is the latest result of some work. Until it is Ready, the page says that the work goes on.
-type finding[V any] struct {
-	Value V
-	Ready bool
-	err   error
-}
-
-func newBackground[K comparable, V any]() *background[K, V] {
-	return &background[K, V]{jobs: newLRU[K, *job[V]](keptResults)}
-}
-
-// get starts the work if its result is missing or is of another version, and returns the latest result.
-func (b *background[K, V]) get(v *Visit, key K, version any, work func(context.Context) (V, error)) (finding[V], error) {
-	j, done := b.start(v.console, key, version, work)
-	if done != nil {
-		select {
-		case <-done:
-		case <-time.After(patience - time.Since(v.began)):
-		}
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return j.finding, j.err
-}
-
-// start returns a channel if there is work that is worth waiting for.
-func (b *background[K, V]) start(c *Console, key K, version any, work func(context.Context) (V, error)) (*job[V], <-chan struct{}) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	j, found := b.jobs.Get(key)
-	if !found {
-		j = new(job[V])
-		b.jobs.Add(key, j)
-	}
-	slow := j.took > patience
-	if j.busy || j.Ready && (j.version == version || slow && time.Since(j.finished) < rest*j.took) {
-		return j, nil
-	}
-	j.busy = true
-	done := make(chan struct{})
-	c.Go(func(ctx context.Context) {
-		defer close(done)
-		b.running.Lock()
-		defer b.running.Unlock()
-		began := time.Now()
-		value, err := work(ctx)
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		*j = job[V]{finding: finding[V]{value, err == nil, err}, version: version, took: time.Since(began), finished: time.Now()}
-	})
-	if slow {
-		return j, nil
-	}
-	return j, done
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/learning"
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	chartedSessions = 5000
-	chartedDays     = 14
-	rankedBars      = 5
+	chartedSessions  = 5000
+	sessionsPerPause = 50
+	chartedDays      = 14
+	rankedBars       = 5
 	// The columns stand on plotBase, and are at most plotHeight tall. Both are in pixels.
 	plotBase, plotHeight = 104, 84
 )
@@ -75,25 +76,70 @@ func (v *Visit) charts() error {
 	if err != nil {
 		return err
 	}
-	view, err := v.console.figures.get(v, strings.Join(teams, "\n"), v.app.Ledger.Head().Seq, func(ctx context.Context) (chartsView, error) {
-		return chartsOf(ctx, v.app.Store, v.Main.Policy, teams)
-	})
+	view, err := v.console.figures.get(v, v.console.chartsTask(v.Main.Policy, teams))
 	if err != nil {
 		return err
 	}
 	return v.Render(chartsPage, "Charts", view)
 }
 
-func chartsOf(ctx context.Context, store *dolt.Store, policy *rules.Policy, teams []string) (chartsView, error) {
-	tally, denials := recipes.NewTally(policy), denialTally{byDay: map[string]float64{}, byTool: map[string]float64{}}
-	err := learning.Runs(ctx, store, proofs.SessionFilter{Teams: teams, NewestFirst: true, Limit: chartedSessions}, now(), func(run *recipes.Run) {
-		tally.Add(run)
-		denials.add(run)
+// chartsTask reads only the sessions that have had records since they were last summed up.
+func (c *Console) chartsTask(policy *rules.Policy, teams []string) task[string, chartsView] {
+	return task[string, chartsView]{
+		key: strings.Join(teams, "\n"), version: c.App.Ledger.Head().Seq,
+		work: func(ctx context.Context, pause func()) (chartsView, error) {
+			rows, err := latestSessions(ctx, c.App.Store, proofs.SessionFilter{Teams: teams, Limit: chartedSessions})
+			if err != nil {
+				return chartsView{}, err
+			}
+			tally, denials := recipes.NewTally(policy), denialTally{byDay: map[string]float64{}, byTool: map[string]float64{}}
+			for batch := range slices.Chunk(rows, sessionsPerPause) {
+				err := c.summarize(ctx, policy, batch, func(s *summary) {
+					tally.AddSummary(&s.Summary)
+					denials.add(s)
+				})
+				if pause(); err != nil {
+					return chartsView{}, err
+				}
+			}
+			return chartsOf(tally, &denials)
+		},
+	}
+}
+
+// summary is what one session adds to the charts.
+type summary struct {
+	recipes.Summary
+	denied []string // the tool of each call
+}
+
+// summarize visits the summaries of some sessions, in any order.
+func (c *Console) summarize(ctx context.Context, policy *rules.Policy, rows []proofs.SessionRow, visit func(*summary)) error {
+	unread := map[string]*atomic.Pointer[summary]{}
+	for _, row := range rows {
+		if row.Imported {
+			visit(&summary{Summary: recipes.Summary{Imported: true}})
+		} else if slot := c.summaries.slot(row.ID); slot.Load() != nil {
+			visit(slot.Load())
+		} else {
+			unread[row.ID] = slot
+		}
+	}
+	return learning.RunsOf(ctx, c.App.Store, rules.Names(unread), now(), func(run *recipes.Run) {
+		s := &summary{recipes.Summarize(policy, run), run.Refused}
+		// A wait grows without any record.
+		if !slices.ContainsFunc(run.Requests, func(r recipes.RequestUse) bool { return r.Blocked && r.Status == rules.RequestOpen }) {
+			unread[run.ID].Store(s)
+		}
+		visit(s)
 	})
+}
+
+func chartsOf(tally *recipes.Tally, denials *denialTally) (chartsView, error) {
 	stats := tally.Stats()
 	view, total := chartsView{Sessions: stats.Total.Sessions, Imported: stats.Imported}, &stats.Total
-	if err != nil || view.Sessions == 0 {
-		return view, err
+	if view.Sessions == 0 {
+		return view, nil
 	}
 	lastDay, err := time.Parse(time.DateOnly, stats.Days[len(stats.Days)-1].Day)
 	waits := measure{func(f *recipes.Figures) float64 { return f.WaitMedian }, seconds}
@@ -113,10 +159,10 @@ type denialTally struct {
 	byDay, byTool map[string]float64
 }
 
-func (t *denialTally) add(run *recipes.Run) {
-	for _, tool := range run.Refused {
+func (t *denialTally) add(s *summary) {
+	for _, tool := range s.denied {
 		t.all++
-		t.byDay[run.Started.Std().Format(time.DateOnly)]++
+		t.byDay[s.Day]++
 		t.byTool[tool]++
 	}
 }

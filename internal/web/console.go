@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -43,20 +42,16 @@ type Options struct {
 // Console serves the pages of one repository.
 type Console struct {
 	Options
+	ctx       context.Context // ends when the daemon stops
 	origins   *http.CrossOriginProtection
 	signedOut sync.Map // the ids of logins
-	// lastVote and lastAnswer are positions in the ledger. They tell when what is cached has gone stale.
-	lastVote, lastAnswer atomic.Uint64
-	// activity is when the last record came that bears on a branch.
-	activity atomic.Pointer[time.Time]
-	listing  atomic.Pointer[listing]
 	caches
 }
 
-// Mount adds the console's routes.
+// Mount adds the console's routes. The context must end when the daemon stops.
 func Mount(ctx context.Context, options Options) (*Console, error) {
-	c := &Console{Options: options, origins: http.NewCrossOriginProtection(), caches: newCaches()}
-	c.activity.Store(new(time.Now()))
+	c := &Console{Options: options, ctx: ctx, origins: http.NewCrossOriginProtection()}
+	c.makeCaches()
 	c.App.Ledger.Listen(c.notice)
 	c.Mux.HandleFunc("GET /static/{file}", serveStatic)
 	c.handleOpenly("GET /signin", (*Visit).offerLink)
@@ -94,18 +89,6 @@ func Mount(ctx context.Context, options Options) (*Console, error) {
 		c.signedOut.Store(strings.TrimPrefix(record.Subject, signOutSubject+":"), true)
 	})
 	return c, err
-}
-
-func (c *Console) notice(record *proofs.Record) {
-	switch {
-	case record.Answer != nil:
-		c.lastAnswer.Store(record.Seq)
-	case record.Event != nil && strings.HasPrefix(record.Subject, review.BranchSubject+":"):
-		c.lastVote.Store(record.Seq)
-	case record.Request == nil && record.Change == nil && (record.Decision == nil || record.Decision.Request == ""):
-		return
-	}
-	c.activity.Store(new(time.Now()))
 }
 
 // Handle adds a route for people who are signed in. Anyone else is asked to sign

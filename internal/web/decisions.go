@@ -137,7 +137,7 @@ func (s *logSearch) learnAll(v *Visit, records []*proofs.Record) error {
 	var unknown []string
 	for _, record := range records {
 		if d := record.Decision; d != nil && s.sessions[d.Session] == nil {
-			if s.sessions[d.Session], _ = v.console.sessions.Get(d.Session); s.sessions[d.Session] == nil {
+			if s.sessions[d.Session] = v.console.starts.slot(d.Session).Load(); s.sessions[d.Session] == nil {
 				unknown = append(unknown, record.Subject)
 			}
 		}
@@ -145,7 +145,7 @@ func (s *logSearch) learnAll(v *Visit, records []*proofs.Record) error {
 	starts, err := v.app.Store.RecordsOfKinds(v.ctx, rules.NewSet(unknown...), "session")
 	s.learn(starts)
 	for _, start := range starts {
-		v.console.sessions.Add(start.Session.ID, start.Session)
+		v.console.starts.slot(start.Session.ID).Store(start.Session)
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -44,8 +42,6 @@ type card struct {
 	// MostCalls and MostMinutes are the largest limits among its grants.
 	MostCalls, MostMinutes int
 	CSRF                   string
-
-	head string
 }
 
 // ask is a grant, with what the policy says of its tool and its resources.
@@ -78,9 +74,12 @@ func (v *Visit) inbox() error {
 	for _, c := range cards {
 		if err := v.complete(c); err == nil {
 			view.Cards = append(view.Cards, c)
-		} else if !isRefusal(err) && !errors.Is(err, dolt.ErrNotFound) { // otherwise it was answered meanwhile
+		} else if !isClosed(err) { // otherwise it was answered meanwhile
 			return err
 		}
+	}
+	if !v.Reviewer && len(v.teams) > 0 { // only the charts of all teams are prepared for everyone
+		v.console.figures.expect(v.console.chartsTask(v.Main.Policy, v.teams))
 	}
 	title := "Inbox"
 	if view.Open > 0 {
@@ -91,20 +90,19 @@ func (v *Visit) inbox() error {
 
 // openRequests returns first those that the person can approve, then those that block an agent, then the oldest.
 func (v *Visit) openRequests() (cards []*card, err error) {
-	list, err := v.underReview()
-	if err != nil {
+	if err := v.app.CatchUp(v.ctx); err != nil {
 		return nil, err
 	}
-	at := now()
-	for _, r := range list.requests {
-		if r.StatusAt(at) == rules.RequestOpen && v.seesRequest(r.Request, r.session.Team) {
-			cards = append(cards, &card{Request: r.Request, Session: r.session, head: r.head, MayApprove: v.approves(r.Request)})
+	open, err := v.console.openRequests(v.ctx)
+	for _, r := range open {
+		if v.seesRequest(r.Request, r.session.Team) {
+			cards = append(cards, &card{Request: r.Request, Session: r.session, MayApprove: v.approves(r.Request)})
 		}
 	}
-	slices.SortFunc(cards, func(a, b *card) int {
-		return cmp.Or(trueFirst(a.MayApprove, b.MayApprove), trueFirst(a.Blocking, b.Blocking), cmp.Compare(a.Opened, b.Opened), cmp.Compare(a.ID, b.ID))
+	slices.SortStableFunc(cards, func(a, b *card) int {
+		return cmp.Or(trueFirst(a.MayApprove, b.MayApprove), trueFirst(a.Blocking, b.Blocking))
 	})
-	return cards, nil
+	return cards, err
 }
 
 func trueFirst(a, b bool) int {
@@ -129,10 +127,11 @@ func (v *Visit) request() error {
 	if err != nil {
 		return err
 	}
-	if c.Status == rules.RequestOpen {
-		c.head, err = v.app.Store.BranchHead(v.ctx, c.Branch())
-	} else {
+	if c.Status != rules.RequestOpen {
 		c.Closing, err = v.answerTo(c.ID)
+	}
+	if err == nil {
+		_, err = v.console.openRequests(v.ctx) // which takes in the latest answers
 	}
 	if err == nil {
 		err = v.complete(c)
@@ -169,7 +168,7 @@ func (v *Visit) complete(c *card) (err error) {
 		grants = c.Closing.Grants
 	}
 	if c.Status == rules.RequestOpen {
-		if c.Review, err = v.inspect(c.Branch(), c.head); err != nil {
+		if c.Review, err = v.inspect(c.Branch()); err != nil {
 			return err
 		}
 		grants, c.Barred = c.Review.Grants, v.barred(c.Review)

@@ -2,14 +2,11 @@ package web
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -18,10 +15,9 @@ import (
 const (
 	proposalsPerPage = 20
 	changesPerPage   = 200
-	callsPerCause    = 20
 )
 
-var proposalsPage, proposalPage, comparePage = page("proposals.html"), page("proposal.html"), page("compare.html")
+var proposalsPage, proposalPage = page("proposals.html"), page("proposal.html")
 
 type proposalsView struct {
 	Rows []proposalRow
@@ -56,24 +52,6 @@ type proposalView struct {
 	MayReject, HasApproved bool
 }
 
-type evidence struct {
-	Tests  replay.TestReport
-	Replay *replay.Report
-	Causes []cause
-}
-
-// evidenceKey leaves out main's commit: the grants that requests add do not bear on a replay.
-type evidenceKey struct {
-	head, team string
-	main       *rules.Engine
-}
-
-// cause is a group of a replay, with its first few calls.
-type cause struct {
-	replay.Group
-	Listed []replay.Change
-}
-
 func (v *Visit) proposals() error {
 	view, err := v.listProposals()
 	if err != nil {
@@ -83,15 +61,15 @@ func (v *Visit) proposals() error {
 }
 
 func (v *Visit) listProposals() (view proposalsView, err error) {
-	list, err := v.underReview()
+	list, err := v.console.branches(v.ctx, listingLife)
 	if err != nil {
 		return view, err
 	}
 	var branches []dolt.Branch
 	branches, view.Next, err = pageOf(v, list.proposals, proposalsPerPage)
 	for _, branch := range branches {
-		switch r, err := v.inspect(branch.Name, branch.Head); {
-		case errors.Is(err, dolt.ErrNotFound) || isRefusal(err): // one bad or vanished branch must not hide the others
+		switch r, err := v.inspect(branch.Name); {
+		case isClosed(err): // one bad or vanished branch must not hide the others
 		case err != nil:
 			return view, err
 		case v.seesProposal(r):
@@ -138,61 +116,6 @@ func (v *Visit) addDiff(view *proposalView) (err error) {
 	return err
 }
 
-func (v *Visit) addEvidence(view *proposalView) error {
-	teams, err := v.chosenTeams()
-	if err != nil {
-		return err
-	}
-	if len(teams) > 0 {
-		view.Team = teams[0]
-	}
-	r, store, options := view.Review, v.app.Store, replay.Options{Filter: replay.Filter{Team: view.Team}}
-	key := evidenceKey{r.Head, view.Team, r.Main.Engine}
-	view.Evidence, err = v.console.evidence.get(v, key, v.app.Ledger.Head().Decisions, func(ctx context.Context) (evidence, error) {
-		report, err := replay.Run(ctx, store, r.Main, r.Candidate, options)
-		if err != nil {
-			return evidence{}, err
-		}
-		return evidence{replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, now()), report, causesOf(report)}, nil
-	})
-	return err
-}
-
-func causesOf(report *replay.Report) []cause {
-	listed := map[replay.Move][]replay.Change{}
-	for _, change := range report.Changes {
-		if len(listed[change.Move]) < callsPerCause {
-			listed[change.Move] = append(listed[change.Move], change)
-		}
-	}
-	causes := make([]cause, len(report.Groups))
-	for i, group := range report.Groups {
-		causes[i] = cause{group, listed[group.Move]}
-	}
-	return causes
-}
-
-// compare shows one recorded call under main and under a proposal.
-func (v *Visit) compare() error {
-	r, err := v.findProposal(v.Field("branch"))
-	if err != nil {
-		return err
-	}
-	proof, err := v.findProof(v.Request.PathValue("id"))
-	if err = cmp.Or(err, r.Unmergeable()); err != nil {
-		return err
-	}
-	comparison, err := replay.Compare(v.ctx, v.app.Store, r.Main, r.Candidate, proof.ID)
-	if err != nil {
-		return err
-	}
-	return v.Render(comparePage, "Replay of "+proof.ID, struct {
-		*replay.Comparison
-		Branch string
-		Sides  []side
-	}{comparison, r.Branch, []side{v.side(dolt.Main, comparison.Base), v.side(r.Branch, comparison.Candidate)}})
-}
-
 type diffLine struct{ Tone, Text string }
 
 func diffLines(diff string) (lines []diffLine) {
@@ -206,15 +129,14 @@ func proposalPath(branch string) string { return "/proposals/" + url.PathEscape(
 
 // findProposal returns the review of a proposal that the person may see.
 func (v *Visit) findProposal(branch string) (*review.Review, error) {
-	list, err := v.underReview()
+	list, err := v.console.branches(v.ctx, listingLife)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(list.proposals, func(b dolt.Branch) bool { return b.Name == branch })
-	if i < 0 {
+	if list.heads[branch] == "" || review.KindOf(branch) != review.KindProposal {
 		return nil, errHidden
 	}
-	r, err := v.inspect(branch, list.proposals[i].Head)
+	r, err := v.inspect(branch)
 	if err != nil || !v.seesProposal(r) {
 		return nil, cmp.Or(err, errHidden)
 	}

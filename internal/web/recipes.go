@@ -1,18 +1,12 @@
 package web
 
 import (
-	"context"
 	"slices"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
 
-const (
-	recipesPerPage = 20
-	revisionsShown = 30
-)
+const recipesPerPage = 20
 
 var recipesPage, recipePage = page("recipes.html"), page("recipe.html")
 
@@ -40,11 +34,7 @@ func (v *Visit) recipes() error {
 		return err
 	}
 	words, all := searchWords(v.Field("q")), v.Main.Policy.Recipes
-	names, sorted := v.console.recipeNames.Get(v.Main.Engine)
-	if !sorted {
-		names = rules.Names(all)
-		v.console.recipeNames.Add(v.Main.Engine, names)
-	}
+	names := v.console.namesOfRecipes(v.Main)
 	if teams != nil || len(words) > 0 {
 		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 			recipe := all[name]
@@ -64,6 +54,16 @@ func (v *Visit) recipes() error {
 	return v.Render(recipesPage, "Recipes", view)
 }
 
+// namesOfRecipes returns them in order. The list is shared.
+func (c *Console) namesOfRecipes(main *rules.Snapshot) []string {
+	names, sorted := c.recipeNames.Get(main.Engine)
+	if !sorted {
+		names = rules.Names(main.Policy.Recipes)
+		c.recipeNames.Add(main.Engine, names)
+	}
+	return names
+}
+
 func recipeText(name string, recipe *rules.Recipe) []string {
 	texts := append([]string{name, recipe.Description}, recipe.Goals...)
 	for _, step := range recipe.Steps {
@@ -72,69 +72,22 @@ func recipeText(name string, recipe *rules.Recipe) []string {
 	return texts
 }
 
-type historyKey struct {
-	recipe string
-	main   *rules.Engine
-}
-
-// recipeHistory holds the latest commits that changed a recipe, newest first.
-type recipeHistory struct {
-	Revisions []revision
-	Omitted   int
-}
-
-type revision struct {
-	review.Entry
-	Added, Removed []rules.Step
-}
-
-// Blame returns the commit that gave a step its present form, or nil if that is older than those shown.
-func (h recipeHistory) Blame(step rules.Step) *revision {
-	if i := slices.IndexFunc(h.Revisions, func(r revision) bool { return hasStep(r.Added, step) }); i >= 0 {
-		return &h.Revisions[i]
-	}
-	return nil
-}
-
-func hasStep(steps []rules.Step, step rules.Step) bool {
-	return slices.ContainsFunc(steps, func(other rules.Step) bool { return rules.SameStep(other, step) })
-}
-
-func stepsNotIn(others, steps []rules.Step) []rules.Step {
-	return slices.DeleteFunc(slices.Clone(steps), func(step rules.Step) bool { return hasStep(others, step) })
-}
-
 func (v *Visit) recipe() error {
 	name := v.Request.PathValue("name")
 	recipe, found := v.Main.Policy.Recipes[name]
 	if !found || !v.seesTeam(recipe.Team) {
 		return errHidden
 	}
-	history, err := v.console.histories.get(v, historyKey{name, v.Main.Engine}, nil, func(ctx context.Context) (recipeHistory, error) {
-		return historyOf(ctx, v.app, name)
-	})
+	all, err := v.console.histories.get(v, v.console.historyTask(v.Main))
 	if err != nil {
 		return err
+	}
+	own := finding[recipeHistory]{Ready: all.Ready}
+	if all.Ready {
+		own.Value = all.Value.recipes[name]
 	}
 	return v.Render(recipePage, "Recipe "+name, struct {
 		namedRecipe
 		History finding[recipeHistory]
-	}{namedRecipe{name, recipe}, history})
-}
-
-func historyOf(ctx context.Context, a *app.App, name string) (recipeHistory, error) {
-	commits, err := a.Gate.Blame(ctx, "recipes/"+name)
-	versions := make([][]rules.Step, revisionsShown+1)
-	for i := range min(len(commits), len(versions)) {
-		snapshot, err := a.Store.Snapshot(ctx, commits[i].Commit)
-		if err != nil {
-			return recipeHistory{}, err
-		}
-		versions[i] = snapshot.Policy.Recipes[name].Steps
-	}
-	history := recipeHistory{Omitted: max(len(commits)-revisionsShown, 0)}
-	for i := range min(len(commits), revisionsShown) {
-		history.Revisions = append(history.Revisions, revision{commits[i].Entry, stepsNotIn(versions[i+1], versions[i]), stepsNotIn(versions[i], versions[i+1])})
-	}
-	return history, err
+	}{namedRecipe{name, recipe}, own})
 }

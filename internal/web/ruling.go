@@ -72,6 +72,7 @@ func (v *Visit) approve() error {
 	r, err := v.app.Gate.Approve(v.ctx, branch, ruling, v.actor())
 	switch {
 	case err != nil:
+		v.console.reviewsOf(branch).forget(branch) // in case the page was out of date
 		return err
 	case !isRequest:
 		return v.redirect(proposalPath(branch) + "?done=approved")
@@ -106,6 +107,7 @@ func (v *Visit) merge() error {
 	branch, _, err := v.ruledOn()
 	if err == nil {
 		_, err = v.app.Gate.Merge(v.ctx, branch, v.actor(), nil)
+		v.console.proposed.Add(1) // the branch goes a moment after its record
 	}
 	if err != nil {
 		return err

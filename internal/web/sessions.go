@@ -2,22 +2,18 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"slices"
-	"strings"
+	"sync/atomic"
 
-	"github.com/scopememory/scopememory/internal/broker"
-	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
-const (
-	sessionsPerPage = 20
-	momentsPerPage  = 100
-	leasesShown     = 20
-)
+const sessionsPerPage = 20
 
-var sessionsPage, sessionPage = page("sessions.html"), page("session.html")
+var sessionsPage = page("sessions.html")
 
 type sessionsView struct {
 	Rows  []sessionRow
@@ -35,159 +31,77 @@ func (v *Visit) sessions() error {
 	if err = cmp.Or(teamsErr, err); err != nil {
 		return err
 	}
-	rows, err := latestSessions(v.ctx, v.app.Store, proofs.SessionFilter{Teams: teams, Before: uint64(before), Limit: sessionsPerPage + 1})
 	var view sessionsView
-	if len(rows) > sessionsPerPage {
-		rows, view.Older = rows[:sessionsPerPage], rows[sessionsPerPage-1].Seq
-	}
-	for i := 0; err == nil && i < len(rows); i++ {
-		err = v.app.Grants.View(v.ctx, rows[i].ID, func(scene *grants.Scene) error {
-			view.Rows = append(view.Rows, sessionRow{rows[i], scene.State.Status(rows[i].ID, scene.Now)})
-			return nil
-		})
-	}
+	view.Rows, err = v.console.sessionRows(v.ctx, proofs.SessionFilter{Teams: teams, Before: uint64(before), Limit: sessionsPerPage + 1})
 	if err != nil {
 		return err
+	}
+	if len(view.Rows) > sessionsPerPage {
+		view.Rows, view.Older = view.Rows[:sessionsPerPage], view.Rows[sessionsPerPage-1].Seq
 	}
 	return v.Render(sessionsPage, "Sessions", view)
 }
 
-type sessionView struct {
-	Root *delegate
-	// Plan holds the recipe's steps when the session began, and what was asked for ahead since.
-	Plan     []*foreseen
-	Timeline []moment
-	Next     int
-	Grants   []liveGrant
-	Leases   []broker.Lease
-}
-
-// delegate is a session with those that it delegated to.
-type delegate struct {
-	*rules.Session
-	Status   rules.Status
-	Children []*delegate
-	Revoke   *revocation
-}
-
-// revocation is a button. It is nil for someone who may not revoke.
-type revocation struct{ ID, What, CSRF string }
-
-type liveGrant struct {
-	Tool      string
-	Resources rules.Set
-	Automatic bool
-	Left      int
-	// Lapses is zero until the first use starts the grant's time.
-	Lapses rules.Time
-	TTL    rules.Duration
-	Revoke *revocation
-}
-
-func (v *Visit) session() error {
-	root := rules.RootOf(v.Request.PathValue("id"))
-	if strings.Contains(root, ":") { // the subject of an event
-		return errHidden
-	}
-	records, err := v.app.Store.Records(v.ctx, root)
+// sessionRows does not ask the ledger's writer for a status: calls would wait while it loaded each old session.
+func (c *Console) sessionRows(ctx context.Context, filter proofs.SessionFilter) ([]sessionRow, error) {
+	found, err := latestSessions(ctx, c.App.Store, filter)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	tree, err := proofs.Fold(records)
-	if tree == nil || !v.seesTeam(tree.Root().Team) {
-		return cmp.Or(err, errHidden)
+	slots, unread := make([]*atomic.Pointer[rules.Status], len(found)), []string(nil)
+	for i, row := range found {
+		if slots[i] = c.statuses.slot(row.ID); slots[i].Load() == nil {
+			unread = append(unread, row.ID)
+		}
 	}
-	began, err := v.app.Store.Snapshot(v.ctx, records[0].Commit)
+	changes, err := c.App.Store.RecordsOfKinds(ctx, unread, "change")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	view := sessionView{Root: v.delegations(tree)}
-	view.Plan, view.Timeline = timeline(began.Policy, tree, records)
-	if view.Timeline, view.Next, err = pageOf(v, view.Timeline, momentsPerPage); err != nil {
-		return err
+	rows, at := make([]sessionRow, len(found)), now()
+	for i, row := range found {
+		if slots[i].Load() == nil {
+			slots[i].Store(new(statusAfter(row.ID, changes)))
+		}
+		if rows[i] = (sessionRow{row, *slots[i].Load()}); canAct(rows[i].Status) && at >= row.Expires {
+			rows[i].Status = rules.Expired
+		}
 	}
-	if canAct(view.Root.Status) {
-		view.Grants, view.Leases = v.liveGrants(tree), liveLeases(tree, records)
-	}
-	return v.Render(sessionPage, "Session of "+view.Root.Agent(), view)
+	return rows, nil
 }
 
-func canAct(status rules.Status) bool { return status == rules.Active || status == rules.Paused }
-
-func (v *Visit) revocation(root *rules.Session, id, what string) *revocation {
-	if v.Reviewer || v.User == root.User || v.Main.Policy.IsApprover(v.User, root.Team) {
-		return &revocation{id, what, v.CSRF()}
+// statusAfter returns the status in which some records leave a root session, were it never to expire.
+func statusAfter(id string, changes []*proofs.Record) rules.Status {
+	tree := rules.NewTree(rules.Session{ID: id, Agents: []string{""}, Expires: 1})
+	for _, record := range changes {
+		if record.Change.ID == id {
+			tree.SetStatus(id, record.Change.Status)
+		}
 	}
-	return nil
+	return tree.Status(id, 0)
 }
 
-func (v *Visit) delegations(tree *rules.Tree) *delegate {
-	byID := map[string]*delegate{}
-	for _, session := range tree.Sessions() {
-		d := &delegate{Session: session, Status: tree.Status(session.ID, now())}
-		if byID[session.ID] = d; canAct(d.Status) {
-			d.Revoke = v.revocation(tree.Root(), session.ID, "the session of "+session.Agent()+", and all that it delegated")
-		}
-		if parent := byID[session.Parent]; parent != nil {
-			parent.Children = append(parent.Children, d)
-		}
+// latestSessions asks for each team apart, since only one team's sessions lie in order in the index.
+func latestSessions(ctx context.Context, store *dolt.Store, filter proofs.SessionFilter) (rows []proofs.SessionRow, err error) {
+	groups := [][]string{nil}
+	if filter.NewestFirst = true; len(filter.Teams) > 0 {
+		groups = slices.Collect(slices.Chunk(filter.Teams, 1))
 	}
-	return byID[tree.Root().ID]
+	for i := 0; err == nil && i < len(groups); i++ {
+		filter.Teams = groups[i]
+		err = store.Sessions(ctx, filter, func(row proofs.SessionRow) error {
+			rows = append(rows, row)
+			return nil
+		})
+	}
+	slices.SortFunc(rows, func(a, b proofs.SessionRow) int { return cmp.Compare(b.Seq, a.Seq) })
+	return rows[:min(len(rows), filter.Limit)], err
 }
 
-func (v *Visit) liveGrants(tree *rules.Tree) (live []liveGrant) {
-	root, at := tree.Root(), now()
-	for _, grant := range v.Main.Grants[root.ID] {
-		shown := liveGrant{Tool: grant.Tool, Resources: grant.Resources, Left: tree.CallsLeft(&grant, at), TTL: grant.TTL}
-		if tree.Used(grant.ID) > 0 {
-			shown.Lapses = tree.Lapses(&grant, at)
-		}
-		if shown.Revoke = v.revocation(root, grant.ID, "the grant for "+grant.Tool); shown.Left > 0 {
-			live = append(live, shown)
-		}
+func idsOf(rows []proofs.SessionRow) []string {
+	ids := make([]string, len(rows))
+	for i := range rows {
+		ids[i] = rows[i].ID
 	}
-	steps := v.Main.Policy.Recipes[root.Recipe].Steps
-	for _, grant := range tree.Automatic {
-		i := slices.IndexFunc(steps, func(step rules.Step) bool { return step.Key() == grant.Step })
-		if i >= 0 && at < grant.Expires && !tree.IsRevoked(grant.Step) && tree.Used(grant.Step) < steps[i].Calls {
-			live = append(live, liveGrant{
-				Tool: grant.Tool, Resources: grant.Resources, Automatic: true, Left: steps[i].Calls - tree.Used(grant.Step), Lapses: grant.Expires,
-				Revoke: v.revocation(root, grant.ID, "the automatic step for "+grant.Tool),
-			})
-		}
-	}
-	return live
-}
-
-// liveLeases returns the latest leases whose grants have neither lapsed nor been revoked.
-func liveLeases(tree *rules.Tree, records []*proofs.Record) (live []broker.Lease) {
-	revoked := map[string]bool{}
-	for _, record := range slices.Backward(records) {
-		var lease broker.Lease
-		switch {
-		case record.Change != nil && record.Change.Status == rules.Revoked:
-			revoked[record.Change.ID] = true
-		case record.Kind() != broker.LeaseEvent || len(live) == leasesShown || record.Event.Decode(&lease) != nil:
-		case now() < lease.Expires && !revoked[lease.Grant] && canAct(tree.Status(lease.Session, now())):
-			live = append(live, lease)
-		}
-	}
-	return live
-}
-
-func (v *Visit) revoke() error {
-	id := v.Field("id")
-	err := v.app.Grants.View(v.ctx, rules.RootOf(id), func(scene *grants.Scene) error {
-		if !v.seesTeam(scene.Session.Team) {
-			return errHidden
-		}
-		return nil
-	})
-	if err == nil {
-		err = v.app.Grants.SetStatusAs(v.ctx, id, rules.Revoked, v.User)
-	}
-	if err != nil {
-		return err
-	}
-	return v.redirect("/sessions/" + rules.RootOf(id) + "?done=revoked")
+	return ids
 }

@@ -4,20 +4,57 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
-	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// precedentSessions is how many of a team's latest sessions are searched for similar requests.
-const precedentSessions = 200
+// A team's latest keptPrecedents answers are searched for similar requests. After a
+// start, they are read from its latest precedentSessions sessions.
+const keptPrecedents, precedentSessions = 200, 200
 
 // precedent is a request that a person answered.
 type precedent struct {
 	Request *rules.Request
 	*proofs.Answer
-	At rules.Time
+	seq uint64
+}
+
+// precedents holds each team's, oldest answer first. A list is replaced, never changed.
+type precedents struct {
+	mu     sync.Mutex
+	byTeam map[string][]precedent
+}
+
+func (p *precedents) of(team string) []precedent {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.byTeam[team]
+}
+
+func (p *precedents) add(team string, more ...precedent) {
+	if len(more) == 0 {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := slices.Concat(p.byTeam[team], more)
+	slices.SortFunc(all, func(a, b precedent) int { return cmp.Compare(a.seq, b.seq) })
+	all = slices.CompactFunc(all, func(a, b precedent) bool { return a.seq == b.seq })
+	p.byTeam[team] = all[max(len(all)-keptPrecedents, 0):]
+}
+
+// precedentsIn pairs the answers among some records with their requests. A request that only lapsed is left out.
+func precedentsIn(records []*proofs.Record, requestOf func(id string) *rules.Request) (found []precedent) {
+	for _, record := range records {
+		if answer := record.Answer; answer != nil && answer.Status != rules.RequestExpired {
+			if request := requestOf(answer.Request); request != nil {
+				found = append(found, precedent{new(*request), answer, record.Seq})
+			}
+		}
+	}
+	return found
 }
 
 // similar sums up the answers to requests for the same tool on the same resources.
@@ -27,16 +64,15 @@ type similar struct {
 }
 
 func (v *Visit) similarTo(c *card) (finding[similar], error) {
-	team, store := c.Session.Team, v.app.Store
-	past, err := v.console.precedents.get(v, team, v.console.lastAnswer.Load(), func(ctx context.Context) ([]precedent, error) {
-		return precedentsOf(ctx, store, team)
-	})
+	team := c.Session.Team
+	read, err := v.console.precedents.get(v, v.console.precedentsTask(team))
 	var sum similar
-	for i, p := range past.Value {
+	past := v.console.waiting.answered.of(team)
+	for i, p := range past {
 		if p.Request.ID == c.ID || !shareAccess(p.Request.Grants, c.Grants) || !v.seesRequest(p.Request, team) {
 			continue
 		}
-		switch sum.Latest = &past.Value[i]; {
+		switch sum.Latest = &past[i]; {
 		case p.Status == rules.RequestRejected:
 			sum.Rejected++
 		case slices.EqualFunc(p.Request.Grants, p.Grants, func(a, b rules.Grant) bool { return a.Calls == b.Calls && a.TTL == b.TTL }):
@@ -45,7 +81,7 @@ func (v *Visit) similarTo(c *card) (finding[similar], error) {
 			sum.Narrowed++
 		}
 	}
-	return finding[similar]{Value: sum, Ready: past.Ready}, err
+	return finding[similar]{Value: sum, Ready: read.Ready}, err
 }
 
 func shareAccess(these, those []rules.Grant) bool {
@@ -56,45 +92,22 @@ func shareAccess(these, those []rules.Grant) bool {
 	})
 }
 
-// precedentsOf returns a team's recent answered requests, oldest answer first.
-func precedentsOf(ctx context.Context, store *dolt.Store, team string) (precedents []precedent, err error) {
-	rows, err := latestSessions(ctx, store, proofs.SessionFilter{Teams: []string{team}, Limit: precedentSessions})
-	if err != nil {
-		return nil, err
-	}
-	records, err := store.RecordsOfKinds(ctx, idsOf(rows), "request", "answer")
-	requests := map[string]*rules.Request{}
-	for _, record := range records {
-		if record.Request != nil {
-			requests[record.Request.ID] = record.Request
-		} else if request := requests[record.Answer.Request]; request != nil && record.Answer.Status != rules.RequestExpired {
-			precedents = append(precedents, precedent{request, record.Answer, record.At})
+// precedentsTask reads a team's answers from before the daemon started.
+func (c *Console) precedentsTask(team string) task[string, struct{}] {
+	return task[string, struct{}]{key: team, work: func(ctx context.Context, pause func()) (none struct{}, _ error) {
+		defer pause()
+		rows, err := latestSessions(ctx, c.App.Store, proofs.SessionFilter{Teams: []string{team}, Limit: precedentSessions})
+		if err != nil {
+			return none, err
 		}
-	}
-	return precedents, err
-}
-
-// latestSessions asks for each team apart, since only one team's sessions lie in order in the index.
-func latestSessions(ctx context.Context, store *dolt.Store, filter proofs.SessionFilter) (rows []proofs.SessionRow, err error) {
-	groups := [][]string{nil}
-	if filter.NewestFirst = true; len(filter.Teams) > 0 {
-		groups = slices.Collect(slices.Chunk(filter.Teams, 1))
-	}
-	for i := 0; err == nil && i < len(groups); i++ {
-		filter.Teams = groups[i]
-		err = store.Sessions(ctx, filter, func(row proofs.SessionRow) error {
-			rows = append(rows, row)
-			return nil
-		})
-	}
-	slices.SortFunc(rows, func(a, b proofs.SessionRow) int { return cmp.Compare(b.Seq, a.Seq) })
-	return rows[:min(len(rows), filter.Limit)], err
-}
-
-func idsOf(rows []proofs.SessionRow) []string {
-	ids := make([]string, len(rows))
-	for i := range rows {
-		ids[i] = rows[i].ID
-	}
-	return ids
+		records, err := c.App.Store.RecordsOfKinds(ctx, idsOf(rows), "request", "answer")
+		requests := map[string]*rules.Request{}
+		for _, record := range records {
+			if record.Request != nil {
+				requests[record.Request.ID] = record.Request
+			}
+		}
+		c.waiting.answered.add(team, precedentsIn(records, func(id string) *rules.Request { return requests[id] })...)
+		return none, err
+	}}
 }

@@ -64,7 +64,7 @@ func (v *Visit) suppose() ([]side, error) {
 		if err != nil {
 			return nil, err
 		}
-		tree.Approved = snapshot.Grants[tree.Root().ID]
+		tree.Approved = v.Main.Grants[tree.Root().ID]
 		call := snapshot.Read(v.Field("tool"), []byte(v.Field("arguments")), v.app.Keys.Digest)
 		sides = append(sides, v.side(names[i], proofs.Prove(snapshot, tree, session, &call, now())))
 	}
