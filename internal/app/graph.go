@@ -41,17 +41,28 @@ func (s graphSource) Passed(ctx context.Context, stamp graph.Stamp) (passed bool
 		passed = hex.EncodeToString(head.Hash[:]) == stamp.Hash
 	}
 	for _, commit := range []string{stamp.Commit, stamp.Toward} {
-		if err == nil && commit != "" {
-			if _, err = s.Snapshot(ctx, commit); err != nil {
-				_, missing := s.app.Store.Resolve(ctx, commit) // it is slower, but tells a missing commit from a failure
-				err = errors.Join(err, missing)
-			}
+		if passed && err == nil && commit != "" {
+			passed, err = s.leadsToMain(ctx, commit)
 		}
 	}
 	if errors.Is(err, dolt.ErrNotFound) {
 		return false, nil
 	}
 	return passed, err
+}
+
+// leadsToMain keeps a mirror from getting an unmerged branch by naming its commit in a stamp.
+func (s graphSource) leadsToMain(ctx context.Context, commit string) (bool, error) {
+	main, err := s.app.Main(ctx)
+	if err != nil || commit == main.Commit {
+		return err == nil, err
+	}
+	base, err := s.app.Store.MergeBase(ctx, commit, main.Commit)
+	if err != nil {
+		_, missing := s.app.Store.Resolve(ctx, commit) // it is slower, but tells a missing commit from a failure
+		return false, errors.Join(err, missing)
+	}
+	return base == commit, err
 }
 
 func (s graphSource) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, error) {

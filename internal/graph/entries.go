@@ -12,16 +12,16 @@ import (
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 
-// Sections are the parts of a snapshot whose entries are nodes. A node's kind is its section without the "s".
-var Sections = []string{"teams", "users", "agents", "tools", "resources", "credentials", "recipes", "grants"}
+// sections are the parts of a snapshot whose entries are nodes. A node's kind is its section without the "s".
+var sections = []string{"teams", "users", "agents", "tools", "resources", "credentials", "recipes", "grants"}
 
 // Key names an entry of a snapshot.
 type Key struct{ Section, Name string }
 
 // keysOf returns the keys of all the entries of some sections.
-func keysOf(s *rules.Snapshot, sections ...string) (keys []Key) {
+func keysOf(s *rules.Snapshot, chosen ...string) (keys []Key) {
 	p := s.Policy
-	for _, section := range sections {
+	for _, section := range chosen {
 		var names []string
 		switch section {
 		case "teams":

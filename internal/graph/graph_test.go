@@ -34,6 +34,7 @@ func must[T any](value T, err error) T {
 type history struct {
 	commits  []*rules.Snapshot
 	sessions []proofs.SessionRow
+	entities []memory.Entity
 }
 
 func newHistory(policy *rules.Policy) *history {
@@ -53,7 +54,7 @@ func (h *history) Now(context.Context) (Stamp, *rules.Snapshot, error) {
 }
 
 func (h *history) Passed(_ context.Context, s Stamp) (bool, error) {
-	return s.Seq <= int64(len(h.sessions)), nil
+	return s != unusable && s.Seq <= int64(len(h.sessions)), nil
 }
 
 func (h *history) Snapshot(_ context.Context, commit string) (*rules.Snapshot, error) {
@@ -83,7 +84,7 @@ func (h *history) Sessions(_ context.Context, after uint64, visit func(proofs.Se
 }
 
 func (h *history) Memory(_ context.Context, _ string, after uint64, _ int) (memory.Changes, error) {
-	return memory.Changes{Through: after}, nil
+	return memory.Changes{Through: max(after, 1), Entities: h.entities}, nil
 }
 
 func openAt(t *testing.T, settings MemgraphSettings) *Memgraph {
@@ -271,7 +272,7 @@ func TestAFaultyMirrorIsPassedOverAndMended(t *testing.T) {
 	ctx, s := t.Context(), &Service{Source: newHistory(examples.Policy()), Mirror: mirror}
 	answers := func(source string) {
 		t.Helper()
-		if answer := must(s.Ask(ctx, Query{"sales-rep", "file:/docs/sales/a.md", 1, 1})); answer.Source != source || len(answer.Edges) != 2 {
+		if answer := must(s.Ask(ctx, salesPath)); answer.Source != source || len(answer.Edges) != 2 {
 			t.Errorf("want two hops from %s, got %+v", source, answer)
 		}
 	}
@@ -293,6 +294,84 @@ func TestAFaultyMirrorIsPassedOverAndMended(t *testing.T) {
 
 	if _, err := openAt(t, MemgraphSettings{server.URL, bolttest.User, "wrong"}).Stamp(ctx); err == nil || !strings.Contains(err.Error(), "password") {
 		t.Errorf("a wrong password gave %v", err)
+	}
+}
+
+func TestALyingMirrorStopsNothing(t *testing.T) {
+	only := func(marker string, rows ...any) func(string, []any) []any {
+		return func(cypher string, honest []any) []any {
+			if strings.Contains(cypher, marker) {
+				return rows
+			}
+			return honest
+		}
+	}
+	var stamps int64
+	for name, lie := range map[string]func(string, []any) []any{
+		"an empty row for a path":   only("BFS", bolttest.NoValue{}),
+		"a path without an end":     only("BFS", slices.Repeat([]any{"team:sales"}, 5000)...),
+		"an empty row for a stamp":  only("AS stamp", bolttest.NoValue{}),
+		"nodes that are never gone": only("RETURN", int64(1)),
+		"a stamp that always moves": func(cypher string, honest []any) []any {
+			stamps++
+			return only("AS stamp", properties{"format": mirrorFormat, "commit": "0", "hash": fmt.Sprint(stamps)})(cypher, honest)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server, mirror := fake(t)
+			ctx, s := t.Context(), &Service{Source: newHistory(examples.Policy()), Mirror: mirror}
+			must(0, s.SyncMirror(ctx))
+			server.Lie(lie)
+			_ = s.SyncMirror(ctx) // it may fail, but must end
+			if answer := must(s.Ask(ctx, salesPath)); answer.Fallback == "" || len(answer.Edges) != 2 {
+				t.Errorf("got %+v", answer)
+			}
+		})
+	}
+}
+
+var salesPath = Query{"sales-rep", "file:/docs/sales/a.md", 1, 1}
+
+// pathless hangs on paths alone, and so seems well to a sync.
+type pathless struct {
+	Store
+	asked int
+}
+
+func (p *pathless) Path(ctx context.Context, _, _ string) ([]string, error) {
+	p.asked++
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestAHungMirrorHoldsUpOneQuery(t *testing.T) {
+	server, mirror := fake(t)
+	slow := &pathless{Store: mirror}
+	ctx, s := t.Context(), &Service{Source: newHistory(examples.Policy()), Mirror: slow}
+	for _, hung := range []bool{false, true} {
+		must(0, s.SyncMirror(ctx))
+		server.Hung.Store(hung)
+		for range 2 {
+			if answer := must(s.Ask(ctx, salesPath)); answer.Source != "embedded" || len(answer.Edges) != 2 || slow.asked != 1 {
+				t.Errorf("after %d questions to the mirror, got %+v", slow.asked, answer)
+			}
+		}
+	}
+}
+
+func TestMemoryCannotTakeTheNameOfAPolicysNode(t *testing.T) {
+	h := newHistory(examples.Policy())
+	for i, name := range []memory.Name{{Kind: memory.ResourceKind, Name: salesPath.To}, {Kind: memory.ToolKind, Name: salesPath.From}} {
+		h.entities = append(h.entities, memory.Entity{Stamp: memory.Stamp{ID: fmt.Sprint("en_", i)}, Name: name})
+	}
+	s := &Service{Source: h}
+	for _, to := range []string{salesPath.To, "resource:" + salesPath.To} {
+		if answer, err := s.Ask(t.Context(), Query{salesPath.From, to, 1, 1}); err != nil || len(answer.Edges) != 2 {
+			t.Errorf("to %s: got %+v, %v", to, answer, err)
+		}
+	}
+	if answer := must(s.Ask(t.Context(), Query{From: "tool:sales-rep", Depth: 1, Limit: 5})); len(answer.Edges) != 1 {
+		t.Errorf("what only memory names: got %+v", answer)
 	}
 }
 

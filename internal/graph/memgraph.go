@@ -19,6 +19,10 @@ const (
 	mirrorFormat = int64(1)
 	// boltTimeout bounds one exchange, so that a server that hangs is tried again.
 	boltTimeout = time.Minute
+	// clearTimeout bounds the dropping of all nodes, dropBatch at a time. The next sync goes on with it.
+	clearTimeout, dropBatch = 5 * time.Minute, int64(10_000)
+	// maxRows is the most that any statement gives: the nodes of a path.
+	maxRows = MaxHops + 1
 	// The driver's IsAuthenticationFailed knows only Neo4j's code.
 	unauthenticated = "Memgraph.ClientError.Security.Unauthenticated"
 )
@@ -35,7 +39,7 @@ const (
 	readStamp  = "MATCH (m:Mirror {repository: $repository}) RETURN properties(m) AS stamp"
 	writeStamp = "MERGE (m:Mirror {repository: $repository}) SET m += $stamp"
 	dropStamp  = "MATCH (m:Mirror {repository: $repository}) DELETE m"
-	dropNodes  = "MATCH (n:Context {repository: $repository}) WITH n LIMIT 10000 DETACH DELETE n RETURN count(*) AS dropped"
+	dropNodes  = "MATCH (n:Context {repository: $repository}) WITH n LIMIT %d DETACH DELETE n RETURN count(*) AS dropped"
 	unlink     = "UNWIND $rows AS r MATCH (n:Context {key: r.key})-[e]->() DELETE e"
 	putNodes   = "UNWIND $rows AS r MERGE (n:Context {key: r.key}) SET n += r.props"
 	putEdges   = "UNWIND $rows AS r MATCH (a:Context {key: r.source}) MATCH (b:Context {key: r.target}) CREATE (a)-[:%s]->(b)"
@@ -92,29 +96,41 @@ func (m *Memgraph) withSession(ctx context.Context, work func(context.Context, n
 }
 
 // run runs a statement by itself. Memgraph takes changes of schema only so, and the driver does not retry it for 30 seconds.
-func (m *Memgraph) run(ctx context.Context, statement string, parameters properties) (records []*neo4j.Record, err error) {
+func (m *Memgraph) run(ctx context.Context, statement string, parameters properties) (column []any, err error) {
 	err = m.withSession(ctx, func(ctx context.Context, session neo4j.SessionWithContext) error {
 		result, err := session.Run(ctx, statement, parameters)
-		records, err = neo4j.CollectWithContext(ctx, result, err)
+		if err == nil {
+			column, err = columnOf(ctx, result)
+		}
 		return err
 	})
-	return records, err
+	return column, err
+}
+
+// columnOf reads a result of one column. It trusts the server for neither the shape nor the length.
+func columnOf(ctx context.Context, result neo4j.ResultWithContext) (column []any, err error) {
+	for result.Next(ctx) {
+		if column = append(column, result.Record().Values...); len(result.Record().Values) != 1 || len(column) > maxRows {
+			return nil, errors.New("its reply is not of the form that was asked for")
+		}
+	}
+	return column, result.Err()
 }
 
 // Stamp implements Store.
 func (m *Memgraph) Stamp(ctx context.Context) (Stamp, error) {
-	records, err := m.run(ctx, readStamp, properties{"repository": m.repository})
-	return stampIn(records), err
+	column, err := m.run(ctx, readStamp, properties{"repository": m.repository})
+	return stampIn(column), err
 }
 
 // unusable is a stamp that no repository has passed.
 var unusable = Stamp{Commit: "unusable"}
 
-func stampIn(records []*neo4j.Record) (stamp Stamp) {
-	if len(records) == 0 {
+func stampIn(column []any) (stamp Stamp) {
+	if len(column) == 0 {
 		return Stamp{}
 	}
-	stored, _ := records[0].Values[0].(properties)
+	stored, _ := column[0].(properties)
 	if stored["format"] != mirrorFormat {
 		return unusable
 	}
@@ -131,11 +147,13 @@ func (m *Memgraph) stampParameters(s Stamp) properties {
 
 // Clear implements Store. Until it is done, the stamp says that the mirror must be cleared.
 func (m *Memgraph) Clear(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, clearTimeout)
+	defer cancel()
 	_, err := m.run(ctx, writeStamp, m.stampParameters(unusable))
 	for more := true; more && err == nil; {
-		var records []*neo4j.Record
-		records, err = m.run(ctx, dropNodes, properties{"repository": m.repository})
-		more = len(records) == 1 && records[0].Values[0] != int64(0)
+		var dropped []any
+		dropped, err = m.run(ctx, fmt.Sprintf(dropNodes, dropBatch), properties{"repository": m.repository})
+		more = len(dropped) == 1 && dropped[0] == dropBatch
 	}
 	if err == nil {
 		_, err = m.run(ctx, dropStamp, properties{"repository": m.repository})
@@ -153,9 +171,12 @@ func (m *Memgraph) Apply(ctx context.Context, from, to Stamp, entries []Entry) e
 	statements := append([]statement{{writeStamp, m.stampParameters(to)}}, m.statements(entries, to)...)
 	return m.withSession(ctx, func(ctx context.Context, session neo4j.SessionWithContext) error {
 		_, err := session.ExecuteWrite(ctx, func(tx neo4j.ManagedTransaction) (any, error) {
-			run := func(s statement) ([]*neo4j.Record, error) {
+			run := func(s statement) ([]any, error) {
 				result, err := tx.Run(ctx, s.text, s.parameters)
-				return neo4j.CollectWithContext(ctx, result, err)
+				if err != nil {
+					return nil, err
+				}
+				return columnOf(ctx, result)
 			}
 			held, err := run(statement{readStamp, properties{"repository": m.repository}})
 			if err == nil && stampIn(held) != from {
@@ -215,9 +236,9 @@ func (m *Memgraph) statements(entries []Entry, to Stamp) (all []statement) {
 
 // Path implements Store.
 func (m *Memgraph) Path(ctx context.Context, from, to string) (ids []string, err error) {
-	records, err := m.run(ctx, fmt.Sprintf(findPath, MaxHops), properties{"source": m.key(from), "target": m.key(to)})
-	for _, record := range records {
-		id, _ := record.Values[0].(string)
+	column, err := m.run(ctx, fmt.Sprintf(findPath, MaxHops), properties{"source": m.key(from), "target": m.key(to)})
+	for _, value := range column {
+		id, _ := value.(string)
 		ids = append(ids, id)
 	}
 	return ids, err

@@ -16,7 +16,7 @@ import (
 // Limits on a query.
 const (
 	DefaultLimit = 200
-	MaxLimit     = 1_000_000
+	maxLimit     = 1_000_000
 	// mirrorPatience is how long a query waits for the mirror.
 	mirrorPatience = 2 * time.Second
 )
@@ -57,8 +57,8 @@ func (s *Service) SyncMirror(ctx context.Context) error {
 
 // Ask answers a query from the repository as it now is. A path that does not exist has no nodes.
 func (s *Service) Ask(ctx context.Context, q Query) (Answer, error) {
-	if q.Depth < 1 || q.Depth > MaxHops || q.Limit < 1 || q.Limit > MaxLimit {
-		return Answer{}, rules.Invalidf("the depth runs from 1 to %d, and the limit from 1 to %d", MaxHops, MaxLimit)
+	if q.Depth < 1 || q.Depth > MaxHops || q.Limit < 1 || q.Limit > maxLimit {
+		return Answer{}, rules.Invalidf("the depth runs from 1 to %d, and the limit from 1 to %d", MaxHops, maxLimit)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -113,5 +113,7 @@ func (s *Service) askMirror(ctx context.Context, from, to string) ([]string, err
 	if err := s.SyncMirror(ctx); err != nil {
 		return nil, err
 	}
-	return s.Mirror.Path(ctx, from, to)
+	ids, err := s.Mirror.Path(ctx, from, to)
+	s.mirrored.Store(err == nil) // the queries behind this one need not wait for it too
+	return ids, err
 }

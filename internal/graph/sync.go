@@ -10,8 +10,12 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// batchSize is the most entries that one transaction writes.
-const batchSize = 1000
+const (
+	// batchSize is the most entries that one transaction writes.
+	batchSize = 1000
+	// maxAttempts is how often one sync starts again because a rival has written.
+	maxAttempts = 5
+)
 
 // Source is the repository that the graph is drawn from.
 type Source interface {
@@ -31,9 +35,9 @@ type Source interface {
 // Sync brings a store up to the repository's present state, and returns that main.
 // Wherever it is cut off, the next one finishes the work. Several daemons may sync one store.
 func Sync(ctx context.Context, source Source, store Store) (*rules.Snapshot, error) {
-	for {
+	for attempt := 1; ; attempt++ {
 		main, err := syncOnce(ctx, source, store)
-		if !errors.Is(err, ErrMoved) {
+		if !errors.Is(err, ErrMoved) || attempt == maxAttempts {
 			return main, err
 		}
 	}
@@ -101,7 +105,7 @@ func (w *writer) advance(ctx context.Context, to Stamp) error {
 func (w *writer) addPolicy(ctx context.Context, before, after *rules.Snapshot) error {
 	keys, err := w.changedKeys(ctx, before, after)
 	for i := 0; err == nil && i < len(keys); i++ {
-		if slices.Contains(Sections, keys[i].Section) {
+		if slices.Contains(sections, keys[i].Section) {
 			err = w.add(ctx, entryAt(after, keys[i]))
 		}
 	}
@@ -111,7 +115,7 @@ func (w *writer) addPolicy(ctx context.Context, before, after *rules.Snapshot) e
 func (w *writer) changedKeys(ctx context.Context, before, after *rules.Snapshot) ([]Key, error) {
 	switch before.Commit {
 	case "":
-		return keysOf(after, Sections...), nil
+		return keysOf(after, sections...), nil
 	case after.Commit:
 		return nil, nil
 	}

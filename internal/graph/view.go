@@ -18,22 +18,23 @@ type View struct {
 	Omitted int `json:"omitted,omitzero"`
 }
 
-// resolve finds the node that a person means: by its id, by a name that only it
-// has, or by a resource that it holds.
+// resolve finds the node that a person means: by its id, by a name that only it has, or
+// by a resource that it holds. Agents write memory, so what only memory names comes last.
 func (g *Embedded) resolve(main *rules.Snapshot, name string) (*vertex, error) {
-	if v := g.vertices[name]; v != nil {
-		return v, nil
-	}
-	var found []string
+	var byName []string
 	for _, kind := range kinds {
-		if id := idOf(kind, name); g.vertices[id] != nil {
-			found = append(found, id)
+		byName = append(byName, idOf(kind, name))
+	}
+	holder := idOf("resource", resourceName(main, strings.TrimPrefix(name, "resource:")))
+	var found []string
+	for _, hearsay := range []bool{false, true} {
+		for _, ids := range [][]string{{name}, byName, {holder}} {
+			if len(found) == 0 {
+				found = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return g.vertices[id] == nil || g.vertices[id].isHearsay() != hearsay })
+			}
 		}
 	}
-	if id := idOf("resource", resourceName(main, strings.TrimPrefix(name, "resource:"))); found == nil && g.vertices[id] != nil {
-		found = []string{id}
-	}
-	if found == nil {
+	if len(found) == 0 {
 		found = g.entitiesNamed(strings.TrimPrefix(name, "entity:"))
 	}
 	switch len(found) {
@@ -43,6 +44,11 @@ func (g *Embedded) resolve(main *rules.Snapshot, name string) (*vertex, error) {
 		return g.vertices[found[0]], nil
 	}
 	return nil, rules.Invalidf("%.200q names several nodes; give one of %s", name, strings.Join(found, ", "))
+}
+
+// isHearsay reports whether a node exists only because an entity stands for it.
+func (v *vertex) isHearsay() bool {
+	return !v.declared && !slices.ContainsFunc(v.in, func(a arc) bool { return a.relation != StandsFor })
 }
 
 func (g *Embedded) entitiesNamed(name string) (ids []string) {

@@ -16,7 +16,8 @@ const (
 	MaxTextBytes     = 32 << 10
 	MaxPlaybookBytes = 128 << 10
 	maxNameBytes     = 1 << 10
-	maxListed        = 64 // tags or entities of one episode
+	maxListed        = 64  // tags or entities of one episode
+	maxLinks         = 256 // those and the ones that its text names
 	// maxBrackets keeps metadata far from the depth at which its event, or a reply around it, could not be read.
 	maxBrackets = 256
 )

@@ -29,7 +29,7 @@ func (s *Service) Remember(ctx context.Context, actor Actor, in NewEpisode) (epi
 	in.Kind, in.SessionID = cmp.Or(in.Kind, Note), cmp.Or(in.SessionID, rules.RootOf(actor.Session))
 	episode.Observation = in.Observation
 	for _, name := range append(in.Entities, namedIn(main.Engine, actor.Team, in.Text)...) {
-		if link := name.link(actor.Team); !slices.Contains(episode.Links, link) {
+		if link := name.link(actor.Team); len(episode.Links) < maxLinks && !slices.Contains(episode.Links, link) {
 			episode.Links = append(episode.Links, link)
 		}
 	}

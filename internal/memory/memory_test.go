@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -97,6 +98,14 @@ func TestAnEpisodeIsLinkedToWhatItNames(t *testing.T) {
 	}
 	other := must(s.Remember(t.Context(), Actor{Team: "finance"}, NewEpisode{Observation: Observation{Text: "renewal-prep"}}))
 	equal(t, "another team's recipe", other.Links)
+}
+
+func TestAnEpisodeHasFewLinks(t *testing.T) {
+	var text strings.Builder
+	for i := range 2 * maxLinks {
+		text.WriteString("file:" + strconv.Itoa(i) + " ")
+	}
+	equal(t, "links", []int{len(write(new(journal).service(), Observation{Text: text.String()}).Links)}, maxLinks)
 }
 
 func TestRecallRanksFiltersAndForgets(t *testing.T) {

@@ -106,7 +106,7 @@ func (q *Qdrant) search(ctx context.Context, policy *rules.Policy, team, goal st
 	} else if strings.TrimSpace(goal) == "" {
 		return nil, nil
 	}
-	limit := uint64(MaxSimilar)
+	limit := uint64(maxSimilar)
 	for _, recipe := range policy.Recipes {
 		if recipe.Team == team && recipe.Expired(now) { // it is still indexed, and takes a place
 			limit++
@@ -118,8 +118,8 @@ func (q *Qdrant) search(ctx context.Context, policy *rules.Policy, team, goal st
 	}
 	for _, group := range groups {
 		for _, hit := range group.GetHits() {
-			if e, known := indexed.examples[hit.GetId().GetUuid()]; known {
-				found = append(found, recipes.Similar{Recipe: e.recipe, Score: float64(hit.GetScore())})
+			if e, known := indexed.examples[hit.GetId().GetUuid()]; known && hit.GetScore() > 0 { // which NaN is not
+				found = append(found, recipes.Similar{Recipe: e.recipe, Score: min(float64(hit.GetScore()), 1)})
 			}
 		}
 	}

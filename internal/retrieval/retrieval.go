@@ -10,8 +10,8 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// MaxSimilar bounds an answer.
-const MaxSimilar = 5
+// maxSimilar bounds an answer.
+const maxSimilar = 5
 
 // Embeddings widen a prediction by the nearest recipe, if that is this near, and at this
 // share of its score: models score on scales of their own, so their word counts for less.
@@ -50,7 +50,7 @@ func inForce(found []recipes.Similar, policy *rules.Policy, team string, now rul
 		recipe, accepted := policy.Recipes[s.Recipe]
 		return !accepted || recipe.Team != team || recipe.Deprecated || recipe.Expired(now) || s.Score <= 0
 	})
-	return found[:min(len(found), MaxSimilar)]
+	return found[:min(len(found), maxSimilar)]
 }
 
 // Advise adds to a prediction what embeddings find. Without them there is nothing to
@@ -61,6 +61,6 @@ func (f *Finder) Advise(ctx context.Context, policy *rules.Policy, team, goal st
 	}
 	if answer := f.Find(ctx, policy, team, goal, now); answer.Fallback == "" && len(answer.Recipes) > 0 && answer.Recipes[0].Score >= nearEnough {
 		recipe := policy.Recipes[answer.Recipes[0].Recipe]
-		prediction.Resembles(&recipe, trust*min(answer.Recipes[0].Score, 1))
+		prediction.Resembles(&recipe, trust*answer.Recipes[0].Score)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qdrant/go-client/qdrant"
+
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/internal/openai"
 	"github.com/scopememory/scopememory/internal/openai/openaitest"
@@ -85,7 +87,7 @@ func suite(t *testing.T, f *Finder, source string) {
 	for i := range 2 * batchSize {
 		policy = with(policy, fmt.Sprint("filler-", i), rules.Recipe{Team: "sales", Goals: rules.Set{"Water plants"}})
 	}
-	for i := range MaxSimilar {
+	for i := range maxSimilar {
 		policy = with(policy, fmt.Sprint("expired-", i), rules.Recipe{Team: "sales", Goals: rules.Set{goal}, Expires: now})
 	}
 	policy = with(policy, "near", rules.Recipe{Team: "sales", Goals: rules.Set{"Audit the quarterly invoices twice", "Audit invoices"}})
@@ -103,8 +105,8 @@ func suite(t *testing.T, f *Finder, source string) {
 	expect(t, f.Find(t.Context(), policy, "finance", goal, now), source, "foreign")
 	expect(t, f.Find(t.Context(), policy, "sales", "Juggle", now), source)
 	expect(t, f.Find(t.Context(), policy, "sales", "the", now), source)
-	if got := f.Find(t.Context(), policy, "sales", "Water plants", now).Recipes; len(got) != MaxSimilar {
-		t.Errorf("got %v, want %d", got, MaxSimilar)
+	if got := f.Find(t.Context(), policy, "sales", "Water plants", now).Recipes; len(got) != maxSimilar {
+		t.Errorf("got %v, want %d", got, maxSimilar)
 	}
 
 	policy = with(policy, "far", rules.Recipe{Team: "sales", Goals: rules.Set{"Juggle"}})
@@ -174,4 +176,38 @@ func TestAFaultyIndexIsPassedOverAndMended(t *testing.T) {
 	if sent := server.Received(); strings.Contains(sent, "Upsert") {
 		t.Errorf("a restart sent the points again:\n%s", sent)
 	}
+}
+
+func TestALyingOrHungIndexStopsNothing(t *testing.T) {
+	server, settings := fake(t)
+	f, policy := open(t, settings, nil, "r"), examples.Policy()
+	find := func() Answer { return f.Find(t.Context(), policy, "sales", "weekly status", now) }
+	synced(t, f, policy)
+	for _, score := range []float64{math.NaN(), math.Inf(1), 7} {
+		server.Lie(func(reply any) {
+			groups, _ := reply.(*qdrant.QueryGroupsResponse)
+			for _, group := range groups.GetResult().GetGroups() {
+				group.Hits[0].Score = float32(score)
+			}
+		})
+		if answer := find(); slices.ContainsFunc(answer.Recipes, func(s recipes.Similar) bool { return math.IsNaN(s.Score) || s.Score > 1 }) {
+			t.Errorf("for the score %v, got %+v", score, answer)
+		}
+	}
+
+	server.Hung.Store(true)
+	expect(t, find(), "embedded", "partner-update")
+	server.Hung.Store(false)
+
+	server.Lie(func(reply any) {
+		if page, is := reply.(*qdrant.ScrollResponse); is {
+			page.NextPageOffset = qdrant.NewIDUUID("0")
+		}
+	})
+	if err := syncErr(t, f, policy); err == nil || !strings.Contains(err.Error(), "does not end") {
+		t.Errorf("pages without an end gave %v", err)
+	}
+	server.Lie(nil)
+	synced(t, f, policy)
+	expect(t, find(), "qdrant", "partner-update")
 }

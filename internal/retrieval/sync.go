@@ -3,6 +3,7 @@ package retrieval
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ const (
 	indexFormat = 1
 	batchSize   = 64
 	pageSize    = 1000
+	maxPages    = 10_000
 	// A sync that is cut off keeps what it has written.
 	syncTimeout  = 5 * time.Minute
 	countTimeout = 5 * time.Second
@@ -91,26 +93,34 @@ func completed(result *qdrant.UpdateResult, err error) error {
 	return err
 }
 
-func (q *Qdrant) fill(ctx context.Context, collection string, wanted *contents, commit string) error {
-	missing := maps.Clone(wanted.examples)
-	var surplus []*qdrant.PointId
+// prune deletes the points that are not wanted, and returns the examples that the collection lacks.
+func (q *Qdrant) prune(ctx context.Context, collection string, wanted *contents) (missing map[string]example, err error) {
+	missing = maps.Clone(wanted.examples)
 	scroll := &qdrant.ScrollPoints{CollectionName: collection, Limit: new(uint32(pageSize)), WithPayload: qdrant.NewWithPayload(false)}
-	for more := true; more; more = scroll.Offset != nil {
+	for offsets := map[string]bool{}; !offsets[scroll.Offset.String()] && len(offsets) < maxPages; {
+		offsets[scroll.Offset.String()] = true
 		points, next, err := q.client.ScrollAndOffset(ctx, scroll)
-		if scroll.Offset = next; err != nil {
-			return err
-		}
+		var surplus []*qdrant.PointId
 		for _, point := range points {
-			if _, isWanted := missing[point.GetId().GetUuid()]; !isWanted {
+			if _, isWanted := wanted.examples[point.GetId().GetUuid()]; !isWanted {
 				surplus = append(surplus, point.GetId())
 			}
 			delete(missing, point.GetId().GetUuid())
 		}
-	}
-	for ids := range slices.Chunk(surplus, pageSize) {
-		if err := completed(q.client.Delete(ctx, &qdrant.DeletePoints{CollectionName: collection, Points: qdrant.NewPointsSelectorIDs(ids), Wait: new(true)})); err != nil {
-			return err
+		if len(surplus) > 0 {
+			err = completed(q.client.Delete(ctx, &qdrant.DeletePoints{CollectionName: collection, Points: qdrant.NewPointsSelectorIDs(surplus), Wait: new(true)}))
 		}
+		if scroll.Offset = next; err != nil || next == nil {
+			return missing, err
+		}
+	}
+	return nil, errors.New("its list of points does not end")
+}
+
+func (q *Qdrant) fill(ctx context.Context, collection string, wanted *contents, commit string) error {
+	missing, err := q.prune(ctx, collection, wanted)
+	if err != nil {
+		return err
 	}
 	for batch := range slices.Chunk(slices.Collect(maps.Values(missing)), batchSize) {
 		if err := q.upsert(ctx, collection, batch, commit); err != nil {

@@ -35,10 +35,13 @@ type Server struct {
 	Down atomic.Bool
 	// Conflict makes the next commit fail as if another writer had come first.
 	Conflict atomic.Bool
+	// Hung makes the server take every message and answer none.
+	Hung atomic.Bool
 
 	mu       sync.Mutex
 	data     *database
 	received bytes.Buffer
+	lie      func(cypher string, rows []any) []any
 }
 
 // Start serves until the test ends.
@@ -62,6 +65,16 @@ func (s *Server) Wipe() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.data = newDatabase()
+}
+
+// NoValue is a row without any column.
+type NoValue struct{}
+
+// Lie has a function replace each statement's rows. With nil, the server is honest again.
+func (s *Server) Lie(lie func(cypher string, rows []any) []any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lie = lie
 }
 
 // Received returns the bytes of all messages since it was last called.
@@ -95,7 +108,9 @@ func (c *connection) serve(socket net.Conn) {
 		if err != nil || c.Down.Load() || body[1] == goodbye {
 			return
 		}
-		out = nil
+		if out = nil; c.Hung.Load() {
+			continue
+		}
 		for _, reply := range c.handle(body) {
 			for chunk := range slices.Chunk(pack(nil, reply), 0xffff) {
 				out = append(binary.BigEndian.AppendUint16(out, uint16(len(chunk))), chunk...)
@@ -180,7 +195,11 @@ func (c *connection) transact(request message) (replies []message) {
 		return c.run(request.fields[0].(string), request.fields[1].(object))
 	case pull:
 		for _, value := range c.rows {
-			replies = append(replies, message{record, []any{[]any{value}}})
+			values := []any{value}
+			if value == (NoValue{}) {
+				values = nil
+			}
+			replies = append(replies, message{record, []any{values}})
 		}
 	case discard:
 	default:
@@ -208,7 +227,9 @@ func (c *connection) run(cypher string, parameters object) []message {
 		if s.index != "" && !data.indexes[s.index] {
 			return c.refuse("this would scan every node: create the index on " + s.index + " first")
 		}
-		c.rows = s.run(data, match, parameters)
+		if c.rows = s.run(data, match, parameters); c.lie != nil {
+			c.rows = c.lie(cypher, c.rows)
+		}
 		return ok(object{"fields": []any{"value"}})
 	}
 	return c.refuse("the fake does not know: " + cypher)

@@ -36,11 +36,14 @@ type Server struct {
 	Down atomic.Bool
 	// Careless makes queries ignore their filter.
 	Careless atomic.Bool
+	// Hung makes every call wait until its caller gives up.
+	Hung atomic.Bool
 
 	mu          sync.Mutex
 	collections map[string]*collection
 	aliases     map[string]string
 	received    strings.Builder
+	lie         func(reply any)
 }
 
 type collection struct {
@@ -73,6 +76,13 @@ func (s *Server) Wipe() {
 	s.collections, s.aliases = map[string]*collection{}, map[string]string{}
 }
 
+// Lie has a function change each reply. With nil, the server is honest again.
+func (s *Server) Lie(lie func(reply any)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lie = lie
+}
+
 // Received returns the text of all requests since it was last called.
 func (s *Server) Received() string {
 	s.mu.Lock()
@@ -85,10 +95,22 @@ func invalid(format string, args ...any) error {
 	return status.Errorf(codes.InvalidArgument, format, args...)
 }
 
-// intercept answers the calls that the fake knows, and leaves the rest unimplemented.
 func (s *Server) intercept(ctx context.Context, request any, _ *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
+	if s.Hung.Load() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	reply, err := s.answer(ctx, request)
+	if s.lie != nil {
+		s.lie(reply)
+	}
+	return reply, err
+}
+
+// answer takes the calls that the fake knows, and leaves the rest unimplemented.
+func (s *Server) answer(ctx context.Context, request any) (any, error) {
 	if s.Down.Load() {
 		return nil, status.Error(codes.Unavailable, "down")
 	} else if !slices.Contains(metadata.ValueFromIncomingContext(ctx, "api-key"), Key) {
