@@ -70,6 +70,7 @@ func (s *Service) SetStatus(ctx context.Context, id string, status rules.Status,
 
 // setStatus asks permit in the job that writes, so that nothing comes between the two.
 func (s *Service) setStatus(ctx context.Context, id string, status rules.Status, by string, permit func(*Scene) error) error {
+	var hasOpenRequests bool
 	err := s.updateAnyway(ctx, rules.RootOf(id), func(tx *ledger.Tx, scene *Scene) error {
 		if err := permit(scene); err != nil {
 			return err
@@ -82,11 +83,12 @@ func (s *Service) setStatus(ctx context.Context, id string, status rules.Status,
 		case isSession && status != rules.Revoked && current != rules.Active && current != rules.Paused:
 			return rules.Refusef("session %s is %s already", id, current)
 		}
+		hasOpenRequests = slices.ContainsFunc(tree.Requests, func(r rules.Request) bool { return r.Status == rules.RequestOpen })
 		record := scene.record()
 		record.Change = &proofs.Change{ID: id, Status: status, By: by}
 		return tx.Append(record)
 	})
-	if err == nil && id == rules.RootOf(id) && (status == rules.Ended || status == rules.Revoked) {
+	if err == nil && hasOpenRequests && id == rules.RootOf(id) && (status == rules.Ended || status == rules.Revoked) {
 		err = s.Gate.CloseLapsed(ctx, id)
 	}
 	return err
