@@ -206,6 +206,28 @@ func TestDeadUpstreamsSpendNothingAndRecover(t *testing.T) {
 	equal(t, "spent", r.core.spent.Load(), 3)
 }
 
+func TestACallThatHangsIsEnded(t *testing.T) {
+	t.Parallel()
+	file := fmt.Appendf(nil, `{"mcpServers": {"up": {"url": %q, "callTimeout": "1s"}}}`, httpServer(t, true).URL)
+	servers, err := upstream.Parse(".mcp.json", file, os.LookupEnv)
+	equal(t, "error", err, nil)
+	r := newRig(t, open("up.slow", "up.tally"), servers)
+	r.has(r.call("up.slow", "{}"), "within its callTimeout, 1s", "may have run", `"isError":true`)
+	eventually(t, "the server is told", func() bool { return strings.Contains(r.call("up.tally", "{}"), "stopped 1") })
+}
+
+func TestACallUnderWayOutlastsAShutdown(t *testing.T) {
+	server := newScripted(t, plainTools("work"))
+	r := newRig(t, open("up.work"), server.as("up"))
+	answer := server.answer
+	server.answer = func(arguments string) string {
+		r.gateway.Close()
+		return answer(arguments)
+	}
+	_, reply := r.callStateless("up.work", `"arguments":{}`) // from a client that takes questions
+	r.has(reply, `"ran"`)
+}
+
 func TestAnUpstreamThatDiesLaterRecovers(t *testing.T) {
 	t.Parallel()
 	server := newScripted(t, plainTools("a"))

@@ -68,7 +68,7 @@ type waitingTurn struct {
 }
 
 func (g *Gateway) startDialogue(r *request, p *passage) {
-	ctx, cancel := context.WithCancel(g.ctx)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(r.http.Context()))
 	d := &dialogue{passage: p, turns: make(chan turn), cancel: cancel}
 	d.client.Store(r)
 	take := func(next turn) {
@@ -86,6 +86,8 @@ func (g *Gateway) startDialogue(r *request, p *passage) {
 			return given, nil
 		case <-ctx.Done():
 			return nil, errors.New("the client did not answer")
+		case <-g.ctx.Done():
+			return nil, errors.New("the gateway is stopping")
 		}
 	}
 	go func() {
@@ -114,7 +116,6 @@ func (g *Gateway) await(r *request, d *dialogue) {
 		r.askFor(next.questions, handle)
 	case <-r.http.Context().Done():
 		d.cancel()
-	case <-g.ctx.Done():
 	}
 }
 

@@ -10,12 +10,8 @@ import (
 	"github.com/scopememory/scopememory/internal/mcpwire"
 )
 
-const (
-	// heartbeat keeps a slow call within hosts' limits on the first byte and on idle streams.
-	heartbeat = 15 * time.Second
-	// writeTimeout lets go of a client that has stopped reading its stream.
-	writeTimeout = 30 * time.Second
-)
+// heartbeat keeps a slow call within hosts' limits on the first byte and on idle streams.
+const heartbeat = 15 * time.Second
 
 // reply is the HTTP response to one message. It is plain JSON, unless something
 // must be said before the response: then it becomes a stream of events. It is
@@ -74,11 +70,8 @@ func (r *reply) write(text []byte) bool {
 		r.w.Header().Set("Cache-Control", "no-store, no-transform")
 		r.w.Header().Set("X-Accel-Buffering", "no")
 	}
-	control := http.NewResponseController(r.w)
-	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has deadlines
-	defer control.SetWriteDeadline(time.Time{})                //nolint:errcheck // as above
-	_, err := r.w.Write(text)
-	return err == nil && control.Flush() == nil
+	_, err := r.w.Write(text) // the daemon's listener lets go of a client that has stopped reading
+	return err == nil && http.NewResponseController(r.w).Flush() == nil
 }
 
 // finish sends the response. The status is lost if the stream has begun.
@@ -104,40 +97,4 @@ func (r *reply) close() {
 	if r.ended = true; r.pulse != nil {
 		r.pulse.Stop()
 	}
-}
-
-// table is a map that is safe for concurrent use. Its zero value is empty.
-type table[K comparable, V any] struct {
-	mu      sync.Mutex
-	entries map[K]V
-}
-
-// add stores a value and reports true, unless the key is taken.
-func (t *table[K, V]) add(key K, value V) (stored V, added bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if old, taken := t.entries[key]; taken {
-		return old, false
-	}
-	if t.entries == nil {
-		t.entries = map[K]V{}
-	}
-	t.entries[key] = value
-	return value, true
-}
-
-func (t *table[K, V]) get(key K) (V, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	value, found := t.entries[key]
-	return value, found
-}
-
-// take removes a value. Of several callers, one gets it.
-func (t *table[K, V]) take(key K) (V, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	value, found := t.entries[key]
-	delete(t.entries, key)
-	return value, found
 }

@@ -120,8 +120,9 @@ func open(tools ...string) string {
 // rig is a gateway on a real port.
 type rig struct {
 	*testing.T
-	core *memoryCore
-	url  string
+	core    *memoryCore
+	gateway *Gateway
+	url     string
 }
 
 func newRig(t *testing.T, policy string, servers upstream.Config, adjust ...func(*Options, *upstream.Options)) *rig {
@@ -146,10 +147,10 @@ func newRig(t *testing.T, policy string, servers upstream.Config, adjust ...func
 		change(&options, &poolOptions)
 	}
 	options.Upstreams = upstream.NewPool(servers, poolOptions)
-	gateway := New(options)
-	server := httptest.NewServer(gateway)
+	r.gateway = New(options)
+	server := httptest.NewServer(r.gateway)
 	t.Cleanup(func() {
-		gateway.Close()
+		r.gateway.Close()
 		options.Upstreams.Close()
 		server.Close()
 	})

@@ -42,6 +42,10 @@ type Server struct {
 	Headers map[string]string `json:"headers"`
 
 	Disabled bool `json:"disabled"`
+	// CallTimeout is how long a call may take, as in "2h". Hosts disagree on the unit of their own "timeout".
+	CallTimeout string `json:"callTimeout"`
+
+	callLimit rules.Duration // zero for the default
 }
 
 // Load reads a file shaped like .mcp.json, and expands ${VAR} and ${VAR:-default} from the environment.
@@ -107,6 +111,11 @@ func checkName(name string) error {
 func (s *Server) prepare(lookup func(string) (string, bool)) error {
 	if err := s.expand(lookup); err != nil {
 		return err
+	}
+	if s.CallTimeout != "" {
+		if err := s.callLimit.UnmarshalText([]byte(s.CallTimeout)); err != nil {
+			return fmt.Errorf(`"callTimeout": %w`, err)
+		}
 	}
 	switch kind := strings.ToLower(s.Type); {
 	case kind == "sse":

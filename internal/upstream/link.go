@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 const (
 	// attemptTimeout bounds starting a server and listing its tools. A first `npx` run downloads.
 	attemptTimeout = 60 * time.Second
+	// defaultCallLimit ends a call that a server hangs on. It leaves time for a person to answer a question.
+	defaultCallLimit = 30 * time.Minute
 	// retryPause is the least time between two attempts on a server that is down.
 	retryPause = 250 * time.Millisecond
 	// A list is trusted for a hundred times what it took to read, within these
@@ -219,7 +222,14 @@ func (l *Link) call(ctx context.Context, call *Call) (*mcpwire.Message, error) {
 	if c == nil {
 		return nil, errors.New("the connection was lost")
 	}
-	return c.call(ctx, call)
+	limit := cmp.Or(time.Duration(l.server.callLimit), defaultCallLimit)
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	response, err := c.call(limited, call)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("it did not finish the call within its callTimeout, %s", limit)
+	}
+	return response, err
 }
 
 // retire ends the link, after time for a caller that has just found it ready.
