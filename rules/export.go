@@ -3,8 +3,10 @@ package rules
 import (
 	"bytes"
 	"encoding"
+	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,22 +17,26 @@ import (
 // Export returns the policy as files. The same policy always gives the same bytes.
 func Export(p *Policy) (Files, error) {
 	e := exporter{files: Files{}}
+	// The resources take as long as all the rest.
+	var apart exporter
+	resources := make(chan []byte, 1)
+	go func() { resources <- encodeResources(&apart, p.Resources) }()
 	for name, text := range p.Rules {
 		e.files[name] = []byte(text)
 	}
 	if p.Governance != (Governance{}) {
-		e.write("org.yaml", "governance", e.node(reflect.ValueOf(p.Governance)), true)
+		e.write("org.yaml", "governance", e.encode(e.node(reflect.ValueOf(p.Governance))))
 	}
 	exportSection(&e, "org.yaml", "teams", p.Teams)
 	exportSection(&e, "org.yaml", "users", p.Users)
 	exportSection(&e, "org.yaml", "agents", p.Agents)
 	exportSection(&e, "org.yaml", "credentials", p.Credentials)
 	exportSection(&e, "resources.yaml", "kinds", p.Kinds)
-	exportSection(&e, "resources.yaml", "resources", p.Resources)
 	exportSection(&e, "tools.yaml", "tools", p.Tools)
 	exportSection(&e, "recipes.yaml", "recipes", p.Recipes)
 	exportSection(&e, "tests.yaml", "tests", p.Tests)
-	return e.files, e.err
+	e.write("resources.yaml", "resources", <-resources)
+	return e.files, errors.Join(e.err, apart.err)
 }
 
 // exporter builds YAML nodes by the types' tags. The library's own encoder sorts
@@ -44,29 +50,62 @@ type exporter struct {
 const exportBatch = 64
 
 func exportSection[V any](e *exporter, file, title string, entries map[string]V) {
-	first := true
+	var text []byte
 	for names := range slices.Chunk(Names(entries), exportBatch) {
-		batch := &yaml.Node{Kind: yaml.MappingNode}
-		for _, name := range names {
-			batch.Content = append(batch.Content, scalar(name, "!!str"), e.node(reflect.ValueOf(entries[name])))
-		}
-		e.write(file, title, batch, first)
-		first = false
+		text = append(text, encodeEntries(e, names, entries)...)
 	}
+	e.write(file, title, text)
 }
 
-// write adds entries to a file, under their title if they are the section's first.
-func (e *exporter) write(file, title string, entries *yaml.Node, first bool) {
+// plainResource matches ids that the library writes as they are, without quotes.
+var plainResource = regexp.MustCompile(`^[A-Za-z][\w-]*:[\w/*.@+-]+$`)
+
+// maxPlainKey is the longest key that the library writes on the line of its value.
+const maxPlainKey = 128
+
+// encodeResources is for the one section that can be huge. Its entries say few
+// different things, so the library writes each of those only once.
+func encodeResources(e *exporter, resources map[string]Resource) (text []byte) {
+	const standIn = "x"
+	endings := map[Resource][]byte{}
+	for _, id := range Names(resources) {
+		if len(id) > maxPlainKey || !plainResource.MatchString(id) {
+			text = append(text, encodeEntries(e, []string{id}, resources)...)
+			continue
+		}
+		resource := resources[id]
+		if endings[resource] == nil {
+			_, endings[resource], _ = bytes.Cut(encodeEntries(e, []string{standIn}, map[string]Resource{standIn: resource}), []byte(standIn))
+		}
+		text = append(append(append(text, "  "...), id...), endings[resource]...)
+	}
+	return text
+}
+
+func encodeEntries[V any](e *exporter, names []string, entries map[string]V) []byte {
+	mapping := &yaml.Node{Kind: yaml.MappingNode}
+	for _, name := range names {
+		mapping.Content = append(mapping.Content, scalar(name, "!!str"), e.node(reflect.ValueOf(entries[name])))
+	}
+	return e.encode(mapping)
+}
+
+// encode returns a mapping's lines as they stand under a title.
+func (e *exporter) encode(mapping *yaml.Node) []byte {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 	if e.err == nil {
-		e.err = encoder.Encode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar(title, "!!str"), entries}})
+		e.err = encoder.Encode(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("title", "!!str"), mapping}})
 	}
-	if !first {
-		text.Next(len(title + ":\n"))
+	return bytes.TrimPrefix(text.Bytes(), []byte("title:\n"))
+}
+
+// write adds a section to a file, unless it is empty.
+func (e *exporter) write(file, title string, lines []byte) {
+	if len(lines) > 0 {
+		e.files[file] = slices.Concat(e.files[file], []byte(title+":\n"), lines)
 	}
-	e.files[file] = append(e.files[file], text.Bytes()...)
 }
 
 func (e *exporter) node(value reflect.Value) *yaml.Node {
