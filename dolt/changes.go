@@ -94,15 +94,12 @@ func cellAt(row Row, i int) string {
 func PolicyChanges(from, to *rules.Policy) Changes {
 	var changes Changes
 	for _, t := range tables() {
-		if t.same(from, to) {
-			continue
-		}
 		old := map[[2]string]Row{}
 		keyOf := func(row Row) [2]string { return [2]string{row[0], row[t.keys-1]} }
-		for _, row := range t.rows(from) {
+		for _, row := range t.rows(from, to) {
 			old[keyOf(row)] = row
 		}
-		for _, row := range t.rows(to) {
+		for _, row := range t.rows(to, from) {
 			if before := old[keyOf(row)]; !slices.Equal(before, row) {
 				changes = append(changes, Change{t, before, row})
 			}
@@ -178,8 +175,9 @@ func (q session) changes(from, to string) (Changes, error) {
 	var changes Changes
 	for _, t := range changed {
 		columns := strings.Join(slices.Concat(t.columnNames("from_"), t.columnNames("to_")), ", ")
-		err := q.eachRows("SELECT "+columns+" FROM dolt_diff("+revisions+", '"+t.name+"')", t, 2, func(rows []Row) {
+		err := q.eachRows("SELECT "+columns+" FROM dolt_diff("+revisions+", '"+t.name+"')", t, 2, func(rows []Row) error {
 			changes = append(changes, Change{t, rows[0], rows[1]})
+			return nil
 		})
 		if err != nil {
 			return nil, err
@@ -189,7 +187,7 @@ func (q session) changes(from, to string) (Changes, error) {
 }
 
 // eachRows runs a query whose result holds several rows of a table side by side. A row that is absent is nil.
-func (q session) eachRows(query string, t *table, across int, visit func([]Row)) error {
+func (q session) eachRows(query string, t *table, across int, visit func([]Row) error) error {
 	cells := make([]sql.NullString, across*len(t.columns))
 	targets := make([]any, len(cells))
 	for i := range cells {
@@ -206,8 +204,7 @@ func (q session) eachRows(query string, t *table, across int, visit func([]Row))
 				}
 			}
 		}
-		visit(rows)
-		return nil
+		return visit(rows)
 	})
 }
 

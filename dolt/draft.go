@@ -20,6 +20,12 @@ type draft struct {
 	base   *rules.Snapshot
 	policy rules.Policy
 	grants map[string][]rules.Grant
+	// policyChanged is set once a row other than a grant's has changed.
+	policyChanged bool
+}
+
+func newDraft(base *rules.Snapshot) *draft {
+	return &draft{base: base, policy: *base.Policy, grants: base.Grants}
 }
 
 func emptySnapshot() *rules.Snapshot {
@@ -60,37 +66,56 @@ func checkChildless(entry any, ownFields []any) error {
 	return nil
 }
 
+// change applies one change, and keeps none of its rows. An error is [ErrInvalid].
+func (d *draft) change(c Change) error {
+	apply, row := c.table.put, c.New
+	if row == nil {
+		apply, row = c.table.remove, c.Old
+	}
+	if err := apply(d, row); err != nil {
+		return fmt.Errorf("%w: table %s, row %q: %w", ErrInvalid, c.table.name, c.Key(), err)
+	}
+	d.policyChanged = d.policyChanged || c.table.name != GrantsTable
+	return nil
+}
+
+// snapshot ends the draft. An error is [ErrInvalid].
+func (d *draft) snapshot() (*rules.Snapshot, error) {
+	if !d.policyChanged {
+		return &rules.Snapshot{Engine: d.base.Engine, Grants: d.grants}, nil
+	}
+	policy := d.policy // a pointer into the draft would keep every earlier snapshot alive
+	engine, err := rules.Compile(&policy, d.base.Engine)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return &rules.Snapshot{Engine: engine, Grants: d.grants}, nil
+}
+
+// The order of changes: children leave before their parents, and arrive after them.
+const (
+	childLeaves = iota
+	parentChanges
+	childArrives
+)
+
+func (c *Change) phase() int {
+	switch {
+	case !c.table.child:
+		return parentChanges
+	case c.New == nil:
+		return childLeaves
+	}
+	return childArrives
+}
+
 // Apply returns a snapshot after some row changes. Its Commit is empty. An error is [ErrInvalid].
 func Apply(base *rules.Snapshot, changes Changes) (*rules.Snapshot, error) {
-	d := &draft{base: base, policy: *base.Policy, grants: base.Grants}
-	// Children leave before their parents, and arrive after them.
-	const childLeaves, parentChanges, childArrives = 0, 1, 2
-	for phase := range childArrives + 1 {
-		for _, change := range changes {
-			t, due := change.table, parentChanges
-			if t.child && change.New == nil {
-				due = childLeaves
-			} else if t.child {
-				due = childArrives
-			}
-			if due != phase {
-				continue
-			}
-			apply, row := t.put, change.New
-			if row == nil {
-				apply, row = t.remove, change.Old
-			}
-			if err := apply(d, row); err != nil {
-				return nil, fmt.Errorf("%w: table %s, row %q: %w", ErrInvalid, t.name, change.Key(), err)
-			}
+	d := newDraft(base)
+	for _, change := range slices.SortedStableFunc(slices.Values(changes), func(a, b Change) int { return a.phase() - b.phase() }) {
+		if err := d.change(change); err != nil {
+			return nil, err
 		}
 	}
-	snapshot := &rules.Snapshot{Engine: base.Engine, Grants: d.grants}
-	if len(changes) > 0 && !changes.Only(GrantsTable) {
-		var err error
-		if snapshot.Engine, err = rules.Compile(&d.policy, base.Engine); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
-		}
-	}
-	return snapshot, nil
+	return d.snapshot()
 }

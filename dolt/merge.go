@@ -133,8 +133,9 @@ func (q session) conflicts() error {
 		for i := range names {
 			names[i] = t.columnName(i)
 		}
-		err = errors.Join(err, q.eachRows("SELECT "+columns+" FROM `dolt_conflicts_"+t.name+"`", t, 3, func(rows []Row) {
+		err = errors.Join(err, q.eachRows("SELECT "+columns+" FROM `dolt_conflicts_"+t.name+"`", t, 3, func(rows []Row) error {
 			found = append(found, Conflict{t.name, names, rows[0], rows[1], rows[2]})
+			return nil
 		}))
 	}
 	if err != nil || len(found) == 0 {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/scopememory/scopememory/rules"
@@ -33,7 +32,9 @@ func (c *snapshotCache) find(commit string) *rules.Snapshot {
 	return c.recent[len(c.recent)-1]
 }
 
-func (c *snapshotCache) add(snapshot *rules.Snapshot) {
+// add names a new snapshot by its commit, and keeps it.
+func (c *snapshotCache) add(snapshot *rules.Snapshot, commit string) {
+	snapshot.Commit = commit
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.recent = append(c.recent, snapshot); len(c.recent) > keptSnapshots {
@@ -56,11 +57,15 @@ func (s *Store) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, e
 	if s.first == "" {
 		return nil, errors.New("the first commit is unknown; call Create or RepositoryKey before Snapshot")
 	}
-	var changes Changes
-	err := s.with(ctx, func(q session) error {
+	d := newDraft(emptySnapshot())
+	err := s.with(ctx, func(q session) (err error) {
 		for _, t := range tables() {
-			query := "SELECT " + strings.Join(t.columnNames("to_"), ", ") + " FROM " + tableAt(s.first, commit, t.name)
-			if err := q.eachRows(query, t, 1, func(rows []Row) { changes = append(changes, Change{table: t, New: rows[0]}) }); err != nil {
+			if s.shared {
+				err = q.queryTable(d, t, s.first, commit)
+			} else {
+				err = q.scanTable(d, t, commit)
+			}
+			if err != nil {
 				return fmt.Errorf("reading %s at commit %s: %w", t.name, commit, err)
 			}
 		}
@@ -69,18 +74,14 @@ func (s *Store) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, e
 	if err != nil {
 		return nil, err
 	}
-	if len(changes) == 0 {
-		return nil, errors.Join(ErrInvalid, errors.New("its tables are empty"))
+	if !d.policyChanged {
+		return nil, fmt.Errorf("%w: its tables are empty", ErrInvalid)
 	}
-	return s.apply(emptySnapshot(), changes, commit)
-}
-
-// tableAt is the SQL for a table's rows at a commit, with "to_" before each column's
-// name. It is their difference from the empty commit before the first, because other
-// ways can be made to lie without any commit: a view in the working set stands in for
-// a table AS OF a commit, and a branch named as the hash in capitals for `policy/<hash>`.
-func tableAt(first, commit, table string) string {
-	return "dolt_diff('" + first + "~1', '" + commit + "', '" + table + "')"
+	snapshot, err := d.snapshot()
+	if err == nil {
+		s.snapshots.add(snapshot, commit)
+	}
+	return snapshot, err
 }
 
 // Advance returns the snapshot of a commit, and the rows in which it differs from another.
@@ -93,16 +94,9 @@ func (s *Store) Advance(ctx context.Context, from *rules.Snapshot, commit string
 	if err != nil {
 		return nil, nil, err
 	}
-	snapshot, err := s.apply(from, changes, commit)
-	return snapshot, changes, err
-}
-
-func (s *Store) apply(base *rules.Snapshot, changes Changes, commit string) (*rules.Snapshot, error) {
-	snapshot, err := Apply(base, changes)
-	if err != nil {
-		return nil, err
+	snapshot, err := Apply(from, changes)
+	if err == nil {
+		s.snapshots.add(snapshot, commit)
 	}
-	snapshot.Commit = commit
-	s.snapshots.add(snapshot)
-	return snapshot, nil
+	return snapshot, changes, err
 }

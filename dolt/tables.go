@@ -1,7 +1,11 @@
 package dolt
 
 import (
+	"errors"
 	"fmt"
+	"iter"
+	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,11 +29,13 @@ type table struct {
 	// Rows of a child table belong to an entry of another.
 	child bool
 
-	// same reports, without looking at entries, that two policies have the same rows.
-	same   func(a, b *rules.Policy) bool
-	rows   func(p *rules.Policy) []Row
+	// rows returns the rows of one policy's entries, less those entries that another has just the same.
+	rows   func(p, other *rules.Policy) []Row
 	put    func(d *draft, row Row) error
 	remove func(d *draft, row Row) error
+	// Only the table of a map's entries has these: their names, and a way to make room for them in an empty draft.
+	names   func(p *rules.Policy) iter.Seq[string]
+	reserve func(d *draft, entries int)
 }
 
 const (
@@ -123,13 +129,51 @@ type section[V any] func(*rules.Policy) *map[string]V
 
 func (s section[V]) same(a, b *rules.Policy) bool { return rules.SameMap(*s(a), *s(b)) }
 
+// differing yields the entries of one policy that another lacks, or has otherwise.
+func (s section[V]) differing(p, other *rules.Policy) iter.Seq2[string, *V] {
+	return func(yield func(string, *V) bool) {
+		if s.same(p, other) {
+			return
+		}
+		var key string
+		var entry, twin V
+		var found bool
+		for key, entry = range *s(p) {
+			if twin, found = (*s(other))[key]; (!found || !reflect.DeepEqual(&entry, &twin)) && !yield(key, &entry) {
+				return
+			}
+		}
+	}
+}
+
+// Entries yields the [Change.Section] and [Change.Entry] of all that a policy holds, in no order.
+func Entries(p *rules.Policy) iter.Seq2[string, string] {
+	return func(yield func(section, entry string) bool) {
+		if !yield(GovernanceTable, "") {
+			return
+		}
+		for _, t := range tables() {
+			if t.names == nil {
+				continue
+			}
+			for entry := range t.names(p) {
+				if !yield(t.name, entry) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // entries is a table with one row for each entry of a map.
 func entries[V any](tableName string, in section[V], columns []string, fields func(*V) []any) *table {
 	return &table{
-		name: tableName, columns: columns, keys: 1, same: in.same,
-		rows: func(p *rules.Policy) (rows []Row) {
-			for key, entry := range *in(p) {
-				rows = append(rows, rowOf(fields(&entry), key))
+		name: tableName, columns: columns, keys: 1,
+		names:   func(p *rules.Policy) iter.Seq[string] { return maps.Keys(*in(p)) },
+		reserve: func(d *draft, entries int) { *in(&d.policy) = make(map[string]V, entries) },
+		rows: func(p, other *rules.Policy) (rows []Row) {
+			for key, entry := range in.differing(p, other) {
+				rows = append(rows, rowOf(fields(entry), key))
 			}
 			return rows
 		},
@@ -161,10 +205,10 @@ func children[V any](t *table, in section[V], rows func(key string, entry *V) []
 			return err
 		}
 	}
-	t.keys, t.child, t.same, t.put, t.remove = 2, true, in.same, edit(put), edit(remove)
-	t.rows = func(p *rules.Policy) (all []Row) {
-		for key, entry := range *in(p) {
-			all = append(all, rows(key, &entry)...)
+	t.keys, t.child, t.put, t.remove = 2, true, edit(put), edit(remove)
+	t.rows = func(p, other *rules.Policy) (all []Row) {
+		for key, entry := range in.differing(p, other) {
+			all = append(all, rows(key, entry)...)
 		}
 		return all
 	}
@@ -240,16 +284,15 @@ func governanceTable() *table {
 	return &table{
 		name: GovernanceTable, keys: 1,
 		columns: []string{"id" + count, "reviewers" + name, "quorum" + count, "self_approve" + flag, "signed_only" + flag},
-		same:    func(a, b *rules.Policy) bool { return a.Governance == b.Governance },
-		rows: func(p *rules.Policy) []Row {
-			if p.Governance == (rules.Governance{}) {
+		rows: func(p, other *rules.Policy) []Row {
+			if p.Governance == (rules.Governance{}) || p.Governance == other.Governance {
 				return nil
 			}
 			return []Row{rowOf(fields(&p.Governance), "1")}
 		},
 		put: func(d *draft, row Row) error {
 			if row[0] != "1" {
-				return fmt.Errorf("the only id is 1")
+				return errors.New("the only id is 1")
 			}
 			return fill(fields(&d.policy.Governance), row[1:])
 		},
@@ -269,7 +312,7 @@ func grantsTable() *table {
 		name: GrantsTable, keys: 1,
 		columns: []string{"id" + short, "user" + name, "tool" + name, "resources" + long, "named_in_goal" + flag, "teams" + long,
 			"arguments_digest" + short, "ttl" + short, "calls" + count, "expires" + short},
-		same: func(_, _ *rules.Policy) bool { return true }, // grants are no part of a Policy
+		rows: func(_, _ *rules.Policy) []Row { return nil }, // grants are no part of a Policy
 		put: func(d *draft, row Row) error {
 			var grant rules.Grant
 			if err := fill(grantFields(&grant), row); err != nil {

@@ -1,0 +1,41 @@
+package dolt
+
+import (
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+	"weak"
+
+	"github.com/scopememory/scopememory/examples"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func TestScanningGivesWhatSQLDoes(t *testing.T) {
+	s, first := newStore(t)
+	head, _ := propose(t, s, "edit", first, func(p *rules.Policy) { p.Rules["long.mg"] = strings.Repeat("# é\n", 50_000) })
+	grants := GrantChanges(nil, []rules.Grant{{ID: "s1-r1-g1", User: "sales-rep", Tool: "a.b", Resources: rules.Set{"file:/a"}, Calls: 2}})
+	head = must(s.Commit(t.Context(), "edit", head, grants, Note{Message: "Grant"}))
+	scanned, queried := newDraft(emptySnapshot()), newDraft(emptySnapshot())
+	for _, table := range tables() {
+		check(t, s.with(t.Context(), func(q session) error { return q.scanTable(scanned, table, head) }))
+		check(t, s.with(t.Context(), func(q session) error { return q.queryTable(queried, table, first, head) }))
+	}
+	if len(scanned.grants) != 1 || !reflect.DeepEqual(scanned, queried) {
+		t.Errorf("scanned %.40v\nqueried %.40v", scanned, queried)
+	}
+	s.snapshots = snapshotCache{}
+	if _, err := s.Snapshot(t.Context(), strings.Repeat("a", len(head))); err == nil {
+		t.Error("a commit that does not exist has a policy")
+	}
+}
+
+func TestASnapshotDoesNotKeepTheOneBeforeIt(t *testing.T) {
+	before := emptySnapshot()
+	earlier := weak.Make(before)
+	after := must(Apply(before, PolicyChanges(before.Policy, examples.Policy())))
+	if runtime.GC(); earlier.Value() != nil {
+		t.Error("a daemon would hold every policy that it ever served")
+	}
+	runtime.KeepAlive(after)
+}
