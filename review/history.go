@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -78,24 +79,32 @@ func (g *Gate) Blame(ctx context.Context, name string) ([]Attribution, error) {
 	if err != nil {
 		return nil, err
 	}
-	picks, pending := blamed(main, name), map[[2]string]bool{}
+	picks := blamed(main, name)
 	if name == "" {
-		for _, change := range dolt.PolicyChanges(&rules.Policy{}, main.Policy) {
-			pending[[2]string{change.Section(), change.Entry()}] = true
+		pending := map[entryName]bool{}
+		for section, entry := range dolt.Entries(main.Policy) {
+			pending[entryName{section, entry}] = true
 		}
-		picks = func(section, entry string) bool { return pending[[2]string{section, entry}] }
+		picks = func(section, entry string) bool {
+			defer delete(pending, entryName{section, entry})
+			return pending[entryName{section, entry}]
+		}
 	}
 	var found []Attribution
-	for _, entry := range entries {
-		changes, err := g.changesOf(ctx, entry, name)
+	for _, commit := range entries {
+		changed, err := g.changedBy(ctx, commit, name)
 		if err != nil {
 			return nil, err
 		}
-		seen := map[[2]string]bool{}
-		for _, change := range changes {
-			if key := [2]string{change.Section(), change.Entry()}; !seen[key] && picks(key[0], key[1]) {
-				seen[key], pending[key], found = true, false, append(found, Attribution{key[0], key[1], entry})
+		var picked []entryName
+		for section, entry := range changed {
+			if picks(section, entry) {
+				picked = append(picked, entryName{section, entry})
 			}
+		}
+		slices.SortFunc(picked, func(a, b entryName) int { return slices.Compare(a[:], b[:]) })
+		for _, entry := range slices.Compact(picked) {
+			found = append(found, Attribution{entry[0], entry[1], commit})
 		}
 	}
 	if len(found) == 0 {
@@ -112,19 +121,29 @@ func blamed(main *rules.Snapshot, name string) func(section, entry string) bool 
 	}
 }
 
-// changesOf returns a commit's rows. It skips the many requests that cannot bear on the name.
-func (g *Gate) changesOf(ctx context.Context, entry Entry, name string) (dolt.Changes, error) {
-	switch merge := entry.Merge; {
+// entryName is a section, and an entry in it.
+type entryName [2]string
+
+// changedBy yields the entries that a commit changed, some more than once. It skips the many requests that cannot bear on the name.
+func (g *Gate) changedBy(ctx context.Context, commit Entry, name string) (_ iter.Seq2[string, string], err error) {
+	var changes dolt.Changes
+	switch merge := commit.Merge; {
 	case merge == nil:
-		first, err := g.Store.Snapshot(ctx, entry.Commit)
+		first, err := g.Store.Snapshot(ctx, commit.Commit)
 		if err != nil {
 			return nil, err
 		}
-		return dolt.PolicyChanges(&rules.Policy{}, first.Policy), nil
+		return dolt.Entries(first.Policy), nil
 	case merge.Kind == KindProposal, merge.Kind == KindRequest && (name == dolt.GrantsTable || rules.RootOf(requestID(merge.Branch)) == rules.RootOf(requestID(name))):
-		return g.Store.Changes(ctx, merge.Parent, entry.Commit)
+		changes, err = g.Store.Changes(ctx, merge.Parent, commit.Commit)
 	}
-	return nil, nil
+	return func(yield func(section, entry string) bool) {
+		for _, change := range changes {
+			if !yield(change.Section(), change.Entry()) {
+				return
+			}
+		}
+	}, err
 }
 
 // Branch is a branch with the state of its review.

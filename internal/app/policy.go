@@ -32,21 +32,25 @@ type ApplyRequest struct {
 }
 
 func (a *App) apply(ctx context.Context, call *Call, r ApplyRequest) (review.Proposed, error) {
-	return a.Gate.Propose(ctx, review.Proposal{
+	var source *rules.Source
+	proposed, err := a.Gate.Propose(ctx, review.Proposal{
 		Branch: r.Branch, Message: cmp.Or(r.Message, "Change the policy"), Restart: r.Restart,
-		Edit: func(current *rules.Policy) (*rules.Policy, error) {
+		Edit: func(current *rules.Policy) (_ *rules.Policy, err error) {
 			builtin := current.Rules[rules.BuiltinFile]
 			if r.UpgradeRules {
 				builtin = rules.BuiltinRules
 				delete(r.Files, rules.BuiltinFile)
 			}
-			source, _, err := rules.Load(r.Files, builtin)
-			if err != nil {
+			if source, err = rules.Parse(r.Files, builtin); err != nil {
 				return nil, err
 			}
 			return source.Policy, nil
 		},
 	}, call.Actor)
+	if source != nil { // the gate validates, and only the source knows the files and lines
+		err = source.Locate(err)
+	}
+	return proposed, err
 }
 
 // Exported is a policy as files.
