@@ -22,7 +22,7 @@ const (
 // backlog holds the records of an embedded ledger that are durable in the journal
 // and not yet in Dolt. A Dolt transaction costs as much as the rest of a call,
 // and leaves kilobytes of garbage, so many calls share one after their replies.
-// Every use of the databases drains the backlog first, so no reader can tell.
+// Every read of the ledger drains the backlog first, so no reader can tell.
 type backlog struct {
 	// waiting is set while some record is not in Dolt.
 	waiting atomic.Bool
@@ -103,7 +103,7 @@ func (s *Store) insertTaken() error {
 		return nil
 	}
 	// No caller's context: these records were acknowledged, whoever has gone since.
-	return s.withConnection(context.Background(), func(q session) error {
+	return s.with(context.Background(), func(q session) error {
 		if b.failure != nil { // that write may have landed all the same
 			head, err := q.head()
 			if err != nil {
@@ -126,7 +126,7 @@ func (s *Store) recoverJournal(ctx context.Context) error {
 	if err != nil || contents == nil {
 		return err
 	}
-	err = s.withConnection(ctx, func(q session) error {
+	err = s.with(ctx, func(q session) error {
 		head, err := q.head()
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
 )
 
 func event(head *proofs.Head, size int) proofs.Entry {
@@ -80,4 +81,37 @@ func FuzzJournal(f *testing.F) {
 			t.Errorf("junk gave %d records, and %v", len(entries), err)
 		}
 	})
+}
+
+func TestEveryReaderSeesTheBacklog(t *testing.T) {
+	s, first := newStore(t)
+	ctx := t.Context()
+	var head proofs.Head
+	counted := func(scan func(count func() error) error) (n int) {
+		check(t, scan(func() error { n++; return nil }))
+		return n
+	}
+	for name, sessionsSeen := range map[string]func() int{
+		"Head":    func() int { return int(must(s.Head(ctx)).Seq) },
+		"Records": func() int { return len(must(s.Records(ctx, "s"))) },
+		"Query":   func() int { return len(must(s.Query(ctx, first, "SELECT seq FROM ledger.records")).Rows) },
+		"Scan": func() int {
+			return counted(func(count func() error) error { return s.Scan(ctx, 0, head.Seq, func([]byte) error { return count() }) })
+		},
+		"Sessions": func() int {
+			return counted(func(count func() error) error {
+				return s.Sessions(ctx, proofs.SessionFilter{}, func(proofs.SessionRow) error { return count() })
+			})
+		},
+		"a commit": func() int {
+			check(t, s.CommitLedger(ctx))
+			return len(must(s.Query(ctx, first, "SELECT seq FROM ledger.records AS OF 'HEAD'")).Rows)
+		},
+	} {
+		start := &proofs.Record{Subject: "s", Session: &rules.Session{ID: "s", Agents: []string{"bot"}}}
+		check(t, s.Append(ctx, []proofs.Entry{must(head.Append(start))}))
+		if seen := sessionsSeen(); seen != int(head.Seq) {
+			t.Errorf("%s saw %d of %d", name, seen, head.Seq)
+		}
+	}
 }

@@ -17,7 +17,7 @@ const pageSize = 4096
 
 // Head returns the end of the ledger.
 func (s *Store) Head(ctx context.Context) (head proofs.Head, err error) {
-	err = s.with(ctx, func(q session) error {
+	err = s.withLedger(ctx, func(q session) error {
 		head, err = q.head()
 		return err
 	})
@@ -26,7 +26,7 @@ func (s *Store) Head(ctx context.Context) (head proofs.Head, err error) {
 
 // HeadAt returns what the end of the ledger was after one record, or ErrNotFound.
 func (s *Store) HeadAt(ctx context.Context, seq uint64) (head proofs.Head, err error) {
-	err = s.with(ctx, func(q session) error {
+	err = s.withLedger(ctx, func(q session) error {
 		head, err = q.headWhere("WHERE seq = ?", int64(seq))
 		return err
 	})
@@ -50,7 +50,7 @@ func (q session) headWhere(clause string, args ...any) (head proofs.Head, err er
 
 func (s *Store) bodies(ctx context.Context, clause string, args ...any) (bodies [][]byte, err error) {
 	var body []byte
-	err = s.with(ctx, func(q session) error {
+	err = s.withLedger(ctx, func(q session) error {
 		return q.each("SELECT body FROM ledger.records "+clause, args, values(&body), func() error {
 			bodies = append(bodies, body)
 			return nil
@@ -89,6 +89,11 @@ func (s *Store) Records(ctx context.Context, subjects ...string) ([]*proofs.Reco
 		return nil, nil
 	}
 	return s.records(ctx, "WHERE subject IN "+placeholders(1, len(subjects)), appendCells(nil, subjects)...)
+}
+
+// RecordsAfter returns the records of a subject after a position, in order.
+func (s *Store) RecordsAfter(ctx context.Context, subject string, seq uint64) ([]*proofs.Record, error) {
+	return s.records(ctx, "WHERE subject = ? AND seq > ?", subject, seq)
 }
 
 // LastRecord returns a subject's latest record, or nil.
@@ -130,7 +135,7 @@ func (s *Store) Sessions(ctx context.Context, filter proofs.SessionFilter, visit
 			strings.Join(append(slices.Clip(conditions), after), " AND "), order, min(left, pageSize))
 		var page []proofs.SessionRow
 		var r proofs.SessionRow
-		err := s.with(ctx, func(q session) error {
+		err := s.withLedger(ctx, func(q session) error {
 			return q.each(query, append(slices.Clip(args), edge),
 				values(&r.Seq, &r.ID, &r.User, &r.Team, &r.Agent, &r.Recipe, &r.RecipeNamed, &r.Imported, &r.Started, &r.Expires, &r.Goal),
 				func() error { page = append(page, r); return nil })

@@ -36,7 +36,7 @@ func (s *Store) Scan(ctx context.Context, after, through uint64, visit func(body
 // since it serves to check them. The visitor may keep a copy of a row, but not the pointer.
 // It refuses a ledger in which other queries would not see these rows.
 func (s *Store) Rows(ctx context.Context, from, through uint64, visit func(*proofs.Row) error) error {
-	if err := s.with(ctx, session.refuseViews); err != nil {
+	if err := s.withLedger(ctx, session.refuseViews); err != nil {
 		return err
 	}
 	return s.scan(ctx, session.selectRows, from, through, visit)
@@ -64,7 +64,7 @@ func (s *Store) scan(ctx context.Context, read pageReader, from, through uint64,
 	var page []proofs.Row
 	for pages := 1; from <= through; pages++ {
 		s.scanned(pages)
-		err := s.with(ctx, func(q session) (err error) {
+		err := s.withLedger(ctx, func(q session) (err error) {
 			page, err = read(q, page[:0], from, through)
 			return err
 		})

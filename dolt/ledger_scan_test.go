@@ -19,7 +19,7 @@ func TestStoredRowsAreThoseThatSQLReads(t *testing.T) {
 		check(t, s.Append(t.Context(), []proofs.Entry{drawEntry(rt, &next)}))
 		head = next
 		from, through := rapid.Uint64Range(0, head.Seq+1).Draw(rt, "from"), rapid.Uint64Range(0, head.Seq+1).Draw(rt, "through")
-		check(t, s.with(t.Context(), func(q session) error {
+		check(t, s.withLedger(t.Context(), func(q session) error {
 			if got, want := must(q.storedRows(nil, from, through)), must(q.selectRows(nil, from, through)); !reflect.DeepEqual(got, want) {
 				t.Errorf("from %d through %d: got %d rows, and SQL %d, or they differ", from, through, len(got), len(want))
 			}
@@ -36,7 +36,7 @@ func TestScanCrossesPagesAndGaps(t *testing.T) {
 		entries[i] = must(head.Append(&proofs.Record{Subject: "s", Preflight: &proofs.Preflight{}}))
 	}
 	check(t, s.Append(t.Context(), entries))
-	check(t, s.with(t.Context(), func(q session) error { return q.exec("DELETE FROM ledger.records WHERE seq BETWEEN 3 AND 7") }))
+	check(t, s.withLedger(t.Context(), func(q session) error { return q.exec("DELETE FROM ledger.records WHERE seq BETWEEN 3 AND 7") }))
 	want := uint64(2)
 	check(t, s.Scan(t.Context(), 1, head.Seq-1, func(body []byte) error {
 		if got := must(proofs.Decode(body)).Seq; got != want {

@@ -8,10 +8,10 @@ import (
 // Collect frees disk space now.
 var Collect = define("gc", (*App).collect)
 
-// When garbage is collected, by how much a database has written since. Each
-// durable write adds a few kilobytes to Dolt's journal.
+// When garbage is collected, by how much a database has written since. The pause,
+// and the pages that Dolt keeps in memory, grow with that.
 const (
-	CollectBusy = 128 << 20 // while calls keep coming
+	CollectBusy = 32 << 20 // while calls keep coming
 	CollectIdle = 8 << 20
 )
 

@@ -53,25 +53,36 @@ func (s *State) apply(record *proofs.Record) error {
 // belongs to. The state may hold records that are still being stored, so nothing
 // may run on the strength of it. The function must be quick, and keep nothing.
 func (w *Writer) Read(ctx context.Context, id string, look func(state *State, now rules.Time) error) error {
+	root := rules.RootOf(id)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	state, err := w.tree(ctx, rules.RootOf(id))
+	var known []*proofs.Record
+	if w.trees.get(root) == nil { // then other calls need not wait while most of it is read
+		var err error
+		w.mu.Unlock()
+		known, err = w.treeRecords(ctx, root, nil)
+		if w.mu.Lock(); err != nil {
+			return err
+		}
+	}
+	state, err := w.tree(ctx, root, known)
 	if err != nil {
 		return err
 	}
 	return look(state, w.clock.now())
 }
 
-func (w *Writer) tree(ctx context.Context, root string) (*State, error) {
+// tree returns a tree's state at the durable head. Known holds any of its first records that were read already.
+func (w *Writer) tree(ctx context.Context, root string, known []*proofs.Record) (*State, error) {
 	if state := w.trees.get(root); state != nil {
 		return state, nil
 	}
-	records, err := w.stored(ctx, root)
+	records, err := w.treeRecords(ctx, root, known)
 	if err != nil {
 		return nil, err
 	}
-	if len(records) == 0 || !belongsToTree(records[0]) {
-		return nil, fmt.Errorf("session %.64q: %w", root, dolt.ErrNotFound)
+	if records = w.upToDurable(records); len(records) == 0 { // later ones arrive by catching up
+		return nil, noSession(root)
 	}
 	state := new(State)
 	for _, record := range records {
@@ -83,15 +94,32 @@ func (w *Writer) tree(ctx context.Context, root string) (*State, error) {
 	return state, nil
 }
 
-// stored returns a subject's records up to the durable head. Later ones arrive by catching up.
-func (w *Writer) stored(ctx context.Context, subject string) ([]*proofs.Record, error) {
+func noSession(root string) error { return fmt.Errorf("session %.64q: %w", root, dolt.ErrNotFound) }
+
+// treeRecords adds to a tree's known records those that were stored after them.
+func (w *Writer) treeRecords(ctx context.Context, root string, known []*proofs.Record) ([]*proofs.Record, error) {
+	if !isTree(root) {
+		return nil, noSession(root)
+	}
+	var last uint64
+	if len(known) > 0 {
+		last = known[len(known)-1].Seq
+	}
+	later, err := w.stored(ctx, root, last)
+	if err == nil && len(known)+len(later) == 0 {
+		err = noSession(root)
+	}
+	return append(known, later...), err
+}
+
+func (w *Writer) stored(ctx context.Context, subject string, after uint64) ([]*proofs.Record, error) {
 	ctx, cancel := w.bounded(ctx, readTimeout)
 	defer cancel()
-	records, err := w.store.Records(ctx, subject)
+	records, err := w.store.RecordsAfter(ctx, subject, after)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	return w.upToDurable(records), nil
+	return records, nil
 }
 
 func (w *Writer) upToDurable(records []*proofs.Record) []*proofs.Record {

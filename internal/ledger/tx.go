@@ -27,11 +27,12 @@ func (tx *Tx) Head() proofs.Head { return tx.w.head }
 
 // Tree returns the state of the tree that a session, request or grant belongs
 // to, or dolt.ErrNotFound. Change it only by appending.
-func (tx *Tx) Tree(id string) (*State, error) { return tx.w.tree(tx.ctx, rules.RootOf(id)) }
+func (tx *Tx) Tree(id string) (*State, error) { return tx.w.tree(tx.ctx, rules.RootOf(id), nil) }
 
 // Events returns the records of a subject that is not a session, those of this batch among them.
 func (tx *Tx) Events(subject string) ([]*proofs.Record, error) {
-	records, err := tx.w.stored(tx.ctx, subject)
+	records, err := tx.w.stored(tx.ctx, subject, 0)
+	records = tx.w.upToDurable(records)
 	for _, entry := range tx.entries {
 		if entry.Subject == subject {
 			records = append(records, entry.Record)
@@ -56,9 +57,9 @@ func (tx *Tx) Append(record *proofs.Record) error {
 	var state *State
 	if _, isRoot := record.SessionRow(); isRoot {
 		state = new(State)
-	} else if belongsToTree(record) {
+	} else if isTree(record.Subject) {
 		var err error
-		if state, err = w.tree(tx.ctx, record.Subject); err != nil {
+		if state, err = w.tree(tx.ctx, record.Subject, nil); err != nil {
 			return err
 		}
 	}
@@ -106,7 +107,7 @@ func (tx *Tx) Record(subject, eventType string, data any) error {
 	return tx.Append(&proofs.Record{Subject: subject, Event: event})
 }
 
-func belongsToTree(record *proofs.Record) bool { return !strings.Contains(record.Subject, ":") }
+func isTree(subject string) bool { return !strings.Contains(subject, ":") }
 
 // catchUp takes in the records that others stored. It has nothing to do once the
 // batch has records of its own: storing them shows whether there were any.

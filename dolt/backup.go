@@ -1,0 +1,48 @@
+package dolt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Backup copies both databases, with all their branches, to a Dolt URL such as
+// file:///backups/today. On a server, the server resolves it. The ledger goes
+// first, so that the policy's copy has every commit that its copy cites.
+func (s *Store) Backup(ctx context.Context, url string) error {
+	for _, database := range databases {
+		err := s.on(ctx, database, func(q session) error {
+			return q.exec("CALL DOLT_BACKUP('sync-url', ?)", strings.TrimSuffix(url, "/")+"/"+database)
+		})
+		if err != nil {
+			return fmt.Errorf("copying the %s to %s: %w", database, url, err)
+		}
+	}
+	return nil
+}
+
+// Restore makes both databases from a backup. Neither may exist yet, and if it fails, neither does.
+func (s *Store) Restore(ctx context.Context, url string) error {
+	return s.on(ctx, "", func(q session) error {
+		for _, database := range databases {
+			var name string
+			if err := q.one("SHOW DATABASES LIKE '"+database+"'", nil, &name); err == nil {
+				return fmt.Errorf("the server has a database named %s already; use an empty server", database)
+			} else if !errors.Is(err, ErrNotFound) {
+				return err
+			}
+		}
+		for _, database := range databases {
+			if err := q.exec("CALL DOLT_BACKUP('restore', ?, ?)", strings.TrimSuffix(url, "/")+"/"+database, database); err != nil {
+				return errors.Join(fmt.Errorf("reading the %s from %s: %w", database, url, err), q.exec("DROP DATABASE IF EXISTS ledger"))
+			}
+			// A server sends a database to its standby only after a write, and a restore does not count as one.
+			const touch = ScratchPrefix + "restored"
+			if err := errors.Join(q.exec("USE "+database), q.exec("CALL DOLT_BRANCH(?)", touch), q.exec("CALL DOLT_BRANCH('-D', ?)", touch)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
