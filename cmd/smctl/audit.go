@@ -23,19 +23,12 @@ own commit, and check the approvals of every commit on main.`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			var saved app.File
-			if cmd.Flags().Changed("checkpoint") {
+			if path != "" {
 				if saved, err = c.readFile(path); err != nil {
 					return err
 				}
 			}
-			result, err := app.Verify.Do(cmd.Context(), c.client(), saved)
-			if err == nil {
-				err = c.show(result, func(p *printer) { printVerified(p, result) })
-			}
-			if err == nil && !result.OK {
-				return errFailed
-			}
-			return err
+			return performCheck(c, cmd, app.Verify, saved, printVerified, func(v *app.Verified) bool { return v.OK })
 		},
 	}
 	cmd.Flags().StringVar(&path, "checkpoint", "", "a `file` from 'smctl audit checkpoint', whose records the ledger must still hold")

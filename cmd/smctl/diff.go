@@ -36,10 +36,7 @@ The answer does not change the exit status. To fail on it, use smctl check --fai
   smctl diff more-issues --json`,
 		Args: positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r, err := app.Inspect.Do(cmd.Context(), c.client(), args[0])
-			if err == nil {
-				err = r.Unmergeable()
-			}
+			r, err := app.Diff.Do(cmd.Context(), c.client(), args[0])
 			if err != nil {
 				return err
 			}
@@ -115,11 +112,15 @@ func (p *printer) paragraph() {
 	}
 }
 
-// item prints a sentence after a mark. On a terminal, its further lines start under the first.
+// item prints a sentence after a mark.
 func (p *printer) item(t tone, mark, text string) {
-	indent, wrapped := len(mark)+3, string(clean(text))
-	if p.width > 2*indent {
-		wrapped = strings.ReplaceAll(lipgloss.Wrap(wrapped, p.width-indent, ""), "\n", "\n"+strings.Repeat(" ", indent))
+	p.hang("  "+p.paint(t, mark)+" ", safe(strings.Repeat(" ", len(mark)+3)), clean(text))
+}
+
+// hang prints text after a start. On a terminal, what does not fit goes on after an indent of the same width.
+func (p *printer) hang(start, indent, text safe) {
+	if room := p.width - lipgloss.Width(string(indent)); 2*room > p.width {
+		text = safe(strings.ReplaceAll(lipgloss.Wrap(string(text), room, ""), "\n", "\n"+string(indent)))
 	}
-	p.line("  %s %s", p.paint(t, mark), safe(wrapped))
+	p.line("%s%s", start, text)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,8 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/datalog"
 )
 
@@ -23,14 +26,8 @@ func (c *cli) explainCommand() *cobra.Command {
 		Example: "  smctl explain p42 --facts",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			proof, err := app.Explain.Do(cmd.Context(), c.client(), args[0])
-			if err == nil {
-				err = c.show(proof, func(p *printer) { printProof(p, proof, facts) })
-			}
-			if err == nil && !proof.Verified {
-				return errFailed
-			}
-			return err
+			return performCheck(c, cmd, app.Explain, args[0],
+				func(p *printer, proof *proofs.Proof) { printProof(p, proof, facts) }, func(proof *proofs.Proof) bool { return proof.Verified })
 		},
 	}
 	cmd.Flags().BoolVar(&facts, "facts", false, "also list every fact that the rules were given")
@@ -55,16 +52,66 @@ func printProof(p *printer, proof *proofs.Proof, facts bool) {
 		}
 	}
 	p.table(nil, rows)
-	p.line("")
-	for _, derivation := range proof.Derivations {
-		printDerivation(p, derivation, "", "")
-	}
+	p.paragraph()
+	printDerivations(p, proof)
 	if facts {
-		p.line("\n%s", p.paint(bold, "Facts"))
-		for _, fact := range proof.Facts {
-			p.line("  %s", fact)
+		printFacts(p, "Facts", proof.Facts)
+	}
+}
+
+func printFacts(p *printer, title string, facts []string) {
+	if len(facts) > 0 {
+		p.line("\n%s", p.paint(bold, title))
+	}
+	for _, fact := range facts {
+		p.hang("  ", "  ", clean(fact))
+	}
+}
+
+// printComparison shows what differs side by side, and then each derivation: two would not fit a terminal.
+func printComparison(p *printer, both *replay.Comparison) {
+	was, is := both.Base, both.Candidate
+	verdict, missing := "is unchanged", ""
+	if move := both.Move; move != nil {
+		verdict, missing = fmt.Sprintf("is %s, because of %s", move.Shift, move.Cause), move.Missing
+	}
+	if missing != "" {
+		verdict += ". The proofs show only what is known"
+	}
+	p.hang("", "", clean(both.Proof+" "+verdict+"."))
+	for _, row := range [][2]string{
+		{"Call", fmt.Sprintf("%s, by %s for %s", is.Call.Tool, is.Session.Agent(), is.Session.User)},
+		{"Resources", strings.Join(rules.NewSet(slices.Concat(was.Resources, is.Resources)...), ", ")},
+		{"Recorded", fmt.Sprintf("%s, at %s", both.Recorded, is.At)},
+		{"Never recorded", missing},
+	} {
+		if row[1] != "" {
+			p.item(plain, fmt.Sprintf("%-15s", row[0]), row[1])
 		}
 	}
+	rows := [][]any{{"Decision", p.outcome(was.Outcome), p.outcome(is.Outcome)}, {"Recipe", was.Session.Recipe, is.Session.Recipe}}
+	for i, label := 0, "Reasons"; i < max(len(was.Reasons), len(is.Reasons)); i, label = i+1, "" {
+		rows = append(rows, []any{label, lineAt(was.Reasons, i), lineAt(is.Reasons, i)})
+	}
+	p.paragraph()
+	p.table([]string{"", "MAIN", "WITH THE BRANCH"}, rows)
+	printFacts(p, "Facts only under main", factsOnlyIn(was, is))
+	printFacts(p, "Facts only with the branch", factsOnlyIn(is, was))
+	p.line("\n%s", p.paint(bold, "Derivation under main"))
+	printDerivations(p, was)
+	p.line("\n%s", p.paint(bold, "Derivation with the branch"))
+	printDerivations(p, is)
+}
+
+func lineAt(lines []string, i int) string {
+	if i < len(lines) {
+		return lines[i]
+	}
+	return ""
+}
+
+func factsOnlyIn(proof, other *proofs.Proof) []string {
+	return slices.DeleteFunc(slices.Clone(proof.Facts), func(fact string) bool { return slices.Contains(other.Facts, fact) })
 }
 
 // drawPath points the arrows from both ends towards the team.
@@ -83,12 +130,18 @@ func drawPath(path []string) string {
 	return drawn.String()
 }
 
+func printDerivations(p *printer, proof *proofs.Proof) {
+	for _, derivation := range proof.Derivations {
+		printDerivation(p, derivation, "", "")
+	}
+}
+
 func printDerivation(p *printer, d datalog.Derivation, branch, indent string) {
 	note := string(d.Ground)
 	if d.Ground == datalog.Derived {
 		note = d.Rule
 	}
-	p.line("%s%s  %s", p.paint(faint, branch), d.Fact, p.paint(faint, "["+note+"]"))
+	p.hang(p.paint(faint, branch), p.paint(faint, indent), clean(d.Fact)+"  "+p.paint(faint, "["+note+"]"))
 	for i, premise := range d.Premises {
 		if i < len(d.Premises)-1 {
 			printDerivation(p, premise, indent+"├─ ", indent+"│  ")

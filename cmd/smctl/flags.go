@@ -118,6 +118,30 @@ func (f durationFlag) String() string {
 	return f.Duration.String()
 }
 
+// timeFlag reads a date, a time, or how long ago.
+type timeFlag struct{ *rules.Time }
+
+func (f timeFlag) Set(text string) error {
+	var age rules.Duration
+	if age.UnmarshalText([]byte(text)) == nil {
+		*f.Time = rules.TimeOf(time.Now()).Add(-age)
+		return nil
+	}
+	if err := f.UnmarshalText([]byte(text)); err != nil {
+		return fmt.Errorf("%w, or give an age like 7d", err)
+	}
+	return nil
+}
+
+func (f timeFlag) Type() string { return "time" }
+
+func (f timeFlag) String() string {
+	if f.Time == nil || *f.Time == 0 {
+		return ""
+	}
+	return f.Time.String()
+}
+
 // completeBranch completes the name of a branch under review.
 func (c *cli) completeBranch(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)

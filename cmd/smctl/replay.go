@@ -3,17 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review/report"
-	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupReview, (*cli).replayCommand) }
@@ -72,10 +68,10 @@ func (c *cli) runReplay(cmd *cobra.Command, args []string, f *replayFlags) error
 	if err := positional(cmd, args); err != nil {
 		return err
 	}
-	if cmd.Flags().Changed("proof") {
+	if f.proof != "" {
 		return perform(c, cmd, app.CompareProofs, app.CompareRequest{Branch: args[0], Proof: f.proof}, printComparison)
 	}
-	if cmd.Flags().Changed("shard") {
+	if f.shard != "" {
 		if err := f.options.Shard.UnmarshalText([]byte(f.shard)); err != nil {
 			return err
 		}
@@ -133,72 +129,4 @@ func (p *printer) report(maxRows int) report.Text {
 		}
 		p.table(strings.Fields(strings.ToUpper(strings.Join(header, " "))), rows)
 	}}
-}
-
-func printComparison(p *printer, both *replay.Comparison) {
-	was, is := both.Base, both.Candidate
-	p.line("%s called %s at %s, for %s. It was %s then.", is.Session.Agent(), is.Call.Tool, is.At, is.Session.User, p.outcome(both.Recorded))
-	switch move := both.Move; {
-	case move == nil:
-		p.line("%s is unchanged.\n", both.Proof)
-	case move.Shift == replay.Indeterminate:
-		p.line("%s is indeterminate, because of %s. Never recorded: %s. The proofs show only what is known.\n", both.Proof, move.Cause, move.Missing)
-	default:
-		p.line("%s is %s, because of %s.\n", both.Proof, move.Shift, move.Cause)
-	}
-	rows := [][]any{{"Decision", p.outcome(was.Outcome), p.outcome(is.Outcome)}}
-	beside := func(label string, left, right []string) {
-		for i := range max(len(left), len(right)) {
-			rows, label = append(rows, []any{label, lineAt(left, i), lineAt(right, i)}), ""
-		}
-	}
-	beside("Reasons", was.Reasons, is.Reasons)
-	beside("Resources", was.Resources, is.Resources)
-	beside("Recipe", strings.Fields(was.Session.Recipe), strings.Fields(is.Session.Recipe))
-	beside("Facts that differ", factsOnlyIn(was, is), factsOnlyIn(is, was))
-	beside("Derivation", derivationLines(was), derivationLines(is))
-	p.table([]string{"", "MAIN", "WITH THE BRANCH"}, rows)
-}
-
-func lineAt(lines []string, i int) string {
-	if i < len(lines) {
-		return lines[i]
-	}
-	return ""
-}
-
-func factsOnlyIn(proof, other *proofs.Proof) []string {
-	return slices.DeleteFunc(slices.Clone(proof.Facts), func(fact string) bool { return slices.Contains(other.Facts, fact) })
-}
-
-func derivationLines(proof *proofs.Proof) []string {
-	var text strings.Builder
-	for _, derivation := range proof.Derivations {
-		printDerivation(newPrinter(&text), derivation, "", "")
-	}
-	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
-}
-
-// timeFlag reads a date, a time, or how long ago.
-type timeFlag struct{ *rules.Time }
-
-func (f timeFlag) Set(text string) error {
-	var age rules.Duration
-	if age.UnmarshalText([]byte(text)) == nil {
-		*f.Time = rules.TimeOf(time.Now()).Add(-age)
-		return nil
-	}
-	if err := f.UnmarshalText([]byte(text)); err != nil {
-		return fmt.Errorf("%w, or give an age like 7d", err)
-	}
-	return nil
-}
-
-func (f timeFlag) Type() string { return "time" }
-
-func (f timeFlag) String() string {
-	if f.Time == nil || *f.Time == 0 {
-		return ""
-	}
-	return f.Time.String()
 }

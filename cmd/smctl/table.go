@@ -8,12 +8,8 @@ import (
 	"charm.land/lipgloss/v2/table"
 )
 
-const (
-	// columnGap parts the columns of a table that has no borders.
-	columnGap = 2
-	// maxSideBySide is how many columns stay side by side even if they overflow, as two derivations must.
-	maxSideBySide = 3
-)
+// columnGap parts the columns of a table that has no borders.
+const columnGap = 2
 
 // drawTable boxes a table if the terminal has room, and otherwise drops the
 // borders and wraps the cells. It never splits an id, which people copy.
@@ -25,7 +21,7 @@ func (p *printer) drawTable(headings []string, cells [][]string) {
 	}
 	drawn := table.New().Border(lipgloss.RoundedBorder()).Headers(headings...).Rows(cells...).StyleFunc(padded(1, 1)).String()
 	if p.width > 0 && lipgloss.Width(drawn) > p.width {
-		if !wrapCells(headings, cells, p.width-columnGap*(len(headings)-1)) && len(headings) > maxSideBySide {
+		if !wrapCells(headings, cells, p.width-columnGap*(len(headings)-1)) {
 			p.listRows(headings, cells)
 			return
 		}
