@@ -25,7 +25,7 @@ which starts from main if it is new. Approved grants are left alone.
 Your key signs the commit, which makes you an author: you cannot approve it.`,
 		Example: `  smctl export policy
   $EDITOR policy/recipes.yaml
-  smctl apply policy --branch more-issues -m "Let renewals file five issues"`,
+  smctl apply policy --branch more-issues -m "Let renewals search for more issues"`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if request.Files, err = app.ReadFolder(args[0]); err != nil {

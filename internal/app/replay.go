@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/scopememory/scopememory/internal/suggest"
 	"github.com/scopememory/scopememory/replay"
@@ -12,14 +14,32 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// The operations that judge a branch by history.
+// The operations that judge a branch.
 var (
+	Diff          = define("diff", (*App).diff)
 	Replay        = define("replay", (*App).replay)
 	CompareProofs = define("replay proof", (*App).compareProofs)
 	Check         = define("check", func(a *App, ctx context.Context, call *Call, branch string) (*report.Check, error) {
 		return a.CheckBranch(ctx, branch, call.Progress)
 	})
 )
+
+// diff returns a branch that has a merged result. A test that fails on that is one of its objections.
+func (a *App) diff(ctx context.Context, _ *Call, branch string) (*review.Review, error) {
+	r, err := a.Gate.Show(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.Unmergeable(); err != nil || r.Kind != review.KindProposal {
+		return r, err
+	}
+	for _, test := range replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, rules.TimeOf(time.Now())).Results {
+		if test.Failure != "" {
+			r.Objections = append(r.Objections, fmt.Sprintf("the test %q fails: %s", test.Name, strings.TrimSuffix(test.Failure, ".")))
+		}
+	}
+	return r, nil
+}
 
 // ReplayRequest replays history under a proposal.
 type ReplayRequest struct {

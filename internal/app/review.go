@@ -14,7 +14,6 @@ var (
 	Branches     = define("branch list", (*App).branches)
 	CreateBranch = define("branch create", (*App).createBranch)
 	DeleteBranch = define("branch delete", (*App).deleteBranch)
-	Inspect      = define("diff", (*App).inspect)
 	Approve      = defineSigned("approve", (*App).approve)
 	Reject       = defineSigned("reject", (*App).reject)
 	Merge        = defineSigned("merge", (*App).merge)
@@ -44,10 +43,6 @@ func (a *App) createBranch(ctx context.Context, _ *Call, name string) (None, err
 
 func (a *App) deleteBranch(ctx context.Context, _ *Call, name string) (None, error) {
 	return None{}, a.Gate.DeleteBranch(ctx, name)
-}
-
-func (a *App) inspect(ctx context.Context, _ *Call, branch string) (*review.Review, error) {
-	return a.Gate.Show(ctx, branch)
 }
 
 // ApproveRequest approves a branch, and may merge it too.
