@@ -95,22 +95,44 @@ func (c *Command) prepare(id, folder string) (err error) {
 	return nil
 }
 
+// launchers run whatever their arguments name.
+var launchers = strings.Fields("env xargs sudo doas su nice nohup setsid timeout watch busybox ssh npx uvx")
+
+// interpreters gives the options of each that take a value, other than its code.
+var interpreters = map[string]string{
+	"sh": "o", "bash": "oO", "zsh": "o", "dash": "o", "ksh": "o", "fish": "", "pwsh": "",
+	"python": "WX", "node": "r", "ruby": "Ir", "perl": "I", "php": "d", "lua": "l", "awk": "vF", "gawk": "vF", "mawk": "vF",
+}
+
 // checkCodeIsFixed catches the usual ways of letting a call choose the program by mistake.
 func (c *Command) checkCodeIsFixed() error {
-	fixed := c.Args
-	switch name := strings.TrimRight(filepath.Base(c.Program), "0123456789."); name {
-	case "env", "xargs", "sudo", "nice", "nohup", "timeout", "ssh", "npx", "uvx":
-	case "sh", "bash", "zsh", "dash", "python", "node", "ruby", "perl", "awk":
-		// The first operand is the code or its file. Those after it are data.
-		code := slices.IndexFunc(c.Args, func(arg string) bool { return !strings.HasPrefix(arg, "-") && arg != "pipefail" })
-		if fixed = c.Args[:code+1]; code < 0 {
-			fixed = append(slices.Clip(c.Args), c.Stdin)
-		}
-	default:
-		return nil
+	var code []string
+	name := strings.TrimRight(filepath.Base(c.Program), "0123456789.")
+	if valued, isInterpreter := interpreters[name]; isInterpreter {
+		code = c.code(valued)
+	} else if slices.Contains(launchers, name) {
+		code = c.Args
 	}
-	if slices.ContainsFunc(fixed, hasPlaceholder) {
+	if slices.ContainsFunc(code, hasPlaceholder) {
 		return fmt.Errorf("a placeholder there would let an agent choose what %s runs; name a script of yours, and pass it the value as an argument", filepath.Base(c.Program))
 	}
 	return nil
+}
+
+// code returns all that an interpreter reads before its data: its options, and its code or the file that holds it.
+func (c *Command) code(valued string) []string {
+	for i := 0; i < len(c.Args); i++ {
+		arg, isGroup := c.Args[i], len(c.Args[i]) > 1 && strings.ContainsAny(c.Args[i][:1], "-+") && c.Args[i][1] != '-'
+		switch {
+		case arg == "-" || arg == "-s" || arg == "/dev/stdin":
+			return append(slices.Clone(c.Args[:i]), c.Stdin)
+		case isGroup && strings.ContainsAny(arg[len(arg)-1:], valued), slices.Contains([]string{"--require", "--import", "--rcfile"}, arg):
+			i++
+		case isGroup || strings.HasPrefix(arg, "--"):
+		case i > 0 && strings.HasSuffix(c.Args[i-1], "e") && i+1 < len(c.Args) && c.Args[i+1] == "-e": // more code follows
+		default:
+			return c.Args[:i+1]
+		}
+	}
+	return append(slices.Clone(c.Args), c.Stdin)
 }
