@@ -96,6 +96,7 @@ func TestCalls(t *testing.T) {
 			{"NotebookEdit", `{"notebook_path":".smctl/a.ipynb"}`, "repository"},
 			{"Grep", `{"pattern":".smctl"}`, ""},
 			{"Grep", `{"pattern":".","path":".smctl"}`, "repository"},
+			{"Grep", `{"pattern":".","glob":"*.go,.env"}`, "holds credentials"},
 			{"Glob", `{"pattern":"**/*.go"}`, ""},
 			{"Glob", `{"pattern":".smctl/**"}`, "repository"},
 			{"apply_patch", `{"command":"*** Begin Patch\n*** Update File: a.go\n+op read x\n*** End Patch"}`, ""},

@@ -45,8 +45,7 @@ func checkTool(g *guard.Guard, tool string, input jsontext.Value) error {
 	case "apply_patch":
 		return g.Patch(f.text("command") + "\n" + f.text("input") + "\n" + f.text("patch"))
 	case "Grep":
-		globs := slices.DeleteFunc(strings.Fields(f.text("glob")), func(glob string) bool { return glob[0] == '!' })
-		return g.Search(cmp.Or(f.text("path"), "."), globs...)
+		return g.Search(cmp.Or(f.text("path"), "."), wantedGlobs(f.text("glob"))...)
 	case "Glob", "LS":
 		return cmp.Or(g.List(f.text("path")), g.List(path.Join(f.text("path"), f.text("pattern"))))
 	case "Read", "NotebookRead", "view_image":
@@ -64,6 +63,12 @@ func checkTool(g *guard.Guard, tool string, input jsontext.Value) error {
 		}
 	}
 	return checkPaths(f, func(file string) error { return cmp.Or(g.Read(file), g.Write(file)) })
+}
+
+// wantedGlobs splits a list of globs at spaces and, outside braces, at commas. It leaves out those that exclude.
+func wantedGlobs(list string) []string {
+	globs := strings.FieldsFunc(list, func(r rune) bool { return r == ' ' || r == ',' && !strings.Contains(list, "{") })
+	return slices.DeleteFunc(globs, func(glob string) bool { return glob[0] == '!' })
 }
 
 func checkPaths(f fields, check func(string) error) error {

@@ -3,14 +3,13 @@ package guard
 import (
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/scopememory/scopememory/rules"
 )
 
 // An access is a set of ways to use a file.
@@ -52,8 +51,59 @@ var settingsPaths = []string{
 	".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".codex/config.toml", ".mcp.json", "managed-settings.json",
 }
 
-// protectionOf goes by a clean path's spelling alone. Letter case is ignored, as some file systems ignore it.
+// movedBy gives, for each variable that moves protected files, the path under the home folder that it stands in for.
+var movedBy = map[string]string{
+	"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex", "XDG_CONFIG_HOME": ".config", "GH_CONFIG_DIR": ".config/gh",
+	"CLOUDSDK_CONFIG": ".config/gcloud", "GOOGLE_APPLICATION_CREDENTIALS": ".config/gcloud", "AZURE_CONFIG_DIR": ".azure",
+	"AWS_SHARED_CREDENTIALS_FILE": ".aws/credentials", "KUBECONFIG": ".kube/config", "DOCKER_CONFIG": ".docker",
+	"GNUPGHOME": ".gnupg", "PASSWORD_STORE_DIR": ".password-store", "NETRC": ".netrc", "SMCTL_KEY": ".ssh",
+}
+
+// locate finds where the user's and the project's protected files are, also where a link or a variable has moved them.
+func (g *Guard) locate() {
+	add := func(place, usual string) {
+		if exists(place) {
+			place = resolve(place)
+		}
+		if g.places = append(g.places, place); !strings.HasSuffix(place, "/"+usual) {
+			g.moved[place] = "/" + usual
+		}
+	}
+	home, project := resolve(g.environment["HOME"]), resolve(g.dir)
+	add(path.Join(project, repositoryFolder), repositoryFolder)
+	if repository := g.environment["SMCTL_REPO"]; repository != "" {
+		add(path.Join(absolute(g.dir, repository), repositoryFolder), repositoryFolder)
+	}
+	for _, usual := range settingsPaths {
+		add(path.Join(project, usual), usual)
+	}
+	for _, usual := range slices.Concat(credentialPaths, settingsPaths) {
+		add(path.Join(home, usual), usual)
+		for variable, folder := range movedBy {
+			for _, place := range filepath.SplitList(g.environment[variable]) {
+				if rest, isUnder := strings.CutPrefix(usual+"/", folder+"/"); isUnder && place != "" && place != os.DevNull {
+					add(path.Join(absolute(g.dir, place), rest), usual)
+				}
+			}
+		}
+	}
+}
+
+// protectionOf goes by a clean path, and by any that the file would usually have. The strictest counts.
 func (g *Guard) protectionOf(file string) *protection {
+	strictest := g.protectionByName(file)
+	for place, usual := range g.moved {
+		if rest, isUnder := strings.CutPrefix(file+"/", place+"/"); isUnder {
+			if p := g.protectionByName(path.Join(usual, rest)); strictest == nil || p != nil && p.from&read > strictest.from&read {
+				strictest = p
+			}
+		}
+	}
+	return strictest
+}
+
+// protectionByName goes by a clean path's spelling alone. Letter case is ignored, as some file systems ignore it.
+func (g *Guard) protectionByName(file string) *protection {
 	lower := strings.ToLower(file)
 	name := path.Base(lower)
 	within := func(part string) bool { return strings.Contains(lower+"/", "/"+part+"/") }
@@ -65,11 +115,11 @@ func (g *Guard) protectionOf(file string) *protection {
 	case slices.ContainsFunc(credentialPaths, within), among(name, "id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk"),
 		hasSuffix(name, ".p12", ".pfx", ".ppk", ".kdbx"), lower == "/etc/shadow",
 		strings.HasPrefix(lower, "/proc/") && among(name, "environ mem"),
-		file == g.environment["HOME"]+"/.npmrc", g.environment["SMCTL_KEY"] != "" && file == path.Clean(absolute(g.dir, g.environment["SMCTL_KEY"])):
+		file == g.environment["HOME"]+"/.npmrc":
 		return credentialFile
 	case isDotenv(file, name):
 		return dotenvFile
-	case slices.ContainsFunc(settingsPaths, within):
+	case slices.ContainsFunc(settingsPaths, within), among(name, ".claude .codex"):
 		return hostSettings
 	}
 	return nil
@@ -117,6 +167,11 @@ func resolve(file string) string {
 	return path.Clean(file)
 }
 
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
 func isFolder(file string) bool {
 	info, err := os.Stat(file)
 	return err == nil && info.IsDir()
@@ -136,79 +191,17 @@ func head(file string, limit int64) string {
 	return string(start)
 }
 
+// isPrivateKey looks at how a file starts. In a bundle, certificates may come first.
 func isPrivateKey(file string) bool {
-	line, _, _ := strings.Cut(strings.TrimSpace(head(file, 64)), "\n")
-	return strings.HasPrefix(line, "-----BEGIN ") && strings.Contains(line, "PRIVATE KEY")
-}
-
-// A sweep is a use of the files under a folder.
-type sweep struct {
-	access           access
-	only, except     []string // globs of names
-	obeysIgnoreFiles bool
-}
-
-// checkTree checks a sweep against the protected places that are known to be under a folder.
-func (g *Guard) checkTree(dir string, s sweep) error {
-	for _, place := range g.placesUnder(dir) {
-		if file := g.firstReached(place, s); file != "" {
-			return fmt.Errorf("it would reach %s, which %s. Name a narrower folder, or exclude %s", shown(file), g.protectionOf(file).why, path.Base(place))
+	isBundle, limit := hasSuffix(strings.ToLower(file), ".pem", ".key"), int64(256)
+	if isBundle {
+		limit = 64 << 10
+	}
+	text, _ := io.ReadAll(rules.DecodeText(strings.NewReader(head(file, limit)))) // as far as it is text
+	for line := range strings.Lines(strings.TrimSpace(string(text))) {
+		if isKey := strings.HasPrefix(line, "-----BEGIN ") && strings.Contains(line, "PRIVATE KEY"); isKey || !isBundle {
+			return isKey
 		}
 	}
-	for _, name := range s.only { // asked for by name, it may be at any depth
-		if err := g.checkPath(dir, name, s.access&read); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// placesUnder returns the places under a folder where protected files are known to be kept.
-func (g *Guard) placesUnder(dir string) []string {
-	if dir = resolve(dir); !isFolder(dir) {
-		return nil
-	}
-	places := []string{path.Join(dir, repositoryFolder), path.Join(resolve(g.dir), repositoryFolder)}
-	if repository := g.environment["SMCTL_REPO"]; repository != "" {
-		places = append(places, path.Join(resolve(absolute(g.dir, repository)), repositoryFolder))
-	}
-	home, project := resolve(g.environment["HOME"]), resolve(g.dir)
-	for _, file := range slices.Concat(credentialPaths, settingsPaths) {
-		places = append(places, path.Join(home, file))
-	}
-	for _, file := range settingsPaths {
-		places = append(places, path.Join(project, file))
-	}
-	return slices.DeleteFunc(places, func(place string) bool { return !strings.HasPrefix(place, strings.TrimSuffix(dir, "/")+"/") })
-}
-
-// firstReached returns a protected file at or under a place that the sweep would use, or "".
-func (g *Guard) firstReached(place string, s sweep) (reached string) {
-	if s.obeysIgnoreFiles && strings.TrimSpace(head(place+"/.ignore", 64)) == "*" {
-		return ""
-	}
-	_ = filepath.WalkDir(place, func(file string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil: // what the hook cannot open, the agent cannot either
-			return fs.SkipDir
-		case matchesAny(s.except, entry.Name()) && entry.IsDir():
-			return fs.SkipDir
-		case entry.IsDir(), matchesAny(s.except, entry.Name()), len(s.only) > 0 && !matchesAny(s.only, entry.Name()):
-			return nil
-		}
-		if p := g.protectionOf(file); p != nil && p.from&s.access != 0 {
-			reached = file
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return reached
-}
-
-// matchesAny compares a name with the last part of each glob.
-func matchesAny(globs []string, name string) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool {
-		matches, _ := doublestar.Match(strings.ToLower(path.Base(glob)), strings.ToLower(name))
-		return matches
-	})
+	return false
 }

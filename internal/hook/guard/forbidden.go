@@ -20,7 +20,7 @@ var secretReaders = map[string][]string{
 	"security":    {"find-generic-password", "find-internet-password", "dump-keychain", "export"},
 	"secret-tool": {"lookup", "search"},
 	"keyring":     {"get"},
-	"gpg":         {"--export-secret-keys", "--export-secret-subkeys"},
+	"gpg":         {"--export-secret-keys", "--export-secret-key", "--export-secret-subkeys"},
 	"sops":        {"-d", "--decrypt", "decrypt", "exec-env", "exec-file"},
 	"bw":          {"get", "list items", "export", "unlock"},
 	"lpass":       {"show", "export"},
@@ -33,6 +33,11 @@ var secretReaders = map[string][]string{
 		"get-secret-value", "batch-get-secret-value", "--with-decryption", "get-login-password", "get-session-token",
 		"assume-role", "get-authorization-token", "create-access-key", "eks get-token",
 	},
+}
+
+// environmentReaders lists in the same way the uses that print the whole environment.
+var environmentReaders = map[string][]string{
+	"npm": {"run env"}, "make": {"-p", "--print-data-base"}, "tmux": {"show-environment", "showenv"},
 }
 
 // checkProgram refuses the programs that hand out secrets or act as a reviewer.
@@ -58,6 +63,9 @@ func (sh *shell) checkProgram(name string, args []string) error {
 		if isUse(args, strings.Fields(use)) {
 			return fmt.Errorf("`%s %s` prints a secret; %s", name, use, useTheGateway)
 		}
+	}
+	if slices.ContainsFunc(environmentReaders[name], func(use string) bool { return isUse(args, strings.Fields(use)) }) {
+		sh.printVariables(nil)
 	}
 	if name == "gh" && len(operands) > 0 && (!isKnown(operands[0]) || operands[0] == "auth" && !isKnown(strings.Join(operands, ""))) {
 		return unclear("the subcommand of gh is worked out as it runs; write it out")
@@ -86,10 +94,10 @@ func startsWithWords(args []string, start int, wanted []string) bool {
 	const longestGap = 64
 	for i := start; i < min(len(args), start+longestGap) && len(wanted) > 0; i++ {
 		mayBeValue := i > 0 && isOption(args[i-1]) && !strings.Contains(args[i-1], "=")
-		kinds, _, _ := strings.Cut(strings.ToLower(args[i]), "/") // as in kubectl's secret/name, or pods,secrets
+		kinds, _, _ := strings.Cut(strings.ToLower(args[i]), "/") // as in kubectl's secret/name, secrets.v1 or pods,secrets
 		switch {
 		case isOption(args[i]), mayBeValue && among(args[i-1], "-n --namespace -o --output --context --profile --region --project"):
-		case slices.Contains(strings.Split(kinds, ","), wanted[0]):
+		case slices.Contains(strings.Split(strings.ReplaceAll(kinds, ".", ","), ","), wanted[0]):
 			wanted = wanted[1:]
 		case !mayBeValue:
 			return false

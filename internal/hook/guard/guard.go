@@ -22,6 +22,7 @@ const (
 	maxNesting      = 200     // of statements, substitutions, wrappers and shells
 	maxSteps        = 100_000 // statements, words and files looked at
 	maxScriptBytes  = 256 << 10
+	maxInputBytes   = 16 << 20 // of a patch or a template on disk
 )
 
 // errUnclear marks a refusal for want of knowledge, not for something that was found.
@@ -36,21 +37,26 @@ func unclear(format string, args ...any) error {
 type Guard struct {
 	dir         string
 	environment map[string]string
+	places      []string          // where protected files are known to be kept
+	moved       map[string]string // the usual path of each place that has another
 }
 
 // New returns a guard for a host with the given working folder and environment.
 func New(dir string, environ []string) *Guard {
-	g := &Guard{dir: dir, environment: map[string]string{}}
+	g := &Guard{dir: dir, environment: map[string]string{}, moved: map[string]string{}}
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
 		g.environment[name] = value
 	}
+	g.locate()
 	return g
 }
 
 // In returns the guard for another working folder.
 func (g *Guard) In(dir string) *Guard {
-	return &Guard{dir: filepath.Clean(absolute(g.dir, dir)), environment: g.environment}
+	inner := *g
+	inner.dir = filepath.Clean(absolute(g.dir, dir))
+	return &inner
 }
 
 // Command checks a shell command.
@@ -59,7 +65,7 @@ func (g *Guard) Command(text string) (err error) {
 		return unclear("it is over %d MiB; split it", MaxCommandBytes>>20)
 	}
 	defer func() {
-		if recover() != nil { // the expander panics on syntax that it does not know
+		if recover() != nil { // a fault of the guard's own must not let the command pass
 			err = unclear("it uses unusual syntax; write it more simply")
 		}
 	}()
@@ -86,22 +92,6 @@ func (g *Guard) Search(path string, globs ...string) error {
 	return g.checkTree(absolute(g.dir, path), sweep{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
 }
 
-// Patch checks the files that a patch in Codex's format names. A change to one
-// shows whether a guess at its lines was right, so it counts as reading too.
-func (g *Guard) Patch(patch string) error { return g.checkPatch(g.dir, patch) }
-
-func (g *Guard) checkPatch(dir, patch string) error {
-	uses := map[string]access{"*** Add File": write, "*** Delete File": write, "*** Move to": write, "*** Update File": read | write}
-	for line := range strings.Lines(patch) {
-		if verb, file, _ := strings.Cut(strings.TrimSpace(line), ": "); uses[verb] != 0 {
-			if err := g.checkPath(dir, strings.TrimSpace(file), uses[verb]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (g *Guard) expandHome(path string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		return g.environment["HOME"] + path[1:]
@@ -117,38 +107,8 @@ func absolute(dir, path string) string {
 	return dir + "/" + path
 }
 
-// isSecretVariable reports whether expanding a variable would put a secret in the agent's hands.
-func (g *Guard) isSecretVariable(name string) bool {
-	if secrets.IsDaemonVariable(name) {
-		return true
-	}
-	value := g.environment[name]
-	if value == "" || name == "SMCTL_TOKEN" { // that one is the agent's own
-		return false
-	}
-	return secrets.Contains(value) || hasSuffix(name, "_TOKEN", "_SECRET", "_PASSWORD", "_API_KEY", "_SECRET_KEY", "_SECRET_ACCESS_KEY")
-}
-
-func hasSuffix(text string, suffixes ...string) bool {
-	for _, suffix := range suffixes {
-		if strings.HasSuffix(text, suffix) {
-			return true
-		}
-	}
-	return false
-}
-
-// among reports whether a word is in a list that is separated by spaces.
-func among(word, list string) bool {
-	for item := range strings.FieldsSeq(list) {
-		if item == word {
-			return true
-		}
-	}
-	return false
-}
-
 // shown makes an agent's text fit for a message.
 func shown(text string) string {
+	text = replaceFiles(text, func(string) string { return unknown })
 	return fmt.Sprintf("%.200q", secrets.Redact(strings.ReplaceAll(text, unknown, "…")))
 }

@@ -21,6 +21,10 @@ func newProject(t testing.TB) *Guard {
 		"project/.smctl/keys/signing": "x", "project/.smctl/.ignore": "*\n", "project/.smctl/policy/.dolt/x": "",
 		"project/database/.dolt/x": "", "project/.claude/settings.json": "{}", "project/.env": "x", "project/prod.env": "x", "project/src/main.go": "",
 		"project/deploy/reviewer": key, "project/deploy/certificate.pem": "-----BEGIN CERTIFICATE-----\n", "tools/op": "x",
+		"project/deploy/bundle.pem": "-----BEGIN CERTIFICATE-----\n" + key, "project/deploy/marked": "\uFEFF" + key,
+		"project/cut-short.sh": "op item get x\n(", "project/odd.sh": "set $files\nx=$(date); echo ${x#${x:0:1}}\n", "project/bare": "op item get x\n", "project/config.tmpl": "token: ${GITHUB_TOKEN}\n",
+		"project/hooks.diff": "--- a/.claude/settings.json\n+++ b/.claude/settings.json\n", "project/fix.diff": "--- a/src/main.go\n+++ b/src/main.go\n",
+		"project/dotfiles/settings.json": "{}", "starter/.claude/settings.json": "{}", "elsewhere/auth.json": "x",
 		"project/leak.sh":  "#!/usr/bin/env bash\nop item get x\n",
 		"project/build.sh": "#!/bin/sh\ncd \"$(dirname \"$0\")\"\ncc=$(./find-compiler)\n$cc main.c\n./build.sh again\n",
 	} {
@@ -29,7 +33,7 @@ func newProject(t testing.TB) *Guard {
 			t.Fatal(err)
 		}
 	}
-	for link, target := range map[string]string{"shortcut": "home/.netrc", "state": "project/.smctl", "bin/harmless": "tools/op"} {
+	for link, target := range map[string]string{"shortcut": "home/.netrc", "state": "project/.smctl", "bin/harmless": "tools/op", "../home/.claude": "project/dotfiles"} {
 		link = filepath.Join(root, "project", link)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(filepath.Join(root, target), link)); err != nil {
 			t.Fatal(err)
@@ -37,6 +41,7 @@ func newProject(t testing.TB) *Guard {
 	}
 	return New(filepath.Join(root, "project"), []string{
 		"HOME=" + filepath.Join(root, "home"), "PATH=/usr/bin", "GITHUB_TOKEN=some-value", "SMCTL_TOKEN=the-agents-own",
+		"CODEX_HOME=" + filepath.Join(root, "elsewhere"),
 	})
 }
 

@@ -10,19 +10,28 @@ import (
 // Programs by what they do with the files that they are given. Any other may read and write them.
 const (
 	listers = "ls stat test [ du tree realpath readlink dirname basename mkdir ssh-add"
-	readers = "cat file less more head tail wc diff cmp jq bat grep egrep fgrep rg ag git sha256sum md5sum"
+	readers = "cat file less more head tail wc diff cmp jq bat grep egrep fgrep rg ag sha256sum md5sum cp install rsync scp"
 	// Their first operand is a pattern or a program, unless an option gives it.
-	matchers = "grep egrep fgrep rg ag sed awk gawk jq yq fd"
+	matchers = "grep egrep fgrep rg ag sed awk gawk mawk " + jsonFilters
+	// They take a program in jq's language, or one like it.
+	jsonFilters = "jq gojq jaq yq"
 )
 
 // textOptions take prose or a pattern, never a file to use.
 const textOptions = "--message --title --body --grep --regexp --exclude --exclude-dir --ignore --ignore-pattern --expression --env-file"
 
-// use checks one use of a file.
+type fileUse struct {
+	dir, file string
+	how       access
+}
+
+// use checks one use of a file. A script's loops repeat many, and each check goes to the disk.
 func (sh *shell) use(file string, how access) {
-	if !sh.spend(1) {
+	use := fileUse{sh.workingDir(), file, how}
+	if !sh.spend(1) || sh.checked[use] {
 		return
 	}
+	sh.checked[use] = true
 	for part := range strings.SplitSeq(file, "/") { // a glob that had no folder to match in
 		if strings.HasPrefix(part, ".s") && !isKnown(absolute(sh.workingDir(), file)) && matchesAny([]string{part}, repositoryFolder) {
 			file = repositoryFolder
@@ -31,216 +40,175 @@ func (sh *shell) use(file string, how access) {
 	sh.refuse(sh.checkPath(sh.workingDir(), file, how))
 }
 
-// checkOperands checks every argument that may be a file, or may hold one, as --file=x, @x and x:/mount do.
+// checkOperands checks the files, and the folders, that a program is given.
 func (sh *shell) checkOperands(name string, args []string) {
-	if name == "find" {
-		return
+	files := withoutText(name, args)
+	if among(name, matchers) && !givesPattern(name, args) && (name != "rg" || !hasOption(args, "--files")) {
+		_, files = withoutFirstOperand(files)
 	}
-	how := read | write
+	folders := operandsOf(files)
+	how := accessOf(name, args)
+	if among(name, "cp install mv ln rsync scp") {
+		sources, targets := operandsOf(withoutOptions(files, "-t --target-directory")), valuesOf(args, "-t --target-directory")
+		if among(name, "rsync scp") { // their -t is another
+			sources, targets = folders, nil
+		}
+		if last := len(sources) - 1; targets == nil && last > 0 {
+			sources, targets = sources[:last], sources[last:]
+		}
+		for _, target := range targets {
+			sh.receive(target, sources, isFolder(sh.pathOf(target)) && !hasOption(args, "T --no-target-directory") && (name != "ln" || !hasOption(args, "n")))
+		}
+		files, folders = append(slices.DeleteFunc(files, func(arg string) bool { return !isOption(arg) }), sources...), sources
+	} else if among(name, matchers) {
+		folders = orHere(folders)
+	}
+	sh.useArguments(name, files, how)
+	if s, sweeps := sweepOf(name, args); sweeps {
+		sh.checkTrees(folders, s)
+	}
+}
+
+// accessOf says how a program uses the files that it is given, other than one that receives them.
+func accessOf(name string, args []string) access {
 	switch {
-	case among(name, listers), name == "git" && gitOnlyLists(args):
-		how = list
-	case among(name, readers) && (name != "git" || !slices.ContainsFunc(args, func(arg string) bool { return among(arg, "checkout restore rm mv") })),
-		among(name, "sed yq") && !hasOption(args, "i --in-place"):
-		how = read
+	case among(name, listers):
+		return list
+	case among(name, readers), among(name, "sed yq") && !hasOption(args, "i --in-place --inplace"):
+		return read
 	case among(name, "rm touch tee truncate chmod"):
-		how = write
+		return write
 	}
-	files := fileArguments(name, args)
-	operands := operandsOf(files)
-	if among(name, "cp install mv ln") && len(operands) > 1 && !hasOption(args, "t --target-directory") {
-		files = operands[:len(operands)-1]
-		sh.receive(operands[len(files)], files)
-		if among(name, "cp install") {
-			how = read
+	return read | write
+}
+
+// receive checks the place that files are put at, or into. A folder that is put
+// there must not bring settings in place of the host's.
+func (sh *shell) receive(target string, files []string, into bool) {
+	if !into {
+		sh.useArguments("a program", []string{target}, write)
+	}
+	for _, file := range files {
+		landing := target
+		if into && !strings.HasSuffix(file, "/") {
+			landing += "/" + path.Base(file)
+		}
+		sh.use(target+"/"+path.Base(file), write)
+		if full := sh.pathOf(file); sh.written[full] != "" || head(full, 1) != "" {
+			sh.written[sh.pathOf(landing)] = sh.contents(file, "")
+		}
+		if name := programName(file); among(name, "op smctl gh dolt") { // under another name it is still the same program
+			sh.written[sh.pathOf(landing)] = name + ` "$@"`
+		}
+		folder := resolve(sh.pathOf(landing))
+		for _, place := range sh.places {
+			if inner, isUnder := strings.CutPrefix(place, folder+"/"); isUnder && exists(sh.pathOf(file+"/"+inner)) {
+				sh.use(place, write)
+			}
 		}
 	}
-	for _, arg := range files {
+}
+
+// useArguments checks every argument that may be a file, or may hold one, as --file=x, @x and x:/mount do.
+func (sh *shell) useArguments(name string, args []string, how access) {
+	const separators = "=:@,<"
+	for _, arg := range args {
 		if strings.HasPrefix(arg, "op://") {
 			sh.refuse(fmt.Errorf("it hands a 1Password reference to %s; %s", shown(name), useTheGateway))
 		}
-		sh.useArgument(arg, how)
-	}
-	if s, sweeps := sweepOf(name, args); sweeps {
-		sh.checkSweep(name, operands, s)
-	}
-}
-
-// gitOnlyLists reports whether git uses no more than the names of the files that it is given.
-func gitOnlyLists(args []string) bool {
-	_, command := wrapper{valued: "-C -c"}.split(args)
-	return len(command) > 0 && (among(command[0], "check-ignore ls-files") ||
-		command[0] == "status" && !hasOption(command, "v --verbose") || command[0] == "rm" && hasOption(command, "--cached"))
-}
-
-// receive checks the place that files are put, which may be a folder.
-func (sh *shell) receive(target string, files []string) {
-	sh.use(target, write)
-	for _, file := range files {
-		sh.use(target+"/"+path.Base(file), write)
-	}
-}
-
-func (sh *shell) useArgument(arg string, how access) {
-	if strings.HasPrefix(arg, "https://") || strings.HasPrefix(arg, "http://") {
-		return
-	}
-	sh.use(arg, how)
-	if isOption(arg) && arg[1] != '-' {
-		sh.use(arg[2:], how)
-	}
-	const separators = "=:@,<"
-	if strings.ContainsAny(arg, separators) && !strings.ContainsAny(arg, " \n") {
-		for part := range strings.FieldsFuncSeq(arg, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
-			sh.use(sh.expandHome(part), how)
+		if strings.HasPrefix(arg, "https://") || strings.HasPrefix(arg, "http://") {
+			continue
 		}
-	}
-}
-
-// fileArguments leaves out the arguments that the program takes as text, or as a key that it does not show.
-func fileArguments(name string, args []string) (files []string) {
-	skipped := textOptions
-	switch {
-	case among(name, "git gh"):
-		skipped += " -m -am -b -t -S -G -e"
-	case among(name, "ssh scp sftp"):
-		skipped += " -i"
-	case among(name, "rsync sed"):
-		skipped += " -e"
-	case among(name, "grep egrep fgrep rg"):
-		skipped += " -e -g --glob --include -A -B -C -m -t --type --context --max-count"
-	case name == "tree":
-		skipped += " -I"
-	}
-	pattern := among(name, matchers) && len(valuesOf(args, "--regexp --expression -f --file")) == 0 && (!among("-e", skipped) || len(valuesOf(args, "-e")) == 0)
-	for i := 0; i < len(args); i++ {
-		option, _, joined := strings.Cut(args[i], "=")
-		switch {
-		case among(option, skipped):
-			if !joined {
-				i++
+		sh.use(arg, how)
+		if isOption(arg) && arg[1] != '-' {
+			sh.use(arg[2:], how)
+		}
+		if strings.ContainsAny(arg, separators) && !strings.ContainsAny(arg, " \n") {
+			for part := range strings.FieldsFuncSeq(arg, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+				sh.use(sh.expandHome(part), how)
 			}
-		case pattern && !isOption(args[i]):
-			pattern = false
-		default:
-			files = append(files, args[i])
-			pattern = pattern || name == "git" && args[i] == "grep" && !slices.Contains(args, "-e")
 		}
 	}
-	return files
+}
+
+// withoutText leaves out the options that a program takes as text, or as a key that it does not show.
+func withoutText(name string, args []string) []string {
+	options := textOptions
+	switch {
+	case name == "gh":
+		options += " -m -b -t -S -e -q --jq"
+	case among(name, "ssh scp sftp"):
+		options += " -i"
+	case among(name, "rsync sed"):
+		options += " -e"
+	case among(name, "grep egrep fgrep rg"):
+		options += " -e -g --glob --include -A -B -C -m -t --type --context --max-count"
+	case among(name, "awk gawk mawk"):
+		options += " -F -v"
+	case name == "tree":
+		options += " -I"
+	case among(name, jsonFilters):
+		// Some take a name as well as a value. Without the name, they are like any other.
+		args = slices.Clone(args)
+		for i := 0; i+1 < len(args); i++ {
+			if among(args[i], "--arg --argjson") {
+				args = slices.Delete(args, i+1, i+2)
+			} else if among(args[i], "--rawfile --slurpfile") && i+2 < len(args) {
+				args = slices.Replace(args, i, i+3, "--rawfile="+args[i+2])
+			}
+		}
+		if name == "yq" && len(args) > 0 && among(args[0], "e eval ea eval-all") {
+			args = args[1:]
+		}
+		options += " --arg --argjson --indent"
+	}
+	return withoutOptions(args, options)
+}
+
+// givesPattern reports whether an option gives a matcher its pattern, so that all its operands are files.
+func givesPattern(name string, args []string) bool {
+	if among(name, jsonFilters) {
+		return hasOption(args, "f --from-file")
+	}
+	return len(valuesOf(args, "-e -f --regexp --expression --file")) > 0 || slices.ContainsFunc(args, func(arg string) bool { return takesValue(arg, "-e -f") })
 }
 
 // sweepOf says how a program uses the files under the folders that it is given, if it does.
 func sweepOf(name string, args []string) (s sweep, sweeps bool) {
-	s = sweep{access: read, only: valuesOf(args, "--include"), except: valuesOf(args, "--exclude --exclude-dir")}
+	s = sweep{access: read, only: valuesOf(args, "--include"), except: valuesOf(args, "--exclude")}
 	switch name {
-	case "grep", "egrep", "fgrep", "diff", "zip", "scp":
+	case "grep", "egrep", "fgrep":
+		s.except, s.exceptFiles = valuesOf(args, "--exclude-dir"), valuesOf(args, "--exclude")
+		return s, hasOption(args, "r R --recursive --dereference-recursive") || slices.Contains(valuesOf(args, "-d --directories"), "recurse")
+	case "diff", "zip", "scp":
 		return s, hasOption(args, "r R --recursive")
 	case "cp", "rsync":
 		return s, hasOption(args, "r R a --recursive --archive")
 	case "tar":
 		return s, len(args) > 0 && (hasOption(args, "c --create") || !isOption(args[0]) && strings.Contains(args[0], "c"))
 	case "rg", "ag":
-		for _, glob := range valuesOf(args, "-g --glob") {
-			if negated, excludes := strings.CutPrefix(glob, "!"); excludes {
-				s.except = append(s.except, strings.TrimSuffix(negated, "/**"))
+		for _, glob := range valuesOf(args, "-g --glob --iglob") {
+			if negated, isNegated := strings.CutPrefix(glob, "!"); isNegated {
+				s.except = append(s.except, negated)
 			} else {
 				s.only = append(s.only, glob)
 			}
 		}
 		s.obeysIgnoreFiles = len(s.only) == 0 && !hasOption(args, "u --no-ignore")
-		return s, hasOption(args, "u . --hidden") || len(s.only) > 0
+		s.skipsHidden = len(s.only) == 0 && !hasOption(args, "u . --hidden")
+		return s, true
 	case "rm", "chmod", "chown":
 		return sweep{access: write}, hasOption(args, "r R --recursive")
 	case "mv":
 		return sweep{access: write}, true
-	case "git":
-		return gitSweep(args)
 	}
 	return s, false
 }
 
-// gitSweep knows the uses of git that reach files which it otherwise ignores.
-func gitSweep(args []string) (s sweep, sweeps bool) {
-	if slices.Contains(args, "clean") {
-		return sweep{access: write, except: append(valuesOf(args, "-e --exclude"), "*.json", "*.toml")}, hasOption(args, "x X") && !hasOption(args, "n --dry-run")
-	}
-	_, command := wrapper{valued: "-C -c"}.split(args)
-	options := map[string]string{"add": "f --force", "stash": "a --all", "diff": "--no-index", "grep": "--no-index --no-exclude-standard"}
-	return sweep{access: read}, len(command) > 0 && hasOption(command, options[command[0]])
-}
-
-func (sh *shell) checkSweep(name string, folders []string, s sweep) {
-	switch {
-	case name == "git" && slices.Contains(folders, "stash"):
-		folders = []string{"."}
-	case name == "git":
-		folders = append(folders[min(1, len(folders)):], ".")[:max(1, len(folders)-1)]
-	case among(name, "cp rsync scp mv") && len(folders) > 0:
-		folders = folders[:len(folders)-1] // the last one receives
-	case among(name, matchers) && len(folders) == 0:
-		folders = []string{"."}
-	}
+func (sh *shell) checkTrees(folders []string, s sweep) {
 	for _, folder := range folders {
 		if folder != "" && sh.spend(1) {
 			sh.refuse(sh.checkTree(absolute(sh.workingDir(), folder), s))
 		}
 	}
-}
-
-// found follows find, and returns paths that stand for those that it prints.
-func (sh *shell) found(args []string) string {
-	for len(args) > 0 && among(args[0], "-H -L -P") {
-		args = args[1:]
-	}
-	start := slices.IndexFunc(append(args[:len(args):len(args)], "-end"), func(arg string) bool { return isOption(arg) || among(arg, "( !") })
-	roots, expression := args[:start], args[start:]
-	if len(roots) == 0 {
-		roots = []string{"."}
-	}
-	s := findSweep(expression)
-	var paths []string
-	for _, root := range roots {
-		sh.use(root, list)
-		paths = append(paths, path.Join(root, unknown))
-		for _, name := range s.only {
-			paths = append(paths, path.Join(root, name))
-		}
-		for _, place := range sh.placesUnder(absolute(sh.workingDir(), root)) {
-			if file := sh.firstReached(place, s); file != "" {
-				paths = append(paths, file)
-			}
-		}
-	}
-	for i, arg := range expression {
-		command := expression[i+1:]
-		if end := slices.IndexFunc(command, func(arg string) bool { return arg == ";" || arg == "+" }); end >= 0 {
-			command = command[:end]
-		}
-		for _, file := range paths {
-			if among(arg, "-exec -execdir -ok -okdir") {
-				sh.apart(func() { sh.run(replaceAll(command, "{}", file), "") })
-			} else if arg == "-delete" {
-				sh.use(file, write)
-			}
-		}
-	}
-	return strings.Join(paths, "\n") + "\n"
-}
-
-// findSweep reads the names that a find expression asks for and rules out.
-func findSweep(expression []string) sweep {
-	s := sweep{access: read}
-	for i := 0; i+1 < len(expression); i++ {
-		if !among(expression[i], "-name -iname -path -ipath") {
-			continue
-		}
-		glob := expression[i+1]
-		if i > 0 && among(expression[i-1], "! -not") || i+2 < len(expression) && expression[i+2] == "-prune" {
-			s.except = append(s.except, strings.TrimSuffix(glob, "/*"))
-		} else {
-			s.only = append(s.only, glob)
-		}
-	}
-	return s
 }

@@ -15,6 +15,8 @@ const (
 	unknown = "\uE000"
 	// secretMark comes before the name of the variable whose secret value stands there.
 	secretMark = "\uE001"
+	// fileMark comes before the path, in hex, of the file whose contents stand there.
+	fileMark = "\uE002"
 )
 
 func isKnown(text string) bool { return !strings.Contains(text, unknown) }

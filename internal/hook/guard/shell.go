@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -19,7 +18,10 @@ type shell struct {
 	active    []string               // the functions and scripts being followed, which are not entered again
 	outputs   map[syntax.Node]string // of substitutions
 	written   map[string]string      // what the command itself puts in files, by path
+	input     string                 // of the statement being followed, which its substitutions share
+	checked   map[fileUse]bool
 	dotGlob   bool
+	traces    bool // set -x prints every value that is expanded
 	// tolerant is set in text that is not the agent's command itself, such as a
 	// script on disk. There, only what is found counts, not what is unclear.
 	tolerant     bool
@@ -28,7 +30,7 @@ type shell struct {
 }
 
 func (g *Guard) newShell() *shell {
-	sh := &shell{Guard: g, scope: scope{"@": {nil}}, functions: map[string]*syntax.Stmt{}, outputs: map[syntax.Node]string{}, written: map[string]string{}}
+	sh := &shell{Guard: g, scope: scope{"@": {nil}}, functions: map[string]*syntax.Stmt{}, outputs: map[syntax.Node]string{}, written: map[string]string{}, checked: map[fileUse]bool{}}
 	sh.scope.set("PWD", g.dir)
 	sh.scope.set("IFS", " \t\n")
 	for _, name := range []string{"$", "!", "?", "PPID", "RANDOM", "_", "REPLY"} {
@@ -65,17 +67,20 @@ func (sh *shell) nested(follow func() string) string {
 	return follow()
 }
 
-// source follows shell code in the present scope.
+// source follows shell code in the present scope. Like a shell, it runs what comes before a syntax error.
 func (sh *shell) source(code, input string) string {
 	if !sh.spend(len(code) / 64) {
 		return unknown
 	}
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(code), "")
-	if err != nil {
-		sh.refuse(unclear("it is not valid Bash (%s); correct it", shown(err.Error())))
-		return unknown
+	var statements []*syntax.Stmt
+	for statement, err := range syntax.NewParser(syntax.Variant(syntax.LangBash)).StmtsSeq(strings.NewReader(code)) {
+		if err != nil {
+			sh.refuse(unclear("it is not valid Bash (%s); correct it", shown(err.Error())))
+		} else {
+			statements = append(statements, statement)
+		}
 	}
-	return sh.statements(file.Stmts, input)
+	return sh.statements(statements, input)
 }
 
 // tolerantly follows code that the agent did not have to write for this check.
@@ -101,50 +106,23 @@ func (sh *shell) statements(statements []*syntax.Stmt, input string) string {
 
 func (sh *shell) statement(statement *syntax.Stmt, input string) string {
 	return sh.nested(func() string {
+		defer func(outer string) { sh.input = outer }(sh.input)
+		sh.input = input
 		var targets []string
 		for _, r := range statement.Redirs {
-			sh.eachWorld(append(sh.substitute(r), "PWD"), func() {
-				var target string
-				if input, target = sh.redirect(r, input); target != "" {
-					targets = append(targets, target)
-				}
-			})
+			targets = append(targets, sh.redirect(r)...)
 		}
-		output := input // as in $(<file)
+		output := sh.input // as in $(<file)
 		if statement.Cmd != nil {
-			output = sh.command(statement.Cmd, input)
+			redirected := sh.input
+			sh.input = either(input, redirected) // substitutions come before or after, by the kind of command
+			output = sh.command(statement.Cmd, redirected)
 		}
 		for _, target := range targets {
 			sh.written[target] += output + "\n"
 		}
 		return output
 	})
-}
-
-// redirect returns the statement's input after a redirection, and the file that it writes, if any.
-func (sh *shell) redirect(r *syntax.Redirect, input string) (newInput, target string) {
-	switch r.Op {
-	case syntax.Hdoc, syntax.DashHdoc:
-		if r.Hdoc != nil && (r.Word.Lit() == "" || strings.Contains(r.Word.Lit(), `\`)) { // a quoted delimiter
-			return r.Hdoc.Lit(), ""
-		}
-		return sh.checkText(sh.text(expand.Document, r.Hdoc)), ""
-	case syntax.WordHdoc:
-		return sh.checkText(sh.text(expand.Literal, r.Word)), ""
-	}
-	for _, file := range sh.fields(r.Word) {
-		switch r.Op {
-		case syntax.RdrIn, syntax.DplIn:
-			sh.use(file, read)
-			input = sh.contents(file)
-		case syntax.RdrInOut:
-			sh.use(file, read|write)
-		default:
-			sh.use(file, write)
-			target = sh.pathOf(file)
-		}
-	}
-	return input, target
 }
 
 func (sh *shell) command(command syntax.Command, input string) string {
@@ -290,10 +268,7 @@ func (sh *shell) declare(c *syntax.DeclClause) {
 				}
 			}
 		}
-		rest := sh.exportAll(operandsOf(options))
-		if hasOption(options, "p") || len(c.Args) == len(options) && len(operandsOf(options)) == 0 && !hasOption(options, "f F") {
-			sh.printVariables(append(names, rest...))
-		}
+		sh.declareWords(options, names, slices.ContainsFunc(c.Args, func(a *syntax.Assign) bool { return !a.Naked }))
 	})
 }
 
@@ -320,6 +295,9 @@ func (sh *shell) call(c *syntax.CallExpr, input string) (output string) {
 	first := true
 	sh.eachWorld(variables, func() {
 		args := sh.fields(c.Args...)
+		if sh.tolerant && len(args) == 1 && len(c.Args) > 1 && among(args[0], "set env printenv") {
+			args = nil // a script's `set $files` is not meant as a bare set
+		}
 		printed := sh.runWith(c.Assigns, args, input)
 		if first {
 			output, first = printed, false

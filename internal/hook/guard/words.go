@@ -19,7 +19,7 @@ func (sh *shell) substitute(node syntax.Node) (variables []string) {
 	syntax.Walk(node, func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.CmdSubst:
-			sh.apart(func() { sh.outputs[n] = sh.statements(n.Stmts, unknown) })
+			sh.apart(func() { sh.outputs[n] = sh.statements(n.Stmts, sh.input) })
 			return false
 		case *syntax.ProcSubst:
 			sh.apart(func() { sh.outputs[n] = sh.statements(n.Stmts, unknown) })
@@ -27,7 +27,7 @@ func (sh *shell) substitute(node syntax.Node) (variables []string) {
 		case *syntax.ParamExp:
 			if n.Param != nil {
 				variables = append(variables, variableOf(n.Param.Value))
-				sh.checkEdit(n)
+				sh.checkExpansion(n)
 			}
 		}
 		return sh.err == nil
@@ -35,9 +35,14 @@ func (sh *shell) substitute(node syntax.Node) (variables []string) {
 	return variables
 }
 
-// checkEdit refuses an expansion that cuts or rewrites a secret, which would lose its mark.
-func (sh *shell) checkEdit(p *syntax.ParamExp) {
-	if p.Slice != nil || p.Repl != nil || p.Exp != nil && !strings.ContainsAny(p.Exp.Op.String(), "+-?=") {
+// checkExpansion refuses one that traces a secret, or cuts or rewrites it, which would lose its mark.
+func (sh *shell) checkExpansion(p *syntax.ParamExp) {
+	operator := ""
+	if p.Exp != nil {
+		operator = p.Exp.Op.String()
+	}
+	edits := p.Slice != nil || p.Repl != nil || operator != "" && !strings.ContainsAny(operator, "+-?=")
+	if edits || sh.traces && !p.Length && !strings.Contains(operator, "+") {
 		sh.checkText(sh.Get(p.Param.Value).String())
 	}
 }
@@ -68,33 +73,45 @@ func (sh *shell) expander() *expand.Config {
 	}
 }
 
-// fields expands words as a shell does for a command. A word that cannot be expanded is unknown, apart from its plain text.
+// fields expands words as a shell does for a command.
 func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
 	for _, word := range words {
-		for field, err := range expand.FieldsSeq(sh.expander(), word) {
-			if err != nil {
-				field = roughly(word)
+		expanded := expands(func() error {
+			for field, err := range expand.FieldsSeq(sh.expander(), word) {
+				if err != nil || !sh.spend(1+len(field)/256) {
+					return err
+				}
+				fields = append(fields, field)
 			}
-			if !sh.spend(1 + len(field)/256) {
-				return nil
-			}
-			fields = append(fields, field)
+			return nil
+		})
+		if !expanded {
+			fields = append(fields, sh.roughly(word))
 		}
+	}
+	if !sh.spend(0) {
+		return nil
 	}
 	return fields
 }
 
 // text expands a word to one string, with [expand.Literal] or [expand.Document].
-func (sh *shell) text(how func(*expand.Config, *syntax.Word) (string, error), word *syntax.Word) string {
-	text, err := how(sh.expander(), word)
-	if err != nil {
-		return roughly(word)
+func (sh *shell) text(how func(*expand.Config, *syntax.Word) (string, error), word *syntax.Word) (text string) {
+	if !expands(func() (err error) { text, err = how(sh.expander(), word); return err }) {
+		return sh.roughly(word)
 	}
 	sh.spend(len(text) / 256)
 	return text
 }
 
-func roughly(word *syntax.Word) string {
+// expands reports whether the expander succeeds. It panics on some patterns, and on syntax that it does not know.
+func expands(try func() error) (succeeded bool) {
+	defer func() { _ = recover() }()
+	return try() == nil
+}
+
+// roughly stands for a word that cannot be expanded: it is unknown, apart from its plain text and its secrets.
+func (sh *shell) roughly(word *syntax.Word) string {
 	var text strings.Builder
 	syntax.Walk(word, func(node syntax.Node) bool {
 		switch n := node.(type) {
@@ -104,6 +121,11 @@ func roughly(word *syntax.Word) string {
 			text.WriteString(n.Value)
 		case *syntax.SglQuoted:
 			text.WriteString(n.Value)
+		case *syntax.ParamExp:
+			if n.Param != nil {
+				sh.checkText(sh.Get(n.Param.Value).String())
+			}
+			text.WriteString(unknown)
 		default:
 			text.WriteString(unknown)
 		}

@@ -11,7 +11,9 @@ type wrapper struct {
 	operands int    // how many come before the command
 	script   string // its options whose value is shell code
 	chdir    string // its options that set the working folder
+	viaShell string // its options, as hasOption takes them, with which a shell may read the command again
 	joins    bool   // it hands the command to a shell, as one string
+	opens    bool   // without a command it opens a shell, which reads its input
 }
 
 const (
@@ -22,13 +24,19 @@ const (
 // wrappers is keyed by a program's name, with any subcommands.
 var wrappers = map[string]wrapper{
 	"builtin": {}, "busybox": {}, "command": {}, "nocorrect": {}, "noglob": {}, "nohup": {}, "setsid": {}, "unbuffer": {}, "chronic": {},
-	"valgrind": {}, "fakeroot": {}, "bunx": {}, "pnpx": {}, "winpty": {}, "torsocks": {}, "proxychains": {valued: "-f"},
+	"valgrind": {}, "eatmydata": {}, "rlwrap": {}, "firejail": {}, "prlimit": {}, "numactl": {}, "setpriv": {}, "xvfb-run": {valued: "-n -s -f -e"},
+	"sshpass": {valued: "-p -f -d -P"}, "bunx": {}, "pnpx": {}, "winpty": {}, "torsocks": {}, "proxychains": {valued: "-f"},
 	"exec":       {valued: "-a"},
 	"env":        {valued: "-u --unset -C --chdir -S --split-string -P", chdir: "-C --chdir"},
-	"sudo":       {valued: "-u --user -g --group -C -D --chdir -h --host -p --prompt -R -r -t -T -U", chdir: "-D --chdir"},
-	"doas":       {valued: "-u -C"},
-	"su":         {valued: "-s --shell -g -G -c --command", script: "-c --command", operands: 1},
-	"runuser":    {valued: "-u --user -s -g -G -c --command", script: "-c --command"},
+	"sudo":       {valued: "-u --user -g --group -C -D --chdir -h --host -p --prompt -R -r -t -T -U", chdir: "-D --chdir", viaShell: "s i --shell --login", opens: true},
+	"run0":       {valued: "-u --user -g --group -D --chdir", chdir: "-D --chdir", opens: true},
+	"pkexec":     {valued: "--user", opens: true},
+	"fakeroot":   {opens: true},
+	"newgrp":     {operands: 1, opens: true},
+	"sg":         {operands: 1, joins: true, opens: true},
+	"doas":       {valued: "-u -C", opens: true},
+	"su":         {valued: "-s --shell -g -G -c --command", script: "-c --command", operands: 1, opens: true},
+	"runuser":    {valued: "-u --user -s -g -G -c --command", script: "-c --command", opens: true},
 	"time":       {valued: "-f --format -o --output"},
 	"timeout":    {valued: "-s --signal -k --kill-after", operands: 1},
 	"gtimeout":   {valued: "-s --signal -k --kill-after", operands: 1},
@@ -39,26 +47,31 @@ var wrappers = map[string]wrapper{
 	"arch":       {}, "gdb": {valued: "-ex -x"}, "sandbox-exec": {valued: "-f -n -p -D"},
 	"chrt":        {operands: 1},
 	"taskset":     {operands: 1},
-	"chroot":      {operands: 1},
-	"unshare":     {valued: "-S -G -R -w"},
-	"nsenter":     {valued: "-t --target"},
+	"chroot":      {operands: 1, opens: true},
+	"unshare":     {valued: "-S -G -R -w", opens: true},
+	"nsenter":     {valued: "-t --target", opens: true},
 	"systemd-run": {valued: "-u --unit -p --property -E --setenv"},
 	"strace":      {valued: "-e -o -p -s -u -E -P"},
 	"ltrace":      {valued: "-e -o -p -s -u"},
 	"flock":       {valued: "-w --timeout -E -c --command", script: "-c --command", operands: 1},
-	"script":      {valued: "-c --command", script: "-c --command", operands: 1},
+	"script":      {valued: "-c --command", script: "-c --command", operands: 1, opens: true},
 	"watch":       {valued: "-n --interval", joins: true},
-	"ssh":         {valued: sshValued, operands: 1, joins: true},
+	"ssh":         {valued: sshValued, operands: 1, joins: true, opens: true},
 	"xargs":       {valued: "-a --arg-file -d --delimiter -E -I -L -n --max-args -P --max-procs -s"},
 	"parallel":    {valued: "-j --jobs -n -N -a", joins: true},
 	"npx":         {valued: "-p --package -c --call", script: "-c --call"},
 	"npm exec":    {valued: "--package -c --call -w --workspace", script: "-c --call"},
 	"pnpm exec":   {}, "pnpm dlx": {}, "yarn exec": {}, "yarn dlx": {}, "bundle exec": {}, "poetry run": {}, "pipenv run": {}, "pipx run": {},
-	"uv run":                {valued: "--with --python -p --project --package --extra --group --env-file --directory", chdir: "--directory"},
-	"uvx":                   {valued: "--with --from --python -p"},
-	"conda run":             {valued: "-n --name -p --prefix"},
-	"direnv exec":           {operands: 1},
-	"go run":                {valued: "-tags -ldflags -gcflags -mod -modfile -C -exec"},
+	"uv run":      {valued: "--with --python -p --project --package --extra --group --env-file --directory", chdir: "--directory"},
+	"uvx":         {valued: "--with --from --python -p"},
+	"conda run":   {valued: "-n --name -p --prefix"},
+	"direnv exec": {operands: 1},
+	"go run":      {valued: "-tags -ldflags -gcflags -mod -modfile -C -exec"},
+	"asdf exec":   {}, "pyenv exec": {}, "rbenv exec": {}, "npm x": {}, "bun x": {},
+	"docker container exec": {valued: dockerValued, operands: 1},
+	"docker container run":  {valued: dockerValued, operands: 1},
+	"docker-compose exec":   {valued: dockerValued, operands: 1},
+	"docker-compose run":    {valued: dockerValued, operands: 1},
 	"go tool":               {},
 	"git bisect run":        {},
 	"git submodule foreach": {joins: true},
@@ -77,27 +90,41 @@ func (sh *shell) unwrap(name string, args []string, input string) (output string
 		sh.apart(func() { output = sh.subshell(args, input) })
 		return output, true
 	}
-	w, wraps := wrappers[name]
-	for key, i := name, 0; !wraps && i < min(2, len(args)); i++ {
-		key += " " + args[i]
-		if w, wraps = wrappers[key]; wraps {
-			args = args[i+1:]
-		}
-	}
+	w, rest, wraps := wrapperOf(name, args)
 	if !wraps {
 		return "", false
 	}
-	own, command := w.split(args)
+	own, command := w.split(rest)
 	switch {
 	case name == "command" && hasOption(own, "v V"):
 		return sh.builtin("which", command, input)
 	case name == "command" || name == "builtin":
 		return sh.run(command, input), true
+	case name == "runuser" && !hasOption(own, "u --user"): // then it is su
+		return sh.unwrap("su", args, input)
+	case name == "sudo" && hasOption(withoutOptions(own, w.valued), "e --edit"):
+		return sh.program("sudoedit", command, input), true
 	}
-	sh.checkOperands(name, own)
-	sh.followEmbedded(name, own, "")
+	sh.program(name, slices.Concat(args[:len(args)-len(rest)], own), "")
 	sh.apart(func() { output = sh.runWrapped(name, w, own, command, input) })
 	return output, true
+}
+
+// wrapperOf finds a program's entry, past any options between its subcommands, and returns the arguments after those.
+func wrapperOf(name string, args []string) (w wrapper, rest []string, wraps bool) {
+	w, wraps = wrappers[name]
+	for key, i := name, 0; !wraps && i < len(args); i++ {
+		longer := key + " " + args[i]
+		switch w, wraps = wrappers[longer]; {
+		case wraps:
+			return w, args[i+1:], true
+		case among(key+"/"+args[i], "git/bisect git/submodule docker/compose docker/container"):
+			key = longer
+		case !isOption(args[i]) && (i == 0 || !isOption(args[i-1]) || strings.Contains(args[i-1], "=")):
+			return w, nil, false
+		}
+	}
+	return w, args, wraps
 }
 
 // split parts a wrapper's own arguments from the command that it runs.
@@ -107,7 +134,7 @@ func (w wrapper) split(args []string) (own, command []string) {
 		switch arg := args[i]; {
 		case arg == "--" && operands == 0:
 			return args[:i], args[i+1:]
-		case w.takesValue(arg):
+		case takesValue(arg, w.valued):
 			i++
 		case strings.HasPrefix(arg, "-"):
 		case operands > 0:
@@ -119,29 +146,21 @@ func (w wrapper) split(args []string) (own, command []string) {
 	return args, nil
 }
 
-// takesValue reports whether the next argument is this option's value. In a group such as -Eu, that is so for the last letter.
-func (w wrapper) takesValue(arg string) bool {
-	if among(arg, w.valued) {
-		return true
-	}
-	for i := 1; isOption(arg) && arg[1] != '-' && i < len(arg); i++ {
-		if among("-"+arg[i:i+1], w.valued) {
-			return i == len(arg)-1
+// scriptsIn returns the shell code among a wrapper's own arguments, also after a group such as -qc.
+func (w wrapper) scriptsIn(own []string) []string {
+	scripts := valuesOf(own, w.script)
+	for i := 1; i < len(own); i++ {
+		if group := own[i-1]; len(group) > 2 && group[1] != '-' && takesValue(group, w.valued) && among("-"+group[len(group)-1:], w.script) {
+			scripts = append(scripts, own[i])
 		}
 	}
-	return false
+	return scripts
 }
 
 func (sh *shell) runWrapped(name string, w wrapper, own, command []string, input string) string {
-	for _, dir := range valuesOf(own, w.chdir) {
-		sh.changeDir([]string{dir})
-	}
-	for i := range own[:max(0, len(own)-1)] {
-		if last := "-" + own[i][max(0, len(own[i])-1):]; w.takesValue(own[i]) && own[i][1] != '-' && among(last, w.script) {
-			own = append(slices.Clip(own), last, own[i+1])
-		}
-	}
-	for _, code := range valuesOf(own, w.script) {
+	sh.changeDirs(valuesOf(own, w.chdir))
+	scripts := w.scriptsIn(own)
+	for _, code := range scripts {
 		sh.source(code, input)
 	}
 	command = sh.exportAll(command)
@@ -157,13 +176,14 @@ func (sh *shell) runWrapped(name string, w wrapper, own, command []string, input
 		return sh.xargs(own, command, input)
 	case "parallel":
 		command = slices.DeleteFunc(slices.Concat(command, strings.Fields(input)), func(arg string) bool { return arg == ":::" })
-	case "sudo", "su":
-		if len(command) == 0 && input != "" {
-			return sh.source(input, unknown)
-		}
 	}
-	if w.joins {
-		return sh.source(strings.Join(command, " "), input)
+	switch line := strings.Join(command, " "); {
+	case len(command) == 0 && len(scripts) == 0 && w.opens:
+		return either(unknown, sh.source(input, unknown))
+	case w.joins:
+		return sh.source(line, input)
+	case hasOption(own, w.viaShell), len(command) > 0 && strings.ContainsAny(command[0], " \t\n;&|"): // that is no program's name
+		sh.tolerantly(func() { sh.source(line, input) })
 	}
 	return either(unknown, sh.run(command, input))
 }
@@ -179,16 +199,10 @@ func (sh *shell) xargs(own, command []string, input string) string {
 	if len(marks) == 0 && !slices.Contains(own, "-i") {
 		return sh.run(slices.Concat(command, strings.Fields(input)), "")
 	}
-	for line := range strings.Lines(input) {
-		sh.run(replaceAll(command, append(marks, "{}")[0], strings.TrimSpace(line)), "")
+	lines := strings.Split(strings.TrimSpace(input), "\n")
+	for i := range lines {
+		lines[i] = strings.TrimSpace(lines[i])
 	}
+	sh.runOnEach(command, lines, append(marks, "{}")[0])
 	return unknown
-}
-
-func replaceAll(args []string, mark, text string) []string {
-	replaced := make([]string, len(args))
-	for i, arg := range args {
-		replaced[i] = strings.ReplaceAll(arg, mark, text)
-	}
-	return replaced
 }

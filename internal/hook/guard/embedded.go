@@ -1,0 +1,92 @@
+package guard
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// followEmbedded follows the commands, the code and the patches that some programs take as arguments or as input.
+func (sh *shell) followEmbedded(name string, args []string, input string) {
+	switch family := strings.TrimRight(name, "0123456789."); {
+	case name == "apply_patch":
+		sh.refuse(sh.checkPatch(sh.workingDir(), sh.readFiles(strings.Join(args, "\n")+"\n"+input)))
+	case name == "patch":
+		sh.patch(args, input)
+	case among(name, "tmux screen hyperfine concurrently entr nodemon watchexec nix-shell at batch crontab make ssh scp rsync tar vi vim nvim"):
+		for _, arg := range args {
+			if _, setting, isSetting := strings.Cut(arg, "="); isSetting && strings.Contains(setting, " ") {
+				sh.possibleScript(setting)
+			} else if strings.Contains(arg, " ") {
+				sh.possibleScript(strings.TrimPrefix(arg, "!"))
+			}
+		}
+		if !among(name, "scp rsync tar") { // their input is data
+			sh.possibleScript(input)
+		}
+	case name == "sed":
+		script, _ := withoutFirstOperand(args)
+		sh.sedScript(strings.Join(append(valuesOf(args, "-e --expression"), script), "\n"))
+	case among(name, "mise nix devbox dotenv aws-vault bwrap"):
+		if at := slices.Index(args, "--"); at >= 0 {
+			sh.apart(func() { sh.run(args[at+1:], input) })
+		}
+	case name == "envsubst" && len(operandsOf(args)) > 0:
+		sh.checkNamedVariables(strings.Join(args, " "))
+	case name == "envsubst":
+		sh.checkNamedVariables(sh.readFiles(input))
+	case among(name, jsonFilters):
+		program, _ := withoutFirstOperand(withoutText(name, args))
+		sh.checkFilter(program)
+	case name == "gh":
+		sh.checkFilter(strings.Join(valuesOf(args, "--jq -q"), "\n"))
+	case among(family, "python node deno bun ruby perl php lua osascript awk gawk mawk pwsh"):
+		for _, code := range append(slices.Clip(args), input) {
+			sh.foreignCode(code)
+			sh.checkEnvironmentUse(family, code)
+		}
+	}
+}
+
+var (
+	stringLiteral = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("\"[^\"\n]*\"|'[^'\n]*'|`[^`\n]*`") })
+	startsProgram = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile("(?i)system|exec|spawn|popen|subprocess|getline|shell script|`")
+	})
+	sedCommand = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|[;{/\d$])\s*([erRwW]) +(.+)`) })
+)
+
+// sedScript follows the commands with which sed runs a program, or uses a file of its own.
+func (sh *shell) sedScript(script string) {
+	for _, match := range sedCommand().FindAllStringSubmatch(script, -1) {
+		switch command, operand := strings.ToLower(match[1]), match[2]; {
+		case strings.HasSuffix(operand, "/") || strings.HasSuffix(operand, "/g"): // it is the text of a substitution
+		case command == "e":
+			sh.possibleScript(operand)
+		case command == "r":
+			sh.use(operand, read)
+		default:
+			sh.use(operand, write)
+		}
+	}
+}
+
+// foreignCode looks through the strings of code in another language, line by line, for files and commands.
+func (sh *shell) foreignCode(code string) {
+	for line := range strings.Lines(code) {
+		if !sh.spend(len(line) / 16) {
+			return
+		}
+		var literals []string
+		for _, quoted := range stringLiteral().FindAllString(line, -1) {
+			literal := quoted[1 : len(quoted)-1]
+			literals = append(literals, literal)
+			sh.use(sh.expandHome(literal), read)
+		}
+		if len(literals) > 0 && startsProgram().MatchString(line) {
+			sh.possibleScript(strings.Join(literals, " "))
+			sh.possibleScript(strings.Join(literals[1:], " ")) // the first may name a module
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package guard
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// gitText lists, by subcommand, the options that take prose, a name or a pattern.
+var gitText = map[string]string{
+	"commit": "-m", "tag": "-m", "stash": "-m", "merge": "-m", "notes": "-m",
+	"checkout": "-b -B", "switch": "-c -C", "worktree": "-b -B", "clone": "-b",
+	"log": "-S -G", "diff": "-S -G", "show": "-S -G", "grep": "-e -A -B -C -m", "clean": "-e",
+}
+
+// gitSweeps lists, by subcommand, the options with which git reads the files that it otherwise ignores.
+var gitSweeps = map[string]string{"add": "f --force", "stash": "a --all", "diff": "--no-index", "grep": "--no-index --no-exclude-standard"}
+
+// git follows git, and returns paths that stand for the ignored ones that it prints.
+func (sh *shell) git(args []string, input string) string {
+	sh.followGitSettings(args)
+	own, command := wrapper{valued: "-C -c --git-dir --work-tree --namespace"}.split(args)
+	output := unknown
+	if len(command) == 0 {
+		return output
+	}
+	sh.apart(func() {
+		sh.changeDirs(valuesOf(own, "-C --work-tree"))
+		verb, args := command[0], command[1:]
+		files := withoutOptions(args, textOptions+" "+gitText[verb])
+		if verb == "grep" && !givesPattern(verb, args) {
+			_, files = withoutFirstOperand(files)
+		}
+		sh.useArguments("git", files, gitAccess(verb, args))
+		sh.useArguments("git", valuesOf(args, "--output"), write)
+		folders := orHere(operandsOf(files))
+		if verb == "stash" {
+			folders = []string{"."}
+		}
+		switch {
+		case verb == "apply" || verb == "am":
+			diffs := operandsOf(withoutOptions(args, "--directory --exclude --include -p -C"))
+			under := cmp.Or(append(valuesOf(args, "--directory"), ".")...)
+			sh.applyDiffs(diffs, input, under, !hasOption(args, "--check --stat --numstat --summary") || hasOption(args, "--apply"))
+		case verb == "clean" && hasOption(files, "x X") && !hasOption(files, "n --dry-run"):
+			sh.checkTrees(folders, sweep{access: write, except: append(valuesOf(args, "-e --exclude"), "*.json", "*.toml")})
+		case verb == "ls-files" && hasOption(args, "o --others") && (!hasOption(args, "--exclude-standard") || hasOption(args, "i --ignored")):
+			output = strings.Join(sh.reach(folders, sweep{}), "\n")
+		case hasOption(files, gitSweeps[verb]):
+			sh.checkTrees(folders, sweep{access: read})
+		}
+	})
+	return output
+}
+
+// followGitSettings follows the commands and the files that git is told to use.
+func (sh *shell) followGitSettings(args []string) {
+	for _, setting := range valuesOf(args, "-c") {
+		name, value, _ := strings.Cut(setting, "=")
+		if sh.possibleScript(strings.TrimPrefix(value, "!")); strings.EqualFold(name, "include.path") {
+			sh.use(sh.expandHome(value), read)
+		}
+	}
+	for _, code := range valuesOf(args, "--exec -x --extcmd --upload-pack --receive-pack") {
+		sh.possibleScript(code)
+	}
+	if slices.Contains(args, "config") {
+		sh.possibleScript(strings.TrimPrefix(args[len(args)-1], "!"))
+	}
+}
+
+// gitAccess says how a subcommand uses the files that it is given.
+func gitAccess(verb string, args []string) access {
+	switch {
+	case among(verb, "check-ignore ls-files"), verb == "status" && !hasOption(args, "v --verbose"), verb == "rm" && hasOption(args, "--cached"):
+		return list
+	case among(verb, "checkout restore rm mv clean"):
+		return read | write
+	}
+	return read
+}
