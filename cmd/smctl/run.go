@@ -75,7 +75,7 @@ func (c *cli) mcpCommand() *cobra.Command {
 			if err := client.Check(); err != nil {
 				return err
 			}
-			bridge := &gateway.Bridge{URL: strings.TrimSuffix(client.URL, daemon.MCPPath) + daemon.MCPPath, Token: client.Token}
+			bridge := &gateway.Bridge{URL: client.URL + daemon.MCPPath, Token: client.Token}
 			c.out.used = true // by the protocol
 			return bridge.Run(cmd.Context(), c.stdin, c.out.w)
 		},

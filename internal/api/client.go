@@ -21,9 +21,10 @@ const maxReplyBytes = 64 << 20
 // Client is an agent's way to the daemon.
 type Client struct{ URL, Token string }
 
-// ClientFromEnv reads SMCTL_URL and SMCTL_TOKEN.
+// ClientFromEnv reads SMCTL_URL and SMCTL_TOKEN. The gateway's own address will do for the daemon's.
 func ClientFromEnv() *Client {
-	return &Client{strings.TrimRight(strings.TrimSpace(os.Getenv("SMCTL_URL")), "/"), strings.TrimSpace(os.Getenv("SMCTL_TOKEN"))}
+	address := strings.TrimRight(strings.TrimSpace(os.Getenv("SMCTL_URL")), "/")
+	return &Client{strings.TrimSuffix(address, "/mcp"), strings.TrimSpace(os.Getenv("SMCTL_TOKEN"))}
 }
 
 // Check says so if the address or the token is missing.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -149,13 +148,6 @@ func TestSecretCannotBePrinted(t *testing.T) {
 	slog.New(slog.NewJSONHandler(&shown, nil)).Info("call", "secret", secret)
 	if strings.Contains(shown.String(), "first-value") {
 		t.Error(shown.String())
-	}
-}
-
-func TestWithhold(t *testing.T) {
-	got := Withhold([]string{"PATH=/bin", "SMCTL_SECRET_A=x", "OP_SERVICE_ACCOUNT_TOKEN=x", "OP_SESSION_me=x", "SMCTL_KEY=k", "SMCTL_URL=u"})
-	if want := []string{"PATH=/bin", "SMCTL_URL=u"}; !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
 	}
 }
 

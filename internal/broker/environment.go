@@ -43,14 +43,6 @@ func (e Environment) values() []string {
 	return values
 }
 
-// Withhold returns an environment without the daemon's secrets and the user's signing key, for an agent to run in.
-func Withhold(environ []string) []string {
-	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return secrets.IsDaemonVariable(name) || name == "SMCTL_KEY" || strings.HasPrefix(name, "SMCTL_GITHUB_")
-	})
-}
-
 // ClearEnvironment unsets the variables that a broker has read, so that no
 // program that this process starts, such as git, inherits them.
 func ClearEnvironment() {

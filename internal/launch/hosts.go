@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/gateway"
 	"github.com/scopememory/scopememory/internal/hook"
 	"github.com/scopememory/scopememory/internal/mcpwire"
 	"github.com/scopememory/scopememory/internal/upstream"
+	"github.com/scopememory/scopememory/rules/secrets"
 )
 
 // writeConfig writes a .mcp.json that lists only the gateway. It names the token's variable, so it holds no secret.
@@ -57,14 +57,15 @@ func (r *Run) hasHook(host *hook.Host) bool {
 	return len(files) > 0
 }
 
-// hostEnvironment leaves out the daemon's secrets, its servers', and the ssh-agent: with that, an agent could sign its own approvals.
+// hostEnvironment leaves out the daemon's secrets, its servers', and the user's keys: with those, an agent could sign its own approvals.
 func (r *Run) hostEnvironment(environ []string, session *app.Delegated, config string) []string {
-	allowed, withheld := broker.Withhold(environ), []string{"SSH_AUTH_SOCK"}
+	withheld := []string{"SSH_AUTH_SOCK", "SMCTL_KEY"}
 	if r.Daemon.Upstreams != "" {
 		withheld = append(withheld, upstream.SecretVariables(r.Daemon.Upstreams)...)
 	}
-	return append(slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+	return append(slices.DeleteFunc(environ, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(r.KeepEnv, name) && (slices.Contains(withheld, name) || !slices.Contains(allowed, entry))
+		isSecret := slices.Contains(withheld, name) || secrets.IsDaemonVariable(name) || strings.HasPrefix(name, "SMCTL_GITHUB_")
+		return isSecret && !slices.Contains(r.KeepEnv, name)
 	}), "SMCTL_URL="+session.URL, "SMCTL_TOKEN="+session.Token, "SMCTL_SESSION="+session.Session, "SMCTL_MCP_CONFIG="+config)
 }

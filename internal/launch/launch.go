@@ -20,9 +20,9 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// LogFile is where, in the repository's data folder, a daemon that serves one
+// logFile is where, in the repository's data folder, a daemon that serves one
 // run logs. The terminal belongs to the host.
-const LogFile = "run.log"
+const logFile = "run.log"
 
 // startPatience is how long a host's start is put off for slow servers.
 const startPatience = 15 * time.Second
@@ -81,7 +81,7 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 
 // ensureDaemon starts a daemon in this process, on a free loopback port, unless one is running.
 func (r *Run) ensureDaemon(ctx context.Context) (stop func() error, err error) {
-	options, log := r.Daemon, &lazyFile{path: app.HomeOf(r.Client.Repo).Path(LogFile)}
+	options, log := r.Daemon, &lazyFile{path: app.HomeOf(r.Client.Repo).Path(logFile)}
 	options.Repo, options.Listen, options.Log = r.Client.Repo, "127.0.0.1:0", slog.New(slog.NewTextHandler(log, nil))
 	d, err := daemon.Start(ctx, options)
 	switch {
