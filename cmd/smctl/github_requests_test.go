@@ -21,13 +21,14 @@ const webhookSecret = "a secret for the webhook"
 func (w *mirrorWorld) deliver(secret string) (status int) {
 	const body = `{"action":"submitted"}`
 	request := must(http.NewRequest(http.MethodPost, w.server.URL+"/v1/github/webhook", strings.NewReader(body)))
+	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("X-GitHub-Event", "pull_request_review")
 	request.Header.Set("X-GitHub-Delivery", "1")
 	if mac := hmac.New(sha256.New, []byte(secret)); secret != "" {
 		mac.Write([]byte(body))
 		request.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := w.described().RoundTrip(request)
 	if err != nil {
 		w.t.Fatal(err)
 	}

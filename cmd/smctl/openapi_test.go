@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -38,29 +39,21 @@ func (w *world) described() *describedAPI {
 	return &describedAPI{w, description, must(legacy.NewRouter(description)), map[string]bool{}} // the router validates it
 }
 
-// call checks the reply, and also the request if it succeeds.
-func (d *describedAPI) call(token, route, body string) (status int, reply document) {
-	d.t.Helper()
-	method, path, _ := strings.Cut(route, " ")
-	request := func() *http.Request {
-		r := must(http.NewRequestWithContext(d.t.Context(), method, d.server.URL+path, strings.NewReader(body)))
-		r.Header.Set("Authorization", "Bearer "+token)
-		if r.Header.Set("Content-Type", "application/json"); strings.Contains(body, "grant_type=") {
-			r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		}
-		return r
-	}
-	response, err := http.DefaultTransport.RoundTrip(request())
-	if err != nil {
-		d.t.Fatal(err)
+// RoundTrip checks the reply, and also the request if it succeeds. A redirect to another host passes as it is.
+func (d *describedAPI) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err != nil || !strings.HasSuffix(d.server.URL, r.URL.Host) {
+		return response, err
 	}
 	defer response.Body.Close()
-	reply = must(io.ReadAll(response.Body))
-
-	input := &openapi3filter.RequestValidationInput{Request: request(), Options: &openapi3filter.Options{
+	reply, sent := must(io.ReadAll(response.Body)), r.Clone(r.Context())
+	if r.GetBody != nil {
+		sent.Body = must(r.GetBody())
+	}
+	input := &openapi3filter.RequestValidationInput{Request: sent, Options: &openapi3filter.Options{
 		AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true,
 	}}
-	if input.Route, input.PathParams, err = d.router.FindRoute(input.Request); err == nil && response.StatusCode < http.StatusBadRequest {
+	if input.Route, input.PathParams, err = d.router.FindRoute(sent); err == nil && response.StatusCode < http.StatusBadRequest {
 		d.succeeded[input.Route.Operation.OperationID], err = true, openapi3filter.ValidateRequest(d.t.Context(), input)
 	}
 	if err == nil {
@@ -69,9 +62,27 @@ func (d *describedAPI) call(token, route, body string) (status int, reply docume
 		})
 	}
 	if err != nil {
-		d.t.Fatalf("%s %s is not as described: %.600v\n%d %.600s", route, body, err, response.StatusCode, reply)
+		return nil, fmt.Errorf("%s %s is not as described: %.600w\n%d %.600s", r.Method, r.URL.Path, err, response.StatusCode, reply)
 	}
-	return response.StatusCode, reply
+	checked := *response
+	checked.Body = io.NopCloser(bytes.NewReader(reply))
+	return &checked, nil
+}
+
+func (d *describedAPI) call(token, route, body string) (status int, reply document) {
+	d.t.Helper()
+	method, path, _ := strings.Cut(route, " ")
+	request := must(http.NewRequestWithContext(d.t.Context(), method, d.server.URL+path, strings.NewReader(body)))
+	request.Header.Set("Authorization", "Bearer "+token)
+	if request.Header.Set("Content-Type", "application/json"); strings.Contains(body, "grant_type=") {
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
+	response, err := d.RoundTrip(request)
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	return response.StatusCode, must(io.ReadAll(response.Body))
 }
 
 // gets makes a call that must have a status, and a reply that holds some texts.
@@ -148,11 +159,10 @@ func TestTheServerIsAsDescribed(t *testing.T) {
 	d.gets(200, token, "DELETE /v1/session", "", `"ended"`)
 	d.signInByOAuth()
 
-	// The webhook needs GitHub, and the consent page gives no JSON. They have tests of their own.
-	elsewhere := rules.Set{"githubWebhook", "showConsent", "takeConsent"}
+	// The webhook needs a mirror, so the mirror's tests check its replies.
 	for _, item := range d.description.Paths.Map() {
 		for _, operation := range item.Operations() {
-			if id := operation.OperationID; !d.succeeded[id] && !elsewhere.Has(id) {
+			if id := operation.OperationID; !d.succeeded[id] && id != "githubWebhook" {
 				t.Errorf("operation %s is described, and this test does not call it", id)
 			}
 		}
@@ -169,8 +179,19 @@ func (d *describedAPI) signInByOAuth() {
 	}.Encode()
 	d.gets(302, "", "GET "+start, "")
 	d.gets(400, "", "GET /oauth/authorize?client_id=unknown", "")
-	person.post("/oauth/consent", person.get(start).form("/oauth/consent",
-		"answer", "allow", "team", "sales", "agent", "renewal-bot", "goal", "Look around", "scope", "linear:read", "offline", "on"))
+	stranger := d.stranger()
+	person.client.Transport, stranger.client.Transport = d, d
+	stranger.get(start).is(http.StatusUnauthorized)
+	person.get("/oauth/consent?request=unknown").is(http.StatusBadRequest)
+	consent := func(more ...string) consolePage {
+		return person.post("/oauth/consent", person.get(start).form("/oauth/consent", append([]string{
+			"answer", "allow", "team", "sales", "agent", "renewal-bot", "goal", "Look around", "scope", "linear:read", "offline", "on",
+		}, more...)...))
+	}
+	consent("csrf", "wrong").is(http.StatusForbidden)
+	consent("request", "unknown").is(http.StatusBadRequest)
+	consent("scope", "unknown").is(http.StatusOK, "Tick at least one")
+	consent().is(http.StatusOK, "done")
 	exchange := url.Values{"grant_type": {"authorization_code"}, "client_id": {client}, "redirect_uri": {redirect}, "code_verifier": {verifier}, "code": {(<-answers).Get("code")}}
 	d.gets(200, "", "POST /oauth/token", exchange.Encode(), "refresh_token")
 	d.gets(400, "", "POST /oauth/token", exchange.Encode(), "invalid_grant")

@@ -350,7 +350,7 @@ paths:
       responses:
         "202": {description: The mirror will look}
         "401": {description: The signature is missing or wrong, content: {text/plain: {schema: {type: string}}}}
-        "404": {description: Webhooks are off}
+        "404": {description: Webhooks are off, content: {text/plain: {schema: {type: string}}}}
   /.well-known/oauth-protected-resource:
     get:
       operationId: describeResource
@@ -416,7 +416,7 @@ paths:
         - {name: scope, in: query, schema: {type: string}, description: The scopes to suggest. offline_access asks for a refresh token.}
         - {name: resource, in: query, schema: {type: string}}
       responses:
-        "302": {description: On to the consent page}
+        "302": {$ref: "#/components/responses/Redirect"}
         "400": {$ref: "#/components/responses/OAuthError"}
   /oauth/consent:
     description: A page of the console, for a person who is signed in there. Programs do not call it.
@@ -428,16 +428,20 @@ paths:
       parameters:
         - {name: request, in: query, required: true, schema: {type: string}}
       responses:
-        default: {description: "The form, or a page that says what is wrong", content: {text/html: {}}}
+        "200": {description: The form, content: {text/html: {}}}
+        "401": {description: A page on which to sign in, content: {text/html: {}}}
+        default: {description: A page that says what is wrong, content: {text/html: {}}}
     post:
       operationId: takeConsent
       tags: [OAuth]
       summary: Take the user's answer
+      description: It redirects to the client's redirect_uri, with a code or an error.
       security: []
       requestBody:
         content: {application/x-www-form-urlencoded: {schema: {type: object}}}
       responses:
-        "303": {description: "Back to the client's redirect_uri, with a code or an error"}
+        "200": {description: "The form again, with what to correct", content: {text/html: {}}}
+        "303": {$ref: "#/components/responses/Redirect"}
         default: {description: A page that says what is wrong, content: {text/html: {}}}
   /oauth/token:
     post:
@@ -463,6 +467,7 @@ components:
     knownAt: {name: known_at, in: query, schema: {$ref: "#/components/schemas/DateOrTime"}, description: Leaves out all that was recorded later.}
   responses:
     Error: {description: A refusal or a failure, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+    Redirect: {description: On to the next page, headers: {Location: {required: true, schema: {type: string}}}}
     OAuthError: {description: A refusal in the form of RFC 6749, content: {application/json: {schema: {$ref: "#/components/schemas/OAuthError"}}}}
   schemas:
     Time: {type: string, format: date-time}
