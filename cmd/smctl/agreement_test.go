@@ -3,75 +3,106 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"os"
 	"strings"
 	"testing"
 
+	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/examples"
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// TestEveryInterfaceDecidesAlike runs the policy's own tests over REST and MCP too.
+// A follower takes a policy test's steps through one interface, in a session of its own.
+type follower struct {
+	call             func(token string, step rules.TestStep) document
+	token, waitingOn string
+}
+
+// TestEveryInterfaceDecidesAlike runs every step of the policy's own tests over REST and MCP too.
 func TestEveryInterfaceDecidesAlike(t *testing.T) {
 	t.Parallel()
-	// Their clock cannot be moved, so a test is followed up to its first wait.
-	tests := examples.Policy().Tests
-	w, servers := newGatewayWorld(t, nil)
+	example := examples.Policy()
+	// A disabled user gets no token, so users are disabled only once the sessions have started.
+	disable := func(p *rules.Policy, asInExample bool) {
+		for name, user := range p.Users {
+			user.Disabled = asInExample && example.Users[name].Disabled
+			p.Users[name] = user
+		}
+	}
+	w, servers := newGatewayWorld(t, func(p *rules.Policy) { p.Tests = nil; disable(p, false) })
 	w.serve("--upstreams", servers.file)
-	if report := w.ok("reviewer", "test"); report.get("passed") != fmt.Sprint(len(tests)) {
+	overREST := func(token string, step rules.TestStep) document {
+		return w.authorize(token, step.Call, string(step.Arguments), step.Expect)
+	}
+	overMCP := func(token string, step rules.TestStep) document {
+		before := servers.ran.Load()
+		result := w.callTool(token, step.Call, string(step.Arguments))
+		if ran := servers.ran.Load() > before; ran != step.Expect.Runs() || ran == (result.get("isError") == "true") {
+			t.Errorf("%s: ran is %t after %s", step.Call, ran, result)
+		}
+		return result.at(decisionInResult)
+	}
+	followers := map[string][2]*follower{}
+	for name, test := range example.Tests {
+		followers[name] = [2]*follower{{call: overREST, token: w.startTest(test)}, {call: overMCP, token: w.startTest(test)}}
+	}
+	w.land("leavers", func(p *rules.Policy) { p.Tests = example.Tests; disable(p, true) })
+	if report := w.ok("reviewer", "test"); report.get("passed") != fmt.Sprint(len(example.Tests)) {
 		t.Fatalf("smctl test: %s", report)
 	}
-	interfaces := map[string]func(token string, step rules.TestStep) document{
-		"REST": func(token string, step rules.TestStep) document {
-			return w.authorize(token, step.Call, string(step.Arguments), step.Expect)
-		},
-		"MCP": func(token string, step rules.TestStep) document {
-			before := servers.ran.Load()
-			result := w.callTool(token, step.Call, string(step.Arguments))
-			if ran := servers.ran.Load() > before; ran != step.Expect.Runs() || ran == (result.get("isError") == "true") {
-				t.Errorf("%s: ran is %t after %s", step.Call, ran, result)
+
+	for _, name := range rules.Names(example.Tests) {
+		for i, step := range example.Tests[name].Steps {
+			if step.Wait != 0 {
+				w.moveClock(step.Wait)
+				w.serve("--upstreams", servers.file)
+			} else if rest, mcp := followers[name][0].take(w, step), followers[name][1].take(w, step); rest != mcp {
+				t.Errorf("%s, step %d: REST gives %s, and MCP %s", name, i, rest, mcp)
 			}
-			return result.at(decisionInResult)
-		},
-	}
-	for name, test := range tests {
-		if !examples.Policy().Active(test.Session.User) {
-			continue // a disabled user gets no token
-		}
-		answers := map[string][]string{}
-		for face, call := range interfaces {
-			answers[face] = w.follow(test, call)
-		}
-		if !slices.Equal(answers["REST"], answers["MCP"]) || len(answers["MCP"]) == 0 {
-			t.Errorf("%s: %v", name, answers)
 		}
 	}
 	w.ok("reviewer", "verify")
 }
 
-// follow takes a policy test's steps in a new session, and returns each decision with its reasons.
-func (w *world) follow(test rules.Test, call func(token string, step rules.TestStep) document) (answers []string) {
+// startTest returns a token for a policy test's session.
+func (w *world) startTest(test rules.Test) string {
 	s := test.Session
-	args := []string{"delegate", "--agent", s.Agent, "--team", s.Team, "--goal", cmp.Or(s.Goal, "Zzz"), "--recipe", s.Recipe}
+	args := []string{"delegate", "--agent", s.Agent, "--team", s.Team, "--goal", cmp.Or(s.Goal, "Zzz")}
+	if s.Recipe != "" {
+		args = append(args, "--recipe", s.Recipe)
+	}
 	for _, scope := range s.Scopes {
 		args = append(args, "--scope", scope)
 	}
-	started := w.ok(s.User, args...)
-	waitingOn := ""
-	for _, step := range test.Steps {
-		switch {
-		case step.Wait != 0:
-			return answers
-		case step.Approve != "":
-			w.ok(step.Approve, "approve", rules.RequestPrefix+waitingOn, "--merge")
-		case step.Call != "":
-			decision := call(started.get("token"), step)
-			reasons := cmp.Or(decision.get("reasons"), "[]")
-			if decision.get("decision") != string(step.Expect) || !strings.Contains(reasons, step.Reason) {
-				w.t.Errorf("%s %s: got %s, want %s %s", step.Call, step.Arguments, decision, step.Expect, step.Reason)
-			}
-			waitingOn, answers = cmp.Or(decision.get("request.id"), decision.get("request"), waitingOn), append(answers, decision.get("decision")+reasons)
-		}
+	return w.ok(s.User, args...).get("token")
+}
+
+// take returns a call's decision with its reasons.
+func (f *follower) take(w *world, step rules.TestStep) string {
+	if step.Approve != "" {
+		w.ok(step.Approve, "approve", rules.RequestPrefix+f.waitingOn, "--merge")
+		return ""
 	}
-	return answers
+	decision := f.call(f.token, step)
+	reasons := cmp.Or(decision.get("reasons"), "[]")
+	if decision.get("decision") != string(step.Expect) || !strings.Contains(reasons, step.Reason) {
+		w.t.Errorf("%s %s: got %s, want %s %s", step.Call, step.Arguments, decision, step.Expect, step.Reason)
+	}
+	f.waitingOn = cmp.Or(decision.get("request.id"), decision.get("request"), f.waitingOn)
+	return decision.get("decision") + reasons
+}
+
+// moveClock stops the daemon, and ends the ledger with a record from the future. The next daemon's clock runs on from there.
+func (w *world) moveClock(by rules.Duration) {
+	must(0, w.server.stop(os.Interrupt))
+	store := must(dolt.Open(w.t.Context(), dolt.Location{Dir: string(app.HomeOf(w.dir))}))
+	writer := must(ledger.Open(w.t.Context(), store))
+	must(0, writer.Do(w.t.Context(), func(tx *ledger.Tx) error {
+		return tx.Append(&proofs.Record{Subject: "test:clock", At: tx.Now.Add(by), Event: must(proofs.NewEvent("wait", by))})
+	}))
+	writer.Close()
+	must(0, store.Close())
 }
