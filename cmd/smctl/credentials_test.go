@@ -141,13 +141,16 @@ func leakyAgent(w *world, team string, heard *lockedBuffer) func(server, how str
 	}
 }
 
-func TestEchoedCredentialIsNowhere(t *testing.T) {
-	handler := mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
+func leakyHandler() http.Handler {
+	return mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
 		return leakyServer(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	}, &mcp.StreamableHTTPOptions{Stateless: true})
+}
+
+func TestEchoedCredentialIsNowhere(t *testing.T) {
 	var followed atomic.Bool
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { followed.Store(true) }))
-	web, moved := httptest.NewServer(handler), httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
+	web, moved := httptest.NewServer(leakyHandler()), httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
 	t.Cleanup(func() { elsewhere.Close(); web.Close(); moved.Close() })
 
 	w := newWorld(t, leakyPolicy)
@@ -196,16 +199,51 @@ func TestEchoedCredentialIsNowhere(t *testing.T) {
 		"a reply": expect(heard.String(), "notifications/progress"), "doctor's report": string(report), "the console": sessionPage.text(),
 		"the log": expect(daemon.log.String(), "fatal: [redacted]"), "Dolt": expect(wholeHistory(w), "env:SMCTL_SECRET_SALES"),
 	} {
-		for _, spelling := range append(spellingsOf(salesMarker), spellingsOf(financeMarker)...) {
-			// Its plain runs too, which no layer of JSON would change.
-			for _, part := range []string{spelling[:len(spelling)/2], spelling[len(spelling)/2:], "s4les", "K2wLn", "f1nance", "ghp_a1B2"} {
-				if at := strings.Index(text, part); at >= 0 {
-					t.Fatalf("%s holds %q: %s", place, part, text[max(0, at-100):min(len(text), at+100)])
-				}
+		lacksMarkers(t, place, text)
+	}
+	w.ok("reviewer", "verify")
+}
+
+func lacksMarkers(t *testing.T, place, text string) {
+	t.Helper()
+	for _, spelling := range append(spellingsOf(salesMarker), spellingsOf(financeMarker)...) {
+		// Its plain runs too, which no layer of JSON would change.
+		for _, part := range []string{spelling[:len(spelling)/2], spelling[len(spelling)/2:], "s4les", "K2wLn", "f1nance", "ghp_a1B2"} {
+			if at := strings.Index(text, part); at >= 0 {
+				t.Fatalf("%s holds %q: %s", place, part, text[max(0, at-100):min(len(text), at+100)])
 			}
 		}
 	}
-	w.ok("reviewer", "verify")
+}
+
+// An upstream's words reach a pull request in two ways: as a tool's new description, and as the agent repeats them.
+func TestEchoedCredentialIsInNoPullRequest(t *testing.T) {
+	w := newMirrorWorld(t, func(p *rules.Policy) {
+		leakyPolicy(p)
+		tool := p.Tools["web.echo"]
+		tool.Description = "As it was reviewed"
+		p.Tools["web.echo"] = tool
+	}, "--show-arguments")
+	web := httptest.NewServer(leakyHandler())
+	t.Cleanup(web.Close)
+	w.env = append(w.env, "SMCTL_SECRET_SALES="+salesMarker)
+	must(0, os.WriteFile(w.path("upstreams.json"), fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q},"local":{"command":%q}}}`, web.URL, must(os.Executable())), 0o600))
+	w.serve("--upstreams", w.path("upstreams.json"))
+	sales := leakyAgent(w.world, "sales", new(lockedBuffer))
+	holds(t, sales("web", "result"), "tool_changed")
+	echoed := string(must(json.Marshal("It said: " + sales("local", "result") + sales("local", "error"))))
+	_, token := w.delegate()
+	w.callTool(token, "auth.request_scope", `{"tool":"local.echo","reason":`+echoed+`}`)
+	var pulls string
+	eventually(t, "both have a pull request", func() bool {
+		pulls = fmt.Sprint(w.hub.Pulls())
+		return strings.Contains(pulls, "changed-tools/web") && strings.Contains(pulls, "It said")
+	})
+	objects := w.hub.Git("cat-file", "--batch-all-objects", "--batch")
+	holds(t, pulls, "It said: [redacted]")
+	holds(t, objects, "Signed in with [redacted]")
+	lacksMarkers(t, "a pull request", pulls)
+	lacksMarkers(t, "git", objects)
 }
 
 // wholeHistory returns every record of the ledger and every commit of the policy, as the stock dolt CLI reads them.
