@@ -2,23 +2,15 @@
 package api
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/grants"
-	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/internal/memory"
 	"github.com/scopememory/scopememory/internal/scopes"
-	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -45,19 +37,6 @@ func (s *Server) Mount(mux *http.ServeMux) {
 	s.mountMemory(mux)
 	mux.HandleFunc("GET /openapi.yaml", describeAsYAML)
 	mux.HandleFunc("GET /openapi.json", s.describeAsJSON)
-}
-
-// Error is a reply that is not a success.
-type Error struct {
-	Status  int    `json:"-"`
-	Code    string `json:"error"`
-	Message string `json:"message"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-func badRequest(format string, args ...any) *Error {
-	return &Error{http.StatusBadRequest, "invalid_request", fmt.Sprintf(format, args...)}
 }
 
 // route answers an authenticated caller with a value to send as JSON.
@@ -90,6 +69,28 @@ func (s *Server) forCallers(answer route) http.Handler {
 	})
 }
 
+// scoped admits those who hold a scope, and only then reads their input.
+func scoped[In, Out any](s *Server, scope string, input func(*http.Request) (In, error), run func(context.Context, memory.Actor, In) (Out, error)) http.Handler {
+	return scopedItem(s, scope, input, func(ctx context.Context, actor memory.Actor, _ string, in In) (Out, error) {
+		return run(ctx, actor, in)
+	})
+}
+
+// scopedItem is scoped for an operation that takes the path's id too.
+func scopedItem[In, Out any](s *Server, scope string, input func(*http.Request) (In, error), run func(context.Context, memory.Actor, string, In) (Out, error)) http.Handler {
+	return s.forCallers(func(r *http.Request, caller app.Caller) (any, error) {
+		actor, err := s.App.Admit(r.Context(), caller, scope)
+		if err != nil {
+			return nil, err
+		}
+		in, err := input(r)
+		if err != nil {
+			return nil, err
+		}
+		return run(r.Context(), actor, r.PathValue("id"), in)
+	})
+}
+
 // Send writes a JSON reply.
 func Send(w http.ResponseWriter, status int, reply any) {
 	encoded, err := json.Marshal(reply, jsontext.AllowInvalidUTF8(true))
@@ -102,105 +103,4 @@ func Send(w http.ResponseWriter, status int, reply any) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	_, _ = w.Write(append(encoded, '\n')) // the caller has gone if this fails
-}
-
-// Fail writes the reply for an error. What is not the caller's business goes to the log instead.
-func (s *Server) Fail(w http.ResponseWriter, r *http.Request, err error) {
-	reply := errorReply(err)
-	switch {
-	case reply.Status == http.StatusUnauthorized:
-		challenge := fmt.Sprintf(`Bearer resource_metadata="%s/.well-known/oauth-protected-resource"`, s.App.URL)
-		if reply.Code != "missing_auth" {
-			challenge += `, error="invalid_token"`
-		}
-		w.Header().Set("WWW-Authenticate", challenge)
-	case reply.Status >= http.StatusInternalServerError && !errors.Is(err, context.Canceled):
-		s.App.Log.Error("request failed", "route", r.Pattern, "error", err)
-	}
-	Send(w, reply.Status, reply)
-}
-
-func errorReply(err error) *Error {
-	var reply *Error
-	var auth *app.AuthError
-	var tooLarge *http.MaxBytesError
-	var invalid rules.InputError
-	switch {
-	case errors.As(err, &reply):
-		return reply
-	case errors.As(err, &auth):
-		return &Error{http.StatusUnauthorized, auth.Code, auth.Message}
-	case errors.As(err, &tooLarge):
-		return &Error{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over %d KiB; send less", tooLarge.Limit>>10)}
-	case errors.Is(err, memory.ErrInvalidQuery):
-		return &Error{http.StatusBadRequest, "invalid_query", err.Error()}
-	case errors.As(err, &invalid):
-		return badRequest("%v", err)
-	case errors.Is(err, grants.ErrFlood):
-		return &Error{http.StatusTooManyRequests, "too_many_calls", err.Error()}
-	case errors.Is(err, dolt.ErrDiskFull):
-		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon's disk is full, so nothing can be recorded and nothing may run; tell its operator"}
-	case errors.Is(err, ledger.ErrUnavailable) || errors.Is(err, review.ErrUnconfirmed):
-		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon cannot reach or write its database, so nothing may run; try again shortly"}
-	case errors.Is(err, rules.ErrRefused):
-		return &Error{http.StatusForbidden, "forbidden", err.Error()}
-	case errors.Is(err, dolt.ErrNotFound) || errors.Is(err, memory.ErrNotFound):
-		return &Error{http.StatusNotFound, "not_found", err.Error()}
-	case errors.Is(err, grants.ErrKeyReused):
-		return &Error{http.StatusConflict, "idempotency_key_reused", err.Error()}
-	}
-	return &Error{http.StatusInternalServerError, "internal", "the daemon failed, so nothing may run; its log says why"}
-}
-
-// decode reads a body strictly. An empty one is an empty object.
-func decode(r *http.Request, body any, options ...json.Options) error {
-	text, err := readBody(r)
-	if err != nil {
-		return err
-	}
-	return decodeText(text, body, options...)
-}
-
-func readBody(r *http.Request) ([]byte, error) {
-	text, err := io.ReadAll(r.Body)
-	var tooLarge *http.MaxBytesError
-	var refused *Error
-	if err != nil && !errors.As(err, &tooLarge) && !errors.As(err, &refused) {
-		return nil, badRequest("the body did not arrive whole: %v", err)
-	}
-	if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(bytes.TrimSpace(text)) == 0 {
-		text = []byte("{}")
-	}
-	return text, err
-}
-
-func decodeText(text []byte, body any, options ...json.Options) error {
-	err := json.Unmarshal(text, body, append(options, json.RejectUnknownMembers(true))...)
-	var semantic *json.SemanticError
-	var syntax *jsontext.SyntacticError
-	switch {
-	case errors.Is(err, json.ErrUnknownName) && errors.As(err, &semantic):
-		return badRequest("unknown field %.80q; check its spelling and letter case", semantic.JSONPointer.LastToken())
-	case errors.As(err, &semantic) && semantic.JSONPointer == "":
-		return badRequest("the body must be a JSON object")
-	case errors.As(err, &semantic) && semantic.Err != nil:
-		return badRequest("field %.80q: %.300v", semantic.JSONPointer.LastToken(), semantic.Err)
-	case errors.As(err, &semantic):
-		return badRequest("field %.80q has the wrong type; it cannot be a %s", semantic.JSONPointer.LastToken(), kindName(semantic.JSONKind))
-	case errors.As(err, &syntax):
-		return badRequest("the body is not valid JSON at byte %d (%.80q): %v", syntax.ByteOffset, syntax.JSONPointer, syntax.Err)
-	case err != nil:
-		return badRequest("the body is not valid JSON: %.300v", err)
-	}
-	return nil
-}
-
-func kindName(kind jsontext.Kind) string {
-	switch kind {
-	case '{':
-		return "JSON object"
-	case '[':
-		return "list"
-	}
-	return kind.String()
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"net/http"
 	"time"
 
@@ -114,20 +113,6 @@ func readAuthorizeBody(r *http.Request) (body AuthorizeBody, err error) {
 		return body, badRequest("field %q is repeated; give it once", name)
 	}
 	return body, nil
-}
-
-// repeatedName returns a name that a well-formed object has twice, or "".
-func repeatedName(object []byte) string {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
-	var seen rules.Set
-	for _, err := decoder.ReadToken(); err == nil && decoder.PeekKind() == '"'; err = decoder.SkipValue() {
-		token, _ := decoder.ReadToken()
-		if seen.Has(token.String()) {
-			return token.String()
-		}
-		seen = append(seen, token.String())
-	}
-	return ""
 }
 
 // request returns a request's state. With ?wait=30s it first waits that long for an answer.
