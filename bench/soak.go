@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -51,15 +49,16 @@ func benchSoak(ctx context.Context, env *environment) (rows []row, err error) {
 		group.Go(func() error { return s.play(ctx, lanes[i]) })
 	}
 	// The workload is drawn on again after its last call, since the escalations that are left out do not count.
-	var half figure
-	start, goal := time.Now(), uint64(env.Workload.Scale.Calls)
+	var peaks [2]float64 // of resident memory, in each half of the calls
+	start, goal, sent := time.Now(), uint64(env.Workload.Scale.Calls), 0
 	for decided := uint64(0); decided < goal && ctx.Err() == nil; {
 		for call := range env.Workload.Calls() {
 			if decided = d.App.Ledger.Head().Decisions; decided >= goal || ctx.Err() != nil {
 				break
 			}
-			if half.value == 0 && decided >= goal/2 {
-				half = residentMemory()
+			if sent++; sent%256 == 0 {
+				half := decided * 2 / goal
+				peaks[half] = max(peaks[half], residentMiB())
 			}
 			select {
 			case lanes[call.Lane] <- call:
@@ -73,13 +72,13 @@ func benchSoak(ctx context.Context, env *environment) (rows []row, err error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	elapsed, end, decisions := time.Since(start), residentMemory(), float64(d.App.Ledger.Head().Decisions)
+	elapsed, decisions := time.Since(start), float64(d.App.Ledger.Head().Decisions)
 	full, err := settledDisk(d.App)
 	slices.Sort(s.waits)
 	return []row{
 		{Work: "Soak: disk for each decision", Ours: amount(float64(full-empty)/decisions, "bytes"), Peer: amount(diskTarget, "bytes"), PeerName: "allowed", AtMost: 1,
 			Note: fmt.Sprintf("%.0f decisions with their sessions and requests, after the daemon's own collection", decisions)},
-		{Work: "Soak: memory at the end", Ours: end, Peer: half, PeerName: "half-way", AtMost: flatTarget, Note: "resident, after a Go collection"},
+		{Work: "Soak: peak memory in the second half", Ours: amount(peaks[1], "MiB"), Peer: amount(peaks[0], "MiB"), PeerName: "in the first", AtMost: flatTarget},
 		{Work: "Soak: decisions", Ours: amount(decisions/elapsed.Seconds(), "a second"), Note: "64 sessions at a time, in process, with collections"},
 		{Work: "Soak: 99th percentile of a call", Ours: took(s.waits[len(s.waits)*99/100])},
 		{Work: "Soak: slowest call", Ours: took(s.slowest)},
@@ -147,11 +146,9 @@ func settledDisk(a *app.App) (int64, error) {
 	return a.Store.DiskUse()
 }
 
-func residentMemory() figure {
-	runtime.GC()
-	debug.FreeOSMemory()
+func residentMiB() float64 {
 	var size, resident int
 	text, _ := os.ReadFile("/proc/self/statm")
 	_, _ = fmt.Sscan(string(text), &size, &resident) // without /proc the ratio is not a number, which shows as missed
-	return amount(float64(resident*os.Getpagesize())/(1<<20), "MiB")
+	return float64(resident*os.Getpagesize()) / (1 << 20)
 }
