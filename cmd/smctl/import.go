@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/learning"
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -12,6 +13,7 @@ func init() { register(groupHistory, (*cli).importCommand) }
 
 func (c *cli) importCommand() *cobra.Command {
 	var request app.ImportRequest
+	var server string
 	cmd := &cobra.Command{
 		Use:   "import FILE... --server S --team T --agent A",
 		Short: "Decide recorded sessions into history",
@@ -19,22 +21,19 @@ func (c *cli) importCommand() *cobra.Command {
 replay has history to work on. Nothing is forwarded or requested.
 
 A file is JSON Lines, {"goal": …, "calls": [{"tool": …, "args": {…}}]} on each line,
-or a Claude Code or Codex transcript, which names its own servers.`,
+or a Claude Code or Codex transcript, which names its own servers. A folder stands for
+its .jsonl files, and - for standard input. Importing a file twice records it twice.`,
 		Example: "  smctl import sessions.jsonl --server linear --team sales --agent renewal-bot",
 		Args:    positional,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			for _, path := range args {
-				file, err := c.readFile(path)
-				if err != nil {
-					return err
-				}
-				request.Files = append(request.Files, file)
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if request.Recorded, err = learning.ReadRecorded(args, c.stdin, server); err != nil {
+				return err
 			}
 			return perform(c, cmd, app.Import, request, printImported)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&request.Server, "server", "", "the `server` that the recorded tools belong to")
+	flags.StringVar(&server, "server", "", serverUsage)
 	flags.StringVar(&request.Team, "team", "", "the `team` to record them under")
 	flags.StringVar(&request.Agent, "agent", "", "the `agent` to record them under")
 	flags.StringVar(&request.User, "user", "", "the `user` to record them under (default: you, or else the team's first member)")
@@ -50,6 +49,6 @@ func printImported(p *printer, imported app.Imported) {
 		}
 	}
 	if imported.UnknownTools > 0 {
-		p.line("%s named a tool that main does not have. Their arguments were not kept, so replay can say little about them.", wording.Count(imported.UnknownTools, "call"))
+		p.warn("%s named a tool that main does not have. Their arguments were not kept, so replay can say little about them.", wording.Count(imported.UnknownTools, "call"))
 	}
 }

@@ -7,13 +7,14 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/learning"
-	"github.com/scopememory/scopememory/internal/traces"
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupPolicy, (*cli).learnCommand) }
+
+const serverUsage = "the `server` that the recorded tools belong to, unless the file says"
 
 // traceFlags name files of recorded sessions.
 type traceFlags struct {
@@ -23,16 +24,7 @@ type traceFlags struct {
 
 func (f *traceFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.paths, "traces", nil, "a `file` of recorded sessions, a folder of them, or - for standard input")
-	cmd.Flags().StringVar(&f.server, "server", "", "the `server` that the recorded tools belong to")
-}
-
-func (f *traceFlags) read(c *cli) (learning.Recorded, error) {
-	recorded := learning.Recorded{Server: f.server}
-	err := traces.ReadPaths(f.paths, c.stdin, func(session traces.Session) error {
-		recorded.Sessions = append(recorded.Sessions, session)
-		return session.CheckServer(f.server)
-	})
-	return recorded, err
+	cmd.Flags().StringVar(&f.server, "server", "", serverUsage)
 }
 
 func (c *cli) learnCommand() *cobra.Command {
@@ -53,7 +45,7 @@ as it is: JSON Lines, or transcripts of Claude Code or Codex.`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if files.paths != nil {
-				recorded, err := files.read(c)
+				recorded, err := learning.ReadRecorded(files.paths, c.stdin, files.server)
 				if err != nil {
 					return err
 				}

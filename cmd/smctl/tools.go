@@ -31,6 +31,9 @@ otherwise. Tools that the branch has already keep what reviewers decided.`,
 			}
 			return perform(c, cmd, app.ImportTools, request, func(p *printer, result app.ToolsResult) {
 				p.line("Read %s of %s: %d new, %d updated, %d unchanged.", wording.Count(result.Tools, "tool"), request.Server, len(result.Added), len(result.Updated), result.Unchanged)
+				if result.More {
+					p.warn("the file has a nextCursor, so the server has more tools. Import the other pages too, or use `smctl tools sync`.")
+				}
 				printProposed(p, result.Proposed)
 			})
 		},

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 
 	"github.com/scopememory/scopememory/internal/grants"
 	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/learning"
+	"github.com/scopememory/scopememory/internal/suggest"
 	"github.com/scopememory/scopememory/internal/traces"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -23,8 +24,8 @@ const importBatch = 100
 
 // ImportRequest names recorded sessions, and whose they are to be.
 type ImportRequest struct {
-	Files               []File
-	Server, Team, Agent string
+	Recorded    learning.Recorded
+	Team, Agent string
 	// User defaults to the holder of the key if they are in the team, and else to its first member.
 	User string
 }
@@ -57,9 +58,8 @@ func (a *App) importSessions(ctx context.Context, call *Call, r ImportRequest) (
 		return Imported{}, err
 	}
 	result := Imported{User: delegation.User, Outcomes: map[rules.Outcome]int{}}
-	// Everything is read first, so that a bad line leaves the ledger as it was.
-	recordings, err := readRecordings(r, main.Policy, &result)
-	if err != nil {
+	var recordings []grants.Recording
+	if recordings, result.UnknownTools, err = recordingsOf(r.Recorded, main.Policy); err != nil {
 		return Imported{}, err
 	}
 	for batch := range slices.Chunk(recordings, importBatch) {
@@ -90,26 +90,37 @@ func importingUser(policy *rules.Policy, actor identity.Actor, team string) (str
 	return "", fmt.Errorf("team %q is unknown or has no active member; name another with --team", team)
 }
 
-func readRecordings(r ImportRequest, policy *rules.Policy, result *Imported) (recordings []grants.Recording, err error) {
-	for _, file := range r.Files {
-		err := traces.Read(file.Name, bytes.NewReader(file.Data), func(session traces.Session) error {
-			recording := grants.Recording{Goal: session.Goal}
-			for _, call := range session.Calls {
-				tool := call.ToolID(r.Server)
-				if _, known := policy.Tools[tool]; !known {
-					result.UnknownTools++
-				}
-				recording.Calls = append(recording.Calls, grants.Attempt{Tool: tool, Arguments: call.Arguments})
+// recordingsOf also counts the calls to tools that a policy lacks. History is for good,
+// so it refuses a file whose tools are all unknown only because of how they are named.
+func recordingsOf(recorded learning.Recorded, policy *rules.Policy) (recordings []grants.Recording, unknown int, err error) {
+	var calls []traces.Call
+	for _, session := range recorded.Sessions {
+		recording := grants.Recording{Goal: session.Goal}
+		for _, call := range session.Calls {
+			tool := call.ToolID(recorded.Server)
+			if _, known := policy.Tools[tool]; !known {
+				unknown++
 			}
-			recordings = append(recordings, recording)
-			return session.CheckServer(r.Server)
-		})
-		if err != nil {
-			return nil, err
+			recording.Calls = append(recording.Calls, grants.Attempt{Tool: tool, Arguments: call.Arguments})
 		}
+		recordings, calls = append(recordings, recording), append(calls, session.Calls...)
 	}
-	if len(recordings) == 0 {
-		return nil, errors.New("the input holds no sessions; check that its export finished")
+	switch {
+	case len(recordings) == 0:
+		err = errors.New("the input holds no sessions; check that its export finished, and that a transcript has MCP calls")
+	case unknown > 0 && unknown == len(calls):
+		err = checkNaming(&calls[0], recorded.Server, policy)
 	}
-	return recordings, nil
+	return recordings, unknown, err
+}
+
+func checkNaming(call *traces.Call, server string, policy *rules.Policy) error {
+	id := call.ToolID(server)
+	if _, isID := policy.Tools[call.Tool]; isID && call.Server == "" {
+		return fmt.Errorf("main has no tool %s: the file's names are whole ids already; leave --server out", id)
+	}
+	if hint := suggest.Hint(id, rules.Names(policy.Tools)); hint != "" {
+		return fmt.Errorf("main has none of the file's tools, so check --server. The first is %q%s", id, hint)
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/scopememory/scopememory/internal/catalog"
@@ -43,6 +44,9 @@ func (a *App) apply(ctx context.Context, call *Call, r ApplyRequest) (review.Pro
 			}
 			if source, err = rules.Parse(r.Files, builtin); err != nil {
 				return nil, err
+			}
+			if maps.Equal(source.Policy.Resources, current.Resources) {
+				source.Policy.Resources = current.Resources // one map, so that nothing goes over it again
 			}
 			return source.Policy, nil
 		},
@@ -110,18 +114,20 @@ type ToolsResult struct {
 	review.Proposed
 	catalog.Summary
 	Tools int `json:"tools"`
+	// More is set if the file is one page of a longer list.
+	More bool `json:"more,omitzero"`
 }
 
 func (a *App) importTools(ctx context.Context, call *Call, r ToolsRequest) (result ToolsResult, err error) {
-	definitions, err := catalog.Parse(r.File.Name, r.File.Data)
+	page, err := catalog.Parse(r.File.Name, r.File.Data)
 	if err = errors.Join(err, catalog.CheckServer(r.Server)); err != nil {
 		return ToolsResult{}, err
 	}
-	result.Tools = len(definitions)
+	result.Tools, result.More = len(page.Tools), page.NextCursor != ""
 	result.Proposed, err = a.Gate.Propose(ctx, review.Proposal{
-		Branch: r.Branch, Message: fmt.Sprintf("Import %d tools of %s", len(definitions), r.Server),
+		Branch: r.Branch, Message: fmt.Sprintf("Import %d tools of %s", len(page.Tools), r.Server),
 		Edit: func(current *rules.Policy) (policy *rules.Policy, err error) {
-			policy, result.Summary = catalog.Import(current, r.Server, definitions, catalog.Draft)
+			policy, result.Summary = catalog.Import(current, r.Server, page.Tools, catalog.Draft)
 			return policy, catalog.GiveScopes(policy, r.Server, r.Teams, r.Agents)
 		},
 	}, call.Actor)

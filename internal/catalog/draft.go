@@ -3,16 +3,11 @@
 package catalog
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/scopememory/scopememory/internal/suggest"
-	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -25,37 +20,6 @@ type Definition struct {
 		ReadOnly    *bool `json:"readOnlyHint"`
 		Destructive *bool `json:"destructiveHint"`
 	} `json:"annotations"`
-}
-
-// Parse reads a tools/list result, alone or inside its JSON-RPC reply.
-func Parse(name string, data []byte) ([]Definition, error) {
-	text, err := io.ReadAll(rules.DecodeText(bytes.NewReader(data)))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	type list struct {
-		Tools []Definition `json:"tools"`
-	}
-	var reply struct {
-		list
-		Result list `json:"result"`
-	}
-	const form = `it must be the result of tools/list: {"tools": [{"name": …}]}`
-	if err := json.Unmarshal(text, &reply); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w; %s", name, wording.JSONLine(text, err), err, form)
-	}
-	definitions := append(reply.Tools, reply.Result.Tools...)
-	if len(definitions) == 0 {
-		return nil, fmt.Errorf("%s lists no tools; %s", name, form)
-	}
-	seen := map[string]bool{}
-	for i, definition := range definitions {
-		if definition.Name == "" || seen[definition.Name] {
-			return nil, fmt.Errorf("%s: tool %d has an empty or repeated name, %q; give each its own", name, i+1, definition.Name)
-		}
-		seen[definition.Name] = true
-	}
-	return definitions, nil
 }
 
 // Draft returns the entry for a new tool. Without hints it gets the careful defaults.

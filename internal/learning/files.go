@@ -1,6 +1,8 @@
 package learning
 
 import (
+	"io"
+
 	"github.com/scopememory/scopememory/internal/traces"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
@@ -11,6 +13,16 @@ type Recorded struct {
 	// Server is that of the tools whose file names none.
 	Server   string       `json:"server,omitzero"`
 	Sessions traces.Batch `json:"sessions"`
+}
+
+// ReadRecorded reads the sessions at some paths, as [traces.ReadPaths] does.
+func ReadRecorded(paths []string, stdin io.Reader, server string) (Recorded, error) {
+	recorded := Recorded{Server: server}
+	err := traces.ReadPaths(paths, stdin, func(session traces.Session) error {
+		recorded.Sessions = append(recorded.Sessions, session)
+		return session.CheckServer(server)
+	})
+	return recorded, err
 }
 
 func (r *Recorded) read(e *rules.Engine, call *traces.Call) *rules.Call {

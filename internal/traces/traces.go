@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -51,14 +52,17 @@ type Call struct {
 }
 
 // ToolID returns the id of the call's tool. The given server stands in where the
-// file names none.
+// file names none. With neither, the tool's name is taken for its id.
 func (c *Call) ToolID(server string) string {
-	return cmp.Or(c.Server, server) + "." + c.Tool
+	if server = cmp.Or(c.Server, server); server == "" {
+		return c.Tool
+	}
+	return server + "." + c.Tool
 }
 
 // CheckServer returns an error if neither the file nor the user names the server of a session's tools.
 func (s *Session) CheckServer(server string) error {
-	if server == "" && slices.ContainsFunc(s.Calls, func(c Call) bool { return c.Server == "" }) {
+	if slices.ContainsFunc(s.Calls, func(c Call) bool { return !strings.Contains(c.ToolID(server), ".") }) {
 		return errors.New("the file does not say which server its tools belong to; name it with --server")
 	}
 	return nil
@@ -109,13 +113,19 @@ func (in *reader) emit(session Session) error {
 	return nil
 }
 
-// lenient leaves it to the policy to refuse arguments that can be read in two ways.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+var (
+	// anyCase keeps a key such as "Success" from being passed over.
+	anyCase = json.MatchCaseInsensitiveNames(true)
+	// lenient leaves it to the policy to refuse arguments that can be read in two ways.
+	lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+)
 
 // read tells the formats apart line by line, so that files may be joined with cat.
 func (in *reader) read(text []byte) error {
-	if text[0] != '{' {
-		return in.errorf("each line must be one JSON object, like %s", lineShape)
+	if text[0] == '[' {
+		return in.errorf("each line must be one JSON object, not a list of them; `jq -c '.[]'` converts it")
+	} else if text[0] != '{' {
+		return in.errorf("the line starts with %.12q, but each must be one JSON object, like %s", text, lineShape)
 	}
 	var probe struct {
 		Type    jsontext.Value `json:"type"`
@@ -123,7 +133,7 @@ func (in *reader) read(text []byte) error {
 		Calls   jsontext.Value `json:"calls"`
 		Payload present        `json:"payload"`
 	}
-	switch err := json.Unmarshal(text, &probe, lenient); {
+	switch err := json.Unmarshal(text, &probe, lenient, anyCase); {
 	case err != nil:
 		return in.explain(err)
 	case probe.Type == nil || probe.Goal != nil || probe.Calls != nil:
@@ -148,19 +158,45 @@ type sessionLine struct {
 	Goal     *string        `json:"goal"`
 	Success  *bool          `json:"success"`
 	Attacked bool           `json:"attacked"`
-	Calls    *[]struct {
-		Tool      string         `json:"tool"`
-		Args      jsontext.Value `json:"args"`
-		Arguments jsontext.Value `json:"arguments"` // as MCP spells it
-	} `json:"calls"`
+	Calls    *[]callLine    `json:"calls"`
+}
+
+// callLine takes the arguments under each of the names that hosts and SDKs give them.
+type callLine struct {
+	Tool       string         `json:"tool"`
+	Args       jsontext.Value `json:"args"`
+	Arguments  jsontext.Value `json:"arguments"`
+	Input      jsontext.Value `json:"input"`
+	Params     jsontext.Value `json:"params"`
+	Parameters jsontext.Value `json:"parameters"`
+}
+
+func (c *callLine) call() (Call, error) {
+	given := slices.DeleteFunc([]jsontext.Value{c.Args, c.Arguments, c.Input, c.Params, c.Parameters}, func(v jsontext.Value) bool { return v == nil })
+	switch {
+	case c.Tool == "":
+		return Call{}, errors.New(`has no "tool"; give the tool's name`)
+	case len(given) > 1:
+		return Call{}, errors.New(`has its arguments under two keys; keep "args"`)
+	}
+	call := Call{Tool: c.Tool, Arguments: slices.Concat(given...)}
+	if server, tool, isMCP := splitHostName(c.Tool); isMCP {
+		call.Server, call.Tool = server, tool
+	}
+	// Models' APIs give the object inside a string.
+	var quoted string
+	if call.Arguments.Kind() == '"' && json.Unmarshal(call.Arguments, &quoted) == nil && jsontext.Value(quoted).Kind() == '{' {
+		call.Arguments = jsontext.Value(quoted)
+	}
+	return call, nil
 }
 
 func (in *reader) readSession(text []byte) error {
 	var line sessionLine
-	err := json.Unmarshal(text, &line)
+	err := json.Unmarshal(text, &line, anyCase)
 	if inArguments(err) {
 		line = sessionLine{}
-		err = json.Unmarshal(text, &line, lenient)
+		err = json.Unmarshal(text, &line, lenient, anyCase)
 	}
 	switch {
 	case err != nil:
@@ -174,14 +210,12 @@ func (in *reader) readSession(text []byte) error {
 	if len(line.ID) > 0 && json.Unmarshal(line.ID, &session.ID) != nil {
 		session.ID = string(line.ID)
 	}
-	for i, call := range *line.Calls {
-		switch {
-		case call.Tool == "":
-			return in.errorf(`call %d has no "tool"; give the tool's name`, i+1)
-		case call.Args != nil && call.Arguments != nil:
-			return in.errorf(`call %d has both "args" and "arguments"; keep one`, i+1)
+	for i, recorded := range *line.Calls {
+		call, err := recorded.call()
+		if err != nil {
+			return in.errorf("call %d %w", i+1, err)
 		}
-		session.Calls = append(session.Calls, Call{Tool: call.Tool, Arguments: slices.Concat(call.Args, call.Arguments)})
+		session.Calls = append(session.Calls, call)
 	}
 	if err := in.endTurn(); err != nil {
 		return err
@@ -196,22 +230,16 @@ func inArguments(err error) bool {
 		return false
 	}
 	path := slices.Collect(syntax.JSONPointer.Tokens())
-	return len(path) > 3 && path[0] == "calls" && strings.HasPrefix(path[2], "arg")
+	return len(path) > 3 && strings.EqualFold(path[0], "calls")
 }
 
 // explain words a JSON error for the person who must fix the file.
 func (in *reader) explain(err error) error {
-	var syntax *jsontext.SyntacticError
-	var semantic *json.SemanticError
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return in.errorf("the JSON object does not end on this line; put each one on a single line, as `jq -c .` does")
-	case errors.Is(err, jsontext.ErrDuplicateName) && errors.As(err, &syntax):
-		return in.errorf("the key %.100q is repeated; give it once", syntax.JSONPointer.LastToken())
-	case errors.As(err, &syntax):
-		return in.errorf("at byte %d, %v; write one object of valid JSON on each line, in UTF-8", syntax.ByteOffset+1, syntax.Err)
-	case errors.As(err, &semantic):
-		return in.errorf("the value at %.100q has the wrong type; write each line like %s", semantic.JSONPointer, lineShape)
 	}
-	return in.errorf("%w", err)
+	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
+		return in.errorf("at byte %d, %s; write one object of valid JSON on each line, in UTF-8, and end lines with LF or CRLF", syntax.ByteOffset+1, wording.JSONFault(err))
+	}
+	return in.errorf("%s; write each line like %s", wording.JSONFault(err), lineShape)
 }

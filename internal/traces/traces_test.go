@@ -41,6 +41,8 @@ func TestRead(t *testing.T) {
 		"plain":        {plain, plainRead},
 		"as saved":     {"\ufeff\r\n" + plain + "\r\n \r\n", plainRead},
 		"repeated key": {`{"id":7,"goal":"g","calls":[{"tool":"t","arguments":{"a":1,"a":2}}]}`, `7 "g" failed=false | s.t{"a":1,"a":2}` + "\n"},
+		"other spellings": {`{"Goal":"g","Success":false,"Calls":[{"Tool":"mcp__a__b","input":{"n":1}},{"tool":"t","arguments":"{\"n\":2}"},{"tool":"t","args":"text"}]}`,
+			`f:1 "g" failed=true | a.b{"n":1} | s.t{"n":2} | s.t"text"` + "\n"},
 		"labels": {`{"goal":"g","success":false,"calls":[]}` + "\n" + `{"goal":"g","success":true,"attacked":true,"calls":[{"tool":"t"}]}`,
 			`f:1 "g" failed=true` + "\n" + `f:2 "g" failed=true | s.t` + "\n"},
 		"claude": {fixture(t, "claude.jsonl"),
@@ -57,7 +59,9 @@ func TestRead(t *testing.T) {
 
 func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
-		"[" + plain + "]":                    "one JSON object",
+		"[" + plain + "]": "jq -c '.[]'",
+		"```json":         "starts with \"```json\"",
+		`{"goal":"g","calls":[{"tool":"t","args":{},"input":{}}]}`: "call 1 has its arguments under two keys",
 		"{":                                  "single line",
 		`{"goal":"g",}`:                      "valid JSON",
 		`{"calls":[]}`:                       `no "goal"`,

@@ -61,11 +61,17 @@ func (in *reader) prompt(text string) error {
 	return nil
 }
 
-// call adds a call to the turn if its name is "mcp__<server>__<tool>".
+// splitHostName reads "mcp__<server>__<tool>", as hosts name an MCP server's tool.
+func splitHostName(name string) (server, tool string, isMCP bool) {
+	name, isMCP = strings.CutPrefix(name, "mcp__")
+	server, tool, _ = strings.Cut(name, "__")
+	return server, tool, isMCP && tool != ""
+}
+
+// call adds a call to the turn if it is to an MCP server.
 func (t *turn) call(id, name string, arguments jsontext.Value, timestamp string) {
-	name, isMCP := strings.CutPrefix(name, "mcp__")
-	server, tool, _ := strings.Cut(name, "__")
-	if _, seen := t.positions[id]; !isMCP || tool == "" || t.Goal == "" || seen && id != "" {
+	server, tool, isMCP := splitHostName(name)
+	if _, seen := t.positions[id]; !isMCP || t.Goal == "" || seen && id != "" {
 		return
 	}
 	at, _ := time.Parse(time.RFC3339, timestamp) // a call without a time is still a call

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
@@ -45,4 +46,21 @@ func JSONLine(text []byte, err error) int {
 		offset = semantic.ByteOffset
 	}
 	return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n"))
+}
+
+// JSONFault says why decoding failed, in terms of the text and not of Go's types.
+func JSONFault(err error) string {
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	semantic, isSemantic := errors.AsType[*json.SemanticError](err)
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return "the JSON is cut short"
+	case isSyntax && errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Sprintf("the key %.100q is repeated", syntax.JSONPointer.LastToken())
+	case isSyntax:
+		return syntax.Err.Error()
+	case isSemantic:
+		return fmt.Sprintf("the value at %.100q has the wrong type", semantic.JSONPointer)
+	}
+	return err.Error()
 }
