@@ -67,6 +67,7 @@ func (t *Template) Kind() string { return KindOf(t.Prefix) }
 
 type compiledTemplate struct {
 	Template
+	kind       string
 	ignoreCase bool
 }
 
@@ -96,51 +97,63 @@ func (t *compiledTool) resolve(ids []string, call *Call) (_ Set, first *Fault) {
 	return ids, first
 }
 
-// expand appends the folded ids that the template makes from a call.
+// expand appends the folded ids that the template makes from a call: one for each choice of its arguments' values.
 func (t *compiledTemplate) expand(ids []string, call *Call) ([]string, *Fault) {
+	choices, fault := t.choices(call, MaxResources-len(ids))
 	start := len(ids)
-	ids = append(ids, t.Prefix)
+	for choice := range choices {
+		id := t.spell(call, choice)
+		if len(t.Slots) > 0 {
+			// The whole name is checked too: "a/" before "/b", or "." after "/", is harmless alone.
+			name := id[len(t.kind)+1:]
+			if fix := checkSegments(name); fix != "" {
+				return ids[:start], &Fault{Field: t.Slots[len(t.Slots)-1].Argument, Fix: fix}
+			}
+			if len(name) > 1 { // a folder is the same folder with its last slash
+				id = strings.TrimSuffix(id, "/")
+			}
+		}
+		if t.ignoreCase {
+			id = lowerName(id, t.kind)
+		}
+		ids = append(ids, id)
+	}
+	return ids, fault
+}
+
+// choices checks the values of the template's arguments, and counts the ways to pick one of each.
+func (t *compiledTemplate) choices(call *Call, most int) (int, *Fault) {
+	count := 1
 	for i := range t.Slots {
 		slot := &t.Slots[i]
 		values := call.Values(slot.Argument)
 		if len(values) == 0 || len(values) == 1 && values[0] == (Value{}) {
 			if slot.Optional {
-				return ids[:start], nil
+				return 0, nil
 			}
-			return ids[:start], &Fault{Field: slot.Argument, Fix: "it names the resource, so give it a value"}
+			return 0, &Fault{Field: slot.Argument, Fix: "it names the resource, so give it a value"}
 		}
-		stems := len(ids) - start
-		if start+stems*len(values) > MaxResources {
-			return ids[:start], &Fault{Field: slot.Argument, Fix: fmt.Sprintf("a call may name at most %d resources; split it", MaxResources)}
+		if count *= len(values); count > most {
+			return 0, &Fault{Field: slot.Argument, Fix: fmt.Sprintf("a call may name at most %d resources; split it", MaxResources)}
 		}
 		for _, value := range values {
 			if fix := slot.check(value, i == len(t.Slots)-1, t.ignoreCase); fix != "" {
-				return ids[:start], &Fault{Field: slot.Argument, Fix: fix}
+				return 0, &Fault{Field: slot.Argument, Fix: fix}
 			}
 		}
-		for _, value := range values[1:] {
-			for _, stem := range ids[start : start+stems] {
-				ids = append(ids, stem+value.Text+slot.Suffix)
-			}
-		}
-		for j := start; j < start+stems; j++ {
-			ids[j] += values[0].Text + slot.Suffix
-		}
 	}
-	// The whole name is checked too: "a/" before "/b", or "." after "/", is harmless alone.
-	for j := start; j < len(ids) && len(t.Slots) > 0; j++ {
-		name := ids[j][strings.IndexByte(ids[j], ':')+1:]
-		if fix := checkSegments(name); fix != "" {
-			return ids[:start], &Fault{Field: t.Slots[len(t.Slots)-1].Argument, Fix: fix}
-		}
-		if len(name) > 1 { // a folder is the same folder with its last slash
-			ids[j] = strings.TrimSuffix(ids[j], "/")
-		}
+	return count, nil
+}
+
+// spell fills in the template with one of the choices.
+func (t *compiledTemplate) spell(call *Call, choice int) string {
+	id := append(make([]byte, 0, 128), t.Prefix...)
+	for i := range t.Slots {
+		values := call.Values(t.Slots[i].Argument)
+		id = append(append(id, values[choice%len(values)].Text...), t.Slots[i].Suffix...)
+		choice /= len(values)
 	}
-	for j := start; j < len(ids) && t.ignoreCase; j++ {
-		ids[j] = lowerName(ids[j], t.Kind())
-	}
-	return ids, nil
+	return string(id)
 }
 
 // check returns how to fix a value that two programs might read as different resources.

@@ -44,7 +44,7 @@ func compileTool(p *Policy, id string, tool Tool) (*compiledTool, error) {
 		if err != nil {
 			return nil, fmt.Errorf("template %q: %w", text, err)
 		}
-		compiled.templates = append(compiled.templates, compiledTemplate{template, p.Kinds[template.Kind()].IgnoreCase})
+		compiled.templates = append(compiled.templates, compiledTemplate{template, template.Kind(), p.Kinds[template.Kind()].IgnoreCase})
 		for _, slot := range template.Slots {
 			kept = append(kept, slot.Argument)
 		}

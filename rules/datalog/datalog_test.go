@@ -179,13 +179,22 @@ func TestFactsThatLookAlikeShareAnAnswer(t *testing.T) {
 	}
 }
 
+func (c *shapeCache) count() (shapes int) {
+	for i := range c.buckets {
+		for entry := c.buckets[i].Load(); entry != nil; entry = entry.next {
+			shapes++
+		}
+	}
+	return shapes
+}
+
 func TestTheCacheIsBounded(t *testing.T) {
 	p := mustCompile(t, `out(X) :- pair(X, _), :string:matches(X, "^a").`)
 	const size, count = 1 << 20, maxCacheBytes>>20 + 4
 	for i := range count {
 		p.Solve(pairs(p, String(fmt.Sprint(i)+strings.Repeat("x", size)), Int(0)))
 	}
-	if held := len(p.cache.answers); held == 0 || held*size > maxCacheBytes {
+	if held := p.cache.count(); held == 0 || held*size > maxCacheBytes {
 		t.Errorf("the cache holds %d shapes of %d bytes", held, size)
 	}
 }

@@ -5,11 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
-	"sync"
 )
-
-// maxCacheBytes bounds the shapes that one program remembers.
-const maxCacheBytes = 32 << 20
 
 var searches = map[string]func(text, pattern string) bool{
 	":string:starts_with": strings.HasPrefix,
@@ -118,29 +114,4 @@ func (c *class) appendTests(key []byte, value Value) []byte {
 		key = append(key, found)
 	}
 	return key
-}
-
-// shapeCache maps shapes to answers. It starts over when full: the shapes in
-// real use are few and cheap to learn again.
-type shapeCache struct {
-	mu      sync.RWMutex
-	answers map[string]*Answer
-	bytes   int
-}
-
-func (c *shapeCache) get(shape []byte) *Answer {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.answers[string(shape)]
-}
-
-func (c *shapeCache) put(shape []byte, answer *Answer) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	size := len(shape) + answer.size
-	if c.answers == nil || c.bytes+size > maxCacheBytes {
-		c.answers, c.bytes = map[string]*Answer{}, 0
-	}
-	c.answers[string(shape)] = answer
-	c.bytes += size
 }

@@ -126,7 +126,7 @@ func TestCachedAndPlainMangleAgree(t *testing.T) {
 			mustAgree(t, p, &f)
 			solved++
 		}
-		shapes += len(p.cache.answers)
+		shapes += p.cache.count()
 	})
 	if shapes > solved*3/4 {
 		t.Errorf("%d sets of facts had %d shapes, so the cache was hardly tried", solved, shapes)

@@ -82,13 +82,11 @@ func (o *output) texts(f *Facts) (texts []string) {
 // Solve answers from the shape cache, and runs Mangle on shapes that are new.
 func (p *Program) Solve(f *Facts) *Answer {
 	shape := f.shape()
-	answer := p.cache.get(shape)
-	if answer == nil {
-		// The error would quote this call's values to later callers, so only Evaluate reports it.
-		answer, _ = p.Evaluate(f)
-		p.cache.put(shape, answer)
+	if answer := p.cache.get(shape); answer != nil {
+		return answer
 	}
-	return answer
+	answer, _ := p.Evaluate(f) // the error would quote this call's values to later callers
+	return p.cache.put(shape, answer)
 }
 
 // Evaluate runs Mangle without the cache. On an error the answer has Failed set.
