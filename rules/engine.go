@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 	"unique"
 
 	"github.com/scopememory/scopememory/rules/datalog"
@@ -17,7 +18,7 @@ type Engine struct {
 	program   *program
 	tools     map[string]*compiledTool
 	recipes   map[string]*compiledRecipe
-	resources *resourceIndex
+	resources func() *resourceIndex // built on first use, which many commands never reach
 	teams     map[string]compiledTeam
 	agents    map[string]compiledAgent
 }
@@ -83,7 +84,7 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 		}
 	}
 	if e.resources = previous.resources; e.resources == nil || !SameMap(p.Resources, previous.Policy.Resources) {
-		e.resources = indexResources(p)
+		e.resources = sync.OnceValue(func() *resourceIndex { return indexResources(p) })
 	}
 	if e.recipes = previous.recipes; !SameMap(p.Recipes, previous.Policy.Recipes) {
 		e.recipes = make(map[string]*compiledRecipe, len(p.Recipes))

@@ -121,7 +121,7 @@ func (s *situation) gatherResources() {
 		ids, fault = s.tool.resolve(s.scratch[:0], s.call)
 		s.scratch, s.fault = ids, cmp.Or(s.fault, fault)
 	}
-	s.targets, s.ids = s.engine.resources.locateAll(ids)
+	s.targets, s.ids = s.engine.resources().locateAll(ids)
 	f := &s.facts
 	f.Add(factResourceCount, datalog.Int(int64(len(s.targets))))
 	for i := range s.targets {

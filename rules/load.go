@@ -1,85 +1,20 @@
 package rules
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"maps"
-	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-// Limits on a policy's folder.
-const (
-	MaxPolicyBytes = 64 << 20
-	MaxPolicyFiles = 10_000
-)
-
-// Files is a policy in its text form: the contents of each file, by slash-separated path.
-type Files map[string][]byte
-
-// IsPolicyFile reports whether a path is one that a policy's folder counts.
-// Hidden files and folders, such as .github, are not.
-func IsPolicyFile(name string) bool {
-	hidden := strings.HasPrefix(name, ".") || strings.Contains(name, "/.")
-	return !hidden && slices.Contains([]string{".yaml", ".yml", ".mg"}, strings.ToLower(path.Ext(name)))
-}
-
-// ReadFiles reads the policy files in a folder, at any depth.
-func ReadFiles(folder fs.FS) (Files, error) {
-	files, size := Files{}, int64(0)
-	err := fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || name == ".":
-			return err
-		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
-			return fs.SkipDir
-		case strings.HasPrefix(entry.Name(), ".") || entry.IsDir():
-			return nil
-		}
-		info, err := fs.Stat(folder, name)
-		switch {
-		case err == nil && info.IsDir():
-			return fmt.Errorf("%s is a link to a folder, which is not followed; put the files there instead", name)
-		case !IsPolicyFile(name):
-			return nil
-		case err != nil:
-			return err
-		case !info.Mode().IsRegular():
-			return fmt.Errorf("%s is not an ordinary file; remove it", name)
-		}
-		if size += info.Size(); size > MaxPolicyBytes || len(files) >= MaxPolicyFiles {
-			return fmt.Errorf("at %s the policy passes %d MiB or %d files; is this the right folder?", name, MaxPolicyBytes>>20, MaxPolicyFiles)
-		}
-		files[name], err = fs.ReadFile(folder, name)
-		return err
-	})
-	if err == nil && len(files) == 0 {
-		err = errors.New("the folder holds no *.yaml, *.yml or *.mg file")
-	}
-	return files, err
-}
-
-// DecodeText reads a file's bytes as text, by its byte order mark or else as UTF-8.
-func DecodeText(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-}
 
 // Source is a policy read from files, which remembers where each entry was written.
 type Source struct {
 	Policy  *Policy
-	entries map[[2]string]entry // by top-level key and name
+	entries map[string]map[string]entry // by top-level key and name
 }
 
 type entry struct {
@@ -103,19 +38,18 @@ func Load(files Files, builtin string) (*Source, *Engine, error) {
 // Parse reads a policy, which has yet to pass [Validate]. If the files hold no
 // built-in rules, it gets the given ones. Faults are of type [Problems].
 func Parse(files Files, builtin string) (*Source, error) {
-	source := &Source{Policy: (&Policy{}).Clone(), entries: map[[2]string]entry{}}
+	source := &Source{Policy: (&Policy{}).Clone(), entries: map[string]map[string]entry{}}
 	source.Policy.Rules[BuiltinFile] = builtin
 	var problems Problems
 	var aliased expansion
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		text, err := io.ReadAll(DecodeText(bytes.NewReader(files[name])))
-		switch {
-		case err != nil:
-			problems.add(Problem{File: name, Line: 1, Message: "save the file as UTF-8: " + err.Error()})
-		case strings.EqualFold(path.Ext(name), ".mg"):
-			source.Policy.Rules[name] = lineEnds.Replace(string(text))
-		default:
-			source.readYAML(&yamlDecoder{file: name, problems: &problems, aliased: &aliased}, text)
+	for _, load := range scanAll(files) {
+		file := load()
+		if isRuleFile(file.name) {
+			source.Policy.Rules[file.name] = lineEnds.Replace(string(file.text))
+		}
+		d := &yamlDecoder{file: file.name, problems: &problems, aliased: &aliased}
+		if source.readDocuments(d, file.documents) && file.problem != nil {
+			problems.add(*file.problem)
 		}
 	}
 	if len(problems) > 0 {
@@ -143,37 +77,12 @@ func (s *Source) Locate(err error) error {
 // bare carriage returns would be one comment, and deny nothing.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
 
-// likelyFix looks for the causes of a syntax error that are hard to see, and that the library does not name.
-func likelyFix(text []byte) string {
-	for _, cause := range [][2]string{
-		{"```", "remove the Markdown fence"}, {"\n\t", "indent with spaces, not tabs"}, {"\u00a0", "replace the no-break space with a plain one"},
-	} {
-		if at := bytes.Index(text, []byte(cause[0])); at >= 0 {
-			return fmt.Sprintf("%s on line %d", cause[1], 1+bytes.Count(text[:at+1], []byte("\n")))
-		}
-	}
-	return "save it as UTF-8, line up its indentation, and quote values that hold { or *"
-}
-
-var yamlPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
-func (s *Source) readYAML(d *yamlDecoder, text []byte) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return
-		} else if err != nil {
-			line := 1
-			if place := yamlPlace.FindStringSubmatch(err.Error()); place != nil && place[1] != "" {
-				line, _ = strconv.Atoi(place[1])
-			}
-			d.fail(&yaml.Node{Line: line}, "not valid YAML: %s; %s", yamlPlace.ReplaceAllString(err.Error(), ""), likelyFix(text))
-			return
-		}
-		if at, err := d.aliased.check(&document); err != nil {
+// readDocuments reports false if it gave up on them.
+func (s *Source) readDocuments(d *yamlDecoder, documents []*yaml.Node) bool {
+	for _, document := range documents {
+		if at, err := d.aliased.check(document); err != nil {
 			d.fail(at, "%v", err)
-			return
+			return false
 		}
 		for _, section := range d.pairs(document.Content[0], "a policy file") {
 			if field, known := d.field(reflect.ValueOf(s.Policy).Elem(), section.key, "a policy file"); known {
@@ -181,32 +90,40 @@ func (s *Source) readYAML(d *yamlDecoder, text []byte) {
 			}
 		}
 	}
+	return true
 }
 
 func (s *Source) readSection(d *yamlDecoder, section yamlPair, field reflect.Value) {
-	title := section.key.Value
+	title, size := section.key.Value, len(resolved(section.value).Content)/2
+	if s.entries[title] == nil {
+		s.entries[title] = make(map[string]entry, size)
+	}
 	if field.Kind() != reflect.Map {
 		if s.claim(d, title, "", section) {
 			d.decode(section.value, field, title)
 		}
 		return
 	}
+	if field.Len() == 0 {
+		field.Set(reflect.MakeMapWithSize(field.Type(), size))
+	}
+	value := reflect.New(field.Type().Elem()).Elem()
 	for _, pair := range d.pairs(section.value, title) {
 		if s.claim(d, title, pair.key.Value, pair) {
-			value := reflect.New(field.Type().Elem()).Elem()
+			value.SetZero()
 			d.decode(pair.value, value, title+"."+pair.key.Value)
-			field.SetMapIndex(reflect.ValueOf(pair.key.Value), value)
+			field.SetMapIndex(reflect.ValueOf(&pair.key.Value).Elem(), value)
 		}
 	}
 }
 
 // claim notes where an entry is written, unless it is written already.
 func (s *Source) claim(d *yamlDecoder, section, name string, pair yamlPair) bool {
-	if first, repeated := s.entries[[2]string{section, name}]; repeated {
+	if first, repeated := s.entries[section][name]; repeated {
 		d.fail(pair.key, "%s is repeated (first at %s:%d); keep one", strings.TrimSuffix(section+"."+name, "."), first.file, first.key.Line)
 		return false
 	}
-	s.entries[[2]string{section, name}] = entry{d.file, pair.key, pair.value}
+	s.entries[section][name] = entry{d.file, pair.key, pair.value}
 	return true
 }
 
@@ -214,9 +131,9 @@ func (s *Source) claim(d *yamlDecoder, section, name string, pair yamlPair) bool
 // or of as much of it as was written. The file is empty if nothing was.
 func (s *Source) Place(path ...string) (file string, line int) {
 	path = append(slices.Clone(path), "", "")
-	found, rest := s.entries[[2]string{path[0], path[1]}], path[2:]
+	found, rest := s.entries[path[0]][path[1]], path[2:]
 	if found.key == nil {
-		found, rest = s.entries[[2]string{path[0], ""}], path[1:]
+		found, rest = s.entries[path[0]][""], path[1:]
 	}
 	if found.key == nil {
 		return "", 0

@@ -14,6 +14,16 @@ func KindOf(id string) string {
 	return kind
 }
 
+// isKind reports whether a text is a letter, and then any of the letters, digits and _ . - of ASCII.
+func isKind(text string) bool {
+	for i, r := range text {
+		if r >= utf8.RuneSelf || !unicode.IsLetter(r) && (i == 0 || !unicode.IsDigit(r) && !strings.ContainsRune("_.-", r)) {
+			return false
+		}
+	}
+	return text != ""
+}
+
 // Target is one resource of a call, with what the policy says about it.
 type Target struct {
 	// ID is in lower case if its kind ignores case. Rules and grants use it.

@@ -98,7 +98,7 @@ func (x *resourceIndex) locate(id string) Target {
 }
 
 // Locate returns what the policy says about a resource id.
-func (e *Engine) Locate(id string) Target { return e.resources.locate(e.Policy.Fold(id)) }
+func (e *Engine) Locate(id string) Target { return e.resources().locate(e.Policy.Fold(id)) }
 
 // sortedEntries orders an index's keys on first use, which deciding never needs.
 type sortedEntries struct {
@@ -110,7 +110,7 @@ type sortedEntries struct {
 // that a folded pattern names: every exact id that it names, and every glob that
 // may overlap it. The ids are in order.
 func (e *Engine) EntriesNear(pattern string) (ids, globs []string) {
-	x, prefix := e.resources, pattern
+	x, prefix := e.resources(), pattern
 	add := func(prefix string) {
 		for _, glob := range x.globs[prefix] {
 			globs = append(globs, glob.pattern)

@@ -33,14 +33,11 @@ type Slot struct {
 	Suffix   string
 }
 
-var (
-	kindPrefix   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]*:`)
-	argumentPath = regexp.MustCompile(`^[^\s.{}?]+(\.[^\s.{}?]+)*$`)
-)
+var argumentPath = regexp.MustCompile(`^[^\s.{}?]+(\.[^\s.{}?]+)*$`)
 
 // ParseTemplate reads a tool's resource template.
 func ParseTemplate(text string) (Template, error) {
-	if !kindPrefix.MatchString(text) || strings.Index(text, ":") == len(text)-1 {
+	if kind, name, _ := strings.Cut(text, ":"); !isKind(kind) || name == "" {
 		return Template{}, errors.New(`a template is a kind, a colon and a name, like "repo:{owner}/{repo}"`)
 	}
 	parts := strings.Split(text, "{")

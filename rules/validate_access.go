@@ -2,6 +2,8 @@ package rules
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,11 +46,11 @@ func alternatives(glob string) int {
 func (v *validator) checkPattern(path at, pattern string) {
 	kind, name, _ := strings.Cut(pattern, ":")
 	switch {
-	case !kindPrefix.MatchString(pattern) || name == "":
+	case !isKind(kind) || name == "":
 		v.fail(path, "%q is not a resource; write <kind>:<name>, like file:/docs/**", pattern)
 	case len(pattern) > MaxPatternBytes || strings.Count(name, "*")+strings.Count(name, "{") > maxWildcards:
 		v.fail(path, "a resource has at most %d bytes and %d wildcards; simplify it", MaxPatternBytes, maxWildcards)
-	case alternatives(name) > maxAlternatives:
+	case strings.Contains(name, "{") && alternatives(name) > maxAlternatives:
 		v.fail(path, "the braces of a resource make at most %d alternatives; split it", maxAlternatives)
 	case !doublestar.ValidatePattern(name):
 		v.fail(path, `%q is not a valid glob; close its [ or {, or write \[ and \{ for the characters`, pattern)
@@ -77,8 +79,19 @@ func (v *validator) madeKinds() map[string]bool {
 func (v *validator) checkResources() {
 	each(v, "kinds", v.Kinds, func(at, Kind) {})
 	made := v.madeKinds()
+	// Sorting costs as much as checking, so it waits until there is something to report.
+	trial := validator{Policy: v.Policy}
+	if trial.checkEntries(maps.Keys(v.Resources), made); len(trial.problems) > 0 {
+		v.checkEntries(slices.Values(Names(v.Resources)), made)
+	}
+	for _, kind := range Names(v.Kinds) {
+		v.checkKindCase(at{"kinds", kind}, kind, made)
+	}
+}
+
+func (v *validator) checkEntries(entries iter.Seq[string], made map[string]bool) {
 	folded, checked := map[string]string{}, map[string]bool{}
-	for _, entry := range Names(v.Resources) {
+	for entry := range entries {
 		path := at{"resources", entry}
 		v.checkPattern(path, entry)
 		if team := v.Resources[entry].Team; team != "" {
@@ -96,9 +109,6 @@ func (v *validator) checkResources() {
 			checked[kind] = true
 			v.checkKindCase(path, kind, made)
 		}
-	}
-	for _, kind := range Names(v.Kinds) {
-		v.checkKindCase(at{"kinds", kind}, kind, made)
 	}
 }
 

@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,7 +16,7 @@ func (v *validator) checkRuleFiles() {
 	for _, file := range Names(v.Rules) {
 		message := ""
 		switch {
-		case !fs.ValidPath(file) || len(file) > 250 || !IsPolicyFile(file) || !strings.EqualFold(path.Ext(file), ".mg") ||
+		case !fs.ValidPath(file) || len(file) > 250 || !IsPolicyFile(file) || !isRuleFile(file) ||
 			checkCharacters(file, false) != "" || strings.Contains(file, ":"):
 			message = "a rule file needs a plain relative path that ends in .mg; rename it"
 		case folded[strings.ToLower(file)]:

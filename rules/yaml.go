@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
@@ -88,7 +89,7 @@ func (d *yamlDecoder) pairs(node *yaml.Node, what string) []yamlPair {
 		d.fail(node, "%s must hold `key: value` entries", what)
 		return nil
 	}
-	var own, merged []yamlPair
+	own, merged := make([]yamlPair, 0, len(node.Content)/2), []yamlPair(nil)
 	lines := make(map[string]int, len(node.Content)/2)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := resolved(pair[0]), pair[1]
@@ -117,21 +118,31 @@ func (d *yamlDecoder) pairs(node *yaml.Node, what string) []yamlPair {
 	return own
 }
 
+var keysByType sync.Map
+
+// yamlKeys returns the key of each field of a struct.
+func yamlKeys(t reflect.Type) (keys []string) {
+	if kept, found := keysByType.Load(t); found {
+		return kept.([]string)
+	}
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		keys = append(keys, name)
+	}
+	keysByType.Store(t, keys)
+	return keys
+}
+
 // field returns the field of a struct that a key names.
 func (d *yamlDecoder) field(target reflect.Value, key *yaml.Node, what string) (reflect.Value, bool) {
-	var known []string
-	for i := range target.NumField() {
-		name, _, _ := strings.Cut(target.Type().Field(i).Tag.Get("yaml"), ",")
-		if name != "-" {
-			if name == key.Value {
-				return target.Field(i), true
-			}
-			known = append(known, name)
-		}
+	known := yamlKeys(target.Type())
+	if i := slices.Index(known, key.Value); i >= 0 && key.Value != "-" {
+		return target.Field(i), true
 	}
 	if d.problems.full() {
 		return reflect.Value{}, false
 	}
+	known = slices.DeleteFunc(slices.Clone(known), func(name string) bool { return name == "-" })
 	hint := suggest.Hint(key.Value, known)
 	if hint == "" {
 		hint = "; the keys are " + strings.Join(known, ", ")
