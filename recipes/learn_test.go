@@ -221,16 +221,21 @@ func TestPromotion(t *testing.T) {
 		requests                []RequestUse
 		want                    string
 	}{
-		"an own resource":          {post, "slack_channel:team-a", "slack_channel:team-a", 2, nil, "promote; -slack.post_message; slack.post_message [slack_channel:team-a] auto 10m 1"},
-		"one user":                 {post, "slack_channel:team-a", "slack_channel:team-a", 1, nil, ""},
-		"once rejected":            {post, "slack_channel:team-a", "slack_channel:team-a", 2, []RequestUse{rejected}, ""},
-		"external":                 {post, "slack_channel:ext-partners", "slack_channel:ext-partners", 2, nil, ""},
-		"restricted":               {post, "slack_channel:sales-accounts", "slack_channel:sales-accounts", 2, nil, ""},
-		"unowned":                  {post, "slack_channel:other", "slack_channel:other", 2, nil, ""},
-		"a glob over a restricted": {write, "file:/docs/sales/**", "file:/docs/sales/a", 2, nil, ""},
-		"high risk":                {"crm.issue_credit", "", "", 2, nil, ""},
+		"an own resource":            {post, "slack_channel:team-a", "slack_channel:team-a", 2, nil, "promote; -slack.post_message; slack.post_message [slack_channel:team-a] auto 10m 1"},
+		"one user":                   {post, "slack_channel:team-a", "slack_channel:team-a", 1, nil, ""},
+		"once rejected":              {post, "slack_channel:team-a", "slack_channel:team-a", 2, []RequestUse{rejected}, ""},
+		"external":                   {post, "slack_channel:ext-partners", "slack_channel:ext-partners", 2, nil, ""},
+		"restricted":                 {post, "slack_channel:sales-accounts", "slack_channel:sales-accounts", 2, nil, ""},
+		"unowned":                    {post, "slack_channel:other", "slack_channel:other", 2, nil, ""},
+		"a glob over a restricted":   {write, "file:/docs/sales/**", "file:/docs/sales/a", 2, nil, ""},
+		"a glob over another team's": {post, "slack_channel:team-*", "slack_channel:team-a", 2, nil, ""},
+		"own, inside another team's": {write, "file:/docs/sales/plans/**", "file:/docs/sales/plans/a", 2, nil, "promote; -files.write_file; files.write_file [file:/docs/sales/plans/**] auto 10m 1"},
+		"a restricted folder itself": {write, "file:/docs/sales/hr/**", "file:/docs/sales/hr/a", 2, nil, ""},
+		"high risk":                  {"crm.issue_credit", "", "", 2, nil, ""},
 	} {
 		p := testPolicy()
+		p.Resources["slack_channel:team-finance"], p.Resources["file:/docs/sales/hr"] = rules.Resource{Team: "finance"}, rules.Resource{Team: "sales", Restricted: true}
+		p.Resources["file:**"] = rules.Resource{Team: "finance"}
 		p.Recipes["r"] = rules.Recipe{Team: "sales", Steps: []rules.Step{
 			{Tool: c.tool, Resources: rules.NewSet(strings.Fields(c.pattern)...), Approval: rules.Human, TTL: rules.Duration(10 * time.Minute), Calls: 1},
 		}}

@@ -70,8 +70,15 @@ func (l *learner) mayPromote(step rules.Step, steps []rules.Step) bool {
 	promoted.Approval = rules.Auto
 	return step.Approval == rules.Human && indexOfStep(steps, &promoted) < 0 && l.mayBeAutomatic(step.Tool, step.Resources) &&
 		!slices.ContainsFunc(step.Resources, func(pattern string) bool {
-			return l.reaches(pattern, func(r rules.Resource) bool { return r.Restricted || r.External })
+			return !l.mayBeAutomatic(step.Tool, l.entriesInside(pattern)) || l.reaches(pattern, func(r rules.Resource) bool { return r.Restricted || r.External })
 		})
+}
+
+// entriesInside returns the keys under `resources` that may describe a part of what a pattern names.
+func (l *learner) entriesInside(pattern string) []string {
+	pattern = l.policy.Fold(pattern)
+	ids, globs := l.engine.EntriesNear(pattern)
+	return append(ids, slices.DeleteFunc(globs, func(glob string) bool { return !rules.IsGlob(pattern) || rules.MatchGlob(glob, pattern) })...)
 }
 
 // promote makes a step automatic. Only calls that a person approved count, and the budget never grows.
