@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -57,8 +58,7 @@ func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
 	call := Call{Tool: tool}
 	known := e.tools[tool]
 	if known == nil {
-		call.Tool = wording.Clip(secrets.Redact(tool), MaxToolIDBytes)
-		known = noTool
+		call.Tool, known = recordedName(tool), noTool
 	}
 	if trimmed := bytes.TrimSpace(arguments); len(trimmed) == 0 || string(trimmed) == "null" {
 		arguments = []byte("{}")
@@ -81,6 +81,17 @@ func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
 		call.Fault.Field, call.Fault.Fix = wording.Clip(secrets.Redact(call.Fault.Field), maxFieldBytes), wording.Clip(secrets.Redact(call.Fault.Fix), 500)
 	}
 	return call
+}
+
+// recordedName returns what may be stored of an unknown tool's name. If anything
+// is cut from it, a mark keeps the rest from spelling a tool that exists.
+func recordedName(tool string) string {
+	const mark = "…"
+	name := secrets.Redact(tool)
+	if len(name) > MaxToolIDBytes || !utf8.ValidString(name) {
+		return wording.Clip(name, MaxToolIDBytes-len(mark)) + mark
+	}
+	return name
 }
 
 // jsonObject is the form in which the schema library takes an object.

@@ -70,6 +70,14 @@ func TestOnlyNamedArgumentsAreKept(t *testing.T) {
 	}
 }
 
+func TestAnUnknownToolIsNeverRecordedAsAKnownOne(t *testing.T) {
+	w, longest := newWorld(t), "app."+strings.Repeat("x", rules.MaxToolIDBytes-len("app."))
+	w.merge(func(p *rules.Policy) { p.Tools[longest] = p.Tools["app.typed"] })
+	for _, tool := range []string{"app.ty\xffped", longest + "y"} {
+		w.call(tool, `{}`, deny+"unknown_tool")
+	}
+}
+
 func TestGlobs(t *testing.T) {
 	for _, c := range []struct {
 		pattern, id string
@@ -119,6 +127,24 @@ func TestRereadSaysWhatWasNeverRecorded(t *testing.T) {
 	}
 	if _, gap := before.Reread(call, before); !gap.None() {
 		t.Errorf("under its own policy the gap is %+v", gap)
+	}
+}
+
+func TestRereadCountsARuleThatComparesBeforeItAsksForTheTool(t *testing.T) {
+	for rule, missing := range map[string]bool{
+		`deny("x") :- argument("amount", A), A > 5, call_tool("app.write").`: true, // text would make it fail on any tool
+		`deny("x") :- argument("amount", A), call_tool("app.write"), A > 5.`: false,
+	} {
+		w := newWorld(t)
+		before, call := w.engine, w.read("app.read", `{"path":"team/a","amount":"many"}`)
+		w.merge(func(p *rules.Policy) {
+			tool := p.Tools["app.read"]
+			tool.Record = rules.Set{"amount"}
+			p.Tools["app.read"], p.Rules["custom.mg"] = tool, rule
+		})
+		if _, gap := w.engine.Reread(call, before); gap.None() == missing {
+			t.Errorf("under %s the gap is %+v", rule, gap)
+		}
 	}
 }
 

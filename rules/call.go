@@ -139,6 +139,6 @@ func (e *Engine) HidesResources(tool string, gap Gap) bool {
 // rulesRead reports whether some rule could read an argument of a tool.
 func (e *Engine) rulesRead(tool, argument string) bool {
 	return slices.ContainsFunc(e.program.argumentUses, func(use argumentUse) bool {
-		return (use.tool == "" || use.tool == tool) && (use.argument == "" || use.argument == argument)
+		return (use.tool == "" || use.tool == tool || use.early) && (use.argument == "" || use.argument == argument)
 	})
 }

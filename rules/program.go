@@ -97,6 +97,8 @@ type program struct {
 type argumentUse struct {
 	tool, argument string
 	rule           int
+	// early is set if the rule computes before it asks for the tool, and so can fail on a call to any.
+	early bool
 }
 
 func compileProgram(p *Policy) (*program, error) {
@@ -138,10 +140,22 @@ func (p *program) findArgumentUses() {
 		}
 		for _, pattern := range rule.Body {
 			if pattern.Predicate == "argument" {
-				p.argumentUses = append(p.argumentUses, argumentUse{tool, pattern.Constants[0], i})
+				p.argumentUses = append(p.argumentUses, argumentUse{tool, pattern.Constants[0], i, computesBeforeTool(rule)})
 			}
 		}
 	}
+}
+
+func computesBeforeTool(rule datalog.Rule) bool {
+	for _, premise := range rule.Literals[1:] {
+		if premise.Predicate == "call_tool" && !premise.Negated && premise.Terms[0].IsConstant() {
+			return false
+		}
+		if strings.HasPrefix(premise.Predicate, ":") || slices.ContainsFunc(premise.Terms, func(term datalog.Term) bool { return term.Function != "" }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *program) findBlanketDenials() {
