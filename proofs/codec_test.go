@@ -89,8 +89,8 @@ var fullDecision = &Record{Seq: 70000, At: 1767603600000, Writer: 7, Subject: "s
 }}
 
 func TestEveryFieldOfADecisionIsReadWithoutTheLibrary(t *testing.T) {
-	if read := readDecision(must(fullDecision.Encode())); !reflect.DeepEqual(read, fullDecision) {
-		t.Errorf("read %+v", read)
+	if d := new(Decoder); !d.readDecision(must(fullDecision.Encode())) || !reflect.DeepEqual(&d.record, fullDecision) {
+		t.Errorf("read %+v", d.record)
 	}
 }
 

@@ -19,9 +19,18 @@ var decoding = must(cbor.DecOptions{
 var errDamaged = errors.New("the record is damaged, or from a newer release")
 
 // Decode reads a stored record. The record does not refer to body.
-func Decode(body []byte) (*Record, error) {
-	if record := readDecision(body); record != nil {
-		return record, nil
+func Decode(body []byte) (*Record, error) { return new(Decoder).Decode(body) }
+
+// Decoder reads records one after another with less garbage than [Decode].
+type Decoder struct {
+	record   Record
+	decision Decision
+}
+
+// Decode reads a stored record. The next call may overwrite it and its Decision, but no text or list in them.
+func (d *Decoder) Decode(body []byte) (*Record, error) {
+	if d.readDecision(body) {
+		return &d.record, nil
 	}
 	record := new(Record)
 	if err := decoding.Unmarshal(body, record); err != nil {
@@ -67,26 +76,20 @@ func (r *reader) header(record *Record) (left int) {
 	return left
 }
 
-// readDecision returns nil if the body is not plainly a decision.
-func readDecision(body []byte) *Record {
+// readDecision reports false if the body is not plainly a decision.
+func (d *Decoder) readDecision(body []byte) bool {
+	*d = Decoder{}
 	r := reader{body: body, copied: string(body)}
-	var record Record
-	left := r.header(&record)
-	if record.Subject = r.text(); r.has(&left, 5) {
-		record.Commit = r.text()
+	left := r.header(&d.record)
+	if d.record.Subject = r.text(); r.has(&left, 5) {
+		d.record.Commit = r.text()
 	}
 	if r.need(&left, 7); r.failed {
-		return nil
+		return false
 	}
-	both := &struct { // one allocation
-		record   Record
-		decision Decision
-	}{record: record}
-	both.record.Decision = &both.decision
-	if r.decision(&both.decision); r.failed || left > 0 || r.at < len(body) {
-		return nil
-	}
-	return &both.record
+	d.record.Decision = &d.decision
+	r.decision(&d.decision)
+	return !r.failed && left == 0 && r.at == len(body)
 }
 
 func (r *reader) require(holds bool) {

@@ -19,9 +19,11 @@ type delta struct {
 	rules                    bool // some clause differs
 	builtin                  bool // the built-in rules differ
 	resources                bool // some resource entry or kind differs
+	kinds                    bool // some kind does
 
 	tools, users, agents, teams, recipes map[string]bool
-	// touchedTools are those whose entries differ, or on whose calls a clause that differs could fire or fail.
+	// touchedTools are those whose entries differ, that name a kind of resource whose entries do,
+	// or on whose calls a clause that differs could fire or fail.
 	touchedTools map[string]bool
 	// recipeTeams own a recipe that differs, and credentialTeams a credential.
 	recipeTeams, credentialTeams map[string]bool
@@ -32,10 +34,10 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	d := &delta{
 		base: base, candidate: candidate, recipeTeams: map[string]bool{}, credentialTeams: map[string]bool{},
 		removedRules: policydiff.MissingClauses(base.Rules(), candidate.Rules()), addedRules: policydiff.MissingClauses(candidate.Rules(), base.Rules()),
-		resources: !maps.Equal(old.Kinds, next.Kinds) || !rules.SameMap(old.Resources, next.Resources) && !maps.Equal(old.Resources, next.Resources),
-		tools:     policydiff.Keys(old.Tools, next.Tools, rules.Tool.Equal),
-		recipes:   policydiff.Keys(old.Recipes, next.Recipes, policydiff.SameRecipe),
-		teams:     policydiff.Keys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
+		kinds:   !maps.Equal(old.Kinds, next.Kinds),
+		tools:   policydiff.Keys(old.Tools, next.Tools, rules.Tool.Equal),
+		recipes: policydiff.Keys(old.Recipes, next.Recipes, policydiff.SameRecipe),
+		teams:   policydiff.Keys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
 		users: policydiff.Keys(old.Users, next.Users, func(a, b rules.User) bool {
 			return a.Disabled == b.Disabled && slices.Equal(a.Teams, b.Teams) && slices.Equal(a.Capabilities, b.Capabilities)
 		}),
@@ -45,7 +47,9 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	}
 	d.rules = slices.Contains(d.removedRules, true) || slices.Contains(d.addedRules, true)
 	d.builtin = old.Rules[rules.BuiltinFile] != next.Rules[rules.BuiltinFile]
-	d.findTouchedTools()
+	entries := policydiff.Keys(old.Resources, next.Resources, func(a, b rules.Resource) bool { return a == b })
+	d.resources = d.kinds || len(entries) > 0
+	d.findTouchedTools(entries)
 	credentials := policydiff.Keys(old.Credentials, next.Credentials, func(a, b rules.Credential) bool {
 		return a.Class == b.Class && a.Team == b.Team && a.Server == b.Server
 	})
@@ -62,10 +66,15 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	return d
 }
 
-func (d *delta) findTouchedTools() {
+func (d *delta) findTouchedTools(resourceEntries map[string]bool) {
+	kinds := map[string]bool{}
+	for entry := range resourceEntries {
+		kinds[rules.KindOf(entry)] = true
+	}
 	d.touchedTools = maps.Clone(d.tools)
-	for id := range d.candidate.Policy.Tools {
-		if d.rules && d.openClause(id, nil, nil) != "" {
+	for id, tool := range d.candidate.Policy.Tools {
+		if slices.ContainsFunc(tool.Resources, func(template string) bool { return kinds[rules.KindOf(template)] }) ||
+			d.rules && d.openClause(id, nil, nil) != "" {
 			d.touchedTools[id] = true
 		}
 	}
@@ -133,9 +142,8 @@ func neverHolds(premise *datalog.Literal, id string, tool *rules.Tool, session *
 	return false
 }
 
-// touchesEveryCall reports whether the change could move any call at all: any
-// tree may name any resource, and delegate to any agent.
-func (d *delta) touchesEveryCall() bool { return d.builtin || d.resources || len(d.agents) > 0 }
+// touchesEveryCall reports whether the change could move any call at all. Any tree may delegate to any agent.
+func (d *delta) touchesEveryCall() bool { return d.builtin || d.kinds || len(d.agents) > 0 }
 
 // touches reports whether the change could move a tree's calls to any tool, given its root as each policy binds it.
 func (d *delta) touches(was, is *rules.Session) bool {

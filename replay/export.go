@@ -105,8 +105,9 @@ func (o *ExportOptions) read(ctx context.Context, ledger Ledger, through uint64,
 
 func (o *ExportOptions) encode(lines *bytes.Buffer, rows []proofs.Row) error {
 	encoder := jsontext.NewEncoder(lines, jsontext.AllowInvalidUTF8(true))
+	var decoder proofs.Decoder
 	for i := range rows {
-		record, err := proofs.Decode(rows[i].Body)
+		record, err := decoder.Decode(rows[i].Body)
 		if err == nil && o.period().spans(record.At) {
 			err = json.MarshalEncode(encoder, exported(&rows[i], record, o.Bodies))
 		}

@@ -46,6 +46,9 @@ var (
 		withRule("others.mg", `deny("other") :- call_tool(Tool), !call_tool("slack.search_messages"), session_team("sales").`),
 		editToolEntry(searchSlack, func(t *rules.Tool) { t.Risk = rules.High }),
 		withResource("slack_channel:sales-accounts", rules.Resource{Team: "sales"}),
+		withResource("linear_team:FIN", rules.Resource{Team: "sales"}), withResource("linear_team:SALES", rules.Resource{Team: "sales", Restricted: true}),
+		withResource("slack_channel:ext-partners", rules.Resource{Team: "finance"}),
+		withRule("large.mg", `deny("large") :- session_user(U), U > 5, call_tool("slack.post_message").`),
 		func(p *rules.Policy) { p.Agents["new-bot"] = p.Agents["renewal-bot"] },
 	}
 	sampleCalls = [][2]string{
@@ -126,6 +129,10 @@ func TestSkippingForgettingAndShardingAgreeWithAFullReplay(t *testing.T) {
 			}
 		}
 		expectSame("forgetting trees", run(replay.Forgetful(replay.Options{Coverage: true})), full)
+		sales, finance := run(replay.Options{Filter: replay.Filter{Team: "sales"}}), run(replay.Options{Filter: replay.Filter{Team: "finance"}})
+		if sales.Total+finance.Total != full.Total || sales.Unchanged+finance.Unchanged != full.Unchanged {
+			rt.Fatalf("the teams have %s and %s, and the whole %s", sales.Summary(), finance.Summary(), full.Summary())
+		}
 		expectSame("merging shards", orPanic(replay.MergeShards(shards)), quick)
 		skipped, changed = skipped+quick.Total-quick.Replayed, changed+quick.Total-quick.Unchanged
 		quick.Replayed, quick.Coverage, quick.Unexercised = full.Replayed, true, full.Unexercised

@@ -28,7 +28,7 @@ const (
 )
 
 // follower follows session trees through their records. T is its state of one tree.
-// Each follower is used by one goroutine.
+// Each follower is used by one goroutine, and keeps no pointer to a record.
 type follower[T any] interface {
 	// begin returns the state of a tree that starts with the record.
 	begin(root *proofs.Record) *T
@@ -45,6 +45,7 @@ type lane[T any] struct {
 	history  History
 	follower follower[T]
 	through  uint64
+	decoder  proofs.Decoder
 	// limit bounds the recent trees, and may grow to most. missed counts those that it has lately been too low for.
 	limit, most, missed int
 
@@ -77,7 +78,7 @@ func (l *lane[T]) forget(seq uint64) {
 func (l *lane[T]) take(ctx context.Context, next dealt) (err error) {
 	record := next.record
 	if record == nil {
-		if record, err = proofs.Decode(next.body); err != nil {
+		if record, err = l.decoder.Decode(next.body); err != nil {
 			return l.follower.broken(next.seq, err)
 		}
 	}

@@ -113,20 +113,22 @@ func Mermaid(text string) string {
 
 // VisibleJSON spells out, in JSON, the characters that could drive a terminal or hide text.
 func VisibleJSON(encoded string) string {
-	if !utf8.ValidString(encoded) {
+	if !utf8.ValidString(encoded) { // much quicker than the repair
 		encoded = strings.ToValidUTF8(encoded, "\ufffd")
 	}
 	var escaped strings.Builder
 	copied := 0
-	for i, r := range encoded {
-		if ' ' <= r && r <= '~' || r == '\n' || !IsInvisible(r) {
+	for i := 0; i < len(encoded); i++ {
+		if b := encoded[i]; ' ' <= b && b <= '~' || b == '\n' || !utf8.RuneStart(b) {
 			continue
 		}
-		escaped.WriteString(encoded[copied:i])
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		if r, size := utf8.DecodeRuneInString(encoded[i:]); IsInvisible(r) {
+			escaped.WriteString(encoded[copied:i])
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&escaped, `\u%04x`, unit)
+			}
+			copied = i + size
 		}
-		copied = i + utf8.RuneLen(r)
 	}
 	if copied == 0 {
 		return encoded

@@ -16,10 +16,18 @@ func Keys[V any](old, next map[string]V, same func(a, b V) bool) map[string]bool
 	if rules.SameMap(old, next) {
 		return differing
 	}
+	added := len(next)
 	for key, was := range old {
-		if is, kept := next[key]; !kept || !same(was, is) {
+		is, kept := next[key]
+		if kept {
+			added--
+		}
+		if !kept || !same(was, is) {
 			differing[key] = true
 		}
+	}
+	if added == 0 {
+		return differing
 	}
 	for key := range next {
 		if _, existed := old[key]; !existed {
