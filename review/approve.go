@@ -16,8 +16,8 @@ import (
 // BranchSubject is the type of the subjects of these events, each "branch:<name>".
 const (
 	BranchSubject  = "branch"
-	ApprovalEvent  = "approval"  // an Approval
-	RejectionEvent = "rejection" // a Rejection
+	approvalEvent  = "approval"  // an Approval
+	rejectionEvent = "rejection" // a Rejection
 	MergedEvent    = "merged"    // a Merged
 )
 
@@ -44,11 +44,11 @@ func (g *Gate) votes(ctx context.Context, branch, head string) (votes, error) {
 		switch record.Kind() {
 		case MergedEvent:
 			v = votes{}
-		case ApprovalEvent:
+		case approvalEvent:
 			var approval Approval
 			err = errors.Join(err, record.Event.Decode(&approval))
 			v.approvals = append(slices.DeleteFunc(v.approvals, func(a Approval) bool { return a.User == approval.User }), approval)
-		case RejectionEvent:
+		case rejectionEvent:
 			var rejection Rejection
 			if err = errors.Join(err, record.Event.Decode(&rejection)); rejection.Head == head {
 				v.rejection = &rejection
@@ -99,7 +99,7 @@ func (g *Gate) Approve(ctx context.Context, branch string, ruling Ruling, actor 
 	if err != nil {
 		return nil, err
 	}
-	if err := g.Ledger.Record(ctx, branchSubject(branch), ApprovalEvent, approval); err != nil {
+	if err := g.Ledger.Record(ctx, branchSubject(branch), approvalEvent, approval); err != nil {
 		return nil, err
 	}
 	return r, g.tally(ctx, r)
@@ -190,7 +190,7 @@ func (g *Gate) Reject(ctx context.Context, branch, reason string, actor identity
 		if _, err := g.headOf(ctx, branch); err != nil { // it may have merged meanwhile
 			return err
 		}
-		if err := g.Ledger.Record(ctx, branchSubject(branch), RejectionEvent, rejection); err != nil || r.Kind != KindRequest {
+		if err := g.Ledger.Record(ctx, branchSubject(branch), rejectionEvent, rejection); err != nil || r.Kind != KindRequest {
 			return err
 		}
 		if r.Request == nil {

@@ -10,8 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/wording"
-	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -121,7 +119,7 @@ func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {
 func (g *Gate) preview(ctx context.Context, r *Review) error {
 	candidate, changes, err := g.merged(ctx, r.Main, r.Head)
 	if err == nil && candidate.Engine != r.Main.Engine {
-		_, err = rules.Validate(candidate.Policy, candidate.Engine)
+		err = rules.ValidateChange(r.Main.Policy, candidate.Engine)
 	}
 	switch {
 	case errors.As(err, &r.Conflicts) || errors.As(err, &r.Invalid):
@@ -196,66 +194,5 @@ func (g *Gate) tally(ctx context.Context, r *Review) error {
 		}
 	}
 	r.Missing = r.motion.missing(usersOf(r.Approvals))
-	return nil
-}
-
-// Check is a review with its evidence: what CI shows, and what a merge requires.
-type Check struct {
-	*Review
-	// Tests and Replay are nil for a request, and where there is no merged result.
-	Tests  *replay.TestReport `json:"tests,omitzero"`
-	Replay *replay.Report     `json:"replay,omitzero"`
-}
-
-// Check inspects a branch, and runs the tests and the replay on its merged result.
-func (g *Gate) Check(ctx context.Context, branch string, options replay.Options) (*Check, error) {
-	r, err := g.Inspect(ctx, branch)
-	if err != nil {
-		return nil, err
-	}
-	return g.check(ctx, r, options)
-}
-
-func (g *Gate) check(ctx context.Context, r *Review, options replay.Options) (check *Check, err error) {
-	check = &Check{Review: r}
-	if r.Candidate == nil || r.Kind != KindProposal {
-		return check, nil
-	}
-	// A branch that alters a test of main changes nothing else, so these include all of main's.
-	check.Tests = new(replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, now()))
-	check.Replay, err = replay.Run(ctx, g.Store, r.Main, r.Candidate, options)
-	return check, err
-}
-
-// Failure returns a refusal if the branch could not merge even with all its approvals.
-func (c *Check) Failure() error {
-	if err := c.Objection(); err != nil || c.Tests == nil || c.Tests.Failed == 0 {
-		return err
-	}
-	var failures []string
-	for _, result := range c.Tests.Results {
-		if result.Failure != "" {
-			failures = append(failures, fmt.Sprintf("\n  %s: %s", result.Name, result.Failure))
-		}
-	}
-	return rules.Refusef("%s cannot merge: %s would fail on the merged result:%s", c.Branch, wording.Count(c.Tests.Failed, "test"), strings.Join(failures, ""))
-}
-
-// Blocker returns a refusal unless the branch can merge now.
-func (c *Check) Blocker() error {
-	if err := c.Failure(); err != nil {
-		return err
-	}
-	if c.Missing != "" {
-		void := ""
-		for _, approval := range c.Void {
-			void += fmt.Sprintf("\n  the approval by %s is void: %s", approval.User, approval.Why)
-		}
-		return rules.Refusef("%s needs %s%s", c.Branch, c.Missing, void)
-	}
-	if c.Replay != nil && c.Replay.Indeterminate > 0 && !slices.ContainsFunc(c.Approvals, func(a Approval) bool { return a.AcceptsIndeterminate }) {
-		return rules.Refusef("replay cannot decide %s under %s; see `smctl replay %[2]s`, then `smctl approve %[2]s --accept-indeterminate`",
-			wording.Count(c.Replay.Indeterminate, "recorded call"), c.Branch)
-	}
 	return nil
 }

@@ -132,7 +132,7 @@ func (g *Gate) stillHolds(ctx context.Context, check *Check, main *rules.Snapsho
 // That also shows that its rows are the ones that were checked.
 func (g *Gate) promote(ctx context.Context, main *rules.Snapshot, candidate *dolt.Candidate) error {
 	defer candidate.Release(ctx)
-	next, err := VerifyChain(ctx, g.Store, g.Main.Trust, main, candidate.Commit, nil)
+	next, err := verifyChain(ctx, g.Store, g.Main.Trust, main, candidate.Commit, nil)
 	if err != nil {
 		return err
 	}

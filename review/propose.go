@@ -15,8 +15,8 @@ import (
 // MaxMessageBytes bounds the message of a commit, and the reason of a rejection.
 const MaxMessageBytes = 32 << 10
 
-// ProposedEvent is the type of the ledger event that announces a commit on a proposal's branch.
-const ProposedEvent = "proposed"
+// proposedEvent is the type of the ledger event that announces a commit on a proposal's branch.
+const proposedEvent = "proposed"
 
 // Proposal is a change of policy to commit on a branch.
 type Proposal struct {
@@ -108,7 +108,7 @@ func (g *Gate) Propose(ctx context.Context, proposal Proposal, author identity.A
 	if proposed.Commit, err = g.commitOn(ctx, proposal.Branch, head, parent, changes, note); err != nil || g.Keys == nil || len(changes) == 0 {
 		return proposed, err
 	}
-	return proposed, g.Ledger.Record(ctx, branchSubject(proposal.Branch), ProposedEvent, proposed)
+	return proposed, g.Ledger.Record(ctx, branchSubject(proposal.Branch), proposedEvent, proposed)
 }
 
 // commitOn moves a branch from its head, which is empty if it is new, to a commit after base.

@@ -32,10 +32,10 @@ func mainline(ctx context.Context, store *dolt.Store, after, head string) ([]*do
 	return line, nil
 }
 
-// VerifyChain checks each commit from a verified snapshot up to a head, against
+// verifyChain checks each commit from a verified snapshot up to a head, against
 // the policy before it. It returns the last good snapshot, and a refusal if that
 // is not the head's. It calls visit, which may be nil, with each good commit.
-func VerifyChain(ctx context.Context, store *dolt.Store, trust Trust, verified *rules.Snapshot, head string, visit func(commit string)) (*rules.Snapshot, error) {
+func verifyChain(ctx context.Context, store *dolt.Store, trust Trust, verified *rules.Snapshot, head string, visit func(commit string)) (*rules.Snapshot, error) {
 	line, err := mainline(ctx, store, verified.Commit, head)
 	for _, commit := range line {
 		next, err := verifyCommit(ctx, store, trust, verified, commit)

@@ -105,7 +105,7 @@ func printStanding(p *printer, r *review.Review) {
 		p.line("Their reason: %s", r.Rejection.Reason)
 	}
 	if r.Missing != "" && len(r.Objections) == 0 {
-		p.line("To merge, %s at %s needs %s.", r.Branch, wording.Short(r.Head), r.Missing)
+		p.line("To merge, %s at %s needs %s.", r.Branch, r.Head, r.Missing) // whole, for --head: an author can make two commits that start alike
 	}
 }
 

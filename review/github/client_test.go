@@ -104,12 +104,12 @@ func TestAFullPageIsReadAgain(t *testing.T) {
 func TestUnchangedRepliesAreNotSentAgain(t *testing.T) {
 	client, hub := withPull(t)
 	for range 2 {
-		if pulls := must(client.OpenPulls(t.Context())); len(pulls) != 1 || pulls[0].Author != "author" {
+		if pulls := must(client.openPulls(t.Context())); len(pulls) != 1 || pulls[0].Author != "author" {
 			t.Fatalf("pulls = %+v", pulls)
 		}
 	}
 	hub.Close(1, "author")
-	if pulls := must(client.OpenPulls(t.Context())); len(pulls) != 0 {
+	if pulls := must(client.openPulls(t.Context())); len(pulls) != 0 {
 		t.Errorf("a closed pull request is still listed")
 	}
 	const list = "GET /repos/example/policy/pulls "
@@ -130,7 +130,7 @@ func TestRateLimits(t *testing.T) {
 		hub.Requests()
 		hub.Fail(githubtest.Fault{Status: status, Header: spent})
 		for range 2 {
-			if _, err := client.OpenPulls(t.Context()); !limitedUntil(err).Equal(inAnHour) {
+			if _, err := client.openPulls(t.Context()); !limitedUntil(err).Equal(inAnHour) {
 				t.Errorf("%d: got %v, want a limit until %v", status, err, inAnHour)
 			}
 		}
@@ -140,10 +140,10 @@ func TestRateLimits(t *testing.T) {
 	}
 	client, hub := withPull(t)
 	hub.Fail(githubtest.Fault{Status: 403}, githubtest.Fault{Status: 429})
-	if _, err := client.OpenPulls(t.Context()); !hasStatus(err, 403) {
+	if _, err := client.openPulls(t.Context()); !hasStatus(err, 403) {
 		t.Errorf("a plain refusal was taken for a limit: %v", err)
 	}
-	if _, err := client.OpenPulls(t.Context()); limitedUntil(err).IsZero() {
+	if _, err := client.openPulls(t.Context()); limitedUntil(err).IsZero() {
 		t.Errorf("a 429 without headers was not taken for a limit: %v", err)
 	}
 }

@@ -38,7 +38,7 @@ func (g *Git) Edit(ctx context.Context, base, head string, main *rules.Policy) (
 		switch {
 		case isPolicyPath(path):
 			policyChanged = true
-		case strings.HasPrefix(path, RequestsFolder):
+		case strings.HasPrefix(path, requestsFolder):
 			edit.Requests[path] = nil
 		case path != "":
 			edit.Others = append(edit.Others, path)
@@ -86,14 +86,14 @@ func (e *Edit) carry(main *rules.Policy) (*rules.Policy, rules.Problems) {
 		problems := slices.Clone(e.Head.Problems)
 		for i := range problems {
 			if problems[i].File != "" {
-				problems[i].File = PolicyFolder + problems[i].File
+				problems[i].File = policyFolder + problems[i].File
 			}
 		}
 		return nil, problems
 	case e.Base.Source == nil:
 		return nil, rules.Problems{{Message: "this branch starts from a commit that holds no valid policy; update it from the default branch"}}
 	}
-	result, conflicts := Carry(e.Base.Source.Policy, e.Head.Source.Policy, main)
+	result, conflicts := carry(e.Base.Source.Policy, e.Head.Source.Policy, main)
 	return result, e.problemsIn(conflicts, "main has changed this too; update the branch from the default branch")
 }
 
@@ -123,10 +123,10 @@ func (e *Edit) Place(path ...string) (file string, line int) {
 		return "", 0
 	}
 	if path[0] == rulesSection && len(path) > 1 && e.Head.Files[path[1]] != nil {
-		return PolicyFolder + path[1], 1
+		return policyFolder + path[1], 1
 	}
 	if file, line = e.Head.Source.Place(path...); file != "" {
-		file = PolicyFolder + file
+		file = policyFolder + file
 	}
 	return file, line
 }

@@ -78,9 +78,9 @@ func differing(a, b *rules.Policy) (entries []Entry) {
 	return entries
 }
 
-// Carry makes, in a copy of onto, the changes that lead from base to head. It
+// carry makes, in a copy of onto, the changes that lead from base to head. It
 // also returns the changed entries that onto had changed in another way.
-func Carry(base, head, onto *rules.Policy) (result *rules.Policy, conflicts []Entry) {
+func carry(base, head, onto *rules.Policy) (result *rules.Policy, conflicts []Entry) {
 	result = onto.Clone()
 	for _, entry := range differing(base, head) {
 		if !entry.same(base, onto) && !entry.same(head, onto) {

@@ -130,7 +130,7 @@ func (g *Git) departures(ctx context.Context, commit string, from contents) ([]s
 	held, err := g.contents(ctx, commit, cmp.Or(from.policy, &rules.Policy{}))
 	names := differingFiles(held.requests, from.requests)
 	if held.policy == nil || from.policy == nil {
-		return append(names, PolicyFolder), err
+		return append(names, policyFolder), err
 	}
 	for _, entry := range differing(held.policy, from.policy) {
 		names = append(names, entry.String())

@@ -134,7 +134,7 @@ func (p *pass) begin(ctx context.Context) (err error) {
 		}
 		p.git = git
 	}
-	open, err := p.client.OpenPulls(ctx)
+	open, err := p.client.openPulls(ctx)
 	if err != nil {
 		return err
 	}

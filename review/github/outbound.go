@@ -94,7 +94,7 @@ func (p *pass) changedFiles(ctx context.Context, change *Change) (rules.Files, e
 	if text.Source == nil {
 		return nil, fmt.Errorf("%s holds no valid policy, so no diff against it would be true", p.client.DefaultBranch)
 	}
-	policy, _ := Carry(p.main.Policy, change.Policy, text.Source.Policy) // if git lags, the diff still shows only this change
+	policy, _ := carry(p.main.Policy, change.Policy, text.Source.Policy) // if git lags, the diff still shows only this change
 	return p.git.policyEdits(ctx, p.git.Main(), text, policy)
 }
 

@@ -46,8 +46,8 @@ func (c *Client) Pull(ctx context.Context, number int) (*Pull, error) {
 	return pullOf(p), nil
 }
 
-// OpenPulls lists the open pull requests, newest first.
-func (c *Client) OpenPulls(ctx context.Context) ([]*Pull, error) {
+// openPulls lists the open pull requests, newest first.
+func (c *Client) openPulls(ctx context.Context) ([]*Pull, error) {
 	return c.pulls(ctx, gh.PullRequestListOptions{State: "open"})
 }
 

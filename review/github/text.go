@@ -17,8 +17,8 @@ import (
 // The folders of the git repository that mirror Dolt. Each request has a file
 // of its own, outside the policy, so that two never conflict.
 const (
-	PolicyFolder   = "policy/"
-	RequestsFolder = "requests/"
+	policyFolder   = "policy/"
+	requestsFolder = "requests/"
 )
 
 // maxLoaded bounds the parsed policies that a [Git] keeps.
@@ -33,7 +33,7 @@ type Text struct {
 }
 
 func isPolicyPath(path string) bool {
-	name, inside := strings.CutPrefix(path, PolicyFolder)
+	name, inside := strings.CutPrefix(path, policyFolder)
 	return inside && rules.IsPolicyFile(name)
 }
 
@@ -42,7 +42,7 @@ func (g *Git) Text(ctx context.Context, commit string, main *rules.Policy) (*Tex
 	if commit == "" {
 		return &Text{}, nil
 	}
-	blobs, err := g.list(ctx, commit, PolicyFolder)
+	blobs, err := g.list(ctx, commit, policyFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (g *Git) Text(ctx context.Context, commit string, main *rules.Policy) (*Tex
 			return nil, err
 		}
 		for path, content := range files {
-			text.Files[strings.TrimPrefix(path, PolicyFolder)] = content
+			text.Files[strings.TrimPrefix(path, policyFolder)] = content
 		}
 		if text.Source, _, err = rules.Load(text.Files, key[1]); err != nil && !errors.As(err, &text.Problems) {
 			text.Problems = rules.Problems{{Message: err.Error()}}
@@ -75,7 +75,7 @@ func (g *Git) Text(ctx context.Context, commit string, main *rules.Policy) (*Tex
 func unreadable(blobs []blob) rules.Problems {
 	size := 0
 	for i, b := range blobs {
-		problem := rules.Problem{File: strings.TrimPrefix(b.path, PolicyFolder), Line: 1}
+		problem := rules.Problem{File: strings.TrimPrefix(b.path, policyFolder), Line: 1}
 		if size += b.size; !b.regular {
 			problem.Message = "this is not an ordinary file; remove it"
 		} else if size > rules.MaxPolicyBytes || i >= rules.MaxPolicyFiles {
@@ -96,7 +96,7 @@ func (g *Git) policyEdits(ctx context.Context, commit string, from *Text, policy
 	}
 	edits := rules.Files{}
 	if commit != "" {
-		blobs, err := g.list(ctx, commit, PolicyFolder)
+		blobs, err := g.list(ctx, commit, policyFolder)
 		if err != nil {
 			return nil, err
 		}
@@ -107,7 +107,7 @@ func (g *Git) policyEdits(ctx context.Context, commit string, from *Text, policy
 		}
 	}
 	for name, content := range files {
-		edits[PolicyFolder+name] = append([]byte{}, content...) // an empty file is not a removed one
+		edits[policyFolder+name] = append([]byte{}, content...) // an empty file is not a removed one
 	}
 	return edits, nil
 }
@@ -117,7 +117,7 @@ func (g *Git) requests(ctx context.Context, commit string) (rules.Files, error) 
 	if commit == "" {
 		return rules.Files{}, nil
 	}
-	blobs, err := g.list(ctx, commit, RequestsFolder)
+	blobs, err := g.list(ctx, commit, requestsFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func requestFiles(grants []rules.Grant) (rules.Files, error) {
 			text.Arguments = fmt.Sprintf("%x", g.Arguments[:])
 		}
 		request, _, _ := strings.Cut(g.ID, "-g")
-		path := RequestsFolder + request + ".yaml"
+		path := requestsFolder + request + ".yaml"
 		byPath[path] = append(byPath[path], text)
 	}
 	files := rules.Files{}

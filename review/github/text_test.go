@@ -91,7 +91,7 @@ func TestOnlyWhatADiffShowsIsCarried(t *testing.T) {
 	main := examples.Policy()
 	rapid.Check(t, func(t *rapid.T) {
 		base, head := edited(t), edited(t)
-		result, conflicts := Carry(base, head, main)
+		result, conflicts := carry(base, head, main)
 		shown := differing(base, head)
 		for _, entry := range differing(main, result) {
 			if !slices.Contains(shown, entry) {

@@ -23,16 +23,16 @@ const (
 	maxWaits = 3
 )
 
-// LimitError means that GitHub takes no request until a time.
-type LimitError struct{ Until time.Time }
+// limitError means that GitHub takes no request until a time.
+type limitError struct{ Until time.Time }
 
-func (e *LimitError) Error() string {
+func (e *limitError) Error() string {
 	return fmt.Sprintf("GitHub's rate limit is reached; try again after %s", e.Until.UTC().Format(time.RFC3339))
 }
 
 // limitedUntil returns when the rate limit behind an error ends, or the zero time.
 func limitedUntil(err error) time.Time {
-	if limit, is := errors.AsType[*LimitError](err); is {
+	if limit, is := errors.AsType[*limitError](err); is {
 		return limit.Until
 	}
 	if spent, is := errors.AsType[*gh.RateLimitError](err); is { // go-github saw the last request of the hour go
@@ -57,7 +57,7 @@ func (l *limiter) RoundTrip(request *http.Request) (*http.Response, error) {
 		until := l.until
 		l.mu.Unlock()
 		if time.Until(until) > l.patience || waits > maxWaits {
-			return nil, &LimitError{until}
+			return nil, &limitError{until}
 		}
 		select {
 		case <-time.After(time.Until(until)):

@@ -105,6 +105,11 @@ func (s *Server) Retarget(number int, base string) {
 	s.act(number, func(p *Pull) { p.Base = base })
 }
 
+// SetDraft marks a pull request as a draft, or as ready for review.
+func (s *Server) SetDraft(number int, draft bool) {
+	s.act(number, func(p *Pull) { p.Draft = draft })
+}
+
 // Describe edits a pull request's body.
 func (s *Server) Describe(number int, body string) {
 	s.act(number, func(p *Pull) { p.Body = body })

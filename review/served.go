@@ -31,7 +31,7 @@ type Main struct {
 	pin func(commit string) error
 
 	snapshot  atomic.Pointer[rules.Snapshot]
-	confirmed atomic.Int64 // when main's head was last read, in Unix nanoseconds
+	confirmed atomic.Pointer[time.Time] // when main's head was last read, by a clock that cannot be set back
 
 	mu      sync.Mutex
 	seen    string // the head that was last judged
@@ -72,11 +72,11 @@ func (m *Main) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
 
 func (m *Main) fresh() bool {
 	confirmed := m.confirmed.Load()
-	return confirmed != 0 && (!m.store.Shared() || time.Since(time.Unix(0, confirmed)) <= maxStaleness)
+	return confirmed != nil && (!m.store.Shared() || time.Since(*confirmed) <= maxStaleness)
 }
 
 // Doubt makes the next Snapshot look at main again.
-func (m *Main) Doubt() { m.confirmed.Store(0) }
+func (m *Main) Doubt() { m.confirmed.Store(nil) }
 
 // Fault returns why the head of main is not being served, or nil if it is.
 func (m *Main) Fault() error {
@@ -110,13 +110,13 @@ func (m *Main) refresh(ctx context.Context) (*rules.Snapshot, error) {
 		}
 		return nil, err
 	}
-	m.confirmed.Store(asked.UnixNano())
+	m.confirmed.Store(&asked)
 	return m.snapshot.Load(), nil
 }
 
 func (m *Main) advance(ctx context.Context, head string) error {
 	before := m.snapshot.Load()
-	good, err := VerifyChain(ctx, m.store, m.Trust, before, head, nil)
+	good, err := verifyChain(ctx, m.store, m.Trust, before, head, nil)
 	if err != nil && !errors.Is(err, rules.ErrRefused) {
 		return err
 	}
@@ -164,7 +164,7 @@ func (m *Main) Verify(ctx context.Context, visit func(commit string)) error {
 	if visit != nil {
 		visit(first.Commit)
 	}
-	if _, err := VerifyChain(ctx, m.store, m.Trust, first, m.snapshot.Load().Commit, visit); err != nil {
+	if _, err := verifyChain(ctx, m.store, m.Trust, first, m.snapshot.Load().Commit, visit); err != nil {
 		return err
 	}
 	if _, err := m.Refresh(ctx); err != nil {
