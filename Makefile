@@ -17,10 +17,11 @@ install: build
 
 # An archive for this machine's system, since Dolt needs cgo.
 RELEASE = smctl-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
+SHIPPED := README.md CHANGELOG.md docs examples/policy internal/api/openapi.yaml deploy/scopememory.service deploy/compose.graph.yaml
 release: build
-	rm -rf dist/$(RELEASE) && mkdir -p dist/$(RELEASE)/examples
-	cp -R bin/smctl README.md CHANGELOG.md docs deploy/scopememory.service dist/$(RELEASE)
-	cp -R examples/policy dist/$(RELEASE)/examples
+	rm -rf dist/$(RELEASE) && mkdir -p dist/$(RELEASE)
+	cp bin/smctl dist/$(RELEASE)
+	tar -cf - $(SHIPPED) | tar -xf - -C dist/$(RELEASE)
 	tar -C dist -czf dist/$(RELEASE).tar.gz $(RELEASE)
 	rm -rf dist/$(RELEASE)
 
@@ -33,7 +34,7 @@ stock-dolt:
 	$(GO) build -tags $(TAGS) -ldflags -s -o $(TOOLS)/dolt github.com/dolthub/dolt/go/cmd/dolt
 
 test: stock-dolt
-	SMCTL_DOLT=$(TOOLS)/dolt $(GO) test -tags $(TAGS) -ldflags -s -vet=off ./...
+	SMCTL_DOLT=$(TOOLS)/dolt $(GO) test -tags $(TAGS) -ldflags -s -vet=off -timeout 20m ./...
 
 # Installs the official MCP clients, servers and conformance suite. Without them, `make test` skips their tests.
 .PHONY: mcp-tools
@@ -48,8 +49,11 @@ bench: build stock-dolt
 eval: build
 	$(GO) run -tags $(TAGS) ./eval -data '$(DATA)' -split $(or $(SPLIT),dev)
 
-lint: $(TOOLS)/golangci-lint $(TOOLS)/actionlint
-	$(GO) vet -tags $(TAGS) ./...
+.PHONY: linters
+linters: $(TOOLS)/golangci-lint $(TOOLS)/actionlint
+
+# golangci-lint includes go vet.
+lint: linters
 	$(TOOLS)/golangci-lint run ./...
 	cd bench && $(TOOLS)/golangci-lint run ./...
 	cd bench/opa && $(TOOLS)/golangci-lint run ./...

@@ -1,10 +1,4 @@
-# The full stack. Put three passwords of your own in deploy/.env, as DOLT_ROOT_PASSWORD,
-# SMCTL_MEMGRAPH_PASSWORD and SMCTL_QDRANT_API_KEY. Then, in this folder:
-#
-#   docker compose run --rm smctl init
-#   docker compose run --rm smctl move --via file:///transfer/move
-#   docker compose up -d
-#   docker compose exec smctl smctl console
+# The full stack. docs/operations.md says how to start it.
 name: scopememory
 
 include:
@@ -32,24 +26,25 @@ services:
       - repository:/var/lib/scopememory
       - transfer:/transfer
     mem_limit: 2g
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
     restart: unless-stopped
     depends_on:
       dolt:
         condition: service_healthy
 
   dolt:
-    image: dolthub/dolt-sql-server:2.2.0
+    build:
+      context: ..
+      target: dolt
     environment:
       DOLT_ROOT_HOST: "%"
       DOLT_ROOT_PASSWORD: ${DOLT_ROOT_PASSWORD:?}
-      DOLT_DISABLE_EVENT_FLUSH: "1"
     volumes:
       - dolt:/var/lib/dolt
       - transfer:/transfer
-    healthcheck:
-      test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/3306"]
-      interval: 2s
-      retries: 60
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
     restart: unless-stopped
 
 volumes:

@@ -19,12 +19,13 @@ jobs:
     timeout-minutes: 30
     services:
       memgraph:
-        image: memgraph/memgraph:latest
+        image: memgraph/memgraph:3.4.0
         ports: ["7687:7687"]
       qdrant:
         image: qdrant/qdrant:v1.17.1
         ports: ["6334:6334"]
     env:
+      SMCTL_CHROMIUM: google-chrome # Ubuntu's AppArmor lets only this one use its sandbox
       SMCTL_LIVE_MEMGRAPH: bolt://localhost:7687
       SMCTL_LIVE_QDRANT: localhost:6334
     steps:
