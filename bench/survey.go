@@ -28,7 +28,11 @@ import (
 
 func init() { register("survey", survey) }
 
-const surveyRounds = 3
+const (
+	surveyRounds = 3
+	// quickRounds is for requests that cost little to repeat, and in which one slow write to disk would show.
+	quickRounds = 15
+)
 
 // Steps that are no plain command or request.
 const (
@@ -60,7 +64,9 @@ func survey(ctx context.Context, env *environment) ([]row, error) {
 				}
 			}
 		}
-		play(surveyRounds, agentSteps, memorySteps, signInSteps, policySteps, operatorSteps)
+		play(surveyRounds, agentSteps, signInSteps, policySteps, operatorSteps)
+		play(1, []step{{"smctl delegate, untimed", "sales-rep", delegation, "token"}})
+		play(quickRounds, memorySteps, publicSteps)
 		play(1, bulkSteps)
 		var offered []string
 		small.time("", func() (err error) { offered, err = both[0].offered(); return err })

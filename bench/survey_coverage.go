@@ -79,9 +79,8 @@ func (s *surveyor) routes() (routes []string, err error) {
 	return routes, err
 }
 
-// tools lists them for a new session, which has every scope that a delegation can.
+// tools lists them for the survey's session, which has every scope that a delegation can.
 func (s *surveyor) tools() (tools []string, err error) {
-	s.take(step{"smctl delegate, untimed", "sales-rep", delegation, "token"})
 	var message struct {
 		Result struct {
 			Tools []struct {

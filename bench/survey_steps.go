@@ -101,11 +101,18 @@ var memorySteps = []step{
 	{"MCP get_playbook", "$token", `{"file":"a.go"}`, ""},
 }
 
-var signInSteps = []step{
+var publicSteps = []step{
+	{"GET /healthz", "", "", ""},
+	{"GET /metrics", "", "", ""},
+	{"GET /openapi.json", "", "", ""},
+	{"GET /openapi.yaml", "", "", ""},
 	{"GET /.well-known/oauth-protected-resource", "", "", ""},
 	{"GET /.well-known/oauth-protected-resource/mcp", "", "", ""},
 	{"GET /.well-known/oauth-authorization-server", "", "", ""},
 	{"GET /.well-known/jwks.json", "", "", ""},
+}
+
+var signInSteps = []step{
 	{"smctl console", "sales-rep", "", "link=url"},
 	{"POST $link, untimed", "", "", ""},
 	{"POST /oauth/register", "", `{"redirect_uris":["http://127.0.0.1/callback"]}`, "client_id"},
@@ -143,10 +150,6 @@ var policySteps = []step{
 }
 
 var operatorSteps = []step{
-	{"GET /healthz", "", "", ""},
-	{"GET /metrics", "", "", ""},
-	{"GET /openapi.json", "", "", ""},
-	{"GET /openapi.yaml", "", "", ""},
 	{"smctl key create", "reviewer", "--team $team --scope audit:read", "key"},
 	{"smctl key list", "", "", ""},
 	{"GET /v1/decisions", "$key", "?limit=10", ""},

@@ -35,6 +35,16 @@ func (c *Client) Check() error {
 	return nil
 }
 
+// Preflight asks ahead for what the session's goal needs.
+func (c *Client) Preflight(ctx context.Context) (*PreflightReply, error) {
+	return request[PreflightReply](ctx, c, http.MethodPost, "/v1/preflight", struct{}{})
+}
+
+// Authorize has a call decided.
+func (c *Client) Authorize(ctx context.Context, body *AuthorizeBody) (*AuthorizeReply, error) {
+	return request[AuthorizeReply](ctx, c, http.MethodPost, "/v1/authorize", body)
+}
+
 // Hook asks about a call that a host is about to make.
 func (c *Client) Hook(ctx context.Context, question *hook.Question) (*hook.Answer, error) {
 	return request[hook.Answer](ctx, c, http.MethodPost, "/v1/hook", question)

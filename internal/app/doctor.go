@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/scopememory/scopememory/internal/hook"
 	"github.com/scopememory/scopememory/internal/upstream"
 	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -68,7 +68,7 @@ func (a *App) examine(ctx context.Context, _ *Call, request ExamineRequest) (Fin
 		return nil, err
 	}
 	var f Findings
-	f.Check("repository", cmp.Or(a.Gate.Main.Fault(), a.LedgerFault()), "main is at %.8s", main.Commit)
+	f.Check("repository", cmp.Or(a.Gate.Main.Fault(), a.LedgerFault()), "main is at %s", wording.Short(main.Commit))
 	a.examineKeys(&f, main.Policy)
 	pool, commands := a.Upstreams, a.Commands
 	if a.URL != "" {
@@ -99,14 +99,8 @@ func (a *App) examineKeys(f *Findings, policy *rules.Policy) {
 			f.Add("keys", Failed, "other users can open %s; run `chmod go-rwx` on it", path)
 		}
 	}
-	signers := 0
-	for name, user := range policy.Users {
-		if policy.IsReviewer(name) && len(user.Keys) > 0 {
-			signers++
-		}
-	}
-	if quorum := policy.Governance.Quorum; signers < quorum {
-		f.Add("keys", Warning, "the quorum is %d, but only %s can sign; add public keys under each reviewer's `keys`", quorum, wording.Count(signers, "reviewer"))
+	if gap := review.QuorumGap(policy); gap != "" {
+		f.Add("keys", Warning, "%s", gap)
 	}
 }
 

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/scopememory/scopememory/internal/catalog"
 	"github.com/scopememory/scopememory/internal/upstream"
 	"github.com/scopememory/scopememory/review"
@@ -110,12 +108,4 @@ func changedIn(policy *rules.Policy, tools map[string]*upstream.Tool) (changed [
 		}
 	}
 	return changed
-}
-
-func definitionOf(live *upstream.Tool) catalog.Definition {
-	var definition catalog.Definition
-	if json.Unmarshal(live.Definition, &definition) != nil { // malformed hints count as none
-		return catalog.Definition{Name: live.Name, Description: live.Description, InputSchema: live.InputSchema}
-	}
-	return definition
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/scopememory/scopememory/internal/gateway/auth"
 	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/internal/learning"
 	"github.com/scopememory/scopememory/internal/retrieval"
@@ -17,6 +18,8 @@ var (
 	Learn       = defineSigned("learn", (*App).learn)
 	Predict     = define("predict", (*App).predict)
 	PredictGoal = define("predict goal", (*App).predictGoal)
+	// ListFeedback returns what agents said of their access, oldest first.
+	ListFeedback = define("feedback", (*App).listFeedback)
 )
 
 // Learner returns what proposes recipes in this repository.
@@ -93,4 +96,13 @@ func (a *App) predictGoal(ctx context.Context, _ *Call, r PredictRequest) (Fores
 func (a *App) Advise(ctx context.Context, policy *rules.Policy, team, goal string, prediction *recipes.Prediction) error {
 	a.Finder.Advise(ctx, policy, team, goal, rules.TimeOf(time.Now()), prediction)
 	return a.Memory.Advise(ctx, team, goal, prediction)
+}
+
+func (a *App) listFeedback(ctx context.Context, _ *Call, _ None) ([]auth.Feedback, error) {
+	records, err := a.Store.Events(ctx, auth.FeedbackEvent)
+	feedback := make([]auth.Feedback, len(records))
+	for i, record := range records {
+		err = errors.Join(err, record.Event.Decode(&feedback[i]))
+	}
+	return feedback, err
 }

@@ -3,12 +3,9 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/catalog"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -16,10 +13,9 @@ import (
 
 // The operations on a policy's content.
 var (
-	Apply       = defineSigned("apply", (*App).apply)
-	Export      = define("export", (*App).export)
-	Test        = define("test", (*App).test)
-	ImportTools = defineSigned("tools import", (*App).importTools)
+	Apply  = defineSigned("apply", (*App).apply)
+	Export = define("export", (*App).export)
+	Test   = define("test", (*App).test)
 )
 
 // ApplyRequest commits a folder as a branch's policy.
@@ -92,44 +88,4 @@ func TestFolder(dir string) (replay.TestReport, error) {
 	report := replay.RunTests(engine, source.Policy.Tests, rules.TimeOf(time.Now()))
 	report.Locate(source)
 	return report, nil
-}
-
-// File is a file that the CLI has read for an operation.
-type File struct {
-	Name string
-	Data []byte
-}
-
-// ToolsRequest drafts a server's tools on a branch.
-type ToolsRequest struct {
-	File   File
-	Server string
-	Branch string
-	// Teams and Agents are given the scopes of the server's tools in the same commit.
-	Teams, Agents []string
-}
-
-// ToolsResult is the commit, and the tools in it.
-type ToolsResult struct {
-	review.Proposed
-	catalog.Summary
-	Tools int `json:"tools"`
-	// More is set if the file is one page of a longer list.
-	More bool `json:"more,omitzero"`
-}
-
-func (a *App) importTools(ctx context.Context, call *Call, r ToolsRequest) (result ToolsResult, err error) {
-	page, err := catalog.Parse(r.File.Name, r.File.Data)
-	if err = errors.Join(err, catalog.CheckServer(r.Server)); err != nil {
-		return ToolsResult{}, err
-	}
-	result.Tools, result.More = len(page.Tools), page.NextCursor != ""
-	result.Proposed, err = a.Gate.Propose(ctx, review.Proposal{
-		Branch: r.Branch, Message: fmt.Sprintf("Import %d tools of %s", len(page.Tools), r.Server),
-		Edit: func(current *rules.Policy) (policy *rules.Policy, err error) {
-			policy, result.Summary = catalog.Import(current, r.Server, page.Tools, catalog.Draft)
-			return policy, catalog.GiveScopes(policy, r.Server, r.Teams, r.Agents)
-		},
-	}, call.Actor)
-	return result, err
 }

@@ -18,7 +18,7 @@ func (a *App) query(ctx context.Context, _ *Call, r QueryRequest) (*dolt.Result,
 		return nil, err
 	}
 	commit := main.Commit
-	if r.Ref != "" { // which need not hold a valid policy
+	if r.Ref != "" && r.Ref != dolt.Main { // which need not hold a valid policy
 		if commit, err = a.Store.Resolve(ctx, r.Ref); err != nil {
 			return nil, err
 		}

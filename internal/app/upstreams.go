@@ -1,30 +1,16 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/scopememory/scopememory/internal/catalog"
-	"github.com/scopememory/scopememory/internal/gateway/auth"
-	"github.com/scopememory/scopememory/internal/suggest"
-	"github.com/scopememory/scopememory/internal/upstream"
-	"github.com/scopememory/scopememory/review"
-	"github.com/scopememory/scopememory/rules"
-)
+	"github.com/go-json-experiment/json"
 
-// The operations on the gateway's upstreams and tools.
-var (
-	// ListFeedback returns what agents said of their access, oldest first.
-	ListFeedback    = define("feedback", (*App).listFeedback)
-	readCredentials = define("tools credentials", (*App).credentialEntries)
-	readUpstreams   = define("tools read", (*App).readUpstreams)
-	commitListings  = defineSigned("tools sync", (*App).commitListings)
+	"github.com/scopememory/scopememory/internal/catalog"
+	"github.com/scopememory/scopememory/internal/upstream"
+	"github.com/scopememory/scopememory/rules"
 )
 
 // StartUpstreams starts the servers that have reviewed tools and need no
@@ -48,107 +34,6 @@ func (a *App) StartUpstreams(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// SyncRequest drafts the tools of live servers on a branch.
-type SyncRequest struct {
-	Branch string
-	// Servers limits it to some of the upstreams.
-	Servers []string
-	// Teams and Agents are given the scopes of the servers' tools in the same commit.
-	Teams, Agents []string
-}
-
-// Listing is what one server offers, and what became of that.
-type Listing struct {
-	Server      string               `json:"server"`
-	Definitions []catalog.Definition `json:"definitions,omitzero"`
-	catalog.Summary
-	// Gone holds reviewed tools that the server no longer offers. They stay in the policy.
-	Gone    []string `json:"gone"`
-	Skipped []string `json:"skipped"`
-	Error   string   `json:"error,omitzero"`
-}
-
-// Synced is the commit, and each server's part in it.
-type Synced struct {
-	review.Proposed
-	Servers []Listing `json:"servers"`
-}
-
-type syncCommit struct {
-	SyncRequest
-	Listings []Listing
-}
-
-// SyncTools reads the servers of an upstreams file or, if none is named, the
-// running daemon's. A file's servers are reached from this process, with the
-// secrets that it can fetch itself: no caller may point the daemon's at an address.
-func SyncTools(ctx context.Context, client *Client, file string, request SyncRequest) (Synced, error) {
-	listings, err := readListings(ctx, client, file, request)
-	if err != nil {
-		return Synced{}, err
-	}
-	var failures []error
-	for _, listing := range listings {
-		if listing.Error != "" {
-			failures = append(failures, errors.New(listing.Error))
-		}
-	}
-	if len(failures) == len(listings) {
-		return Synced{}, errors.Join(failures...)
-	}
-	return commitListings.Do(ctx, client, syncCommit{request, listings})
-}
-
-func readListings(ctx context.Context, client *Client, file string, request SyncRequest) ([]Listing, error) {
-	if file == "" {
-		return readUpstreams.Do(ctx, client, request)
-	}
-	config, err := upstream.Load(file)
-	if err != nil {
-		return nil, err
-	}
-	credentials, err := readCredentials.Do(ctx, client, None{})
-	if err != nil {
-		return nil, err
-	}
-	local := &App{Broker: newBroker(), Log: slog.New(slog.DiscardHandler)}
-	local.Upstreams = local.NewPool(config)
-	defer local.Upstreams.Close()
-	return local.listChosen(ctx, request, credentials)
-}
-
-func (a *App) credentialEntries(ctx context.Context, _ *Call, _ None) (map[string]rules.Credential, error) {
-	main, err := a.Main(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return main.Policy.Credentials, nil
-}
-
-func (a *App) readUpstreams(ctx context.Context, call *Call, request SyncRequest) ([]Listing, error) {
-	credentials, err := a.credentialEntries(ctx, call, None{})
-	if err != nil {
-		return nil, err
-	}
-	return a.listChosen(ctx, request, credentials)
-}
-
-func (a *App) listChosen(ctx context.Context, request SyncRequest, credentials map[string]rules.Credential) ([]Listing, error) {
-	servers := a.Upstreams.Servers()
-	if len(servers) == 0 {
-		return nil, errors.New("there are no servers to read; name a file that lists some, with --upstreams .mcp.json")
-	}
-	for _, name := range request.Servers {
-		if !a.Upstreams.Has(name) {
-			return nil, fmt.Errorf("no upstream is called %q%s", name, cmp.Or(suggest.Hint(name, servers), "; there are: "+strings.Join(servers, ", ")))
-		}
-	}
-	if len(request.Servers) > 0 {
-		servers = rules.NewSet(request.Servers...)
-	}
-	return a.list(ctx, servers, credentials, request.Teams), nil
 }
 
 // list reads servers' tools, all at once.
@@ -200,39 +85,10 @@ func (a *App) catalogOf(ctx context.Context, server string, credentials map[stri
 	return a.Upstreams.Link(server, credential).Await(ctx)
 }
 
-func (a *App) commitListings(ctx context.Context, call *Call, r syncCommit) (synced Synced, err error) {
-	var read []string
-	for _, listing := range r.Listings {
-		if listing.Error == "" {
-			read = append(read, listing.Server)
-		}
+func definitionOf(live *upstream.Tool) catalog.Definition {
+	var definition catalog.Definition
+	if json.Unmarshal(live.Definition, &definition) != nil { // malformed hints count as none
+		return catalog.Definition{Name: live.Name, Description: live.Description, InputSchema: live.InputSchema}
 	}
-	synced.Proposed, err = a.Gate.Propose(ctx, review.Proposal{
-		Branch: r.Branch, Message: "Sync the tools of " + strings.Join(read, ", "),
-		Edit: func(policy *rules.Policy) (*rules.Policy, error) {
-			synced.Servers = nil
-			for _, listing := range r.Listings {
-				if listing.Error == "" {
-					policy, listing.Summary = catalog.Import(policy, listing.Server, listing.Definitions, catalog.DraftWithResources)
-					listing.Gone = catalog.Gone(policy, listing.Server, listing.Definitions)
-					if err := catalog.GiveScopes(policy, listing.Server, r.Teams, r.Agents); err != nil {
-						return nil, err
-					}
-				}
-				listing.Definitions = nil
-				synced.Servers = append(synced.Servers, listing)
-			}
-			return policy, nil
-		},
-	}, call.Actor)
-	return synced, err
-}
-
-func (a *App) listFeedback(ctx context.Context, _ *Call, _ None) ([]auth.Feedback, error) {
-	records, err := a.Store.Events(ctx, auth.FeedbackEvent)
-	feedback := make([]auth.Feedback, len(records))
-	for i, record := range records {
-		err = errors.Join(err, record.Event.Decode(&feedback[i]))
-	}
-	return feedback, err
+	return definition
 }

@@ -5,13 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/internal/api"
@@ -28,8 +23,8 @@ type Audience interface {
 	// Command runs smctl as a user, and shows it. It returns the standard output.
 	Command(ctx context.Context, user, repo, key string, args ...string) (string, error)
 	// Preflight and Call show what the agent was told.
-	Preflight(reply api.PreflightReply)
-	Call(tool, arguments string, reply api.AuthorizeReply)
+	Preflight(reply *api.PreflightReply)
+	Call(tool, arguments string, reply *api.AuthorizeReply)
 }
 
 // Demo is a scratch repository of the example policy, with its daemon running.
@@ -102,30 +97,11 @@ func (d *Demo) apply(ctx context.Context, user, branch, message string, edit fun
 	d.smctl(ctx, user, "apply", folder, "--branch", branch, "-m", message)
 }
 
-// post makes the agent's request to the daemon.
-func (d *Demo) post(ctx context.Context, token, path, body string, reply any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.Daemon.App.URL+path, strings.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK {
-		return errors.Join(err, fmt.Errorf("%s: %s: %s", path, response.Status, text))
-	}
-	return json.Unmarshal(text, reply)
-}
-
 // preflight returns the branch of the request that it opens.
-func (d *Demo) preflight(ctx context.Context, token string) (branch string) {
-	var reply api.PreflightReply
+func (d *Demo) preflight(ctx context.Context, agent *api.Client) (branch string) {
+	var reply *api.PreflightReply
 	if d.err == nil {
-		d.err = d.post(ctx, token, "/v1/preflight", "{}", &reply)
+		reply, d.err = agent.Preflight(ctx)
 	}
 	if d.err == nil && reply.Request == nil {
 		d.err = errors.New("the preflight opened no request")
@@ -138,15 +114,16 @@ func (d *Demo) preflight(ctx context.Context, token string) (branch string) {
 }
 
 // call makes a call, and ends the story if the decision is not the one that it tells of.
-func (d *Demo) call(ctx context.Context, token, tool, arguments string, told rules.Outcome) (reply api.AuthorizeReply) {
+func (d *Demo) call(ctx context.Context, agent *api.Client, tool, arguments string, told rules.Outcome) (proof string) {
+	var reply *api.AuthorizeReply
 	if d.err == nil {
-		d.err = d.post(ctx, token, "/v1/authorize", fmt.Sprintf(`{"tool": %q, "arguments": %s}`, tool, arguments), &reply)
+		reply, d.err = agent.Authorize(ctx, &api.AuthorizeBody{Tool: tool, Arguments: []byte(arguments)})
 	}
 	if d.err != nil {
-		return reply
+		return ""
 	}
 	if d.audience.Call(tool, arguments, reply); reply.Decision != told {
 		d.err = fmt.Errorf("%s should have got %s", tool, told)
 	}
-	return reply
+	return reply.Proof
 }
