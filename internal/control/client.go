@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/ssh"
@@ -36,6 +37,7 @@ func (a Address) Send(ctx context.Context, call *Call) (jsontext.Value, error) {
 	if _, err = io.WriteString(conn, a.Token); err == nil {
 		err = w.send(open)
 	}
+	var output []byte
 	for err == nil {
 		var f frame
 		switch err = w.receive(&f); {
@@ -48,8 +50,12 @@ func (a Address) Send(ctx context.Context, call *Call) (jsontext.Value, error) {
 			call.Progress(f.Progress[0], f.Progress[1])
 		case f.Sign != nil:
 			err = w.send(sign(call, &f))
-		default:
-			if _, err := call.Output.Write(f.Output); err != nil {
+		case f.Output > 0:
+			output = slices.Grow(output[:0], f.Output)[:f.Output]
+			if _, err = io.ReadFull(w.reader, output); err != nil {
+				break
+			}
+			if _, err := call.Output.Write(output); err != nil {
 				return nil, err
 			}
 		}

@@ -6,6 +6,7 @@
 package control
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -20,7 +21,7 @@ import (
 )
 
 // protocol changes whenever a CLI and a daemon of different releases could misunderstand each other.
-const protocol = 1
+const protocol = 2
 
 // Call is one operation, and the way back to the person who asked for it.
 type Call struct {
@@ -53,7 +54,8 @@ type opening struct {
 // frame is any later message. It has one of its groups of fields.
 type frame struct {
 	Progress *[2]int `json:"progress,omitzero"`
-	Output   []byte  `json:"output,omitzero"`
+	// Output counts the bytes that follow the frame as they are: JSON would make an export a third slower.
+	Output int `json:"output,omitzero"`
 
 	Sign []byte `json:"sign,omitzero"`
 	Key  int    `json:"key,omitzero"`
@@ -77,22 +79,31 @@ func (f *frame) err() error {
 	return errors.New(f.Error)
 }
 
-// wire sends and receives JSON values on a connection. Sending is safe for concurrent use.
+// wire sends and receives lines of JSON on a connection. Sending is safe for concurrent use.
 type wire struct {
-	mu      sync.Mutex
-	encoder *jsontext.Encoder
-	decoder *jsontext.Decoder
+	mu     sync.Mutex
+	conn   net.Conn
+	reader *bufio.Reader
 }
 
-func newWire(conn net.Conn) *wire {
-	lenient := jsontext.AllowInvalidUTF8(true) // error messages quote bad input
-	return &wire{encoder: jsontext.NewEncoder(conn, lenient), decoder: jsontext.NewDecoder(conn)}
-}
+func newWire(conn net.Conn) *wire { return &wire{conn: conn, reader: bufio.NewReader(conn)} }
 
-func (w *wire) send(value any) error {
+func (w *wire) send(value any, after ...[]byte) error {
+	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // error messages quote bad input
+	if err != nil {
+		return err
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return json.MarshalEncode(w.encoder, value)
+	message := append(net.Buffers{append(line, '\n')}, after...)
+	_, err = message.WriteTo(w.conn)
+	return err
 }
 
-func (w *wire) receive(value any) error { return json.UnmarshalDecode(w.decoder, value) }
+func (w *wire) receive(value any) error {
+	line, err := w.reader.ReadBytes('\n')
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(line, value)
+}

@@ -2,7 +2,10 @@ package control
 
 import (
 	"context"
+	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,4 +34,33 @@ func TestTheCLISignsOnlyStatements(t *testing.T) {
 	if _, err := server.Address.Send(t.Context(), &Call{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(true, signer)}); err != nil {
 		t.Errorf("signing a statement: %v", err)
 	}
+}
+
+func TestOutputArrivesWriteByWrite(t *testing.T) {
+	server, err := Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{strings.Repeat("a line\n", 100_000), `{"error":"no frame"}` + "\n", "\xff"}
+	go server.Serve(t.Context(), func(_ context.Context, call *Call) (jsontext.Value, error) {
+		for i, text := range want {
+			call.Progress(i, len(want))
+			if _, err := io.WriteString(call.Output, text); err != nil {
+				return nil, err
+			}
+		}
+		return jsontext.Value("{\n}"), nil
+	})
+	var got writes
+	call := &Call{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(false), Progress: func(int, int) {}, Output: &got}
+	if _, err := server.Address.Send(t.Context(), call); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %.40q, %v", got, err)
+	}
+}
+
+type writes []string
+
+func (w *writes) Write(text []byte) (int, error) {
+	*w = append(*w, string(text))
+	return len(text), nil
 }

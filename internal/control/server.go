@@ -129,5 +129,5 @@ func remoteKeyring(ctx context.Context, w *wire, open *opening, replies <-chan f
 type outputWriter struct{ wire *wire }
 
 func (o outputWriter) Write(output []byte) (int, error) {
-	return len(output), o.wire.send(frame{Output: output})
+	return len(output), o.wire.send(frame{Output: len(output)}, output)
 }
