@@ -16,8 +16,8 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// ExportFormat is the version of the lines that [Export] writes.
-const ExportFormat = 1
+// exportFormat is the version of the lines that [Export] writes.
+const exportFormat = 1
 
 // ExportOptions select the records to export. The zero value selects all.
 type ExportOptions struct {
@@ -119,7 +119,7 @@ func (o *ExportOptions) encode(lines *bytes.Buffer, rows []proofs.Row) error {
 }
 
 func exported(row *proofs.Row, record *proofs.Record, withBody bool) *exportedRecord {
-	line := &exportedRecord{Format: ExportFormat, Kind: record.Kind(), Record: record, Hash: hex.EncodeToString(row.Hash[:])}
+	line := &exportedRecord{Format: exportFormat, Kind: record.Kind(), Record: record, Hash: hex.EncodeToString(row.Hash[:])}
 	if record.Decision != nil {
 		line.Proof = record.ID()
 	}

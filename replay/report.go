@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// ReportFormat is the version of a [Report]'s JSON, which shards save for [MergeShards].
-const ReportFormat = 1
+// reportFormat is the version of a [Report]'s JSON, which shards save for [MergeShards].
+const reportFormat = 1
 
 // Report says what a change would have done to the recorded calls. Its counts are exact.
 type Report struct {
@@ -107,8 +108,8 @@ type Change struct {
 func (r *Report) Summary() string {
 	switch {
 	case r.Total > 0:
-		return fmt.Sprintf("%d recorded %s: %d gained, %d lost, %d indeterminate, %d unchanged",
-			r.Total, map[bool]string{true: "call", false: "calls"}[r.Total == 1], r.Gained, r.Lost, r.Indeterminate, r.Unchanged)
+		return fmt.Sprintf("%s: %d gained, %d lost, %d indeterminate, %d unchanged",
+			wording.Count(r.Total, "recorded call"), r.Gained, r.Lost, r.Indeterminate, r.Unchanged)
 	case r.Filter != Filter{} || r.Shard != Shard{}:
 		return "no evidence: no recorded call is in this selection"
 	default:

@@ -13,7 +13,7 @@ import (
 
 // How many changed calls a report lists unless [Options] say otherwise, and at most.
 const (
-	DefaultLimit = 1000
+	defaultLimit = 1000
 	MaxLimit     = 1_000_000
 )
 
@@ -65,8 +65,8 @@ func Run(ctx context.Context, history History, base, candidate *rules.Snapshot, 
 	}
 	run := newWhatIf(history, base, candidate, options)
 	blank := Report{
-		Format: ReportFormat, Base: base.Commit, Candidate: candidate.Commit, Through: head.Seq,
-		Filter: options.Filter, Shard: options.Shard, Limit: cmp.Or(options.Limit, DefaultLimit), Coverage: options.Coverage,
+		Format: reportFormat, Base: base.Commit, Candidate: candidate.Commit, Through: head.Seq,
+		Filter: options.Filter, Shard: options.Shard, Limit: cmp.Or(options.Limit, defaultLimit), Coverage: options.Coverage,
 	}
 	var workers []*replayer
 	lanes := newLanes(history, head.Seq, func() follower[twin] {

@@ -14,8 +14,8 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// MaxShards bounds the parts of one replay.
-const MaxShards = 1024
+// maxShards bounds the parts of one replay.
+const maxShards = 1024
 
 // Shard is one of Count parts of history, from 1. Each session tree is in exactly one. The zero value is the whole.
 type Shard struct{ Index, Count int }
@@ -30,8 +30,8 @@ func (s *Shard) UnmarshalText(text []byte) error {
 	first, second, _ := strings.Cut(string(text), "/")
 	index, badIndex := strconv.Atoi(strings.TrimSpace(first))
 	count, badCount := strconv.Atoi(strings.TrimSpace(second))
-	if badIndex != nil || badCount != nil || index < 1 || index > count || count > MaxShards {
-		return fmt.Errorf("%.40q is not a shard; write i/n, like 2/4, with i from 1 to n and n at most %d", text, MaxShards)
+	if badIndex != nil || badCount != nil || index < 1 || index > count || count > maxShards {
+		return fmt.Errorf("%.40q is not a shard; write i/n, like 2/4, with i from 1 to n and n at most %d", text, maxShards)
 	}
 	*s = Shard{index, count}
 	return nil
@@ -62,7 +62,7 @@ func MergeShards(parts []*Report) (*Report, error) {
 	}
 	first := parts[0]
 	whole := Report{
-		Format: ReportFormat, Base: first.Base, Candidate: first.Candidate, Through: first.Through,
+		Format: reportFormat, Base: first.Base, Candidate: first.Candidate, Through: first.Through,
 		Filter: first.Filter, Limit: first.Limit, Coverage: first.Coverage, Unexercised: first.Unexercised.clone(),
 	}
 	seen := make([]bool, first.Shard.Count)
@@ -93,8 +93,8 @@ func (r *Report) joins(other *Report) error {
 		grouped += group.Calls
 	}
 	switch {
-	case r.Format != ReportFormat:
-		return fmt.Errorf("a report has format %d, and this release merges format %d; save each with `smctl replay --shard i/n --json`", r.Format, ReportFormat)
+	case r.Format != reportFormat:
+		return fmt.Errorf("a report has format %d, and this release merges format %d; save each with `smctl replay --shard i/n --json`", r.Format, reportFormat)
 	case r.Shard.Count == 0:
 		return errors.New("a report is of a whole replay; save each part with `smctl replay --shard i/n --json`")
 	case r.Shard.Count != other.Shard.Count:

@@ -15,8 +15,8 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// MaxAccessRows bounds an answer. Past it, the report asks for a narrower question.
-const MaxAccessRows = 5000
+// maxAccessRows bounds an answer. Past it, the report asks for a narrower question.
+const maxAccessRows = 5000
 
 // AccessQuery asks who can do what. Each field that is set narrows it.
 type AccessQuery struct {
@@ -90,9 +90,9 @@ func Access(snapshot *rules.Snapshot, query AccessQuery, now rules.Time) (*Acces
 		}
 	}
 	for sc := range s.scenes(&s.lead, false) {
-		if s.scene(sc); len(s.report.Access) > MaxAccessRows {
-			s.report.Access = s.report.Access[:MaxAccessRows]
-			s.report.Incomplete = fmt.Sprintf("only the first %d rows are listed; ask about one team, tool or resource", MaxAccessRows)
+		if s.scene(sc); len(s.report.Access) > maxAccessRows {
+			s.report.Access = s.report.Access[:maxAccessRows]
+			s.report.Incomplete = fmt.Sprintf("only the first %d rows are listed; ask about one team, tool or resource", maxAccessRows)
 			break
 		}
 	}

@@ -80,15 +80,7 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
 		report.Changes[i] = f.Change
 	}
 	report.checkWidening()
-	slices.SortStableFunc(report.Changes, func(a, b Change) int {
-		switch {
-		case a.Approvers == b.Approvers:
-			return 0
-		case a.Approvers:
-			return -1
-		}
-		return 1
-	})
+	slices.SortStableFunc(report.Changes, func(a, b Change) int { return either(a.Approvers, 0, 1) - either(b.Approvers, 0, 1) })
 	return report
 }
 
