@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -126,12 +127,16 @@ func (f frame) Done() string {
 // Fault says why the head of main is not being served, if it is not.
 func (f frame) Fault() error { return f.app.Gate.Main.Fault() }
 
+// factParts cuts a fact after each opening bracket and comma.
+var factParts = regexp.MustCompile(`[^(,]*[(,]\)?|[^(,]+`)
+
 func functions() template.FuncMap {
 	return template.FuncMap{
 		"count": wording.Count, "meaning": proofs.Meaning, "root": rules.RootOf, "segment": url.PathEscape,
 		"list":      func(items []string) string { return strings.Join(items, ", ") },
 		"short":     wording.Short,
 		"clock":     func(t rules.Time) string { return t.Std().Format("2 Jan 15:04:05 UTC") },
+		"arguments": func(fact string) []string { return factParts.FindAllString(fact, -1) },
 		"clip":      clip,
 		"tone":      tone,
 		"outcome":   outcomeName,
