@@ -37,10 +37,10 @@ func benchRecall(ctx context.Context, env *environment) (rows []row, err error) 
 	}
 	defer func() { err = errors.Join(err, opened.Close()) }()
 	start := time.Now()
-	if _, err := opened.Memory.Recall(ctx, large, memory.Query{Query: "anything"}); err != nil {
+	if err := opened.Memory.Load(ctx, large.Team); err != nil {
 		return nil, err
 	}
-	loaded := row{Work: fmt.Sprintf("Recall: the first after a start, %d episodes", 10*count), Ours: took(time.Since(start))}
+	loaded := row{Work: fmt.Sprintf("Recall, in the background: indexing %d episodes after a start", 10*count), Ours: took(time.Since(start))}
 
 	queries := text.sentences(2000, 2, 6)
 	var best [2]figure

@@ -112,7 +112,7 @@ func TestAMirrorCannotAskForAnUnmergedBranch(t *testing.T) {
 	t.Parallel()
 	w, memgraph := newWorld(t, nil), bolttest.Start(t)
 	w.propose("sales-rep", "merger", func(p *rules.Policy) { p.Resources["file:/unannounced/**"] = rules.Resource{Team: "sales"} })
-	forged := []any{map[string]any{"format": int64(1), "toward": w.ok("reviewer", "diff", "merger").get("head")}}
+	forged := []any{map[string]any{"format": int64(1), "toward": strings.Fields(w.dolt("policy", "sql", "-r", "csv", "-q", "select hashof('merger') as head"))[1]}}
 	asked := 0
 	memgraph.Lie(func(cypher string, rows []any) []any {
 		if strings.HasSuffix(cypher, "AS stamp") {

@@ -1,10 +1,10 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
@@ -28,7 +28,8 @@ func (a *App) access(ctx context.Context, _ *Call, r AccessRequest) (*widening.A
 		return nil, err
 	}
 	// A commit is judged on its own day, when its recipes and grants had not yet expired.
-	at, past := time.Now(), r.Ref != "" && strings.HasPrefix(snapshot.Commit, r.Ref)
+	head, _ := a.Store.BranchHead(ctx, cmp.Or(r.Ref, dolt.Main)) // it fails for any name but a branch's
+	at, past := time.Now(), head == ""
 	if past {
 		commits, err := a.Store.Log(ctx, "", snapshot.Commit)
 		if err != nil {

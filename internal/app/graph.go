@@ -57,6 +57,9 @@ func (s graphSource) leadsToMain(ctx context.Context, commit string) (bool, erro
 	if err != nil || commit == main.Commit {
 		return err == nil, err
 	}
+	if main, err = s.app.Gate.Main.Refresh(ctx); err != nil { // the daemon that wrote the stamp may be ahead of this one
+		return false, err
+	}
 	base, err := s.app.Store.MergeBase(ctx, commit, main.Commit)
 	if err != nil {
 		_, missing := s.app.Store.Resolve(ctx, commit) // it is slower, but tells a missing commit from a failure

@@ -12,9 +12,7 @@ import (
 )
 
 // Stats says how well recipes served their sessions.
-var Stats = define("stats", func(a *App, ctx context.Context, _ *Call, r StatsRequest) (recipes.Stats, error) {
-	return a.Stats(ctx, r)
-})
+var Stats = define("stats", (*App).stats)
 
 // StatsRequest picks sessions. Its zero value picks all within learning.DefaultWindow.
 type StatsRequest struct {
@@ -23,8 +21,8 @@ type StatsRequest struct {
 	Since  rules.Duration
 }
 
-// Stats reads every record of the sessions that it picks.
-func (a *App) Stats(ctx context.Context, r StatsRequest) (recipes.Stats, error) {
+// stats reads every record of the sessions that it picks.
+func (a *App) stats(ctx context.Context, _ *Call, r StatsRequest) (recipes.Stats, error) {
 	main, err := a.Main(ctx)
 	for i := 0; err == nil && i < len(r.Teams); i++ {
 		err = main.Policy.CheckTeam(r.Teams[i])

@@ -68,6 +68,7 @@ var features = []func(*Daemon) error{
 	mountGateway,
 	startUpkeep,
 	prepareConsole,
+	loadMemory,
 	startLearning,
 	startMirror,
 }

@@ -13,8 +13,8 @@ import (
 
 // Limits on what is written and asked.
 const (
-	MaxTextBytes     = 32 << 10
-	MaxPlaybookBytes = 128 << 10
+	maxTextBytes     = 32 << 10
+	maxPlaybookBytes = 128 << 10
 	maxNameBytes     = 1 << 10
 	maxListed        = 64  // tags or entities of one episode
 	maxLinks         = 256 // those and the ones that its text names
@@ -45,12 +45,12 @@ func (c *checker) text(field string, value *string, limit int) {
 
 // metadata also checks each string as a reader will decode it, since JSON's escapes can spell any secret.
 func (c *checker) metadata(value *rules.JSON) {
-	c.text("metadata", (*string)(value), MaxTextBytes)
+	c.text("metadata", (*string)(value), maxTextBytes)
 	raw := string(*value)
 	c.require(strings.Count(raw, "{")+strings.Count(raw, "[") <= maxBrackets, `field "metadata" holds at most %d objects and lists`, maxBrackets)
 	decoder := jsontext.NewDecoder(strings.NewReader(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for token, err := decoder.ReadToken(); err == nil && c.err == nil; token, err = decoder.ReadToken() {
-		c.text("metadata", new(token.String()), MaxTextBytes)
+		c.text("metadata", new(token.String()), maxTextBytes)
 	}
 }
 

@@ -43,7 +43,7 @@ func (s *Service) Remember(ctx context.Context, actor Actor, in NewEpisode) (epi
 
 func (s *Service) checkEpisode(in *NewEpisode) error {
 	c := checker{repo: s.repo}
-	c.text("text", &in.Text, MaxTextBytes)
+	c.text("text", &in.Text, maxTextBytes)
 	c.present("text", in.Text)
 	c.kind(&in.Kind)
 	oneOf(&c, "outcome", &in.Outcome, "completed", "partial", "failed")

@@ -26,7 +26,7 @@ func (s *Service) CreateEntity(ctx context.Context, actor Actor, in NewEntity) (
 	c := checker{repo: s.repo}
 	in.Kind = cmp.Or(in.Kind, in.Type)
 	c.name(&in.Name)
-	if c.text("summary", &in.Summary, MaxTextBytes); c.err != nil {
+	if c.text("summary", &in.Summary, maxTextBytes); c.err != nil {
 		return Entity{}, c.err
 	}
 	id := in.link(actor.Team).ID
@@ -105,7 +105,7 @@ func (s *Service) CreateEdge(ctx context.Context, actor Actor, in NewEdge) (Edge
 	c.present("from", in.From)
 	c.present("to", in.To)
 	c.line("relation", &in.Relation)
-	c.text("fact", &in.Fact, MaxTextBytes)
+	c.text("fact", &in.Fact, maxTextBytes)
 	c.require(in.ValidTo == 0 || in.ValidTo > cmp.Or(in.ValidFrom, rules.TimeOf(time.Now())), `field "valid_to" must be after "valid_from", which by default is now`)
 	if c.err != nil {
 		return EdgeView{}, c.err
@@ -179,7 +179,7 @@ func (s *Service) Invalidate(ctx context.Context, actor Actor, in Invalidation) 
 
 func (s *Service) end(ctx context.Context, actor Actor, in Invalidation, validFrom rules.Time) error {
 	c := checker{repo: s.repo}
-	c.text("reason", &in.Reason, MaxTextBytes)
+	c.text("reason", &in.Reason, maxTextBytes)
 	c.require(in.ValidTo == 0 || in.ValidTo >= validFrom, `field "valid_to" cannot be before the edge began to hold, at %s`, validFrom)
 	// The first ending stands, so one in the far future would put an item beyond withdrawal.
 	if c.require(in.ValidTo <= rules.TimeOf(time.Now().Add(time.Minute)), `field "valid_to" cannot be in the future; leave it out to mean now`); c.err != nil {
@@ -190,18 +190,17 @@ func (s *Service) end(ctx context.Context, actor Actor, in Invalidation, validFr
 	})
 }
 
-// Changes holds items of one team's memory as they now stand. One that changed twice may be listed twice.
+// Changes holds entities and edges of one team's memory as they now stand. One that changed twice may be listed twice.
 type Changes struct {
 	// Through is where the next call should start.
 	Through  uint64
 	Entities []Entity
 	Edges    []Edge
-	Episodes []Episode
 }
 
 // Changes returns about limit of the items that were added or changed after a position of the
 // ledger, so that a mirror can list them from 0 and then follow. It has caught up when Through
-// stops moving. An entity comes no later than the edges and episodes that link to it.
+// stops moving. An entity comes no later than the edges that link to it.
 func (s *Service) Changes(ctx context.Context, teamName string, after uint64, limit int) (Changes, error) {
 	return read(ctx, s, teamName, func(t *team) (Changes, error) {
 		page, now := Changes{Through: after}, t.resolve(Moment{})
@@ -212,10 +211,8 @@ func (s *Service) Changes(ctx context.Context, teamName string, after uint64, li
 			}
 			if page.Through = c.seq; t.entities.byID[c.id] != nil {
 				page.Entities = append(page.Entities, *t.entities.byID[c.id])
-			} else if edge := t.edges.byID[c.id]; edge != nil {
-				page.Edges = append(page.Edges, edge.at(now).Edge)
 			} else {
-				page.Episodes = append(page.Episodes, *t.episodes.byID[c.id])
+				page.Edges = append(page.Edges, t.edges.byID[c.id].at(now).Edge)
 			}
 		}
 		return page, nil

@@ -189,7 +189,7 @@ func TestBadInputIsRefusedAndNotStored(t *testing.T) {
 	before := len(j.records)
 	for want, err := range map[string]error{
 		`"text" is missing`:         remember(Observation{Text: " \r\n"}),
-		`"text" holds at most`:      remember(Observation{Text: strings.Repeat("x", MaxTextBytes+1)}),
+		`"text" holds at most`:      remember(Observation{Text: strings.Repeat("x", maxTextBytes+1)}),
 		`"kind" must be one of`:     remember(Observation{Text: "x", Kind: "rumour"}),
 		`"file" must be one line`:   remember(Observation{Text: "x", Context: Context{File: "a\x00b"}}),
 		`"tags" holds a secret`:     remember(Observation{Text: "x", Tags: rules.Set{secret}}),
@@ -218,27 +218,27 @@ func TestBadInputIsRefusedAndNotStored(t *testing.T) {
 	}
 }
 
-func TestAMirrorThatStartsAmidWritesSeesEachEpisodeOnce(t *testing.T) {
+func TestAMirrorThatStartsAmidWritesSeesEachEntityOnce(t *testing.T) {
 	const writers, each = 4, 50
 	j := new(journal)
 	var group sync.WaitGroup
-	for range writers {
+	for writer := range writers {
 		s := j.service()
 		group.Go(func() {
-			for range each {
-				write(s, Observation{Text: "linear.create_issue"})
+			for i := range each {
+				write(s, Observation{Text: "linear.create_issue on file:" + strconv.Itoa(writer*each+i)})
 			}
 		})
 	}
-	mirror, entities, seen := j.service(), 0, map[string]bool{}
-	for after := uint64(0); len(seen) < writers*each; {
+	mirror, seen := j.service(), map[string]bool{}
+	for after := uint64(0); len(seen) < writers*each+1; {
 		page := must(mirror.Changes(t.Context(), "sales", after, 7))
-		after, entities = page.Through, entities+len(page.Entities)
-		for _, episode := range page.Episodes {
-			if seen[episode.ID] || entities != 1 {
-				t.Fatalf("episode %s came twice, or after %d entities", episode.ID, entities)
+		after = page.Through
+		for _, entity := range page.Entities {
+			if seen[entity.ID] {
+				t.Fatalf("entity %s came twice", entity.ID)
 			}
-			seen[episode.ID] = true
+			seen[entity.ID] = true
 		}
 	}
 	group.Wait()

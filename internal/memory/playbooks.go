@@ -142,10 +142,10 @@ func (s *Service) EditPlaybook(ctx context.Context, actor Actor, id string, in P
 	in.Content, in.Text = cmp.Or(in.Content, in.Text), nil
 	c.require(in.Content != nil || in.Notes != nil, `give the new "content", "notes" or both`)
 	if in.Content != nil {
-		c.text("content", in.Content, MaxPlaybookBytes)
+		c.text("content", in.Content, maxPlaybookBytes)
 	}
 	if in.Notes != nil {
-		c.text("notes", in.Notes, MaxTextBytes)
+		c.text("notes", in.Notes, maxTextBytes)
 	}
 	if c.err != nil {
 		return PlaybookView{}, c.err

@@ -80,6 +80,11 @@ func (s *Service) follower(name string) *follower {
 	return s.teams[name]
 }
 
+// Load indexes a team's memory ahead of its first caller.
+func (s *Service) Load(ctx context.Context, team string) error {
+	return s.advance(ctx, s.follower(team))
+}
+
 // advance loads a team if need be, and applies its backlog. The backlog starts
 // before the load does, so no record falls between them.
 func (s *Service) advance(ctx context.Context, f *follower) (err error) {

@@ -93,7 +93,7 @@ type team struct {
 	entities  shelf[Entity]
 	edges     shelf[Edge]
 	playbooks map[string]*Playbook
-	// changes lists the episode, entity or edge that each record added or changed.
+	// changes lists the entities and edges that each record added or changed.
 	changes []change
 }
 
@@ -144,7 +144,6 @@ func (t *team) addEpisode(e *Episode) {
 		facets, words = append(facets, linkFacet(link.ID)), append(words, link.Name.Name)
 	}
 	t.episodes.put(e.ID, e, strings.Join(words, " "), facets)
-	t.changed(e.ID)
 }
 
 // addEntity leaves an entity that exists as it is, except that the first summary is kept, with its author.
@@ -173,6 +172,5 @@ func (t *team) end(id string, ending *Ending) {
 		t.changed(id)
 	} else if episode := t.episodes.byID[id]; episode != nil && episode.Invalidated == nil {
 		episode.Invalidated = ending
-		t.changed(id)
 	}
 }

@@ -72,6 +72,8 @@ func (c *Console) notice(record *proofs.Record) {
 		c.statuses.forget(record.Subject)
 	case record.Request != nil:
 		c.requestReviews.forget(record.Request.Branch())
+	case record.Answer != nil:
+		c.requestReviews.forget(rules.RequestPrefix + record.Answer.Request)
 	}
 }
 

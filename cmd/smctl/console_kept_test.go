@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// TestConsoleFollowsTheLedger looks at each page before and after records that outdate what it keeps, and after a restart.
+func TestConsoleFollowsTheLedger(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.serve()
+	lead, reviewer := w.signedIn("sales-lead"), w.signedIn("reviewer")
+	ask := func(channel string) (session, token, branch string) {
+		session, token = w.delegate()
+		return session, token, w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).get("request.branch")
+	}
+	w.propose("sales-rep", "news", searchNews)
+	_, token, _ := ask("news")
+	approval := lead.get("/").is(http.StatusOK, "1 open request", "None lately").form("/approve")
+	proposal := reviewer.get("/proposals/news").is(http.StatusOK, "1 gained").form("/approve")
+	lead.get("/charts").is(http.StatusOK, "0 denied in all")
+
+	_, _, other := ask("news")
+	w.ok("sales-lead", "approve", other, "--merge")
+	revoked, _, _ := ask("gossip")
+	lead.get("/").is(http.StatusOK, "2 open requests", "1 approved")
+	lead.get("/sessions").lacks("revoked")
+	w.ok("sales-lead", "revoke", revoked)
+	w.authorize(token, "linear.delete_team", `{"team":"SALES"}`, rules.Deny)
+	isCurrent := func() {
+		t.Helper()
+		lead.get("/").is(http.StatusOK, "1 open request", "1 approved").lacks("gossip")
+		lead.get("/sessions").is(http.StatusOK, "revoked", "active")
+		lead.get("/charts").is(http.StatusOK, "1 denied in all", "3 sessions")
+		reviewer.get("/proposals/news").is(http.StatusOK, "2 gained")
+	}
+	isCurrent()
+
+	// Main has gained a grant since these forms were shown.
+	reviewer.post("/approve", proposal).is(http.StatusOK, "approved reviewer")
+	must(0, w.server.stop(os.Interrupt))
+	lead.url = w.serve().URL
+	reviewer.url = lead.url
+	isCurrent()
+	lead.post("/approve", approval).is(http.StatusOK, "Nobody is waiting")
+
+	lead.get("/recipes/renewal-prep").lacks("slack_channel:news")
+	reviewer.post("/merge", reviewer.get("/proposals/news").form("/merge")).is(http.StatusOK, "No proposals are open")
+	w.propose("sales-rep", "reorder", func(p *rules.Policy) {
+		recipe := p.Recipes["renewal-prep"]
+		last := recipe.Steps[len(recipe.Steps)-1]
+		last.Calls = 4
+		recipe.Steps = slices.Insert(slices.Clone(recipe.Steps[:len(recipe.Steps)-1]), 0, last)
+		p.Recipes["renewal-prep"] = recipe
+	})
+	w.ok("reviewer", "approve", "reorder", "--merge")
+	const step = "slack.search_messages slack_channel:news (auto, %d calls, 15m)"
+	lead.get("/recipes/renewal-prep").is(http.StatusOK, fmt.Sprintf("- "+step+"+ "+step, 5, 4), fmt.Sprintf("+ "+step, 5), "first commit").lacks("- linear.")
+}
