@@ -86,7 +86,7 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 	}
 	for _, bad := range [][]string{
 		{"code_challenge_method", "plain"}, {"code_challenge", ""}, {"redirect_uri", "https://elsewhere.example/callback"},
-		{"response_type", "token"}, {"client_id", "unknown"}, {"resource", "https://other.example"},
+		{"redirect_uri", ""}, {"response_type", "token"}, {"client_id", "unknown"}, {"resource", "https://other.example"},
 	} {
 		ask(bad...).is(http.StatusBadRequest)
 	}

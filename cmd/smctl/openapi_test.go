@@ -147,6 +147,7 @@ func TestTheServerIsAsDescribed(t *testing.T) {
 	d.gets(400, token, "POST /v1/authorize", `{"tools":"x"}`, "invalid_request")
 	d.gets(413, token, "POST /v1/authorize", strings.Repeat(" ", api.MaxBodyBytes+1))
 	d.gets(200, token, "POST /v1/hook", `{"tool_name":"mcp__linear__delete_team","tool_input":{"team":"SALES"}}`)
+	d.gets(400, token, "POST /v1/hook", `{}`, "tool_name")
 	d.gets(200, token, "POST /v1/exec", `{"tool":"nothing.known"}`, "failure")
 	d.gets(200, token, "POST /v1/delegations", `{"agent":"new-bot","scopes":["linear:read"],"ttl":"5m"}`)
 	d.gets(200, token, "POST /v1/session/token", "")

@@ -21,6 +21,8 @@ func (s *Server) hook(r *http.Request, caller app.Caller) (any, error) {
 	var question hook.Question
 	if err := decode(r, &question); err != nil {
 		return nil, err
+	} else if question.Tool == "" {
+		return nil, badRequest(`field "tool_name" must name the tool, as the host does`)
 	}
 	var policy *rules.Policy
 	var stopped error

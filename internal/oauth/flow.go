@@ -73,6 +73,9 @@ func (f flow) VerifyAuthRequest(_ context.Context, r *op.Request[protocol.AuthRe
 	if err != nil {
 		return nil, err
 	}
+	if r.Data.RedirectURI == "" { // the library would call that its own fault
+		return nil, protocol.ErrInvalidRequest().WithDescription("send one of the client's redirect_uris as redirect_uri")
+	}
 	if len(r.Data.Scopes) == 0 { // the library wants one, and MCP clients may name none
 		r.Data.Scopes = []string{protocol.ScopeOpenID}
 	}
