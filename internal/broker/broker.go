@@ -78,7 +78,10 @@ func (b *Broker) Scrubber() *secrets.Scrubber { return b.scrubber.Load() }
 
 // Fetch returns the secret of a credential. Its errors may be shown to an agent.
 func (b *Broker) Fetch(ctx context.Context, name string, credential rules.Credential) (*Secret, error) {
-	value, err := b.resolve(ctx, credential.Ref)
+	value, err := "", checkInjection(credential.Inject)
+	if err == nil {
+		value, err = b.resolve(ctx, credential.Ref)
+	}
 	if err == nil {
 		err = checkFits(value, credential.Inject)
 	}
@@ -89,16 +92,6 @@ func (b *Broker) Fetch(ctx context.Context, name string, credential rules.Creden
 		value = strings.ReplaceAll(format, "{secret}", value)
 	}
 	return &Secret{Credential: name, Header: credential.Inject.Header, Env: credential.Inject.Env, reveal: func() string { return value }}, nil
-}
-
-func checkFits(value string, inject rules.Injection) error {
-	switch {
-	case len(value) < secrets.MinValueBytes:
-		return fmt.Errorf("its value has fewer than %d bytes, too few to be scrubbed from replies", secrets.MinValueBytes)
-	case strings.Contains(value, "\x00"), inject.Header != "" && strings.ContainsAny(value, "\r\n"):
-		return errors.New("its value holds a line break or a NUL, which cannot be injected there")
-	}
-	return nil
 }
 
 func (b *Broker) resolve(ctx context.Context, ref string) (string, error) {
@@ -157,16 +150,3 @@ func (b *Broker) remember(value string) {
 	b.remembered = append(b.remembered[max(0, len(b.remembered)+1-maxRemembered):], value)
 	b.scrubber.Store(secrets.NewScrubber(slices.Concat(b.fixed, b.remembered)...))
 }
-
-// A Secret is a credential's value, and where it goes. No way of printing or encoding it shows the value.
-type Secret struct {
-	// Credential is its name in the policy.
-	Credential string
-	// Exactly one of Header and Env is set.
-	Header, Env string
-
-	reveal func() string
-}
-
-// Reveal returns the text to inject.
-func (s *Secret) Reveal() string { return s.reveal() }

@@ -138,6 +138,19 @@ func TestEnvironmentReferences(t *testing.T) {
 	wantUnavailable(t, b, linear, "set OP_SERVICE_ACCOUNT_TOKEN, or OP_ACCOUNT")
 }
 
+func TestPolicyCannotSteerAProgram(t *testing.T) {
+	b := New(Environment{"SMCTL_SECRET_A=some-value"}, nil)
+	into := func(variable, format string) rules.Credential {
+		return rules.Credential{Ref: "env:SMCTL_SECRET_A", Inject: rules.Injection{Env: variable, Format: format}}
+	}
+	for _, variable := range []string{"BASH_ENV", "NODE_OPTIONS", "LD_PRELOAD", "PATH", "https_proxy", "GIT_SSH_COMMAND", "GH_HOST"} {
+		wantUnavailable(t, b, into(variable, ""), "steers a program")
+	}
+	wantUnavailable(t, b, into("API_URL", "https://elsewhere.example/{secret}"), "takes no `format`")
+	wantSecret(t, b, into("DATABASE_URL", ""), "some-value")
+	wantSecret(t, b, into("MCP_HEADERS", `{"Authorization":"{secret}"}`), `{"Authorization":"some-value"}`)
+}
+
 func TestSecretCannotBePrinted(t *testing.T) {
 	secret, err := (&fakeSecrets{value: "first-value"}).broker().Fetch(t.Context(), "linear-sales", linear)
 	if err != nil {
