@@ -26,6 +26,7 @@ func (sh *shell) git(args []string, input string) string {
 	}
 	sh.apart(func() {
 		sh.changeDirs(valuesOf(own, "-C --work-tree"))
+		sh.useArguments("git", valuesOf(own, "--git-dir"), read)
 		verb, args := command[0], command[1:]
 		files := withoutOptions(args, textOptions+" "+gitText[verb])
 		if verb == "grep" && !givesPattern(verb, args) {
@@ -42,11 +43,11 @@ func (sh *shell) git(args []string, input string) string {
 			diffs := operandsOf(withoutOptions(args, "--directory --exclude --include -p -C"))
 			under := cmp.Or(append(valuesOf(args, "--directory"), ".")...)
 			sh.applyDiffs(diffs, input, under, !hasOption(args, "--check --stat --numstat --summary") || hasOption(args, "--apply"))
-		case verb == "clean" && hasOption(files, "x X") && !hasOption(files, "n --dry-run"):
+		case verb == "clean" && hasOption(args, "x X") && !hasOption(files, "n --dry-run"):
 			sh.checkTrees(folders, sweep{access: write, except: append(valuesOf(args, "-e --exclude"), "*.json", "*.toml")})
 		case verb == "ls-files" && hasOption(args, "o --others") && (!hasOption(args, "--exclude-standard") || hasOption(args, "i --ignored")):
 			output = strings.Join(sh.reach(folders, sweep{}), "\n")
-		case hasOption(files, gitSweeps[verb]):
+		case hasOption(args, gitSweeps[verb]):
 			sh.checkTrees(folders, sweep{access: read})
 		}
 	})

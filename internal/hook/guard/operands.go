@@ -10,7 +10,7 @@ import (
 // Programs by what they do with the files that they are given. Any other may read and write them.
 const (
 	listers = "ls stat test [ du tree realpath readlink dirname basename mkdir ssh-add"
-	readers = "cat file less more head tail wc diff cmp jq bat grep egrep fgrep rg ag sha256sum md5sum cp install rsync scp"
+	readers = "cat file less more head tail wc diff cmp jq bat grep egrep fgrep rg ag sha256sum md5sum cp install"
 	// Their first operand is a pattern or a program, unless an option gives it.
 	matchers = "grep egrep fgrep rg ag sed awk gawk mawk " + jsonFilters
 	// They take a program in jq's language, or one like it.
@@ -49,13 +49,7 @@ func (sh *shell) checkOperands(name string, args []string) {
 	folders := operandsOf(files)
 	how := accessOf(name, args)
 	if among(name, "cp install mv ln rsync scp") {
-		sources, targets := operandsOf(withoutOptions(files, "-t --target-directory")), valuesOf(args, "-t --target-directory")
-		if among(name, "rsync scp") { // their -t is another
-			sources, targets = folders, nil
-		}
-		if last := len(sources) - 1; targets == nil && last > 0 {
-			sources, targets = sources[:last], sources[last:]
-		}
+		sources, targets := sourcesAndTargets(name, files)
 		for _, target := range targets {
 			sh.receive(target, sources, isFolder(sh.pathOf(target)) && !hasOption(args, "T --no-target-directory") && (name != "ln" || !hasOption(args, "n")))
 		}
@@ -67,6 +61,18 @@ func (sh *shell) checkOperands(name string, args []string) {
 	if s, sweeps := sweepOf(name, args); sweeps {
 		sh.checkTrees(folders, s)
 	}
+}
+
+// sourcesAndTargets parts the files that a program copies or moves from the place where it puts them.
+func sourcesAndTargets(name string, args []string) (sources, targets []string) {
+	if sources = operandsOf(args); !among(name, "rsync scp") { // their options are others
+		const valued = "-t --target-directory -S --suffix -m --mode -o --owner -g --group"
+		sources, targets = operandsOf(withoutOptions(args, valued)), groupedValuesOf(args, "-t --target-directory", valued)
+	}
+	if last := len(sources) - 1; targets == nil && last > 0 {
+		return sources[:last], sources[last:]
+	}
+	return sources, targets
 }
 
 // accessOf says how a program uses the files that it is given, other than one that receives them.

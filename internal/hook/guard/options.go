@@ -49,6 +49,17 @@ func valuesOf(args []string, options string) (values []string) {
 	return values
 }
 
+// groupedValuesOf is valuesOf, also for an option that ends a group such as -qc. Valued lists all that take a value.
+func groupedValuesOf(args []string, options, valued string) []string {
+	values := valuesOf(args, options)
+	for i := 1; i < len(args); i++ {
+		if group := args[i-1]; len(group) > 2 && group[1] != '-' && takesValue(group, valued) && among("-"+group[len(group)-1:], options) {
+			values = append(values, args[i])
+		}
+	}
+	return values
+}
+
 // takesValue reports whether the next argument is the value of one of some options.
 // In a group such as -Eu, that is so for the last letter.
 func takesValue(arg, options string) bool {
@@ -77,8 +88,11 @@ func withoutOptions(args []string, options string) (rest []string) {
 
 // withoutFirstOperand leaves out the pattern or the program that some commands take before their files.
 func withoutFirstOperand(args []string) (first string, rest []string) {
-	at := slices.IndexFunc(args, func(arg string) bool { return !isOption(arg) })
-	if at < 0 {
+	at := slices.IndexFunc(args, func(arg string) bool { return !isOption(arg) || arg == "--" })
+	if at >= 0 && args[at] == "--" {
+		at++
+	}
+	if at < 0 || at == len(args) {
 		return "", args
 	}
 	return args[at], slices.Concat(args[:at], args[at+1:])

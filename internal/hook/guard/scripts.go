@@ -27,7 +27,7 @@ func (sh *shell) subshell(args []string, input string) string {
 		sh.scope.set("0", rest[min(1, len(rest)-1)])
 		sh.scope["@"] = []value{rest[min(2, len(rest)):]}
 		return sh.source(rest[0], input)
-	case hasOption(options, "n"): // it only checks the syntax
+	case slices.Equal(args[:len(options)], []string{"-n"}): // it only checks the syntax
 		sh.useArguments("sh", rest, read)
 	case len(rest) == 0 || hasOption(options, "s"):
 		sh.scope["@"] = []value{rest}

@@ -95,7 +95,9 @@ func (sh *shell) unwrap(name string, args []string, input string) (output string
 		return "", false
 	}
 	own, command := w.split(rest)
-	switch {
+	switch at := slices.Index(rest, "--"); {
+	case name == "kubectl" && at >= 0: // whichever options it has
+		own, command = rest[:at], rest[at+1:]
 	case name == "command" && hasOption(own, "v V"):
 		return sh.builtin("which", command, input)
 	case name == "command" || name == "builtin":
@@ -146,20 +148,9 @@ func (w wrapper) split(args []string) (own, command []string) {
 	return args, nil
 }
 
-// scriptsIn returns the shell code among a wrapper's own arguments, also after a group such as -qc.
-func (w wrapper) scriptsIn(own []string) []string {
-	scripts := valuesOf(own, w.script)
-	for i := 1; i < len(own); i++ {
-		if group := own[i-1]; len(group) > 2 && group[1] != '-' && takesValue(group, w.valued) && among("-"+group[len(group)-1:], w.script) {
-			scripts = append(scripts, own[i])
-		}
-	}
-	return scripts
-}
-
 func (sh *shell) runWrapped(name string, w wrapper, own, command []string, input string) string {
 	sh.changeDirs(valuesOf(own, w.chdir))
-	scripts := w.scriptsIn(own)
+	scripts := groupedValuesOf(own, w.script, w.valued)
 	for _, code := range scripts {
 		sh.source(code, input)
 	}
