@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ that people have approved. Every other call is refused. The resource is an id or
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				if query.Resource != "" {
-					return fmt.Errorf("name the resource once; see `%s --help`", cmd.CommandPath())
+					return usageError(cmd, errors.New("name the resource once"))
 				}
 				query.Resource = args[0]
 			}
@@ -44,7 +45,7 @@ that people have approved. Every other call is refused. The resource is an id or
 	cmd.Flags().StringVar(&query.User, "user", "", "only sessions of this `user`")
 	cmd.Flags().StringVar(&query.Team, "team", "", "only sessions of this `team`")
 	cmd.Flags().StringVar(&query.Tool, "tool", "", "only calls to this `tool`")
-	cmd.Flags().StringVar(&request.Ref, "ref", "", "the branch or `commit` to ask about (default: main)")
+	c.refFlag(cmd, &request.Ref)
 	return cmd
 }
 

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +14,8 @@ func init() { register(groupReview, (*cli).checkCommand) }
 // reportRows bounds each list of a report's text form.
 const reportRows = 50
 
-var checkFormats = []string{"text", "json", "markdown", "junit"}
-
 type checkFlags struct {
-	format   string
+	format   *formatFlag
 	failOn   []string
 	maxBytes int
 }
@@ -43,38 +39,29 @@ access, and replay history under it. Missing approvals do not fail a check.`,
 		Args: positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.runCheck(cmd, args[0], &f) },
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&f.format, "format", "text", "text, json, markdown or junit")
-	flags.StringSliceVar(&f.failOn, "fail-on", nil, "also fail on these `findings`: gained, lost, widens")
-	flags.IntVar(&f.maxBytes, "max-bytes", 65_000, "cut Markdown's lists to fit this `size`")
-	for flag, choices := range map[string][]string{"format": checkFormats, "fail-on": {"gained", "lost", "widens"}} {
-		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flags exist
-	}
+	f.format = addFormatFlag(cmd, "markdown", "junit")
+	failOnFlag(cmd, &f.failOn)
+	cmd.Flags().IntVar(&f.maxBytes, "max-bytes", 65_000, "cut Markdown's lists to fit this `size`")
 	return cmd
 }
 
 func (c *cli) runCheck(cmd *cobra.Command, branch string, f *checkFlags) error {
-	format := strings.ToLower(f.format)
 	failOn, err := report.ParseFailOn(f.failOn)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !slices.Contains(checkFormats, format):
-		return fmt.Errorf("there is no format %q; choose from %s", f.format, strings.Join(checkFormats, ", "))
-	case c.json && cmd.Flags().Changed("format") && format != "json":
-		return fmt.Errorf("--json and --format %s ask for two formats; give one", format)
-	case f.maxBytes < report.MinMarkdownBytes:
+	}
+	if f.maxBytes < report.MinMarkdownBytes {
 		return fmt.Errorf("--max-bytes must be at least %d, to hold the totals", report.MinMarkdownBytes)
 	}
-	c.json = c.json || format == "json"
 	check, err := app.Check.Do(cmd.Context(), c.client(), branch)
 	if err != nil {
 		return err
 	}
 	check.FailOn = failOn
 	failures := check.Failures()
-	err = c.show(checkResult{len(failures) == 0, failures, check}, func(p *printer) {
-		switch format {
+	result := checkResult{len(failures) == 0, failures, check}
+	return c.showCheck(result, result.OK, func(p *printer) {
+		switch f.format.chosen {
 		case "markdown":
 			p.write(report.Markdown(check, f.maxBytes))
 		case "junit":
@@ -83,8 +70,4 @@ func (c *cli) runCheck(cmd *cobra.Command, branch string, f *checkFlags) error {
 			p.report(reportRows).Check(check)
 		}
 	})
-	if err == nil && len(failures) > 0 {
-		return errFailed
-	}
-	return err
 }

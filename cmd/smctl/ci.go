@@ -70,7 +70,7 @@ func (c *cli) ciJobCommand(name, short string, run func(*ci.Job, context.Context
 	cmd.Flags().StringVar(&job.First, "first", "", "the first `commit`, which all history must verify back to")
 	allowEmpty(cmd, "first") // the job then says which variable to set
 	if name == "check" {
-		cmd.Flags().StringSliceVar(&failOn, "fail-on", nil, "also fail on these `findings`: gained, lost, widens")
+		failOnFlag(cmd, &failOn)
 	}
 	return cmd
 }

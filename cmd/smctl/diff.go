@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -103,24 +102,4 @@ func printUnified(p *printer, diff string) {
 	for _, line := range lines[min(len(lines), 2):] {
 		p.line("      %s", p.paint(map[byte]tone{'+': green, '-': red, '@': faint}[line[0]], strings.TrimRight(line, "\r\n")))
 	}
-}
-
-// paragraph leaves a blank line, unless nothing has been printed.
-func (p *printer) paragraph() {
-	if p.used {
-		p.write("\n")
-	}
-}
-
-// item prints a sentence after a mark.
-func (p *printer) item(t tone, mark, text string) {
-	p.hang("  "+p.paint(t, mark)+" ", safe(strings.Repeat(" ", len(mark)+3)), clean(text))
-}
-
-// hang prints text after a start. On a terminal, what does not fit goes on after an indent of the same width.
-func (p *printer) hang(start, indent, text safe) {
-	if room := p.width - lipgloss.Width(string(indent)); 2*room > p.width {
-		text = safe(strings.ReplaceAll(lipgloss.Wrap(string(text), room, ""), "\n", "\n"+string(indent)))
-	}
-	p.line("%s%s", start, text)
 }

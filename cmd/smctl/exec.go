@@ -1,8 +1,6 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/api"
@@ -28,10 +26,7 @@ NAME=TEXT gives an argument as a string, and NAME:=JSON as a number, a boolean o
 			if err != nil {
 				return err
 			}
-			if err := c.show(reply, func(*printer) { c.printExec(reply) }); err != nil || reply.Output != nil && reply.ExitCode == 0 {
-				return err
-			}
-			return errFailed
+			return c.showCheck(reply, reply.Output != nil && reply.ExitCode == 0, func(*printer) { c.printExec(reply) })
 		},
 	}
 }
@@ -43,15 +38,4 @@ func (c *cli) printExec(reply *api.ExecReply) {
 	}
 	c.out.relay(reply.Stdout)
 	c.err.relay(reply.Stderr)
-}
-
-// relay prints a program's output: unchanged into a pipe, and as plain text on a terminal.
-func (p *printer) relay(text string) {
-	if !p.terminal {
-		p.write(text)
-		return
-	}
-	for line := range strings.Lines(text) {
-		p.line("%s", strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  "))
-	}
 }

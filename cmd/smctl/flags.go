@@ -14,7 +14,6 @@ import (
 
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/review"
-	"github.com/scopememory/scopememory/rules"
 )
 
 // usageError points from a mistake in a command line to the command's help.
@@ -46,10 +45,25 @@ func positional(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// checkFlagValues runs before every command. It refuses an empty flag, because an unset shell
+// prepare runs before every command.
+func (c *cli) prepare(cmd *cobra.Command, _ []string) error {
+	err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), checkFlagValues(cmd))
+	if format := cmd.Flag("format"); format != nil && format.Changed {
+		if format.Value.String() == "json" {
+			c.json = true
+		} else if c.json {
+			err = fmt.Errorf("--json and --format %s ask for two formats; give one", format.Value)
+		}
+	}
+	if err != nil {
+		return usageError(cmd, err)
+	}
+	return nil
+}
+
+// checkFlagValues refuses an empty flag, because an unset shell
 // variable would otherwise lift a limit, or have a command check main in place of a branch.
-func checkFlagValues(cmd *cobra.Command, _ []string) error {
-	err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+func checkFlagValues(cmd *cobra.Command) (err error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
@@ -62,10 +76,7 @@ func checkFlagValues(cmd *cobra.Command, _ []string) error {
 			err = fmt.Errorf("--%s cannot be negative", flag.Name)
 		}
 	})
-	if err != nil {
-		return usageError(cmd, err)
-	}
-	return nil
+	return err
 }
 
 const emptyAllowed = "empty allowed"
@@ -99,47 +110,11 @@ func (c *cli) branchFlag(cmd *cobra.Command, branch *string) {
 	require(cmd, "branch")
 }
 
-// durationFlag reads a length of time as policy files write it.
-type durationFlag struct{ *rules.Duration }
-
-func (f durationFlag) Set(text string) error {
-	if err := f.UnmarshalText([]byte(text)); err != nil || *f.Duration > 0 {
-		return err
-	}
-	return fmt.Errorf("it must be longer than %s", text)
-}
-
-func (f durationFlag) Type() string { return "duration" }
-
-func (f durationFlag) String() string {
-	if f.Duration == nil || *f.Duration == 0 {
-		return ""
-	}
-	return f.Duration.String()
-}
-
-// timeFlag reads a date, a time, or how long ago.
-type timeFlag struct{ *rules.Time }
-
-func (f timeFlag) Set(text string) error {
-	var age rules.Duration
-	if age.UnmarshalText([]byte(text)) == nil {
-		*f.Time = rules.TimeOf(time.Now()).Add(-age)
-		return nil
-	}
-	if err := f.UnmarshalText([]byte(text)); err != nil {
-		return fmt.Errorf("%w, or give an age like 7d", err)
-	}
-	return nil
-}
-
-func (f timeFlag) Type() string { return "time" }
-
-func (f timeFlag) String() string {
-	if f.Time == nil || *f.Time == 0 {
-		return ""
-	}
-	return f.Time.String()
+// failOnFlag adds --fail-on, for a command that checks a branch.
+func failOnFlag(cmd *cobra.Command, findings *[]string) {
+	choices := []string{"gained", "lost", "widens"}
+	cmd.Flags().StringSliceVar(findings, "fail-on", nil, "also fail on these `findings`: "+strings.Join(choices, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
 // completeBranch completes the name of a branch under review.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +14,7 @@ func init() { register(groupHistory, (*cli).graphCommand) }
 
 func (c *cli) graphCommand() *cobra.Command {
 	var query graph.Query
-	var format string
+	var format *formatFlag
 	cmd := &cobra.Command{
 		Use:   "graph [FROM] [TO]",
 		Short: "Show how people, agents, tools and resources are connected",
@@ -28,14 +27,11 @@ A path shows a connection, not a permission: ask smctl access for that.`,
   smctl graph --format dot | dot -Tsvg > graph.svg`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !slices.Contains([]string{"text", "dot", "mermaid"}, format) {
-				return fmt.Errorf("--format is text, dot or mermaid, not %q", format)
-			}
 			args = append(args, "", "")
 			query.From, query.To = args[0], args[1]
 			answer, err := app.Graph.Do(cmd.Context(), c.client(), query)
 			if err == nil {
-				err = c.show(answer, func(p *printer) { printGraph(p, &answer.View, format, query.To != "") })
+				err = c.show(answer, func(p *printer) { printGraph(p, &answer.View, format.chosen, query.To != "") })
 			}
 			if err != nil {
 				return err
@@ -43,19 +39,19 @@ A path shows a connection, not a permission: ask smctl access for that.`,
 			return c.noteGraph(&query, &answer)
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "the `format`: text, dot or mermaid")
+	format = addFormatFlag(cmd, "dot", "mermaid")
 	cmd.Flags().IntVar(&query.Depth, "depth", 1, "with one node, show those within this many `hops`")
-	cmd.Flags().IntVar(&query.Limit, "limit", graph.DefaultLimit, "show at most this many `nodes`")
+	cmd.Flags().IntVarP(&query.Limit, "limit", "n", graph.DefaultLimit, "show at most this many `nodes`")
 	return cmd
 }
 
 // noteGraph says what the output leaves out, on standard error, so that a drawing can be piped.
 func (c *cli) noteGraph(query *graph.Query, answer *graph.Answer) error {
 	if answer.Fallback != "" {
-		c.err.line("Note: Memgraph did not answer: %s.", answer.Fallback)
+		c.err.note("Memgraph did not answer: %s.", answer.Fallback)
 	}
 	if answer.Omitted > 0 {
-		c.err.line("Note: %s left out; raise --limit, or name a node.", wording.Count(answer.Omitted, "node"))
+		c.err.note("%s left out; raise --limit, or name a node.", wording.Count(answer.Omitted, "node"))
 	}
 	if query.To != "" && len(answer.Nodes) == 0 {
 		c.err.line("No path of up to %d hops joins %s and %s.", graph.MaxHops, query.From, query.To)

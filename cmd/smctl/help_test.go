@@ -53,7 +53,7 @@ func checkCommandLine(args []string) error {
 	if cmd.HasSubCommands() && cmd.Example == "" {
 		return cmd.RunE(cmd, nil) // which says what it takes
 	}
-	return checkFlagValues(cmd, nil)
+	return cmd.Root().PersistentPreRunE(cmd, nil)
 }
 
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {

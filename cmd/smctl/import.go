@@ -15,7 +15,7 @@ func (c *cli) importCommand() *cobra.Command {
 	var request app.ImportRequest
 	var server string
 	cmd := &cobra.Command{
-		Use:   "import FILE... --server S --team T --agent A",
+		Use:   "import FILE... --team T --agent A",
 		Short: "Decide recorded sessions into history",
 		Long: `Decide sessions that ran elsewhere under main, and record them as imported, so that
 replay has history to work on. Nothing is forwarded or requested.

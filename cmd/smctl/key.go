@@ -52,7 +52,7 @@ func (c *cli) keyListCommand() *cobra.Command {
 				for _, k := range list.Keys {
 					rows = append(rows, []any{k.ID, k.Status, k.Team, k.Scopes, k.CreatedBy, timeOrNever(k.Expires), cmp.Or(k.Name, "-")})
 				}
-				p.table([]string{"KEY", "STATUS", "TEAM", "SCOPES", "CREATOR", "EXPIRES", "NAME"}, rows)
+				p.list([]string{"KEY", "STATUS", "TEAM", "SCOPES", "CREATOR", "EXPIRES", "NAME"}, rows, "No API keys.")
 			})
 		},
 	}

@@ -17,9 +17,6 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// version is set by the build.
-var version = "dev"
-
 // Exit statuses.
 const (
 	exitRefused = 1 // a refusal, or a check that failed
@@ -98,7 +95,7 @@ before they block, and lets reviewers treat every change of access like a change
 Exit status: 0 success; 1 a refusal, or a check that failed; 2 bad usage, bad input or an error.`,
 		Example: `  smctl demo
   smctl init && smctl export policy`,
-		Version: version, SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: checkFlagValues,
+		Version: version, SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: c.prepare,
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.repoFlag, "repo", "", "the repository's `folder` (or SMCTL_REPO; default: the current folder)")

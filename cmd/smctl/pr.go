@@ -28,7 +28,7 @@ func (c *cli) prSetupCommand() *cobra.Command {
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if off == (len(args) == 1) {
-				return errors.New("name the repository as OWNER/NAME, or pass --off alone")
+				return usageError(cmd, errors.New("name the repository as OWNER/NAME, or pass --off alone"))
 			}
 			var result struct {
 				Repository string `json:"repository"`
@@ -106,14 +106,7 @@ func (c *cli) prStatusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Show pull requests, the reviews that count, and drift", Example: "  smctl pr status", Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			status, err := app.PullStatus.Do(cmd.Context(), c.client(), app.None{})
-			if err != nil {
-				return err
-			}
-			if err := c.show(status, func(p *printer) { printPullStatus(p, status) }); err != nil || status.Drift == nil {
-				return err
-			}
-			return errFailed
+			return performCheck(c, cmd, app.PullStatus, app.None{}, printPullStatus, func(status *github.Status) bool { return status.Drift == nil })
 		},
 	}
 }
@@ -123,11 +116,7 @@ func printPullStatus(p *printer, status *github.Status) {
 	for _, pull := range status.Pulls {
 		rows = append(rows, []any{pull.Branch, pull.State, pull.Approvers, pull.URL})
 	}
-	if len(rows) == 0 {
-		p.line("No branch awaits review.")
-	} else {
-		p.table([]string{"BRANCH", "PULL REQUEST", "APPROVED BY", "URL"}, rows)
-	}
+	p.list([]string{"BRANCH", "PULL REQUEST", "APPROVED BY", "URL"}, rows, "No branch awaits review.")
 	for _, pull := range status.Pulls {
 		for _, note := range pull.Notes {
 			p.line("%s: %s", pull.Branch, note)

@@ -93,9 +93,5 @@ func printForeseen(p *printer, foreseen app.Foreseen) {
 	for _, guess := range foreseen.Steps {
 		rows = append(rows, []any{fmt.Sprintf("%.0f%%", 100*guess.Likelihood), recipes.DescribeAccess(&guess.Step)})
 	}
-	if rows == nil {
-		p.line("Nothing is predicted.")
-	} else {
-		p.table([]string{"LIKELIHOOD", "STEP"}, rows)
-	}
+	p.list([]string{"LIKELIHOOD", "STEP"}, rows, "Nothing is predicted.")
 }

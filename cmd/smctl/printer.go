@@ -6,7 +6,6 @@ import (
 	"os"
 	"reflect"
 	"strings"
-	"text/tabwriter"
 
 	"charm.land/lipgloss/v2"
 	"golang.org/x/term"
@@ -102,6 +101,12 @@ func (p *printer) write(text string) {
 	}
 }
 
+// Write lets the printer take text that is safe already.
+func (p *printer) Write(text []byte) (int, error) {
+	p.write(string(text))
+	return len(text), p.failure
+}
+
 // line prints one line. Its arguments, other than numbers, are cleaned.
 func (p *printer) line(format string, args ...any) {
 	for i, arg := range args {
@@ -120,33 +125,33 @@ func (p *printer) remark(label, format string, args []any) {
 	p.line("%s "+format, append([]any{p.paint(yellow, label)}, args...)...)
 }
 
-// table prints rows under headings. Without headings it only lines the columns up.
-func (p *printer) table(headings []string, rows [][]any) {
-	cells := make([][]string, len(rows))
-	for i, row := range rows {
-		for _, cell := range row {
-			cells[i] = append(cells[i], string(clean(cell)))
-		}
+// paragraph leaves a blank line, unless nothing has been printed.
+func (p *printer) paragraph() {
+	if p.used {
+		p.write("\n")
 	}
-	if p.terminal && headings != nil {
-		p.drawTable(headings, cells)
-		return
-	}
-	var text strings.Builder
-	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	if headings != nil {
-		fmt.Fprintln(aligned, strings.Join(headings, "\t"))
-	}
-	for _, row := range cells {
-		fmt.Fprintln(aligned, strings.Join(row, "\t"))
-	}
-	aligned.Flush()
-	p.writeTrimmed(text.String())
 }
 
-// writeTrimmed prints lines without the spaces that pad their ends.
-func (p *printer) writeTrimmed(text string) {
+// item prints a sentence after a mark.
+func (p *printer) item(t tone, mark, text string) {
+	p.hang("  "+p.paint(t, mark)+" ", safe(strings.Repeat(" ", len(mark)+3)), clean(text))
+}
+
+// hang prints text after a start. On a terminal, what does not fit goes on after an indent of the same width.
+func (p *printer) hang(start, indent, text safe) {
+	if room := p.width - lipgloss.Width(string(indent)); 2*room > p.width {
+		text = safe(strings.ReplaceAll(lipgloss.Wrap(string(text), room, ""), "\n", "\n"+string(indent)))
+	}
+	p.line("%s%s", start, text)
+}
+
+// relay prints a program's output: unchanged into a pipe, and as plain text on a terminal.
+func (p *printer) relay(text string) {
+	if !p.terminal {
+		p.write(text)
+		return
+	}
 	for line := range strings.Lines(text) {
-		p.write(strings.TrimRight(line, " \n") + "\n")
+		p.line("%s", strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "  "))
 	}
 }

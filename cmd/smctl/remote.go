@@ -23,7 +23,7 @@ func (c *cli) pushCommand() *cobra.Command {
   smctl push git@github.com:example/policy.git --branch more-issues`,
 		Args: positional, RunE: c.transfer(app.Push, &request, "Pushed to"),
 	}
-	cmd.Flags().StringArrayVar(&request.Branches, "branch", nil, "send only this `branch`, beside main (repeatable)")
+	cmd.Flags().StringSliceVar(&request.Branches, "branch", nil, "send only this `branch`, beside main; repeat it")
 	cmd.Flags().BoolVar(&request.Force, "force", false, "replace branches that others have changed there; never main")
 	cmd.Flags().BoolVar(&request.Ledger, "ledger", false, "send the ledger too, with every goal and decision, and all team memory")
 	return cmd
@@ -46,15 +46,10 @@ func (c *cli) transfer(operation app.Operation[app.TransferRequest, app.Transfer
 				return err
 			}
 		}
-		result, err := operation.Do(cmd.Context(), c.client(), *request)
-		if err != nil {
-			return err
-		}
-		err = c.show(result, func(p *printer) { printTransferred(p, done, result) })
-		if err == nil && slices.ContainsFunc(result.Moves, func(move review.Move) bool { return move.Kept != "" }) {
-			return errFailed
-		}
-		return err
+		return performCheck(c, cmd, operation, *request, func(p *printer, result app.Transferred) { printTransferred(p, done, result) },
+			func(result app.Transferred) bool {
+				return !slices.ContainsFunc(result.Moves, func(move review.Move) bool { return move.Kept != "" })
+			})
 	}
 }
 
@@ -103,8 +98,6 @@ func printTransferred(p *printer, done string, result app.Transferred) {
 	if result.Ledger {
 		rows = append(rows, []any{"(the ledger)", "now up to date"})
 	}
-	if p.table(nil, rows); len(rows) == 0 {
-		p.line("Nothing was new.")
-	}
+	p.list(nil, rows, "Nothing was new.")
 	p.line("%s %s. The first commit is %s.", done, result.Remote, result.First)
 }

@@ -45,7 +45,7 @@ and report the calls that would get further (gained) or less far (lost).`,
 	flags.StringVar(&f.options.Filter.Team, "team", "", "count only this `team`'s sessions")
 	flags.StringVar(&f.options.Filter.Recipe, "recipe", "", "count only the sessions of this `recipe`")
 	flags.BoolVar(&f.options.Coverage, "coverage", false, "list every rule and step that history never exercised")
-	flags.IntVar(&f.options.Limit, "limit", 0, "list this `many` changed calls (default 20, or 1000 with --json)")
+	flags.IntVarP(&f.options.Limit, "limit", "n", 0, "list this many changed calls (default 20, or 1000 with --json)")
 	flags.StringVar(&f.shard, "shard", "", "replay only part `i/n` of history")
 	flags.StringVar(&f.proof, "proof", "", "show this call's proofs under both policies, by its `id`")
 	flags.BoolVar(&f.merge, "merge", false, "merge the shards' JSON reports that the arguments name")
@@ -109,12 +109,6 @@ func (c *cli) mergeReplays(paths []string, limit int) error {
 
 func printReplay(p *printer, r *replay.Report) {
 	p.report(max(reportRows, len(r.Changes))).Section(report.ReplaySection(r))
-}
-
-// Write lets the printer take text that is safe already.
-func (p *printer) Write(text []byte) (int, error) {
-	p.write(string(text))
-	return len(text), p.failure
 }
 
 // report returns a renderer that draws the printer's tables, of at most some rows.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 
@@ -11,14 +10,10 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/internal/gateway"
-	"github.com/scopememory/scopememory/internal/gateway/auth"
 	"github.com/scopememory/scopememory/internal/launch"
 )
 
-func init() {
-	register(groupAgents, (*cli).runCommand, (*cli).mcpCommand)
-	register(groupHistory, (*cli).feedbackCommand)
-}
+func init() { register(groupAgents, (*cli).runCommand, (*cli).mcpCommand) }
 
 func (c *cli) runCommand() *cobra.Command {
 	run := launch.Run{Daemon: daemon.Options{Version: version}}
@@ -78,32 +73,6 @@ func (c *cli) mcpCommand() *cobra.Command {
 			bridge := &gateway.Bridge{URL: client.URL + daemon.MCPPath, Token: client.Token}
 			c.out.used = true // by the protocol
 			return bridge.Run(cmd.Context(), c.stdin, c.out.w)
-		},
-	}
-}
-
-func (c *cli) feedbackCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "feedback", Short: "List what agents said of their access", Example: "  smctl feedback", Args: positional,
-		Long: "List the reports that agents made with auth.submit_workflow_feedback. They are the agents' own words, and grant nothing.",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			feedback, err := app.ListFeedback.Do(cmd.Context(), c.client(), app.None{})
-			if err != nil {
-				return err
-			}
-			return c.show(struct {
-				Feedback []auth.Feedback `json:"feedback"`
-			}{feedback}, func(p *printer) {
-				if len(feedback) == 0 {
-					p.line("No agent has given feedback.")
-					return
-				}
-				var rows [][]any
-				for _, f := range feedback {
-					rows = append(rows, []any{f.Session, cmp.Or(f.Recipe, "-"), f.Outcome, cmp.Or(clean(f.Missing), "-"), cmp.Or(clean(f.Unneeded), "-"), f.Comment})
-				}
-				p.table([]string{"SESSION", "RECIPE", "OUTCOME", "MISSING", "UNNEEDED", "COMMENT"}, rows)
-			})
 		},
 	}
 }

@@ -3,22 +3,17 @@ package main
 import (
 	"log/slog"
 	"os"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/internal/oidc"
 	"github.com/scopememory/scopememory/internal/webhook"
 )
 
-func init() {
-	register(groupAgents, (*cli).serveCommand)
-	register(groupOperate, (*cli).versionCommand)
-}
+func init() { register(groupAgents, (*cli).serveCommand) }
 
 func (c *cli) serveCommand() *cobra.Command {
 	options := daemon.Options{Version: version}
@@ -67,20 +62,4 @@ func (c *cli) logger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(c.err.w, nil))
 	}
 	return slog.New(slog.NewTextHandler(c.err.w, nil))
-}
-
-func (c *cli) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Example: "  smctl version --json", Args: positional,
-		RunE: func(*cobra.Command, []string) error {
-			result := struct {
-				Version string `json:"version"`
-				Format  int    `json:"format"`
-				Go      string `json:"go"`
-			}{version, dolt.Format, runtime.Version()}
-			return c.show(result, func(p *printer) {
-				p.line("smctl %s (repository format %d, %s)", result.Version, result.Format, result.Go)
-			})
-		},
-	}
 }

@@ -32,7 +32,7 @@ func delegationFlags(cmd *cobra.Command, delegation *rules.Delegation) {
 func (c *cli) delegateCommand() *cobra.Command {
 	var delegation rules.Delegation
 	cmd := &cobra.Command{
-		Use:   "delegate --agent A --team T --goal TEXT",
+		Use:   "delegate --goal TEXT",
 		Short: "Start a session, and print its token",
 		Long: `Delegate a goal to an agent. The goal is signed into the token, and binds the session
 to at most one recipe. Only the token goes to standard output.`,
@@ -93,26 +93,21 @@ func (c *cli) sessionListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the latest sessions", Example: "  smctl session list --team sales", Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			sessions, err := app.Sessions.Do(cmd.Context(), c.client(), filter)
-			if err != nil {
-				return err
-			}
-			result := struct {
-				Sessions []app.SessionEntry `json:"sessions"`
-			}{sessions}
-			return c.show(result, func(p *printer) {
-				var rows [][]any
-				for _, s := range sessions {
-					rows = append(rows, []any{s.ID, s.Status, s.User, s.Agent, cmp.Or(s.Recipe, "-"), fmt.Sprintf("%.60s", s.Goal)})
-				}
-				p.table([]string{"SESSION", "STATUS", "USER", "AGENT", "RECIPE", "GOAL"}, rows)
-			})
+			return performList(c, cmd, app.Sessions, filter, "sessions", printSessions)
 		},
 	}
 	cmd.Flags().StringSliceVar(&filter.Teams, "team", nil, "only this `team`'s")
 	cmd.Flags().StringVar(&filter.Recipe, "recipe", "", "only this `recipe`'s")
 	cmd.Flags().IntVarP(&filter.Limit, "limit", "n", 20, "how many to list; 0 lists all")
 	return cmd
+}
+
+func printSessions(p *printer, sessions []app.SessionEntry) {
+	var rows [][]any
+	for _, s := range sessions {
+		rows = append(rows, []any{s.ID, s.Status, s.User, s.Agent, cmp.Or(s.Recipe, "-"), fmt.Sprintf("%.60s", s.Goal)})
+	}
+	p.list([]string{"SESSION", "STATUS", "USER", "AGENT", "RECIPE", "GOAL"}, rows, "No sessions.")
 }
 
 func (c *cli) tokenCommand() *cobra.Command {

@@ -33,9 +33,9 @@ func (c *cli) statsCommand() *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return perform(c, cmd, app.Stats, request, printStats) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&request.Teams, "team", nil, "only this `team`'s sessions")
+	flags.StringSliceVar(&request.Teams, "team", nil, "only this `team`'s sessions")
 	flags.StringVar(&request.Recipe, "recipe", "", "only the sessions of this `recipe`")
-	flags.Var(durationFlag{&request.Since}, "since", "how far back to look (default 90d)")
+	sinceFlag(cmd, &request.Since)
 	return cmd
 }
 
@@ -47,11 +47,7 @@ func printStats(p *printer, stats recipes.Stats) {
 	if len(rows) > 1 {
 		rows = append(rows, statsRow("(all)", "", &stats.Total))
 	}
-	if rows == nil {
-		p.line("No sessions to count.")
-	} else {
-		p.table([]string{"RECIPE", "TEAM", "SESSIONS", "AUTOMATIC", "WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT"}, rows)
-	}
+	p.list([]string{"RECIPE", "TEAM", "SESSIONS", "AUTOMATIC", "WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT"}, rows, "No sessions to count.")
 	if stats.Imported > 0 {
 		p.line("Not counted: %s.", wording.Count(stats.Imported, "imported session"))
 	}

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"charm.land/lipgloss/v2"
 	"charm.land/lipgloss/v2/table"
@@ -10,6 +12,46 @@ import (
 
 // columnGap parts the columns of a table that has no borders.
 const columnGap = 2
+
+// list prints a table or, without rows, a sentence.
+func (p *printer) list(headings []string, rows [][]any, none string) {
+	if len(rows) == 0 {
+		p.line("%s", none)
+	} else {
+		p.table(headings, rows)
+	}
+}
+
+// table prints rows under headings. Without headings it only lines the columns up.
+func (p *printer) table(headings []string, rows [][]any) {
+	cells := make([][]string, len(rows))
+	for i, row := range rows {
+		for _, cell := range row {
+			cells[i] = append(cells[i], string(clean(cell)))
+		}
+	}
+	if p.terminal && headings != nil {
+		p.drawTable(headings, cells)
+		return
+	}
+	var text strings.Builder
+	aligned := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	if headings != nil {
+		fmt.Fprintln(aligned, strings.Join(headings, "\t"))
+	}
+	for _, row := range cells {
+		fmt.Fprintln(aligned, strings.Join(row, "\t"))
+	}
+	aligned.Flush()
+	p.writeTrimmed(text.String())
+}
+
+// writeTrimmed prints lines without the spaces that pad their ends.
+func (p *printer) writeTrimmed(text string) {
+	for line := range strings.Lines(text) {
+		p.write(strings.TrimRight(line, " \n") + "\n")
+	}
+}
 
 // drawTable boxes a table if the terminal has room, and otherwise drops the
 // borders and wraps the cells. It never splits an id, which people copy.
@@ -22,7 +64,7 @@ func (p *printer) drawTable(headings []string, cells [][]string) {
 	drawn := table.New().Border(lipgloss.RoundedBorder()).Headers(headings...).Rows(cells...).StyleFunc(padded(1, 1)).String()
 	if p.width > 0 && lipgloss.Width(drawn) > p.width {
 		if !wrapCells(headings, cells, p.width-columnGap*(len(headings)-1)) {
-			p.listRows(headings, cells)
+			p.printBlocks(headings, cells)
 			return
 		}
 		drawn = table.New().BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).BorderHeader(false).BorderColumn(false).
@@ -31,8 +73,8 @@ func (p *printer) drawTable(headings []string, cells [][]string) {
 	p.writeTrimmed(drawn)
 }
 
-// listRows prints each row as a block, with a line for each column.
-func (p *printer) listRows(headings []string, cells [][]string) {
+// printBlocks prints each row as a block, with a line for each column.
+func (p *printer) printBlocks(headings []string, cells [][]string) {
 	for i, row := range cells {
 		if i > 0 {
 			p.line("")

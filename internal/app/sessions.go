@@ -140,7 +140,14 @@ func (a *App) sessions(ctx context.Context, _ *Call, filter proofs.SessionFilter
 			return nil
 		})
 	})
-	return entries, err
+	if err != nil || entries != nil {
+		return entries, err
+	}
+	main, err := a.Main(ctx)
+	for i := 0; err == nil && i < len(filter.Teams); i++ { // a misspelt team must not look like an idle one
+		err = main.Policy.CheckTeam(filter.Teams[i])
+	}
+	return nil, err
 }
 
 func (a *App) explain(ctx context.Context, _ *Call, id string) (*proofs.Proof, error) {
