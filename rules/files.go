@@ -31,6 +31,9 @@ func IsPolicyFile(name string) bool {
 
 func isRuleFile(name string) bool { return strings.EqualFold(path.Ext(name), ".mg") }
 
+// ErrNoFiles is what [ReadFiles] says of a folder without a policy.
+var ErrNoFiles = errors.New("the folder holds no *.yaml, *.yml or *.mg file")
+
 // ReadFiles reads the policy files in a folder, at any depth.
 func ReadFiles(folder fs.FS) (Files, error) {
 	files, size := Files{}, int64(0)
@@ -47,6 +50,8 @@ func ReadFiles(folder fs.FS) (Files, error) {
 		switch {
 		case err == nil && info.IsDir():
 			return fmt.Errorf("%s is a link to a folder, which is not followed; put the files there instead", name)
+		case strings.EqualFold(path.Ext(name), ".txt") && IsPolicyFile(name[:len(name)-len(".txt")]): // as Notepad and browsers save one
+			return fmt.Errorf("%s would be left out of the policy; remove .txt from its name, or move it elsewhere", name)
 		case !IsPolicyFile(name):
 			return nil
 		case err != nil:
@@ -61,7 +66,7 @@ func ReadFiles(folder fs.FS) (Files, error) {
 		return err
 	})
 	if err == nil && len(files) == 0 {
-		err = errors.New("the folder holds no *.yaml, *.yml or *.mg file")
+		err = ErrNoFiles
 	}
 	return files, err
 }

@@ -64,6 +64,7 @@ func TestBadEntriesAreRefusedAtTheirLine(t *testing.T) {
 		{"tools:\n  a.x: {scope: a, resources: [\"k:{a}{b}\"]}", "two arguments touch"},
 		{"tools:\n  a.x: {scope: a, resources: [\"k:{chanel}\"], input_schema: {properties: {channel: {}}}}", `did you mean "channel"?`},
 		{"tools:\n  a.x: {scope: a, input_schema: {$ref: other.json}}", "only point inside"},
+		{"tools:\n  a.x: {scope: a, input_schema: {properties: {n: {type: Object}}}}", "at /properties/n/type: value must be one of 'array', 'boolean'"},
 		{"tools:\n  a.x: {scope: a, input_schema: {maximum: .inf}}", "plain decimal"},
 		{fmt.Sprintf(step, "{tool: app.raed}"), `did you mean "app.read"?`},
 		{fmt.Sprintf(step, "{tool: app.read, calls: 0}"), "calls must be"},
@@ -174,6 +175,15 @@ func TestReadFilesSkipsHiddenAndOtherFiles(t *testing.T) {
 	files, err := rules.ReadFiles(fstest.MapFS{"a/b/c.YML": {}, "r.mg": {}, ".github/ci.yaml": {}, "a/.draft.yaml": {}, "README.md": {}})
 	if got := fmt.Sprint(rules.Names(files)); err != nil || got != "[a/b/c.YML r.mg]" {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestAPolicyFileSavedAsTextIsNotLeftOut(t *testing.T) {
+	if _, err := rules.ReadFiles(fstest.MapFS{"org.yaml": {}, "deny.mg.TXT": {}}); err == nil || !strings.Contains(err.Error(), "deny.mg.TXT") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := rules.ReadFiles(fstest.MapFS{"notes.txt": {}}); !errors.Is(err, rules.ErrNoFiles) {
+		t.Errorf("got %v", err)
 	}
 }
 

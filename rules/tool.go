@@ -2,7 +2,6 @@ package rules
 
 import (
 	stdjson "encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,9 +10,6 @@ import (
 	"unique"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/santhosh-tekuri/jsonschema/v6/kind"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -74,51 +70,10 @@ func (t Tool) Equal(other Tool) bool {
 		slices.Equal(t.Resources, other.Resources) && slices.Equal(t.Record, other.Record)
 }
 
-func compileSchema(document any) (*jsonschema.Schema, error) {
-	const location = "scopememory://tool/input_schema" // under a URN, any relative $ref would mean the schema itself
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // no $ref may reach a file or the network
-	if err := compiler.AddResource(location, document); err != nil {
-		return nil, err
-	}
-	return compiler.Compile(location)
-}
-
 func (t *compiledTool) namesResource(argument string) bool {
 	return slices.ContainsFunc(t.templates, func(template compiledTemplate) bool {
 		return slices.ContainsFunc(template.Slots, func(slot Slot) bool { return slot.Argument == argument })
 	})
-}
-
-var english = message.NewPrinter(language.English)
-
-func (t *compiledTool) checkSchema(arguments jsonObject) *Fault {
-	if t.schema == nil {
-		return nil
-	}
-	schema, err := t.schema()
-	if err == nil {
-		if err = schema.Validate(arguments); err == nil {
-			return nil
-		}
-	}
-	var invalid *jsonschema.ValidationError
-	if !errors.As(err, &invalid) {
-		return &Fault{Field: wholeArguments, Fix: "the tool's reviewed schema is unusable; tell the policy's reviewers", Schema: true}
-	}
-	for len(invalid.Causes) > 0 {
-		invalid = slices.MinFunc(invalid.Causes, func(a, b *jsonschema.ValidationError) int {
-			return slices.Compare(a.InstanceLocation, b.InstanceLocation)
-		})
-	}
-	path, fix := slices.Clone(invalid.InstanceLocation), invalid.ErrorKind.LocalizedString(english)
-	switch problem := invalid.ErrorKind.(type) {
-	case *kind.Required:
-		path, fix = append(path, problem.Missing[0]), "it is required; add it"
-	case *kind.AdditionalProperties:
-		path, fix = append(path, slices.Min(problem.Properties)), "the tool has no such argument; remove it"
-	}
-	return &Fault{Field: fieldAt(path), Fix: fix, Schema: true}
 }
 
 // keep picks out the arguments that may be stored, without any secret in them.
@@ -224,34 +179,4 @@ func (k *keyTree) lookup(name string) (inner *keyTree, meant string) {
 		}
 	}
 	return nil, name
-}
-
-// missingArgument returns the first part of a dotted path that a schema rules
-// out, and the names that it has instead. A schema that lists no properties rules out nothing.
-func missingArgument(schema *jsonschema.Schema, path string) (missing string, others []string) {
-	level := []*jsonschema.Schema{schema}
-	for name := range strings.SplitSeq(path, ".") {
-		var next []*jsonschema.Schema
-		listed := false
-		others = nil
-		for i := 0; i < len(level); i++ {
-			s := level[i]
-			listed = listed || s.Properties != nil
-			others = append(others, Names(s.Properties)...)
-			if property := s.Properties[name]; property != nil {
-				next = append(next, property)
-			}
-			items, _ := s.Items.(*jsonschema.Schema)
-			for _, inner := range slices.Concat([]*jsonschema.Schema{s.Ref, s.Items2020, items}, s.AllOf, s.AnyOf, s.OneOf) {
-				if inner != nil && !slices.Contains(level, inner) {
-					level = append(level, inner)
-				}
-			}
-		}
-		if len(next) == 0 && listed {
-			return name, NewSet(others...)
-		}
-		level = next
-	}
-	return "", nil
 }

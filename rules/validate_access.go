@@ -174,7 +174,7 @@ func (v *validator) checkSchemas(e *Engine) {
 		}
 		schema, err := tool.schema()
 		if err != nil {
-			v.fail(path.in("input_schema"), "input_schema is not usable (a $ref may only point inside it): %s", strings.Join(strings.Fields(err.Error()), " "))
+			v.fail(path.in("input_schema"), "%s", explainSchema(err))
 			continue
 		}
 		for _, argument := range tool.kept {
