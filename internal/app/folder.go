@@ -43,7 +43,10 @@ func WriteFolder(dir string, files rules.Files, clean bool) error {
 		return err
 	}
 	defer root.Close()
-	present, _ := rules.ReadFiles(root.FS()) // an empty folder is the usual case
+	present, err := rules.ReadFiles(root.FS())
+	if err != nil && !errors.Is(err, rules.ErrNoFiles) {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
 	var strays []string
 	for _, name := range rules.Names(present) {
 		if _, replaced := files[name]; !replaced {
@@ -64,7 +67,9 @@ func WriteFolder(dir string, files rules.Files, clean bool) error {
 		}
 	}
 	for _, name := range strays {
-		err = errors.Join(err, root.Remove(name))
+		if err := root.Remove(name); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
