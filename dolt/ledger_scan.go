@@ -137,9 +137,13 @@ func recordsTree(ctx context.Context, table *doltdb.Table) (prolly.Map, error) {
 	if err != nil {
 		return prolly.Map{}, err
 	}
-	names, types := slices.Concat(layout.GetPKCols().GetColumnNames(), layout.GetNonPKCols().GetColumnNames()), slices.Concat(stored.KeyDesc().Types, stored.ValDesc().Types)
-	if stored.KeyDesc().Count() != 1 || !slices.Equal(names, recordColumnNames) ||
-		!slices.EqualFunc(types, recordEncodings, func(t val.Type, e val.Encoding) bool { return t.Enc == e }) {
+	names := slices.Concat(layout.GetPKCols().GetColumnNames(), layout.GetNonPKCols().GetColumnNames())
+	types := slices.Concat(stored.KeyDesc().Types, stored.ValDesc().Types)
+	// A ledger that an older Dolt server made has every body apart from its row.
+	fits := func(t val.Type, want val.Encoding) bool {
+		return t.Enc == want || t.Enc == val.BytesAddrEnc && want == val.BytesAdaptiveEnc
+	}
+	if stored.KeyDesc().Count() != 1 || !slices.Equal(names, recordColumnNames) || !slices.EqualFunc(types, recordEncodings, fits) {
 		return prolly.Map{}, rules.Refusef("the columns of the ledger's table records were altered; restore a backup")
 	}
 	return stored, nil

@@ -1,10 +1,13 @@
 package dolt
 
 import (
+	"bytes"
 	"errors"
 	"reflect"
+	"slices"
 	"testing"
 
+	"github.com/dolthub/dolt/go/libraries/doltcore/schema/typeinfo"
 	"pgregory.net/rapid"
 
 	"github.com/scopememory/scopememory/proofs"
@@ -12,6 +15,13 @@ import (
 )
 
 func TestStoredRowsAreThoseThatSQLReads(t *testing.T) {
+	defer func(was bool) { typeinfo.UseAdaptiveEncoding = was }(typeinfo.UseAdaptiveEncoding)
+	for _, typeinfo.UseAdaptiveEncoding = range []bool{true, false} { // as Dolt stores bodies, and as it used to
+		compareReaders(t)
+	}
+}
+
+func compareReaders(t *testing.T) {
 	s, _ := newStore(t)
 	var head proofs.Head
 	rapid.Check(t, func(rt *rapid.T) {
@@ -20,7 +30,9 @@ func TestStoredRowsAreThoseThatSQLReads(t *testing.T) {
 		head = next
 		from, through := rapid.Uint64Range(0, head.Seq+1).Draw(rt, "from"), rapid.Uint64Range(0, head.Seq+1).Draw(rt, "through")
 		check(t, s.withLedger(t.Context(), func(q session) error {
-			if got, want := must(q.storedRows(nil, from, through)), must(q.selectRows(nil, from, through)); !reflect.DeepEqual(got, want) {
+			got, want := must(q.storedRows(nil, from, through)), must(q.selectRows(nil, from, through))
+			sameBody := func(a, b proofs.Row) bool { return a.Seq == b.Seq && bytes.Equal(a.Body, b.Body) }
+			if !reflect.DeepEqual(got, want) || !slices.EqualFunc(got, must(q.selectBodies(nil, from, through)), sameBody) {
 				t.Errorf("from %d through %d: got %d rows, and SQL %d, or they differ", from, through, len(got), len(want))
 			}
 			return nil
