@@ -6,8 +6,12 @@ package learning
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
@@ -18,8 +22,12 @@ import (
 // DefaultWindow is how far back the ledger is read, unless the user says otherwise.
 const DefaultWindow = rules.Duration(90 * 24 * time.Hour)
 
-// sessionsPerRead bounds the records that are in memory at once.
-const sessionsPerRead = 256
+const (
+	// sessionsPerRead bounds the records that are in memory at once.
+	sessionsPerRead = 256
+	// sessionsPerQuery is small because Dolt takes long to plan a query with a long list.
+	sessionsPerQuery = 32
+)
 
 // Runs visits the sessions that a filter picks, oldest first.
 func Runs(ctx context.Context, store *dolt.Store, filter proofs.SessionFilter, now rules.Time, visit func(*recipes.Run)) error {
@@ -42,13 +50,9 @@ func Runs(ctx context.Context, store *dolt.Store, filter proofs.SessionFilter, n
 func RunsOf(ctx context.Context, store *dolt.Store, ids []string, now rules.Time, visit func(*recipes.Run)) error {
 	var snapshot *rules.Snapshot
 	for batch := range slices.Chunk(ids, sessionsPerRead) {
-		records, err := store.Records(ctx, batch...)
+		bySession, err := recordsOf(ctx, store, batch)
 		if err != nil {
 			return err
-		}
-		bySession := map[string][]*proofs.Record{}
-		for _, record := range records {
-			bySession[record.Subject] = append(bySession[record.Subject], record)
 		}
 		for _, id := range batch {
 			run, err := recipes.RunOf(bySession[id], now)
@@ -67,4 +71,24 @@ func RunsOf(ctx context.Context, store *dolt.Store, ids []string, now rules.Time
 		}
 	}
 	return nil
+}
+
+// recordsOf reads some sessions' records on all cores.
+func recordsOf(ctx context.Context, store *dolt.Store, ids []string) (map[string][]*proofs.Record, error) {
+	var group errgroup.Group
+	var mu sync.Mutex
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	bySession := map[string][]*proofs.Record{}
+	for some := range slices.Chunk(ids, sessionsPerQuery) {
+		group.Go(func() error {
+			records, err := store.Records(ctx, some...)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, record := range records {
+				bySession[record.Subject] = append(bySession[record.Subject], record)
+			}
+			return err
+		})
+	}
+	return bySession, group.Wait()
 }

@@ -18,7 +18,7 @@ import (
 
 const (
 	chartedSessions  = 5000
-	sessionsPerPause = 50
+	sessionsPerPause = 32
 	chartedDays      = 14
 	rankedBars       = 5
 	// The columns stand on plotBase, and are at most plotHeight tall. Both are in pixels.
