@@ -47,9 +47,7 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	}
 	d.rules = slices.Contains(d.removedRules, true) || slices.Contains(d.addedRules, true)
 	d.builtin = old.Rules[rules.BuiltinFile] != next.Rules[rules.BuiltinFile]
-	entries := policydiff.Keys(old.Resources, next.Resources, func(a, b rules.Resource) bool { return a == b })
-	d.resources = d.kinds || len(entries) > 0
-	d.findTouchedTools(entries)
+	d.resources = d.kinds || !rules.SameMap(old.Resources, next.Resources) && !maps.Equal(old.Resources, next.Resources)
 	credentials := policydiff.Keys(old.Credentials, next.Credentials, func(a, b rules.Credential) bool {
 		return a.Class == b.Class && a.Team == b.Team && a.Server == b.Server
 	})
@@ -66,9 +64,9 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	return d
 }
 
-func (d *delta) findTouchedTools(resourceEntries map[string]bool) {
+func (d *delta) findTouchedTools() {
 	kinds := map[string]bool{}
-	for entry := range resourceEntries {
+	for entry := range policydiff.Keys(d.base.Policy.Resources, d.candidate.Policy.Resources, func(a, b rules.Resource) bool { return a == b }) {
 		kinds[rules.KindOf(entry)] = true
 	}
 	d.touchedTools = maps.Clone(d.tools)

@@ -111,6 +111,9 @@ func newWhatIf(history History, base, candidate *rules.Snapshot, options Options
 		delta: newDelta(base.Engine, candidate.Engine), history: history, options: options,
 		wasMatch: recipes.NewMatcher(base.Policy), readers: newReaders(history, base),
 	}
+	if !options.Coverage { // which decides every call anyway
+		w.findTouchedTools()
+	}
 	if w.isMatch = w.wasMatch; len(w.recipes) > 0 {
 		w.isMatch = recipes.NewMatcher(candidate.Policy)
 	}
