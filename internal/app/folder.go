@@ -53,6 +53,11 @@ func WriteFolder(dir string, files rules.Files, clean bool) error {
 			strays = append(strays, name)
 		}
 	}
+	for _, name := range strays { // in a project's own folder, clean would remove every YAML file
+		if _, err := rules.Parse(rules.Files{name: present[name]}, ""); err != nil {
+			return fmt.Errorf("%s holds %s, which does not read as policy; export to a folder of its own, or move that file", dir, name)
+		}
+	}
 	if len(strays) > 0 && !clean {
 		return fmt.Errorf("%s holds other policy files (%.200s); export to an empty folder, or pass --clean to remove them", dir, strings.Join(strays, ", "))
 	}
