@@ -5,16 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/internal/daemon"
@@ -47,9 +42,6 @@ func compareSites(ctx context.Context, env *environment, work func(small, large 
 	work(small, large)
 	for name, times := range large.times {
 		rows = append(rows, row{Work: name, Ours: took(median(times)), Peer: took(median(small.times[name])), PeerName: "on the example"})
-		if name == approvalWork {
-			rows[len(rows)-1].AtMost = approvalTarget
-		}
 	}
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(b.ratio(), a.ratio()) })
 	return rows, errors.Join(small.err, large.err)
@@ -127,24 +119,4 @@ func (s *site) time(name string, work func() error) {
 	} else if name != "" {
 		s.times[name] = append(s.times[name], time.Since(start))
 	}
-}
-
-// send calls a route, and reads its reply into result.
-func (s *site) send(token, route, body string, result any) error {
-	method, path, _ := strings.Cut(route, " ")
-	request, err := http.NewRequestWithContext(s.ctx, method, s.daemon.App.URL+path, strings.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
-		return errors.Join(err, fmt.Errorf("%s: %.300s", response.Status, reply))
-	}
-	return json.Unmarshal(reply, result)
 }

@@ -58,7 +58,7 @@ var agentSteps = []step{
 	{"smctl exec", "", `files.read_multiple_files 'paths:=["/docs/sales/a"]'`, ""},
 	{"smctl hook claude", "", "<event.json", ""},
 	{"smctl hook codex", "", "<event.json", ""},
-	{"smctl mcp", "", "<list.json", ""},
+	{"smctl mcp", "", "<list.json", "tool=name"},
 	{"MCP tools/list", "$token", "", ""},
 	{"MCP auth.preflight_goal", "$token", `{}`, ""},
 	{"MCP auth.show_decision_proof", "$token", `{"proof":"$proof"}`, ""},
