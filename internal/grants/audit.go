@@ -60,23 +60,22 @@ func (s *Service) Decisions(ctx context.Context, team string, filter DecisionFil
 	if err != nil {
 		return DecisionPage{}, err
 	}
-	sessions, first := map[string]proofs.SessionRow{}, head.Seq
-	err = s.Store.Sessions(ctx, proofs.SessionFilter{Teams: []string{team}}, func(row proofs.SessionRow) error {
-		if filter.Session == "" || row.ID == rules.RootOf(filter.Session) {
-			sessions[row.ID], first = row, min(first, row.Seq)
-		}
-		return nil
-	})
+	sessions, start, err := s.sessionsOfPage(ctx, team, &filter, head.Seq)
 	if err != nil {
 		return DecisionPage{}, err
 	}
-	page := DecisionPage{Next: min(max(filter.After, first), head.Seq)}
-	err = s.Store.Scan(ctx, page.Next, min(page.Next+maxScanned, head.Seq), func(body []byte) error {
-		record, err := proofs.Decode(body)
+	page := DecisionPage{Next: start}
+	err = s.Store.Rows(ctx, start+1, min(start+maxScanned, head.Seq), func(row *proofs.Row) error {
+		root, own := sessions[row.Subject]
+		if !own {
+			page.Next = row.Seq
+			return nil
+		}
+		record, err := proofs.Decode(row.Body)
 		if err != nil {
 			return err
 		}
-		if root, own := sessions[record.Subject]; own && filter.picks(record.Decision) {
+		if record.Subject == root.ID && filter.picks(record.Decision) {
 			if len(page.Decisions) == filter.Limit {
 				return errPageFull
 			}
@@ -92,6 +91,24 @@ func (s *Service) Decisions(ctx context.Context, team string, filter DecisionFil
 		err = nil
 	}
 	return page, err
+}
+
+// sessionsOfPage returns the position after which a page starts, and the team's sessions that began before it can end.
+func (s *Service) sessionsOfPage(ctx context.Context, team string, filter *DecisionFilter, head uint64) (map[string]proofs.SessionRow, uint64, error) {
+	sessions, start := map[string]proofs.SessionRow{}, head
+	err := s.Store.Sessions(ctx, proofs.SessionFilter{Teams: []string{team}}, func(row proofs.SessionRow) error {
+		if row.Seq > start+maxScanned {
+			return errPageFull
+		}
+		if filter.Session == "" || row.ID == rules.RootOf(filter.Session) {
+			sessions[row.ID], start = row, min(start, max(filter.After, row.Seq))
+		}
+		return nil
+	})
+	if errors.Is(err, errPageFull) {
+		err = nil
+	}
+	return sessions, start, err
 }
 
 func (f *DecisionFilter) check() error {
