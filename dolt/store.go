@@ -46,6 +46,16 @@ type Location struct {
 	DSN string
 }
 
+// WithoutPassword returns a DSN that [Open] took, less its password.
+func WithoutPassword(dsn string) string {
+	config, err := mysql.ParseDSN(dsn)
+	if err != nil {
+		return ""
+	}
+	config.Passwd = ""
+	return config.FormatDSN()
+}
+
 // Store is an open pair of databases. It is safe for concurrent use.
 type Store struct {
 	db     *sql.DB

@@ -1,16 +1,19 @@
 package main
 
 import (
+	"database/sql"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -39,8 +42,8 @@ func (s *sqlServer) kill() {
 	_ = s.process.Wait()
 }
 
-// moveToServer starts a server, which stops with the test, and moves the repository there.
-func (w *world) moveToServer() *sqlServer {
+// startSQLServer starts a server, which stops with the test.
+func (w *world) startSQLServer() *sqlServer {
 	w.t.Helper()
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
@@ -49,6 +52,12 @@ func (w *world) moveToServer() *sqlServer {
 	must(0, os.Mkdir(w.path("server"), 0o700))
 	s.start()
 	w.t.Cleanup(s.kill)
+	return s
+}
+
+func (w *world) moveToServer() *sqlServer {
+	w.t.Helper()
+	s := w.startSQLServer()
 	w.ok("reviewer", "move", "--dsn", s.dsn())
 	return s
 }
@@ -76,6 +85,25 @@ func (w *world) healthy() bool {
 }
 
 const issueCall = `{"tool":"linear.create_issue","arguments":` + newIssue + `}`
+
+func TestMoveKeepsAPasswordFromTheEnvironmentOutOfFiles(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	database := w.startSQLServer()
+	admin := must(sql.Open("mysql", database.dsn()+"?multiStatements=true"))
+	defer admin.Close()
+	must(admin.ExecContext(t.Context(), "CREATE USER smctl IDENTIFIED BY 'open-sesame'; GRANT ALL ON *.* TO smctl"))
+	for _, command := range []string{"move", "verify"} {
+		cmd := exec.Command("smctl", command, "--repo", w.dir)
+		cmd.Env = append(os.Environ(), app.DSNVariable+"="+strings.Replace(database.dsn(), "root", "smctl:open-sesame", 1))
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v: %s", command, err, output)
+		}
+	}
+	if config := string(must(os.ReadFile(app.HomeOf(w.dir).Path("config.json")))); strings.Contains(config, "sesame") || !strings.Contains(config, database.port) {
+		t.Errorf("config.json: %s", config)
+	}
+}
 
 func TestDaemonsShareOneServer(t *testing.T) {
 	t.Parallel()

@@ -26,7 +26,9 @@ func Move(ctx context.Context, repo, dsn, via string) (Copied, error) {
 		// The lock is held until the databases are out of the way, so nothing writes to them after the copy.
 		a.Ledger.Close()
 		err, a.Ledger, a.Store = a.Store.Close(), nil, nil
-		a.Config.DSN = dsn
+		if a.Config.DSN = dsn; dsn == os.Getenv(DSNVariable) { // then its password is meant to stay out of files
+			a.Config.DSN = dolt.WithoutPassword(dsn)
+		}
 		if err = errors.Join(err, a.Home.write(configFile, a.Config), os.MkdirAll(a.Home.Path(MovedName), 0o700)); err == nil {
 			for _, name := range []string{"policy", "ledger"} {
 				err = errors.Join(err, os.Rename(a.Home.Path(name), filepath.Join(a.Home.Path(MovedName), name)))
