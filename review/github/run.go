@@ -32,7 +32,7 @@ func (m *Mirror) Wake() {
 }
 
 // Run syncs whenever it is woken, and at the settings' interval, until the
-// context ends. After a fault it tries again, later each time, and never during a rate limit.
+// context ends. After a fault it tries again sooner, but never during a rate limit.
 func (m *Mirror) Run(ctx context.Context, log *slog.Logger) {
 	retries := backoff.NewExponentialBackOff(backoff.WithInitialInterval(rest), backoff.WithMultiplier(2),
 		backoff.WithMaxInterval(maxBackOff), backoff.WithMaxElapsedTime(0))
@@ -49,7 +49,7 @@ func (m *Mirror) Run(ctx context.Context, log *slog.Logger) {
 		if err == nil {
 			retries.Reset()
 		} else if ctx.Err() == nil {
-			next = retries.NextBackOff()
+			next = min(next, retries.NextBackOff()) // one bad branch must not slow the others
 			log.Warn("GitHub: the mirror is behind, and will try again", "error", err)
 		}
 		due := time.After(next)
