@@ -119,7 +119,7 @@ func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {
 func (g *Gate) preview(ctx context.Context, r *Review) error {
 	candidate, changes, err := g.merged(ctx, r.Main, r.Head)
 	if err == nil && candidate.Engine != r.Main.Engine {
-		err = rules.ValidateChange(r.Main.Policy, candidate.Engine)
+		_, err = rules.ValidateChange(candidate.Policy, candidate.Engine, r.Main.Policy)
 	}
 	switch {
 	case errors.As(err, &r.Conflicts) || errors.As(err, &r.Invalid):

@@ -82,7 +82,7 @@ func (g *Gate) Propose(ctx context.Context, proposal Proposal, author identity.A
 	if err != nil {
 		return Proposed{}, err
 	}
-	if _, err := rules.Validate(policy, base.Engine); err != nil {
+	if _, err := rules.ValidateChange(policy, base.Engine, main.Policy); err != nil {
 		return Proposed{}, err
 	}
 	changes := dolt.PolicyChanges(base.Policy, policy)

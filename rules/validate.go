@@ -55,16 +55,13 @@ func checkKnown[V any](v *validator, what, name string, entries map[string]V, pa
 
 // Validate checks a whole policy and compiles it, sharing what it can with
 // previous, which may be nil. Faults are of type [Problems].
-func Validate(p *Policy, previous *Engine) (*Engine, error) { return validate(p, previous, &Policy{}) }
-
-// ValidateChange is Validate for a compiled policy that was made from a valid one.
-// It skips the users and the resources if nothing that bears on them has changed.
-func ValidateChange(valid *Policy, changed *Engine) error {
-	_, err := validate(changed.Policy, changed, valid)
-	return err
+func Validate(p *Policy, previous *Engine) (*Engine, error) {
+	return ValidateChange(p, previous, &Policy{})
 }
 
-func validate(p *Policy, previous *Engine, valid *Policy) (*Engine, error) {
+// ValidateChange is Validate for a policy that was made from a valid one. It skips
+// the users and the resources if the two share every map that bears on them.
+func ValidateChange(p *Policy, previous *Engine, valid *Policy) (*Engine, error) {
 	v := &validator{Policy: p}
 	sameTeams := SameMap(p.Teams, valid.Teams)
 	v.checkGovernance()

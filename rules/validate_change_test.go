@@ -34,12 +34,8 @@ func TestValidatingAChangeMissesNothing(t *testing.T) {
 	} {
 		changed := *valid
 		edit(&changed)
-		engine, err := rules.Compile(&changed, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
 		_, want := rules.Validate(&changed, nil)
-		if got := rules.ValidateChange(valid, engine); want == nil || fmt.Sprint(got) != want.Error() {
+		if _, got := rules.ValidateChange(&changed, nil, valid); want == nil || fmt.Sprint(got) != want.Error() {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
 	}
