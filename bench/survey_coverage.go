@@ -13,7 +13,7 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// checkCoverage fails unless all that is offered was either timed or excused, and every excuse is still needed.
+// checkCoverage fails unless all that is offered was either timed or excused, and the other way round.
 func checkCoverage(offered, timed []string) (err error) {
 	for _, name := range offered {
 		isTimed := slices.ContainsFunc(timed, func(work string) bool { return subject(work) == name })
@@ -21,9 +21,9 @@ func checkCoverage(offered, timed []string) (err error) {
 			err = errors.Join(err, fmt.Errorf("%s must have either a step or a reason in survey_steps.go", name))
 		}
 	}
-	for _, name := range rules.Names(unsurveyed) {
-		if !slices.Contains(offered, name) {
-			err = errors.Join(err, fmt.Errorf("there is no %s; remove its reason from survey_steps.go", name))
+	for _, work := range slices.Concat(rules.Names(unsurveyed), timed) {
+		if !slices.Contains(offered, subject(work)) {
+			err = errors.Join(err, fmt.Errorf("survey_steps.go has %s, which is not listed as offered", work))
 		}
 	}
 	return err
@@ -95,5 +95,5 @@ func (s *surveyor) tools() (tools []string, err error) {
 	for _, tool := range message.Result.Tools {
 		tools = append(tools, "MCP "+tool.Name)
 	}
-	return tools, err
+	return append(tools, "MCP tools/list"), err
 }
