@@ -115,7 +115,7 @@ func (s *site) time(name string, work func() error) {
 	}
 	start := time.Now()
 	if err := work(); err != nil {
-		s.err = fmt.Errorf("%s: %w", name, err)
+		s.err = fmt.Errorf("%s: %w", cmp.Or(name, "untimed work"), err)
 	} else if name != "" {
 		s.times[name] = append(s.times[name], time.Since(start))
 	}
