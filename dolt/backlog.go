@@ -111,12 +111,25 @@ func (s *Store) insertTaken() error {
 			}
 			b.taken = slices.DeleteFunc(b.taken, func(e proofs.Entry) bool { return e.Seq <= head.Seq })
 		}
-		err := q.insertEntries(b.taken, session.bulkInsert)
+		err := s.insertJournaled(q, b.taken)
 		if err == nil {
 			b.taken = nil
 		}
 		return err
 	})
+}
+
+// insertJournaled leaves the records in the journal while the disk has no room for them.
+func (s *Store) insertJournaled(q session, entries []proofs.Entry) error {
+	const overhead = 512 // of a record's other columns, and its entry in the index
+	room := int64(smallWriteBytes)
+	for i := range entries {
+		room += int64(len(entries[i].Body)) + overhead
+	}
+	if err := s.needSpace(room); err != nil && len(entries) > 0 {
+		return err
+	}
+	return q.insertEntries(entries, session.bulkInsert)
 }
 
 // recoverJournal puts into Dolt what a crash left in the journal.
@@ -135,7 +148,7 @@ func (s *Store) recoverJournal(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return q.insertEntries(entries, session.bulkInsert)
+		return s.insertJournaled(q, entries)
 	})
 	if err != nil {
 		return fmt.Errorf("recovering the ledger's last records: %w", err)

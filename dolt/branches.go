@@ -67,7 +67,7 @@ func (s *Store) CreateBranch(ctx context.Context, branch, commit string) error {
 	if err := errors.Join(CheckBranchName(branch), s.CheckSpace()); err != nil {
 		return err
 	}
-	return s.with(ctx, func(q session) error { return q.exec("CALL DOLT_BRANCH(?, ?)", branch, commit) })
+	return s.write(ctx, "CALL DOLT_BRANCH(?, ?)", branch, commit)
 }
 
 // DeleteBranch removes a branch, merged or not.
@@ -75,7 +75,7 @@ func (s *Store) DeleteBranch(ctx context.Context, branch string) error {
 	if err := CheckBranchName(branch); err != nil {
 		return err
 	}
-	return s.with(ctx, func(q session) error { return q.exec("CALL DOLT_BRANCH('-D', ?)", branch) })
+	return s.write(ctx, "CALL DOLT_BRANCH('-D', ?)", branch)
 }
 
 // MoveBranch moves a branch from a commit, or from "" if it is to be new, to any
@@ -98,7 +98,7 @@ func (s *Store) ResetBranch(ctx context.Context, branch, commit string) error {
 	if err := CheckBranchName(branch); err != nil {
 		return err
 	}
-	return s.on(ctx, "policy/"+branch, func(q session) error {
+	return s.change(ctx, "policy/"+branch, func(q session) error {
 		return errors.Join(q.exec("CALL DOLT_RESET('--hard', ?)", commit), q.exec("CALL DOLT_CLEAN()"))
 	})
 }
@@ -132,7 +132,7 @@ func (s *Store) Commit(ctx context.Context, branch, parent string, changes Chang
 	if err := CheckBranchName(branch); err != nil {
 		return "", err
 	}
-	err = s.on(ctx, "policy/"+branch, func(q session) error {
+	err = s.change(ctx, "policy/"+branch, func(q session) error {
 		if err := q.expectHead(branch, parent); err != nil {
 			return err
 		}
@@ -159,7 +159,7 @@ func (q session) expectHead(branch, want string) error {
 
 // FastForward moves a branch from one commit to a descendant of it.
 func (s *Store) FastForward(ctx context.Context, branch, from, to string) error {
-	return s.on(ctx, "policy/"+branch, func(q session) error {
+	return s.change(ctx, "policy/"+branch, func(q session) error {
 		if err := q.expectHead(branch, from); err != nil {
 			return err
 		}

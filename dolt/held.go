@@ -8,7 +8,7 @@ const heldSchema = "CREATE TABLE IF NOT EXISTS held (id VARCHAR(160) PRIMARY KEY
 
 // Hold keeps a value outside history until it is dropped.
 func (s *Store) Hold(ctx context.Context, id string, value []byte) error {
-	return s.with(ctx, func(q session) error { return q.exec("REPLACE INTO ledger.held VALUES (?, ?)", id, value) })
+	return s.write(ctx, "REPLACE INTO ledger.held VALUES (?, ?)", id, value)
 }
 
 // Held returns a held value, or ErrNotFound.
@@ -19,5 +19,5 @@ func (s *Store) Held(ctx context.Context, id string) (value []byte, err error) {
 
 // Drop forgets a held value, if there is one.
 func (s *Store) Drop(ctx context.Context, id string) error {
-	return s.with(ctx, func(q session) error { return q.exec("DELETE FROM ledger.held WHERE id = ?", id) })
+	return s.write(ctx, "DELETE FROM ledger.held WHERE id = ?", id)
 }

@@ -105,7 +105,7 @@ func (s *Store) candidate(ctx context.Context, base string, build func(session) 
 	if err := s.CreateBranch(ctx, c.scratch, base); err != nil {
 		return nil, err
 	}
-	err := s.on(ctx, "policy/"+c.scratch, func(q session) (err error) {
+	err := s.change(ctx, "policy/"+c.scratch, func(q session) (err error) {
 		c.Commit, err = build(q)
 		return err
 	})
@@ -146,16 +146,16 @@ func (q session) conflicts() error {
 
 // SweepScratch removes the scratch branches that a crash left behind. No merge may be under way.
 func (s *Store) SweepScratch(ctx context.Context) error {
-	return s.with(ctx, func(q session) error {
-		var left []string
-		var name string
-		err := q.each("SELECT name FROM dolt_branches WHERE name LIKE ?", values(ScratchPrefix+"%"), values(&name), func() error {
+	var left []string
+	var name string
+	err := s.with(ctx, func(q session) error {
+		return q.each("SELECT name FROM dolt_branches WHERE name LIKE ?", values(ScratchPrefix+"%"), values(&name), func() error {
 			left = append(left, name)
 			return nil
 		})
-		for _, branch := range left {
-			err = errors.Join(err, q.exec("CALL DOLT_BRANCH('-D', ?)", branch))
-		}
-		return err
 	})
+	for _, branch := range left {
+		err = errors.Join(err, s.DeleteBranch(ctx, branch))
+	}
+	return err
 }

@@ -108,7 +108,7 @@ func (t *Transfer) on(database string, job func(session) error) error {
 	if t.Remote.isGit() && database == "ledger" {
 		add = "CALL DOLT_REMOTE('add', '--ref', '" + LedgerRef + "', ?, ?)"
 	}
-	return t.store.on(t.ctx, database, func(q session) error {
+	return t.store.change(t.ctx, database, func(q session) error {
 		var known string
 		err := q.one("SELECT url FROM dolt_remotes WHERE name = ?", values(name), &known)
 		if err == nil && known != address {

@@ -92,6 +92,22 @@ func (s *Store) on(ctx context.Context, database string, job func(session) error
 	return job(session{ctx, conn})
 }
 
+// change is on for a job that writes.
+func (s *Store) change(ctx context.Context, database string, job func(session) error) error {
+	if err := s.needSpace(smallWriteBytes); err != nil {
+		return err
+	}
+	return s.on(ctx, database, job)
+}
+
+// write runs one statement that changes little, on a kept connection.
+func (s *Store) write(ctx context.Context, statement string, args ...any) error {
+	if err := s.needSpace(smallWriteBytes); err != nil {
+		return err
+	}
+	return s.with(ctx, func(q session) error { return q.exec(statement, args...) })
+}
+
 func (q session) exec(query string, args ...any) error {
 	_, err := q.conn.ExecContext(q.ctx, query, args...)
 	return err

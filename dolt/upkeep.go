@@ -14,9 +14,13 @@ import (
 
 var databases = []string{"ledger", "policy"}
 
-// MinFreeBytes is the disk space below which embedded databases take no writes.
-// Dolt does not survive a write that fails half-way without being opened again.
-const MinFreeBytes = 16 << 20
+// Dolt ends the process if a write fails half-way, so embedded databases look at the disk first.
+const (
+	// MinFreeBytes is the space below which no new work is taken.
+	MinFreeBytes = 16 << 20
+	// smallWriteBytes is enough to finish what was begun.
+	smallWriteBytes = 1 << 20
+)
 
 // ErrDiskFull means that there is too little space left to write.
 var ErrDiskFull = fmt.Errorf("the repository's disk has under %d MiB free; free some", MinFreeBytes>>20)
@@ -61,7 +65,7 @@ func (s *Store) Collect(ctx context.Context, written int64) (collected bool, err
 	for _, database := range databases {
 		if size := s.writtenSince(database); !s.shared && size >= written {
 			// What is live is copied before the journal goes. That is a small part of it.
-			if err := s.needSpace(min(size/4, MinFreeBytes)); err != nil {
+			if err := s.needSpace(smallWriteBytes + min(size/4, MinFreeBytes)); err != nil {
 				return collected, err
 			}
 			if err := s.collect(ctx, database); err != nil {

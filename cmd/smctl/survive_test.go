@@ -31,12 +31,18 @@ func TestFullDisk(t *testing.T) {
 	_, token := w.delegate()
 	w.authorize(token, "linear.create_issue", newIssue, rules.AutoApprove)
 
+	_, plan := w.api(token, "POST /v1/preflight", "{}") // whose records are still in the journal when the disk fills
 	if os.WriteFile(w.path("filler"), make([]byte, 64<<20), 0o600) == nil {
 		t.Fatal("the disk did not fill")
 	}
 	for range 5 {
 		if status, reply := w.api(token, "POST /v1/authorize", issueCall); status != http.StatusServiceUnavailable || !strings.Contains(reply.get("message"), "disk is full") {
 			t.Fatalf("on a full disk: status %d: %s", status, reply)
+		}
+	}
+	for _, command := range [][]string{{"approve", plan.get("request.branch"), "--merge"}, {"reject", plan.get("request.branch"), "--reason", "no"}, {"gc"}} {
+		if status, _, stderr := w.smctl("sales-lead", command...); status == 0 || !strings.Contains(stderr, "MiB free") {
+			t.Errorf("%s on a full disk: exit status %d: %s", command[0], status, stderr)
 		}
 	}
 	if w.healthy() {
