@@ -152,9 +152,28 @@ func (q session) expectHead(branch, want string) error {
 		return fmt.Errorf("branch %s: %w; try again", branch, ErrConflict)
 	}
 	if dirty > 0 {
-		return fmt.Errorf("branch %s has edits that were made with SQL and not committed; drop them with `dolt reset --hard` and `dolt clean`, or `smctl recover` for main", branch)
+		return q.finishMove(branch)
 	}
 	return nil
+}
+
+// finishMove brings along a working set that a crash left at an earlier commit: Dolt moves
+// a branch first, and its working set after. Any other difference is someone's edit.
+func (q session) finishMove(branch string) error {
+	var recent []string
+	var commit string
+	err := q.each("SELECT commit_hash FROM dolt_log LIMIT 100", nil, values(&commit), func() error {
+		recent = append(recent, commit)
+		return nil
+	})
+	for i := 0; err == nil && i < len(recent); i++ {
+		var differences int
+		err = q.one("SELECT COUNT(*) FROM dolt_diff_summary('"+recent[i]+"', 'WORKING')", nil, &differences)
+		if err == nil && differences == 0 {
+			return q.exec("CALL DOLT_RESET('--hard')")
+		}
+	}
+	return cmp.Or(err, fmt.Errorf("branch %s has edits that were made with SQL and not committed; drop them with `dolt reset --hard` and `dolt clean`, or `smctl recover` for main", branch))
 }
 
 // FastForward moves a branch from one commit to a descendant of it.

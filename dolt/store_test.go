@@ -121,6 +121,25 @@ func TestMergeIsByCellAndShowsConflicts(t *testing.T) {
 	check(t, s.SweepScratch(t.Context()))
 }
 
+func TestAMoveThatACrashCutShortIsFinished(t *testing.T) {
+	s, first := newStore(t)
+	addUser := func(name string) func(*rules.Policy) {
+		return func(p *rules.Policy) { p.Users[name] = rules.User{} }
+	}
+	second, _ := propose(t, s, "a", first, addUser("a"))
+	third, _ := propose(t, s, "b", second, addUser("b"))
+	fourth, _ := propose(t, s, "c", third, addUser("c"))
+	onMain := func(statement string, args ...any) {
+		check(t, s.on(t.Context(), "policy/main", func(q session) error { return q.exec(statement, args...) }))
+	}
+	onMain("CALL DOLT_RESET('--soft', ?)", second) // which moves the branch alone
+	check(t, s.FastForward(t.Context(), Main, second, third))
+	onMain("DELETE FROM recipe_steps")
+	if err := s.FastForward(t.Context(), Main, third, fourth); err == nil || !strings.Contains(err.Error(), "not committed") {
+		t.Errorf("over someone's edit: %v", err)
+	}
+}
+
 func TestOnlyRowsOfKnownTablesMayChange(t *testing.T) {
 	s, first := newStore(t)
 	for branch, statements := range map[string][]string{
