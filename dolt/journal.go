@@ -39,11 +39,13 @@ func (j *journal) write(entries []proofs.Entry) error {
 		j.frames = append(append(binary.BigEndian.AppendUint32(j.frames, uint32(len(entries[i].Body))), entries[i].Body...), entries[i].Hash[:]...)
 	}
 	file := j.files[j.active]
-	if _, err := file.WriteAt(j.frames, j.offset); err != nil {
-		return err
+	_, err := file.WriteAt(j.frames, j.offset)
+	if err == nil {
+		err = syncData(file)
 	}
-	if err := syncData(file); err != nil {
-		return err
+	if err != nil {
+		// After a crash, a frame that was left here could take the place of an acknowledged one in the other file.
+		return errors.Join(err, file.Truncate(j.offset), syncData(file))
 	}
 	j.offset += int64(len(j.frames))
 	return nil

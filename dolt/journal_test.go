@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -50,6 +51,30 @@ func TestJournalRecoversWhatWasAcknowledged(t *testing.T) {
 			}
 		}
 	})
+}
+
+// What a failed write left follows from the same record as what is written in its place.
+func TestAFailedWriteDoesNotDisplaceLaterRecords(t *testing.T) {
+	j := &journal{dir: t.TempDir()}
+	defer j.close(true)
+	var head proofs.Head
+	check(t, j.write([]proofs.Entry{event(&head, 1)}))
+
+	const room = 1 << 20
+	var limit syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
+	failed := head
+	err := j.write([]proofs.Entry{event(&failed, 2), event(&failed, room)})
+	if check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)); err == nil {
+		t.Fatal("the write did not fail")
+	}
+
+	j.turn()
+	check(t, j.write([]proofs.Entry{event(&head, 3)}))
+	if entries := must(recoverEntries(proofs.Head{}, must(j.leftOver()))); entries[len(entries)-1].Hash != head.Hash {
+		t.Error("an acknowledged record was lost to one that was not")
+	}
 }
 
 func TestOpenRecoversTheJournal(t *testing.T) {
