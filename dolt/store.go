@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -77,8 +78,9 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 	s := &Store{shared: at.DSN != "", idle: make(chan *sql.Conn, maxIdle)}
 	if s.shared {
 		config, err := mysql.ParseDSN(at.DSN)
-		if err != nil {
-			return nil, fmt.Errorf("the DSN must look like user:password@tcp(host:3306)/: %w", err)
+		// The driver's errors would quote what it took for the network, which may be the password.
+		if err != nil || !slices.Contains([]string{"tcp", "tcp4", "tcp6", "unix"}, config.Net) {
+			return nil, errors.New("the DSN must look like user:password@tcp(host:3306)/, or end in options such as /?tls=true")
 		}
 		config.DBName, config.InterpolateParams, config.ParseTime, config.Logger = "", true, true, &mysql.NopLogger{}
 		if config.Timeout == 0 {

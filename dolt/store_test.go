@@ -200,3 +200,11 @@ func TestLedgerRefusesARivalForOnePlace(t *testing.T) {
 		t.Errorf("held %q", got)
 	}
 }
+
+func TestAMalformedDSNIsNotQuoted(t *testing.T) {
+	for _, dsn := range []string{"root:sesame/", "root:sesame/x@tcp(127.0.0.1:1)", "root:sesame(1)/x@tcp(127.0.0.1:1)"} {
+		if _, err := Open(t.Context(), Location{DSN: dsn}); err == nil || strings.Contains(err.Error(), "sesame") || !strings.Contains(err.Error(), "must look like") {
+			t.Errorf("%s: %v", dsn, err)
+		}
+	}
+}
