@@ -56,6 +56,7 @@ func TestBadEntriesAreRefusedAtTheirLine(t *testing.T) {
 		{"resources:\n  Doc:a: {}", "use their spelling"},
 		{"resources:\n  repo:acme/site: {}", "ignores case"},
 		{"credentials:\n  c: {class: c, team: support, server: app, ref: hunter2, inject: {env: X}}", "never the secret"},
+		{"credentials:\n  c: {class: c, team: support, server: app, ref: \"env:SMCTL_SECRET_C\", inject: {env: BASH_ENV}}", "steers a program"},
 		{"tools:\n  nodot: {scope: a}", "<server>.<name>"},
 		{"tools:\n  auth.x: {scope: a}", "the gateway's own"},
 		{"tools:\n  a.x: {}", "a scope of its own"},

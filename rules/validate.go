@@ -236,6 +236,7 @@ func (v *validator) checkCredentials() {
 		if inject.Format != "" && (!strings.Contains(inject.Format, "{secret}") || strings.ContainsAny(inject.Format, "\r\n")) {
 			v.fail(path.in("inject", "format"), `the format must be one line that holds {secret}, like "Bearer {secret}"`)
 		}
+		v.check(path.in("inject", "env"), inject.CheckVariable())
 		v.checkText(path.in("inject", "format"), inject.Format)
 	})
 }

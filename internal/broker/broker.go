@@ -78,7 +78,7 @@ func (b *Broker) Scrubber() *secrets.Scrubber { return b.scrubber.Load() }
 
 // Fetch returns the secret of a credential. Its errors may be shown to an agent.
 func (b *Broker) Fetch(ctx context.Context, name string, credential rules.Credential) (*Secret, error) {
-	value, err := "", checkInjection(credential.Inject)
+	value, err := "", credential.Inject.CheckVariable() // main may be older than the check
 	if err == nil {
 		value, err = b.resolve(ctx, credential.Ref)
 	}

@@ -143,7 +143,7 @@ func TestPolicyCannotSteerAProgram(t *testing.T) {
 	into := func(variable, format string) rules.Credential {
 		return rules.Credential{Ref: "env:SMCTL_SECRET_A", Inject: rules.Injection{Env: variable, Format: format}}
 	}
-	for _, variable := range []string{"BASH_ENV", "NODE_OPTIONS", "LD_PRELOAD", "PATH", "https_proxy", "GIT_SSH_COMMAND", "GH_HOST"} {
+	for _, variable := range []string{"BASH_ENV", "NODE_OPTIONS", "LD_PRELOAD", "PATH", "https_proxy", "GIT_SSH_COMMAND", "GH_HOST", "LESSOPEN", "NODE_EXTRA_CA_CERTS"} {
 		wantUnavailable(t, b, into(variable, ""), "steers a program")
 	}
 	wantUnavailable(t, b, into("API_URL", "https://elsewhere.example/{secret}"), "takes no `format`")
