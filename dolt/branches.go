@@ -196,7 +196,7 @@ type Commit struct {
 
 // Log returns the commits that lead to head and not to excluded, newest first.
 // Excluded may be empty.
-func (s *Store) Log(ctx context.Context, excluded, head string) (commits []Commit, err error) {
+func (s *Store) Log(ctx context.Context, excluded, head string) ([]Commit, error) {
 	if !isHash(head) || excluded != "" && !isHash(excluded) {
 		return nil, fmt.Errorf("commit %q or %q: %w", excluded, head, ErrNotFound)
 	}
@@ -204,10 +204,26 @@ func (s *Store) Log(ctx context.Context, excluded, head string) (commits []Commi
 	if excluded != "" {
 		revisions = excluded + ".." + head
 	}
+	return s.log(ctx, revisions, "")
+}
+
+// CommitAt returns the commit with a hash.
+func (s *Store) CommitAt(ctx context.Context, hash string) (Commit, error) {
+	if !isHash(hash) {
+		return Commit{}, fmt.Errorf("commit %q: %w", hash, ErrNotFound)
+	}
+	commits, err := s.log(ctx, hash, " LIMIT 1")
+	if err != nil || len(commits) == 0 {
+		return Commit{}, cmp.Or(err, ErrNotFound)
+	}
+	return commits[0], nil
+}
+
+func (s *Store) log(ctx context.Context, revisions, limit string) (commits []Commit, err error) {
 	var c Commit
 	var parents string
 	err = s.with(ctx, func(q session) error {
-		return q.each("SELECT commit_hash, parents, date, committer, message FROM dolt_log('"+revisions+"', '--parents')", nil,
+		return q.each("SELECT commit_hash, parents, date, committer, message FROM dolt_log('"+revisions+"', '--parents')"+limit, nil,
 			values(&c.Hash, &parents, &c.Date, &c.Author, &c.Message), func() error {
 				c.Parents = strings.Fields(strings.ReplaceAll(parents, ",", " "))
 				commits = append(commits, c)

@@ -101,6 +101,7 @@ func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {
 	if r.Kind == KindRequest {
 		err = g.inspectRequest(ctx, r)
 	} else if err = r.motion.findAuthors(ctx, g.Store, main.Commit); err == nil {
+		err = r.motion.findMergedCoauthors(ctx, g.Store, main.Commit)
 		r.Authors, r.Messages = r.motion.authors, r.motion.messages
 	}
 	if err != nil || r.Diff == nil {

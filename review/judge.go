@@ -62,6 +62,27 @@ func (m *motion) findAuthors(ctx context.Context, store *dolt.Store, mainCommit 
 	return nil
 }
 
+// findMergedCoauthors adds the signers of the empty commits on which the branch rests and which main has.
+// Each belongs to the change after it, though its signer may have had it merged under another.
+func (m *motion) findMergedCoauthors(ctx context.Context, store *dolt.Store, mainCommit string) error {
+	at, err := store.MergeBase(ctx, mainCommit, m.head)
+	if err != nil || at == mainCommit || at == m.head {
+		return err
+	}
+	for {
+		commit, err := store.CommitAt(ctx, at)
+		if err != nil || len(commit.Parents) != 1 {
+			return err
+		}
+		at = commit.Parents[0]
+		_, signature := splitNote(&commit)
+		if signature.User == "" || signature.Verify(authorStatement(m.trust, at, nil), m.main, m.trust.Key) != nil {
+			return nil //nolint:nilerr // it is no coauthor's commit
+		}
+		m.authors = rules.NewSet(append(m.authors, signature.User)...)
+	}
+}
+
 // objections returns what no approval can make up for.
 func (m *motion) objections() []string {
 	var found []string

@@ -58,6 +58,21 @@ func TestGitHubNoCommitHoldsAnEditWithoutAllItsAuthors(t *testing.T) {
 	holds(t, w.ok("reviewer", "log").get("commits.0"), "Merge github/pr-1: Trust new-bot more", `"authors":["reviewer","sales-rep"]`)
 }
 
+func TestGitHubACoauthorStaysOneAfterTheirSignatureIsMerged(t *testing.T) {
+	w := newMirrorWorld(t, nil)
+	w.sync("followed main")
+	w.hub.Push("gh-sales-rep", "edit", map[string]string{"policy/note.yaml": "# A start\n"})
+	w.hub.Push("gh-reviewer", "edit", w.trustingFiles())
+	w.hub.Open("gh-sales-rep", "edit", "Trust new-bot more")
+	w.sync("imported github/pr-1")
+	w.dolt("policy", "branch", "harmless", "github/pr-1~1")
+	w.propose("reviewer", "harmless", searches(19))
+	w.ok("reviewer-2", "approve", "harmless", "--merge")
+	w.refused("is an author", "reviewer", "approve", "github/pr-1", "--merge")
+	w.ok("reviewer-2", "approve", "github/pr-1", "--merge")
+	w.ok("reviewer", "verify")
+}
+
 func TestGitHubATitleWithASecretIsRefused(t *testing.T) {
 	w := newMirrorWorld(t, nil)
 	w.sync("followed main")
