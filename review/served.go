@@ -31,7 +31,7 @@ type Main struct {
 	pin func(commit string) error
 
 	snapshot  atomic.Pointer[rules.Snapshot]
-	confirmed atomic.Pointer[time.Time] // when main's head was last read, by a clock that cannot be set back
+	confirmed atomic.Pointer[time.Time] // when main's head was last read, by a clock that cannot be set back; zero if in doubt
 
 	mu      sync.Mutex
 	seen    string // the head that was last judged
@@ -72,11 +72,11 @@ func (m *Main) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
 
 func (m *Main) fresh() bool {
 	confirmed := m.confirmed.Load()
-	return confirmed != nil && (!m.store.Shared() || time.Since(*confirmed) <= maxStaleness)
+	return confirmed != nil && !confirmed.IsZero() && (!m.store.Shared() || time.Since(*confirmed) <= maxStaleness)
 }
 
 // Doubt makes the next Snapshot look at main again.
-func (m *Main) Doubt() { m.confirmed.Store(nil) }
+func (m *Main) Doubt() { m.confirmed.Store(new(time.Time)) }
 
 // Fault returns why the head of main is not being served, or nil if it is.
 func (m *Main) Fault() error {
@@ -94,7 +94,7 @@ func (m *Main) Refresh(ctx context.Context) (*rules.Snapshot, error) {
 }
 
 func (m *Main) refresh(ctx context.Context) (*rules.Snapshot, error) {
-	asked, asking := time.Now(), ctx
+	before, asked, asking := m.confirmed.Load(), time.Now(), ctx
 	if m.store.Shared() {
 		var cancel context.CancelFunc
 		asking, cancel = context.WithTimeout(ctx, confirmTimeout)
@@ -110,7 +110,7 @@ func (m *Main) refresh(ctx context.Context) (*rules.Snapshot, error) {
 		}
 		return nil, err
 	}
-	m.confirmed.Store(&asked)
+	m.confirmed.CompareAndSwap(before, &asked) // a doubt that arose meanwhile stands
 	return m.snapshot.Load(), nil
 }
 

@@ -63,7 +63,7 @@ type HealthReply struct {
 }
 
 func (s *Server) health(w http.ResponseWriter, r *http.Request) {
-	main, err := s.App.Main(r.Context())
+	main, err := s.App.Current(r.Context())
 	if err = errors.Join(err, s.App.Store.CheckSpace()); err != nil {
 		s.Fail(w, r, err)
 		return

@@ -188,6 +188,16 @@ func (a *App) pin(change func(*pins)) error {
 // Main returns the policy in force.
 func (a *App) Main(ctx context.Context) (*rules.Snapshot, error) { return a.Gate.Main.Snapshot(ctx) }
 
+// Current is Main for whoever is about to admit a caller. It fails unless the API keys,
+// token rotations and sign-outs that other daemons have recorded are known too.
+func (a *App) Current(ctx context.Context) (*rules.Snapshot, error) {
+	main, err := a.Main(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return main, a.Ledger.Confirm(ctx)
+}
+
 // At returns the policy at a branch or commit. For main, or "", that is the policy in force.
 func (a *App) At(ctx context.Context, ref string) (*rules.Snapshot, error) {
 	main, err := a.Gate.Main.Refresh(ctx)

@@ -55,7 +55,7 @@ func (a *App) backup(ctx context.Context, _ *Call, dir string) (Copied, error) {
 		return Copied{}, fmt.Errorf("%s is a repository's own folder; name a new one", dir)
 	}
 	// Copying over a good backup what has been tampered with would lose both.
-	if err := errors.Join(a.LedgerFault(), a.Gate.Main.Fault(), a.Checkpoint(ctx), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := errors.Join(a.LedgerFault(), a.Gate.Main.Fault(), a.Ledger.Sync(ctx), a.Checkpoint(ctx), os.MkdirAll(dir, 0o700)); err != nil {
 		return Copied{}, err
 	}
 	// The pins are read before the data and written after it, so they never run ahead of it.

@@ -39,8 +39,12 @@ func (a *App) Authenticate(ctx context.Context, authorization string) (Caller, e
 	if credential == "" {
 		return Caller{}, &AuthError{"invalid_auth", "the Authorization header must be `Bearer <token>`"}
 	}
+	main, err := a.Current(ctx)
+	if err != nil {
+		return Caller{}, err
+	}
 	if CarriesKey(authorization) {
-		return a.authenticateKey(ctx, credential)
+		return a.authenticateKey(main.Policy, credential)
 	}
 	claims, err := a.Tokens.Verify(credential, time.Now())
 	if err != nil {
@@ -62,12 +66,8 @@ func CarriesKey(authorization string) bool {
 	return strings.HasPrefix(bearer(authorization), apikeys.Prefix)
 }
 
-func (a *App) authenticateKey(ctx context.Context, secret string) (Caller, error) {
-	main, err := a.Main(ctx)
-	if err != nil {
-		return Caller{}, err
-	}
-	key, err := a.APIKeys.Verify(secret, main.Policy, rules.TimeOf(time.Now()))
+func (a *App) authenticateKey(policy *rules.Policy, secret string) (Caller, error) {
+	key, err := a.APIKeys.Verify(secret, policy, rules.TimeOf(time.Now()))
 	if err != nil {
 		return Caller{}, &AuthError{"invalid_key", err.Error()}
 	}

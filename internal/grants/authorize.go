@@ -103,7 +103,7 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 	}
 	idempotency := s.idempotencyDigest(sessionID, attempt.IdempotencyKey)
 	var result Result
-	err = s.update(ctx, sessionID, func(tx *ledger.Tx, scene *Scene) (err error) {
+	decide := func(tx *ledger.Tx, scene *Scene) (err error) {
 		call := read.under(scene.Engine)
 		result = scene.decide(call)
 		if earlier := scene.State.Repeatable[idempotency]; earlier != nil {
@@ -125,7 +125,13 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 		err = tx.Append(record)
 		result.Proof = record.ID()
 		return err
-	})
+	}
+	err = s.update(ctx, sessionID, decide)
+	if err == nil && result.Repeated && s.Store.Shared() { // it stored nothing, so no conflict showed another daemon's revocation
+		if err = s.Ledger.Sync(ctx); err == nil {
+			err = s.update(ctx, sessionID, decide)
+		}
+	}
 	if err == nil && result.Request != nil {
 		err = s.Gate.OpenRequest(ctx, result.Request, attempt.Arguments)
 	}

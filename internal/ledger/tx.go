@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
@@ -116,6 +117,8 @@ func (tx *Tx) catchUp() error {
 	if len(tx.entries) > 0 {
 		return nil
 	}
+	asked := time.Now()
+	w.uncertain = true
 	end, err := w.store.Head(tx.ctx)
 	if err != nil {
 		return err
@@ -144,6 +147,7 @@ func (tx *Tx) catchUp() error {
 		w.clock.saw(record.At)
 		w.announce(record)
 	}
+	w.confirmed.Store(&asked)
 	tx.Now = w.clock.now()
 	return err
 }

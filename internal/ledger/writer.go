@@ -8,12 +8,14 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
@@ -25,6 +27,8 @@ const (
 	// writeTimeout bounds one batch, with its retries, and readTimeout the loading of one tree.
 	writeTimeout = 10 * time.Second
 	readTimeout  = 5 * time.Second
+	// maxStaleness is how long other daemons' records may go unlooked for.
+	maxStaleness = 500 * time.Millisecond
 )
 
 // ErrUnavailable means that a record could not be made durable, so what it was for must not happen.
@@ -37,11 +41,13 @@ type Writer struct {
 	jobs  chan *job
 	quit  chan struct{}
 	done  chan struct{}
+	// confirmed is when durable was last known to be the ledger's end.
+	confirmed atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// head runs ahead of durable while a batch is being stored.
 	head, durable proofs.Head
-	// uncertain is set after a failed write, which may have landed or lost to a rival's.
+	// uncertain is set after a failed write, which may have landed or lost to a rival's, and after a failure to catch up.
 	uncertain bool
 	refusal   error
 	observer  func(took time.Duration, err error)
@@ -140,6 +146,25 @@ func (w *Writer) Sync(ctx context.Context) error {
 	return w.Do(ctx, (*Tx).catchUp)
 }
 
+// Confirm returns nil once the listeners have heard of all that other daemons wrote until half a second ago.
+// It is for what rests on the ledger but appends nothing, and so would meet no conflict.
+func (w *Writer) Confirm(ctx context.Context) error {
+	if w.fresh() {
+		return nil
+	}
+	return w.Do(ctx, func(tx *Tx) error {
+		if w.fresh() { // a job ahead of this one has looked
+			return nil
+		}
+		return tx.catchUp()
+	})
+}
+
+func (w *Writer) fresh() bool {
+	confirmed := w.confirmed.Load()
+	return !w.store.Shared() || confirmed != nil && time.Since(*confirmed) <= maxStaleness
+}
+
 func (w *Writer) loop() {
 	defer close(w.done)
 	batches := batcher{jobs: w.jobs}
@@ -178,7 +203,7 @@ func (w *Writer) commit(batch []*job) error {
 		}
 		began := time.Now()
 		err = w.store.Append(ctx, tx.entries)
-		w.settle(tx, time.Since(began), err)
+		w.settle(tx, began, err)
 		if !errors.Is(err, dolt.ErrConflict) || ctx.Err() != nil || !w.store.Shared() {
 			return err
 		}
@@ -203,6 +228,9 @@ func (w *Writer) prepare(ctx context.Context, batch []*job) (*Tx, error) {
 		if j.err = j.ctx.Err(); j.err == nil {
 			j.err = runGuarded(j.run, tx)
 		}
+		if w.uncertain { // it failed to catch up, and no record may follow one that the ledger may have lost
+			return nil, cmp.Or(j.err, errors.New("its end is unknown"))
+		}
 	}
 	return tx, nil
 }
@@ -218,7 +246,8 @@ func runGuarded(run func(*Tx) error, tx *Tx) (err error) {
 }
 
 // settle announces a stored batch, or undoes all that a failed one did to the state.
-func (w *Writer) settle(tx *Tx, took time.Duration, err error) {
+func (w *Writer) settle(tx *Tx, began time.Time, err error) {
+	took := time.Since(began)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.observer != nil && !errors.Is(err, dolt.ErrConflict) {
@@ -233,4 +262,5 @@ func (w *Writer) settle(tx *Tx, took time.Duration, err error) {
 	for _, entry := range tx.entries {
 		w.announce(entry.Record)
 	}
+	w.confirmed.Store(&began)
 }

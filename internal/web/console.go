@@ -132,7 +132,7 @@ func (v *Visit) begin() (err error) {
 	if v.Request.ParseForm() != nil || !utf8.ValidString(v.Request.URL.Path) {
 		return rules.Invalidf("the address or the form is malformed, or is over %d KiB", maxFormBytes>>10)
 	}
-	v.Main, err = v.app.Main(v.ctx)
+	v.Main, err = v.app.Current(v.ctx)
 	return err
 }
 

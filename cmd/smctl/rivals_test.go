@@ -1,0 +1,107 @@
+package main
+
+import (
+	"database/sql"
+	"errors"
+	"net/http"
+	"os"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/control"
+	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// openBeside opens a repository on a server as a daemon would, but with no job that follows the others.
+func (w *world) openBeside() *app.App {
+	a := must(app.OpenToServe(w.t.Context(), w.dir))
+	w.t.Cleanup(func() { _ = a.Close() })
+	return a
+}
+
+func TestADaemonThatHasNotLookedMissesNoRevocation(t *testing.T) {
+	t.Parallel()
+	w, ctx := newWorld(t, nil), t.Context()
+	w.moveToServer()
+	session, token := w.delegate()
+	key := w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin")
+	a := w.openBeside()
+
+	attempt := grants.Attempt{Tool: "linear.create_issue", Arguments: []byte(newIssue), IdempotencyKey: "once"}
+	if must(a.Grants.Authorize(ctx, session, attempt)); !must(a.Grants.Authorize(ctx, session, attempt)).Repeated {
+		t.Fatal("the retry was not repeated")
+	}
+	w.ok("reviewer", "revoke", session)
+	if result := must(a.Grants.Authorize(ctx, session, attempt)); result.Outcome != rules.Deny {
+		t.Errorf("a retry in a revoked session got %s", result.Outcome)
+	}
+
+	for credential, revoke := range map[string][]string{key.get("key"): {"revoke", key.get("id")}, token: {"token", "rotate", "--revoke-old"}} {
+		must(a.Authenticate(ctx, "Bearer "+credential))
+		w.ok("reviewer", revoke...)
+		eventually(t, revoke[0]+" takes effect", func() bool {
+			_, err := a.Authenticate(ctx, "Bearer "+credential)
+			return errors.As(err, new(*app.AuthError))
+		})
+	}
+}
+
+func TestNothingRunsOnALedgerThatWasCutMeanwhile(t *testing.T) {
+	t.Parallel()
+	w, ctx := newWorld(t, nil), t.Context()
+	database := w.moveToServer()
+	session, _ := w.delegate()
+	key := w.key("sales", "admin")
+	w.ok("reviewer", "backup", w.path("backup"))
+	a, copier := w.openBeside(), w.openBeside()
+	w.serve()
+	attempt := grants.Attempt{Tool: "linear.search_issues", Arguments: []byte(searchSales)}
+	must(a.Grants.Peek(ctx, session, attempt))
+
+	admin := must(sql.Open("mysql", database.dsn()))
+	defer admin.Close()
+	must(admin.ExecContext(ctx, "DELETE FROM ledger.records WHERE seq >= ?", a.Ledger.Head().Seq))
+	if err := a.Ledger.Sync(ctx); !errors.Is(err, ledger.ErrUnavailable) {
+		t.Errorf("looking at the cut ledger: %v", err)
+	}
+	eventually(t, "the daemon is unready", func() bool { return !w.healthy() })
+	if status, reply := w.api(key, "POST /v1/recall", `{"query":"x"}`); status != http.StatusServiceUnavailable {
+		t.Errorf("an API key's call: status %d: %s", status, reply)
+	}
+	if _, err := copier.Handle(ctx, &control.Call{Operation: "backup", Request: must(json.Marshal(w.path("backup")))}); !errors.Is(err, ledger.ErrUnavailable) {
+		t.Errorf("copying it over a good backup: %v", err)
+	}
+	if result, err := a.Grants.Authorize(ctx, session, attempt); !errors.Is(err, ledger.ErrUnavailable) {
+		t.Errorf("a call got %q, and %v", result.Outcome, err)
+	}
+	_ = w.server.stop(os.Kill) // it could sign no checkpoint
+}
+
+func TestADoubtOutlastsALookThatBeganBeforeIt(t *testing.T) {
+	t.Parallel()
+	w, ctx := newWorld(t, nil), t.Context()
+	w.moveToServer()
+	a := w.openBeside()
+	var midway func()
+	main := must(review.OpenMain(ctx, a.Store, a.Gate.Main.Trust, a.Config.First, func(string) error { midway(); return nil }))
+	w.land("first", searches(21))
+	first := w.mainCommit()
+	w.land("second", searches(22))
+	second := w.mainCommit()
+
+	must(0, a.Store.ResetBranch(ctx, dolt.Main, first))
+	midway = func() {
+		must(0, a.Store.ResetBranch(ctx, dolt.Main, second))
+		main.Doubt()
+	}
+	must(main.Refresh(ctx))
+	if served := must(main.Snapshot(ctx)).Commit; served != second {
+		t.Errorf("%s is served after word of %s", served, second)
+	}
+}
