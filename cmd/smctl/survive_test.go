@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,9 +13,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -162,6 +166,28 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	w.ok("reviewer", "restore", w.path("backup"), "--repo", w.path("moved"), "--keep-api-keys")
 	if status := w.ok("reviewer", "key", "list", "--repo", w.path("moved")).get("keys.0.status"); status != "active" {
 		t.Errorf("a key that was to be kept is %s", status)
+	}
+}
+
+func TestAClockSetBackRevivesNoAPIKey(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	create := func() string {
+		return w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin", "--ttl", "1h").get("key")
+	}
+	lapsed := create()
+	a := must(app.Open(t.Context(), w.dir))
+	later := &proofs.Record{Subject: "test:later", At: rules.TimeOf(time.Now().Add(2 * time.Hour)), Event: must(proofs.NewEvent("test", 0))}
+	must(0, a.Close())
+	store := must(dolt.Open(t.Context(), dolt.Location{Dir: string(a.Home)}))
+	head := must(store.Head(t.Context()))
+	must(0, errors.Join(store.Append(t.Context(), []proofs.Entry{must(head.Append(later))}), store.Close()))
+
+	w.serve()
+	for key, want := range map[string]int{lapsed: http.StatusUnauthorized, create(): http.StatusOK} {
+		if status, reply := w.api(key, "POST /v1/recall", `{"query":"x"}`); status != want {
+			t.Errorf("status %d, want %d: %s", status, want, reply)
+		}
 	}
 }
 

@@ -67,7 +67,7 @@ func CarriesKey(authorization string) bool {
 }
 
 func (a *App) authenticateKey(policy *rules.Policy, secret string) (Caller, error) {
-	key, err := a.APIKeys.Verify(secret, policy, rules.TimeOf(time.Now()))
+	key, err := a.APIKeys.Verify(secret, policy, a.Ledger.Now())
 	if err != nil {
 		return Caller{}, &AuthError{"invalid_key", err.Error()}
 	}

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/apikeys"
@@ -43,7 +42,7 @@ func (a *App) createKey(ctx context.Context, call *Call, request KeyRequest) (Cr
 	if len(request.Name) > rules.MaxNameBytes || secrets.Contains(request.Name) {
 		return CreatedKey{}, rules.Invalidf("a key's name is a label of at most %d bytes, and holds no secret", rules.MaxNameBytes)
 	}
-	key := apikeys.Key{Name: request.Name, Team: request.Team, Scopes: held, Created: rules.TimeOf(time.Now())}
+	key := apikeys.Key{Name: request.Name, Team: request.Team, Scopes: held, Created: a.Ledger.Now()}
 	if request.TTL > 0 {
 		key.Expires = key.Created.Add(request.TTL)
 	}
@@ -78,7 +77,7 @@ func (a *App) listKeys(ctx context.Context, _ *Call, team string) (list KeyList,
 		return list, err
 	}
 	for _, key := range a.APIKeys.List(team) {
-		list.Keys = append(list.Keys, KeyEntry{key, key.Status(main.Policy, rules.TimeOf(time.Now()))})
+		list.Keys = append(list.Keys, KeyEntry{key, key.Status(main.Policy, a.Ledger.Now())})
 	}
 	if list.Keys == nil && team != "" {
 		err = main.Policy.CheckTeam(team)

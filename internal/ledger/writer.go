@@ -20,6 +20,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
 )
 
 const (
@@ -109,6 +110,13 @@ func (w *Writer) Head() proofs.Head {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.durable
+}
+
+// Now returns the time that a record would get, which the machine's clock cannot set back.
+func (w *Writer) Now() rules.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.clock.now()
 }
 
 // Do runs a job, and returns once all that it appended is durable. What a job
