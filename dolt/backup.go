@@ -34,15 +34,19 @@ func (s *Store) Restore(ctx context.Context, url string) error {
 			}
 		}
 		for _, database := range databases {
-			if err := q.exec("CALL DOLT_BACKUP('restore', ?, ?)", strings.TrimSuffix(url, "/")+"/"+database, database); err != nil {
-				return errors.Join(fmt.Errorf("reading the %s from %s: %w", database, url, err), q.exec("DROP DATABASE IF EXISTS ledger"))
-			}
-			// A server sends a database to its standby only after a write, and a restore does not count as one.
-			const touch = ScratchPrefix + "restored"
-			if err := errors.Join(q.exec("USE "+database), q.exec("CALL DOLT_BRANCH(?)", touch), q.exec("CALL DOLT_BRANCH('-D', ?)", touch)); err != nil {
-				return err
+			if err := q.restore(url, database); err != nil {
+				return errors.Join(err, q.exec("DROP DATABASE IF EXISTS policy"), q.exec("DROP DATABASE IF EXISTS ledger"))
 			}
 		}
 		return nil
 	})
+}
+
+func (q session) restore(url, database string) error {
+	if err := q.exec("CALL DOLT_BACKUP('restore', ?, ?)", strings.TrimSuffix(url, "/")+"/"+database, database); err != nil {
+		return fmt.Errorf("reading the %s from %s: %w", database, url, err)
+	}
+	// A server sends a database to its standby only after a write, and a restore does not count as one.
+	const touch = ScratchPrefix + "restored"
+	return errors.Join(q.exec("USE "+database), q.exec("CALL DOLT_BRANCH(?)", touch), q.exec("CALL DOLT_BRANCH('-D', ?)", touch))
 }

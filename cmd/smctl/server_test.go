@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"net"
@@ -103,6 +104,33 @@ func TestMoveKeepsAPasswordFromTheEnvironmentOutOfFiles(t *testing.T) {
 	if config := string(must(os.ReadFile(app.HomeOf(w.dir).Path("config.json")))); strings.Contains(config, "sesame") || !strings.Contains(config, database.port) {
 		t.Errorf("config.json: %s", config)
 	}
+}
+
+func TestAMoveLeavesNoHalfCopy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	database := w.startSQLServer()
+	w.ok("reviewer", "backup", w.path("backup"))
+	must(0, os.Remove(w.path("backup", "policy", "manifest")))
+	store := must(dolt.Open(t.Context(), dolt.Location{DSN: database.dsn()}))
+	defer store.Close()
+	if store.Restore(t.Context(), "file://"+w.path("backup")) == nil {
+		t.Fatal("a copy without its policy was taken")
+	}
+
+	ctx, interrupt := context.WithCancel(t.Context())
+	go func() {
+		defer interrupt()
+		for _, err := os.Stat(w.path("server", "ledger")); err != nil && ctx.Err() == nil; time.Sleep(time.Millisecond) {
+			_, err = os.Stat(w.path("server", "ledger"))
+		}
+	}()
+	if _, err := app.Move(ctx, w.dir, database.dsn(), ""); err != nil {
+		t.Fatalf("a move that was interrupted once the server had begun: %v", err)
+	}
+	database.kill()
+	database.start()
+	w.ok("reviewer", "verify")
 }
 
 func TestDaemonsShareOneServer(t *testing.T) {

@@ -60,6 +60,9 @@ func (a *App) copyToServer(ctx context.Context, dsn, via string) (Copied, error)
 	if err := errors.Join(a.LedgerFault(), a.Gate.Main.Fault(), a.Store.Backup(ctx, via)); err != nil {
 		return Copied{}, err
 	}
+	// A server that is cut off while it makes a database can keep its deleted files open. A later move
+	// then seems to work, and is gone when the server restarts. So from here on, a move is seen through.
+	ctx = context.WithoutCancel(ctx)
 	if err := server.Restore(ctx, via); err != nil {
 		return Copied{}, fmt.Errorf("%w; if the server is another machine or user, pass --via with a place that both can reach", err)
 	}
