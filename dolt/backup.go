@@ -8,10 +8,10 @@ import (
 )
 
 // Backup copies both databases, with all their branches, to a Dolt URL such as
-// file:///backups/today. On a server, the server resolves it. The ledger goes
-// first, so that the policy's copy has every commit that its copy cites.
+// file:///backups/today. On a server, the server resolves it. The policy goes last, so
+// that its copy has every commit that the ledger's cites, and first too, in case this fails half-way.
 func (s *Store) Backup(ctx context.Context, url string) error {
-	for _, database := range databases {
+	for _, database := range []string{"policy", "ledger", "policy"} {
 		err := s.on(ctx, database, func(q session) error {
 			return q.exec("CALL DOLT_BACKUP('sync-url', ?)", strings.TrimSuffix(url, "/")+"/"+database)
 		})

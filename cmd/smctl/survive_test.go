@@ -169,6 +169,23 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	}
 }
 
+func TestABackupThatFailsHalfWayStillVerifies(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.ok("reviewer", "backup", w.path("backup"))
+	w.land("later", searches(21))
+	w.delegate()
+
+	policy := w.path("backup", "policy")
+	must(0, errors.Join(os.Rename(policy, w.path("aside")), os.WriteFile(policy, nil, 0o600)))
+	if status, _, _ := w.smctl("reviewer", "backup", w.path("backup")); status != exitError {
+		t.Fatalf("backing up where the policy cannot go: exit status %d", status)
+	}
+	must(0, errors.Join(os.Remove(policy), os.Rename(w.path("aside"), policy)))
+	w.ok("reviewer", "restore", w.path("backup"), "--repo", w.path("restored"))
+	w.ok("reviewer", "verify", "--repo", w.path("restored"))
+}
+
 func TestAClockSetBackRevivesNoAPIKey(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
