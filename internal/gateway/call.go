@@ -39,9 +39,11 @@ func (g *Gateway) callTool(r *request) {
 		r.fail(mcpwire.Errorf(jsonrpc.CodeInvalidParams, `params must hold the tool's "name", as a string`))
 		return
 	}
-	ctx, cancel := context.WithCancel(r.http.Context())
-	defer cancel()
+	ctx := r.http.Context()
 	if !r.stateless { // a stateless client cancels by closing the connection
+		var cancel func()
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
 		if _, added := g.running.add(r.key(r.ID), cancel); added {
 			defer g.running.take(r.key(r.ID))
 		}

@@ -33,7 +33,13 @@ type Object []Member
 // ErrNotObject is returned for JSON of another type.
 var ErrNotObject = errors.New("it is not a JSON object")
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+// parser is kept from one object to the next, since a call has half a dozen.
+type parser struct {
+	input   bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+var parsers = sync.Pool{New: func() any { return new(parser) }}
 
 // ParseObject splits an object into members that share its bytes. It refuses
 // keys that repeat in any letter case, and the known keys in another case. The
@@ -42,9 +48,11 @@ func ParseObject(raw []byte, known ...string) (Object, error) {
 	if raw == nil {
 		return nil, nil
 	}
-	decoder, _ := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(decoder)
-	decoder.Reset(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	p, _ := parsers.Get().(*parser)
+	defer parsers.Put(p)
+	p.input = *bytes.NewBuffer(raw)
+	decoder := &p.decoder
+	decoder.Reset(&p.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if first, err := decoder.ReadToken(); err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	} else if first.Kind() != '{' {
@@ -110,7 +118,8 @@ func (o Object) Get(name string) Value {
 
 // Text returns the value of a key if it is a string, or else "".
 func (o Object) Text(name string) string {
-	text, err := jsontext.AppendUnquote(nil, o.Get(name))
+	var room [128]byte
+	text, err := jsontext.AppendUnquote(room[:0], o.Get(name))
 	if err != nil {
 		return ""
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -85,7 +86,7 @@ func (e *endpoint) dial(ctx context.Context, network, address string) (net.Conn,
 func (e *endpoint) connected() bool { return e.open.Load() > 0 }
 
 func (e *endpoint) request(ctx context.Context, method string, out *outgoing) *http.Request {
-	request := &http.Request{Method: method, URL: e.url, Header: e.header.Clone()}
+	request := &http.Request{Method: method, URL: e.url, Header: maps.Clone(e.header)} // values are replaced, never changed
 	if session := e.session.Load(); session != nil {
 		request.Header[mcpwire.SessionHeader] = []string{*session}
 	}
