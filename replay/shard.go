@@ -93,6 +93,8 @@ func (r *Report) joins(other *Report) error {
 		grouped += group.Calls
 	}
 	switch {
+	case r.Format == 0:
+		return errors.New("a file is not a replay's report, so its shard may have failed; save each with `smctl replay --shard i/n --json`")
 	case r.Format != reportFormat:
 		return fmt.Errorf("a report has format %d, and this release merges format %d; save each with `smctl replay --shard i/n --json`", r.Format, reportFormat)
 	case r.Shard.Count == 0:

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -81,7 +82,7 @@ from then on. Stop the daemon first. Any number of daemons can then serve the re
 			}
 			return c.show(copied, func(p *printer) {
 				p.line("Moved commit %s and %d records to the server.", wording.Short(copied.Commit), copied.Records)
-				p.line("Next: `smctl verify`, then remove the old databases in %s.", app.HomeOf(c.repo()).Path(app.MovedName))
+				p.line("Next: `smctl verify`, and `smctl backup`. Then remove the old databases in %s.", app.HomeOf(c.repo()).Path(app.MovedName))
 			})
 		},
 	}
@@ -99,7 +100,7 @@ func (c *cli) collectCommand() *cobra.Command {
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return perform(c, cmd, app.Collect, app.None{}, func(p *printer, result app.Collected) {
-				p.line("The databases take %.1f MiB; they took %.1f MiB.", float64(result.After)/(1<<20), float64(result.Before)/(1<<20))
+				p.line("The databases take %s; they took %s.", humanize.IBytes(uint64(result.After)), humanize.IBytes(uint64(result.Before)))
 			})
 		},
 	}

@@ -73,7 +73,7 @@ check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 				return err
 			}
 			return c.show(result, func(p *printer) {
-				if printTransferred(p, "Cloned", result); first == "" {
+				if printTransferred(p, cloned, result); first == "" {
 					p.line("That commit was taken on trust. Compare it with the one that `smctl push` printed.")
 				}
 			})
@@ -82,6 +82,8 @@ check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 	cmd.Flags().StringVar(&first, "first", "", "refuse a repository whose first `commit` is another")
 	return cmd
 }
+
+const cloned = "Cloned"
 
 func printTransferred(p *printer, done string, result app.Transferred) {
 	var rows [][]any
@@ -98,6 +100,8 @@ func printTransferred(p *printer, done string, result app.Transferred) {
 	if result.Ledger {
 		rows = append(rows, []any{"(the ledger)", "now up to date"})
 	}
-	p.list(nil, rows, "Nothing was new.")
+	if len(rows) > 0 || done != cloned { // a clone's main is no news
+		p.list(nil, rows, "Nothing was new.")
+	}
 	p.line("%s %s. The first commit is %s.", done, result.Remote, result.First)
 }

@@ -29,8 +29,11 @@ func ClientFromEnv() *Client {
 
 // Check says so if the address or the token is missing.
 func (c *Client) Check() error {
-	if c.URL == "" || c.Token == "" {
-		return errors.New("SMCTL_URL and SMCTL_TOKEN must be set; start the agent with `smctl run`, or set them from `smctl serve` and `smctl delegate`")
+	switch {
+	case c.Token == "":
+		return errors.New("SMCTL_TOKEN must be set; start the agent with `smctl run`, or set it from `smctl delegate`")
+	case c.URL == "":
+		return errors.New("SMCTL_URL must be set; start the agent with `smctl run`, or set it to the address that `smctl serve` printed")
 	}
 	return nil
 }
