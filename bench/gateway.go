@@ -29,6 +29,9 @@ const (
 	echoUser      = "echo-user"
 )
 
+// statelessMeta is the member that the params of every request have in revision 2026-07-28.
+const statelessMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"` + mcpwire.Stateless + `","io.modelcontextprotocol/clientCapabilities":{}}`
+
 // benchGateway compares the real daemon with two proxies that check and record nothing.
 func benchGateway(ctx context.Context, env *environment) (rows []row, err error) {
 	repo, err := newRepository(ctx, env.Dir, withEcho(env.Workload.Policy), echoUser)
@@ -150,7 +153,7 @@ func (c *contestant) connectMCP(ctx context.Context, url, revision, tool, token 
 	if revision == mcpwire.Stateless {
 		client.header.Set(mcpwire.MethodHeader, mcpwire.CallTool)
 		client.header.Set(mcpwire.NameHeader, tool)
-		params += `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
+		params += "," + statelessMeta
 	} else {
 		header, _, err := client.post(ctx, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`)
 		if err != nil {

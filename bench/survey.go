@@ -208,8 +208,7 @@ func (s *surveyor) editRecipe() error {
 }
 
 func mcpMessage(method, params string) string {
-	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"` + mcpwire.Stateless + `","io.modelcontextprotocol/clientCapabilities":{}}`
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{%s%s}}`, method, params, meta)
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{%s%s}}`, method, params, statelessMeta)
 }
 
 func (s *surveyor) callMCP(token, name, arguments string) ([]byte, error) {

@@ -9,15 +9,12 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/rules"
 )
 
-const (
-	// maxStaleness is how long a shared database may go unasked before main is confirmed again.
-	maxStaleness = 500 * time.Millisecond
-	// confirmTimeout is how long it then has to answer.
-	confirmTimeout = 2 * time.Second
-)
+// confirmTimeout is how long a shared database has to say where main is.
+const confirmTimeout = 2 * time.Second
 
 // ErrUnconfirmed means that nobody knows whether the policy in memory is still main's.
 var ErrUnconfirmed = errors.New("the policy on main cannot be confirmed")
@@ -64,7 +61,7 @@ func (m *Main) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
 	switch {
 	case m.fresh():
 		return m.snapshot.Load(), nil
-	case m.failure != nil && time.Since(m.failed) < maxStaleness:
+	case m.failure != nil && time.Since(m.failed) < ledger.MaxStaleness:
 		return nil, m.failure
 	}
 	return m.refresh(context.WithoutCancel(ctx))
@@ -72,7 +69,7 @@ func (m *Main) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
 
 func (m *Main) fresh() bool {
 	confirmed := m.confirmed.Load()
-	return confirmed != nil && !confirmed.IsZero() && (!m.store.Shared() || time.Since(*confirmed) <= maxStaleness)
+	return confirmed != nil && !confirmed.IsZero() && (!m.store.Shared() || time.Since(*confirmed) <= ledger.MaxStaleness)
 }
 
 // Doubt makes the next Snapshot look at main again.

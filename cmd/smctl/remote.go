@@ -46,10 +46,15 @@ func (c *cli) transfer(operation app.Operation[app.TransferRequest, app.Transfer
 				return err
 			}
 		}
-		return performCheck(c, cmd, operation, *request, func(p *printer, result app.Transferred) { printTransferred(p, done, result) },
-			func(result app.Transferred) bool {
-				return !slices.ContainsFunc(result.Moves, func(move review.Move) bool { return move.Kept != "" })
-			})
+		text := func(p *printer, result app.Transferred) {
+			if len(result.Moves) == 0 && !result.Ledger {
+				p.line("Nothing was new.")
+			}
+			printTransferred(p, done, result)
+		}
+		return performCheck(c, cmd, operation, *request, text, func(result app.Transferred) bool {
+			return !slices.ContainsFunc(result.Moves, func(move review.Move) bool { return move.Kept != "" })
+		})
 	}
 }
 
@@ -73,7 +78,7 @@ check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 				return err
 			}
 			return c.show(result, func(p *printer) {
-				if printTransferred(p, cloned, result); first == "" {
+				if printTransferred(p, "Cloned", result); first == "" {
 					p.line("That commit was taken on trust. Compare it with the one that `smctl push` printed.")
 				}
 			})
@@ -82,8 +87,6 @@ check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 	cmd.Flags().StringVar(&first, "first", "", "refuse a repository whose first `commit` is another")
 	return cmd
 }
-
-const cloned = "Cloned"
 
 func printTransferred(p *printer, done string, result app.Transferred) {
 	var rows [][]any
@@ -100,8 +103,6 @@ func printTransferred(p *printer, done string, result app.Transferred) {
 	if result.Ledger {
 		rows = append(rows, []any{"(the ledger)", "now up to date"})
 	}
-	if len(rows) > 0 || done != cloned { // a clone's main is no news
-		p.list(nil, rows, "Nothing was new.")
-	}
+	p.table(nil, rows)
 	p.line("%s %s. The first commit is %s.", done, result.Remote, result.First)
 }

@@ -198,6 +198,15 @@ func (a *App) Current(ctx context.Context) (*rules.Snapshot, error) {
 	return main, a.Ledger.Confirm(ctx)
 }
 
+// mainWithTeams is Main for a query about some teams. A misspelt team must not look like an idle one.
+func (a *App) mainWithTeams(ctx context.Context, teams []string) (*rules.Snapshot, error) {
+	main, err := a.Main(ctx)
+	for i := 0; err == nil && i < len(teams); i++ {
+		err = main.Policy.CheckTeam(teams[i])
+	}
+	return main, err
+}
+
 // At returns the policy at a branch or commit. For main, or "", that is the policy in force.
 func (a *App) At(ctx context.Context, ref string) (*rules.Snapshot, error) {
 	main, err := a.Gate.Main.Refresh(ctx)

@@ -143,10 +143,7 @@ func (a *App) sessions(ctx context.Context, _ *Call, filter proofs.SessionFilter
 	if err != nil || entries != nil {
 		return entries, err
 	}
-	main, err := a.Main(ctx)
-	for i := 0; err == nil && i < len(filter.Teams); i++ { // a misspelt team must not look like an idle one
-		err = main.Policy.CheckTeam(filter.Teams[i])
-	}
+	_, err = a.mainWithTeams(ctx, filter.Teams)
 	return nil, err
 }
 

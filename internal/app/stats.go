@@ -23,10 +23,7 @@ type StatsRequest struct {
 
 // stats reads every record of the sessions that it picks.
 func (a *App) stats(ctx context.Context, _ *Call, r StatsRequest) (recipes.Stats, error) {
-	main, err := a.Main(ctx)
-	for i := 0; err == nil && i < len(r.Teams); i++ {
-		err = main.Policy.CheckTeam(r.Teams[i])
-	}
+	main, err := a.mainWithTeams(ctx, r.Teams)
 	if err != nil {
 		return recipes.Stats{}, err
 	}

@@ -28,9 +28,10 @@ const (
 	// writeTimeout bounds one batch, with its retries, and readTimeout the loading of one tree.
 	writeTimeout = 10 * time.Second
 	readTimeout  = 5 * time.Second
-	// maxStaleness is how long other daemons' records may go unlooked for.
-	maxStaleness = 500 * time.Millisecond
 )
+
+// MaxStaleness is how long a daemon may act without a look at what others have written: records, or merges.
+const MaxStaleness = 500 * time.Millisecond
 
 // ErrUnavailable means that a record could not be made durable, so what it was for must not happen.
 var ErrUnavailable = errors.New("the ledger is unavailable")
@@ -170,7 +171,7 @@ func (w *Writer) Confirm(ctx context.Context) error {
 
 func (w *Writer) fresh() bool {
 	confirmed := w.confirmed.Load()
-	return !w.store.Shared() || confirmed != nil && time.Since(*confirmed) <= maxStaleness
+	return !w.store.Shared() || confirmed != nil && time.Since(*confirmed) <= MaxStaleness
 }
 
 func (w *Writer) loop() {
