@@ -18,8 +18,10 @@ type delta struct {
 	removedRules, addedRules []bool
 	rules                    bool // some clause differs
 	builtin                  bool // the built-in rules differ
-	resources                bool // some resource entry or kind differs
-	kinds                    bool // some kind does
+	kinds                    bool // some kind's settings differ
+
+	// resourceKinds are the kinds of resource whose settings or entries differ.
+	resourceKinds map[string]bool
 
 	tools, users, agents, teams, recipes map[string]bool
 	// touchedTools are those whose entries differ, that name a kind of resource whose entries do,
@@ -34,7 +36,6 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	d := &delta{
 		base: base, candidate: candidate, recipeTeams: map[string]bool{}, credentialTeams: map[string]bool{},
 		removedRules: policydiff.MissingClauses(base.Rules(), candidate.Rules()), addedRules: policydiff.MissingClauses(candidate.Rules(), base.Rules()),
-		kinds:   !maps.Equal(old.Kinds, next.Kinds),
 		tools:   policydiff.Keys(old.Tools, next.Tools, rules.Tool.Equal),
 		recipes: policydiff.Keys(old.Recipes, next.Recipes, policydiff.SameRecipe),
 		teams:   policydiff.Keys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
@@ -47,7 +48,11 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	}
 	d.rules = slices.Contains(d.removedRules, true) || slices.Contains(d.addedRules, true)
 	d.builtin = old.Rules[rules.BuiltinFile] != next.Rules[rules.BuiltinFile]
-	d.resources = d.kinds || !rules.SameMap(old.Resources, next.Resources) && !maps.Equal(old.Resources, next.Resources)
+	d.resourceKinds = policydiff.Keys(old.Kinds, next.Kinds, func(a, b rules.Kind) bool { return a == b })
+	d.kinds = len(d.resourceKinds) > 0
+	for entry := range policydiff.Keys(old.Resources, next.Resources, func(a, b rules.Resource) bool { return a == b }) {
+		d.resourceKinds[rules.KindOf(entry)] = true
+	}
 	credentials := policydiff.Keys(old.Credentials, next.Credentials, func(a, b rules.Credential) bool {
 		return a.Class == b.Class && a.Team == b.Team && a.Server == b.Server
 	})
@@ -65,17 +70,17 @@ func newDelta(base, candidate *rules.Engine) *delta {
 }
 
 func (d *delta) findTouchedTools() {
-	kinds := map[string]bool{}
-	for entry := range policydiff.Keys(d.base.Policy.Resources, d.candidate.Policy.Resources, func(a, b rules.Resource) bool { return a == b }) {
-		kinds[rules.KindOf(entry)] = true
-	}
 	d.touchedTools = maps.Clone(d.tools)
-	for id, tool := range d.candidate.Policy.Tools {
-		if slices.ContainsFunc(tool.Resources, func(template string) bool { return kinds[rules.KindOf(template)] }) ||
-			d.rules && d.openClause(id, nil, nil) != "" {
+	for id := range d.candidate.Policy.Tools {
+		if d.namesChangedKind(id) || d.rules && d.openClause(id, nil, nil) != "" {
 			d.touchedTools[id] = true
 		}
 	}
+}
+
+// namesChangedKind reports whether a tool names a kind of resource whose settings or entries differ.
+func (d *delta) namesChangedKind(tool string) bool {
+	return slices.ContainsFunc(d.candidate.Policy.Tools[tool].Resources, func(template string) bool { return d.resourceKinds[rules.KindOf(template)] })
 }
 
 // openClause returns the place of a clause that differs and could fire or fail on a call to a

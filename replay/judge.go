@@ -143,7 +143,7 @@ func firedClause(engine *rules.Engine, changed []bool, r *reading) string {
 
 // changedResource returns the entry of one of the call's resources that the policies describe differently, or "".
 func (d *delta) changedResource(was, is *reading) string {
-	if !d.resources {
+	if len(d.resourceKinds) == 0 {
 		return ""
 	}
 	for _, target := range slices.Concat(is.Targets, was.Targets) {
@@ -158,7 +158,7 @@ func (d *delta) changedResource(was, is *reading) string {
 	if len(is.Targets) > 0 && !slices.Equal(was.Resources, is.Resources) && !d.tools[is.call.Tool] {
 		return anyOfKind(is.Targets[0].ID)
 	}
-	if d.candidate.HidesResources(is.call.Tool, is.gap) {
+	if d.candidate.HidesResources(is.call.Tool, is.gap) && d.namesChangedKind(is.call.Tool) {
 		return "(not recorded)"
 	}
 	return ""

@@ -188,6 +188,21 @@ func TestMissingInputIsIndeterminate(t *testing.T) {
 	expectChanges(t, l.replay(t, replay.Options{}, lower), search+" indeterminate rule limit.mg:1")
 }
 
+func TestUnrecordedResourceIsInDoubtOnlyIfItsKindIsEdited(t *testing.T) {
+	l := newMemoryLedger()
+	search := l.call(l.start(renewalPrep, false), searchIssues, salesArguments)
+	l.merge(l.propose(editToolEntry(searchIssues, func(t *rules.Tool) { t.Resources = rules.Set{"linear_team:{owner}"} })))
+	for _, options := range []replay.Options{{Coverage: true}, {}} {
+		expectChanges(t, l.replay(t, options, withResource("slack_channel:ext-partners", rules.Resource{Team: "finance"})))
+		expectChanges(t, l.replay(t, options, withResource("linear_team:FIN", rules.Resource{Team: "sales"})), search+" indeterminate resource (not recorded)")
+		ignoringCase := func(kind string) policyEdit {
+			return func(p *rules.Policy) { p.Kinds[kind] = rules.Kind{IgnoreCase: !p.Kinds[kind].IgnoreCase} }
+		}
+		expectChanges(t, l.replay(t, options, ignoringCase("slack_channel")))
+		expectChanges(t, l.replay(t, options, ignoringCase("linear_team")), search+" indeterminate resource (not recorded)")
+	}
+}
+
 func TestBudgetAfterAnIndeterminateCallIsIndeterminate(t *testing.T) {
 	l := newMemoryLedger()
 	s := l.start(renewalPrep, false)
