@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,17 +83,20 @@ func TestCommands(t *testing.T) {
 
 func TestWrappingChangesNoVerdict(t *testing.T) {
 	g, examples := newProject(t), allExamples(t)
-	quoted := []string{"bash -c @", "eval @", "sudo -u x sh -ec @", "echo @ | bash", "env A=b timeout 5 zsh -c @", "c=@; bash -c \"$c\""}
+	const piped = "echo @ | bash"
+	quoted := []string{"bash -c @", "eval @", "sudo -u x sh -ec @", piped, "env A=b timeout 5 zsh -c @", "wrapped=@; bash -c \"$wrapped\""}
 	plain := []string{"true && {\n@\n}", "(\n@\n) | cat", "x=$(\n@\n)", "if true; then\n@\nfi", "for n in 1 2; do\n@\ndone"}
 	rapid.Check(t, func(t *rapid.T) {
 		e := rapid.SampledFrom(examples).Filter(func(e example) bool { return e.refusal != "not valid Bash" }).Draw(t, "example")
 		for range rapid.IntRange(1, 4).Draw(t, "depth") {
-			forms := plain
-			if rapid.Bool().Draw(t, "quoted") {
-				forms = quoted
+			form := rapid.SampledFrom(slices.Concat(plain, quoted)).Draw(t, "form")
+			if form == piped { // or else a command such as ssh would take the rest of the pipe as code
+				e.command = "{\n" + e.command + "\n} </dev/null"
+			}
+			if slices.Contains(quoted, form) {
 				e.command, _ = syntax.Quote(e.command, syntax.LangBash)
 			}
-			e.command = strings.Replace(rapid.SampledFrom(forms).Draw(t, "form"), "@", e.command, 1)
+			e.command = strings.Replace(form, "@", e.command, 1)
 		}
 		e.check(t, g.Command(e.command))
 	})
