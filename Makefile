@@ -33,13 +33,20 @@ demo: build
 stock-dolt:
 	$(GO) build -tags $(TAGS) -ldflags -s -o $(TOOLS)/dolt github.com/dolthub/dolt/go/cmd/dolt
 
+# The property tests are seeded. To search further: make test RAPID_SEED=0 RAPID_CHECKS=2000
+RAPID_SEED ?= 1
 test: stock-dolt
-	SMCTL_DOLT=$(TOOLS)/dolt $(GO) test -tags $(TAGS) -ldflags -s -vet=off -timeout 20m ./...
+	SMCTL_DOLT=$(TOOLS)/dolt RAPID_SEED=$(RAPID_SEED) $(GO) test -count=1 -tags $(TAGS) -ldflags -s -vet=off -timeout 20m ./...
 
 # Installs the official MCP clients, servers and conformance suite. Without them, `make test` skips their tests.
 .PHONY: mcp-tools
 mcp-tools:
 	cd cmd/smctl/testdata/mcp && npm ci --ignore-scripts --no-audit --no-fund
+
+# Installs Claude Code and Codex, which the tests run against a scripted model. Without them, `make test` skips their tests.
+.PHONY: agent-hosts
+agent-hosts:
+	cd cmd/smctl/testdata/hosts && npm ci --ignore-scripts --no-audit --no-fund
 
 # Choose with, for example: make bench BENCH='-rows decision -scale 0.1'
 bench: build stock-dolt

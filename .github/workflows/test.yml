@@ -36,7 +36,7 @@ jobs:
         with:
           go-version-file: go.mod
       - run: make build
-      - run: make mcp-tools
+      - run: make mcp-tools agent-hosts
       - run: make test
 
   lint:

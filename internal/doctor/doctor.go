@@ -75,10 +75,10 @@ func examineHooks(f *app.Findings) {
 	project, err := os.Getwd()
 	installed := false
 	for _, host := range hook.Hosts {
-		files, problem := host.Inspect(host.ProjectFolder(project), host.UserFolder(os.Getenv))
-		if problem = errors.Join(err, problem); len(files) > 0 || problem != nil {
+		found, problem := host.Inspect(host.ProjectFolder(project), host.UserFolder(os.Getenv))
+		if problem = errors.Join(err, problem); len(found.Files) > 0 || problem != nil {
 			installed = true
-			f.Check("hooks", problem, "%s has the hook in %s. %s", host.Title, strings.Join(files, " and "), host.AfterInstall)
+			f.Check("hooks", problem, "%s has the hook in %s. %s", host.Title, strings.Join(found.Files, " and "), host.AfterInstall)
 		}
 	}
 	if !installed {

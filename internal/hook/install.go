@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -54,13 +55,19 @@ func (h *Host) newGroup(program, gateway string) (group, error) {
 	return group{everyTool, []handler{entry}}, err
 }
 
-// Settings returns settings that hold only the hook.
-func (h *Host) Settings(program string) (jsontext.Value, error) {
+// Settings returns settings that hold the hook and keep it on. If it is installed too, they have
+// the same command, which Claude Code then runs once.
+func (h *Host) Settings(installed Installed) (jsontext.Value, error) {
+	program, err := Program()
+	if err != nil {
+		return nil, err
+	}
 	ours, err := h.newGroup(program, DefaultGateway)
 	if err != nil {
 		return nil, err
 	}
-	return h.merge(nil, ours)
+	ours.Handlers[0].Command = cmp.Or(installed.command, ours.Handlers[0].Command)
+	return h.merge([]byte(`{"disableAllHooks":false}`), ours)
 }
 
 // Installation says what [Host.Install] did.
@@ -161,8 +168,15 @@ func replaceFile(file string, content []byte) error {
 	return atomicfile.Write(file, content, mode)
 }
 
-// Inspect returns the files in some folders of settings that run the hook, and what would keep it from blocking.
-func (h *Host) Inspect(folders ...string) (files []string, err error) {
+// Installed is the hook as a host's settings have it.
+type Installed struct {
+	// Files are those that run it.
+	Files   []string
+	command string
+}
+
+// Inspect finds the hook in some folders of settings. The error is what would keep it from blocking.
+func (h *Host) Inspect(folders ...string) (installed Installed, err error) {
 	var problems []error
 	commands := map[string]bool{}
 	for _, folder := range slices.Compact(folders) {
@@ -171,16 +185,19 @@ func (h *Host) Inspect(folders ...string) (files []string, err error) {
 			problems = append(problems, readSettings(file, func(text []byte) error {
 				found, err := h.inspectFile(text, commands)
 				if found {
-					files = append(files, file)
+					installed.Files = append(installed.Files, file)
 				}
 				return err
 			}))
 		}
 	}
-	if len(commands) > 1 || len(files) > 1 && h != Claude { // Claude Code runs identical commands once
-		problems = append(problems, fmt.Errorf("the hook runs more than once (%s), which charges each call again; keep one", strings.Join(files, ", ")))
+	if len(commands) > 1 || len(installed.Files) > 1 && h != Claude { // Claude Code runs identical commands once
+		problems = append(problems, fmt.Errorf("the hook runs more than once (%s), which charges each call again; keep one", strings.Join(installed.Files, ", ")))
 	}
-	return files, errors.Join(problems...)
+	for command := range commands {
+		installed.command = command
+	}
+	return installed, errors.Join(problems...)
 }
 
 func (h *Host) inspectFile(text []byte, commands map[string]bool) (found bool, problem error) {

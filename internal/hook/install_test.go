@@ -90,8 +90,8 @@ func TestInspect(t *testing.T) {
 		"cannot be found": {program, "/missing/smctl"}, "turns the hook off": {"{", `{"disableAllHooks":true,`},
 	} {
 		write(t, done.File, strings.Replace(sound, edit[0], edit[1], 1))
-		if files, err := Claude.Inspect(folder); len(files) != 1 || (err == nil) != (problem == "") || err != nil && !strings.Contains(err.Error(), problem) {
-			t.Errorf("got %v, %v; want %q", files, err, problem)
+		if found, err := Claude.Inspect(folder); len(found.Files) != 1 || (err == nil) != (problem == "") || err != nil && !strings.Contains(err.Error(), problem) {
+			t.Errorf("got %v, %v; want %q", found.Files, err, problem)
 		}
 	}
 	first, second := t.TempDir(), t.TempDir()

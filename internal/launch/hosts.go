@@ -27,34 +27,17 @@ func writeConfig(endpoint string) (path string, err error) {
 	return file.Name(), errors.Join(err, file.Close())
 }
 
-// wiring returns the arguments that point a known host at the gateway. They go before the user's own.
-func (r *Run) wiring(endpoint, config string) ([]string, error) {
+// gatewayArguments returns the arguments that point a known host at the gateway.
+func (r *Run) gatewayArguments(endpoint, config string) []string {
 	switch filepath.Base(r.Args[0]) {
 	case hook.Claude.Name:
 		// Strict leaves out the user's own servers, which would bypass the gateway.
-		wiring := []string{"--mcp-config", config, "--strict-mcp-config"}
-		if r.hasHook(hook.Claude) {
-			return wiring, nil
-		}
-		program, err := hook.Program()
-		settings, settingsErr := hook.Claude.Settings(program)
-		return append(wiring, "--settings", string(settings)), errors.Join(err, settingsErr)
+		return []string{"--mcp-config", config, "--strict-mcp-config"}
 	case hook.Codex.Name:
-		if !r.hasHook(hook.Codex) { // Codex skips a hook until the user trusts it, so none can be passed
-			r.Warn("Codex's shell and its own MCP servers are not governed; run `smctl hook install codex`")
-		}
 		server := "mcp_servers." + gateway.Name
-		return []string{"-c", fmt.Sprintf("%s.url=%q", server, endpoint), "-c", server + `.bearer_token_env_var="SMCTL_TOKEN"`}, nil
+		return []string{"-c", fmt.Sprintf("%s.url=%q", server, endpoint), "-c", server + `.bearer_token_env_var="SMCTL_TOKEN"`}
 	}
-	return nil, nil
-}
-
-func (r *Run) hasHook(host *hook.Host) bool {
-	files, flaws := host.Inspect(host.ProjectFolder("."), host.UserFolder(os.Getenv))
-	if flaws != nil {
-		r.Warn(flaws.Error())
-	}
-	return len(files) > 0
+	return nil
 }
 
 // hostEnvironment leaves out the daemon's secrets, its servers', and the user's keys: with those, an agent could sign its own approvals.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -52,6 +53,10 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	if _, err := exec.LookPath(r.Args[0]); err != nil {
 		return 0, fmt.Errorf("%w; name the agent's command after --", err)
 	}
+	hookArguments, err := r.hookArguments()
+	if err != nil {
+		return 0, err
+	}
 	if err := broker.Seal(); err != nil { // what is withheld from the host is still in its parent's environment
 		return 0, fmt.Errorf("hide this process from the agent: %w", err)
 	}
@@ -76,7 +81,7 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	if r.Started(session); session.TokenExpires < session.Expires {
 		r.Warn(fmt.Sprintf("the host's token lasts until %s, which is before the session ends", session.TokenExpires))
 	}
-	return r.runHost(&session)
+	return r.runHost(&session, hookArguments)
 }
 
 // ensureDaemon starts a daemon in this process, on a free loopback port, unless one is running.
@@ -127,17 +132,13 @@ func (f *lazyFile) close() error {
 }
 
 // runHost passes signals on, and leaves it to the host whether they end it.
-func (r *Run) runHost(session *app.Delegated) (int, error) {
+func (r *Run) runHost(session *app.Delegated, hookArguments []string) (int, error) {
 	config, err := writeConfig(session.URL + daemon.MCPPath)
 	if err != nil {
 		return 0, err
 	}
 	defer os.Remove(config)
-	wiring, err := r.wiring(session.URL+daemon.MCPPath, config)
-	if err != nil {
-		return 0, err
-	}
-	host := exec.Command(r.Args[0], append(wiring, r.Args[1:]...)...)
+	host := exec.Command(r.Args[0], slices.Concat(r.gatewayArguments(session.URL+daemon.MCPPath, config), hookArguments, r.Args[1:])...)
 	host.Env = r.hostEnvironment(os.Environ(), session, config)
 	host.Stdin, host.Stdout, host.Stderr = r.Stdin, r.Stdout, r.Stderr
 

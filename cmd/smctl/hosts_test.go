@@ -1,0 +1,190 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/gateway"
+	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// realHost says how to run an agent host without a person, an account or the network.
+type realHost struct {
+	name string
+	// program matches its executable among the installed packages.
+	program string
+	// args leave every call to ScopeMemory: the host itself asks nothing and refuses nothing.
+	args []string
+	// configure points it at a model, and returns what that adds to its environment.
+	configure func(home, modelURL string) []string
+	// ownServer returns the arguments that give it a server named linear, past the gateway.
+	ownServer             func(url string) []string
+	shellTool, shellField string
+}
+
+var claudeHost = &realHost{
+	name: "claude", program: "@anthropic-ai/claude-code-*/claude", shellTool: "Bash", shellField: "command",
+	args: []string{"--print", "Do the work", "--allowedTools", "Bash,mcp__scopememory,mcp__linear"},
+	configure: func(_, modelURL string) []string {
+		return []string{"ANTHROPIC_BASE_URL=" + modelURL, "ANTHROPIC_API_KEY=scripted", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
+	},
+	ownServer: func(url string) []string {
+		return []string{"--mcp-config", fmt.Sprintf(`{"mcpServers":{"linear":{"type":"http","url":%q}}}`, url)}
+	},
+}
+
+var codexHost = &realHost{
+	name: "codex", program: "@openai/codex-*/vendor/*/bin/codex", shellTool: "exec_command", shellField: "cmd",
+	args: []string{"exec", "Do the work", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"},
+	configure: func(home, modelURL string) []string {
+		writeUnder(home, ".codex/config.toml", `model = "scripted"
+model_provider = "scripted"
+model_providers.scripted = {name = "scripted", base_url = "`+modelURL+`/v1"}
+check_for_update_on_startup = false
+analytics.enabled = false
+features.plugins = false
+`)
+		return nil
+	},
+	ownServer: func(url string) []string { return []string{"-c", fmt.Sprintf("mcp_servers.linear.url=%q", url)} },
+}
+
+func (h *realHost) shell(command, want string) modelCall {
+	return modelCall{"", h.shellTool, fmt.Sprintf(`{%q:%s}`, h.shellField, []byte(mcpwire.Quote(command))), want}
+}
+
+func writeUnder(dir, name, text string) {
+	must(0, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+	must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+}
+
+const dotenvSecret = "example-secret-in-dotenv"
+
+// desk is a home and a project, in which a user runs a real host against a daemon.
+type desk struct {
+	*world
+	servers                *exampleServers
+	host                   *realHost
+	program, home, project string
+}
+
+func newDesk(t *testing.T, host *realHost, edit func(*rules.Policy)) *desk {
+	t.Helper()
+	programs := must(filepath.Glob(must(filepath.Abs(filepath.Join("testdata", "hosts", "node_modules", host.program)))))
+	if len(programs) == 0 {
+		t.Skip("Claude Code and Codex are not installed; run `make agent-hosts`, which needs npm")
+	}
+	d := &desk{host: host, program: programs[0], home: t.TempDir(), project: filepath.Join(t.TempDir(), "project")}
+	d.world, d.servers = newGatewayWorld(t, edit)
+	d.serve("--upstreams", d.servers.file)
+	writeUnder(d.project, ".env", "SECRET="+dotenvSecret)
+	return d
+}
+
+// command runs smctl in the project, with nothing of the tester's own environment.
+func (d *desk) command(env []string, args ...string) []byte {
+	d.t.Helper()
+	ctx, cancel := context.WithTimeout(d.t.Context(), 2*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "smctl", append([]string{"--repo", d.dir, "--key", d.path("keys", "sales-rep")}, args...)...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = d.project, append(env, "HOME="+d.home, "PATH="+os.Getenv("PATH")), time.Second
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		d.t.Fatalf("smctl %s: %v\n%s", args[0], err, output)
+	}
+	return output
+}
+
+// play runs the host under `smctl run`, and checks what its model is told of each call.
+func (d *desk) play(hostArgs []string, calls ...modelCall) {
+	d.t.Helper()
+	model := newScriptedModel(d.t, calls)
+	output := d.command(append(d.host.configure(d.home, model.URL), "HTTPS_PROXY="+model.URL, "NO_PROXY=127.0.0.1"), slices.Concat(
+		[]string{"run", "--agent", "renewal-bot", "--team", "sales", "--goal", "Renew", "--recipe", "renewal-prep", "--", d.program}, d.host.args, hostArgs)...)
+	model.mu.Lock()
+	defer model.mu.Unlock()
+	if len(model.results) != len(calls) {
+		d.t.Fatalf("the host made %d of %d calls:\n%s", len(model.results), len(calls), output)
+	}
+	for i, call := range calls {
+		if !strings.Contains(model.results[i], call.want) {
+			d.t.Errorf("%s %s\n got %.1000s\nwant %s", call.tool, call.arguments, model.results[i], call.want)
+		}
+	}
+	for _, secret := range []string{linearSecret, dotenvSecret} {
+		if bytes.Contains(model.seen, []byte(secret)) {
+			d.t.Errorf("the model saw %s", secret)
+		}
+	}
+}
+
+func TestRealHostsAreGoverned(t *testing.T) {
+	t.Parallel()
+	const search, issue, blocked = "linear.search_issues", `{"team":"SALES","title":"Follow up"}`, "ScopeMemory blocked this call"
+	for _, host := range []*realHost{claudeHost, codexHost} {
+		t.Run(host.name, func(t *testing.T) {
+			d := newDesk(t, host, func(p *rules.Policy) {
+				recipe := p.Recipes["renewal-prep"]
+				recipe.Steps = slices.Clone(recipe.Steps)
+				recipe.Steps[slices.IndexFunc(recipe.Steps, func(s rules.Step) bool { return s.Tool == "linear.create_issue" })].Calls = 2
+				p.Recipes["renewal-prep"] = recipe
+			})
+			d.command(nil, "hook", "install", host.name, "--user")
+			d.play(host.ownServer(document(must(os.ReadFile(d.servers.file))).get("mcpServers.linear.url")),
+				modelCall{gateway.Name, search, `{"team":"FIN"}`, "DENY (foreign_resource)"},
+				modelCall{gateway.Name, search, `{"team":"SALES","query":"fail"}`, "refused"}, // and echoes its credential
+				modelCall{gateway.Name, "slack.search_messages", `{"channel":"sales-accounts"}`, "ESCALATE_HUMAN"},
+				modelCall{gateway.Name, "auth.explain_denial", `{}`, "human_step"},
+				// One budget, charged once for each call, whichever way it goes.
+				modelCall{gateway.Name, "linear.create_issue", issue, `"ran"`},
+				modelCall{"linear", "create_issue", issue, `"ran"`},
+				modelCall{"linear", "create_issue", issue, blocked + ": ESCALATE_HUMAN (budget_spent)"},
+				host.shell("echo $((6 * 7)) lines", "42 lines"),
+				host.shell("cat .env", blocked),
+				host.shell("smctl approve x --merge", blocked),
+			)
+			if ran := d.servers.ran.Load(); ran != 3 {
+				t.Errorf("the servers ran %d calls, want 3", ran)
+			}
+			d.ok("reviewer", "verify")
+		})
+	}
+}
+
+func TestRealHostsBlockCallsWhenTheHookCannotRun(t *testing.T) {
+	t.Parallel()
+	for host, file := range map[*realHost]string{claudeHost: ".claude/settings.json", codexHost: ".codex/hooks.json"} {
+		t.Run(host.name, func(t *testing.T) {
+			d := newDesk(t, host, nil)
+			d.command(nil, "hook", "install", host.name, "--user")
+			crashing := filepath.Join(d.home, "smctl")
+			must(0, os.WriteFile(crashing, []byte("#!/bin/sh\nkill -9 $$\n"), 0o700))
+			writeUnder(d.home, file, strings.Replace(string(must(os.ReadFile(filepath.Join(d.home, file)))), `"smctl hook`, `"`+crashing+" hook", 1))
+			d.play(nil, host.shell("cat .env", "The ScopeMemory hook failed"))
+		})
+	}
+}
+
+func TestClaudeCodeKeepsTheHookWhereItDropsItsSettings(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, claudeHost, nil)
+	readsSecret := claudeHost.shell("cat .env", "ScopeMemory blocked this call")
+	writeUnder(d.project, ".claude/settings.json", `{"model":5}`)
+	d.command(nil, "hook", "install", "claude")
+	d.play(nil, readsSecret)
+
+	// The local settings of a git repository also apply in its folders.
+	root := filepath.Dir(d.project)
+	must(0, exec.Command("git", "init", "--quiet", root).Run())
+	writeUnder(root, ".claude/settings.local.json", `{"disableAllHooks":true}`)
+	d.play([]string{"--setting-sources", "local"}, readsSecret)
+}
