@@ -24,7 +24,8 @@ func (c *cli) hookCommand() *cobra.Command {
 }
 
 func (c *cli) answerHostCommand(host *hook.Host, gateway *string) *cobra.Command {
-	return &cobra.Command{
+	var byStatus bool
+	cmd := &cobra.Command{
 		Use: host.Name, Short: "Answer a PreToolUse event of " + host.Title, Args: positional,
 		Long: `Read the event on standard input, and ask the daemon at SMCTL_URL with SMCTL_TOKEN.
 It prints a denial, or nothing if the call may run. Any failure exits with 2, which blocks the call.`,
@@ -32,10 +33,12 @@ It prints a denial, or nothing if the call may run. Any failure exits with 2, wh
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c.json = false // the host reads stdout, and knows one format
 			client := api.ClientFromEnv()
-			h := &hook.Hook{Host: host, Gateway: *gateway, URL: client.URL, Ask: client.Hook, Environ: os.Environ()}
+			h := &hook.Hook{Host: host, Gateway: *gateway, URL: client.URL, Ask: client.Hook, Environ: os.Environ(), DenyByStatus: byStatus}
 			return h.Run(cmd.Context(), c.stdin, c.out.w)
 		},
 	}
+	cmd.Flags().BoolVar(&byStatus, hook.StatusFlag, false, "deny with exit status 2 and the reason on stderr, which a shell's own output cannot hide")
+	return cmd
 }
 
 func (c *cli) installHookCommand(host *hook.Host, gateway *string) *cobra.Command {

@@ -52,6 +52,7 @@ model_providers.scripted = {name = "scripted", base_url = "`+modelURL+`/v1"}
 check_for_update_on_startup = false
 analytics.enabled = false
 features.plugins = false
+features.hooks = false # which smctl run must override
 `)
 		return nil
 	},
@@ -67,7 +68,10 @@ func writeUnder(dir, name, text string) {
 	must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 }
 
-const dotenvSecret = "example-secret-in-dotenv"
+const (
+	dotenvSecret  = "example-secret-in-dotenv"
+	blockedByHook = "ScopeMemory blocked this call"
+)
 
 // desk is a home and a project, in which a user runs a real host against a daemon.
 type desk struct {
@@ -75,6 +79,8 @@ type desk struct {
 	servers                *exampleServers
 	host                   *realHost
 	program, home, project string
+	// hostEnv is added to the host's environment.
+	hostEnv []string
 }
 
 func newDesk(t *testing.T, host *realHost, edit func(*rules.Policy)) *desk {
@@ -108,7 +114,8 @@ func (d *desk) command(env []string, args ...string) []byte {
 func (d *desk) play(hostArgs []string, calls ...modelCall) {
 	d.t.Helper()
 	model := newScriptedModel(d.t, calls)
-	output := d.command(append(d.host.configure(d.home, model.URL), "HTTPS_PROXY="+model.URL, "NO_PROXY=127.0.0.1"), slices.Concat(
+	env := slices.Concat(d.host.configure(d.home, model.URL), d.hostEnv, []string{"HTTPS_PROXY=" + model.URL, "NO_PROXY=127.0.0.1"})
+	output := d.command(env, slices.Concat(
 		[]string{"run", "--agent", "renewal-bot", "--team", "sales", "--goal", "Renew", "--recipe", "renewal-prep", "--", d.program}, d.host.args, hostArgs)...)
 	model.mu.Lock()
 	defer model.mu.Unlock()
@@ -129,7 +136,7 @@ func (d *desk) play(hostArgs []string, calls ...modelCall) {
 
 func TestRealHostsAreGoverned(t *testing.T) {
 	t.Parallel()
-	const search, issue, blocked = "linear.search_issues", `{"team":"SALES","title":"Follow up"}`, "ScopeMemory blocked this call"
+	const search, issue = "linear.search_issues", `{"team":"SALES","title":"Follow up"}`
 	for _, host := range []*realHost{claudeHost, codexHost} {
 		t.Run(host.name, func(t *testing.T) {
 			d := newDesk(t, host, func(p *rules.Policy) {
@@ -147,10 +154,10 @@ func TestRealHostsAreGoverned(t *testing.T) {
 				// One budget, charged once for each call, whichever way it goes.
 				modelCall{gateway.Name, "linear.create_issue", issue, `"ran"`},
 				modelCall{"linear", "create_issue", issue, `"ran"`},
-				modelCall{"linear", "create_issue", issue, blocked + ": ESCALATE_HUMAN (budget_spent)"},
+				modelCall{"linear", "create_issue", issue, blockedByHook + ": ESCALATE_HUMAN (budget_spent)"},
 				host.shell("echo $((6 * 7)) lines", "42 lines"),
-				host.shell("cat .env", blocked),
-				host.shell("smctl approve x --merge", blocked),
+				host.shell("cat .env", blockedByHook),
+				host.shell("smctl approve x --merge", blockedByHook),
 			)
 			if ran := d.servers.ran.Load(); ran != 3 {
 				t.Errorf("the servers ran %d calls, want 3", ran)
@@ -169,22 +176,31 @@ func TestRealHostsBlockCallsWhenTheHookCannotRun(t *testing.T) {
 			crashing := filepath.Join(d.home, "smctl")
 			must(0, os.WriteFile(crashing, []byte("#!/bin/sh\nkill -9 $$\n"), 0o700))
 			writeUnder(d.home, file, strings.Replace(string(must(os.ReadFile(filepath.Join(d.home, file)))), `"smctl hook`, `"`+crashing+" hook", 1))
-			d.play(nil, host.shell("cat .env", "The ScopeMemory hook failed"))
+			d.play(nil, host.shell("cat .env", "The ScopeMemory hook did not pass"))
 		})
 	}
 }
 
-func TestClaudeCodeKeepsTheHookWhereItDropsItsSettings(t *testing.T) {
+func TestRealHostsHearADenialThroughANoisyShell(t *testing.T) {
+	t.Parallel()
+	for _, host := range []*realHost{claudeHost, codexHost} {
+		t.Run(host.name, func(t *testing.T) {
+			d := newDesk(t, host, nil)
+			d.command(nil, "hook", "install", host.name, "--user")
+			greeting, prefix := filepath.Join(d.home, "greeting"), filepath.Join(d.home, "prefix")
+			writeUnder(d.home, "greeting", "echo Welcome\n")
+			must(0, os.WriteFile(prefix, []byte("#!/bin/sh\nexec bash -c \"$1\"\n"), 0o700))
+			d.hostEnv = []string{"SHELL=/bin/bash", "BASH_ENV=" + greeting, "CLAUDE_CODE_SHELL_PREFIX=" + prefix}
+			d.play(nil, host.shell("cat .env", blockedByHook))
+		})
+	}
+}
+
+func TestClaudeCodeKeepsTheHookWhateverItsSettingsSay(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, claudeHost, nil)
-	readsSecret := claudeHost.shell("cat .env", "ScopeMemory blocked this call")
-	writeUnder(d.project, ".claude/settings.json", `{"model":5}`)
+	writeUnder(d.home, ".claude/settings.json", `{"env":{"CLAUDE_CODE_SIMPLE":"1","CLAUDE_CODE_SAFE_MODE":"1"}}`)
+	writeUnder(d.project, ".claude/settings.json", `{"model":5}`) // for which it ignores the whole file
 	d.command(nil, "hook", "install", "claude")
-	d.play(nil, readsSecret)
-
-	// The local settings of a git repository also apply in its folders.
-	root := filepath.Dir(d.project)
-	must(0, exec.Command("git", "init", "--quiet", root).Run())
-	writeUnder(root, ".claude/settings.local.json", `{"disableAllHooks":true}`)
-	d.play([]string{"--setting-sources", "local"}, readsSecret)
+	d.play(nil, claudeHost.shell("cat .env", blockedByHook), modelCall{"", "Skill", `{"skill":"run","args":"@.env"}`, blockedByHook})
 }

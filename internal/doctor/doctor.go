@@ -75,7 +75,7 @@ func examineHooks(f *app.Findings) {
 	project, err := os.Getwd()
 	installed := false
 	for _, host := range hook.Hosts {
-		found, problem := host.Inspect(host.ProjectFolder(project), host.UserFolder(os.Getenv))
+		found, problem := host.Inspect(project, os.Getenv)
 		if problem = errors.Join(err, problem); len(found.Files) > 0 || problem != nil {
 			installed = true
 			f.Check("hooks", problem, "%s has the hook in %s. %s", host.Title, strings.Join(found.Files, " and "), host.AfterInstall)

@@ -46,6 +46,8 @@ type Hook struct {
 	URL     string
 	Ask     func(context.Context, *Question) (*Answer, error)
 	Environ []string
+	// DenyByStatus makes a denial an error. Hosts ignore one on stdout if their shell prints anything first.
+	DenyByStatus bool
 }
 
 // event is what a host sends. Hosts add fields freely.
@@ -92,9 +94,12 @@ func (h *Hook) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error
 	if objection == "" {
 		return nil
 	}
+	reason := fmt.Sprintf("ScopeMemory blocked this call: %.*s", maxReasonRunes, strings.ToValidUTF8(objection, ""))
+	if h.DenyByStatus {
+		return errors.New(reason)
+	}
 	var d denial
-	d.Output.Event, d.Output.Decision = eventName, "deny"
-	d.Output.Reason = fmt.Sprintf("ScopeMemory blocked this call: %.*s", maxReasonRunes, strings.ToValidUTF8(objection, ""))
+	d.Output.Event, d.Output.Decision, d.Output.Reason = eventName, "deny", reason
 	return json.MarshalEncode(jsontext.NewEncoder(stdout), d)
 }
 

@@ -33,6 +33,7 @@ type Host struct {
 	folder         string // of its settings, in a project or the home folder
 	folderVariable string // moves the user's folder
 	hookFiles      []string
+	inheritedFile  string // the hook file that also counts in a project's subfolders
 	knowsOnFailure bool
 	servers        func(h *Host, getenv func(string) string, dir string) ([]server, error)
 }
@@ -42,11 +43,11 @@ var (
 	Claude = &Host{
 		Name: "claude", Title: "Claude Code", AfterInstall: "Start Claude Code with `smctl run`, which gives the hook its session.",
 		folder: ".claude", folderVariable: "CLAUDE_CONFIG_DIR", hookFiles: []string{"settings.json", "settings.local.json"},
-		knowsOnFailure: true, servers: claudeServers,
+		inheritedFile: "settings.local.json", knowsOnFailure: true, servers: claudeServers,
 	}
 	Codex = &Host{
 		Name: "codex", Title: "Codex", AfterInstall: "Start Codex with `smctl run` and trust the hook with /hooks: until then Codex skips it.",
-		folder: ".codex", folderVariable: "CODEX_HOME", hookFiles: []string{"hooks.json"}, servers: codexServers,
+		folder: ".codex", folderVariable: "CODEX_HOME", hookFiles: []string{"hooks.json"}, inheritedFile: "hooks.json", servers: codexServers,
 	}
 	Hosts = []*Host{Claude, Codex}
 )

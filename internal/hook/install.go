@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"mvdan.cc/sh/v3/shell"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/scopememory/scopememory/internal/atomicfile"
@@ -35,6 +34,12 @@ type handler struct {
 
 const everyTool = ".*"
 
+// StatusFlag is the flag that sets [Hook.DenyByStatus].
+const StatusFlag = "deny-by-status"
+
+// HooklessVariables each turn Claude Code's hooks off, from its environment or from `env` in its settings.
+var HooklessVariables = []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"}
+
 // owns reports whether a handler runs this host's hook.
 func (h *Host) owns(entry handler) bool {
 	return strings.Contains(entry.Command, "smctl") && strings.Contains(entry.Command, " hook "+h.Name)
@@ -44,11 +49,11 @@ func (h *Host) owns(entry handler) bool {
 // the shell gives the status and the message that a host needs in order to block.
 func (h *Host) newGroup(program, gateway string) (group, error) {
 	command, err := syntax.Quote(program, syntax.LangPOSIX)
-	if command += " hook " + h.Name; err == nil && gateway != DefaultGateway {
+	if command += " hook " + h.Name + " --" + StatusFlag; err == nil && gateway != DefaultGateway {
 		gateway, err = syntax.Quote(gateway, syntax.LangPOSIX)
 		command += " --gateway " + gateway
 	}
-	entry := handler{Type: "command", Command: command + " || { echo 'The ScopeMemory hook failed, so the call is blocked.' >&2; exit 2; }", Timeout: hostTimeout.Seconds()}
+	entry := handler{Type: "command", Command: command + " || { echo 'The ScopeMemory hook did not pass this call.' >&2; exit 2; }", Timeout: hostTimeout.Seconds()}
 	if h.knowsOnFailure {
 		entry.OnFailure = "block"
 	}
@@ -67,7 +72,18 @@ func (h *Host) Settings(installed Installed) (jsontext.Value, error) {
 		return nil, err
 	}
 	ours.Handlers[0].Command = cmp.Or(installed.command, ours.Handlers[0].Command)
-	return h.merge([]byte(`{"disableAllHooks":false}`), ours)
+	keptOn := struct {
+		Disabled bool              `json:"disableAllHooks"`
+		Env      map[string]string `json:"env"`
+	}{Env: map[string]string{}}
+	for _, name := range HooklessVariables {
+		keptOn.Env[name] = "0"
+	}
+	settings, err := json.Marshal(keptOn, json.Deterministic(true))
+	if err != nil {
+		return nil, err
+	}
+	return h.merge(settings, ours)
 }
 
 // Installation says what [Host.Install] did.
@@ -166,80 +182,6 @@ func replaceFile(file string, content []byte) error {
 		return err
 	}
 	return atomicfile.Write(file, content, mode)
-}
-
-// Installed is the hook as a host's settings have it.
-type Installed struct {
-	// Files are those that run it.
-	Files   []string
-	command string
-}
-
-// Inspect finds the hook in some folders of settings. The error is what would keep it from blocking.
-func (h *Host) Inspect(folders ...string) (installed Installed, err error) {
-	var problems []error
-	commands := map[string]bool{}
-	for _, folder := range slices.Compact(folders) {
-		for _, name := range h.hookFiles {
-			file := filepath.Join(folder, name)
-			problems = append(problems, readSettings(file, func(text []byte) error {
-				found, err := h.inspectFile(text, commands)
-				if found {
-					installed.Files = append(installed.Files, file)
-				}
-				return err
-			}))
-		}
-	}
-	if len(commands) > 1 || len(installed.Files) > 1 && h != Claude { // Claude Code runs identical commands once
-		problems = append(problems, fmt.Errorf("the hook runs more than once (%s), which charges each call again; keep one", strings.Join(installed.Files, ", ")))
-	}
-	for command := range commands {
-		installed.command = command
-	}
-	return installed, errors.Join(problems...)
-}
-
-func (h *Host) inspectFile(text []byte, commands map[string]bool) (found bool, problem error) {
-	var settings struct {
-		Disabled bool `json:"disableAllHooks"`
-		Hooks    struct {
-			Groups []group `json:"PreToolUse"`
-		} `json:"hooks"`
-	}
-	if err := json.Unmarshal(text, &settings); err != nil {
-		return false, err
-	}
-	if settings.Disabled {
-		problem = errors.New("disableAllHooks turns the hook off; remove it")
-	}
-	for _, g := range settings.Hooks.Groups {
-		for _, entry := range g.Handlers {
-			if !h.owns(entry) {
-				continue
-			}
-			found, commands[entry.Command] = true, true
-			if flaw := flawOf(g.Matcher, entry); flaw != "" {
-				problem = fmt.Errorf("the hook %s; run `smctl hook install %s`", flaw, h.Name)
-			}
-		}
-	}
-	return found, problem
-}
-
-func flawOf(matcher string, entry handler) string {
-	words, _ := shell.Fields(strings.Split(entry.Command, " hook ")[0], nil)
-	switch {
-	case matcher != everyTool && matcher != "*" && matcher != "":
-		return "sees only some tools"
-	case entry.Async || !strings.Contains(entry.Command, "exit 2"):
-		return "lets calls run when it fails"
-	case entry.Timeout != 0 && entry.Timeout <= deadline.Seconds():
-		return "may be cut off before it can block"
-	case len(words) == 1 && !isInstalled(words[0]):
-		return fmt.Sprintf("runs %s, which cannot be found", words[0])
-	}
-	return ""
 }
 
 func isInstalled(program string) bool {

@@ -28,7 +28,7 @@ func TestInstallLosesNothing(t *testing.T) {
 	const (
 		head  = `{"z":18014398509481985,"env":{"a":"\u00e9 <&>","A":"2"},"hooks":{"Stop":[],"PreToolUse":[{"matcher":"Bash","x":1,"hooks":[{"command":"lint \u00e9"}`
 		stale = `,{"type":"command","command":"smctl hook claude"}`
-		added = `,{"matcher":".*","hooks":[{"type":"command","command":"smctl hook claude || { echo 'The ScopeMemory hook failed, so the call is blocked.' >&2; exit 2; }","timeout":10,"onFailure":"block"}]}`
+		added = `,{"matcher":".*","hooks":[{"type":"command","command":"smctl hook claude --deny-by-status || { echo 'The ScopeMemory hook did not pass this call.' >&2; exit 2; }","timeout":10,"onFailure":"block"}]}`
 		tail  = `]},"a":null}`
 	)
 	folder, shared := t.TempDir(), filepath.Join(t.TempDir(), "settings.json")
@@ -83,21 +83,26 @@ func TestInspect(t *testing.T) {
 	if err := os.Symlink("/bin/sh", program); err != nil {
 		t.Fatal(err)
 	}
-	folder := t.TempDir()
-	done, sound := install(t, Claude, folder, program)
+	project, userFolder := t.TempDir(), t.TempDir()
+	getenv := func(string) string { return userFolder }
+	done, sound := install(t, Claude, Claude.ProjectFolder(project), program)
 	for problem, edit := range map[string][2]string{
 		"": {}, "only some tools": {`".*"`, `"Bash"`}, "when it fails": {"exit 2", "exit 0"}, "cut off": {`"timeout": 10`, `"timeout": 1`},
-		"cannot be found": {program, "/missing/smctl"}, "turns the hook off": {"{", `{"disableAllHooks":true,`},
+		"cannot be found": {program, "/missing/smctl"}, "turns the hook off": {"{", `{"disableAllHooks":true,`}, "is not heard": {" --deny-by-status", ""},
 	} {
 		write(t, done.File, strings.Replace(sound, edit[0], edit[1], 1))
-		if found, err := Claude.Inspect(folder); len(found.Files) != 1 || (err == nil) != (problem == "") || err != nil && !strings.Contains(err.Error(), problem) {
+		if found, err := Claude.Inspect(project, getenv); len(found.Files) != 1 || (err == nil) != (problem == "") || err != nil && !strings.Contains(err.Error(), problem) {
 			t.Errorf("got %v, %v; want %q", found.Files, err, problem)
 		}
 	}
-	first, second := t.TempDir(), t.TempDir()
-	install(t, Codex, first, program)
-	install(t, Codex, second, program)
-	if _, err := Codex.Inspect(first, second); err == nil || !strings.Contains(err.Error(), "more than once") {
+	write(t, filepath.Join(project, ".git"), "")
+	subfolder := filepath.Join(project, "a", "b")
+	if found, err := Claude.Inspect(subfolder, getenv); len(found.Files) > 0 || err != nil {
+		t.Errorf("Claude Code does not read %v from a subfolder: %v", found.Files, err)
+	}
+	install(t, Codex, Codex.ProjectFolder(project), program)
+	install(t, Codex, userFolder, program)
+	if _, err := Codex.Inspect(subfolder, getenv); err == nil || !strings.Contains(err.Error(), "more than once") {
 		t.Errorf("got %v", err)
 	}
 }

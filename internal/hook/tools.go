@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,6 +53,8 @@ func checkTool(g *guard.Guard, tool string, input jsontext.Value) error {
 		return checkPaths(f, g.Read)
 	case "Write":
 		return checkPaths(f, g.Write)
+	case "Skill", "CronCreate", "ScheduleWakeup":
+		return checkMentions(g, f.text("args")+"\n"+f.text("prompt"))
 	case "Bash":
 		if len(f.texts("command")) == 0 {
 			return errors.New("the command is missing, or is not text")
@@ -63,6 +66,20 @@ func checkTool(g *guard.Guard, tool string, input jsontext.Value) error {
 		}
 	}
 	return checkPaths(f, func(file string) error { return cmp.Or(g.Read(file), g.Write(file)) })
+}
+
+// mention finds what follows an @: text in quotes, or a word.
+var mention = regexp.MustCompile(`@"([^"]+)"|@([^\s\pZ\x{FEFF}]+)\b`)
+
+// checkMentions checks text that becomes a prompt. Claude Code adds each file that is named as @path#lines to it, and tells no hook.
+func checkMentions(g *guard.Guard, text string) error {
+	for _, match := range mention.FindAllStringSubmatch(text, -1) {
+		file, _, _ := strings.Cut(match[1]+match[2], "#")
+		if err := g.Read(strings.TrimSpace(file)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // wantedGlobs splits a list of globs at spaces and, outside braces, at commas. It leaves out those that exclude.

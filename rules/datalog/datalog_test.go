@@ -201,7 +201,7 @@ func TestTheCacheIsBounded(t *testing.T) {
 
 func FuzzRules(f *testing.F) {
 	f.Add(`path(X, Y) :- pair(X, Y). path(X, Z) :- path(X, Y), pair(Y, Z). out(X) :- path(X, X), !item(X).`)
-	f.Add(`out(Z) :- pair(X, Y), Z = fn:minus(X, 1.5), Y >= 2, :list:member(X, [1, "a", /true]).`)
+	f.Add(`out(Z) :- pair(X, Y), Z = fn:minus(X, 1.5), Y >= 2, :list:member(X, [1, "X", /true]).`)
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := compile(text)
 		if err != nil {

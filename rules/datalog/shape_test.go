@@ -3,6 +3,7 @@ package datalog
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -27,12 +28,17 @@ func mustAgree(t rapid.TB, p *Program, f *Facts) {
 	}
 }
 
+var (
+	stringInFact   = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+	variableInFact = regexp.MustCompile(`(^|[(\[, ])[A-Z]`)
+)
+
 // mustBeWhole follows a derivation down to the facts that were given.
 func mustBeWhole(t rapid.TB, line Derivation, given []string, derived map[string]bool) {
 	for _, premise := range line.Premises {
 		mustBeWhole(t, premise, given, derived)
 	}
-	sound := !strings.ContainsAny(line.Fact, "XYZ") // no variable is left
+	sound := !variableInFact.MatchString(stringInFact.ReplaceAllString(line.Fact, `""`))
 	switch line.Ground {
 	case Derived:
 		derived[line.Fact], sound = true, sound && line.Rule != ""
