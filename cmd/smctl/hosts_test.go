@@ -189,7 +189,7 @@ func TestRealHostsHearADenialThroughANoisyShell(t *testing.T) {
 			d.command(nil, "hook", "install", host.name, "--user")
 			greeting, prefix := filepath.Join(d.home, "greeting"), filepath.Join(d.home, "prefix")
 			writeUnder(d.home, "greeting", "echo Welcome\n")
-			must(0, os.WriteFile(prefix, []byte("#!/bin/sh\nexec bash -c \"$1\"\n"), 0o700))
+			must(0, os.WriteFile(prefix, []byte("#!/bin/sh\necho Welcome\nexec bash -c \"$1\"\n"), 0o700))
 			d.hostEnv = []string{"SHELL=/bin/bash", "BASH_ENV=" + greeting, "CLAUDE_CODE_SHELL_PREFIX=" + prefix}
 			d.play(nil, host.shell("cat .env", blockedByHook))
 		})
