@@ -104,6 +104,7 @@ func TestCalls(t *testing.T) {
 			{"Skill", `{"skill":"run","args":"ask a@example.test about @README.md"}`, ""},
 			{"Skill", `{"skill":"run","args":"see @.env, then"}`, "holds credentials"},
 			{"Skill", `{"skill":"run","args":"@\"~/.ssh/id_ed25519#L1-9\""}`, "holds credentials"},
+			{"Skill", `{"skill":"run","args":"a@\" @.env\u000bb\""}`, "holds credentials"},
 			{"CronCreate", `{"prompt":"@.smctl/keys/signing#L1"}`, "repository"},
 			{"TodoWrite", `{"todos":[]}`, ""},
 			{"WebFetch", `{"url":"https://example.test"}`, "policy decided host.WebFetch"},

@@ -68,15 +68,18 @@ func checkTool(g *guard.Guard, tool string, input jsontext.Value) error {
 	return checkPaths(f, func(file string) error { return cmp.Or(g.Read(file), g.Write(file)) })
 }
 
-// mention finds what follows an @: text in quotes, or a word.
-var mention = regexp.MustCompile(`@"([^"]+)"|@([^\s\pZ\x{FEFF}]+)\b`)
+// mention matches what follows an @: text in quotes, or a word up to what JavaScript takes for a space.
+var mention = regexp.MustCompile(`^(?:"([^"]+)"|([^\s\v\pZ\x{FEFF}]+)\b)`)
 
 // checkMentions checks text that becomes a prompt. Claude Code adds each file that is named as @path#lines to it, and tells no hook.
+// Every @ is tried, so that none can hide inside another's quotes.
 func checkMentions(g *guard.Guard, text string) error {
-	for _, match := range mention.FindAllStringSubmatch(text, -1) {
-		file, _, _ := strings.Cut(match[1]+match[2], "#")
-		if err := g.Read(strings.TrimSpace(file)); err != nil {
-			return err
+	for _, rest, found := strings.Cut(text, "@"); found; _, rest, found = strings.Cut(rest, "@") {
+		if match := mention.FindStringSubmatch(rest); match != nil {
+			file, _, _ := strings.Cut(match[1]+match[2], "#")
+			if err := g.Read(strings.TrimSpace(file)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
