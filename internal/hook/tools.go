@@ -77,7 +77,7 @@ func checkMentions(g *guard.Guard, text string) error {
 	for _, rest, found := strings.Cut(text, "@"); found; _, rest, found = strings.Cut(rest, "@") {
 		if match := mention.FindStringSubmatch(rest); match != nil {
 			file, _, _ := strings.Cut(match[1]+match[2], "#")
-			if err := g.Read(strings.TrimSpace(file)); err != nil {
+			if err := g.Read(file); err != nil {
 				return err
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"unicode"
 
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -75,21 +76,39 @@ func (g *Guard) Command(text string) (err error) {
 }
 
 // Read checks the reading of a file.
-func (g *Guard) Read(path string) error { return g.checkPath(g.dir, g.expandHome(path), read) }
+func (g *Guard) Read(path string) error { return g.checkToolPath(path, read) }
 
 // Write checks the making, changing or removing of a file.
-func (g *Guard) Write(path string) error { return g.checkPath(g.dir, g.expandHome(path), write) }
+func (g *Guard) Write(path string) error { return g.checkToolPath(path, write) }
 
 // List checks the listing of the names that a path or a glob stands for.
-func (g *Guard) List(path string) error { return g.checkPath(g.dir, g.expandHome(path), list) }
+func (g *Guard) List(path string) error { return g.checkToolPath(path, list) }
 
 // Search checks a ripgrep search, with hidden files, of a file or a folder. The globs may narrow it.
 func (g *Guard) Search(path string, globs ...string) error {
-	path = g.expandHome(path)
-	if err := g.Read(path); err != nil {
+	return g.eachReading(path, func(path string) error {
+		if err := g.checkPath(g.dir, path, read); err != nil {
+			return err
+		}
+		return g.checkTree(absolute(g.dir, path), sweep{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
+	})
+}
+
+func (g *Guard) checkToolPath(path string, use access) error {
+	return g.eachReading(path, func(path string) error { return g.checkPath(g.dir, path, use) })
+}
+
+// eachReading checks a tool's path as the system would take it, and as Claude Code does: trimmed and cleaned.
+func (g *Guard) eachReading(path string, check func(string) error) error {
+	asWritten := g.expandHome(path)
+	if err := check(asWritten); err != nil || path == "" {
 		return err
 	}
-	return g.checkTree(absolute(g.dir, path), sweep{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
+	trimmed := strings.TrimFunc(path, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
+	if tidied := filepath.Clean(g.expandHome(trimmed)); tidied != asWritten {
+		return check(tidied)
+	}
+	return nil
 }
 
 func (g *Guard) expandHome(path string) string {
