@@ -16,6 +16,8 @@ import (
 
 	"github.com/anishathalye/porcupine"
 	"github.com/go-json-experiment/json"
+
+	"github.com/scopememory/scopememory/internal/ledger"
 )
 
 const crashBudget = 20 // the calls of the example's linear.search_issues step
@@ -106,12 +108,14 @@ func (s *storm) round(random *rand.Rand, crash func()) {
 		w.t.Fatalf("no order of the calls respects the budget: %+v", s.history)
 	}
 	// A merge that was cut short either happened whole, or can be done again.
-	if _, request := w.api(token, "GET /v1/requests/"+plan.get("request.id"), ""); request.get("status") != "approved" {
-		if merged {
-			w.t.Fatalf("an acknowledged merge is lost: %s", request)
-		}
-		w.ok("sales-lead", "approve", branch, "--merge")
+	var refusal string
+	if !merged {
+		_, _, refusal = w.smctl("sales-lead", "approve", branch, "--merge")
 	}
+	eventually(w.t, "the request is approved. "+refusal, func() bool {
+		_, request := w.api(token, "GET /v1/requests/"+plan.get("request.id"), "")
+		return request.get("status") == "approved"
+	})
 	if ran := w.flood(4, token, "slack.search_messages", searchAccounts, func() {}); ran != 2 {
 		w.t.Fatalf("%d calls ran on a grant for two", ran)
 	}
@@ -171,6 +175,7 @@ func TestCrashesOnAServer(t *testing.T) {
 		}
 		database.kill()
 		database.start()
+		time.Sleep(ledger.MaxStaleness) // until then a daemon may be healthy from memory, and yet refuse the next call
 		for _, daemon := range s.daemons {
 			eventually(t, "the daemons recover", s.w.on(daemon).healthy)
 		}
