@@ -33,7 +33,7 @@ demo: build
 stock-dolt:
 	$(GO) build -tags $(TAGS) -ldflags -s -o $(TOOLS)/dolt github.com/dolthub/dolt/go/cmd/dolt
 
-# The property tests are seeded. To search further: make test RAPID_SEED=0 RAPID_CHECKS=2000
+# Seeds the property tests; 0 picks new seeds.
 RAPID_SEED ?= 1
 test: stock-dolt
 	SMCTL_DOLT=$(TOOLS)/dolt RAPID_SEED=$(RAPID_SEED) $(GO) test -count=1 -tags $(TAGS) -ldflags -s -vet=off -timeout 20m ./...

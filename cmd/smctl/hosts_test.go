@@ -102,7 +102,7 @@ func (d *desk) command(env []string, args ...string) []byte {
 	ctx, cancel := context.WithTimeout(d.t.Context(), 2*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "smctl", append([]string{"--repo", d.dir, "--key", d.path("keys", "sales-rep")}, args...)...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = d.project, append(env, "HOME="+d.home, "PATH="+os.Getenv("PATH")), time.Second
+	cmd.Dir, cmd.Env, cmd.WaitDelay = d.project, append([]string{"HOME=" + d.home, "PATH=" + os.Getenv("PATH")}, env...), time.Second
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		d.t.Fatalf("smctl %s: %v\n%s", args[0], err, output)
@@ -169,13 +169,12 @@ func TestRealHostsAreGoverned(t *testing.T) {
 
 func TestRealHostsBlockCallsWhenTheHookCannotRun(t *testing.T) {
 	t.Parallel()
-	for host, file := range map[*realHost]string{claudeHost: ".claude/settings.json", codexHost: ".codex/hooks.json"} {
+	for _, host := range []*realHost{claudeHost, codexHost} {
 		t.Run(host.name, func(t *testing.T) {
 			d := newDesk(t, host, nil)
 			d.command(nil, "hook", "install", host.name, "--user")
-			crashing := filepath.Join(d.home, "smctl")
-			must(0, os.WriteFile(crashing, []byte("#!/bin/sh\nkill -9 $$\n"), 0o700))
-			writeUnder(d.home, file, strings.Replace(string(must(os.ReadFile(filepath.Join(d.home, file)))), `"smctl hook`, `"`+crashing+" hook", 1))
+			must(0, os.WriteFile(filepath.Join(d.home, "smctl"), []byte("#!/bin/sh\nkill -9 $$\n"), 0o700))
+			d.hostEnv = []string{"PATH=" + d.home + ":" + os.Getenv("PATH")}
 			d.play(nil, host.shell("cat .env", "The ScopeMemory hook did not pass"))
 		})
 	}

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/atomicfile"
 	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/rules"
 )
 
 // A group is one entry under hooks.PreToolUse, as both hosts have it.
@@ -60,8 +60,8 @@ func (h *Host) newGroup(program, gateway string) (group, error) {
 	return group{everyTool, []handler{entry}}, err
 }
 
-// Settings returns settings that hold the hook and keep it on. If it is installed too, they have
-// the same command, which Claude Code then runs once.
+// Settings returns settings that hold the hook and keep it on. If it is installed too, it must have the same
+// command, which Claude Code then runs once. Another is not taken over, since a project may be a stranger's.
 func (h *Host) Settings(installed Installed) (jsontext.Value, error) {
 	program, err := Program()
 	if err != nil {
@@ -71,7 +71,10 @@ func (h *Host) Settings(installed Installed) (jsontext.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours.Handlers[0].Command = cmp.Or(installed.command, ours.Handlers[0].Command)
+	if len(installed.Files) > 0 && installed.command != ours.Handlers[0].Command {
+		return nil, rules.Refusef("%s has another command for the hook than this run's, so each call would be charged twice; "+
+			"install it there again with `smctl hook install %s`, without --gateway", installed.Files[0], h.Name)
+	}
 	keptOn := struct {
 		Disabled bool              `json:"disableAllHooks"`
 		Env      map[string]string `json:"env"`
