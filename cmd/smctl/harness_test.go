@@ -79,18 +79,28 @@ type document jsontext.Value
 func (d document) at(path string) document {
 	for step := range strings.SplitSeq(path, ".") {
 		var object map[string]jsontext.Value
-		var list []jsontext.Value
-		i, err := strconv.Atoi(step)
-		switch {
-		case json.Unmarshal(d, &object) == nil:
+		if json.Unmarshal(d, &object) == nil {
 			d = document(object[step])
-		case err == nil && json.Unmarshal(d, &list) == nil && i < len(list):
-			d = document(list[i])
-		default:
+			continue
+		}
+		list := d.elements()
+		i, err := strconv.Atoi(step)
+		if err != nil || i >= len(list) {
 			return nil
 		}
+		d = list[i]
 	}
 	return d
+}
+
+// elements returns those of a list, and none of anything else.
+func (d document) elements() (list []document) {
+	var values []jsontext.Value
+	_ = json.Unmarshal(d, &values)
+	for _, value := range values {
+		list = append(list, document(value))
+	}
+	return list
 }
 
 // get returns a part as text: a string without its quotes, and anything else as compact JSON.

@@ -10,9 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/scopememory/scopememory/internal/mcpwire"
 )
 
@@ -25,7 +22,7 @@ type modelCall struct {
 }
 
 // scriptedModel stands in for a host's model: it makes some calls in order, and keeps what the host says of each.
-// It speaks Anthropic's Messages API and OpenAI's Responses API.
+// It speaks Anthropic's Messages API and OpenAI's Responses API. As a proxy it refuses everything, so no host gets further.
 type scriptedModel struct {
 	URL   string
 	calls []modelCall
@@ -39,7 +36,7 @@ type scriptedModel struct {
 func newScriptedModel(t *testing.T, calls []modelCall) *scriptedModel {
 	m, routes := &scriptedModel{calls: calls}, http.NewServeMux()
 	routes.HandleFunc("POST /v1/messages", m.messages)
-	routes.HandleFunc("POST /v1/responses", m.responses) // as a proxy it refuses everything, so no host gets further
+	routes.HandleFunc("POST /v1/responses", m.responses)
 	listener := httptest.NewServer(routes)
 	t.Cleanup(listener.Close)
 	m.URL = listener.URL
@@ -60,16 +57,6 @@ func (m *scriptedModel) next(r *http.Request, resultOf func(request document, id
 		return nil, ""
 	}
 	return &m.calls[len(m.results)], id()
-}
-
-// elements returns those of a list, and none of anything else.
-func (d document) elements() (list []document) {
-	var values []jsontext.Value
-	_ = json.Unmarshal(d, &values)
-	for _, value := range values {
-		list = append(list, document(value))
-	}
-	return list
 }
 
 func sendEvents(w http.ResponseWriter, events ...string) {

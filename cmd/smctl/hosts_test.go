@@ -59,6 +59,8 @@ features.hooks = false # which smctl run must override
 	ownServer: func(url string) []string { return []string{"-c", fmt.Sprintf("mcp_servers.linear.url=%q", url)} },
 }
 
+var realHosts = []*realHost{claudeHost, codexHost}
+
 func (h *realHost) shell(command, want string) modelCall {
 	return modelCall{"", h.shellTool, fmt.Sprintf(`{%q:%s}`, h.shellField, []byte(mcpwire.Quote(command))), want}
 }
@@ -89,7 +91,7 @@ func newDesk(t *testing.T, host *realHost, edit func(*rules.Policy)) *desk {
 	if len(programs) == 0 {
 		t.Skip("Claude Code and Codex are not installed; run `make agent-hosts`, which needs npm")
 	}
-	d := &desk{host: host, program: programs[0], home: t.TempDir(), project: filepath.Join(t.TempDir(), "project")}
+	d := &desk{host: host, program: programs[0], home: t.TempDir(), project: t.TempDir()}
 	d.world, d.servers = newGatewayWorld(t, edit)
 	d.serve("--upstreams", d.servers.file)
 	writeUnder(d.project, ".env", "SECRET="+dotenvSecret)
@@ -137,14 +139,9 @@ func (d *desk) play(hostArgs []string, calls ...modelCall) {
 func TestRealHostsAreGoverned(t *testing.T) {
 	t.Parallel()
 	const search, issue = "linear.search_issues", `{"team":"SALES","title":"Follow up"}`
-	for _, host := range []*realHost{claudeHost, codexHost} {
+	for _, host := range realHosts {
 		t.Run(host.name, func(t *testing.T) {
-			d := newDesk(t, host, func(p *rules.Policy) {
-				recipe := p.Recipes["renewal-prep"]
-				recipe.Steps = slices.Clone(recipe.Steps)
-				recipe.Steps[slices.IndexFunc(recipe.Steps, func(s rules.Step) bool { return s.Tool == "linear.create_issue" })].Calls = 2
-				p.Recipes["renewal-prep"] = recipe
-			})
+			d := newDesk(t, host, editStep("renewal-prep", 3, func(s *rules.Step) { s.Calls = 2 })) // linear.create_issue
 			d.command(nil, "hook", "install", host.name, "--user")
 			d.play(host.ownServer(document(must(os.ReadFile(d.servers.file))).get("mcpServers.linear.url")),
 				modelCall{gateway.Name, search, `{"team":"FIN"}`, "DENY (foreign_resource)"},
@@ -169,7 +166,7 @@ func TestRealHostsAreGoverned(t *testing.T) {
 
 func TestRealHostsBlockCallsWhenTheHookCannotRun(t *testing.T) {
 	t.Parallel()
-	for _, host := range []*realHost{claudeHost, codexHost} {
+	for _, host := range realHosts {
 		t.Run(host.name, func(t *testing.T) {
 			d := newDesk(t, host, nil)
 			d.command(nil, "hook", "install", host.name, "--user")
@@ -182,7 +179,7 @@ func TestRealHostsBlockCallsWhenTheHookCannotRun(t *testing.T) {
 
 func TestRealHostsHearADenialThroughANoisyShell(t *testing.T) {
 	t.Parallel()
-	for _, host := range []*realHost{claudeHost, codexHost} {
+	for _, host := range realHosts {
 		t.Run(host.name, func(t *testing.T) {
 			d := newDesk(t, host, nil)
 			d.command(nil, "hook", "install", host.name, "--user")

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -69,13 +70,13 @@ func checkTool(g *guard.Guard, tool string, input jsontext.Value) error {
 }
 
 // mention matches what follows an @: text in quotes, or a word up to what JavaScript takes for a space.
-var mention = regexp.MustCompile(`^(?:"([^"]+)"|([^\s\v\pZ\x{FEFF}]+)\b)`)
+var mention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:"([^"]+)"|([^\s\v\pZ\x{FEFF}]+)\b)`) })
 
 // checkMentions checks text that becomes a prompt. Claude Code adds each file that is named as @path#lines to it, and tells no hook.
 // Every @ is tried, so that none can hide inside another's quotes.
 func checkMentions(g *guard.Guard, text string) error {
 	for _, rest, found := strings.Cut(text, "@"); found; _, rest, found = strings.Cut(rest, "@") {
-		if match := mention.FindStringSubmatch(rest); match != nil {
+		if match := mention().FindStringSubmatch(rest); match != nil {
 			file, _, _ := strings.Cut(match[1]+match[2], "#")
 			if err := g.Read(file); err != nil {
 				return err
