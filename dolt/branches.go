@@ -110,9 +110,6 @@ type Note struct {
 }
 
 func (q session) commit(changes Changes, note Note) (commit string, err error) {
-	if err := q.exec("START TRANSACTION"); err != nil {
-		return "", err
-	}
 	if err := q.write(changes); err != nil {
 		return "", err
 	}

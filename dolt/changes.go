@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -157,26 +156,16 @@ func (s *Store) Changes(ctx context.Context, from, to string) (changes Changes, 
 
 func (q session) changes(from, to string) (Changes, error) {
 	revisions := "'" + from + "', '" + to + "'"
-	var changed []*table
-	var before, after string
-	var schemaChanged bool
-	err := q.each("SELECT from_table_name, to_table_name, schema_change FROM dolt_diff_summary("+revisions+")", nil,
-		values(&before, &after, &schemaChanged), func() error {
-			t := tableNamed(after)
-			if t == nil || before != after || schemaChanged {
-				return fmt.Errorf("%w: it adds, removes or alters the table %q; only the rows of the policy's tables may change", ErrInvalid, cmp.Or(after, before))
-			}
-			changed = append(changed, t)
-			return nil
-		})
+	changed, err := q.changedTables(revisions)
 	if err != nil {
 		return nil, err
 	}
 	var changes Changes
 	for _, t := range changed {
-		columns := strings.Join(slices.Concat(t.columnNames("from_"), t.columnNames("to_")), ", ")
-		err := q.eachRows("SELECT "+columns+" FROM dolt_diff("+revisions+", '"+t.name+"')", t, 2, func(rows []Row) error {
-			changes = append(changes, Change{t, rows[0], rows[1]})
+		err := q.eachRows("dolt_diff("+revisions+", '"+t.name+"')", t, []string{"from_", "to_"}, func(rows []Row) error {
+			if !slices.Equal(rows[0], rows[1]) { // a row that only gained empty columns is the same
+				changes = append(changes, Change{t, rows[0], rows[1]})
+			}
 			return nil
 		})
 		if err != nil {
@@ -186,64 +175,38 @@ func (q session) changes(from, to string) (Changes, error) {
 	return changes.sorted(), nil
 }
 
-// eachRows runs a query whose result holds several rows of a table side by side. A row that is absent is nil.
-func (q session) eachRows(query string, t *table, across int, visit func([]Row) error) error {
-	cells := make([]sql.NullString, across*len(t.columns))
-	targets := make([]any, len(cells))
-	for i := range cells {
-		targets[i] = &cells[i]
-	}
-	rows := make([]Row, across)
-	return q.each(query, nil, targets, func() error {
-		for i := range rows {
-			side := cells[i*len(t.columns):][:len(t.columns)]
-			if rows[i] = nil; side[0].Valid {
-				rows[i] = make(Row, len(side))
-				for j := range side {
-					rows[i][j] = side[j].String
-				}
-			}
+// changedTables returns the tables that differ between two commits, if all are the policy's own.
+func (q session) changedTables(revisions string) ([]*table, error) {
+	var changed, altered []*table
+	var before, after string
+	var schemaChanged bool
+	query := "SELECT from_table_name, to_table_name, schema_change FROM dolt_diff_summary(" + revisions + ")"
+	err := q.each(query, nil, values(&before, &after, &schemaChanged), func() error {
+		t := tableNamed(after)
+		if t == nil || before != after || schemaChanged && t.later == 0 {
+			return errAltered(cmp.Or(after, before))
 		}
-		return visit(rows)
+		changed = append(changed, t)
+		if schemaChanged {
+			altered = append(altered, t)
+		}
+		return nil
 	})
-}
-
-// maxBatch bounds the rows of one statement.
-const maxBatch = 500
-
-func placeholders(rows, columns int) string {
-	row := "(" + strings.Repeat("?,", columns-1) + "?)"
-	return strings.Repeat(row+",", rows-1) + row
-}
-
-// write applies row changes to the session's working set.
-func (q session) write(changes Changes) error {
-	for _, t := range tables() {
-		var stored []any
-		for _, change := range changes {
-			switch {
-			case change.table != t:
-			case change.New != nil:
-				stored = appendCells(stored, change.New)
-			default:
-				where := strings.Join(t.columnNames("")[:t.keys], " = ? AND ") + " = ?"
-				if err := q.exec("DELETE FROM `"+t.name+"` WHERE "+where, appendCells(nil, change.keyCells())...); err != nil {
-					return err
-				}
-			}
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range altered {
+		known, err := q.differsOnlyInLaterColumns(t, revisions)
+		if err != nil {
+			return nil, err
 		}
-		for batch := range slices.Chunk(stored, maxBatch*len(t.columns)) {
-			if err := q.exec("REPLACE INTO `"+t.name+"` VALUES "+placeholders(len(batch)/len(t.columns), len(t.columns)), batch...); err != nil {
-				return fmt.Errorf("writing %s: %w", t.name, err)
-			}
+		if !known {
+			return nil, errAltered(t.name)
 		}
 	}
-	return nil
+	return changed, nil
 }
 
-func appendCells(args []any, row Row) []any {
-	for _, cell := range row {
-		args = append(args, cell)
-	}
-	return args
+func errAltered(table string) error {
+	return fmt.Errorf("%w: it adds, removes or alters the table %q; only the rows of the policy's tables may change", ErrInvalid, table)
 }

@@ -88,7 +88,7 @@ func (s *Store) Records(ctx context.Context, subjects ...string) ([]*proofs.Reco
 	if len(subjects) == 0 {
 		return nil, nil
 	}
-	return s.records(ctx, "WHERE subject IN "+placeholders(1, len(subjects)), appendCells(nil, subjects)...)
+	return s.records(ctx, "WHERE subject IN "+placeholders(1, len(subjects)), appendTexts(nil, subjects)...)
 }
 
 // RecordsAfter returns the records of a subject after a position, in order.
@@ -111,7 +111,7 @@ func (s *Store) RecordsOfKinds(ctx context.Context, subjects []string, kinds ...
 		return nil, nil
 	}
 	return s.records(ctx, "WHERE subject IN "+placeholders(1, len(subjects))+" AND kind IN "+placeholders(1, len(kinds)),
-		appendCells(appendCells(nil, subjects), kinds)...)
+		appendTexts(appendTexts(nil, subjects), kinds)...)
 }
 
 // Events returns, in order, the records whose subject is "<type>:<any name>".
@@ -153,7 +153,7 @@ func (s *Store) Sessions(ctx context.Context, filter proofs.SessionFilter, visit
 
 func sessionConditions(filter proofs.SessionFilter) (conditions []string, args []any) {
 	if len(filter.Teams) > 0 {
-		conditions, args = append(conditions, "team IN "+placeholders(1, len(filter.Teams))), appendCells(args, filter.Teams)
+		conditions, args = append(conditions, "team IN "+placeholders(1, len(filter.Teams))), appendTexts(args, filter.Teams)
 	}
 	if filter.Recipe != "" {
 		conditions, args = append(conditions, "recipe = ?"), append(args, filter.Recipe)

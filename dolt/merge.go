@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/scopememory/scopememory/internal/wording"
@@ -128,12 +127,11 @@ func (q session) conflicts() error {
 	})
 	var found Conflicts
 	for _, t := range conflicted {
-		columns := strings.Join(slices.Concat(t.columnNames("base_"), t.columnNames("our_"), t.columnNames("their_")), ", ")
 		names := make([]string, len(t.columns))
 		for i := range names {
 			names[i] = t.columnName(i)
 		}
-		err = errors.Join(err, q.eachRows("SELECT "+columns+" FROM `dolt_conflicts_"+t.name+"`", t, 3, func(rows []Row) error {
+		err = errors.Join(err, q.eachRows("`dolt_conflicts_"+t.name+"`", t, []string{"base_", "our_", "their_"}, func(rows []Row) error {
 			found = append(found, Conflict{t.name, names, rows[0], rows[1], rows[2]})
 			return nil
 		}))

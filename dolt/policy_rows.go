@@ -28,8 +28,9 @@ func tableAt(first, commit, table string) string {
 
 // queryTable puts a table's rows at a commit into a draft.
 func (q session) queryTable(d *draft, t *table, first, commit string) error {
-	query := "SELECT " + strings.Join(t.columnNames("to_"), ", ") + " FROM " + tableAt(first, commit, t.name)
-	return q.eachRows(query, t, 1, func(rows []Row) error { return d.change(Change{table: t, New: rows[0]}) })
+	return q.eachRows(tableAt(first, commit, t.name), t, []string{"to_"}, func(rows []Row) error {
+		return d.change(Change{table: t, New: rows[0]})
+	})
 }
 
 // scanTable is queryTable for embedded Dolt, in a fraction of the time. It finds
@@ -47,13 +48,14 @@ func (q session) scanTable(d *draft, t *table, commit string) error {
 		if err != nil {
 			return err
 		}
+		width := t.keys + stored.ValDesc().Count()
 		for row := make(Row, len(t.columns)); ; {
 			key, value, err := pairs.Next(ctx)
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			if err == nil {
-				err = cmp.Or(readCells(ctx, stored, stored.KeyDesc(), key, row[:t.keys]), readCells(ctx, stored, stored.ValDesc(), value, row[t.keys:]))
+				err = cmp.Or(readCells(ctx, stored, stored.KeyDesc(), key, row[:t.keys]), readCells(ctx, stored, stored.ValDesc(), value, row[t.keys:width]))
 			}
 			if err == nil {
 				err = d.change(Change{table: t, New: row})
@@ -89,7 +91,8 @@ func policyTree(ctx *gms.Context, t *table, commit string) (none prolly.Map, err
 	}
 	keys, others := layout.GetPKCols().GetColumnNames(), layout.GetNonPKCols().GetColumnNames()
 	sameName := func(name, column string) bool { return strings.HasPrefix(column, name+" ") }
-	if len(keys) != t.keys || !slices.EqualFunc(slices.Concat(keys, others), t.columns, sameName) {
+	width := min(max(len(keys)+len(others), t.original()), len(t.columns))
+	if len(keys) != t.keys || !slices.EqualFunc(slices.Concat(keys, others), t.columns[:width], sameName) {
 		return none, fmt.Errorf("%w: the table's columns were altered", ErrInvalid)
 	}
 	return treeOf(table.GetRowData(ctx))
@@ -102,7 +105,12 @@ func readCells(ctx *gms.Context, stored prolly.Map, types *val.TupleDesc, tuple 
 		if err == nil {
 			field, err = gms.UnwrapAny(ctx, field) // long text is stored apart
 		}
+		if err != nil {
+			return err
+		}
 		switch field := field.(type) {
+		case nil: // only a later column can be NULL
+			cells[i] = ""
 		case string:
 			cells[i] = field
 		case int8:
@@ -110,7 +118,7 @@ func readCells(ctx *gms.Context, stored prolly.Map, types *val.TupleDesc, tuple 
 		case int32:
 			cells[i] = strconv.Itoa(int(field))
 		default:
-			return cmp.Or(err, fmt.Errorf("%w: a column holds a %T", ErrInvalid, field))
+			return fmt.Errorf("%w: a column holds a %T", ErrInvalid, field)
 		}
 	}
 	return nil

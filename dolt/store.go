@@ -25,7 +25,7 @@ import (
 )
 
 // Format is the version of both databases' layout, and of the records in them.
-const Format = 1
+const Format = 2
 
 // Errors that callers react to.
 var (

@@ -26,6 +26,7 @@ type table struct {
 	name    string
 	columns []string // "name TYPE"; the primary key comes first
 	keys    int
+	later   int // how many of the last columns format 1 lacks
 	// Rows of a child table belong to an entry of another.
 	child bool
 
@@ -66,7 +67,8 @@ var tables = sync.OnceValue(func() []*table {
 			func(a *rules.Agent) []any { return values(&a.Trust, &a.Disabled) }),
 		members("agent_scopes", agents, "agent", "scope"+name, func(a *rules.Agent) *rules.Set { return &a.Scopes }),
 		entries("kinds", func(p *rules.Policy) *map[string]rules.Kind { return &p.Kinds },
-			[]string{"name" + name, "ignore_case" + flag}, func(k *rules.Kind) []any { return values(&k.IgnoreCase) }),
+			[]string{"name" + name, "ignore_case" + flag}, func(k *rules.Kind) []any { return values(&k.IgnoreCase, &k.Form) }).
+			withLater("form varchar(64)"),
 		entries("resources", func(p *rules.Policy) *map[string]rules.Resource { return &p.Resources },
 			[]string{"pattern VARCHAR(1000)", "team" + name, "restricted" + flag, "external" + flag},
 			func(r *rules.Resource) []any { return values(&r.Team, &r.Restricted, &r.External) }),
@@ -112,16 +114,6 @@ func (t *table) columnNames(prefix string) []string {
 func (t *table) columnName(i int) string {
 	name, _, _ := strings.Cut(t.columns[i], " ")
 	return name
-}
-
-func (t *table) schema() string {
-	names := t.columnNames("")
-	var columns strings.Builder
-	for i, column := range t.columns {
-		_, columnType, _ := strings.Cut(column, " ")
-		fmt.Fprintf(&columns, "%s %s NOT NULL, ", names[i], columnType)
-	}
-	return fmt.Sprintf("CREATE TABLE `%s` (%sPRIMARY KEY (%s))", t.name, columns.String(), strings.Join(names[:t.keys], ", "))
 }
 
 // section picks one of a policy's maps.

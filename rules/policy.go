@@ -79,7 +79,14 @@ type Agent struct {
 // Kind describes the resources whose ids start with "<kind>:".
 type Kind struct {
 	IgnoreCase bool `yaml:"ignore_case,omitempty"`
+	Form       Form `yaml:"form,omitempty"`
 }
+
+// Form gives each resource of a kind one spelling before it is judged. The zero value takes a name as it is.
+type Form string
+
+// EmailForm makes one resource of each address in a value.
+const EmailForm Form = "email"
 
 // Resource describes the resources that an id or a glob names.
 type Resource struct {

@@ -60,15 +60,15 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, upgrade := range map[string]func(*world){
-		"databases": func(w *world) { w.dolt("ledger", "sql", "-q", "UPDATE meta SET value = '2' WHERE name = 'format'") },
+		"databases": func(w *world) { w.dolt("ledger", "sql", "-q", "UPDATE meta SET value = '3' WHERE name = 'format'") },
 		"files": func(w *world) {
 			path := app.HomeOf(w.dir).Path("config.json")
-			must(0, os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), `"format": 1`, `"format": 2`, 1)), 0o600))
+			must(0, os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), `"format": 2`, `"format": 3`, 1)), 0o600))
 		},
 	} {
 		w := newWorld(t, nil)
 		upgrade(w)
-		if status, _, stderr := w.smctl("reviewer", "log"); status != exitError || !strings.Contains(stderr, "has format 2") || !strings.Contains(stderr, "upgrade smctl") {
+		if status, _, stderr := w.smctl("reviewer", "log"); status != exitError || !strings.Contains(stderr, "has format 3") || !strings.Contains(stderr, "upgrade smctl") {
 			t.Errorf("newer %s: exit status %d: %s", name, status, stderr)
 		}
 	}

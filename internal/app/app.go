@@ -136,10 +136,22 @@ func (a *App) open(ctx context.Context) (err error) {
 		a.Ledger.Refuse(review.ErrClone)
 		return nil
 	}
+	if err := a.markFormat(ctx); err != nil {
+		return err
+	}
 	if err := a.checkLedgerPin(ctx); err != nil {
 		return err
 	}
 	return a.follow(ctx)
+}
+
+// markFormat upgrades a repository of format 1. Nothing that it holds has to be rewritten.
+func (a *App) markFormat(ctx context.Context) error {
+	if err := a.Home.markFormat(); err != nil {
+		return err
+	}
+	a.Config.Format = homeFormat
+	return a.Store.MarkFormat(ctx)
 }
 
 func (a *App) readKeys(trust review.Trust) error {

@@ -33,7 +33,7 @@ const (
 const DSNVariable = "SMCTL_DSN"
 
 // homeFormat is the version of these files.
-const homeFormat = 1
+const homeFormat = 2
 
 // Home is the path of a repository's data folder.
 type Home string
@@ -72,6 +72,16 @@ func (h Home) config() (Config, error) {
 		config.DSN = cmp.Or(os.Getenv(DSNVariable), config.DSN)
 	}
 	return config, err
+}
+
+// markFormat makes an earlier release refuse the repository before it opens anything.
+func (h Home) markFormat() error {
+	var config Config // as stored, without the DSN that the environment may give
+	if err := h.read(configFile, &config); err != nil || config.Format == homeFormat {
+		return err
+	}
+	config.Format = homeFormat
+	return h.write(configFile, config)
 }
 
 func (h Home) read(name string, value any) error {
