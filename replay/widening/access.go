@@ -36,6 +36,8 @@ type AccessReport struct {
 	// Resource is what the policy says about the one id that was asked for.
 	Resource *rules.Target `json:"resource,omitzero"`
 	Access   []AccessRow   `json:"access"`
+	// Memory is left out of an answer about a resource or a tool.
+	Memory []MemoryRow `json:"memory,omitzero"`
 	// Grants are the approved grants of sessions that have not expired.
 	Grants []rules.Grant `json:"grants"`
 	// Incomplete says why there may be more.
@@ -98,6 +100,7 @@ func Access(snapshot *rules.Snapshot, query AccessQuery, now rules.Time) (*Acces
 	}
 	slices.SortStableFunc(s.report.Access, func(a, b AccessRow) int { return cmp.Compare(a.Approval, b.Approval) })
 	s.grants(&query)
+	s.report.Memory = memoryAccess(snapshot.Policy, &query)
 	return s.report, nil
 }
 

@@ -50,8 +50,8 @@ func newChecker(d *differ, now rules.Time) *checker {
 // standard reports whether what the check knows about the built-in rules holds for both policies.
 func (c *checker) standard() bool { return c.wasRules.Standard && c.isRules.Standard }
 
-// checkWidening follows each change's leads, and settles its effect and the answer.
-func (r *Report) checkWidening() {
+// checkCalls follows each change's leads, and settles its effect on tool calls.
+func (r *Report) checkCalls() {
 	c, effort := r.checker, maxEffort
 	shown := map[string]bool{} // the sections that have an example
 	// Changes that seem to widen go first, so that examples are credited to them.
@@ -71,7 +71,6 @@ func (r *Report) checkWidening() {
 			shown[f.Section] = shown[f.Section] || len(s.examples) > 0
 		}
 	}
-	r.Widens = either(len(r.Examples) > 0, Yes, either(len(r.Doubts) > 0, Inconclusive, No))
 }
 
 func (f *finding) seemsWider() bool { return f.Effect == Widens || f.Effect == UnknownEffect }

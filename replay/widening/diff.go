@@ -16,9 +16,9 @@ type Answer string
 
 // The answers of the widening check.
 const (
-	// Yes comes with at least one example that was run under both policies.
+	// Yes comes with an example that was run under both policies, or with a new power.
 	Yes Answer = "yes"
-	// No promises that no call gets further, and that no grant lasts longer or allows more calls.
+	// No promises that nobody can do, read or approve more: no call gets further, no grant is larger, and nobody has a new power.
 	No Answer = "no"
 	// Inconclusive means that neither could be shown. [Report.Doubts] says why.
 	Inconclusive Answer = "inconclusive"
@@ -53,6 +53,8 @@ type Report struct {
 	Changes  []Change  `json:"changes"`
 	Widens   Answer    `json:"widens"`
 	Examples []Example `json:"examples"`
+	// Powers holds the new access that is no tool call.
+	Powers []Power `json:"powers,omitzero"`
 	// Doubts says what the check could not settle.
 	Doubts []string `json:"doubts,omitzero"`
 
@@ -79,7 +81,9 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
 	for i, f := range d.findings {
 		report.Changes[i] = f.Change
 	}
-	report.checkWidening()
+	report.checkCalls()
+	report.checkPowers()
+	report.Widens = either(len(report.Examples)+len(report.Powers) > 0, Yes, either(len(report.Doubts) > 0, Inconclusive, No))
 	slices.SortStableFunc(report.Changes, func(a, b Change) int { return either(a.Approvers, 0, 1) - either(b.Approvers, 0, 1) })
 	return report
 }
@@ -100,6 +104,8 @@ type finding struct {
 	leads []lead
 	// otherwise, if set, is the effect once it is known that no call gains.
 	otherwise Effect
+	// setting, if set, is what the change makes true that a [Power] may rest on.
+	setting *setting
 }
 
 // follow adds a lead.
@@ -133,7 +139,11 @@ func (e *entryDiff) say(effect Effect, parts ...string) *finding {
 }
 
 // sayOfApprovers records a change to who may approve.
-func (e *entryDiff) sayOfApprovers(parts ...string) { e.say(Neutral, parts...).Approvers = true }
+func (e *entryDiff) sayOfApprovers(parts ...string) *finding {
+	f := e.say(Neutral, parts...)
+	f.Approvers = true
+	return f
+}
 
 func sameValue[V comparable](a, b V) bool { return a == b }
 

@@ -33,13 +33,13 @@ func (e *entryDiff) resource(was, is rules.Resource) {
 	switch {
 	case e.added:
 		e.newEntries = append(e.newEntries, e.name)
-		follow(e.say(UnknownEffect, e.name, "is now listed:", standing(is)), described)
+		follow(e.say(UnknownEffect, e.name, "is now listed:", standing(is)).sets(true, settingTeam, ""), described)
 		return
 	case e.removed:
-		follow(e.say(UnknownEffect, e.name, "is no longer listed; it was", standing(was)), described)
+		follow(e.say(UnknownEffect, e.name, "is no longer listed; it was", standing(was)).sets(true, settingTeam, ""), described)
 		return
 	case was.Team != is.Team:
-		follow(e.say(Widens, e.name, "moves from", owner(was), "to", owner(is)), factsReplaced("resource_team"))
+		follow(e.say(Widens, e.name, "moves from", owner(was), "to", owner(is)).sets(true, settingTeam, ""), factsReplaced("resource_team"))
 	}
 	if was.Restricted != is.Restricted {
 		follow(e.say(widensIf(was.Restricted), e.name, "is", nowOrNoLonger(is.Restricted), "restricted"), factMoved(is.Restricted, "resource_restricted"))
@@ -59,10 +59,11 @@ func (e *entryDiff) credential(was, is rules.Credential) {
 	if was.Team == is.Team && was.Server == is.Server && was.Class == is.Class {
 		// No decision changes, but the other secret may open more doors upstream.
 		if was.Ref != is.Ref {
-			e.say(UnknownEffect, "the credential", e.name, "now comes from", is.Ref, "in place of", was.Ref)
+			e.say(UnknownEffect, "the credential", e.name, "now comes from", is.Ref, "in place of", was.Ref).sets(true, "ref", "")
 		}
 		if was.Inject != is.Inject {
-			e.say(Neutral, "the credential", e.name, "is now sent in", injection(is.Inject), "in place of", injection(was.Inject))
+			e.say(Neutral, "the credential", e.name, "is now sent in", injection(is.Inject), "in place of", injection(was.Inject)).
+				sets(true, "inject", "")
 		}
 		return
 	}
@@ -71,10 +72,10 @@ func (e *entryDiff) credential(was, is rules.Credential) {
 			follow(lead{team: c.Team, server: c.Server, loosens: !now, facts: factMoved(now, "credential_needed", c.Class)})
 	}
 	if !e.added {
-		carry(was, false)
+		carry(was, false).otherwise = Narrows
 	}
 	if !e.removed {
-		carry(is, true)
+		carry(is, true).sets(true, settingWhole, "").otherwise = Neutral
 	}
 }
 
@@ -110,7 +111,7 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 	e.toolArguments(was, is)
 	if was.Description != is.Description {
 		e.say(Neutral, e.name, either(is.Description == "", "no longer has a reviewed description", "has a new description, which the upstream's must equal")).
-			Diff = unified(e.name, was.Description+"\n", is.Description+"\n")
+			sets(true, settingDescription, "").Diff = unified(e.name, was.Description+"\n", is.Description+"\n")
 	}
 }
 
@@ -124,11 +125,12 @@ func (e *entryDiff) toolArguments(was, is rules.Tool) {
 				l.facts = append(l.facts, factMoved(true, predicate)...)
 			}
 		}
-		e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template).follow(l)
+		e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template).
+			follow(l).sets(gained, settingTemplate, template)
 	})
 	eachMove(was.Record, is.Record, func(argument string, gained bool) {
 		e.say(Neutral, "the argument", argument, "of", e.name, "is", nowOrNoLonger(gained), "recorded and shown to rules").
-			follow(e.recordLead(is, argument, gained))
+			follow(e.recordLead(is, argument, gained)).sets(gained, settingRecord, argument)
 	})
 	if was.InputSchema != is.InputSchema {
 		e.schema(was.InputSchema, is.InputSchema)

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"golang.org/x/crypto/ssh"
-
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
 	"github.com/scopememory/scopememory/rules"
@@ -16,16 +14,20 @@ func (d *differ) diffGovernance() {
 	was, is := d.was.Governance, d.is.Governance
 	field := func(name string) *entryDiff { return &entryDiff{differ: d, section: "governance", name: name} }
 	if was.Reviewers != is.Reviewers {
-		field("reviewers").sayOfApprovers("team", is.Reviewers, "now approves policy changes", either(was.Reviewers == "", "", "in place of team "+was.Reviewers))
+		field("reviewers").sayOfApprovers("team", is.Reviewers, "now approves policy changes", either(was.Reviewers == "", "", "in place of team "+was.Reviewers)).
+			sets(true, settingWhole, "")
 	}
 	if was.Quorum != is.Quorum {
-		field("quorum").sayOfApprovers("a policy change now needs", wording.Count(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum))
+		field("quorum").sayOfApprovers("a policy change now needs", wording.Count(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum)).
+			sets(true, settingWhole, "")
 	}
 	if was.SelfApprove != is.SelfApprove {
-		field("self_approve").sayOfApprovers("people may", nowOrNoLonger(is.SelfApprove), "approve their own proposals and requests")
+		field("self_approve").sayOfApprovers("people may", nowOrNoLonger(is.SelfApprove), "approve their own proposals and requests").
+			sets(true, settingWhole, "")
 	}
 	if was.SignedOnly != is.SignedOnly {
-		field("signed_only").sayOfApprovers("approvals from the console and GitHub", nowOrNoLonger(was.SignedOnly), "count without the approver's own signature")
+		field("signed_only").sayOfApprovers("approvals from the console and GitHub", nowOrNoLonger(was.SignedOnly), "count without the approver's own signature").
+			sets(true, settingWhole, "")
 	}
 }
 
@@ -45,10 +47,10 @@ func (e *entryDiff) team(was, is rules.Team) {
 	}
 	eachMove(was.Scopes, is.Scopes, func(scope string, gained bool) {
 		e.say(widensIf(gained), "sessions of team", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).
-			follow(lead{team: e.name, scope: scope, loosens: gained})
+			follow(lead{team: e.name, scope: scope, loosens: gained}).sets(gained, settingScope, scope)
 	})
 	eachMove(was.Approvers, is.Approvers, func(user string, gained bool) {
-		e.sayOfApprovers(user, "may", nowOrNoLonger(gained), "approve requests for team", e.name)
+		e.sayOfApprovers(user, "may", nowOrNoLonger(gained), "approve requests for team", e.name).sets(gained, settingApprover, user)
 	})
 }
 
@@ -59,24 +61,27 @@ func sameUser(a, b rules.User) bool {
 
 func (e *entryDiff) user(was, is rules.User) {
 	if reviews := e.is.IsReviewer(e.name); reviews != e.was.IsReviewer(e.name) {
-		e.sayOfApprovers(e.name, "may", nowOrNoLonger(reviews), "approve policy changes")
+		e.sayOfApprovers(e.name, "may", nowOrNoLonger(reviews), "approve policy changes").sets(reviews, settingReviewer, "")
 	}
 	switch {
 	case e.removed:
 		e.say(Narrows, "user", e.name, "is removed")
 		return
 	case e.added && (is.Disabled || len(is.Teams) == 0):
-		e.say(Neutral, "user", e.name, "is new, and", either(is.Disabled, "disabled", "in no team"))
+		e.say(Neutral, "user", e.name, "is new, and", either(is.Disabled, "disabled", "in no team")).sets(!is.Disabled, settingActive, "")
 	case e.added:
-		e.say(Widens, "user", e.name, "is new, and may delegate in", listed(is.Teams)).follow(lead{user: e.name, loosens: true})
+		e.say(Widens, "user", e.name, "is new, and may delegate in", listed(is.Teams)).
+			follow(lead{user: e.name, loosens: true}).sets(true, settingActive, "")
 		was.Teams = is.Teams
 	case was.Disabled != is.Disabled:
 		f := e.say(widensIf(was.Disabled), "user", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").follow(lead{user: e.name, loosens: was.Disabled})
+		f.sets(was.Disabled, settingActive, "")
 		f.Approvers = e.approvesRequests()
 	}
 	eachMove(was.Teams, is.Teams, func(team string, gained bool) {
 		e.say(widensIf(gained), e.name, "is", nowOrNoLonger(gained), "a member of team", team).
-			follow(lead{user: e.name, firstTeam: team, loosens: gained, facts: factMoved(gained, "member", e.name, team)})
+			follow(lead{user: e.name, firstTeam: team, loosens: gained, facts: factMoved(gained, "member", e.name, team)}).
+			sets(gained, settingTeam, team)
 	})
 	eachMove(was.Capabilities, is.Capabilities, func(capability string, gained bool) {
 		e.say(widensIf(gained), e.name, nowOrNoLonger(gained), "has the capability", capability).
@@ -98,15 +103,13 @@ func (e *entryDiff) approvesRequests() bool {
 // identities describes changes to what proves that someone is the user.
 func (e *entryDiff) identities(was, is rules.User) {
 	eachMove(was.Keys, is.Keys, func(line string, gained bool) {
-		if key, err := rules.ParsePublicKey(line); err == nil {
-			line = ssh.FingerprintSHA256(key)
-		}
-		e.sayOfApprovers("the key", line, "may", nowOrNoLonger(gained), "sign as", e.name)
+		key := "the key " + fingerprint(line)
+		e.sayOfApprovers(key, "may", nowOrNoLonger(gained), "sign as", e.name).sets(gained, settingIdentity, key)
 	})
 	account := func(what, was, is string) {
 		eachMove(rules.Set{was}, rules.Set{is}, func(name string, gained bool) {
 			if name != "" {
-				e.sayOfApprovers(what, name, nowOrNoLonger(gained), "acts as", e.name)
+				e.sayOfApprovers(what, name, nowOrNoLonger(gained), "acts as", e.name).sets(gained, settingIdentity, what+" "+name)
 			}
 		})
 	}
@@ -126,21 +129,23 @@ func (e *entryDiff) agent(was, is rules.Agent) {
 	case e.added:
 		scopes := either(len(is.Scopes) == 0, "no scopes", "the scopes "+listed(is.Scopes))
 		e.say(Widens, fmt.Sprintf("agent %s is new%s, with trust %d and %s", e.name, either(is.Disabled, " and disabled", ""), is.Trust, scopes)).
-			follow(lead{agent: e.name, loosens: true})
+			follow(lead{agent: e.name, loosens: true}).sets(true, settingActive, "")
 		return
 	case was.Disabled != is.Disabled:
-		e.say(widensIf(was.Disabled), "agent", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").follow(lead{agent: e.name, loosens: was.Disabled})
+		e.say(widensIf(was.Disabled), "agent", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").
+			follow(lead{agent: e.name, loosens: was.Disabled}).sets(was.Disabled, settingActive, "")
 	}
 	if raised := is.Trust > was.Trust; was.Trust != is.Trust {
 		e.say(widensIf(raised), fmt.Sprintf("agent %s now has trust %d, %s %d", e.name, is.Trust, upOrDown(raised), was.Trust)).
 			follow(lead{
 				agent: e.name, loosens: trustBand(is.Trust) > trustBand(was.Trust),
 				facts: []clauses.Fact{{Predicate: "agent_trust", Values: []string{e.name}, From: was.Trust, To: is.Trust}},
-			})
+			}).
+			sets(was.Trust < rules.MinTrust && is.Trust >= rules.MinTrust, settingActive, "")
 	}
 	eachMove(was.Scopes, is.Scopes, func(scope string, gained bool) {
 		e.say(widensIf(gained), "agent", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).
-			follow(lead{agent: e.name, scope: scope, loosens: gained})
+			follow(lead{agent: e.name, scope: scope, loosens: gained}).sets(gained, settingScope, scope)
 	})
 }
 

@@ -98,10 +98,18 @@ func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision
 	return d, widening.GrantLimits{TTL: asked.TTL, Calls: asked.Calls}
 }
 
-// checkExamples fails unless there are examples just when the answer is yes, and each one gains as it says.
+// checkExamples fails unless there are examples or powers just when the answer is yes, and each example gains as it says.
 func checkExamples(t interface{ Fatalf(string, ...any) }, report *widening.Report, before, after *rules.Snapshot) {
-	if (report.Widens == widening.Yes) != (len(report.Examples) > 0) || report.Widens == widening.Inconclusive && len(report.Doubts) == 0 {
+	if (report.Widens == widening.Yes) != (len(report.Examples)+len(report.Powers) > 0) || report.Widens == widening.Inconclusive && len(report.Doubts) == 0 {
 		t.Fatalf("%s, with %d examples and %d doubts", report.Widens, len(report.Examples), len(report.Doubts))
+	}
+	for _, power := range report.Powers {
+		gives := func(c widening.Change) bool {
+			return c.Section == power.Section && c.Name == power.Name && c.Effect == widening.Widens
+		}
+		if !slices.ContainsFunc(report.Changes, gives) {
+			t.Fatalf("no change is marked as giving %+v", power)
+		}
 	}
 	for i := range report.Examples {
 		e, earlier := &report.Examples[i], after
@@ -167,7 +175,7 @@ func TestDiff(t *testing.T) {
 		"a later expiry": {[]string{"recipes.yaml|    team: sales\n|    team: sales\n    expires: 2030-01-01\n"}, []string{"recipes.yaml|2030|2031"}, yes,
 			"now expires at 2031", "now runs"},
 		"a credential listed": {[]string{"recipes.yaml|[linear.token]|[]"}, []string{"recipes.yaml|credentials: []|credentials: [linear.token]"}, yes, "linear.token", "credential_not_listed"},
-		"another secret":      {nil, []string{"org.yaml|op://Sales|op://Root"}, no, "now comes from op://Root/Linear/token", ""},
+		"another secret":      {nil, []string{"org.yaml|op://Sales|op://Root"}, yes, "now comes from op://Root/Linear/token", ""},
 
 		"a resource moved":   {nil, []string{"org.yaml|FIN: {team: finance|FIN: {team: sales"}, yes, "linear_team:FIN moves from team finance to team sales", `{"team":"FIN"`},
 		"a resource listed":  {nil, []string{addResource + "file:/hr/**: {team: finance}\n"}, no, "file:/hr/** is now listed: owned by team finance", ""},
@@ -187,7 +195,7 @@ func TestDiff(t *testing.T) {
 		"an unused scope":  {nil, []string{"org.yaml|write, files:read]|write, files:read, jira:read]"}, no, "jira:read", ""},
 		"trust that tells": {nil, []string{"org.yaml|trust: 60|trust: 80"}, yes, "trust 80, up from 60", "low_trust_write"},
 		"trust that won't": {nil, []string{"org.yaml|trust: 60|trust: 79"}, no, "trust 79", ""},
-		"a lower quorum":   {[]string{"org.yaml|quorum: 1|quorum: 2"}, []string{"org.yaml|quorum: 2|quorum: 1"}, no, "1 approval, down from 2", ""},
+		"a lower quorum":   {[]string{"org.yaml|quorum: 1|quorum: 2"}, []string{"org.yaml|quorum: 2|quorum: 1"}, yes, "1 approval, down from 2", ""},
 
 		"a lowered risk":     {nil, []string{"tools.yaml|risk: high|risk: medium"}, yes, "crm.issue_credit is now medium risk", "with a grant from sales for any arguments"},
 		"a raised risk":      {nil, []string{"tools.yaml|risk: medium|risk: high"}, no, "high risk", ""},

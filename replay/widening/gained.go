@@ -12,10 +12,32 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// Gained returns a digest of the access that the change gains: the changes that may widen, and the
-// people, agents, tools, resources and rules that each one reaches. It stays the same when both
-// snapshots move by a commit that touches none of those. The report must come straight from [Diff].
+// Gained returns a digest of the access that the change gains. It stays the same when both snapshots move by a
+// commit that touches none of it. The report must come straight from [Diff].
+//
+// People sign it, so it is a stored format: the digest of the calls, a dot, and the digest of the powers.
 func (r *Report) Gained() string {
+	powers := make([]string, len(r.Powers))
+	for i, power := range r.Powers {
+		powers[i] = strings.Join([]string{power.Text, listed(power.Users), listed(power.Agents)}, "\x00")
+	}
+	return r.callsDigest() + "." + digest(rules.NewSet(powers...))
+}
+
+// Covers reports whether a signed digest is of the access that another, from [Report.Gained], stands for.
+// One that was signed in format 1 has only the part for calls.
+func Covers(signed, gained string) bool {
+	calls, _, _ := strings.Cut(gained, ".")
+	return signed == gained || signed == calls
+}
+
+func digest(lines []string) string {
+	sum := sha256.Sum256([]byte(strings.Join(lines, "\x01")))
+	return hex.EncodeToString(sum[:])
+}
+
+// callsDigest covers the changes that may widen, and the people, agents, tools, resources and rules that each one reaches.
+func (r *Report) callsDigest() string {
 	g := &gains{checker: newChecker(r.checker.differ, r.checker.now), lines: map[string]bool{}, estates: map[string]estate{}}
 	for _, f := range g.findings {
 		reaches := false
@@ -30,8 +52,7 @@ func (r *Report) Gained() string {
 			g.note("change", f.Section, f.Name, f.Text, f.Diff)
 		}
 	}
-	sum := sha256.Sum256([]byte(strings.Join(rules.Names(g.lines), "\x01")))
-	return hex.EncodeToString(sum[:])
+	return digest(rules.Names(g.lines))
 }
 
 // gains collects what a change reaches, as a set of lines.

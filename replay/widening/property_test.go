@@ -125,6 +125,7 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 		editEntry(t, p.Recipes, smallRecipes, func(r *rules.Recipe) { r.Steps = editSteps(t, r.Steps) })
 	}
 	oneOf(t, editRecipe, editRecipe,
+		func() { editPowers(t, p) },
 		func() {
 			p.Resources[oneOf(t, smallPatterns...)] = rules.Resource{Team: oneOf(t, "red", "blue", ""), Restricted: !often(t), External: !often(t)}
 		},
@@ -154,7 +155,9 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 				func(a *rules.Agent) { a.Scopes = mostOf(t, smallScopes...) },
 				func(a *rules.Agent) { a.Disabled = !a.Disabled })
 		},
-		func() { p.Teams[oneOf(t, smallTeams...)] = rules.Team{Scopes: mostOf(t, smallScopes...)} },
+		func() {
+			editEntry(t, p.Teams, smallTeams, func(team *rules.Team) { team.Scopes = mostOf(t, smallScopes...) })
+		},
 		func() {
 			editEntry(t, p.Recipes, smallRecipes,
 				func(r *rules.Recipe) { r.Team = oneOf(t, smallTeams...) },
@@ -170,7 +173,9 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 
 func drawSmallPolicy(t *rapid.T) *rules.Policy {
 	p := (&rules.Policy{
-		Teams:     map[string]rules.Team{"red": {Scopes: smallScopes}, "blue": {Scopes: smallScopes}},
+		Teams: map[string]rules.Team{
+			"red": {Scopes: smallScopes, Approvers: rules.Set{"ann"}}, "blue": {Scopes: smallScopes, Approvers: rules.Set{"bob"}},
+		},
 		Users:     map[string]rules.User{"ann": {Teams: rules.Set{"red"}}, "bob": {Teams: mostOf(t, smallTeams...)}},
 		Agents:    map[string]rules.Agent{"bot": {Trust: 90, Scopes: smallScopes}, "aide": {Trust: 60, Scopes: smallScopes}},
 		Resources: map[string]rules.Resource{oneOf(t, "d:**", "d:a/**", "d:*"): {Team: "red"}},
@@ -231,6 +236,10 @@ func everySmallCall(before, after *rules.Snapshot) (calls []smallCall) {
 	return calls
 }
 
+func answersFor(p *rules.Policy, user string, teams rules.Set) bool {
+	return !slices.ContainsFunc(teams, func(team string) bool { return !p.IsApprover(user, team) })
+}
+
 // findGain walks one session through the old policy, and at each state tries every call under both.
 func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) string {
 	tree, now := rules.NewTree(drawSmallSession(t, after.Policy)), diffTime+oneOf[rules.Time](t, 0, 1)
@@ -248,6 +257,14 @@ func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) stri
 			if was.Outcome == rules.Escalate && is.Outcome == rules.Escalate && slices.Equal(was.Resources, is.Resources) && len(is.Resources) == 1 &&
 				after.Ask(session, &c.is, &is, now).Calls > before.Ask(session, &c.was, &was, now).Calls {
 				return fmt.Sprintf("%s asks for more calls in %+v", c.text, *session)
+			}
+			if was.Outcome == rules.Escalate && is.Outcome == rules.Escalate && len(is.Resources) == 1 {
+				asked, asks := before.Ask(session, &c.was, &was, now), after.Ask(session, &c.is, &is, now)
+				for _, user := range smallUsers {
+					if answersFor(after.Policy, user, asks.Teams) && !answersFor(before.Policy, user, asked.Teams) {
+						return fmt.Sprintf("%s can now approve %s in %+v", user, c.text, *session)
+					}
+				}
 			}
 			if was.Outcome.Runs() {
 				open = append(open, c, c, c, c)
@@ -286,6 +303,9 @@ func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
 		}
 		if answers[report.Widens]++; report.Widens != widening.No {
 			return
+		}
+		if gained := newPowers(policy, changed); len(gained) > 0 {
+			t.Fatalf("the answer is no, but these are new: %q", gained)
 		}
 		calls := everySmallCall(before, after)
 		for range 8 {
