@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // fill sets a value at random by its type alone, so that a new field is covered at once.
@@ -81,6 +82,7 @@ var fullDecision = &Record{Seq: 70000, At: 1767603600000, Writer: 7, Subject: "s
 	Call: rules.Call{
 		Tool: "a.b", Arguments: []rules.Argument{{Name: "n", Values: []rules.Value{{Text: "x"}, {Kind: rules.NumberValue, Text: "12"}}}},
 		Digest: rules.Digest{1, 2}, Fault: &rules.Fault{Field: "n", Schema: true}, Secret: true, ToolChanged: true, Advice: rules.Set{"odd"},
+		Protected: []protected.File{{Kind: protected.Dotenv, Names: []string{".env", "/a/.env"}}, {Kind: protected.Unchecked}},
 	},
 	Verdict: rules.Verdict{
 		Outcome: rules.Allow, Reasons: rules.Set{"r"}, Resources: rules.Set{"k:x"},

@@ -9,6 +9,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // Whatever was written must stay readable, so text need not be valid UTF-8.
@@ -201,6 +202,15 @@ func (r *reader) call(c *rules.Call) {
 		r.require(inner == 0)
 	}
 	c.Secret, c.ToolChanged, c.Advice = r.flag(&left, 5), r.flag(&left, 6), r.set(&left, 7)
+	if r.has(&left, 8) {
+		c.Protected = make([]protected.File, r.length(cborArray))
+	}
+	for i := range c.Protected {
+		inner := r.length(cborMap)
+		r.need(&inner, 1)
+		c.Protected[i] = protected.File{Kind: protected.Kind(r.text()), Names: r.set(&inner, 2)}
+		r.require(inner == 0)
+	}
 	r.require(left == 0)
 }
 

@@ -151,7 +151,8 @@ func (w writer) decision(d *Decision) writer {
 }
 
 func (w writer) call(c *rules.Call) writer {
-	w = w.fields(2, len(c.Arguments) > 0, c.Fault != nil, c.Secret, c.ToolChanged, len(c.Advice) > 0).key(1).text(c.Tool)
+	w = w.fields(2, len(c.Arguments) > 0, c.Fault != nil, c.Secret, c.ToolChanged, len(c.Advice) > 0, len(c.Protected) > 0)
+	w = w.key(1).text(c.Tool)
 	if len(c.Arguments) > 0 {
 		w = w.key(2).array(len(c.Arguments))
 	}
@@ -161,7 +162,14 @@ func (w writer) call(c *rules.Call) writer {
 	if w = w.key(3).bytes(c.Digest[:]); c.Fault != nil {
 		w = w.key(4).fields(1, c.Fault.Schema).key(1).text(c.Fault.Field).flag(2, c.Fault.Schema)
 	}
-	return w.flag(5, c.Secret).flag(6, c.ToolChanged).set(7, c.Advice)
+	w = w.flag(5, c.Secret).flag(6, c.ToolChanged).set(7, c.Advice)
+	if len(c.Protected) > 0 {
+		w = w.key(8).array(len(c.Protected))
+	}
+	for _, file := range c.Protected {
+		w = w.fields(1, len(file.Names) > 0).key(1).text(string(file.Kind)).set(2, file.Names)
+	}
+	return w
 }
 
 func (w writer) values(values []rules.Value) writer {

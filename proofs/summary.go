@@ -20,6 +20,7 @@ var meanings = map[string]string{
 	"foreign_resource":      "a resource belongs to a team that the user is not in",
 	"external_write":        "it writes to an external resource that the recipe does not name for this tool",
 	"secret_in_arguments":   "an argument holds a secret or a reference to one",
+	rules.ProtectedFile:     "it would reach the ScopeMemory repository, a signing key, a secret file or a host's settings",
 	rules.RuleError:         "the policy's rules failed on this call",
 	"invalid_arguments":     "its arguments are malformed",
 	"outside_recipe":        "no step of the session's recipe names it",

@@ -61,7 +61,7 @@ func newCoverage(d *delta, everything bool) *coverage {
 	c := &coverage{engine: d.candidate, rules: slices.Clone(d.addedRules), steps: map[string][]int{}}
 	for i, rule := range d.candidate.Rules() {
 		givesReason := rule.Head.Predicate == "deny" || rule.Head.Predicate == "needs_human"
-		c.rules[i] = c.rules[i] || everything && (givesReason || !rule.Trusted)
+		c.rules[i] = c.rules[i] || everything && rule.File != rules.FixedRulesFile && (givesReason || !rule.Trusted)
 	}
 	for name, recipe := range d.candidate.Policy.Recipes {
 		if !everything && !d.recipes[name] {

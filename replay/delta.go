@@ -22,6 +22,8 @@ type delta struct {
 
 	// resourceKinds are the kinds of resource whose settings or entries differ.
 	resourceKinds map[string]bool
+	// secretFiles are the entries that differ and name a secret file. They bear on tools without a template too.
+	secretFiles []string
 
 	tools, users, agents, teams, recipes map[string]bool
 	// touchedTools are those whose entries differ, that name a kind of resource whose entries do,
@@ -52,7 +54,11 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	d.kinds = len(d.resourceKinds) > 0
 	for entry := range policydiff.Keys(old.Resources, next.Resources, func(a, b rules.Resource) bool { return a == b }) {
 		d.resourceKinds[rules.KindOf(entry)] = true
+		if rules.OpensFile(entry) {
+			d.secretFiles = append(d.secretFiles, entry)
+		}
 	}
+	slices.Sort(d.secretFiles)
 	credentials := policydiff.Keys(old.Credentials, next.Credentials, func(a, b rules.Credential) bool {
 		return a.Class == b.Class && a.Team == b.Team && a.Server == b.Server
 	})
@@ -72,7 +78,7 @@ func newDelta(base, candidate *rules.Engine) *delta {
 func (d *delta) findTouchedTools() {
 	d.touchedTools = maps.Clone(d.tools)
 	for id := range d.candidate.Policy.Tools {
-		if d.namesChangedKind(id) || d.rules && d.openClause(id, nil, nil) != "" {
+		if len(d.secretFiles) > 0 || d.namesChangedKind(id) || d.rules && d.openClause(id, nil, nil) != "" {
 			d.touchedTools[id] = true
 		}
 	}

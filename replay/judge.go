@@ -146,6 +146,13 @@ func (d *delta) changedResource(was, is *reading) string {
 	if len(d.resourceKinds) == 0 {
 		return ""
 	}
+	for _, file := range is.call.Protected {
+		for _, entry := range d.secretFiles {
+			if slices.ContainsFunc(file.Names, func(name string) bool { return strings.HasSuffix(entry, rules.QuoteGlob(name)) }) {
+				return entry
+			}
+		}
+	}
 	for _, target := range slices.Concat(is.Targets, was.Targets) {
 		old, next := d.base.Locate(target.ID), d.candidate.Locate(target.ID)
 		if old.ID != next.ID || old.Restricted != next.Restricted || old.External != next.External || !slices.Equal(old.Teams, next.Teams) {

@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/rules/protected"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 
@@ -55,6 +56,11 @@ func (d Digest) String() string { return hex.EncodeToString(d[:]) }
 // Read reduces a call's JSON arguments to what is decided on and recorded. It
 // never fails: what is wrong with the arguments becomes the call's Fault.
 func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
+	return e.ReadOn(nil, tool, arguments, digestKey)
+}
+
+// ReadOn is [Engine.Read] for a call that is about to run on a machine, whose disk shows where its paths lead.
+func (e *Engine) ReadOn(machine *protected.Machine, tool string, arguments []byte, digestKey []byte) Call {
 	call := Call{Tool: tool}
 	known := e.tools[tool]
 	if known == nil {
@@ -70,6 +76,9 @@ func (e *Engine) Read(tool string, arguments []byte, digestKey []byte) Call {
 		reader.scratch = appendJSON(reader.scratch[:0], object)
 		arguments = reader.scratch
 		call.Arguments, call.Fault = known.keep(object)
+	}
+	if object != nil && known != noTool {
+		call.Protected = e.findProtected(known, &call, object, machine)
 	}
 	call.Digest = reader.digest(digestKey, arguments)
 	if fault != nil {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/scopememory/scopememory/rules/datalog"
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // Call is all that is decided on, and all that is recorded, about a tool call.
@@ -25,6 +26,8 @@ type Call struct {
 	ToolChanged bool `cbor:"6,keyasint,omitempty" json:"tool_changed,omitzero"`
 	// Advice holds reasons to ask a person, from a judge outside the policy.
 	Advice Set `cbor:"7,keyasint,omitempty" json:"advice,omitzero"`
+	// Protected holds the files that the arguments name and that agents may not have.
+	Protected []protected.File `cbor:"8,keyasint,omitempty" json:"protected_files,omitzero"`
 }
 
 // Argument is a kept argument: its dotted path, and one value for each item of a list.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/scopememory/scopememory/rules/datalog"
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // situation is one call in its session, with the facts gathered about it. The
@@ -40,7 +41,7 @@ func (s *situation) gather() {
 		s.gatherTool()
 		s.gatherResources()
 		s.gatherArguments()
-		s.gatherSteps()
+		s.gatherSteps(s.gatherProtected())
 		s.gatherHumanGrants()
 	}
 }
@@ -154,13 +155,17 @@ func (s *situation) gatherArguments() {
 	}
 }
 
-func (s *situation) gatherSteps() {
+// gatherSteps leaves out any step that does not itself name the secret files.
+func (s *situation) gatherSteps(secretFiles []protected.File) {
 	if s.recipe != nil {
 		s.steps = s.recipe.steps[s.call.Tool]
 	}
 	f, steps := &s.facts, s.steps
 	for i := range steps {
 		step, named := &steps[i], 0
+		if len(secretFiles) > 0 && !s.stepOpens(step, secretFiles) {
+			continue
+		}
 		for j := range s.targets {
 			if id := s.targets[j].ID; step.names(s.session.Goal, id) {
 				f.AddText(factStepNames, step.key, id)

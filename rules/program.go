@@ -74,6 +74,8 @@ var (
 	factHumanGrant       = declare("human_grant(Grant)", perCall|private)
 	factGrantTeam        = declare("grant_team(Grant, Team)", perCall|private)
 	factGrantExact       = declare("grant_exact(Grant)", perCall|private)
+	// The prefix keeps it apart from the helpers in a policy's own rules.
+	factProtectedFile = declare("smctl_protected_file(FileKind)", perCall|private)
 )
 
 // The predicates that a decision is read from, by position in the schema.
@@ -115,7 +117,7 @@ func compileProgram(p *Policy) (*program, error) {
 			sources = append(sources, datalog.Source{File: file, Text: p.Rules[file]})
 		}
 	}
-	compiled, err := datalog.Compile(schema, sources, func(column, text string) string {
+	compiled, err := datalog.Compile(schema, append(sources, fixedRules), func(column, text string) string {
 		if column == "Id" {
 			return p.Fold(text)
 		}

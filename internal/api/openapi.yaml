@@ -657,6 +657,15 @@ components:
         fault: {$ref: "#/components/schemas/Fault"}
         secret: {type: boolean}
         tool_changed: {type: boolean}
+        protected_files:
+          description: The files that the arguments name and that agents may not have.
+          type: array
+          items:
+            type: object
+            required: [kind]
+            properties:
+              kind: {type: string}
+              names: {type: array, items: {type: string}}
         advice: {type: array, items: {type: string}}
     Derivation:
       type: object

@@ -21,12 +21,16 @@ const driftInterval = time.Second
 
 func mountGateway(d *Daemon) error {
 	a := d.App
+	var config upstream.Config
 	if d.Upstreams != "" {
-		config, err := upstream.Load(d.Upstreams)
-		if err != nil {
+		var err error
+		if config, err = upstream.Load(d.Upstreams); err != nil {
 			return err
 		}
 		a.Upstreams = a.NewPool(config)
+	}
+	if err := protectFiles(d, config); err != nil {
+		return err
 	}
 	drift := app.NewDrift(a)
 	g := gateway.New(gateway.Options{

@@ -9,6 +9,7 @@ import (
 	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // ErrKeyReused means that an idempotency key was used before, for another call.
@@ -54,6 +55,7 @@ func (r *Result) Summary() string { return proofs.Summarize(r.Session, r.Tool, &
 type reading struct {
 	attempt *Attempt
 	key     []byte
+	machine *protected.Machine
 	engine  *rules.Engine
 	call    rules.Call
 }
@@ -63,14 +65,14 @@ func (s *Service) read(ctx context.Context, sessionID string, attempt *Attempt) 
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{attempt: attempt, key: s.Keys.Digest}
+	r := &reading{attempt: attempt, key: s.Keys.Digest, machine: s.Machine}
 	r.under(snapshot.Engine)
 	return r, s.advise(ctx, sessionID, r)
 }
 
 func (r *reading) under(engine *rules.Engine) *rules.Call {
 	if r.engine != engine {
-		r.engine, r.call = engine, engine.Read(r.attempt.Tool, r.attempt.Arguments, r.key)
+		r.engine, r.call = engine, engine.ReadOn(r.machine, r.attempt.Tool, r.attempt.Arguments, r.key)
 		r.call.ToolChanged, r.call.Advice = r.attempt.ToolChanged, r.attempt.Advice
 	}
 	return &r.call

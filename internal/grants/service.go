@@ -15,6 +15,7 @@ import (
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // Service decides for sessions. It is safe for concurrent use. Its errors may be
@@ -26,6 +27,8 @@ type Service struct {
 	Keys   *identity.Keys
 	// Adviser, if set, is asked about every call that policy does not refuse.
 	Adviser Adviser
+	// Machine, if set, shows where the paths of a call lead. Without it only their spelling counts.
+	Machine *protected.Machine
 
 	matcher atomic.Pointer[cachedMatcher]
 	crowd   crowd

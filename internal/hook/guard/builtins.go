@@ -7,6 +7,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // builtin follows the commands that change the shell's state or only print their arguments.
@@ -114,7 +116,7 @@ func (sh *shell) changeDir(operands []string) {
 	}
 	sh.use(to, list)
 	sh.scope.set("OLDPWD", from)
-	if to = path.Clean(absolute(from, to)); isFolder(to) || !isKnown(to) {
+	if to = path.Clean(protected.Absolute(from, to)); protected.IsFolder(to) || !isKnown(to) {
 		sh.scope.set("PWD", to)
 	} else { // it may be made first, or the shell may stay where it is
 		sh.scope.set("PWD", to, from)

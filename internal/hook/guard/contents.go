@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"os"
 	"strings"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // onDisk returns the word that stands for a file's contents. To most programs it is unknown
@@ -33,7 +35,7 @@ func replaceFiles(text string, with func(file string) string) string {
 // readFiles returns a text with the contents of the files that it stands for.
 func (sh *shell) readFiles(text string) string {
 	return replaceFiles(text, func(file string) string {
-		content := head(file, maxInputBytes)
+		content := protected.Head(file, maxInputBytes)
 		if len(content) == maxInputBytes {
 			sh.refuse(unclear("%s is over %d MiB; split it", shown(file), maxInputBytes>>20))
 		}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // reach returns paths that stand for those that a search of some folders comes upon.
@@ -16,7 +18,7 @@ func (sh *shell) reach(roots []string, s sweep) (paths []string) {
 		for _, name := range s.only {
 			paths = append(paths, path.Join(root, name))
 		}
-		dir := resolve(absolute(sh.workingDir(), root))
+		dir := protected.Resolve(protected.Absolute(sh.workingDir(), root))
 		for _, place := range sh.placesUnder(dir) {
 			for _, s.access = range []access{read, write} {
 				if file := sh.firstReached(dir, place, s); file != "" {

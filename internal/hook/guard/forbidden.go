@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // secretReaders lists, by program, the uses that print a secret: the words that
@@ -48,7 +50,7 @@ func (sh *shell) checkProgram(name string, args []string) error {
 		return nil
 	case name == "smctl":
 		return checkSmctl(args)
-	case name == "dolt" && isFolder(sh.pathOf(repositoryFolder)):
+	case name == "dolt" && protected.IsFolder(sh.pathOf(protected.RepositoryFolder)):
 		return fmt.Errorf("dolt here would open a database that %s", repositoryFile.why)
 	case name == "ssh-keygen" && hasOption(args, "Y") && slices.ContainsFunc(args, func(arg string) bool { return arg == "sign" || strings.HasSuffix(arg, "Ysign") }):
 		return errors.New("it signs with a person's key, as an approval is signed; ask the user to do it")
@@ -108,7 +110,7 @@ func startsWithWords(args []string, start int, wanted []string) bool {
 
 // passIsAProgram tells the password manager from the word, which is also Python's and many a test script's.
 func (sh *shell) passIsAProgram() bool {
-	hasStore := sh.Get("PASSWORD_STORE_DIR").IsSet() || isFolder(sh.expandHome("~/.password-store"))
+	hasStore := sh.Get("PASSWORD_STORE_DIR").IsSet() || protected.IsFolder(sh.expandHome("~/.password-store"))
 	return hasStore || !sh.tolerant && sh.functions["pass"] == nil
 }
 

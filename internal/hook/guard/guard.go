@@ -14,6 +14,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/scopememory/scopememory/rules/protected"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 
@@ -38,25 +39,24 @@ func unclear(format string, args ...any) error {
 type Guard struct {
 	dir         string
 	environment map[string]string
-	places      []string          // where protected files are known to be kept
-	moved       map[string]string // the usual path of each place that has another
+	places      *protected.Places
 }
 
 // New returns a guard for a host with the given working folder and environment.
 func New(dir string, environ []string) *Guard {
-	g := &Guard{dir: dir, environment: map[string]string{}, moved: map[string]string{}}
+	g := &Guard{dir: dir, environment: map[string]string{}}
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
 		g.environment[name] = value
 	}
-	g.locate()
+	g.places = protected.Locate(dir, func(name string) string { return g.environment[name] })
 	return g
 }
 
 // In returns the guard for another working folder.
 func (g *Guard) In(dir string) *Guard {
 	inner := *g
-	inner.dir = filepath.Clean(absolute(g.dir, dir))
+	inner.dir = filepath.Clean(protected.Absolute(g.dir, dir))
 	return &inner
 }
 
@@ -90,7 +90,7 @@ func (g *Guard) Search(path string, globs ...string) error {
 		if err := g.checkPath(g.dir, path, read); err != nil {
 			return err
 		}
-		return g.checkTree(absolute(g.dir, path), sweep{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
+		return g.checkTree(protected.Absolute(g.dir, path), sweep{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
 	})
 }
 
@@ -116,14 +116,6 @@ func (g *Guard) expandHome(path string) string {
 		return g.environment["HOME"] + path[1:]
 	}
 	return path
-}
-
-// absolute does not clean the path: ".." after a symbolic link is not the link's folder.
-func absolute(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return dir + "/" + path
 }
 
 // shown makes an agent's text fit for a message.

@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // Programs by what they do with the files that they are given. Any other may read and write them.
@@ -33,8 +35,8 @@ func (sh *shell) use(file string, how access) {
 	}
 	sh.checked[use] = true
 	for part := range strings.SplitSeq(file, "/") { // a glob that had no folder to match in
-		if strings.HasPrefix(part, ".s") && !isKnown(absolute(sh.workingDir(), file)) && matchesAny([]string{part}, repositoryFolder) {
-			file = repositoryFolder
+		if strings.HasPrefix(part, ".s") && !isKnown(protected.Absolute(sh.workingDir(), file)) && matchesAny([]string{part}, protected.RepositoryFolder) {
+			file = protected.RepositoryFolder
 		}
 	}
 	sh.refuse(sh.checkPath(sh.workingDir(), file, how))
@@ -51,7 +53,7 @@ func (sh *shell) checkOperands(name string, args []string) {
 	if among(name, "cp install mv ln rsync scp") {
 		sources, targets := sourcesAndTargets(name, files)
 		for _, target := range targets {
-			sh.receive(target, sources, isFolder(sh.pathOf(target)) && !hasOption(args, "T --no-target-directory") && (name != "ln" || !hasOption(args, "n")))
+			sh.receive(target, sources, protected.IsFolder(sh.pathOf(target)) && !hasOption(args, "T --no-target-directory") && (name != "ln" || !hasOption(args, "n")))
 		}
 		files, folders = append(slices.DeleteFunc(files, func(arg string) bool { return !isOption(arg) }), sources...), sources
 	} else if among(name, matchers) {
@@ -100,14 +102,14 @@ func (sh *shell) receive(target string, files []string, into bool) {
 			landing += "/" + path.Base(file)
 		}
 		sh.use(target+"/"+path.Base(file), write)
-		if full := sh.pathOf(file); sh.written[full] != "" || head(full, 1) != "" {
+		if full := sh.pathOf(file); sh.written[full] != "" || protected.Head(full, 1) != "" {
 			sh.written[sh.pathOf(landing)] = sh.contents(file, "")
 		}
 		if name := programName(file); among(name, "op smctl gh dolt") { // under another name it is still the same program
 			sh.written[sh.pathOf(landing)] = name + ` "$@"`
 		}
-		folder := resolve(sh.pathOf(landing))
-		for _, place := range sh.places {
+		folder := protected.Resolve(sh.pathOf(landing))
+		for _, place := range sh.places.Known {
 			if inner, isUnder := strings.CutPrefix(place, folder+"/"); isUnder && exists(sh.pathOf(file+"/"+inner)) {
 				sh.use(place, write)
 			}
@@ -214,7 +216,7 @@ func sweepOf(name string, args []string) (s sweep, sweeps bool) {
 func (sh *shell) checkTrees(folders []string, s sweep) {
 	for _, folder := range folders {
 		if folder != "" && sh.spend(1) {
-			sh.refuse(sh.checkTree(absolute(sh.workingDir(), folder), s))
+			sh.refuse(sh.checkTree(protected.Absolute(sh.workingDir(), folder), s))
 		}
 	}
 }

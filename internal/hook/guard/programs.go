@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // run follows one program with its arguments.
@@ -99,7 +101,7 @@ func (sh *shell) outputOf(name string, args []string, input string) string {
 	case name == "cat":
 		return sh.concatenate(operands, input)
 	case len(operands) > 0 && among(name, "realpath readlink"):
-		return resolve(absolute(sh.workingDir(), operands[0])) + "\n"
+		return protected.Resolve(protected.Absolute(sh.workingDir(), operands[0])) + "\n"
 	case len(operands) > 0 && name == "dirname":
 		return path.Dir(operands[0]) + "\n"
 	case name == "ls":

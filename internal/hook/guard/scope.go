@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // Marks stand in a word for text that is not known until the command runs. They are private-use characters.
@@ -190,4 +192,6 @@ func (sh *shell) Each(visit func(string, expand.Variable) bool) {
 
 func (sh *shell) workingDir() string { return sh.Get("PWD").Str }
 
-func (sh *shell) pathOf(file string) string { return path.Clean(absolute(sh.workingDir(), file)) }
+func (sh *shell) pathOf(file string) string {
+	return path.Clean(protected.Absolute(sh.workingDir(), file))
+}

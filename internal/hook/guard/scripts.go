@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 const shells = "sh bash zsh dash ksh mksh ash rbash fish csh tcsh"
@@ -68,7 +70,7 @@ func (sh *shell) scriptOnDisk(full string, args []string, input string) {
 			steps := sh.steps
 			sh.scope.set("0", full)
 			sh.scope.set("BASH_SOURCE", full)
-			sh.source(head(full, maxScriptBytes), input)
+			sh.source(protected.Head(full, maxScriptBytes), input)
 			sh.steps = steps + (sh.steps-steps)/4
 		})
 	})
@@ -77,12 +79,12 @@ func (sh *shell) scriptOnDisk(full string, args []string, input string) {
 // runFile follows a program given by its path, if that is a shell script or a link to another name.
 func (sh *shell) runFile(file string, args []string, input string) {
 	full := sh.pathOf(file)
-	sh.refuse(sh.checkProgram(programName(resolve(full)), args))
+	sh.refuse(sh.checkProgram(programName(protected.Resolve(full)), args))
 	code, written := sh.written[full]
 	if !written {
 		code = onDisk(full)
 	}
-	code = replaceFiles(code, func(file string) string { return head(file, 128) })
+	code = replaceFiles(code, func(file string) string { return protected.Head(file, 128) })
 	line, _, _ := strings.Cut(code, "\n")
 	isShell := slices.ContainsFunc(strings.Fields(line), func(word string) bool { return among(path.Base(word), shells) })
 	if hasInterpreter := strings.HasPrefix(line, "#!"); hasInterpreter && isShell || !hasInterpreter && isText(code) {

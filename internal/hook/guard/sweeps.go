@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // A sweep is a use of the files under a folder.
@@ -24,7 +26,7 @@ type sweep struct {
 
 // checkTree checks a sweep against the protected places that are known to be under a folder.
 func (g *Guard) checkTree(dir string, s sweep) error {
-	dir = resolve(dir)
+	dir = protected.Resolve(dir)
 	for _, place := range g.placesUnder(dir) {
 		if file := g.firstReached(dir, place, s); file != "" {
 			return fmt.Errorf("it would reach %s, which %s. Name a narrower folder, or exclude %s", shown(file), g.protectionOf(file).why, path.Base(place))
@@ -40,10 +42,10 @@ func (g *Guard) checkTree(dir string, s sweep) error {
 
 // placesUnder returns the places under a folder, with its links resolved, where protected files are known to be kept.
 func (g *Guard) placesUnder(dir string) []string {
-	if !isFolder(dir) {
+	if !protected.IsFolder(dir) {
 		return nil
 	}
-	places := append([]string{path.Join(dir, repositoryFolder)}, g.places...)
+	places := append([]string{path.Join(dir, protected.RepositoryFolder)}, g.places.Known...)
 	return slices.DeleteFunc(places, func(place string) bool { return !strings.HasPrefix(place, strings.TrimSuffix(dir, "/")+"/") })
 }
 
@@ -54,7 +56,7 @@ func (g *Guard) firstReached(dir, place string, s sweep) (reached string) {
 			return ""
 		}
 	}
-	if s.obeysIgnoreFiles && strings.TrimSpace(head(place+"/.ignore", 64)) == "*" {
+	if s.obeysIgnoreFiles && strings.TrimSpace(protected.Head(place+"/.ignore", 64)) == "*" {
 		return ""
 	}
 	_ = filepath.WalkDir(place, func(file string, entry fs.DirEntry, err error) error {
