@@ -13,6 +13,7 @@ import (
 
 // Engine is a policy made ready to decide. It is immutable and safe for concurrent use.
 type Engine struct {
+	// Policy is the engine's own copy. To change it, start from [Policy.Clone].
 	Policy *Policy
 
 	program   *program
@@ -69,10 +70,14 @@ type Snapshot struct {
 	Grants map[string][]Grant
 }
 
-// Compile prepares a policy to decide. It checks only what deciding needs; see
-// [Validate]. What did not change since previous, which may be nil, is shared
-// with it, the shape cache included.
+// Compile prepares a policy to decide. It checks only what deciding needs; see [Validate].
+// The engine has its own copy of the policy, so p may be changed and compiled again. What did
+// not change since previous, which may be nil, is shared with it, the shape cache included.
 func Compile(p *Policy, previous *Engine) (*Engine, error) {
+	if previous != nil && p == previous.Policy {
+		previous = nil // had p been edited, no comparison could show it
+	}
+	p = p.ownedCopy(previous)
 	e := &Engine{Policy: p, teams: compileTeams(p, previous), agents: compileAgents(p, previous)}
 	if previous == nil || !maps.Equal(p.Kinds, previous.Policy.Kinds) {
 		previous = &Engine{Policy: &Policy{}}
@@ -101,6 +106,34 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 		}
 	}
 	return e, nil
+}
+
+// ownedCopy returns the policy with maps that no caller holds. One that the previous engine owns is not copied again.
+func (p *Policy) ownedCopy(previous *Engine) *Policy {
+	owned := &Policy{}
+	if previous != nil {
+		owned = previous.Policy
+	}
+	return &Policy{
+		Governance:  p.Governance,
+		Teams:       cloneUnless(p.Teams, owned.Teams),
+		Users:       cloneUnless(p.Users, owned.Users),
+		Agents:      cloneUnless(p.Agents, owned.Agents),
+		Kinds:       cloneUnless(p.Kinds, owned.Kinds),
+		Resources:   cloneUnless(p.Resources, owned.Resources),
+		Credentials: cloneUnless(p.Credentials, owned.Credentials),
+		Tools:       cloneUnless(p.Tools, owned.Tools),
+		Recipes:     cloneUnless(p.Recipes, owned.Recipes),
+		Tests:       cloneUnless(p.Tests, owned.Tests),
+		Rules:       cloneUnless(p.Rules, owned.Rules),
+	}
+}
+
+func cloneUnless[V any](m, owned map[string]V) map[string]V {
+	if m != nil && SameMap(m, owned) {
+		return m
+	}
+	return cloneMap(m)
 }
 
 func compileTeams(p *Policy, previous *Engine) map[string]compiledTeam {

@@ -33,6 +33,7 @@ func compileTool(p *Policy, id string, tool Tool) (*compiledTool, error) {
 	if !slices.Contains(tool.Access.choices(), string(tool.Access)) || !slices.Contains(tool.Risk.choices(), string(tool.Risk)) {
 		return nil, fmt.Errorf("access %q or risk %q is not a known one", tool.Access, tool.Risk)
 	}
+	tool.Resources, tool.Record = slices.Clone(tool.Resources), slices.Clone(tool.Record) // later compared, to see if the entry changed
 	compiled := &compiledTool{Tool: tool, server: ServerOf(id), scope: unique.Make(tool.Scope), keys: &keyTree{}}
 	kept := slices.Clone(tool.Record)
 	for _, text := range tool.Resources {

@@ -59,9 +59,48 @@ func Validate(p *Policy, previous *Engine) (*Engine, error) {
 	return ValidateChange(p, previous, &Policy{})
 }
 
-// ValidateChange is Validate for a policy that was made from a valid one. It skips
+// ValidateChange is Validate for a policy that was made from a valid engine's. It skips
 // the users and the resources if the two share every map that bears on them.
 func ValidateChange(p *Policy, previous *Engine, valid *Policy) (*Engine, error) {
+	if err := checkEntries(p, valid); err != nil {
+		return nil, err
+	}
+	engine, err := Compile(p, previous)
+	var ruleErr *datalog.Error
+	if errors.As(err, &ruleErr) {
+		return nil, Problems{{File: ruleErr.File, Line: ruleErr.Line, Message: ruleErr.Message}}
+	} else if err != nil {
+		return nil, err
+	}
+	if err := engine.checkCompiled(); err != nil {
+		return nil, err
+	}
+	return engine, nil
+}
+
+// Validate is [ValidateChange] for a policy that is compiled already. Valid may be an empty policy.
+func (e *Engine) Validate(valid *Policy) error {
+	if err := checkEntries(e.Policy, valid); err != nil {
+		return err
+	}
+	return e.checkCompiled()
+}
+
+func (e *Engine) checkCompiled() error {
+	v := &validator{Policy: e.Policy}
+	v.checkSchemas(e)
+	v.checkRules(e)
+	return v.result()
+}
+
+func (v *validator) result() error {
+	if len(v.problems) > 0 {
+		return v.problems
+	}
+	return nil
+}
+
+func checkEntries(p, valid *Policy) error {
 	v := &validator{Policy: p}
 	sameTeams := SameMap(p.Teams, valid.Teams)
 	v.checkGovernance()
@@ -78,21 +117,7 @@ func ValidateChange(p *Policy, previous *Engine, valid *Policy) (*Engine, error)
 	v.checkRecipes()
 	v.checkTests()
 	v.checkRuleFiles()
-	if len(v.problems) > 0 {
-		return nil, v.problems
-	}
-	engine, err := Compile(p, previous)
-	var ruleErr *datalog.Error
-	if errors.As(err, &ruleErr) {
-		return nil, Problems{{File: ruleErr.File, Line: ruleErr.Line, Message: ruleErr.Message}}
-	} else if err != nil {
-		return nil, err
-	}
-	v.checkSchemas(engine)
-	if v.checkRules(engine); len(v.problems) > 0 {
-		return nil, v.problems
-	}
-	return engine, nil
+	return v.result()
 }
 
 // each checks the names of a section, then visits its entries in order.

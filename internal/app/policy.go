@@ -73,7 +73,7 @@ func (a *App) test(ctx context.Context, _ *Call, ref string) (replay.TestReport,
 	if err != nil {
 		return replay.TestReport{}, err
 	}
-	if _, err := rules.Validate(snapshot.Policy, snapshot.Engine); err != nil {
+	if err := snapshot.Validate(&rules.Policy{}); err != nil {
 		return replay.TestReport{}, err
 	}
 	return replay.RunTests(snapshot.Engine, snapshot.Policy.Tests, rules.TimeOf(time.Now())), nil
