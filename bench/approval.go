@@ -55,7 +55,7 @@ func (s *site) timeApproval() {
 		if _, err := a.Gate.Approve(s.ctx, first.Request.Branch, review.Ruling{}, approver); err != nil {
 			return err
 		}
-		if _, err := a.Gate.Merge(s.ctx, first.Request.Branch, approver, nil); err != nil {
+		if _, err := a.Gate.Merge(s.ctx, first.Request.Branch, review.Seen{}, approver, nil); err != nil {
 			return err
 		}
 		second, err := agent.Authorize(s.ctx, call)

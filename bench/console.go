@@ -142,7 +142,7 @@ func (s *site) runSession() error {
 		return cmp.Or(err, errors.New("the call opened no request"))
 	}
 	_, approveErr := a.Gate.Approve(s.ctx, result.Request.Branch(), review.Ruling{}, s.as("sales-lead"))
-	_, mergeErr := a.Gate.Merge(s.ctx, result.Request.Branch(), s.as("sales-lead"), nil)
+	_, mergeErr := a.Gate.Merge(s.ctx, result.Request.Branch(), review.Seen{}, s.as("sales-lead"), nil)
 	_, err = a.Grants.Authorize(s.ctx, session.ID, search)
 	return errors.Join(approveErr, mergeErr, err, a.Grants.SetStatus(s.ctx, session.ID, rules.Ended, "sales-rep"))
 }

@@ -3,7 +3,7 @@ package dolt
 import "context"
 
 // The held table keeps short-lived values that must stay out of history, such
-// as the sealed arguments of a high-risk request.
+// as the sealed arguments of a request for one call.
 const heldSchema = "CREATE TABLE IF NOT EXISTS held (id VARCHAR(160) PRIMARY KEY, value LONGBLOB NOT NULL)"
 
 // Hold keeps a value outside history until it is dropped.

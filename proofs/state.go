@@ -38,6 +38,7 @@ func (r *Record) Apply(tree *rules.Tree) (*rules.Tree, error) {
 		tree.Close(r.Answer.Request, r.Answer.Status, r.Answer.Reason, r.At)
 	case r.Change != nil:
 		tree.SetStatus(r.Change.ID, r.Change.Status)
+		tree.ExpireAbandonedRequests(r.At)
 	}
 	return tree, nil
 }

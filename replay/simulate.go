@@ -74,7 +74,7 @@ func (s *simulation) settle(r *reading, record *proofs.Record) (asks bool) {
 	if s.engine.Pending(s.tree, r.session, r.call, &r.Decision, record.At) != nil || s.atLimit(r.call.Tool, record.At) {
 		return false
 	}
-	return s.ask([]rules.Grant{s.engine.Ask(r.session, r.call, &r.Decision, record.At)}, record.At)
+	return s.ask(r.session.ID, []rules.Grant{s.engine.Ask(r.session, r.call, &r.Decision, record.At)}, record.At)
 }
 
 // atLimit reports whether calls to a tool may open no more requests. A session's
@@ -97,21 +97,37 @@ func (s *simulation) preflight(id string, now rules.Time) bool {
 	if session == nil || session.Imported {
 		return false
 	}
-	return s.ask(s.engine.Preflight(s.tree, session, now), now)
+	return s.ask(id, s.engine.Preflight(s.tree, session, now), now)
 }
 
-// ask opens a request for the grants, and reports whether there are any.
-func (s *simulation) ask(grants []rules.Grant, now rules.Time) bool {
-	if len(grants) > 0 {
-		s.tree.Open(s.tree.Extended(rules.Request{ID: strconv.Itoa(len(s.tree.Requests)), Expires: min(s.tree.Root().Expires, now.Add(rules.RequestTTL))}, grants))
+// ask opens a session's request for the grants, and reports whether there are any.
+func (s *simulation) ask(id string, grants []rules.Grant, now rules.Time) bool {
+	session := s.tree.Session(id)
+	if len(grants) == 0 || session == nil {
+		return false
 	}
-	return len(grants) > 0
+	request := rules.Request{ID: strconv.Itoa(len(s.tree.Requests)), Session: id, Expires: min(session.Expires, now.Add(rules.RequestTTL))}
+	s.tree.Open(s.tree.Extended(request, grants))
+	return true
 }
 
 // answer applies a recorded answer to the open requests for the access that it
 // was about. What else those requests ask for stays open: nobody was asked that.
 func (s *simulation) answer(asked []rules.Grant, answer *proofs.Answer, now rules.Time) {
-	asked = slices.Clone(asked)
+	unmatched := s.answerAlike(slices.Clone(asked), (*rules.Grant).SameAccess, answer, now)
+	s.answerAlike(unmatched, s.sameButForArguments, answer, now)
+}
+
+// sameButForArguments reports whether two grants differ only in that one is bound to its call's arguments,
+// as a grant for one write is and a grant for two is not. A high-risk call always needs an answer of its own.
+func (s *simulation) sameButForArguments(recorded, ask *rules.Grant) bool {
+	bound := *recorded
+	bound.Arguments = ask.Arguments
+	return recorded.Exact() != ask.Exact() && bound.SameAccess(ask) && s.engine.Policy.Tools[ask.Tool].Risk != rules.High
+}
+
+// answerAlike answers each open grant that is like a recorded one, and returns the recorded ones that are left.
+func (s *simulation) answerAlike(asked []rules.Grant, alike func(recorded, ask *rules.Grant) bool, answer *proofs.Answer, now rules.Time) []rules.Grant {
 	for i := range len(s.tree.Requests) {
 		request := s.tree.Requests[i]
 		if request.StatusAt(now) != rules.RequestOpen {
@@ -119,7 +135,7 @@ func (s *simulation) answer(asked []rules.Grant, answer *proofs.Answer, now rule
 		}
 		var answered, others []rules.Grant
 		for _, ask := range request.Grants {
-			same := slices.IndexFunc(asked, func(g rules.Grant) bool { return g.SameAccess(&ask) })
+			same := slices.IndexFunc(asked, func(g rules.Grant) bool { return alike(&g, &ask) })
 			if same < 0 {
 				others = append(others, ask)
 				continue
@@ -137,6 +153,7 @@ func (s *simulation) answer(asked []rules.Grant, answer *proofs.Answer, now rule
 			s.tree.Open(request)
 		}
 	}
+	return asked
 }
 
 // grant gives what this policy asks for, unless the approver gave less than was
@@ -147,6 +164,7 @@ func (s *simulation) grant(ask, recordedAsk *rules.Grant, answer *proofs.Answer)
 		return
 	}
 	granted := answer.Grants[i]
+	granted.Arguments = ask.Arguments
 	if granted.Calls >= recordedAsk.Calls || ask.Calls < granted.Calls {
 		granted.Calls = ask.Calls
 	}
@@ -159,11 +177,12 @@ func (s *simulation) grant(ask, recordedAsk *rules.Grant, answer *proofs.Answer)
 
 // setStatus applies a recorded change. Grants have other ids here than they had at
 // the time, except approved ones. Asked is the recorded grant, if it still awaits an answer.
-func (s *simulation) setStatus(change *proofs.Change, asked *rules.Grant) {
+func (s *simulation) setStatus(change *proofs.Change, asked *rules.Grant, now rules.Time) {
 	if i := slices.IndexFunc(s.drewOn, func(in standIn) bool { return in.grant == change.ID }); i >= 0 {
 		s.tree.SetStatus(s.drewOn[i].step, change.Status)
 	} else if !slices.ContainsFunc(s.tree.Automatic, func(g rules.AutomaticGrant) bool { return g.ID == change.ID }) {
 		s.tree.SetStatus(change.ID, change.Status)
+		s.tree.ExpireAbandonedRequests(now)
 	}
 	for _, request := range s.tree.Requests {
 		for _, ask := range request.Grants {
@@ -203,8 +222,8 @@ func (t *twin) apply(record *proofs.Record) (wasAsked, isAsked bool) {
 		delete(t.asked, record.Answer.Request)
 	case record.Change != nil:
 		asked := t.unanswered(record.Change.ID)
-		t.was.setStatus(record.Change, asked)
-		t.is.setStatus(record.Change, asked)
+		t.was.setStatus(record.Change, asked, record.At)
+		t.is.setStatus(record.Change, asked, record.At)
 	}
 	return false, false
 }
@@ -230,7 +249,7 @@ func (t *twin) request(request *rules.Request, now rules.Time) {
 	t.asked[request.ID] = request.Grants
 	// Only a prediction adds to a request that is open.
 	if len(known) > 0 || request.Origin == rules.FromAgent || request.Origin == rules.FromPrediction {
-		t.was.ask(added, now)
-		t.is.ask(added, now)
+		t.was.ask(request.Session, added, now)
+		t.is.ask(request.Session, added, now)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/identity"
@@ -60,11 +59,8 @@ func (g *Gate) votes(ctx context.Context, branch, head string) (votes, error) {
 
 // Ruling is the terms on which someone approves.
 type Ruling struct {
-	// Head, if set, is the commit that the approver looked at, or its first characters.
-	Head string `json:"head,omitzero"`
-	// Gained, if set, is the digest of the access that the approver was shown.
-	Gained               string `json:"gained,omitzero"`
-	AcceptsIndeterminate bool   `json:"accepts_indeterminate,omitzero"`
+	Seen
+	AcceptsIndeterminate bool `json:"accepts_indeterminate,omitzero"`
 	// Only, Calls and TTL approve less than a request asks for: only some of its
 	// grants, by id or by number from 1, and at most so many calls or so long each.
 	Only  []string       `json:"only,omitzero"`
@@ -74,23 +70,11 @@ type Ruling struct {
 
 // Approve signs a branch's head and its effect, and returns how the branch then stands.
 func (g *Gate) Approve(ctx context.Context, branch string, ruling Ruling, actor identity.Actor) (*Review, error) {
-	r, user, err := g.hear(ctx, branch, actor)
+	r, user, err := g.checkApproval(ctx, branch, ruling, actor)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Objection(); err != nil {
-		return nil, err
-	}
-	if err := r.Entitled(user); err != nil {
-		return nil, err
-	}
-	if !strings.HasPrefix(r.Head, ruling.Head) || ruling.Gained != "" && ruling.Gained != r.motion.gained {
-		return nil, rules.Refusef("%s, or main, has changed since you looked; its head is now %s. Review it again", branch, r.Head)
-	}
-	if err := g.checkShown(ctx, r, &ruling); err != nil {
-		return nil, err
-	}
-	if len(ruling.Only) > 0 || ruling.Calls != 0 || ruling.TTL != 0 {
+	if ruling.narrows() {
 		if r, err = g.narrow(ctx, r, ruling, user, actor); err != nil {
 			return nil, err
 		}
@@ -103,6 +87,25 @@ func (g *Gate) Approve(ctx context.Context, branch string, ruling Ruling, actor 
 		return nil, err
 	}
 	return r, g.tally(ctx, r)
+}
+
+// checkApproval inspects a branch, and refuses unless the actor may approve it and it holds what they saw.
+func (g *Gate) checkApproval(ctx context.Context, branch string, ruling Ruling, actor identity.Actor) (r *Review, user string, err error) {
+	r, user, err = g.hear(ctx, branch, actor)
+	if err != nil {
+		return nil, "", err
+	}
+	if err := r.Objection(); err != nil {
+		return nil, "", err
+	}
+	if err := r.Entitled(user); err != nil {
+		return nil, "", err
+	}
+	grants, err := ruling.grants(r)
+	if err != nil {
+		return nil, "", err
+	}
+	return r, user, g.checkSeenToApprove(ctx, r, ruling.Seen, user, grants)
 }
 
 func (g *Gate) signApproval(r *Review, actor identity.Actor, acceptsIndeterminate bool) (approval Approval, err error) {
@@ -123,8 +126,15 @@ func (g *Gate) hear(ctx context.Context, branch string, actor identity.Actor) (r
 	return r, user, err
 }
 
-// narrow commits a smaller version of a request on its branch.
-func (g *Gate) narrow(ctx context.Context, r *Review, ruling Ruling, user string, actor identity.Actor) (*Review, error) {
+func (ruling *Ruling) narrows() bool {
+	return len(ruling.Only) > 0 || ruling.Calls != 0 || ruling.TTL != 0
+}
+
+// grants returns as much of a request's grants as the ruling gives.
+func (ruling *Ruling) grants(r *Review) ([]rules.Grant, error) {
+	if !ruling.narrows() {
+		return r.Grants, nil
+	}
 	if r.Kind != KindRequest || ruling.Calls < 0 {
 		return nil, errors.New("only a request can be approved in part, and for one call or more")
 	}
@@ -149,6 +159,15 @@ func (g *Gate) narrow(ctx context.Context, r *Review, ruling Ruling, user string
 		}
 		kept = append(kept, grant)
 	}
+	return kept, nil
+}
+
+// narrow commits a smaller version of a request on its branch.
+func (g *Gate) narrow(ctx context.Context, r *Review, ruling Ruling, user string, actor identity.Actor) (*Review, error) {
+	kept, err := ruling.grants(r)
+	if err != nil {
+		return nil, err
+	}
 	trial := *r.motion
 	trial.changes = dolt.GrantChanges(nil, kept)
 	changes := dolt.GrantChanges(r.Grants, kept)
@@ -171,7 +190,7 @@ func (g *Gate) narrow(ctx context.Context, r *Review, ruling Ruling, user string
 
 // Reject signs a no. A request closes, and its agent gets the reason. A proposal
 // cannot merge until it has a new commit; its authors may reject it too.
-func (g *Gate) Reject(ctx context.Context, branch, reason string, actor identity.Actor) (*Rejection, error) {
+func (g *Gate) Reject(ctx context.Context, branch string, seen Seen, reason string, actor identity.Actor) (*Rejection, error) {
 	if err := checkMessage(reason); err != nil {
 		return nil, err
 	}
@@ -182,13 +201,20 @@ func (g *Gate) Reject(ctx context.Context, branch, reason string, actor identity
 	if err := r.MayReject(user); err != nil {
 		return nil, err
 	}
+	if err := g.checkSeen(ctx, r, seen, user); err != nil {
+		return nil, err
+	}
 	rejection := &Rejection{Head: r.Head, Reason: reason, At: now()}
 	if rejection.Signature, err = actor.Sign(r.Main.Policy, g.Main.Statement("reject", branch, r.Head, reason)); err != nil {
 		return nil, err
 	}
 	return rejection, g.exclusively(ctx, func() error {
-		if _, err := g.headOf(ctx, branch); err != nil { // it may have merged meanwhile
+		head, err := g.headOf(ctx, branch) // it may have merged meanwhile
+		if err != nil {
 			return err
+		}
+		if head != r.Head {
+			return rules.Refusef("%s changed meanwhile; review it again", branch)
 		}
 		if err := g.Ledger.Record(ctx, branchSubject(branch), rejectionEvent, rejection); err != nil || r.Kind != KindRequest {
 			return err

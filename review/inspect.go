@@ -25,11 +25,13 @@ type Review struct {
 	Messages []string  `json:"messages"` // of its commits, oldest first
 
 	// Request, Session and Grants are set for a request. Grants are those on the
-	// branch. Arguments are those of a high-risk call: show them, and store them nowhere.
+	// branch. Arguments are those of the one call that an exact grant is for: show them, and store them nowhere.
 	Request   *rules.Request `json:"request,omitzero"`
 	Session   *rules.Session `json:"session,omitzero"`
 	Grants    []rules.Grant  `json:"grants,omitzero"`
 	Arguments jsontext.Value `json:"arguments,omitzero"` // not rules.JSON, which rounds long fractions
+	// FreeArguments holds, by id, each grant that is not exact, with the known arguments that it leaves to the agent.
+	FreeArguments map[string]rules.Set `json:"free_arguments,omitzero"`
 
 	// Diff is nil if there is no merged result. Then Conflicts or Invalid says why.
 	Diff      *widening.Report `json:"diff,omitzero"`
@@ -79,7 +81,7 @@ func (r *Review) Objection() error {
 // Entitled returns why a user's approval would not count, or nil.
 func (r *Review) Entitled(user string) error { return r.motion.entitled(user) }
 
-// Gained is the digest of the access that the branch gains, for [Ruling].
+// Gained is the digest of the access that the branch gains, for [Seen].
 func (r *Review) Gained() string { return r.motion.gained }
 
 // Inspect works out what merging a branch would do, and which approvals stand.
@@ -120,7 +122,7 @@ func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {
 func (g *Gate) preview(ctx context.Context, r *Review) error {
 	candidate, changes, err := g.merged(ctx, r.Main, r.Head)
 	if err == nil && candidate.Engine != r.Main.Engine {
-		_, err = rules.ValidateChange(candidate.Policy, candidate.Engine, r.Main.Policy)
+		err = candidate.Validate(r.Main.Policy)
 	}
 	switch {
 	case errors.As(err, &r.Conflicts) || errors.As(err, &r.Invalid):
@@ -155,6 +157,12 @@ func (g *Gate) merged(ctx context.Context, main *rules.Snapshot, head string) (*
 
 func (g *Gate) inspectRequest(ctx context.Context, r *Review) (err error) {
 	r.Grants, _ = r.motion.changes.AddedGrants()
+	r.FreeArguments = map[string]rules.Set{}
+	for _, grant := range r.Grants {
+		if !grant.Exact() {
+			r.FreeArguments[grant.ID] = r.Main.FreeArguments(grant.Tool)
+		}
+	}
 	r.Request, r.Session, err = g.Request(ctx, r.Branch)
 	switch {
 	case errors.Is(err, dolt.ErrNotFound):

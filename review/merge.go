@@ -31,12 +31,9 @@ type Merged struct {
 
 // Merge advances main to the merged result of a branch, if the gate passes it,
 // and removes the branch. Any active user may ask. The new main is served when it returns.
-func (g *Gate) Merge(ctx context.Context, branch string, actor identity.Actor, progress func(done, total int)) (merged Merged, err error) {
-	if g.Keys == nil {
-		return Merged{}, ErrClone
-	}
+func (g *Gate) Merge(ctx context.Context, branch string, seen Seen, actor identity.Actor, progress func(done, total int)) (merged Merged, err error) {
 	for range mergeAttempts {
-		if merged, err = g.tryMerge(ctx, branch, actor, progress); !errors.Is(err, errMoved) {
+		if merged, err = g.tryMerge(ctx, branch, seen, actor, progress); !errors.Is(err, errMoved) {
 			break
 		}
 	}
@@ -44,8 +41,15 @@ func (g *Gate) Merge(ctx context.Context, branch string, actor identity.Actor, p
 }
 
 // tryMerge checks and signs outside the gate's lock, since both can be slow.
-func (g *Gate) tryMerge(ctx context.Context, branch string, actor identity.Actor, progress func(done, total int)) (Merged, error) {
-	check, err := g.Check(ctx, branch, replay.Options{Progress: progress})
+func (g *Gate) tryMerge(ctx context.Context, branch string, seen Seen, actor identity.Actor, progress func(done, total int)) (Merged, error) {
+	r, user, err := g.hear(ctx, branch, actor)
+	if err != nil {
+		return Merged{}, err
+	}
+	if err := g.checkSeen(ctx, r, seen, user); err != nil {
+		return Merged{}, err
+	}
+	check, err := g.check(ctx, r, replay.Options{Progress: progress})
 	if err != nil {
 		return Merged{}, err
 	}
@@ -54,9 +58,6 @@ func (g *Gate) tryMerge(ctx context.Context, branch string, actor identity.Actor
 
 func (g *Gate) mergeChecked(ctx context.Context, check *Check, actor identity.Actor) (_ Merged, err error) {
 	branch := check.Branch
-	if _, err := actor.Identify(check.Main.Policy); err != nil {
-		return Merged{}, err
-	}
 	if err := check.Blocker(); err != nil {
 		return Merged{}, err
 	}

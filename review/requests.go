@@ -32,23 +32,15 @@ func (g *Gate) Request(ctx context.Context, branch string) (request *rules.Reque
 			return fmt.Errorf("request %.64q: %w", id, dolt.ErrNotFound)
 		}
 		request, session = new(*found), new(*state.Session(found.Session))
-		request.Status = statusOf(state, found, now)
+		request.Status = found.StatusAt(now)
 		return nil
 	})
 	return request, session, err
 }
 
-// statusOf counts a request as expired once its session is over for good.
-func statusOf(state *ledger.State, request *rules.Request, now rules.Time) rules.RequestStatus {
-	if status := state.Status(state.Root().ID, now); request.Status == rules.RequestOpen && status != rules.Active && status != rules.Paused {
-		return rules.RequestExpired
-	}
-	return request.StatusAt(now)
-}
-
 // OpenRequest gives a recorded request its branch, or adds the grants that it has
 // gained; with neither to do, it does nothing. The arguments are those of the
-// call that a high-risk request is for. They are kept encrypted, outside history.
+// call that an exact request is for. They are kept encrypted, outside history.
 func (g *Gate) OpenRequest(ctx context.Context, request *rules.Request, arguments []byte) error {
 	ctx = context.WithoutCancel(ctx) // it is recorded, so people must see it even if the caller has gone
 	head, err := g.Store.BranchHead(ctx, request.Branch())
@@ -132,7 +124,7 @@ func without(grants, others []rules.Grant) []rules.Grant {
 	})
 }
 
-// heldArguments returns the arguments of a high-risk request, if they are the ones that its grant is for.
+// heldArguments returns the arguments of an exact request, if they are the ones that its grant is for.
 func (g *Gate) heldArguments(ctx context.Context, main *rules.Snapshot, request *rules.Request) (jsontext.Value, error) {
 	sealed, err := g.Store.Held(ctx, request.ID)
 	if err != nil {
@@ -152,15 +144,17 @@ func (g *Gate) heldArguments(ctx context.Context, main *rules.Snapshot, request 
 func beyondRequest(request *rules.Request, grants []rules.Grant) []string {
 	var found []string
 	for _, grant := range grants {
-		within := slices.ContainsFunc(request.Grants, func(asked rules.Grant) bool {
-			return grant.ID == asked.ID && grant.SameAccess(&asked) && grant.User == asked.User && grant.Expires == asked.Expires &&
-				grant.Calls > 0 && grant.Calls <= asked.Calls && grant.TTL > 0 && grant.TTL <= asked.TTL
-		})
-		if !within {
+		if !slices.ContainsFunc(request.Grants, func(asked rules.Grant) bool { return within(&grant, &asked) }) {
 			found = append(found, fmt.Sprintf("grant %s goes beyond what the agent asked for", grant.ID))
 		}
 	}
 	return found
+}
+
+// within reports whether a grant is another one, or that one with lower limits.
+func within(grant, other *rules.Grant) bool {
+	same := grant.ID == other.ID && grant.SameAccess(other) && grant.User == other.User && grant.Expires == other.Expires
+	return same && grant.Calls > 0 && grant.Calls <= other.Calls && grant.TTL > 0 && grant.TTL <= other.TTL
 }
 
 // RecordMerged closes each request of a tree whose grants are on main. A merge

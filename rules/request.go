@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -128,7 +129,7 @@ func (t *Tree) NewRequest(session *Session, grants []Grant, origin Origin, now T
 	root := t.Root()
 	return t.Extended(Request{
 		ID: root.ID + "-r" + strconv.Itoa(len(t.Requests)+1), Session: session.ID,
-		Origin: origin, Opened: now, Expires: min(root.Expires, now.Add(RequestTTL)),
+		Origin: origin, Opened: now, Expires: min(session.Expires, now.Add(RequestTTL)),
 	}, grants), nil
 }
 
@@ -154,6 +155,16 @@ func (t *Tree) Open(request Request) *Request {
 func (t *Tree) Close(id string, status RequestStatus, answer string, now Time) {
 	if request := t.Request(id); request != nil {
 		request.Status, request.Answer, request.Closed = status, answer, now
+	}
+}
+
+// ExpireAbandonedRequests ends the open requests of every session that is over for good. It follows [Tree.SetStatus].
+func (t *Tree) ExpireAbandonedRequests(now Time) {
+	for i := range t.Requests {
+		request := &t.Requests[i]
+		if status := t.Status(request.Session, now); request.Status == RequestOpen && status != Active && status != Paused {
+			request.Expires = min(request.Expires, now)
+		}
 	}
 }
 
@@ -198,8 +209,19 @@ func (e *Engine) Pending(tree *Tree, session *Session, call *Call, d *Decision, 
 	return nil
 }
 
-// Ask returns the grant that an escalated call needs.
+// Ask returns the grant that an escalated call needs. A grant for one write, like any for
+// a high-risk tool, covers only that call: its approver is shown every argument.
 func (e *Engine) Ask(session *Session, call *Call, d *Decision, now Time) Grant {
+	grant := e.AskForAnyArguments(session, call, d, now)
+	if grant.Calls == 1 && e.Policy.Tools[call.Tool].Access != Read {
+		grant.Arguments = call.Digest
+	}
+	return grant
+}
+
+// AskForAnyArguments is [Engine.Ask] ahead of a call, when only its resources are known. The grant
+// leaves [Engine.FreeArguments] to the agent, unless the tool's risk is high: then it is exact.
+func (e *Engine) AskForAnyArguments(session *Session, call *Call, d *Decision, now Time) Grant {
 	grant := Grant{Tool: call.Tool, Teams: approvingTeams(session, d.Targets), TTL: DefaultTTL, Calls: 1}
 	for _, id := range d.Resources {
 		grant.Resources = append(grant.Resources, QuoteGlob(id))
@@ -218,6 +240,31 @@ func (e *Engine) Ask(session *Session, call *Call, d *Decision, now Time) Grant 
 		grant.Calls = step.Calls
 	}
 	return grant
+}
+
+// FreeArguments returns the arguments that a tool is known to take and that name no
+// resource, as dotted paths. Only an exact grant limits their values.
+func (e *Engine) FreeArguments(tool string) Set {
+	known := e.tools[tool]
+	if known == nil {
+		return nil
+	}
+	return NewSet(known.freeArguments(known.keys, "")...)
+}
+
+func (t *compiledTool) freeArguments(keys *keyTree, prefix string) (free []string) {
+	for name, inner := range keys.children {
+		path := prefix + name
+		holdsResource := slices.ContainsFunc(t.kept, func(kept string) bool {
+			return strings.HasPrefix(kept, path+".") && t.namesResource(kept)
+		})
+		if holdsResource {
+			free = append(free, t.freeArguments(inner, path+".")...)
+		} else if !t.namesResource(path) {
+			free = append(free, path)
+		}
+	}
+	return free
 }
 
 // stepFor returns the recipe's step that names a call, a human one if there is any.

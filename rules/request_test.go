@@ -72,7 +72,7 @@ func TestRequests(t *testing.T) {
 		},
 		"outside a recipe it is one call within 15 minutes, on just that resource": func(w *world) {
 			w.on("app.write", "other/*", ask+"outside_recipe unlisted_resource")
-			w.wantGrant(w.approve(), `app.write [doc:other/\*] by [sales], 1 in 15m, exact false`)
+			w.wantGrant(w.approve(), `app.write [doc:other/\*] by [sales], 1 in 15m, exact true`)
 			w.on("app.write", "other/a", ask+"outside_recipe unlisted_resource")
 			w.on("app.write", "other/*", allow)
 			w.on("app.write", "other/*", ask+"outside_recipe unlisted_resource")
@@ -80,7 +80,7 @@ func TestRequests(t *testing.T) {
 		"a spent budget asks for the step's limits": func(w *world) {
 			w.on("app.write", "team/b", auto)
 			w.on("app.write", "team/b", ask+"budget_spent")
-			w.wantGrant(w.approve(), "app.write [doc:team/b] by [sales], 1 in 10m, exact false")
+			w.wantGrant(w.approve(), "app.write [doc:team/b] by [sales], 1 in 10m, exact true")
 			w.on("app.write", "team/b", allow)
 		},
 		"a high-risk grant is for one call with exactly those arguments": func(w *world) {

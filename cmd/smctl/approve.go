@@ -9,6 +9,7 @@ import (
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/wording"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -23,7 +24,10 @@ func (c *cli) approveCommand() *cobra.Command {
 		Use:   "approve BRANCH",
 		Short: "Sign your approval of a branch",
 		Long: `Sign the branch's head and its effect with your SSH key. The approval is void after
-a new commit, or if main moves so that the branch would give other access.`,
+a new commit, or if main moves so that the branch would give other access.
+
+It is refused if the branch has changed since you last read it with diff or check. If you
+have not read it, a terminal shows it and asks. A script names what it read with --head.`,
 		Example: `  smctl approve more-issues --merge
   smctl approve request/s6p3v0k8m1q2w3e4r-r1 --only 1 --calls 1 --ttl 10m --merge`,
 		Args: positional, ValidArgsFunction: c.completeBranch,
@@ -31,6 +35,9 @@ a new commit, or if main moves so that the branch would give other access.`,
 			request.Branch = args[0]
 			if cmd.Flags().Changed("calls") && request.Ruling.Calls < 1 {
 				return fmt.Errorf("--calls must be 1 or more; to give nothing, use `smctl reject %s`", args[0])
+			}
+			if err := c.confirmApproval(cmd.Context(), &request); err != nil {
+				return err
 			}
 			approved, err := app.Approve.Do(cmd.Context(), c.client(), request)
 			if err == nil {
@@ -44,12 +51,16 @@ a new commit, or if main moves so that the branch would give other access.`,
 	}
 	flags, ruling := cmd.Flags(), &request.Ruling
 	flags.BoolVar(&request.Merge, "merge", false, "merge it too")
-	flags.StringVar(&ruling.Head, "head", "", "approve only if the branch is still at this `commit`")
+	headFlag(cmd, &ruling.Seen)
 	flags.BoolVar(&ruling.AcceptsIndeterminate, "accept-indeterminate", false, "let it merge although replay cannot decide some calls")
 	flags.StringSliceVar(&ruling.Only, "only", nil, "approve only these `grants` of a request, by number or id")
 	flags.IntVar(&ruling.Calls, "calls", 0, "approve at most this many calls for each grant of a request")
 	flags.Var(durationFlag{&ruling.TTL}, "ttl", "approve each grant of a request for at most this long")
 	return cmd
+}
+
+func headFlag(cmd *cobra.Command, seen *review.Seen) {
+	cmd.Flags().StringVar(&seen.Head, "head", "", cmd.Name()+" only if the branch is still at this whole `commit`")
 }
 
 func printApproved(p *printer, approved app.Approved) {
@@ -78,10 +89,14 @@ func printRequest(p *printer, r *review.Review) {
 	if r.Request.Note != "" {
 		rows = append(rows, []any{"The agent says", r.Request.Note})
 	}
-	if len(r.Grants) > 1 { // `approve --only` takes these numbers
-		for _, grant := range r.Grants {
-			label := "Grant " + strings.TrimPrefix(grant.ID, r.Request.ID+"-g")
-			rows = append(rows, []any{label, strings.TrimSuffix(grant.Tool+" on "+strings.Join(grant.Resources, ", "), " on ")})
+	for _, grant := range r.Grants {
+		label := "Grant"
+		if len(r.Grants) > 1 { // `approve --only` takes these numbers
+			label += " " + strings.TrimPrefix(grant.ID, r.Request.ID+"-g")
+		}
+		rows = append(rows, []any{label, strings.TrimSuffix(grant.Tool+" on "+strings.Join(grant.Resources, ", "), " on ")})
+		if free, leavesFree := r.FreeArguments[grant.ID]; leavesFree {
+			rows = append(rows, []any{"  leaves free", report.FreeArguments(free)})
 		}
 	}
 	if len(r.Arguments) > 0 {
@@ -104,13 +119,16 @@ func printStanding(p *printer, r *review.Review) {
 	if r.Rejection != nil && r.Rejection.Reason != "" {
 		p.line("Their reason: %s", r.Rejection.Reason)
 	}
+	// The head is whole, for --head: an author can make two commits that start alike.
 	if r.Missing != "" && len(r.Objections) == 0 {
-		p.line("To merge, %s at %s needs %s.", r.Branch, r.Head, r.Missing) // whole, for --head: an author can make two commits that start alike
+		p.line("To merge, %s at %s needs %s.", r.Branch, r.Head, r.Missing)
+	} else {
+		p.line("This is %s at %s.", r.Branch, r.Head)
 	}
 }
 
 func (c *cli) rejectCommand() *cobra.Command {
-	var reason string
+	var request app.RejectRequest
 	cmd := &cobra.Command{
 		Use:     "reject BRANCH",
 		Short:   "Sign your rejection of a branch",
@@ -118,18 +136,21 @@ func (c *cli) rejectCommand() *cobra.Command {
 		Example: `  smctl reject request/s6p3v0k8m1q2w3e4r-r1 -m "Use the public channel"`,
 		Args:    positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return perform(c, cmd, app.Reject, app.RejectRequest{Branch: args[0], Reason: reason}, func(p *printer, r *review.Rejection) {
+			request.Branch = args[0]
+			return perform(c, cmd, app.Reject, request, func(p *printer, r *review.Rejection) {
 				p.line("%s %s at %s.", p.paint(red, "Rejected"), args[0], wording.Short(r.Head))
 			})
 		},
 	}
-	cmd.Flags().StringVarP(&reason, "reason", "m", "", "why")
+	cmd.Flags().StringVarP(&request.Reason, "reason", "m", "", "why")
+	headFlag(cmd, &request.Seen)
 	allowEmpty(cmd, "reason")
 	return cmd
 }
 
 func (c *cli) mergeCommand() *cobra.Command {
-	return &cobra.Command{
+	var request app.MergeRequest
+	cmd := &cobra.Command{
 		Use:   "merge BRANCH",
 		Short: "Merge an approved branch into main",
 		Long: `Check the merged result (validation, tests, replay and approvals) and advance main
@@ -137,9 +158,12 @@ to it. A running daemon serves it at once.`,
 		Example: "  smctl merge more-issues",
 		Args:    positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return perform(c, cmd, app.Merge, args[0], printMerged)
+			request.Branch = args[0]
+			return perform(c, cmd, app.Merge, request, printMerged)
 		},
 	}
+	headFlag(cmd, &request.Seen)
+	return cmd
 }
 
 func printMerged(p *printer, merged review.Merged) {

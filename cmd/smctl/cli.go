@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
+	"golang.org/x/crypto/ssh"
 	"golang.org/x/term"
 
 	"github.com/scopememory/scopememory/internal/app"
@@ -41,24 +42,41 @@ func (c *cli) client() *app.Client {
 		c.keyring = sync.OnceValues(c.openKeyring)
 	}
 	return &app.Client{
-		Repo: c.repo(), Keyring: c.keyring, Progress: c.progress, Output: c.out.w,
+		Repo: c.repo(), Keyring: c.keyring, PublicKeys: c.publicKeys, Progress: c.progress, Output: c.out.w,
 		Waiting: func() { c.err.line("Waiting for another smctl to finish with the repository.") },
 	}
 }
 
+func (c *cli) keyPath() string { return cmp.Or(c.keyFlag, os.Getenv("SMCTL_KEY")) }
+
+// publicKeys returns those of the keys that openKeyring would open, and asks for no passphrase.
+func (c *cli) publicKeys() []ssh.PublicKey {
+	if c.keyPath() == "" {
+		return c.defaultKeyring().Keys
+	}
+	if key := identity.ReadPublicKey(c.keyPath()); key != nil {
+		return []ssh.PublicKey{key}
+	}
+	return nil
+}
+
 func (c *cli) openKeyring() (*identity.Keyring, error) {
-	if path := cmp.Or(c.keyFlag, os.Getenv("SMCTL_KEY")); path != "" {
+	if path := c.keyPath(); path != "" {
 		signer, err := identity.ReadKey(path, c.passphrase(path))
 		if err != nil {
 			return nil, err
 		}
 		return identity.NewKeyring(true, signer), nil
 	}
+	return c.defaultKeyring(), nil
+}
+
+func (c *cli) defaultKeyring() *identity.Keyring {
 	signers := identity.AgentSigners()
 	if owner, err := identity.ReadKey(app.HomeOf(c.repo()).Path(app.OwnerKeyFile), nil); err == nil {
 		signers = append(signers, owner)
 	}
-	return identity.NewKeyring(false, signers...), nil
+	return identity.NewKeyring(false, signers...)
 }
 
 // passphrase returns nil unless there is a terminal to ask on.

@@ -41,13 +41,15 @@ The answer does not change the exit status. To fail on it, use smctl check --fai
 			}
 			standing := *r
 			standing.Diff = nil
-			return c.show(diffResult{r.Diff, &standing}, func(p *printer) {
-				printRequest(p, r)
-				printDiff(p, r.Diff)
-				printStanding(p, r)
-			})
+			return c.show(diffResult{r.Diff, &standing}, func(p *printer) { printReview(p, r) })
 		},
 	}
+}
+
+func printReview(p *printer, r *review.Review) {
+	printRequest(p, r)
+	printDiff(p, r.Diff)
+	printStanding(p, r)
 }
 
 // effectTones holds the effects in the order in which a reviewer should meet them.

@@ -217,7 +217,7 @@ func TestLapsedRequestsAndGrantsAreTidied(t *testing.T) {
 	}
 	merged, waiting := must(a.Grants.Preflight(t.Context(), sessions[0].ID)).Request, must(a.Grants.Preflight(t.Context(), sessions[1].ID)).Request
 	must(a.Gate.Approve(t.Context(), merged.Branch(), review.Ruling{}, keyring))
-	must(a.Gate.Merge(t.Context(), merged.Branch(), keyring, nil))
+	must(a.Gate.Merge(t.Context(), merged.Branch(), review.Seen{}, keyring, nil))
 	if status := must(a.Grants.Wait(t.Context(), sessions[1].ID, waiting.ID, time.Minute)).Status; status != rules.RequestExpired {
 		t.Errorf("the unanswered request is %s", status)
 	}

@@ -57,7 +57,7 @@ func (c *cli) prSetupCommand() *cobra.Command {
 	flags.Int64Var(&settings.AppID, "app-id", 0, "act as the GitHub App with this `id`")
 	flags.StringVar(&settings.AppKey, "app-key", "", "the App's private key `file`")
 	flags.BoolVar(&settings.PublishLedger, "publish-ledger", false, "let all who can read the repository read every goal and decision, and all team memory")
-	flags.BoolVar(&settings.ShowArguments, "show-arguments", false, "show high-risk calls' arguments, so that they can be approved on GitHub")
+	flags.BoolVar(&settings.ShowArguments, "show-arguments", false, "show the arguments of requests for one write or high-risk call, so that they can be approved on GitHub")
 	flags.Var(durationFlag{&settings.Poll}, "poll", "how often the daemon reads GitHub (default "+github.DefaultPoll.String()+")")
 	flags.BoolVar(&off, "off", false, "stop mirroring")
 	return cmd

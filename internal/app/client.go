@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/crypto/ssh"
 
 	"github.com/scopememory/scopememory/internal/control"
 	"github.com/scopememory/scopememory/internal/identity"
@@ -19,10 +20,20 @@ type Client struct {
 	Repo string
 	// Keyring opens the person's keys.
 	Keyring func() (*identity.Keyring, error)
+	// PublicKeys, which may be nil, names the person without asking them for anything.
+	PublicKeys func() []ssh.PublicKey
 	// Progress, Output and Waiting may be nil. Waiting is called once if another command holds the repository for long.
 	Progress func(done, total int)
 	Output   io.Writer
 	Waiting  func()
+}
+
+func (c *Client) publicKeyring() (*identity.Keyring, error) {
+	keyring := &identity.Keyring{SignWith: func(int, []byte) (*ssh.Signature, error) { return nil, identity.ErrNoKey }}
+	if c.PublicKeys != nil {
+		keyring.Keys = c.PublicKeys()
+	}
+	return keyring, nil
 }
 
 const (

@@ -111,8 +111,8 @@ func (m mirrored) Merge(ctx context.Context, change *github.Change, approvals []
 	return err
 }
 
-func (m mirrored) Reject(ctx context.Context, branch, reason string, by github.Witness) error {
-	_, err := m.Gate.Reject(ctx, branch, reason, m.vouch(by))
+func (m mirrored) Reject(ctx context.Context, branch, head, reason string, by github.Witness) error {
+	_, err := m.Gate.Reject(ctx, branch, review.Seen{Head: head}, reason, m.vouch(by))
 	return err
 }
 

@@ -15,7 +15,7 @@ import (
 
 // Call is the way back to the person who asked for an operation.
 type Call struct {
-	// Actor has no keys unless the operation was defined as signed.
+	// Actor has no keys unless the operation was defined as signed or named.
 	Actor    identity.Actor
 	Progress func(done, total int)
 	// Output takes results that are too large to return.
@@ -25,8 +25,9 @@ type Call struct {
 // Operation is one job of the CLI. Its request and its result always travel as
 // JSON, so it gives the same answer with and without a daemon.
 type Operation[Request, Result any] struct {
-	name   string
-	signed bool
+	name string
+	// keys opens the keys that the operation needs, and is nil if it needs none.
+	keys func(*Client) (*identity.Keyring, error)
 }
 
 type handler func(*App, context.Context, *Call, jsontext.Value) (jsontext.Value, error)
@@ -53,7 +54,14 @@ func define[Request, Result any](name string, run func(*App, context.Context, *C
 // defineSigned registers an operation for which the person's keys are opened.
 func defineSigned[Request, Result any](name string, run func(*App, context.Context, *Call, Request) (Result, error)) Operation[Request, Result] {
 	operation := define(name, run)
-	operation.signed = true
+	operation.keys = func(c *Client) (*identity.Keyring, error) { return c.Keyring() }
+	return operation
+}
+
+// defineNamed registers an operation that signs nothing, and is told the person's public keys if they have any.
+func defineNamed[Request, Result any](name string, run func(*App, context.Context, *Call, Request) (Result, error)) Operation[Request, Result] {
+	operation := define(name, run)
+	operation.keys = (*Client).publicKeyring
 	return operation
 }
 
@@ -78,8 +86,8 @@ func (o Operation[Request, Result]) Do(ctx context.Context, client *Client, requ
 	if call.Request, err = json.Marshal(request); err != nil {
 		return result, fmt.Errorf("an argument is not valid UTF-8 text: %w", err)
 	}
-	if o.signed {
-		if call.Keyring, err = client.Keyring(); err != nil {
+	if o.keys != nil {
+		if call.Keyring, err = o.keys(client); err != nil {
 			return result, err
 		}
 	}

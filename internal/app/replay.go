@@ -16,29 +16,35 @@ import (
 
 // The operations that judge a branch.
 var (
-	Diff          = define("diff", (*App).diff)
-	Replay        = define("replay", (*App).replay)
+	Diff          = defineNamed("diff", (*App).diff)
+	Replay        = defineNamed("replay", (*App).replay)
 	CompareProofs = define("replay proof", (*App).compareProofs)
-	Check         = define("check", func(a *App, ctx context.Context, call *Call, branch string) (*report.Check, error) {
-		return a.CheckBranch(ctx, branch, call.Progress)
-	})
+	Check         = defineNamed("check", (*App).check)
 )
 
-// diff returns a branch that has a merged result. A test that fails on that is one of its objections.
-func (a *App) diff(ctx context.Context, _ *Call, branch string) (*review.Review, error) {
-	r, err := a.Gate.Show(ctx, branch)
+// diff returns a branch that has a merged result.
+func (a *App) diff(ctx context.Context, call *Call, branch string) (*review.Review, error) {
+	r, err := a.Gate.Inspect(ctx, branch)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Unmergeable(); err != nil || r.Kind != review.KindProposal {
-		return r, err
+	if err := r.Unmergeable(); err != nil {
+		return nil, err
+	}
+	addFailingTests(r)
+	return r, a.Gate.NoteShown(ctx, r, call.Actor)
+}
+
+// addFailingTests makes an objection of each test that fails on a proposal's merged result.
+func addFailingTests(r *review.Review) {
+	if r.Kind != review.KindProposal {
+		return
 	}
 	for _, test := range replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, rules.TimeOf(time.Now())).Results {
 		if test.Failure != "" {
 			r.Objections = append(r.Objections, fmt.Sprintf("the test %q fails: %s", test.Name, strings.TrimSuffix(test.Failure, ".")))
 		}
 	}
-	return r, nil
 }
 
 // ReplayRequest replays history under a proposal.
@@ -62,6 +68,9 @@ func (a *App) replayable(ctx context.Context, branch string) (*review.Review, er
 func (a *App) replay(ctx context.Context, call *Call, request ReplayRequest) (*replay.Report, error) {
 	r, err := a.replayable(ctx, request.Branch)
 	if err != nil {
+		return nil, err
+	}
+	if err := a.Gate.NoteShownInPart(ctx, r, call.Actor); err != nil {
 		return nil, err
 	}
 	request.Options.Progress = call.Progress
@@ -97,12 +106,28 @@ func (a *App) compareProofs(ctx context.Context, _ *Call, request CompareRequest
 	return replay.Compare(ctx, a.Store, r.Main, r.Candidate, request.Proof)
 }
 
+func (a *App) check(ctx context.Context, call *Call, branch string) (*report.Check, error) {
+	found, err := a.Gate.Check(ctx, branch, replay.Options{Progress: call.Progress})
+	if err != nil {
+		return nil, err
+	}
+	note := a.Gate.NoteShown
+	if found.Kind == review.KindRequest {
+		note = a.Gate.NoteShownInPart // its report has neither the goal nor the arguments
+	}
+	return a.reportOf(found), note(ctx, found.Review, call.Actor)
+}
+
 // CheckBranch runs the gate's checks on a branch, for a report. Progress may be nil.
 func (a *App) CheckBranch(ctx context.Context, branch string, progress func(done, total int)) (*report.Check, error) {
 	found, err := a.Gate.Check(ctx, branch, replay.Options{Progress: progress})
 	if err != nil {
 		return nil, err
 	}
+	return a.reportOf(found), nil
+}
+
+func (a *App) reportOf(found *review.Check) *report.Check {
 	check := &report.Check{Branch: found.Branch, Base: found.Base, Head: found.Head, Tests: found.Tests, Diff: found.Diff, Replay: found.Replay}
 	if fault := a.Gate.Main.Fault(); fault != nil {
 		check.Problems = append(check.Problems, fault.Error())
@@ -116,5 +141,5 @@ func (a *App) CheckBranch(ctx context.Context, branch string, progress func(done
 	if check.Problems = append(check.Problems, found.Objections...); check.Replay != nil {
 		check.Replay.Candidate = found.Head
 	}
-	return check, nil
+	return check
 }

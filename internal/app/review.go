@@ -11,16 +11,17 @@ import (
 
 // The operations on branches and on main's history.
 var (
-	Branches     = define("branch list", (*App).branches)
-	CreateBranch = define("branch create", (*App).createBranch)
-	DeleteBranch = define("branch delete", (*App).deleteBranch)
-	Approve      = defineSigned("approve", (*App).approve)
-	Reject       = defineSigned("reject", (*App).reject)
-	Merge        = defineSigned("merge", (*App).merge)
-	Revert       = defineSigned("revert", (*App).revert)
-	Recover      = define("recover", (*App).recoverMain)
-	Log          = define("log", (*App).log)
-	Blame        = define("blame", (*App).blame)
+	Branches        = define("branch list", (*App).branches)
+	CreateBranch    = define("branch create", (*App).createBranch)
+	DeleteBranch    = define("branch delete", (*App).deleteBranch)
+	Approve         = defineSigned("approve", (*App).approve)
+	PreviewApproval = defineSigned("preview approval", (*App).previewApproval)
+	Reject          = defineSigned("reject", (*App).reject)
+	Merge           = defineSigned("merge", (*App).merge)
+	Revert          = defineSigned("revert", (*App).revert)
+	Recover         = define("recover", (*App).recoverMain)
+	Log             = define("log", (*App).log)
+	Blame           = define("blame", (*App).blame)
 )
 
 // BranchList is every branch, and what is wrong with main if anything is.
@@ -64,7 +65,7 @@ func (a *App) approve(ctx context.Context, call *Call, r ApproveRequest) (result
 	if result.Review, err = a.Gate.Approve(ctx, r.Branch, r.Ruling, call.Actor); err != nil || !r.Merge {
 		return result, err
 	}
-	merged, err := a.merge(ctx, call, r.Branch)
+	merged, err := a.Gate.Merge(ctx, r.Branch, result.Seen(), call.Actor, call.Progress)
 	if errors.Is(err, rules.ErrRefused) {
 		result.Blocked = err.Error()
 		return result, nil
@@ -73,15 +74,41 @@ func (a *App) approve(ctx context.Context, call *Call, r ApproveRequest) (result
 	return result, err
 }
 
-// RejectRequest rejects a branch.
-type RejectRequest struct{ Branch, Reason string }
-
-func (a *App) reject(ctx context.Context, call *Call, r RejectRequest) (*review.Rejection, error) {
-	return a.Gate.Reject(ctx, r.Branch, r.Reason, call.Actor)
+// ApprovalPreview is what an approval would sign.
+type ApprovalPreview struct {
+	Review *review.Review
+	Seen   review.Seen
+	// Shown is set if the approver has read it as it is.
+	Shown bool
 }
 
-func (a *App) merge(ctx context.Context, call *Call, branch string) (review.Merged, error) {
-	return a.Gate.Merge(ctx, branch, call.Actor, call.Progress)
+func (a *App) previewApproval(ctx context.Context, call *Call, request ApproveRequest) (ApprovalPreview, error) {
+	r, shown, err := a.Gate.CheckShown(ctx, request.Branch, request.Ruling, call.Actor)
+	if err != nil {
+		return ApprovalPreview{}, err
+	}
+	addFailingTests(r)
+	return ApprovalPreview{Review: r, Seen: r.Seen(), Shown: shown}, nil
+}
+
+// RejectRequest rejects a branch.
+type RejectRequest struct {
+	Branch, Reason string
+	Seen           review.Seen
+}
+
+func (a *App) reject(ctx context.Context, call *Call, r RejectRequest) (*review.Rejection, error) {
+	return a.Gate.Reject(ctx, r.Branch, r.Seen, r.Reason, call.Actor)
+}
+
+// MergeRequest merges a branch.
+type MergeRequest struct {
+	Branch string
+	Seen   review.Seen
+}
+
+func (a *App) merge(ctx context.Context, call *Call, r MergeRequest) (review.Merged, error) {
+	return a.Gate.Merge(ctx, r.Branch, r.Seen, call.Actor, call.Progress)
 }
 
 // RevertRequest proposes to undo a commit of main. The branch may be empty.

@@ -21,7 +21,7 @@ import (
 )
 
 // protocol changes whenever a CLI and a daemon of different releases could misunderstand each other.
-const protocol = 2
+const protocol = 3
 
 // Call is one operation, and the way back to the person who asked for it.
 type Call struct {

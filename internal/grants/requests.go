@@ -108,7 +108,7 @@ func (c *Scene) plan() Plan {
 // Request asks people, ahead of need, for the grants that choose returns. Those
 // that an open request holds already are left out, and if that leaves none, that
 // request is returned. It is nil if choose returns none. Build the grants with
-// Scene.AskAhead or Scene.Ask; choose may run more than once.
+// Scene.AskAhead or Scene.AskForAnyArguments; choose may run more than once.
 //
 // A prediction joins the tree's open request that was made ahead of need, which
 // voids any approvals of it so far.

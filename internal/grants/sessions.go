@@ -62,8 +62,8 @@ func (s *Service) Child(ctx context.Context, parentID, agent string, scopes rule
 }
 
 // SetStatus ends, pauses, resumes or revokes a session, or revokes a grant, on
-// behalf of someone whom the caller has found entitled. Stopping a root session
-// for good also closes its open requests.
+// behalf of someone whom the caller has found entitled. Stopping a session
+// for good also closes its open requests, and its descendants'.
 func (s *Service) SetStatus(ctx context.Context, id string, status rules.Status, by string) error {
 	return s.setStatus(ctx, id, status, by, func(*Scene) error { return nil })
 }
@@ -88,8 +88,8 @@ func (s *Service) setStatus(ctx context.Context, id string, status rules.Status,
 		record.Change = &proofs.Change{ID: id, Status: status, By: by}
 		return tx.Append(record)
 	})
-	if err == nil && hasOpenRequests && id == rules.RootOf(id) && (status == rules.Ended || status == rules.Revoked) {
-		err = s.Gate.CloseLapsed(ctx, id)
+	if err == nil && hasOpenRequests && (status == rules.Ended || status == rules.Revoked) {
+		err = s.Gate.CloseLapsed(ctx, rules.RootOf(id))
 	}
 	return err
 }

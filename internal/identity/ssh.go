@@ -46,12 +46,7 @@ func AgentSigners() []ssh.Signer {
 // ReadKey opens an OpenSSH private key. If it is encrypted, or the file is the
 // public half, ssh-agent signs; failing that, passphrase is asked, unless it is nil.
 func ReadKey(path string, passphrase func() ([]byte, error)) (ssh.Signer, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("reading the key: %w", err)
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(rules.DecodeText(file), 1<<20))
+	text, err := readKeyFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the key: %w", err)
 	}
@@ -59,11 +54,8 @@ func ReadKey(path string, passphrase func() ([]byte, error)) (ssh.Signer, error)
 	if err == nil {
 		return signer, nil
 	}
-	var locked *ssh.PassphraseMissingError
-	public, _, _, _, _ := ssh.ParseAuthorizedKey(text)
-	if errors.As(err, &locked) {
-		public = locked.PublicKey
-	}
+	locked, _ := errors.AsType[*ssh.PassphraseMissingError](err)
+	public := publicHalf(text)
 	for _, held := range AgentSigners() {
 		if public != nil && bytes.Equal(held.PublicKey().Marshal(), public.Marshal()) {
 			return held, nil
@@ -82,6 +74,36 @@ func ReadKey(path string, passphrase func() ([]byte, error)) (ssh.Signer, error)
 		return nil, fmt.Errorf("%s is a public key that ssh-agent does not hold; name the private key, usually the file without .pub", path)
 	}
 	return nil, fmt.Errorf("%s is not an OpenSSH private key; make one with `ssh-keygen -t ed25519`", path)
+}
+
+// ReadPublicKey returns the public half of a key file, which needs no passphrase, or nil.
+func ReadPublicKey(path string) ssh.PublicKey {
+	text, err := readKeyFile(path)
+	if err != nil {
+		return nil
+	}
+	return publicHalf(text)
+}
+
+func readKeyFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(rules.DecodeText(file), 1<<20))
+}
+
+func publicHalf(text []byte) ssh.PublicKey {
+	signer, err := ssh.ParsePrivateKey(text)
+	if err == nil {
+		return signer.PublicKey()
+	}
+	if locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](err); isLocked {
+		return locked.PublicKey
+	}
+	public, _, _, _, _ := ssh.ParseAuthorizedKey(text)
+	return public
 }
 
 // WriteNewKey makes an Ed25519 key in a new file that only its owner can read.

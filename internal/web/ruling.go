@@ -40,9 +40,14 @@ func (v *Visit) ruledOn() (branch string, isRequest bool, err error) {
 	return branch, isRequest, err
 }
 
+// seen names the content that the form's page showed.
+func (v *Visit) seen() review.Seen {
+	return review.Seen{Head: v.Field("head"), Gained: v.Field("gained")}
+}
+
 // ruling binds an approval to the head and the access that the page showed.
 func (v *Visit) ruling() (review.Ruling, error) {
-	ruling := review.Ruling{Head: v.Field("head"), Gained: v.Field("gained"), AcceptsIndeterminate: v.Field("indeterminate") != ""}
+	ruling := review.Ruling{Seen: v.seen(), AcceptsIndeterminate: v.Field("indeterminate") != ""}
 	if ruling.Head == "" || ruling.Gained == "" {
 		return ruling, rules.Invalidf("the form does not say what you were shown; reload its page")
 	}
@@ -79,7 +84,7 @@ func (v *Visit) approve() error {
 	case r.Missing != "":
 		return v.redirect("/?done=approved")
 	}
-	if _, err := v.app.Gate.Merge(v.ctx, branch, v.actor(), nil); err != nil {
+	if _, err := v.app.Gate.Merge(v.ctx, branch, r.Seen(), v.actor(), nil); err != nil {
 		return fmt.Errorf("your approval is recorded, but %w", err)
 	}
 	return v.redirect("/?done=granted")
@@ -94,7 +99,7 @@ func (v *Visit) reject() error {
 	if reason == "" || len(reason) > maxReasonBytes {
 		return rules.Invalidf("give a reason of at most %d bytes, so that whoever asked knows what to do instead", maxReasonBytes)
 	}
-	if _, err := v.app.Gate.Reject(v.ctx, branch, reason, v.actor()); err != nil {
+	if _, err := v.app.Gate.Reject(v.ctx, branch, v.seen(), reason, v.actor()); err != nil {
 		return err
 	}
 	if isRequest {
@@ -106,7 +111,7 @@ func (v *Visit) reject() error {
 func (v *Visit) merge() error {
 	branch, _, err := v.ruledOn()
 	if err == nil {
-		_, err = v.app.Gate.Merge(v.ctx, branch, v.actor(), nil)
+		_, err = v.app.Gate.Merge(v.ctx, branch, v.seen(), v.actor(), nil)
 		v.console.proposed.Add(1) // the branch goes a moment after its record
 	}
 	if err != nil {

@@ -120,12 +120,32 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 		paths = append(paths, p.main.ContextPath(session, grant.Tool, targets))
 	}
 	body.WriteString(bounded(rows))
+	body.WriteString(p.describeFreeArguments(change.Grants))
 	if arguments, shown := p.arguments(change); shown {
 		fmt.Fprintf(body, "\n### Arguments\n\nThe grant is for one call with exactly these.\n\n%s\n", arguments)
 	} else if change.exact() {
 		fmt.Fprintf(body, "\n### Arguments\n\nThe grant is for one call whose arguments are not shown here, so **an approval on GitHub does not count**. Use the console, or `smctl diff %s`.\n", change.Branch)
 	}
 	body.WriteString(diagram(paths))
+}
+
+// describeFreeArguments says what the grants that are not exact let the agent choose.
+func (p *pass) describeFreeArguments(grants []rules.Grant) string {
+	var lines []string
+	for _, grant := range grants {
+		if grant.Exact() {
+			continue
+		}
+		var names []string
+		for _, name := range p.main.FreeArguments(grant.Tool) {
+			names = append(names, report.Code(name))
+		}
+		lines = append(lines, fmt.Sprintf("- %s: %s", report.Code(grant.Tool), report.FreeArguments(names)))
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return "\n### Arguments left free\n\nThe agent may give these any value.\n\n" + bounded(rules.NewSet(lines...))
 }
 
 func describeResource(pattern string, target *rules.Target, namedInGoal bool) string {
@@ -141,7 +161,7 @@ func describeResource(pattern string, target *rules.Target, namedInGoal bool) st
 	return text
 }
 
-// arguments returns a high-risk call's arguments as a code block, if they may and can be shown whole.
+// arguments returns an exact grant's arguments as a code block, if they may and can be shown whole.
 func (p *pass) arguments(change *Change) (block string, shown bool) {
 	value := jsontext.Value(change.Arguments)
 	if !p.settings.ShowArguments || !change.exact() || value.Indent(jsontext.WithIndent("  ")) != nil {

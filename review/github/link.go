@@ -21,7 +21,7 @@ type link struct {
 	// Head is empty while a person's pull request has no branch.
 	Head   string `json:"head"`
 	Effect string `json:"effect"`
-	// ArgumentsShown is set if the pull request shows a high-risk call's arguments.
+	// ArgumentsShown is set if the pull request shows an exact grant's arguments.
 	ArgumentsShown bool `json:"arguments_shown,omitzero"`
 	// Body is the digest of the description that the mirror wrote. A person's pull request has none.
 	Body string `json:"body,omitzero"`

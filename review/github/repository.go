@@ -29,7 +29,8 @@ type Repository interface {
 	Propose(ctx context.Context, branch, message string, edit func(main *rules.Policy) (*rules.Policy, error), authors []Witness) error
 	// Merge runs the gate on a change. The approvals leave no trace unless it passes.
 	Merge(ctx context.Context, change *Change, approvals []Witness) error
-	Reject(ctx context.Context, branch, reason string, by Witness) error
+	// Reject rejects a branch, if it is still at the head that its pull request showed.
+	Reject(ctx context.Context, branch, head, reason string, by Witness) error
 	Delete(ctx context.Context, branch string) error
 
 	// Publish exchanges branches with a Dolt git remote, and returns the heads that it then has.

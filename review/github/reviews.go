@@ -55,7 +55,7 @@ func (p *pass) hear(ctx context.Context, branch string) error {
 		p.did("withdrawn", branch, pull.URL, "")
 		return p.withdraw(ctx, branch, pull)
 	case current && !pull.Open && !pull.Merged:
-		return p.hearClosing(ctx, branch, pull)
+		return p.hearClosing(ctx, branch, l, pull)
 	case pull.Open && pull.Base != p.client.DefaultBranch && l.Effect != "":
 		l.Effect = "" // nobody looks after what it shows there, so if it comes back it is presented afresh
 		return p.repository.Remember(ctx, p.recordName(branch), l)
@@ -81,7 +81,7 @@ func (p *pass) weigh(ctx context.Context, branch string, l link, pull *Pull) (an
 	case known.tried == attempt:
 		return false, nil
 	case h.objector != nil && change.Request != nil: // an agent cannot amend its request
-		return true, p.reject(ctx, branch, pull, h.objection, *h.objector)
+		return true, p.reject(ctx, branch, l.Head, pull, h.objection, *h.objector)
 	case h.objector != nil:
 		h.notes = append(h.notes, h.objector.User+" asks for changes")
 	case len(h.approvals) > 0:
@@ -177,14 +177,14 @@ func (p *pass) whyIgnored(ctx context.Context, l link, change *Change, review *g
 }
 
 // hearClosing rejects a branch whose pull request was closed by someone who may reject it.
-func (p *pass) hearClosing(ctx context.Context, branch string, pull *Pull) error {
+func (p *pass) hearClosing(ctx context.Context, branch string, l link, pull *Pull) error {
 	login, err := p.client.closer(ctx, pull.Number)
 	if err != nil || login == p.client.Login {
 		return err
 	}
 	err = rules.Refusef("%s is the GitHub login of no active user on main", login)
 	if user := userOf(p.main.Policy, login); user != "" {
-		err = p.reject(ctx, branch, pull, "", Witness{User: user, Evidence: login + " closed " + pull.URL})
+		err = p.reject(ctx, branch, l.Head, pull, "", Witness{User: user, Evidence: login + " closed " + pull.URL})
 	}
 	if errors.Is(err, rules.ErrRefused) {
 		return p.client.KeepComment(ctx, pull.Number, gateComment, "**Closing this did not reject it**, and it still awaits an answer: "+report.Prose(err.Error()))
@@ -192,11 +192,11 @@ func (p *pass) hearClosing(ctx context.Context, branch string, pull *Pull) error
 	return err
 }
 
-func (p *pass) reject(ctx context.Context, branch string, pull *Pull, reason string, by Witness) error {
+func (p *pass) reject(ctx context.Context, branch, head string, pull *Pull, reason string, by Witness) error {
 	if reason = report.Line(reason); reason == "" || secrets.Contains(reason) {
 		reason = "rejected on GitHub"
 	}
-	if err := p.repository.Reject(ctx, branch, reason, by); err != nil {
+	if err := p.repository.Reject(ctx, branch, head, reason, by); err != nil {
 		return err
 	}
 	p.did("rejected", branch, pull.URL, "by "+by.User)

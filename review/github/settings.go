@@ -32,7 +32,7 @@ type Settings struct {
 	AppKey string `json:"app_key,omitzero"`
 	// PublishLedger lets all who can read the repository read every session and decision.
 	PublishLedger bool `json:"publish_ledger,omitzero"`
-	// ShowArguments puts a high-risk call's arguments in its pull request, so that it can be approved there.
+	// ShowArguments puts an exact grant's arguments in its pull request, so that it can be approved there.
 	ShowArguments bool           `json:"show_arguments,omitzero"`
 	Poll          rules.Duration `json:"poll,omitzero"`
 }

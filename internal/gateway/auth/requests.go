@@ -89,7 +89,7 @@ func (t tools) request(ctx context.Context, session *rules.Session, in requestAr
 			pending = new(*open)
 			return nil, nil
 		}
-		return []rules.Grant{scene.Ask(scene.Session, &call, &d, scene.Now)}, nil
+		return []rules.Grant{scene.AskForAnyArguments(scene.Session, &call, &d, scene.Now)}, nil
 	})
 	switch {
 	case err != nil:
