@@ -42,7 +42,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 		if branch := w.ok("reviewer", "branch").at("branches.0"); branch.get("name") != "approved" || branch.get("approvers.0") != "reviewer" {
 			t.Errorf("%s: the open proposal is %s", archive, branch)
 		}
-		w.ok("reviewer", "approve", "approved", "--merge")
+		w.ok("reviewer", "merge", "approved") // on the approval that was stored
 		w.serve()
 		_, token := w.delegate()
 		w.authorize(token, "linear.search_issues", searchSales, rules.AutoApprove)

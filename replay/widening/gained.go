@@ -219,7 +219,9 @@ func (g *gains) estateOfKind(kind string) estate {
 func (g *gains) tool(l *lead, t *toolView) {
 	g.note("tool", t.id, t.Scope, string(t.Access), string(t.Risk), t.Capability, listed(t.Resources), listed(t.Record), string(t.InputSchema))
 	for i := range t.templates {
-		g.note("kind", t.templates[i].Kind(), fmt.Sprint(g.is.Kinds[t.templates[i].Kind()]))
+		name := t.templates[i].Kind()
+		kind := g.is.Kinds[name]
+		g.note("kind", name, fmt.Sprintf("{%t}%s", kind.IgnoreCase, kind.Form)) // a later field must add nothing while it is empty
 	}
 	for _, rule := range t.isRules.Clauses {
 		g.note("rule", rule.Text)
