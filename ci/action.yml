@@ -9,8 +9,11 @@ inputs:
     description: The Dolt repository's first commit. History that does not verify back to it is refused.
     required: true
   fail-on:
-    description: Findings that also fail a check, from gained, lost and widens, with commas between.
+    description: Findings that also fail a check, from gained, lost and widens, with commas between. Gained and lost need a published ledger.
     default: ""
+  ledger-optional:
+    description: If true, verify passes although the ledger is not published, and checks only main.
+    default: "false"
   token:
     description: Reads the repository and writes the comment.
     default: ${{ github.token }}
@@ -52,6 +55,8 @@ runs:
         JOB: ${{ inputs.job }}
         FIRST_COMMIT: ${{ inputs.first-commit }}
         FAIL_ON: ${{ inputs.fail-on }}
+        LEDGER_OPTIONAL: ${{ inputs.ledger-optional }}
         SMCTL_GITHUB_TOKEN: ${{ inputs.token }}
       run: |
-        "$RUNNER_TEMP/smctl-bin/smctl" ci "$JOB" --first "$FIRST_COMMIT" ${FAIL_ON:+--fail-on "$FAIL_ON"}
+        [ "$LEDGER_OPTIONAL" = true ] || LEDGER_OPTIONAL=
+        "$RUNNER_TEMP/smctl-bin/smctl" ci "$JOB" --first "$FIRST_COMMIT" ${FAIL_ON:+--fail-on "$FAIL_ON"} ${LEDGER_OPTIONAL:+--ledger-optional}

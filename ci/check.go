@@ -182,6 +182,11 @@ func (f *finding) warnings(edit *github.Edit) (problems rules.Problems) {
 	if f.report == nil || f.report.Diff == nil || f.report.Diff.Widens == widening.No {
 		return nil
 	}
+	for _, power := range f.report.Diff.Powers {
+		if problem := problemAt(edit, "New power: "+power.Text, power.Section, power.Name); problem.File != "" {
+			problems = append(problems, problem)
+		}
+	}
 	for _, example := range f.report.Diff.Examples {
 		if problem := problemAt(edit, "New access: "+example.Text, example.Section, example.Name); problem.File != "" {
 			problems = append(problems, problem)

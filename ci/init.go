@@ -31,10 +31,19 @@ const (
 	sourceFile   = actionFolder + "source.tar.gz"
 )
 
+// InitOptions fit the workflows to a repository.
+type InitOptions struct {
+	// First is the first commit, which the workflows pin unless it is empty.
+	First string
+	// LedgerPublished makes the nightly workflow fail where the ledger is missing.
+	LedgerPublished bool
+	Force           bool
+}
+
 // Init writes the workflows, the Action and smctl's source under a folder, and
-// returns their paths. The workflows pin the first commit, unless it is empty.
+// returns their paths.
 // If a workflow or the Action is there with other text, it writes nothing unless forced.
-func Init(dir string, source fs.FS, first string, force bool) (written []string, err error) {
+func Init(dir string, source fs.FS, options InitOptions) (written []string, err error) {
 	files := rules.Files{}
 	for path, template := range map[string]string{
 		actionFolder + "action.yml":          "action.yml",
@@ -45,11 +54,14 @@ func Init(dir string, source fs.FS, first string, force bool) (written []string,
 		if err != nil {
 			return nil, err
 		}
-		if first != "" {
-			text = bytes.ReplaceAll(text, []byte("${{ vars."+FirstCommitVariable+" }}"), []byte(strconv.Quote(first)))
+		if options.First != "" {
+			text = bytes.ReplaceAll(text, []byte("${{ vars."+FirstCommitVariable+" }}"), []byte(strconv.Quote(options.First)))
+		}
+		if options.LedgerPublished {
+			text = bytes.ReplaceAll(text, []byte(`ledger-optional: "true"`), []byte(`ledger-optional: "false"`))
 		}
 		old, err := os.ReadFile(filepath.Join(dir, path))
-		if files[path] = text; err == nil && !force && !bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), text) {
+		if files[path] = text; err == nil && !options.Force && !bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), text) {
 			return nil, fmt.Errorf("%s is there already, with other text; --force replaces it", filepath.Join(dir, path))
 		}
 	}

@@ -28,7 +28,7 @@ type History interface {
 	// Draft starts a branch again from main, in this clone only, with a policy.
 	Draft(ctx context.Context, branch string, policy *rules.Policy) error
 	// Verify is `smctl verify`. It says what it checked, and what is wrong.
-	Verify(ctx context.Context) (checked string, faults []string, err error)
+	Verify(ctx context.Context, ledgerOptional bool) (checked string, faults []string, err error)
 	Close() error
 }
 
@@ -41,6 +41,8 @@ type Job struct {
 	// First is the commit that all history must verify back to.
 	First  string
 	FailOn []report.FailOn
+	// LedgerOptional lets [Job.Verify] pass although the ledger is not published.
+	LedgerOptional bool
 	// Clone makes a clone in a folder, from a git repository on this machine.
 	Clone func(ctx context.Context, dir, gitDir, first string) (History, error)
 
@@ -83,10 +85,10 @@ func (j *Job) with(ctx context.Context, step func() error) error {
 	return step()
 }
 
-// Verify checks the approvals on main, the ledger if it is published, and that git's default branch holds main.
+// Verify checks the approvals on main, the ledger, and that git's default branch holds main.
 func (j *Job) Verify(ctx context.Context) error {
 	return j.with(ctx, func() error {
-		checked, faults, err := j.history.Verify(ctx)
+		checked, faults, err := j.history.Verify(ctx, j.LedgerOptional)
 		if err != nil {
 			return err
 		}

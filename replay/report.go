@@ -23,6 +23,8 @@ type Report struct {
 	Through uint64 `json:"through"`
 	Filter  Filter `json:"filter,omitzero"`
 	Shard   Shard  `json:"shard,omitzero"`
+	// MissingHistory is set if the ledger was known to be absent or behind, so the counts prove nothing. It says how to get it.
+	MissingHistory string `json:"missing_history,omitzero"`
 
 	Total         int `json:"total"`
 	Unchanged     int `json:"unchanged"`
@@ -107,6 +109,8 @@ type Change struct {
 // Summary gives the totals in one line. An empty history never reads like a clean one.
 func (r *Report) Summary() string {
 	switch {
+	case r.Total == 0 && r.MissingHistory != "":
+		return "no evidence: the history is missing"
 	case r.Total > 0:
 		return fmt.Sprintf("%s: %d gained, %d lost, %d indeterminate, %d unchanged",
 			wording.Count(r.Total, "recorded call"), r.Gained, r.Lost, r.Indeterminate, r.Unchanged)

@@ -99,6 +99,8 @@ func (r *Report) joins(other *Report) error {
 		return fmt.Errorf("a report has format %d, and this release merges format %d; save each with `smctl replay --shard i/n --json`", r.Format, reportFormat)
 	case r.Shard.Count == 0:
 		return errors.New("a report is of a whole replay; save each part with `smctl replay --shard i/n --json`")
+	case r.MissingHistory != "" || r.Through == 0:
+		return fmt.Errorf("shard %s ran without the whole history; get the ledger there with `smctl push --ledger` and `smctl pull`, then run it again", r.Shard)
 	case r.Shard.Count != other.Shard.Count:
 		return fmt.Errorf("shards %s and %s split history differently; use one n", other.Shard, r.Shard)
 	case r.Base != other.Base || r.Candidate != other.Candidate:

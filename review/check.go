@@ -33,9 +33,9 @@ func (g *Gate) check(ctx context.Context, r *Review, options replay.Options) (ch
 	if r.Candidate == nil || r.Kind != KindProposal {
 		return check, nil
 	}
-	// A branch that alters a test of main changes nothing else, so these include all of main's.
+	// These include all of main's, but for those that testObjections lets the branch alter.
 	check.Tests = new(replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, now()))
-	check.Replay, err = replay.Run(ctx, g.Store, r.Main, r.Candidate, options)
+	check.Replay, err = g.Replay(ctx, r, options)
 	return check, err
 }
 
@@ -50,7 +50,8 @@ func (c *Check) Failure() error {
 			failures = append(failures, fmt.Sprintf("\n  %s: %s", result.Name, result.Failure))
 		}
 	}
-	return rules.Refusef("%s cannot merge: %s would fail on the merged result:%s", c.Branch, wording.Count(c.Tests.Failed, "test"), strings.Join(failures, ""))
+	return rules.Refusef("%s cannot merge: %s would fail on the merged result:%s\n%s",
+		c.Branch, wording.Count(c.Tests.Failed, "test"), strings.Join(failures, ""), c.TestAdvice(c.Tests))
 }
 
 // Blocker returns a refusal unless the branch can merge now.
@@ -65,9 +66,13 @@ func (c *Check) Blocker() error {
 		}
 		return rules.Refusef("%s needs %s%s", c.Branch, c.Missing, void)
 	}
-	if c.Replay != nil && c.Replay.Indeterminate > 0 && !slices.ContainsFunc(c.Approvals, func(a Approval) bool { return a.AcceptsIndeterminate }) {
+	if c.Replay != nil && c.Replay.Indeterminate > 0 && !acceptIndeterminate(c.Approvals) {
 		return rules.Refusef("replay cannot decide %s under %s; see `smctl replay %[2]s`, then `smctl approve %[2]s --accept-indeterminate`",
 			wording.Count(c.Replay.Indeterminate, "recorded call"), c.Branch)
 	}
 	return nil
+}
+
+func acceptIndeterminate(approvals []Approval) bool {
+	return slices.ContainsFunc(approvals, func(a Approval) bool { return a.AcceptsIndeterminate })
 }

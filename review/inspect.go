@@ -102,8 +102,8 @@ func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {
 	}
 	if r.Kind == KindRequest {
 		err = g.inspectRequest(ctx, r)
-	} else if err = r.motion.findAuthors(ctx, g.Store, main.Commit); err == nil {
-		err = r.motion.findMergedCoauthors(ctx, g.Store, main.Commit)
+	} else {
+		err = r.motion.findAuthors(ctx, g.Store, main.Commit)
 		r.Authors, r.Messages = r.motion.authors, r.motion.messages
 	}
 	if err != nil || r.Diff == nil {
@@ -111,6 +111,7 @@ func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {
 	}
 	r.Objections = append(r.Objections, r.motion.objections()...)
 	if r.Kind == KindProposal {
+		r.Objections = append(r.Objections, r.testObjections()...)
 		if gap := QuorumGap(r.Candidate.Policy); gap != "" {
 			r.Objections = append(r.Objections, "after it no change could be approved: "+gap)
 		}
@@ -189,19 +190,11 @@ func (g *Gate) tally(ctx context.Context, r *Review) error {
 	if err != nil {
 		return err
 	}
-	r.Approvals, r.Void = nil, nil
-	for _, approval := range votes.approvals {
-		if why := r.motion.whyVoid(&approval); why != "" {
-			r.Void = append(r.Void, VoidApproval{approval.User, why})
-		} else {
-			r.Approvals = append(r.Approvals, approval)
-		}
-	}
+	r.Approvals, r.Void, r.Missing = r.motion.count(votes.approvals)
 	if r.Rejection = votes.rejection; r.Rejection != nil {
 		if rejected := fmt.Sprintf("%s rejected it, so it needs a new commit", r.Rejection.User); !slices.Contains(r.Objections, rejected) {
 			r.Objections = append(r.Objections, rejected)
 		}
 	}
-	r.Missing = r.motion.missing(usersOf(r.Approvals))
 	return nil
 }

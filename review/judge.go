@@ -9,6 +9,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -33,8 +34,16 @@ type motion struct {
 	messages []string // of the branch's commits, oldest first
 }
 
-// findAuthors reads who signed the commits that the branch has and main has not.
+// findAuthors finds everyone who had a hand in a proposal.
 func (m *motion) findAuthors(ctx context.Context, store *dolt.Store, mainCommit string) error {
+	if err := m.findSigners(ctx, store, mainCommit); err != nil {
+		return err
+	}
+	return m.findMergedCoauthors(ctx, store, mainCommit)
+}
+
+// findSigners reads who signed the commits that the branch has and main has not.
+func (m *motion) findSigners(ctx context.Context, store *dolt.Store, mainCommit string) error {
 	commits, err := store.Log(ctx, mainCommit, m.head)
 	if err != nil {
 		return err
@@ -95,16 +104,28 @@ func (m *motion) objections() []string {
 		}
 	case m.changes.Touches(dolt.GrantsTable):
 		found = append(found, "a proposal may not change grants; they come from requests, and `smctl revoke` ends one")
-	case m.changes.Touches(dolt.GovernanceTable) && !m.changes.Only(dolt.GovernanceTable):
+	case m.changes.Touches(dolt.GovernanceTable) && slices.ContainsFunc(m.changes, besideGovernance):
 		found = append(found, "a change to governance goes alone; propose the rest on another branch")
-	case !m.changes.Only(dolt.TestsTable):
-		for _, change := range m.changes {
-			if change.Table() == dolt.TestsTable && change.Old != nil {
-				found = append(found, fmt.Sprintf("a change that removes or alters a test (%s) goes alone; merge that first, then the rest", change.Entry()))
-			}
-		}
 	}
 	return found
+}
+
+// besideGovernance reports whether a change is to neither governance nor a test, which a change of governance may break.
+func besideGovernance(change dolt.Change) bool {
+	return change.Table() != dolt.GovernanceTable && change.Table() != dolt.TestsTable
+}
+
+// count decides whose approvals count, for the gate and for every later verification of main.
+// Missing says which are still needed, and is empty if none are.
+func (m *motion) count(approvals []Approval) (standing []Approval, void []VoidApproval, missing string) {
+	for _, approval := range approvals {
+		if why := m.whyVoid(&approval); why != "" {
+			void = append(void, VoidApproval{User: approval.User, Why: why})
+		} else {
+			standing = append(standing, approval)
+		}
+	}
+	return standing, void, m.missing(usersOf(standing))
 }
 
 // entitled returns why a user's approval would not count, or nil.
@@ -135,7 +156,7 @@ func (m *motion) whyVoid(approval *Approval) string {
 	switch {
 	case approval.Head != m.head:
 		return "the branch has a newer commit"
-	case approval.Rows != m.rows || approval.Gained != m.gained:
+	case approval.Rows != m.rows || !widening.Covers(approval.Gained, m.gained):
 		return "main has moved, and the branch now has another effect"
 	}
 	if err := approval.Verify(approval.statement(m.trust, m.branch), m.main, m.trust.Key); err != nil {

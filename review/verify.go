@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -95,13 +96,18 @@ func (m *motion) verify(merge *Merge) error {
 	if objections := m.objections(); len(objections) > 0 {
 		return errors.New(objections[0])
 	}
-	for i := range merge.Approvals {
-		if why := m.whyVoid(&merge.Approvals[i]); why != "" {
-			return fmt.Errorf("the approval by %s is void: %s", merge.Approvals[i].User, why)
-		}
+	// The widening check, the tests and the replay depend on the day and the release, so the sealed account stands for them.
+	if altered := m.alteredTests(); len(altered) > 0 && merge.Evidence.Widens != widening.No {
+		return fmt.Errorf("it removes or alters a test (%s) in a change that may widen access", altered[0])
 	}
-	if missing := m.missing(merge.Approvers()); missing != "" || len(merge.Approvals) == 0 {
+	standing, void, missing := m.count(merge.Approvals)
+	switch {
+	case len(void) > 0:
+		return fmt.Errorf("the approval by %s is void: %s", void[0].User, void[0].Why)
+	case missing != "" || len(standing) == 0:
 		return fmt.Errorf("it lacks %s", missing)
+	case merge.Evidence.Indeterminate > 0 && !acceptIndeterminate(standing):
+		return errors.New("replay could not decide some calls, and no approver accepted that")
 	}
 	return merge.MergedBy.Verify(merge.statement(m.trust), m.main, m.trust.Key)
 }

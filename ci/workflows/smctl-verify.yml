@@ -21,3 +21,4 @@ jobs:
         with:
           job: verify
           first-commit: ${{ vars.SMCTL_FIRST_COMMIT }}
+          ledger-optional: "true" # false once the ledger is published, so that its loss fails the run

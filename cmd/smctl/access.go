@@ -23,8 +23,9 @@ func (c *cli) accessCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "access [RESOURCE]",
 		Short: "Show who can reach a resource, or what an agent or a user can do",
-		Long: `List the calls that run automatically, those that a person can approve, and the grants
-that people have approved. Every other call is refused. The resource is an id or a glob.`,
+		Long: `List the calls that run automatically, those that a person can approve, the grants that
+people have approved, and who can use team memory.
+Every other call is refused. The resource is an id or a glob.`,
 		Example: `  smctl access linear_team:SALES
   smctl access 'file:/docs/**' --user sales-rep
   smctl access --agent renewal-bot
@@ -68,11 +69,25 @@ func printAccess(p *printer, r *widening.AccessReport) {
 		p.line("\n%s", p.paint(green, "Approved grants"))
 		p.table([]string{"GRANT", "USER", "TOOL", "RESOURCES", "CALLS", "APPROVED FOR", "SESSION ENDS"}, grants)
 	}
+	printMemoryRows(p, r.Memory)
 	switch {
 	case r.Incomplete != "":
 		p.line("\n%s %s.", p.paint(yellow, "Incomplete:"), r.Incomplete)
+	case len(r.Access) == 0 && len(r.Memory) > 0:
+		p.line("\nEvery such call to a server's tool is refused.")
 	case len(r.Access) == 0:
 		p.line("\nEvery such call is refused.")
+	}
+}
+
+func printMemoryRows(p *printer, memory []widening.MemoryRow) {
+	var rows [][]any
+	for _, row := range memory {
+		rows = append(rows, []any{row.Scope, row.Team, someOf(row.Users), someOf(row.Agents)})
+	}
+	if len(rows) > 0 {
+		p.line("\n%s", p.paint(green, "Team memory, without approval"))
+		p.table([]string{"SCOPE", "TEAM", "USERS", "AGENTS"}, rows)
 	}
 }
 

@@ -13,6 +13,7 @@ func init() { register(groupHistory, (*cli).verifyCommand, (*cli).auditCommand) 
 
 func (c *cli) verifyCommand() *cobra.Command {
 	var path string
+	var request app.VerifyRequest
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check the ledger, every proof and main's approvals",
@@ -22,16 +23,16 @@ own commit, and check the approvals of every commit on main.`,
   smctl verify --checkpoint ledger.checkpoint`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			var saved app.File
 			if path != "" {
-				if saved, err = c.readFile(path); err != nil {
+				if request.Checkpoint, err = c.readFile(path); err != nil {
 					return err
 				}
 			}
-			return performCheck(c, cmd, app.Verify, saved, printVerified, func(v *app.Verified) bool { return v.OK })
+			return performCheck(c, cmd, app.Verify, request, printVerified, func(v *app.Verified) bool { return v.OK })
 		},
 	}
 	cmd.Flags().StringVar(&path, "checkpoint", "", "a `file` from 'smctl audit checkpoint', whose records the ledger must still hold")
+	cmd.Flags().BoolVar(&request.LedgerOptional, "ledger-optional", false, "in a clone, pass although the ledger is missing or behind")
 	return cmd
 }
 
@@ -48,6 +49,8 @@ func printVerified(p *printer, v *app.Verified) {
 	}
 	p.line("%s %s, %s and %s on main.", verdict, wording.Count(v.Decisions, "decision"), wording.Count(v.Records, "record"), wording.Count(v.Commits, "commit"))
 	switch {
+	case v.OK && v.MissingHistory != "":
+		p.line("Not everything was checked: %s.", v.MissingHistory)
 	case v.OK && v.Records == 0:
 		p.line("The ledger is empty.")
 	case v.OK && v.SignedThrough == 0:

@@ -38,7 +38,11 @@ The workflows accept only the history of the repository that --repo names.`,
 			if result.First, err = app.FirstCommit(c.repo()); err != nil {
 				return err
 			}
-			if result.Files, err = ci.Init(args[0], scopememory.Source, result.First, force); err != nil {
+			options := ci.InitOptions{First: result.First, Force: force}
+			if options.LedgerPublished, err = app.PublishesLedger(c.repo()); err != nil {
+				return err
+			}
+			if result.Files, err = ci.Init(args[0], scopememory.Source, options); err != nil {
 				return err
 			}
 			return c.show(result, func(p *printer) {
@@ -71,6 +75,8 @@ func (c *cli) ciJobCommand(name, short string, run func(*ci.Job, context.Context
 	allowEmpty(cmd, "first") // the job then says which variable to set
 	if name == "check" {
 		failOnFlag(cmd, &failOn)
+	} else {
+		cmd.Flags().BoolVar(&job.LedgerOptional, "ledger-optional", false, "pass although the ledger is not published, or is behind")
 	}
 	return cmd
 }

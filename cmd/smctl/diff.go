@@ -26,8 +26,8 @@ func (c *cli) diffCommand() *cobra.Command {
 		Short: "Show what a branch would change, in terms of access",
 		Long: `Compare main with the result of merging a branch, and check whether that widens access:
 
-  yes           some call gets further, or some grant is larger; an example shows which
-  no            no call gets further, and no grant lasts longer or allows more calls
+  yes           someone can do, read or approve more; an example or a sentence says who
+  no            nobody can do, read or approve more
   inconclusive  neither could be shown, for the reason given
 
 The answer does not change the exit status. To fail on it, use smctl check --fail-on widens.`,
@@ -82,6 +82,10 @@ func printDiff(p *printer, diff *widening.Report) {
 				printUnified(p, change.Diff)
 			}
 		}
+	}
+	heading(bold, "New powers", len(diff.Powers))
+	for _, power := range diff.Powers {
+		p.item(red, "+", power.Text)
 	}
 	heading(bold, "New access, for example", len(diff.Examples))
 	for _, example := range diff.Examples {

@@ -76,11 +76,13 @@ func (c *cli) runReplay(cmd *cobra.Command, args []string, f *replayFlags) error
 			return err
 		}
 	}
-	return perform(c, cmd, app.Replay, app.ReplayRequest{Branch: args[0], Options: f.options}, func(p *printer, r *replay.Report) {
+	text := func(p *printer, r *replay.Report) {
 		if printReplay(p, r); len(r.Changes) > 0 {
 			p.line("\nSee a call's two proofs with `smctl replay %s --proof %s`.", args[0], r.Changes[0].Proof)
 		}
-	})
+	}
+	hadHistory := func(r *replay.Report) bool { return r.MissingHistory == "" }
+	return performCheck(c, cmd, app.Replay, app.ReplayRequest{Branch: args[0], Options: f.options}, text, hadHistory)
 }
 
 func (c *cli) mergeReplays(paths []string, limit int) error {

@@ -19,24 +19,33 @@ import (
 
 // The operations of an auditor.
 var (
-	Verify = define("verify", func(a *App, ctx context.Context, call *Call, saved File) (*Verified, error) {
-		return a.VerifyAll(ctx, saved, call.Progress)
+	Verify = define("verify", func(a *App, ctx context.Context, call *Call, request VerifyRequest) (*Verified, error) {
+		return a.VerifyAll(ctx, request, call.Progress)
 	})
 	ExportLedger   = define("audit export", (*App).exportLedger)
 	SaveCheckpoint = define("audit checkpoint", (*App).saveCheckpoint)
 )
+
+// VerifyRequest says what a repository is verified against.
+type VerifyRequest struct {
+	// Checkpoint was saved elsewhere. There is none if the file has no name.
+	Checkpoint File
+	// LedgerOptional lets a clone pass on what it has, although it lacks the ledger or its end.
+	LedgerOptional bool
+}
 
 // Verified is the result of checking the whole repository.
 type Verified struct {
 	replay.Verification
 	// Commits counts the commits of main whose approvals verify, the first among them.
 	Commits int `json:"commits"`
+	// MissingHistory says what a clone lacks of the ledger, and how to get it.
+	MissingHistory string `json:"missing_history,omitzero"`
 }
 
-// VerifyAll checks main's approvals and the ledger, also against a checkpoint that
-// was saved elsewhere, unless that file has no name. Progress may be nil.
-func (a *App) VerifyAll(ctx context.Context, saved File, progress func(done, total int)) (*Verified, error) {
-	checkpoints, err := a.checkpoints(saved)
+// VerifyAll checks main's approvals and the ledger. Progress may be nil.
+func (a *App) VerifyAll(ctx context.Context, request VerifyRequest, progress func(done, total int)) (*Verified, error) {
+	checkpoints, err := a.checkpoints(request.Checkpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +70,14 @@ func (a *App) VerifyAll(ctx context.Context, saved File, progress func(done, tot
 	if mainFault != nil {
 		result.Add(replay.Finding{Message: mainFault.Error()})
 	}
-	return &Verified{*result, len(onMain)}, nil
+	missing, err := a.Gate.MissingHistory(ctx)
+	if err != nil && mainFault == nil {
+		return nil, err
+	}
+	if missing != "" && !request.LedgerOptional {
+		result.Add(replay.Finding{Message: missing + ". To verify only what is here, pass --ledger-optional"})
+	}
+	return &Verified{Verification: *result, Commits: len(onMain), MissingHistory: missing}, nil
 }
 
 // checkpoints returns what the checkpoints outside the ledger fix: this machine's latest, and a saved one.

@@ -25,6 +25,16 @@ func FirstCommit(repo string) (string, error) {
 	return config.First, err
 }
 
+// PublishesLedger reports whether the repository in a folder is set up to push its ledger to GitHub.
+func PublishesLedger(repo string) (bool, error) {
+	var saved githubSettings
+	err := HomeOf(repo).read(githubFile, &saved)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return saved.PublishLedger, err
+}
+
 // CloneForCI clones from a git repository on this machine into a folder, and opens the clone.
 func CloneForCI(ctx context.Context, dir, gitDir, first string) (ci.History, error) {
 	remote, err := dolt.ParseRemote(gitDir)
@@ -48,8 +58,8 @@ func (m mirrored) Check(ctx context.Context, branch string) (*report.Check, erro
 	return m.CheckBranch(ctx, branch, nil)
 }
 
-func (m mirrored) Verify(ctx context.Context) (checked string, faults []string, err error) {
-	verified, err := m.VerifyAll(ctx, File{}, nil)
+func (m mirrored) Verify(ctx context.Context, ledgerOptional bool) (checked string, faults []string, err error) {
+	verified, err := m.VerifyAll(ctx, VerifyRequest{LedgerOptional: ledgerOptional}, nil)
 	if err != nil {
 		return "", nil, err
 	}
@@ -62,6 +72,9 @@ func (m mirrored) Verify(ctx context.Context) (checked string, faults []string, 
 	ledger := "The ledger is not published, so no decision was checked"
 	if verified.Records > 0 {
 		ledger = fmt.Sprintf("So was the ledger, with %s, signed through record %d of %d", wording.Count(verified.Decisions, "decision"), verified.SignedThrough, verified.Records)
+	}
+	if verified.Records > 0 && verified.MissingHistory != "" {
+		ledger += ". It is behind main, so later decisions were not checked"
 	}
 	return fmt.Sprintf("Main was checked, with %s. %s.", wording.Count(verified.Commits, "commit"), ledger), faults, nil
 }

@@ -40,10 +40,14 @@ func addFailingTests(r *review.Review) {
 	if r.Kind != review.KindProposal {
 		return
 	}
-	for _, test := range replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, rules.TimeOf(time.Now())).Results {
+	tests := replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, rules.TimeOf(time.Now()))
+	for _, test := range tests.Results {
 		if test.Failure != "" {
 			r.Objections = append(r.Objections, fmt.Sprintf("the test %q fails: %s", test.Name, strings.TrimSuffix(test.Failure, ".")))
 		}
+	}
+	if advice := r.TestAdvice(&tests); advice != "" {
+		r.Objections[len(r.Objections)-1] += ". " + advice
 	}
 }
 
@@ -74,7 +78,7 @@ func (a *App) replay(ctx context.Context, call *Call, request ReplayRequest) (*r
 		return nil, err
 	}
 	request.Options.Progress = call.Progress
-	result, err := replay.Run(ctx, a.Store, r.Main, r.Candidate, request.Options)
+	result, err := a.Gate.Replay(ctx, r, request.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +133,7 @@ func (a *App) CheckBranch(ctx context.Context, branch string, progress func(done
 
 func (a *App) reportOf(found *review.Check) *report.Check {
 	check := &report.Check{Branch: found.Branch, Base: found.Base, Head: found.Head, Tests: found.Tests, Diff: found.Diff, Replay: found.Replay}
+	check.TestAdvice = found.TestAdvice(found.Tests)
 	if fault := a.Gate.Main.Fault(); fault != nil {
 		check.Problems = append(check.Problems, fault.Error())
 	}

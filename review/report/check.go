@@ -22,6 +22,8 @@ type Check struct {
 	Tests    *replay.TestReport `json:"tests,omitzero"`
 	Diff     *widening.Report   `json:"diff,omitzero"`
 	Replay   *replay.Report     `json:"replay,omitzero"`
+	// TestAdvice says how to go on if a test fails.
+	TestAdvice string `json:"test_advice,omitzero"`
 	// FailOn holds the findings that fail this check, beside problems and failed tests.
 	FailOn []FailOn `json:"fail_on,omitzero"`
 }
@@ -30,7 +32,7 @@ type Check struct {
 type FailOn string
 
 // The findings. What cannot be ruled out counts: an indeterminate call may be
-// gained or lost, and an inconclusive change may widen access.
+// gained or lost, so may one that is missing from history, and an inconclusive change may widen access.
 const (
 	FailOnGained FailOn = "gained"
 	FailOnLost   FailOn = "lost"
@@ -60,7 +62,7 @@ func (c *Check) Failures() []string {
 	if c.Tests != nil && c.Tests.Failed > 0 {
 		failures = append(failures, wording.Count(c.Tests.Failed, "failed test"))
 	}
-	for _, failure := range []string{c.wideningFailure(), c.shiftFailure(FailOnGained), c.shiftFailure(FailOnLost)} {
+	for _, failure := range []string{c.wideningFailure(), c.shiftFailure(FailOnGained), c.shiftFailure(FailOnLost), c.evidenceFailure()} {
 		if failure != "" {
 			failures = append(failures, failure)
 		}
@@ -95,10 +97,34 @@ func (c *Check) shiftFailure(finding FailOn) string {
 	return ""
 }
 
-// Verdict says in one line whether the check passes, and if not, why.
+// evidenceFailure fails a check that is to fail on what replay finds, where replay had too little to look at.
+func (c *Check) evidenceFailure() string {
+	if !slices.Contains(c.FailOn, FailOnGained) && !slices.Contains(c.FailOn, FailOnLost) {
+		return ""
+	}
+	return c.evidenceGap()
+}
+
+// evidenceGap says why the replay shows nothing about the change, or "". A request has no replay, and needs none.
+func (c *Check) evidenceGap() string {
+	switch {
+	case c.Replay == nil:
+		return ""
+	case c.Replay.MissingHistory != "":
+		return "history is missing, so replay is no evidence"
+	case c.Replay.Total == 0:
+		return "no call is recorded, so replay is no evidence"
+	}
+	return ""
+}
+
+// Verdict says in one line whether the check passes, and if not, why. A pass without a replay says so.
 func (c *Check) Verdict() string {
 	if failures := c.Failures(); len(failures) > 0 {
 		return "failed: " + strings.Join(failures, "; ")
+	}
+	if gap := c.evidenceGap(); gap != "" {
+		return "passed, but " + gap
 	}
 	return "passed"
 }

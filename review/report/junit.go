@@ -66,10 +66,11 @@ func (c *Check) junitCases() []junitCase {
 	if len(c.Problems) > 0 {
 		invalid = validation.Summary
 	}
+	replayFailure := cmp.Or(c.shiftFailure(FailOnGained), c.shiftFailure(FailOnLost), c.evidenceFailure())
 	cases := []junitCase{
 		sectionCase(validation, invalid, false),
 		sectionCase(access, c.wideningFailure(), c.Diff == nil),
-		sectionCase(history, cmp.Or(c.shiftFailure(FailOnGained), c.shiftFailure(FailOnLost)), c.Replay == nil || c.Replay.Total == 0),
+		sectionCase(history, replayFailure, c.Replay == nil || c.evidenceGap() != ""),
 	}
 	if c.Tests == nil || len(c.Tests.Results) == 0 {
 		return append(cases, sectionCase(tests, "", true))

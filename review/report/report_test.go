@@ -107,3 +107,20 @@ func TestJUnitCountsFailuresAndSkipsEmptyHistory(t *testing.T) {
 		t.Errorf("%v, in:\n%s", err, out.String())
 	}
 }
+
+func TestAReplayOfNothingIsNoPass(t *testing.T) {
+	const missing = "this clone has no ledger"
+	for _, empty := range []*replay.Report{{}, {MissingHistory: missing}, {Total: 2, Unchanged: 2, MissingHistory: missing}} {
+		for names, want := range map[string]string{"gained": "failed: ", "lost": "failed: ", "widens": "passed, but ", "": "passed, but "} {
+			check := &report.Check{Diff: &widening.Report{Widens: widening.No}, Replay: empty}
+			check.FailOn, _ = report.ParseFailOn(strings.Fields(names))
+			var junit strings.Builder
+			if err := report.JUnit(&junit, check); err != nil {
+				t.Fatal(err)
+			}
+			if !strings.HasPrefix(check.Verdict(), want) || strings.Contains(junit.String(), "<failure") != (want == "failed: ") {
+				t.Errorf("%+v, failing on %q: %s\n%s", empty, names, check.Verdict(), &junit)
+			}
+		}
+	}
+}

@@ -64,6 +64,9 @@ func (c *Check) Sections() []Section {
 	if c.Tests != nil {
 		sections[1] = testsSection(c.Tests)
 	}
+	if c.TestAdvice != "" {
+		sections[1].Notes = []string{c.TestAdvice + "."}
+	}
 	if c.Diff != nil {
 		sections[2] = accessSection(c.Diff)
 	}
@@ -90,7 +93,7 @@ func testsSection(tests *replay.TestReport) Section {
 var effectOrder = []widening.Effect{widening.Widens, widening.UnknownEffect, widening.Narrows, widening.Neutral}
 
 func accessSection(diff *widening.Report) Section {
-	var approvers, changes, examples []string
+	var approvers, changes, powers, examples []string
 	for _, effect := range effectOrder {
 		for _, change := range diff.Changes {
 			switch {
@@ -102,11 +105,15 @@ func accessSection(diff *widening.Report) Section {
 			}
 		}
 	}
+	for _, power := range diff.Powers {
+		powers = append(powers, power.Text)
+	}
 	for _, example := range diff.Examples {
 		examples = append(examples, example.Text)
 	}
 	return section("Access", fmt.Sprintf("%s; widens access: %s", wording.Count(len(diff.Changes), "change"), diff.Widens),
-		sentences("Who may approve", approvers), sentences("Changes", changes), sentences("New access, for example", examples), sentences("Not settled", diff.Doubts))
+		sentences("Who may approve", approvers), sentences("Changes", changes), sentences("New powers", powers),
+		sentences("New access, for example", examples), sentences("Not settled", diff.Doubts))
 }
 
 // ReplaySection returns a replay as a part of a report.
@@ -135,6 +142,12 @@ func ReplaySection(r *replay.Report) Section {
 		unusedTitle = "Never exercised by history"
 	}
 	s := section("Replay", r.Summary(), groups, sentences("Never recorded", rules.NewSet(missing...)), calls, sentences(unusedTitle, unused))
+	switch {
+	case r.MissingHistory != "":
+		s.Notes = append(s.Notes, "History is missing: "+r.MissingHistory+".")
+	case r.Total == 0 && r.Filter == replay.Filter{} && r.Shard == replay.Shard{}:
+		s.Notes = append(s.Notes, "To get some history, let agents make calls, or load recorded sessions with `smctl import`.")
+	}
 	if r.Total > 0 {
 		s.Notes = append(s.Notes, fmt.Sprintf("Human approvals: %d saved, %d added.", r.ApprovalsSaved, r.ApprovalsAdded))
 	}
