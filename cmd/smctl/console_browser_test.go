@@ -46,9 +46,8 @@ func approveWaitingAgent(b *browser, w *world) {
 			}
 		}
 	}()
-	b.await(shows("Blocking now")) // without a reload
-	b.do(chromedp.KeyEvent("j"), chromedp.KeyEvent("a"))
-	b.follow(chromedp.KeyEvent(kb.Enter))
+	b.await(shows("Blocking now") + " && !" + has(".settling")) // without a reload
+	b.do(chromedp.KeyEvent("ja"), confirmKey)
 	b.await(shows("The agent can go on"))
 	if status := <-answered; status != "approved" {
 		b.t.Fatalf("the waiting agent is told %q", status)
@@ -62,11 +61,11 @@ func showHostileText(b *browser, w *world) {
 	session, token := w.delegate("--goal", hostile+"\u202egpj.exe", "--recipe", "renewal-prep")
 	reply := w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, hostile), rules.Escalate)
 	const inert = `!window.ran && !document.getElementById("injected")`
-	b.await(fmt.Sprintf("document.querySelector('main').innerText.split(%q).length === 4 && %s", hostile, inert)) // the goal, the resource and the description
+	b.await(fmt.Sprintf("document.querySelector('.request:not(.gone)')?.innerText.split(%q).length === 4 && %s", hostile, inert)) // the goal, the resource and the description
 	b.await(shows(`\u202egpj.exe`))
 
-	b.do(chromedp.KeyEvent("r"), chromedp.SendKeys("[name=reason]", hostile))
-	b.follow(chromedp.KeyEvent(kb.Enter))
+	b.do(chromedp.KeyEvent("jr"), chromedp.KeyEvent(hostile+kb.Enter))
+	b.await(shows("Rejected, with your reason"))
 	request := reply.get("request.id")
 	if _, answer := w.api(token, "GET /v1/requests/"+request, ""); !strings.Contains(answer.get("reason")+answer.get("message"), hostile) {
 		b.t.Errorf("the agent is told: %s", answer)

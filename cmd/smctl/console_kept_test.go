@@ -48,7 +48,7 @@ func TestConsoleFollowsTheLedger(t *testing.T) {
 	lead.url = w.serve().URL
 	reviewer.url = lead.url
 	isCurrent()
-	lead.post("/approve", approval).is(http.StatusOK, "Nobody is waiting")
+	lead.post("/approve", approval).is(http.StatusOK, "The agent can go on")
 
 	lead.get("/recipes/renewal-prep").lacks("slack_channel:news")
 	reviewer.post("/merge", reviewer.get("/proposals/news").form("/merge")).is(http.StatusOK, "No proposals are open")

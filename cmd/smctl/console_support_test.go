@@ -11,11 +11,13 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // visitor uses the console without a browser, and so without its scripts.
@@ -180,4 +182,40 @@ func (b *browser) signIn(w *world, user string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate(w.ok(user, "console").get("url")))
 	b.follow(chromedp.Click("#continue"))
+}
+
+// confirmKey presses the Approve or Merge button that has the focus.
+var confirmKey = chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(chromedp.ModifierCtrl))
+
+// has returns an expression that is true if the page has an element.
+func has(selector string) string { return "document.querySelector(" + strconv.Quote(selector) + ")" }
+
+// evaluate runs a script in the page, and reports whether its last value is true.
+func (b *browser) evaluate(script string) bool {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[any](script + " ?? false"))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return value == true
+}
+
+// point is a place in the browser's window.
+type point struct{ X, Y float64 }
+
+// centreOf waits until the page's buttons take clicks, and returns where an element is.
+func (b *browser) centreOf(selector string) point {
+	b.t.Helper()
+	b.await(has(selector) + " && !" + has(".settling, [aria-busy]"))
+	const centre = "(box => ({X: box.x + box.width / 2, Y: box.y + box.height / 2}))"
+	at, err := chromedp.Run(b.ctx, chromedp.Evaluate[point](centre+"("+has(selector)+".getBoundingClientRect())"))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return at
+}
+
+func (b *browser) clickAt(at point) {
+	b.t.Helper()
+	b.do(chromedp.MouseEvent("mouseMoved", at.X, at.Y), chromedp.MouseClickXY(at.X, at.Y))
 }

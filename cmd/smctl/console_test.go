@@ -87,10 +87,15 @@ func TestConsoleAnswersRequests(t *testing.T) {
 		person.post("/approve", page.form("/approve", "csrf", person.get("/").lacks("/approve").form("/signout").Get("csrf"))).is(status)
 	}
 	lead.post("/approve", page.form("/approve", "gained", "other")).is(http.StatusForbidden, "changed since you looked")
-	lead.post("/approve", page.form("/approve", "head", "")).is(http.StatusBadRequest)
-	lead.post("/approve", page.form("/approve", "less", "1")).is(http.StatusBadRequest, "no step is ticked")
-	lead.post("/approve", page.form("/approve", "less", "1", "only", request+"-g1", "calls", "0")).is(http.StatusBadRequest, "calls must be")
-	lead.post("/approve", page.form("/approve", "less", "1", "only", request+"-g1", "calls", "1", "minutes", "5")).is(http.StatusOK, "The agent can go on")
+	for _, action := range []string{"/approve", "/reject", "/merge"} {
+		for _, head := range []string{"", page.form("/approve").Get("head")[:12]} {
+			lead.post(action, page.form("/approve", "head", head, "reason", "No")).is(http.StatusBadRequest, "what you were shown")
+		}
+	}
+	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "", "minutes", "5")).is(http.StatusBadRequest, "how many calls")
+	lead.post("/approve", page.form("/approve", "calls", "1", "minutes", "5")).is(http.StatusBadRequest, "no step is ticked")
+	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "0")).is(http.StatusBadRequest, "calls must be")
+	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "1", "minutes", "5")).is(http.StatusOK, "The agent can go on")
 	lead.get("/requests/"+request).is(http.StatusOK, "Approved by sales-lead", "1 call within 5m")
 	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
 

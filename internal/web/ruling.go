@@ -3,13 +3,19 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
 
-const maxReasonBytes = 2000
+const (
+	maxReasonBytes = 2000
+	commitLength   = 32
+)
 
 // barred says why the person cannot approve a branch here, or "".
 func (v *Visit) barred(r *review.Review) string {
@@ -29,69 +35,87 @@ func (v *Visit) mayReject(r *review.Review) bool {
 	return r.MayReject(v.User) == nil && !v.Main.Policy.Governance.SignedOnly
 }
 
-// ruledOn returns the branch that a form names, if the person may see it. Whether they may act is for the gate to say.
-func (v *Visit) ruledOn() (branch string, isRequest bool, err error) {
-	branch = v.Field("branch")
-	if isRequest = review.KindOf(branch) == review.KindRequest; isRequest {
-		_, err = v.findRequest(branch)
+// subject is the branch that a form rules on, as its page showed it.
+type subject struct {
+	branch    string
+	seen      review.Seen
+	isRequest bool
+}
+
+// path returns the subject's own page. No other branch has a button there, which a second click could press.
+func (s subject) path() string {
+	if s.isRequest {
+		return "/requests/" + url.PathEscape(strings.TrimPrefix(s.branch, rules.RequestPrefix))
+	}
+	return proposalPath(s.branch)
+}
+
+var errUnbound = rules.Invalidf("the form does not say what you were shown; reload its page")
+
+// ruledOn returns what a form names, if the person may see it. Whether they may act is for the gate to say.
+func (v *Visit) ruledOn() (s subject, err error) {
+	s = subject{branch: v.Field("branch"), seen: review.Seen{Head: v.Field("head"), Gained: v.Field("gained")}}
+	s.isRequest = review.KindOf(s.branch) == review.KindRequest
+	if s.isRequest {
+		_, err = v.findRequest(s.branch)
 	} else {
-		_, err = v.findProposal(branch)
+		_, err = v.findProposal(s.branch)
 	}
-	return branch, isRequest, err
+	if err == nil && (len(s.seen.Head) != commitLength || s.seen.Gained == "") {
+		return s, errUnbound
+	}
+	return s, err
 }
 
-// seen names the content that the form's page showed.
-func (v *Visit) seen() review.Seen {
-	return review.Seen{Head: v.Field("head"), Gained: v.Field("gained")}
-}
-
-// ruling binds an approval to the head and the access that the page showed.
-func (v *Visit) ruling() (review.Ruling, error) {
-	ruling := review.Ruling{Seen: v.seen(), AcceptsIndeterminate: v.Field("indeterminate") != ""}
-	if ruling.Head == "" || ruling.Gained == "" {
-		return ruling, rules.Invalidf("the form does not say what you were shown; reload its page")
-	}
-	if v.Field("less") == "" {
+// ruling binds an approval to the head and the access that the page showed, and to the limits in its form.
+func (v *Visit) ruling(s subject) (review.Ruling, error) {
+	ruling := review.Ruling{Seen: s.seen, AcceptsIndeterminate: v.Field("indeterminate") != ""}
+	if !slices.ContainsFunc([]string{"only", "calls", "minutes"}, v.Request.Form.Has) {
 		return ruling, nil
 	}
-	if ruling.Only = v.Request.PostForm["only"]; len(ruling.Only) == 0 {
+	ruling.Only = v.Request.Form["only"]
+	if len(ruling.Only) == 0 {
 		return ruling, rules.Invalidf("no step is ticked; tick one, or reject the request")
 	}
 	calls, callsErr := v.number("calls")
 	minutes, minutesErr := v.number("minutes")
+	if err := cmp.Or(callsErr, minutesErr); err != nil {
+		return ruling, err
+	}
+	if calls == 0 || minutes == 0 {
+		return ruling, rules.Invalidf("say how many calls and minutes you approve")
+	}
 	longest := int(time.Duration(rules.MaxSessionTTL) / time.Minute)
 	ruling.Calls, ruling.TTL = calls, rules.Duration(min(minutes, longest))*rules.Duration(time.Minute)
-	return ruling, cmp.Or(callsErr, minutesErr)
+	return ruling, nil
 }
 
 // approve also merges a request that needs nobody else, since an agent is waiting.
 func (v *Visit) approve() error {
-	branch, isRequest, err := v.ruledOn()
+	s, err := v.ruledOn()
 	if err != nil {
 		return err
 	}
-	ruling, err := v.ruling()
+	ruling, err := v.ruling(s)
 	if err != nil {
 		return err
 	}
-	r, err := v.app.Gate.Approve(v.ctx, branch, ruling, v.actor())
+	r, err := v.app.Gate.Approve(v.ctx, s.branch, ruling, v.actor())
 	switch {
 	case err != nil:
-		v.console.reviewsOf(branch).forget(branch) // in case the page was out of date
+		v.console.reviewsOf(s.branch).forget(s.branch) // in case the page was out of date
 		return err
-	case !isRequest:
-		return v.redirect(proposalPath(branch) + "?done=approved")
-	case r.Missing != "":
-		return v.redirect("/?done=approved")
+	case !s.isRequest || r.Missing != "":
+		return v.redirect(s.path() + "?done=approved")
 	}
-	if _, err := v.app.Gate.Merge(v.ctx, branch, r.Seen(), v.actor(), nil); err != nil {
+	if _, err := v.app.Gate.Merge(v.ctx, s.branch, r.Seen(), v.actor(), nil); err != nil {
 		return fmt.Errorf("your approval is recorded, but %w", err)
 	}
-	return v.redirect("/?done=granted")
+	return v.redirect(s.path() + "?done=granted")
 }
 
 func (v *Visit) reject() error {
-	branch, isRequest, err := v.ruledOn()
+	s, err := v.ruledOn()
 	if err != nil {
 		return err
 	}
@@ -99,19 +123,16 @@ func (v *Visit) reject() error {
 	if reason == "" || len(reason) > maxReasonBytes {
 		return rules.Invalidf("give a reason of at most %d bytes, so that whoever asked knows what to do instead", maxReasonBytes)
 	}
-	if _, err := v.app.Gate.Reject(v.ctx, branch, v.seen(), reason, v.actor()); err != nil {
+	if _, err := v.app.Gate.Reject(v.ctx, s.branch, s.seen, reason, v.actor()); err != nil {
 		return err
 	}
-	if isRequest {
-		return v.redirect("/?done=rejected")
-	}
-	return v.redirect(proposalPath(branch) + "?done=rejected")
+	return v.redirect(s.path() + "?done=rejected")
 }
 
 func (v *Visit) merge() error {
-	branch, _, err := v.ruledOn()
+	s, err := v.ruledOn()
 	if err == nil {
-		_, err = v.app.Gate.Merge(v.ctx, branch, v.seen(), v.actor(), nil)
+		_, err = v.app.Gate.Merge(v.ctx, s.branch, s.seen, v.actor(), nil)
 		v.console.proposed.Add(1) // the branch goes a moment after its record
 	}
 	if err != nil {

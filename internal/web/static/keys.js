@@ -1,18 +1,23 @@
-// Keyboard shortcuts. None of them approves anything: Enter on the focused button does.
+// Keyboard shortcuts. None of them approves anything: Ctrl+Enter on the focused button does.
 "use strict";
 let going = false;
 
 function move(step) {
-  const items = [...document.querySelectorAll("[data-item]:not(.gone)")];
-  const at = items.indexOf(document.activeElement.closest("[data-item]"));
-  items[Math.max(0, Math.min(items.length - 1, at + step))]?.focus();
+  const current = document.activeElement.closest("[data-item]");
+  const items = [...document.querySelectorAll("[data-item]")].filter(item => item === current || !item.matches(".gone"));
+  items[Math.max(0, Math.min(items.length - 1, items.indexOf(current) + step))]?.focus();
+}
+
+// openPanel shows the form under a summary, and puts the focus in its first field.
+function openPanel(summary) {
+  summary.parentElement.open = true;
+  summary.parentElement.querySelector("input:not([type=hidden])").focus();
 }
 
 function reach(key) {
   const control = (document.activeElement.closest("[data-item]") ?? document).querySelector(`[data-key="${key}"]:not(.gone *)`);
-  if (!control?.matches("summary")) return control?.focus();
-  control.parentElement.open = true;
-  control.parentElement.querySelector("input:not([type=hidden])").focus();
+  if (control?.matches("summary")) openPanel(control);
+  else control?.focus();
 }
 
 const shortcuts = {
@@ -38,6 +43,13 @@ addEventListener("keydown", event => {
     event.preventDefault();
     shortcuts[event.key](event.key);
   }
+});
+// A second click leaves Reject open, so that what is typed next still goes in its box. Esc closes it.
+addEventListener("click", event => {
+  const summary = event.target.closest("summary[data-key]");
+  if (!summary || summary.parentElement.open && summary.dataset.key !== "r") return;
+  event.preventDefault();
+  openPanel(summary);
 });
 document.getElementById("theme")?.addEventListener("click", switchTheme);
 document.querySelector("nav [aria-current]")?.scrollIntoView({block: "nearest", inline: "center"});

@@ -1,16 +1,17 @@
 // Keeps a page up to date. The server renders and escapes everything: this file
 // only moves its nodes, and never turns text into markup.
 "use strict";
-const REFRESH_MS = 1500, HIDDEN_REFRESH_MS = 15000, SETTLE_MS = 800, ROWS_WANTED = 50, SEARCH_ROUNDS = 25;
+const REFRESH_MS = 1500, HIDDEN_REFRESH_MS = 15000, ROWS_WANTED = 50, SEARCH_ROUNDS = 25;
 const relative = new Intl.RelativeTimeFormat("en", {style: "long"});
 const served = new Map([...document.querySelectorAll("[data-live]")].map(region => [region.id, region.outerHTML]));
 
-function load(url) {
+// load fetches a page, or posts a form's fields to it.
+function load(url, fields) {
   return new Promise((resolve, reject) => {
     const request = Object.assign(new XMLHttpRequest(), {responseType: "document", timeout: 30000, onerror: reject, ontimeout: reject});
     request.onload = () => resolve(request);
-    request.open("GET", url);
-    request.send();
+    request.open(fields ? "POST" : "GET", url);
+    request.send(fields);
   });
 }
 
@@ -24,36 +25,114 @@ function showTimes() {
   }
 }
 
-// A button that has just appeared or moved must not take a click meant for something else.
-function settle() {
-  document.body.classList.add("settling");
-  setTimeout(() => document.body.classList.remove("settling"), SETTLE_MS);
+// terms names what a region's buttons would approve, merge or reject.
+const terms = region => [...region.querySelectorAll("[name=head], [name=gained]")].slice(0, 2).map(input => input.value).join();
+
+const isEdited = input => input.type === "checkbox" ? input.checked !== input.defaultChecked : input.value !== input.defaultValue;
+
+function isInUse(region) {
+  return region.querySelector("details[open], input:focus") !== null || [...region.querySelectorAll("input")].some(isEdited);
 }
 
-// terms names what a region's Approve button would sign.
-const terms = region => [...region.querySelectorAll("[name=head], [name=gained]")].slice(0, 2).map(input => input.value).join();
+// isAttended reports whether the pointer or the focus is among the buttons that a new version of a region could move or change.
+function isAttended(region) {
+  const area = region.closest("[data-list]") ?? region.querySelector(".standing") ?? region;
+  return area.matches(":hover, :focus-within");
+}
+
+const heightOf = region => region.getBoundingClientRect().height;
+
+function heightInPlaceOf(current, fresh) {
+  current.after(fresh);
+  showTimes();
+  const height = heightOf(fresh);
+  fresh.remove();
+  return height;
+}
 
 function update(fresh) {
   const current = document.getElementById(fresh.id), html = fresh.outerHTML;
-  const inUse = current?.querySelector("details[open], input:focus, input[name=indeterminate]:checked");
-  if (served.get(fresh.id) === html && !current?.classList.contains("gone") || inUse) return;
-  served.set(fresh.id, html);
-  if (!current) return document.getElementById(fresh.parentElement.id)?.append(fresh);
-  const focused = current.contains(document.activeElement), height = current.offsetHeight;
+  if (!current) return append(fresh, html);
+  if (current.classList.contains("answered")) return;
+  current.classList.remove("gone");
+  if (served.get(fresh.id) === html) return;
+
   const changed = terms(current) !== "" && terms(fresh) !== "" && terms(current) !== terms(fresh);
   fresh.classList.toggle("changed", changed || current.classList.contains("changed"));
-  current.replaceWith(fresh);
-  if (changed || fresh.matches("[data-list] > *") && fresh.offsetHeight !== height) settle();
-  if (focused) fresh.focus({preventScroll: true});
+  const movesCards = current.matches("[data-list] > *") && heightInPlaceOf(current, fresh) !== heightOf(current);
+  if (!isInUse(current) && !((changed || movesCards) && isAttended(current))) return replace(current, fresh, html);
+  if (changed) {
+    current.classList.add("outdated");
+    current.showChange = () => replace(current, fresh, html);
+  }
 }
 
-// New items go last and answered ones stay in place, so nothing shifts under a finger.
+function append(fresh, html) {
+  const list = document.getElementById(fresh.parentElement.id);
+  if (!list) return;
+  served.set(fresh.id, html);
+  list.append(fresh);
+  addToTabOrder(fresh);
+  settle(fresh);
+}
+
+// buttonsOf says where the enabled buttons that approve are, and what they would sign.
+function buttonsOf(region) {
+  const places = [...region.querySelectorAll("[data-approves]")].map(button => button.getBoundingClientRect().top);
+  return places.join() + terms(region);
+}
+
+function replace(current, fresh, html) {
+  const regions = [...document.querySelectorAll("[data-live]")], before = regions.map(buttonsOf);
+  const focused = current.contains(document.activeElement), settling = current.classList.contains("settling");
+  const typed = current.querySelector("[name=reason]"), box = fresh.querySelector("[name=reason]");
+  if (typed && box) box.value = typed.value;
+  served.set(fresh.id, html);
+  current.replaceWith(fresh);
+  addToTabOrder(fresh);
+  showTimes();
+  if (settling) settle(fresh);
+  regions[regions.indexOf(current)] = fresh;
+  regions.filter((region, i) => buttonsOf(region) !== before[i]).forEach(settle);
+  if (focused) (fresh.querySelector(".standing") ?? fresh).focus({preventScroll: true});
+}
+
+// leave fades a card. It keeps its place and the focus, so that a click or a word meant for it goes nowhere else.
+function leave(card, why) {
+  card.classList.add("gone");
+  card.dataset.why = why;
+}
+
+// New cards go last and answered ones stay in place, so nothing shifts under a finger.
 function merge(page) {
   document.title = page.title;
-  for (const item of document.querySelectorAll("[data-list] > :not(.gone)")) {
-    if (!page.getElementById(item.id)) Object.assign(item, {inert: true}).classList.add("gone");
+  for (const card of document.querySelectorAll("[data-list] > :not(.gone)")) {
+    if (!page.getElementById(card.id)) leave(card, "No longer in this list");
   }
   page.querySelectorAll("[data-live]").forEach(update);
+}
+
+// answerInPlace sends a card's form without loading the page again, which would put the next card under the pointer.
+async function answerInPlace(card, form) {
+  const reply = await load(form.action, new URLSearchParams(new FormData(form))).catch(() => null);
+  const textOf = id => reply?.response?.getElementById(id)?.textContent;
+  form.classList.remove("sent");
+  if (reply?.status === 401) return location.reload();
+  if (!textOf("done")) return say(textOf("problem") ?? "The daemon did not answer. Open the request to see how it stands.", "bad");
+  card.classList.add("answered");
+  leave(card, textOf("done"));
+  say(textOf("done"), "good");
+  if (card.contains(document.activeElement)) card.focus({preventScroll: true});
+}
+
+function submit(event) {
+  const form = event.target, card = form.closest("[data-list] > *");
+  if (event.defaultPrevented) return;
+  if (form.classList.contains("sent") || form.dataset.confirm && !confirm(form.dataset.confirm)) return event.preventDefault();
+  form.classList.add("sent");
+  if (!card) return;
+  event.preventDefault();
+  answerInPlace(card, form);
 }
 
 async function refresh() {
@@ -93,14 +172,12 @@ async function offerNames(input) {
 }
 
 showTimes();
+addToTabOrder(document);
 if (location.search.includes("done=")) history.replaceState(null, "", location.pathname);
 if (served.size) keepFresh();
 if (document.getElementById("found")) keepSearching(document.getElementById("found"));
 addEventListener("focusin", event => offerNames(event.target));
 addEventListener("change", event => event.target.matches("[data-submit]") && event.target.form.requestSubmit());
-addEventListener("submit", event => {
-  const form = event.target;
-  if (form.classList.contains("sent") || form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
-  else form.classList.add("sent");
-});
+addEventListener("submit", submit);
+addEventListener("click", event => event.target.matches(".show-change") && event.target.closest("[data-live]").showChange());
 addEventListener("pageshow", () => document.querySelectorAll(".sent").forEach(form => form.classList.remove("sent")));
