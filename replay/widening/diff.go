@@ -77,12 +77,14 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
 	diffEntries(d, "grants", before.Grants, after.Grants, sameGrants, (*entryDiff).grants)
 	diffEntries(d, "tests", d.was.Tests, d.is.Tests, sameTest, (*entryDiff).test)
 
+	secretFiles := d.diffSecretFiles()
+
 	report := &Report{Changes: make([]Change, len(d.findings)), checker: newChecker(d, now)}
 	for i, f := range d.findings {
 		report.Changes[i] = f.Change
 	}
 	report.checkCalls()
-	report.checkPowers()
+	report.checkPowers(secretFiles)
 	report.Widens = either(len(report.Examples)+len(report.Powers) > 0, Yes, either(len(report.Doubts) > 0, Inconclusive, No))
 	slices.SortStableFunc(report.Changes, func(a, b Change) int { return either(a.Approvers, 0, 1) - either(b.Approvers, 0, 1) })
 	return report

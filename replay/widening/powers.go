@@ -19,6 +19,7 @@ const (
 	PowerMemory     PowerKind = "memory"      // an agent may read or change a team's memory
 	PowerCredential PowerKind = "credential"  // calls carry another secret, or carry it in another place
 	PowerRecord     PowerKind = "record"      // an argument's values can be read in the ledger
+	PowerSecretFile PowerKind = "secret_file" // calls may name a file that holds secrets
 	PowerUnreviewed PowerKind = "description" // an upstream may describe a tool as it likes
 )
 
@@ -54,6 +55,7 @@ const (
 	settingRecord      = "record"
 	settingReviewer    = "reviewer"
 	settingScope       = "scope"
+	settingSecretFile  = "secret file"
 	settingTeam        = "team"
 	settingTemplate    = "template"
 	settingWhole       = "" // the entry is one value
@@ -68,7 +70,7 @@ func (f *finding) sets(made bool, field, value string) *finding {
 }
 
 // checkPowers finds the new powers, and marks the changes that give them.
-func (r *Report) checkPowers() {
+func (r *Report) checkPowers(secretFiles []Power) {
 	d := r.checker.differ
 	positions := map[setting][]int{} // of the changes that make each setting
 	for i, f := range d.findings {
@@ -78,7 +80,7 @@ func (r *Report) checkPowers() {
 	}
 	ownerPowers, doubts := d.ownerPowers()
 	r.Doubts = append(r.Doubts, doubts...)
-	r.Powers = slices.Concat(d.governancePowers(), d.peoplePowers(), ownerPowers, d.memoryPowers(), d.credentialPowers(), d.toolPowers())
+	r.Powers = slices.Concat(d.governancePowers(), d.peoplePowers(), ownerPowers, d.memoryPowers(), d.credentialPowers(), d.toolPowers(), secretFiles)
 	for i := range r.Powers {
 		power := &r.Powers[i]
 		for _, needed := range power.restsOn {
