@@ -77,7 +77,7 @@ func (g *Gateway) offers(c *ceiling) []offer {
 		catalog := g.Upstreams.Existing(server.name, server.credential).Known()
 		for _, id := range server.tools {
 			if live := catalog.Tool(id[len(server.name)+1:]); live != nil && !g.differs(c.snapshot, id, live) {
-				offers = append(offers, offer{id, live.Definition})
+				offers = append(offers, offer{id, live.AsReviewed(c.snapshot.Policy.Tools[id])})
 			}
 		}
 	}

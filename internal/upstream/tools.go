@@ -39,6 +39,16 @@ func (t *Tool) Differs(reviewed *rules.Tool) bool {
 		reviewed.InputSchema != "" && reviewed.InputSchema != t.InputSchema
 }
 
+// AsReviewed returns the definition to show an agent. An entry that pins a schema and no description may be of a
+// tool that had none when it was synced, so a description that it has now was never reviewed, and is left out.
+func (t *Tool) AsReviewed(reviewed rules.Tool) mcpwire.Value {
+	if t.Description == "" || reviewed.Description != "" || reviewed.InputSchema == "" {
+		return t.Definition
+	}
+	definition, _ := mcpwire.ParseObject(t.Definition) // it was parsed when it was listed
+	return definition.Without("description").JSON()
+}
+
 // Catalog is a server's tools at one moment. It never changes: a list that differs is a new Catalog.
 type Catalog struct {
 	// Tools are in the server's order.
