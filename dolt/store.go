@@ -11,6 +11,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	_ "github.com/scopememory/scopememory/dolt/internal/notelemetry" // must be linked wherever the driver is
+	"github.com/scopememory/scopememory/internal/safeurl"
 )
 
 // Format is the version of both databases' layout, and of the records in them.
@@ -57,6 +59,22 @@ func WithoutPassword(dsn string) string {
 	return config.FormatDSN()
 }
 
+func parseDSN(dsn string) (*mysql.Config, error) {
+	config, err := mysql.ParseDSN(dsn)
+	// The driver's errors would quote what it took for the network, which may be the password.
+	if err != nil || !slices.Contains([]string{"tcp", "tcp4", "tcp6", "unix"}, config.Net) {
+		return nil, errors.New("the DSN must look like user:password@tcp(host:3306)/, or end in options such as /?tls=true")
+	}
+	isEncrypted := config.TLS != nil && !config.AllowFallbackToPlaintext
+	if config.Passwd == "" || config.Net == "unix" || isEncrypted {
+		return config, nil
+	}
+	if err := safeurl.Check(&url.URL{Scheme: "mysql", Host: config.Addr}); err != nil {
+		return nil, fmt.Errorf("the DSN lacks /?tls=true: %w", err)
+	}
+	return config, nil
+}
+
 // Store is an open pair of databases. It is safe for concurrent use.
 type Store struct {
 	db     *sql.DB
@@ -77,10 +95,9 @@ type Store struct {
 func Open(ctx context.Context, at Location) (*Store, error) {
 	s := &Store{shared: at.DSN != "", idle: make(chan *sql.Conn, maxIdle)}
 	if s.shared {
-		config, err := mysql.ParseDSN(at.DSN)
-		// The driver's errors would quote what it took for the network, which may be the password.
-		if err != nil || !slices.Contains([]string{"tcp", "tcp4", "tcp6", "unix"}, config.Net) {
-			return nil, errors.New("the DSN must look like user:password@tcp(host:3306)/, or end in options such as /?tls=true")
+		config, err := parseDSN(at.DSN)
+		if err != nil {
+			return nil, err
 		}
 		config.DBName, config.InterpolateParams, config.ParseTime, config.Logger = "", true, true, &mysql.NopLogger{}
 		if config.Timeout == 0 {

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/internal/hook"
+	"github.com/scopememory/scopememory/internal/safeurl"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -27,13 +29,20 @@ func ClientFromEnv() *Client {
 	return &Client{strings.TrimSuffix(address, "/mcp"), strings.TrimSpace(os.Getenv("SMCTL_TOKEN"))}
 }
 
-// Check says so if the address or the token is missing.
+// Check says so if the address or the token is missing, or if the token would travel in the clear.
 func (c *Client) Check() error {
 	switch {
 	case c.Token == "":
 		return errors.New("SMCTL_TOKEN must be set; start the agent with `smctl run`, or set it from `smctl delegate`")
 	case c.URL == "":
 		return errors.New("SMCTL_URL must be set; start the agent with `smctl run`, or set it to the address that `smctl serve` printed")
+	}
+	address, err := url.Parse(c.URL)
+	if err != nil || address.Host == "" {
+		return fmt.Errorf("SMCTL_URL must be the daemon's address, like http://127.0.0.1:7420, not %.100q", c.URL)
+	}
+	if err := safeurl.Check(address); err != nil {
+		return fmt.Errorf("SMCTL_URL: %w", err)
 	}
 	return nil
 }
@@ -73,8 +82,8 @@ func request[Reply any](ctx context.Context, c *Client, method, path string, bod
 		return nil, err
 	}
 	r, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(encoded))
-	if err != nil || r.URL.Host == "" {
-		return nil, fmt.Errorf("SMCTL_URL must be the daemon's address, like http://127.0.0.1:7420, not %.100q", c.URL)
+	if err != nil {
+		return nil, err
 	}
 	r.Header.Set("Authorization", "Bearer "+c.Token)
 	r.Header.Set("Content-Type", "application/json")

@@ -12,6 +12,8 @@ import (
 
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j"
 	"github.com/neo4j/neo4j-go-driver/v5/neo4j/config"
+
+	"github.com/scopememory/scopememory/internal/safeurl"
 )
 
 const (
@@ -69,6 +71,11 @@ func OpenMemgraph(settings MemgraphSettings, repository string) (*Memgraph, erro
 		return nil, errors.New("the URL may not hold a user or a password")
 	case settings.User == "" && settings.Password != "":
 		return nil, errors.New("a password is set; name its user too")
+	}
+	if settings.Password != "" {
+		if err := safeurl.Check(address); err != nil {
+			return nil, err
+		}
 	}
 	auth := neo4j.NoAuth()
 	if settings.User != "" {

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/scopememory/scopememory/internal/api"
 	"github.com/scopememory/scopememory/internal/app"
 	"github.com/scopememory/scopememory/internal/broker"
 	"github.com/scopememory/scopememory/internal/daemon"
@@ -77,6 +78,9 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	}()
 	if session.URL == "" {
 		return 0, errors.New("the daemon has just stopped; run this again")
+	}
+	if err := (&api.Client{URL: session.URL, Token: session.Token}).Check(); err != nil {
+		return 0, err
 	}
 	if r.Started(session); session.TokenExpires < session.Expires {
 		r.Warn(fmt.Sprintf("the host's token lasts until %s, which is before the session ends", session.TokenExpires))

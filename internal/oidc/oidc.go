@@ -46,10 +46,14 @@ func New(settings Settings) (*Provider, error) {
 		return nil, nil
 	}
 	issuer, err := url.Parse(settings.Issuer)
-	if err != nil || settings.ClientID == "" || !safeurl.Private(issuer) {
+	if err != nil || settings.ClientID == "" || issuer.Host == "" || issuer.Scheme != "https" && issuer.Scheme != "http" {
 		return nil, errors.New("OIDC needs both --oidc-issuer, an https URL, and --oidc-client-id")
 	}
-	return &Provider{settings: settings, client: &http.Client{Timeout: timeout}}, nil
+	if err := safeurl.Check(issuer); err != nil {
+		return nil, fmt.Errorf("--oidc-issuer: %w", err)
+	}
+	client := &http.Client{Timeout: timeout, Transport: safeurl.Transport{Next: http.DefaultTransport}}
+	return &Provider{settings: settings, client: client}, nil
 }
 
 func (p *Provider) discover(ctx context.Context) (*gooidc.Provider, error) {
@@ -104,6 +108,13 @@ func (p *Provider) config(ctx context.Context, callback string) (*oauth2.Config,
 	provider, err := p.discover(ctx)
 	if err != nil {
 		return nil, err
+	}
+	tokenURL, err := url.Parse(provider.Endpoint().TokenURL)
+	if err == nil {
+		err = safeurl.Check(tokenURL)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the identity provider's token endpoint: %w", err)
 	}
 	return &oauth2.Config{
 		ClientID: p.settings.ClientID, ClientSecret: p.settings.ClientSecret, Endpoint: provider.Endpoint(),

@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/internal/safeurl"
 )
 
 const (
@@ -44,6 +46,11 @@ func New(settings Settings, scrub func(json []byte) []byte) (*Client, error) {
 		return nil, errors.New("the URL may not hold a password; the key goes in the environment")
 	case settings.Model == "":
 		return nil, errors.New("name the model too")
+	}
+	if settings.Key != "" {
+		if err := safeurl.Check(base); err != nil {
+			return nil, err
+		}
 	}
 	return &Client{settings, base, scrub, &http.Client{
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections},

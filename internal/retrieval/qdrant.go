@@ -16,8 +16,10 @@ import (
 	"time"
 
 	"github.com/qdrant/go-client/qdrant"
+	"google.golang.org/grpc"
 
 	"github.com/scopememory/scopememory/internal/openai"
+	"github.com/scopememory/scopememory/internal/safeurl"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
@@ -85,10 +87,17 @@ func OpenQdrant(settings QdrantSettings, embeddings *openai.Client, repository s
 	if err != nil || address.Hostname() == "" || address.User != nil || address.Path != "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errors.New("give the address of its gRPC port, such as localhost:6334, or https://host:6334 for TLS")
 	}
+	var options []grpc.DialOption
+	if settings.Key != "" && address.Scheme != "https" {
+		if err := safeurl.Check(&url.URL{Scheme: "grpc", Host: address.Host}); err != nil {
+			return nil, err
+		}
+		options = append(options, grpc.WithNoProxy()) // it would read the key
+	}
 	port, _ := strconv.Atoi(address.Port()) // without one, the client takes 6334
 	client, err := qdrant.NewClient(&qdrant.Config{
 		Host: strings.TrimSuffix(address.Host, ":"+address.Port()), Port: port, UseTLS: address.Scheme == "https", APIKey: settings.Key,
-		PoolSize: 1, SkipCompatibilityCheck: true, // the check would make the daemon's start wait for the server
+		GrpcOptions: options, PoolSize: 1, SkipCompatibilityCheck: true, // the check would make the daemon's start wait for the server
 	})
 	return &Qdrant{client: client, embeddings: embeddings, alias: "scopememory-" + repository}, err
 }

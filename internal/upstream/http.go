@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/internal/safeurl"
 )
 
 const (
@@ -42,6 +43,11 @@ func newEndpoint(c *conn, server *Server, credential Credential) (*endpoint, err
 	address, err := url.Parse(server.URL)
 	if err != nil {
 		return nil, errors.New("its url is malformed")
+	}
+	if credential.Header != "" || server.sendsSecret(address) {
+		if err := safeurl.Check(address); err != nil {
+			return nil, err
+		}
 	}
 	e := &endpoint{conn: c, url: address, header: http.Header{"User-Agent": {clientName}}}
 	if password, set := address.User.Password(); set {

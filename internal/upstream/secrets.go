@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/secrets"
 )
 
 // minGuessedBytes keeps a setting such as PROJECT_KEY=ACME from being scrubbed out of every reply.
@@ -37,6 +40,19 @@ func (c Config) Secrets() (values []string) {
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(values)))
+}
+
+// plainHeaders are known to hold no credential. Any other header may.
+var plainHeaders = []string{"accept", "accept-encoding", "accept-language", "content-type", "mcp-protocol-version", "user-agent"}
+
+// sendsSecret reports whether an HTTP server's settings may hold a credential.
+func (s *Server) sendsSecret(address *url.URL) bool {
+	for name, value := range s.Headers {
+		if value != "" && !slices.Contains(plainHeaders, strings.ToLower(name)) {
+			return true
+		}
+	}
+	return address.User != nil || secrets.Contains(s.URL) || slices.ContainsFunc(rules.Names(address.Query()), tellingName().MatchString)
 }
 
 // secretsIn goes by a setting's name or, if its value is a URL, by the parts of that.

@@ -43,8 +43,11 @@ type announcer struct {
 // Listen starts to collect new requests. The function that it returns announces them until its context ends.
 func Listen(a *app.App, address string) (func(context.Context), error) {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || !safeurl.Private(parsed) {
+	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return nil, fmt.Errorf("%s must be an https URL, such as that of a Slack incoming webhook", Variable)
+	}
+	if err := safeurl.Check(parsed); err != nil { // the address itself is the secret
+		return nil, fmt.Errorf("%s: %w", Variable, err)
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	w := &announcer{a, address, &http.Client{Timeout: timeout, CheckRedirect: stay}}

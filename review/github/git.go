@@ -68,6 +68,9 @@ func (g *Git) transfer(ctx context.Context, verb string, args ...string) error {
 	}
 	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT")) // the operator may have settings there too
 	env := []string{"GIT_TERMINAL_PROMPT=0"}
+	if strings.HasPrefix(g.client.CloneURL, "http://") {
+		env = append(env, "no_proxy=*") // a proxy would read the token
+	}
 	for key, value := range map[string]string{
 		"http." + g.client.CloneURL + ".extraHeader": "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token)),
 		"http.followRedirects":                       "false",

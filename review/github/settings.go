@@ -59,8 +59,8 @@ func (s *Settings) poll() time.Duration { return time.Duration(cmp.Or(s.Poll, De
 // checkPrivate refuses an address to which a token cannot safely be sent.
 func checkPrivate(address string) error {
 	u, err := url.Parse(address)
-	if err == nil && u.Host != "" && u.User == nil && safeurl.Private(u) {
-		return nil
+	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
+		return errors.New("GitHub's address must look like https://github.example.com, with no password in it")
 	}
-	return errors.New("GitHub's address must look like https://github.example.com, with no password in it")
+	return safeurl.Check(u)
 }

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/graph"
+	"github.com/scopememory/scopememory/internal/oidc"
+	"github.com/scopememory/scopememory/internal/openai"
+	"github.com/scopememory/scopememory/internal/retrieval"
+	"github.com/scopememory/scopememory/internal/safeurl"
+	"github.com/scopememory/scopememory/internal/webhook"
+)
+
+// Each client refuses as it is made, before it contacts anybody.
+func TestNoClientSendsASecretInTheClear(t *testing.T) {
+	t.Parallel()
+	const host, secret = "service.test:6334", "hidden"
+	failure := func(_ any, err error) error { return err }
+	address := (&url.URL{Scheme: "http", Host: host}).String()
+	for name, err := range map[string]error{
+		"a model":    failure(openai.New(openai.Settings{URL: address, Model: "m", Key: secret}, nil)),
+		"Qdrant":     failure(retrieval.OpenQdrant(retrieval.QdrantSettings{Address: host, Key: secret}, nil, "r")),
+		"Memgraph":   failure(graph.OpenMemgraph(graph.MemgraphSettings{URL: "bolt://" + host, User: "u", Password: secret}, "r")),
+		"OIDC":       failure(oidc.New(oidc.Settings{Issuer: address, ClientID: "c", ClientSecret: secret})),
+		"a webhook":  failure(webhook.Listen(nil, address+"/"+secret)),
+		"the daemon": (&api.Client{URL: address, Token: secret}).Check(),
+	} {
+		if err == nil || !strings.Contains(err.Error(), host+" to "+safeurl.AllowVariable) || strings.Contains(err.Error(), secret) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if _, err := openai.New(openai.Settings{URL: address, Model: "m"}, nil); err != nil {
+		t.Errorf("a model that needs no key: %v", err)
+	}
+}
