@@ -165,10 +165,13 @@ func TestMergeNeedsEveryShardOfOneReplayOnce(t *testing.T) {
 	}
 	moved, padded := shard(2, 2), shard(2, 2)
 	moved.Base, padded.Gained = "other", 1
+	inClone, withLedger := shard(2, 2), shard(2, 2)
+	inClone.MissingHistory, withLedger.Through = "this clone has no ledger", 9
 	for want, parts := range map[string][]*replay.Report{
 		"no reports": nil, "shard 2/2 is missing": {shard(1, 2)}, "given twice": {shard(1, 2), shard(1, 2)},
 		"split history differently": {shard(1, 2), shard(2, 3)}, "whole replay": {shard(0, 0)},
 		"different commits": {shard(1, 2), moved}, "do not add up": {shard(1, 2), padded}, "is not a replay's report": {{}},
+		"without the whole history": {shard(1, 2), inClone}, "read an empty ledger": {shard(1, 2), withLedger},
 	} {
 		if _, err := replay.MergeShards(parts); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -70,6 +70,9 @@ func MergeShards(parts []*Report) (*Report, error) {
 		if err := part.joins(first); err != nil {
 			return nil, err
 		}
+		if (part.Through == 0) != (first.Through == 0) {
+			return nil, fmt.Errorf("one of shards %s and %s read an empty ledger; run each where the history is", first.Shard, part.Shard)
+		}
 		if seen[part.Shard.Index-1] {
 			return nil, fmt.Errorf("shard %s is given twice; give each once", part.Shard)
 		}
@@ -99,7 +102,7 @@ func (r *Report) joins(other *Report) error {
 		return fmt.Errorf("a report has format %d, and this release merges format %d; save each with `smctl replay --shard i/n --json`", r.Format, reportFormat)
 	case r.Shard.Count == 0:
 		return errors.New("a report is of a whole replay; save each part with `smctl replay --shard i/n --json`")
-	case r.MissingHistory != "" || r.Through == 0:
+	case r.MissingHistory != "":
 		return fmt.Errorf("shard %s ran without the whole history; get the ledger there with `smctl push --ledger` and `smctl pull`, then run it again", r.Shard)
 	case r.Shard.Count != other.Shard.Count:
 		return fmt.Errorf("shards %s and %s split history differently; use one n", other.Shard, r.Shard)

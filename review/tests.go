@@ -36,7 +36,8 @@ func (r *Review) testObjections() (found []string) {
 			found = append(found, fmt.Sprintf("the change does not only narrow access, so removing or altering a test (%s) goes alone; "+
 				"merge that first, or propose the part that narrows by itself", name))
 		case r.survives(name):
-			found = append(found, fmt.Sprintf("the change does not break the test %s, so removing or altering it goes alone; leave it as main has it", name))
+			found = append(found, fmt.Sprintf("the change does not break the test %s, so removing or altering it goes alone; "+
+				"leave it as main has it", name))
 		}
 	}
 	return found

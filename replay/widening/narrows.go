@@ -18,14 +18,14 @@ func (r *Report) OnlyNarrows() bool {
 			continue
 		}
 		doubtful = true
-		switch {
-		case f.Section == "recipes":
+		switch f.Section {
+		case "recipes":
 			alone.Recipes[f.Name] = unexpired(d.was.Recipes[f.Name], d.is.Recipes[f.Name])
-		case f.Section == "resources":
+		case "resources":
 			copyEntry(alone.Resources, d.is.Resources, f.Name)
-		case f.Section == "credentials":
+		case "credentials":
 			copyEntry(alone.Credentials, d.is.Credentials, f.Name)
-		case f.Section == "rules":
+		case "rules":
 			copyEntry(alone.Rules, d.is.Rules, f.Name)
 		default: // no narrowing needs more of anything else, such as a scope or a member
 			return false
