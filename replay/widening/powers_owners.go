@@ -3,6 +3,7 @@ package widening
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/scopememory/scopememory/replay/widening/internal/glob"
 	"github.com/scopememory/scopememory/rules"
@@ -76,11 +77,17 @@ func (o *ownerCheck) samplesOf(entry string) (ids []string, complete bool) {
 	taken := rules.NewSet(slices.Concat(wasListed, isListed)...) // a change to one of these has its own turn
 	space := glob.Space{Within: []glob.Pattern{glob.Parse(pattern)}, Taken: taken.Has, Lower: o.is.Kinds[rules.KindOf(entry)].IgnoreCase}
 	for _, near := range rules.NewSet(slices.Concat(wasGlobs, isGlobs)...) {
-		if glob.Overlap(near, pattern) {
+		if mayEndAlike(near, pattern) && glob.Overlap(near, pattern) {
 			space.Splitters = append(space.Splitters, glob.Parse(near))
 		}
 	}
 	return glob.Regions(space)
+}
+
+// mayEndAlike cheaply tells apart globs such as *@a.example and *@b.example, which no prefix does.
+func mayEndAlike(a, b string) bool {
+	plainEnd := func(pattern string) string { return pattern[strings.LastIndexAny(pattern, `*?]}\/`)+1:] }
+	return strings.HasSuffix(plainEnd(a), plainEnd(b)) || strings.HasSuffix(plainEnd(b), plainEnd(a))
 }
 
 // compareOwners adds a power if one id of an entry can be approved by people who could not approve it before.
