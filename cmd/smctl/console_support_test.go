@@ -193,7 +193,7 @@ func has(selector string) string { return "document.querySelector(" + strconv.Qu
 // evaluate runs a script in the page, and reports whether its last value is true.
 func (b *browser) evaluate(script string) bool {
 	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[any](script + " ?? false"))
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[any](script+" ?? false"))
 	if err != nil {
 		b.t.Fatal(err)
 	}

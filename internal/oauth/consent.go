@@ -73,7 +73,7 @@ func (s *Server) askConsent(v *web.Visit) error {
 	if form.Chosen.Scopes = slices.DeleteFunc(slices.Clone(form.Scopes), func(scope string) bool { return !p.Scopes.Has(scope) }); len(form.Chosen.Scopes) == 0 {
 		form.Chosen.Scopes = form.Scopes
 	}
-	return v.Render(consentPage, "Delegate", form)
+	return v.Render(consentPage, "Delegate", web.Unowned{Data: form})
 }
 
 func (s *Server) takeConsent(v *web.Visit) error {
@@ -93,7 +93,7 @@ func (s *Server) takeConsent(v *web.Visit) error {
 	var invalid rules.InputError
 	if errors.As(err, &invalid) || errors.Is(err, rules.ErrRefused) {
 		form.Problem = err.Error()
-		return v.Render(consentPage, "Delegate", form)
+		return v.Render(consentPage, "Delegate", web.Unowned{Data: form})
 	}
 	if err == nil {
 		http.Redirect(v.Writer, v.Request, location, http.StatusSeeOther)

@@ -27,6 +27,12 @@ const (
 
 var chartsPage = page("charts.html")
 
+// chartsOfTeams has no teams for the charts of all.
+type chartsOfTeams struct {
+	finding[chartsView]
+	teams []string
+}
+
 type chartsView struct {
 	Sessions, Imported int
 	Charts             []chart
@@ -80,7 +86,7 @@ func (v *Visit) charts() error {
 	if err != nil {
 		return err
 	}
-	return v.Render(chartsPage, "Charts", view)
+	return v.Render(chartsPage, "Charts", chartsOfTeams{finding: view, teams: teams})
 }
 
 // chartsTask reads only the sessions that have had records since they were last summed up.

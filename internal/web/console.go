@@ -81,7 +81,7 @@ func Mount(ctx context.Context, options Options) (*Console, error) {
 		"GET /charts":                (*Visit).charts,
 		"GET /whatif":                (*Visit).whatIf,
 		"POST /whatif":               (*Visit).whatIf,
-		"GET /names/{kind}":          (*Visit).names,
+		"GET /names/{kind}":          (*Visit).offerNames,
 	} {
 		c.Handle(pattern, handler)
 	}
@@ -148,10 +148,10 @@ func (v *Visit) fail(err error) {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return
-	case errors.As(err, &invalid):
+	case errors.As(err, &invalid) && !isRefusal(err):
 		status, title, text = http.StatusBadRequest, "That needs a correction", err.Error()
 	case errors.Is(err, rules.ErrRefused):
-		status, title, text = http.StatusForbidden, "That was refused", err.Error()
+		status, title, text = http.StatusForbidden, "That was refused", v.refusal(err)
 	case errors.Is(err, dolt.ErrNotFound):
 		status, title, text = http.StatusNotFound, "Not found", "It does not exist, has been merged or deleted, or belongs to a team that you are not in."
 	case errors.Is(err, dolt.ErrConflict):
@@ -162,7 +162,7 @@ func (v *Visit) fail(err error) {
 	if status >= http.StatusInternalServerError {
 		v.app.Log.Error("page failed", "route", v.Request.Pattern, "error", err)
 	}
-	if v.render(status, errorPage, title, text) != nil {
+	if v.render(status, errorPage, title, Unowned{Data: text}) != nil {
 		http.Error(v.Writer, title, status)
 	}
 }

@@ -36,6 +36,7 @@ type decisionRow struct {
 // logSearch reads the ledger backwards.
 type logSearch struct {
 	decisionsView
+	viewer   viewer
 	words    []string
 	outcome  rules.Outcome
 	stretch  int
@@ -52,6 +53,7 @@ func (v *Visit) decisions() error {
 		return v.redirect("/proofs/" + proofs.ID(seq))
 	}
 	s := logSearch{words: searchWords(v.Field("q")), outcome: rules.Outcome(v.Field("decision")), stretch: 1, sessions: map[string]*rules.Session{}}
+	s.viewer = v.viewer
 	s.Outcomes = []rules.Outcome{rules.AutoApprove, rules.Allow, rules.Escalate, rules.Deny, rules.Repair}
 	if s.Filtered = len(s.words) > 0 || s.outcome != ""; s.Filtered && before > 0 {
 		s.stretch = longStretch
@@ -164,7 +166,12 @@ func (s *logSearch) consider(record *proofs.Record) {
 		return
 	}
 	by := s.sessions[d.Session]
-	if by != nil && holdsAll(s.words, slices.Concat([]string{d.Call.Tool, by.ID, by.User, by.Team, by.Agent(), by.Recipe, by.Goal}, d.Verdict.Resources, d.Verdict.Reasons)...) {
+	if by == nil {
+		return
+	}
+	verdict := s.viewer.verdict(d.Verdict) // a search must not find what the page hides
+	texts := []string{d.Call.Tool, by.ID, by.User, by.Team, by.Agent(), by.Recipe, by.Goal}
+	if holdsAll(s.words, slices.Concat(texts, verdict.Resources, verdict.Reasons)...) {
 		s.Rows = append(s.Rows, decisionRow{record, by})
 	}
 }

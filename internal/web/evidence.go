@@ -80,6 +80,14 @@ func causesOf(report *replay.Report) []cause {
 	return causes
 }
 
+type compareView struct {
+	Proof, Branch string
+	Recorded      rules.Outcome
+	// Move is nil if the call's rank is unchanged.
+	Move  *replay.Move
+	Sides []side
+}
+
 // compare shows one recorded call under main and under a proposal.
 func (v *Visit) compare() error {
 	r, err := v.findProposal(v.Field("branch"))
@@ -94,9 +102,10 @@ func (v *Visit) compare() error {
 	if err != nil {
 		return err
 	}
-	return v.Render(comparePage, "Replay of "+proof.ID, struct {
-		*replay.Comparison
-		Branch string
-		Sides  []side
-	}{comparison, r.Branch, []side{v.side(dolt.Main, comparison.Base), v.side(r.Branch, comparison.Candidate)}})
+	sides := []side{
+		{Name: dolt.Main, Proof: comparison.Base, policy: r.Main},
+		{Name: r.Branch, Proof: comparison.Candidate, policy: r.Candidate},
+	}
+	view := compareView{Proof: proof.ID, Branch: r.Branch, Recorded: comparison.Recorded, Move: comparison.Move, Sides: sides}
+	return v.Render(comparePage, "Replay of "+proof.ID, view)
 }

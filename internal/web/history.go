@@ -27,6 +27,10 @@ type recipeHistory struct {
 type revision struct {
 	*review.Entry
 	Added, Removed []rules.Step
+	// The recipe's team is empty where there was no such recipe.
+	teamBefore, teamAfter string
+	// commitTeams own the recipes, resources and credentials that the commit changed.
+	commitTeams rules.Set
 }
 
 // Blame returns the commit that gave a step its present form, or nil if that is older than those shown.
@@ -59,7 +63,7 @@ func (c *Console) historyTask(main *rules.Snapshot) task[struct{}, *history] {
 			}
 		}
 		for _, entry := range slices.Backward(log) {
-			revisions, err := revisionsOf(ctx, c.App.Store, &entry)
+			revisions, err := next.revisionsOf(ctx, c.App.Store, &entry)
 			if pause(); err != nil {
 				return nil, err
 			}
@@ -76,12 +80,20 @@ func (c *Console) historyTask(main *rules.Snapshot) task[struct{}, *history] {
 func (h *history) add(name string, r revision) {
 	r.Added, r.Removed = stepsNotIn(r.Removed, r.Added), stepsNotIn(r.Added, r.Removed)
 	known := h.recipes[name]
-	kept := min(len(known.Revisions), revisionsShown-1)
-	h.recipes[name] = recipeHistory{slices.Concat([]revision{r}, known.Revisions[:kept]), known.Omitted + len(known.Revisions) - kept}
+	count := min(len(known.Revisions), revisionsShown-1)
+	h.recipes[name] = recipeHistory{slices.Concat([]revision{r}, known.Revisions[:count]), known.Omitted + len(known.Revisions) - count}
 }
 
-// revisionsOf returns what a commit of main did to each recipe that it changed.
-func revisionsOf(ctx context.Context, store *dolt.Store, entry *review.Entry) (map[string]revision, error) {
+// teamOf returns a recipe's team as of the latest commit that was added.
+func (h *history) teamOf(name string) string {
+	if revisions := h.recipes[name].Revisions; len(revisions) > 0 {
+		return revisions[0].teamAfter
+	}
+	return ""
+}
+
+// revisionsOf returns what the next commit of main did to each recipe that it changed.
+func (h *history) revisionsOf(ctx context.Context, store *dolt.Store, entry *review.Entry) (map[string]revision, error) {
 	if entry.Merge != nil && entry.Merge.Kind != review.KindProposal {
 		return nil, nil
 	}
@@ -92,17 +104,34 @@ func revisionsOf(ctx context.Context, store *dolt.Store, entry *review.Entry) (m
 			return nil, err
 		}
 		for name, recipe := range first.Policy.Recipes {
-			revisions[name] = revision{Entry: entry, Added: recipe.Steps}
+			revisions[name] = revision{Entry: entry, Added: recipe.Steps, teamAfter: recipe.Team}
 		}
 		return revisions, nil
 	}
 	changes, err := store.Changes(ctx, entry.Merge.Parent, entry.Commit)
+	var teams []string
 	for _, change := range changes {
-		if change.Section() == "recipes" {
-			r := revisions[change.Entry()]
-			before, after := change.Steps()
-			revisions[change.Entry()] = revision{entry, append(r.Added, after...), append(r.Removed, before...)}
+		teamBefore, teamAfter, namesTeam := change.Teams()
+		teams = append(teams, teamBefore, teamAfter)
+		if change.Section() != "recipes" {
+			continue
 		}
+		name := change.Entry()
+		r, begun := revisions[name]
+		if !begun {
+			r = revision{Entry: entry, teamBefore: h.teamOf(name), teamAfter: h.teamOf(name)}
+		}
+		if namesTeam {
+			r.teamAfter = teamAfter
+		}
+		removed, added := change.Steps()
+		r.Added, r.Removed = append(r.Added, added...), append(r.Removed, removed...)
+		revisions[name], teams = r, append(teams, r.teamBefore)
+	}
+	commitTeams := kept(rules.NewSet(teams...), func(team string) bool { return team != "" })
+	for name, r := range revisions {
+		r.commitTeams = commitTeams
+		revisions[name] = r
 	}
 	return revisions, err
 }

@@ -173,9 +173,7 @@ func (v *Visit) complete(c *card) (err error) {
 		}
 		grants, c.Barred = c.Review.Grants, v.barred(c.Review)
 		c.MayApprove, c.MayReject = c.Barred == "", v.mayReject(c.Review)
-		if v.Reviewer || c.Review.Entitled(v.User) == nil {
-			c.Arguments = indented(rules.JSON(c.Review.Arguments))
-		}
+		c.Arguments = indented(rules.JSON(c.Review.Arguments))
 	}
 	for _, grant := range grants {
 		c.Asks = append(c.Asks, ask{grant, v.Main.Policy.Tools[grant.Tool], v.locate(grant.Resources)})

@@ -8,6 +8,7 @@ import (
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
 )
 
 var proofPage = page("proof.html")
@@ -16,6 +17,7 @@ type proofView struct {
 	*proofs.Proof
 	// Checks are made when the person asks to verify it.
 	Checks []check
+	policy *rules.Snapshot // at its commit
 }
 
 type check struct {
@@ -27,13 +29,7 @@ type check struct {
 type side struct {
 	Name string
 	*proofs.Proof
-}
-
-func (v *Visit) side(name string, proof *proofs.Proof) side {
-	if !v.Reviewer {
-		proof.ForAgent(v.Main.Policy)
-	}
-	return side{name, proof}
+	policy *rules.Snapshot
 }
 
 func (v *Visit) findProof(id string) (*proofs.Proof, error) {
@@ -44,13 +40,18 @@ func (v *Visit) findProof(id string) (*proofs.Proof, error) {
 	if !v.seesTeam(proof.Session.Team) {
 		return nil, errHidden
 	}
-	return v.side("", proof).Proof, nil
+	return proof, nil
 }
 
-func (v *Visit) proof() (err error) {
-	var view proofView
-	if view.Proof, err = v.findProof(v.Request.PathValue("id")); err == nil && v.Request.Method == http.MethodPost {
-		view.Checks, err = v.verify(view.Proof)
+func (v *Visit) proof() error {
+	proof, err := v.findProof(v.Request.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	view := proofView{Proof: proof}
+	view.policy, err = v.app.Store.Snapshot(v.ctx, proof.Commit)
+	if err == nil && v.Request.Method == http.MethodPost {
+		view.Checks, err = v.verify(proof)
 	}
 	if err != nil {
 		return err

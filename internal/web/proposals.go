@@ -27,6 +27,8 @@ type proposalsView struct {
 type proposalRow struct {
 	*review.Review
 	Updated rules.Time
+	// Withheld counts the changes that the person does not see, or sees only in part.
+	Withheld int
 }
 
 // Subject is the first line of its first commit's message.
@@ -37,13 +39,12 @@ func (p proposalRow) Subject() string {
 
 type proposalView struct {
 	proposalRow
-	// Changes and Examples are those that the person may see. Withheld counts the other changes.
-	Changes  []widening.Change
-	Examples []widening.Example
-	Withheld int
-	Next     int
-	// Whole is set for a reviewer or an author.
-	Whole bool
+	// Problem says why there is no merged result.
+	Problem error
+	// from is the position of the first change on this page.
+	from int
+	// ShowsEvidence is set for a reviewer or an author.
+	ShowsEvidence bool
 	// Team is the only one whose calls are replayed, if it is not empty.
 	Team     string
 	Evidence finding[evidence]
@@ -73,7 +74,7 @@ func (v *Visit) listProposals() (view proposalsView, err error) {
 		case err != nil:
 			return view, err
 		case v.seesProposal(r):
-			view.Rows = append(view.Rows, proposalRow{r, rules.TimeOf(branch.Updated)})
+			view.Rows = append(view.Rows, proposalRow{Review: r, Updated: rules.TimeOf(branch.Updated)})
 		}
 	}
 	return view, err
@@ -84,36 +85,37 @@ func (v *Visit) proposal() error {
 	if err != nil {
 		return err
 	}
-	view := proposalView{proposalRow: proposalRow{Review: r}, Whole: v.Reviewer || r.Authors.Has(v.User), Barred: v.barred(r)}
+	view := proposalView{proposalRow: proposalRow{Review: r}, Problem: r.Unmergeable(), Barred: v.barred(r)}
+	view.ShowsEvidence = v.Reviewer || r.Authors.Has(v.User)
 	view.MayReject = v.mayReject(r) && r.Rejection == nil
 	view.HasApproved = slices.ContainsFunc(r.Approvals, func(a review.Approval) bool { return a.User == v.User })
+	if view.from, err = v.number("from"); err != nil {
+		return err
+	}
 	if r.Diff != nil {
-		if err := cmp.Or(v.addDiff(&view), v.addEvidence(&view)); err != nil {
+		if err := v.addEvidence(&view); err != nil {
 			return err
 		}
 	}
 	return v.Render(proposalPage, "Proposal "+r.Branch, view)
 }
 
-// addDiff puts first the changes to who may approve, and then those that may widen access.
-func (v *Visit) addDiff(view *proposalView) (err error) {
-	for _, change := range view.Diff.Changes {
-		if owners := ownersOf(view.Review, change.Section, change.Name); view.Whole || owners == nil || slices.ContainsFunc(owners, v.seesTeam) {
-			view.Changes = append(view.Changes, change)
-		}
-	}
+// Changes returns this page's. First come those to who may approve, and then those that may widen access.
+func (view proposalView) Changes() []widening.Change {
 	mayWiden := func(c widening.Change) bool { return c.Effect == widening.Widens || c.Effect == widening.UnknownEffect }
-	slices.SortStableFunc(view.Changes, func(a, b widening.Change) int {
+	sorted := slices.SortedStableFunc(slices.Values(view.Diff.Changes), func(a, b widening.Change) int {
 		return cmp.Or(trueFirst(a.Approvers, b.Approvers), trueFirst(mayWiden(a), mayWiden(b)))
 	})
-	for _, example := range view.Diff.Examples {
-		if v.seesTeam(example.Session.Team) {
-			view.Examples = append(view.Examples, example)
-		}
+	rest := sorted[min(view.from, len(sorted)):]
+	return rest[:min(len(rest), changesPerPage)]
+}
+
+// Next returns where the next page of changes starts, or 0.
+func (view proposalView) Next() int {
+	if len(view.Diff.Changes)-view.from <= changesPerPage {
+		return 0
 	}
-	view.Withheld = len(view.Diff.Changes) - len(view.Changes)
-	view.Changes, view.Next, err = pageOf(v, view.Changes, changesPerPage)
-	return err
+	return view.from + changesPerPage
 }
 
 type diffLine struct{ Tone, Text string }
@@ -141,32 +143,4 @@ func (v *Visit) findProposal(branch string) (*review.Review, error) {
 		return nil, cmp.Or(err, errHidden)
 	}
 	return r, nil
-}
-
-// seesProposal admits reviewers, authors, and the teams whose own entries it changes.
-func (v *Visit) seesProposal(r *review.Review) bool {
-	return v.Reviewer || r.Authors.Has(v.User) || r.Diff != nil && slices.ContainsFunc(r.Diff.Changes, func(change widening.Change) bool {
-		return slices.ContainsFunc(ownersOf(r, change.Section, change.Name), v.seesTeam)
-	})
-}
-
-// ownersOf returns the teams that own an entry before or after a proposal. What all teams share has none.
-func ownersOf(r *review.Review, section, name string) (teams []string) {
-	for _, policy := range []*rules.Policy{r.Main.Policy, r.Candidate.Policy} {
-		switch section {
-		case "teams":
-			teams = append(teams, name)
-		case "users":
-			teams = append(teams, policy.Users[name].Teams...)
-		case "resources":
-			teams = append(teams, policy.Resources[name].Team)
-		case "credentials":
-			teams = append(teams, policy.Credentials[name].Team)
-		case "recipes":
-			teams = append(teams, policy.Recipes[name].Team)
-		case "tests":
-			teams = append(teams, policy.Tests[name].Session.Team)
-		}
-	}
-	return teams
 }

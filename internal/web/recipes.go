@@ -10,6 +10,16 @@ const recipesPerPage = 20
 
 var recipesPage, recipePage = page("recipes.html"), page("recipe.html")
 
+type recipesView struct {
+	Rows        []namedRecipe
+	Total, Next int
+}
+
+type recipeView struct {
+	namedRecipe
+	History finding[recipeHistory]
+}
+
 type namedRecipe struct {
 	Name string
 	rules.Recipe
@@ -37,14 +47,14 @@ func (v *Visit) recipes() error {
 	names := v.console.namesOfRecipes(v.Main)
 	if teams != nil || len(words) > 0 {
 		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			recipe := all[name]
-			return teams != nil && !slices.Contains(teams, recipe.Team) || !holdsAll(words, recipeText(name, &recipe)...)
+			if teams != nil && !slices.Contains(teams, all[name].Team) {
+				return true
+			}
+			shown := v.viewer.recipe(namedRecipe{Name: name, Recipe: all[name]}) // a search must not find what the page hides
+			return !holdsAll(words, recipeText(name, &shown.Recipe)...)
 		})
 	}
-	view := struct {
-		Rows        []namedRecipe
-		Total, Next int
-	}{Total: len(names)}
+	view := recipesView{Total: len(names)}
 	if names, view.Next, err = pageOf(v, names, recipesPerPage); err != nil {
 		return err
 	}
@@ -86,8 +96,5 @@ func (v *Visit) recipe() error {
 	if all.Ready {
 		own.Value = all.Value.recipes[name]
 	}
-	return v.Render(recipePage, "Recipe "+name, struct {
-		namedRecipe
-		History finding[recipeHistory]
-	}{namedRecipe{name, recipe}, own})
+	return v.Render(recipePage, "Recipe "+name, recipeView{namedRecipe: namedRecipe{Name: name, Recipe: recipe}, History: own})
 }

@@ -54,18 +54,22 @@ type frame struct {
 	Data  any
 }
 
-// Render shows a page.
-func (v *Visit) Render(page Page, title string, data any) error {
+// Render shows a page, with as much of its data as the person may see.
+func (v *Visit) Render(page Page, title string, data PageData) error {
 	return v.render(http.StatusOK, page, title, data)
 }
 
-func (v *Visit) render(status int, page Page, title string, data any) error {
+func (v *Visit) render(status int, page Page, title string, data PageData) error {
 	parsed, err := page()
 	if err != nil {
 		return err
 	}
+	visible, err := v.visible(data)
+	if err != nil {
+		return err
+	}
 	var html bytes.Buffer
-	if err := parsed.Execute(&html, frame{v, title, data}); err != nil {
+	if err := parsed.Execute(&html, frame{Visit: v, Title: title, Data: visible}); err != nil {
 		return err
 	}
 	v.Writer.Header().Set("Content-Type", "text/html; charset=utf-8")
@@ -125,7 +129,12 @@ func (f frame) Done() string {
 }
 
 // Fault says why the head of main is not being served, if it is not.
-func (f frame) Fault() error { return f.app.Gate.Main.Fault() }
+func (f frame) Fault() string {
+	if err := f.app.Gate.Main.Fault(); err != nil {
+		return f.refusal(err)
+	}
+	return ""
+}
 
 // factParts cuts a fact after each opening bracket and comma.
 var factParts = regexp.MustCompile(`[^(,]*[(,]\)?|[^(,]+`)

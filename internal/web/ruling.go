@@ -40,6 +40,8 @@ type subject struct {
 	branch    string
 	seen      review.Seen
 	isRequest bool
+	// isPartlyHidden is set for a proposal of which the person is not shown every change.
+	isPartlyHidden bool
 }
 
 // path returns the subject's own page. No other branch has a button there, which a second click could press.
@@ -59,10 +61,21 @@ func (v *Visit) ruledOn() (s subject, err error) {
 	if s.isRequest {
 		_, err = v.findRequest(s.branch)
 	} else {
-		_, err = v.findProposal(s.branch)
+		var r *review.Review
+		r, err = v.findProposal(s.branch)
+		s.isPartlyHidden = err == nil && (!v.seesWhole(r) || !v.Reviewer && r.Head != s.seen.Head)
 	}
 	if err == nil && (len(s.seen.Head) != commitLength || s.seen.Gained == "") {
 		return s, errUnbound
+	}
+	return s, err
+}
+
+// agreedTo is ruledOn for an approval or a merge, which needs the person to have been shown all of it.
+func (v *Visit) agreedTo() (subject, error) {
+	s, err := v.ruledOn()
+	if err == nil && s.isPartlyHidden {
+		return s, rules.Refusef("%s has changes that were not shown to you; reload its page, or ask a reviewer", s.branch)
 	}
 	return s, err
 }
@@ -92,7 +105,7 @@ func (v *Visit) ruling(s subject) (review.Ruling, error) {
 
 // approve also merges a request that needs nobody else, since an agent is waiting.
 func (v *Visit) approve() error {
-	s, err := v.ruledOn()
+	s, err := v.agreedTo()
 	if err != nil {
 		return err
 	}
@@ -130,7 +143,7 @@ func (v *Visit) reject() error {
 }
 
 func (v *Visit) merge() error {
-	s, err := v.ruledOn()
+	s, err := v.agreedTo()
 	if err == nil {
 		_, err = v.app.Gate.Merge(v.ctx, s.branch, s.seen, v.actor(), nil)
 		v.console.proposed.Add(1) // the branch goes a moment after its record

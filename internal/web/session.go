@@ -26,6 +26,7 @@ type sessionView struct {
 	Next     int
 	Grants   []liveGrant
 	Leases   []broker.Lease
+	began    *rules.Snapshot
 }
 
 // delegate is a session with those that it delegated to.
@@ -67,7 +68,7 @@ func (v *Visit) session() error {
 	if err != nil {
 		return err
 	}
-	view := sessionView{Root: v.delegations(tree)}
+	view := sessionView{Root: v.delegations(tree), began: began}
 	view.Plan, view.Timeline = timeline(began.Policy, tree, records)
 	if view.Timeline, view.Next, err = pageOf(v, view.Timeline, momentsPerPage); err != nil {
 		return err
@@ -112,7 +113,11 @@ func (v *Visit) liveGrants(tree *rules.Tree) (live []liveGrant) {
 			live = append(live, shown)
 		}
 	}
-	steps := v.Main.Policy.Recipes[root.Recipe].Steps
+	recipe := v.Main.Policy.Recipes[root.Recipe]
+	if recipe.Team != root.Team { // the name has passed to another team, and grants this session nothing
+		return live
+	}
+	steps := recipe.Steps
 	for _, grant := range tree.Automatic {
 		i := slices.IndexFunc(steps, func(step rules.Step) bool { return step.Key() == grant.Step })
 		if i >= 0 && at < grant.Expires && !tree.IsRevoked(grant.Step) && tree.Used(grant.Step) < steps[i].Calls {

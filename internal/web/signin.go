@@ -114,7 +114,7 @@ func (v *Visit) askToSignIn() error {
 
 func (v *Visit) showSignIn(status int, view signInView) error {
 	view.OIDC = v.console.Provider != nil
-	return v.render(status, signInPage, "Sign in", view)
+	return v.render(status, signInPage, "Sign in", Unowned{Data: view})
 }
 
 // offerLink spends nothing, since chat programs open links to preview them.

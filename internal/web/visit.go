@@ -24,11 +24,8 @@ type Visit struct {
 	Main    *rules.Snapshot
 	Writer  http.ResponseWriter
 	Request *http.Request
-	// Reviewer is set for someone who sees every team's data.
-	Reviewer bool
 
-	// teams are those that the person is in, or approves for.
-	teams   rules.Set
+	viewer
 	console *Console
 	app     *app.App
 	ctx     context.Context
@@ -39,14 +36,7 @@ func now() rules.Time { return rules.TimeOf(time.Now()) }
 
 // admit works out what a person sees, from the policy as it is now.
 func (v *Visit) admit(login app.Login) {
-	policy := v.Main.Policy
-	teams := slices.Clone(policy.Users[login.User].Teams)
-	for name, team := range policy.Teams {
-		if team.Approvers.Has(login.User) {
-			teams = append(teams, name)
-		}
-	}
-	v.Login, v.Reviewer, v.teams = login, policy.IsReviewer(login.User), rules.NewSet(teams...)
+	v.Login, v.viewer = login, newViewer(v.Main, login.User)
 }
 
 // CSRF returns the token that this person's forms must carry.
@@ -66,13 +56,6 @@ func (v *Visit) AllowFormTo(origin string) {
 // actor signs for the person, and says how they were authenticated.
 func (v *Visit) actor() identity.Actor {
 	return identity.Vouched{Keys: v.app.Keys, User: v.User, Method: v.Method, Evidence: v.Evidence}
-}
-
-func (v *Visit) seesTeam(team string) bool { return v.Reviewer || v.teams.Has(team) }
-
-// seesRequest also admits the teams whose resources a session of another team asks for.
-func (v *Visit) seesRequest(request *rules.Request, team string) bool {
-	return v.seesTeam(team) || slices.ContainsFunc(request.Grants, func(g rules.Grant) bool { return slices.ContainsFunc(g.Teams, v.seesTeam) })
 }
 
 // Teams returns the teams whose data the person may choose from.

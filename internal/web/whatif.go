@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/scopememory/scopememory/dolt"
@@ -21,7 +20,15 @@ var whatIfPage, namesPage = page("whatif.html"), page("names.html")
 type whatIfView struct {
 	Branches []proposalRow
 	Sides    []side
-	Problem  string
+	problem  error
+}
+
+// Problem says why the call could not be tried, or is empty.
+func (view whatIfView) Problem() string {
+	if view.problem == nil {
+		return ""
+	}
+	return view.problem.Error()
 }
 
 // whatIf proves a call under main and, if one is chosen, under a proposal. It records, spends and requests nothing.
@@ -34,9 +41,9 @@ func (v *Visit) whatIf() error {
 	var invalid rules.InputError
 	switch {
 	case errors.Is(err, dolt.ErrNotFound):
-		view.Problem, status = "there is no such session or branch among those of your teams", http.StatusNotFound
+		view.problem, status = errors.New("there is no such session or branch among those of your teams"), http.StatusNotFound
 	case errors.As(err, &invalid) || isRefusal(err):
-		view.Problem, status = err.Error(), http.StatusBadRequest
+		view.problem, status = err, http.StatusBadRequest
 	case err != nil:
 		return err
 	}
@@ -66,7 +73,7 @@ func (v *Visit) suppose() ([]side, error) {
 		}
 		tree.Approved = v.Main.Grants[tree.Root().ID]
 		call := snapshot.Read(v.Field("tool"), []byte(v.Field("arguments")), v.app.Keys.Digest)
-		sides = append(sides, v.side(names[i], proofs.Prove(snapshot, tree, session, &call, now())))
+		sides = append(sides, side{Name: names[i], Proof: proofs.Prove(snapshot, tree, session, &call, now()), policy: snapshot})
 	}
 	return sides, nil
 }
@@ -117,22 +124,31 @@ func (v *Visit) checkSupposed(d *rules.Delegation, policy *rules.Policy) error {
 	return d.Check(policy, now())
 }
 
-// names lists what a field of the form may hold. The page fetches it when the field is entered.
-func (v *Visit) names() error {
-	var names []string
-	switch policy := v.Main.Policy; v.Request.PathValue("kind") {
-	case "team":
-		names = v.Teams()
-	case "agent":
-		names = rules.Names(policy.Agents)
-	case "tool":
-		names = rules.Names(policy.Tools)
-	case "user":
-		names = slices.DeleteFunc(rules.Names(policy.Users), func(name string) bool { return !slices.ContainsFunc(policy.Users[name].Teams, v.seesTeam) })
-	case "recipe":
-		names = slices.DeleteFunc(rules.Names(policy.Recipes), func(name string) bool { return !v.seesTeam(policy.Recipes[name].Team) })
+// namesView holds the names of one section of the policy.
+type namesView struct {
+	section string
+	all     []string
+}
+
+// Offered returns as many as a field offers.
+func (view namesView) Offered() []string { return view.all[:min(len(view.all), namesOffered)] }
+
+// offerNames lists what a field of the form may hold. The page fetches it when the field is entered.
+func (v *Visit) offerNames() error {
+	policy, view := v.Main.Policy, namesView{section: v.Request.PathValue("kind") + "s"}
+	switch view.section {
+	case "teams":
+		view.all = rules.Names(policy.Teams)
+	case "agents":
+		view.all = rules.Names(policy.Agents)
+	case "tools":
+		view.all = rules.Names(policy.Tools)
+	case "users":
+		view.all = rules.Names(policy.Users)
+	case "recipes":
+		view.all = rules.Names(policy.Recipes)
 	default:
 		return errHidden
 	}
-	return v.Render(namesPage, "Names", names[:min(len(names), namesOffered)])
+	return v.Render(namesPage, "Names", view)
 }

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"fmt"
+	"html"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Every name of the other team holds this marker. No generated id or token has its dash between two such words.
+var otherTeamMarker = regexp.MustCompile(`(?i).{0,80}hush-hush.{0,80}`)
+
+const (
+	otherTeam    = "hush-hush-team"
+	otherLead    = "hush-hush-lead"
+	otherChannel = "slack_channel:hush-hush-room"
+	otherFolder  = "file:/deals/two hush-hush words/**"
+)
+
+func stepOn(tool, resource string, calls int) rules.Step {
+	return rules.Step{Tool: tool, Resources: rules.Set{resource}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: calls}
+}
+
+// plantOtherTeam adds a team with entries of every kind, and the user "both", who is also in sales.
+func plantOtherTeam(p *rules.Policy) {
+	p.Teams[otherTeam] = rules.Team{Scopes: p.Teams["sales"].Scopes, Approvers: rules.Set{otherLead}}
+	p.Users[otherLead] = rules.User{Teams: rules.Set{otherTeam}}
+	p.Users["both"] = rules.User{Teams: rules.NewSet(otherTeam, "sales")}
+	p.Resources[otherChannel] = rules.Resource{Team: otherTeam, Restricted: true}
+	p.Resources[otherFolder] = rules.Resource{Team: otherTeam}
+	p.Resources["linear_team:HUSH-HUSH"] = rules.Resource{Team: otherTeam}
+	p.Credentials["hush-hush-key"] = rules.Credential{
+		Class: "slack.token", Team: otherTeam, Server: "slack", Ref: "op://hush-hush/Slack/token", Inject: rules.Injection{Header: "Authorization"},
+	}
+	for _, name := range []string{"hush-hush-recipe", "handover"} {
+		p.Recipes[name] = rules.Recipe{
+			Team: otherTeam, Goals: rules.Set{"Close the hush-hush deal for " + name}, Steps: []rules.Step{stepOn("files.read_multiple_files", otherFolder, 3)},
+		}
+	}
+	tool := p.Tools["linear.search_issues"]
+	tool.Record = rules.Set{"team"}
+	p.Tools["linear.search_issues"] = tool
+}
+
+// handOver gives sales the name of the other team's recipe.
+func handOver(p *rules.Policy) {
+	p.Recipes["handover"] = rules.Recipe{Team: "sales", Steps: []rules.Step{stepOn("linear.search_issues", "linear_team:SALES", 7)}}
+}
+
+// changeBothTeams gives each team something, and lets sessions of sales reach more of the other's resources.
+func changeBothTeams(p *rules.Policy) {
+	searchNews(p)
+	recipe := p.Recipes["renewal-prep"]
+	step := stepOn("files.read_multiple_files", otherFolder, 9)
+	step.Approval = rules.Human
+	recipe.Steps = append(slices.Clone(recipe.Steps), step)
+	p.Recipes["renewal-prep"] = recipe
+	p.Users["sales-rep"] = rules.User{Teams: rules.NewSet(otherTeam, "sales"), Keys: p.Users["sales-rep"].Keys, Capabilities: rules.Set{"issue_credit"}}
+	p.Resources["slack_channel:hush-hush-new"] = rules.Resource{Team: otherTeam}
+	p.Resources["linear_team:HUSH-HUSH"] = rules.Resource{Team: "finance"}
+	p.Rules["deals.mg"] = `needs_human("watched") :- argument("team", "HUSH-HUSH").` + "\n"
+}
+
+func (w *world) delegateAs(user, team, goal, recipe string) (session, token string) {
+	w.t.Helper()
+	reply := w.ok(user, "delegate", "--agent", "renewal-bot", "--team", team, "--goal", goal, "--recipe", recipe)
+	return reply.get("session"), reply.get("token")
+}
+
+// source returns the page, once it is whole, with the parts that are folded away.
+func (b *browser) source() string {
+	b.t.Helper()
+	b.await("!" + has("[aria-busy], [data-stale]"))
+	return html.UnescapeString(must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.documentElement.outerHTML"))))
+}
+
+// crawl returns, by address, every page that links lead to.
+func (b *browser) crawl(w *world, queue ...string) map[string]string {
+	b.t.Helper()
+	pages := map[string]string{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		if path := queue[0]; pages[path] == "" && !strings.HasPrefix(path, "/static/") {
+			b.do(chromedp.Navigate(w.server.URL + path))
+			pages[path] = b.source()
+			for _, link := range consoleLink.FindAllStringSubmatch(pages[path], -1) {
+				queue = append(queue, link[1])
+			}
+		}
+	}
+	return pages
+}
+
+func TestConsoleHidesOtherTeams(t *testing.T) {
+	t.Parallel()
+	b, w := newBrowser(t), newWorld(t, plantOtherTeam)
+	w.serve()
+	const room, file = `{"channel":"hush-hush-room"}`, `{"paths":["/docs/sales/a","/deals/two hush-hush words/b"]}`
+	_, theirs := w.delegateAs(otherLead, otherTeam, "Close the hush-hush deal", "hush-hush-recipe")
+	w.authorize(theirs, "slack.search_messages", room, rules.Escalate)
+	session, both := w.delegateAs("both", "sales", "Do the work", "renewal-prep")
+	w.ok(otherLead, "approve", w.authorize(both, "slack.search_messages", room, rules.Escalate).get("request.branch"), "--merge")
+	w.authorize(both, "slack.search_messages", room, rules.Allow)
+	w.authorize(both, "linear.search_issues", `{"team":"Hush-Hush"}`, rules.Escalate)
+	twoTeams := w.authorize(both, "files.read_multiple_files", file, rules.Escalate).get("request.branch")
+	w.ok(otherLead, "reject", twoTeams, "--reason", "Not for "+otherTeam)
+	_, rep := w.delegate()
+	w.authorize(rep, "slack.search_messages", room, rules.Deny)
+	w.authorize(rep, "slack.search_messages", `{"channel":"hush-hush-new"}`, rules.Escalate)
+	w.authorize(rep, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
+	w.propose(otherLead, "two-teams", changeBothTeams)
+	w.propose(otherLead, "handover", handOver)
+
+	b.signIn(w, "sales-lead")
+	pages := b.crawl(w, "/", "/names/user", "/names/team", "/names/recipe")
+	w.ok("reviewer", "approve", "handover", "--merge")
+	b.do(chromedp.Navigate(w.server.URL + "/recipes/handover"))
+	pages["/recipes/handover"] = b.source()
+	whatIf := func(query, tool, arguments string) {
+		b.do(chromedp.Navigate(w.server.URL+"/whatif?branch=two-teams&"+query), chromedp.SendKeys("[name=tool]", tool), chromedp.SendKeys("[name=arguments]", arguments))
+		b.follow(chromedp.Click("#decide"))
+		pages["what if "+tool] = must(chromedp.Run(b.ctx, chromedp.OuterHTML("#answer"))) // the form repeats what was typed
+	}
+	whatIf("user=both&agent=renewal-bot", "linear.search_issues", `{"team":"hush-hush"}`)
+	whatIf("user=both&agent=renewal-bot", "slack.search_messages", room)
+	whatIf("session="+session, "files.read_multiple_files", file)
+
+	// Until the proposal merges, no team owns the new channel, so only the proposal's own pages have to hide it.
+	var all strings.Builder
+	for path, page := range pages {
+		if !strings.Contains(path, "two-teams") {
+			page = strings.ReplaceAll(page, "hush-hush-new", "")
+		}
+		if leak := otherTeamMarker.FindString(page); leak != "" {
+			t.Errorf("%s shows: %s", path, leak)
+		}
+		if strings.Contains(page, "restricted_resource") || strings.Contains(page, "is restricted") {
+			t.Errorf("%s tells that the other team's channel is restricted", path)
+		}
+		fmt.Fprintln(&all, path, page)
+	}
+	for _, own := range []string{
+		"/compare/", "/proofs/", "/requests/", "slack_channel:news", "file:/docs/sales/a", "New access, for example", "because of resource",
+		"handover passes to or from another team", "+ linear.search_issues linear_team:SALES (auto, 7 calls", "(another team's resource)",
+	} {
+		if !strings.Contains(all.String(), own) {
+			t.Errorf("no page shows %q", own)
+		}
+	}
+	lead, reviewer := w.signedIn("sales-lead"), w.signedIn("reviewer")
+	lead.get("/decisions?q=hush-hush-room").is(http.StatusOK, "Nothing matches")
+	reviewer.get("/decisions?q=hush-hush-room").is(http.StatusOK, otherChannel)
+	reviewer.get("/proposals/two-teams").is(http.StatusOK, otherFolder, `"HUSH-HUSH"`, otherLead)
+	reviewer.get("/recipes/handover").is(http.StatusOK, otherFolder)
+}
+
+func TestConsoleHidesNothingThatOneApproves(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, plantOtherTeam)
+	w.serve()
+	lead, rep, reviewer := w.signedIn("sales-lead"), w.signedIn("sales-rep"), w.signedIn("reviewer")
+	_, token := w.delegateAs("both", otherTeam, "Do the work", "hush-hush-recipe")
+	w.authorize(token, "files.read_multiple_files", `{"paths":["/docs/sales/a","/deals/two hush-hush words/b"]}`, rules.Escalate)
+	rep.get("/").is(http.StatusOK, "file:/docs/sales/a").lacks("hush-hush words", "hush-hush-recipe", otherLead)
+	page := lead.get("/").is(http.StatusOK, "file:/docs/sales/a", "two hush-hush words/b").lacks("hush-hush-recipe")
+	lead.post("/approve", page.form("/approve")).is(http.StatusOK, "Your approval is recorded")
+
+	w.propose(otherLead, "two-teams", changeBothTeams)
+	w.ok("reviewer", "approve", "two-teams")
+	page = lead.get("/proposals/two-teams").is(http.StatusOK, "a reviewer must merge it").lacks(`action="/merge"`)
+	merge := reviewer.get("/proposals/two-teams").form("/merge", "csrf", page.form("/signout").Get("csrf"))
+	lead.post("/merge", merge).is(http.StatusForbidden, "not shown to you")
+
+	w.propose("sales-rep", "news", searchNews)
+	w.ok("reviewer", "approve", "news")
+	lead.post("/merge", lead.get("/proposals/news").form("/merge")).is(http.StatusOK, "Merged.")
+}
