@@ -274,3 +274,25 @@ func TestConsoleRefusesFormsOfAnOlderPage(t *testing.T) {
 	b.follow(chromedp.MouseClickXY(merge.X, merge.Y))
 	b.await(shows("Merged."))
 }
+
+func TestConsoleShowsEveryArgument(t *testing.T) {
+	t.Parallel()
+	it := newInboxTest(t)
+	_, token := it.w.delegate()
+	it.w.api(token, "POST /v1/preflight", "{}")
+	_, token = it.w.delegate("--scope", "linear:write")
+	title := strings.Repeat("unbroken", 40) + strings.Repeat(" and more", 100) + " the very end"
+	arguments := fmt.Sprintf(`{"team":"SALES","title":%q}`, title)
+	request := it.w.authorize(token, "linear.create_issue", arguments, rules.Escalate).get("request.id")
+
+	// No box around the arguments may cut them off or scroll, even on a phone.
+	const uncut = `(function fits(box) {
+		return box === document.body || box.scrollHeight <= box.clientHeight + 1 && box.scrollWidth <= box.clientWidth + 1 && fits(box.parentElement);
+	})(document.querySelector(".arguments"))`
+	it.do(chromedp.EmulateViewport(360, 700))
+	for _, path := range []string{"/requests/" + request, "/"} {
+		it.do(chromedp.Navigate(it.w.server.URL + path))
+		it.await(shows(title) + " && " + uncut)
+	}
+	it.await(shows("The agent may choose any argument that names no resource"))
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -32,7 +33,7 @@ type card struct {
 	Review  *review.Review
 	Closing *proofs.Answer
 	Asks    []ask
-	// Arguments are those of a high-risk call. They are empty for someone who may not see them.
+	// Arguments are those of the one call that is asked for. They are empty for someone who may not see them.
 	Arguments string
 	Similar   finding[similar]
 
@@ -49,6 +50,8 @@ type ask struct {
 	rules.Grant
 	Entry   rules.Tool
 	Targets []target
+	// Free says which arguments the agent may choose. It is empty for a grant of exact arguments.
+	Free string
 }
 
 type target struct {
@@ -176,11 +179,19 @@ func (v *Visit) complete(c *card) (err error) {
 		c.Arguments = indented(rules.JSON(c.Review.Arguments))
 	}
 	for _, grant := range grants {
-		c.Asks = append(c.Asks, ask{grant, v.Main.Policy.Tools[grant.Tool], v.locate(grant.Resources)})
+		c.Asks = append(c.Asks, v.askOf(grant))
 		c.MostCalls, c.MostMinutes = max(c.MostCalls, grant.Calls), max(c.MostMinutes, int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute))
 	}
 	c.Similar, err = v.similarTo(c)
 	return err
+}
+
+func (v *Visit) askOf(grant rules.Grant) ask {
+	a := ask{Grant: grant, Entry: v.Main.Policy.Tools[grant.Tool], Targets: v.locate(grant.Resources)}
+	if !grant.Exact() {
+		a.Free = report.FreeArguments(v.Main.FreeArguments(grant.Tool))
+	}
+	return a
 }
 
 func (v *Visit) locate(patterns []string) []target {
