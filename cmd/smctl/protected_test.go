@@ -47,6 +47,8 @@ func TestTheGatewayGuardsProtectedFiles(t *testing.T) {
 		t.Helper()
 		w.mentions(w.callTool(token, "fs."+tool, inProject(arguments)), "DENY (protected_file)")
 		w.authorize(token, "fs."+tool, inProject(arguments), rules.Deny)
+		asked := fmt.Sprintf(`{"tool":"fs.%s","arguments":%s}`, tool, inProject(arguments))
+		w.mentions(w.callTool(token, "auth.request_scope", asked), "DENY")
 	}
 
 	runs("list_directory", `{"path":"$"}`, "notes.md")
