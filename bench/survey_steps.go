@@ -147,6 +147,7 @@ var policySteps = []step{
 	{"smctl predict, sessions", "", "--team sales --traces sessions.jsonl --server linear", ""},
 	{"smctl import", "sales-rep", "sessions.jsonl --server linear --team sales --agent renewal-bot", ""},
 	{"smctl recover", "", "", ""},
+	{"smctl salvage", "", "", ""},
 }
 
 var operatorSteps = []step{

@@ -1,6 +1,7 @@
 package dolt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,28 +133,45 @@ func (s *Store) insertJournaled(q session, entries []proofs.Entry) error {
 	return q.insertEntries(entries, session.bulkInsert)
 }
 
-// recoverJournal puts into Dolt what a crash left in the journal.
-func (s *Store) recoverJournal(ctx context.Context) error {
+// recoverJournal puts into Dolt what a crash left in the journal. Unless it is to salvage, damage is an error and changes nothing.
+func (s *Store) recoverJournal(ctx context.Context, salvage bool) (err error) {
 	j := &s.backlog.journal
-	contents, err := j.leftOver()
-	if err != nil || contents == nil {
+	if s.salvaged, err = j.unfinishedSalvage(); err != nil {
 		return err
 	}
+	if s.salvaged != nil && !salvage {
+		return s.salvaged
+	}
+	left, err := j.leftOver()
+	if err != nil || left == nil {
+		return err
+	}
+	var damage *JournalDamage
 	err = s.with(ctx, func(q session) error {
 		head, err := q.head()
 		if err != nil {
 			return err
 		}
-		entries, err := recoverEntries(head, contents)
+		entries, err := recoverEntries(head, left.contents)
 		if err != nil {
 			return err
 		}
+		damage = left.damageAfter(head.Seq + uint64(len(entries)))
+		if damage != nil && !salvage {
+			return nil
+		}
 		return s.insertJournaled(q, entries)
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("recovering the ledger's last records: %w", err)
+	case damage == nil:
+		return j.close(true)
+	case !salvage:
+		return damage
 	}
-	return j.close(true)
+	s.salvaged = cmp.Or(s.salvaged, damage)
+	return j.setAside(s.salvaged)
 }
 
 // closeBacklog keeps the journal if its records could not be put into Dolt.

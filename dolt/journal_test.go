@@ -35,8 +35,9 @@ func TestJournalRecoversWhatWasAcknowledged(t *testing.T) {
 			must(0, j.write([]proofs.Entry{event(&head, rapid.IntRange(0, 300).Draw(t, "size"))}))
 		}
 		acknowledged, before := head, must(os.ReadFile(filepath.Join(dir, journalNames[j.active])))
+		mark := must(j.leftOver()).mark
 		must(0, j.write([]proofs.Entry{event(&head, 10), event(&head, 200)}))
-		contents := must(j.leftOver())
+		contents := must(j.leftOver()).contents
 		whole := contents[min(j.active, len(contents)-1)]
 		tear := rapid.IntRange(int(j.offset)-len(j.frames), int(j.offset)).Draw(t, "tear")
 		contents[min(j.active, len(contents)-1)] = append(bytes.Clone(whole[:tear]), before[min(tear, len(before)):]...)
@@ -44,6 +45,10 @@ func TestJournalRecoversWhatWasAcknowledged(t *testing.T) {
 		entries := must(recoverEntries(inDolt, contents))
 		if last := inDolt.Seq + uint64(len(entries)); last < acknowledged.Seq || last > head.Seq {
 			t.Fatalf("recovered up to %d; %d were acknowledged", last, acknowledged.Seq)
+		}
+		left := &leftOver{contents: contents, mark: mark, hasMark: true}
+		if damage := left.damageAfter(inDolt.Seq + uint64(len(entries))); damage != nil {
+			t.Fatalf("a torn write is taken for damage: %v", damage)
 		}
 		for i, entry := range entries {
 			if entry.Seq != inDolt.Seq+uint64(i)+1 {
@@ -72,7 +77,7 @@ func TestAFailedWriteDoesNotDisplaceLaterRecords(t *testing.T) {
 
 	j.turn()
 	check(t, j.write([]proofs.Entry{event(&head, 3)}))
-	if entries := must(recoverEntries(proofs.Head{}, must(j.leftOver()))); entries[len(entries)-1].Hash != head.Hash {
+	if entries := must(recoverEntries(proofs.Head{}, must(j.leftOver()).contents)); entries[len(entries)-1].Hash != head.Hash {
 		t.Error("an acknowledged record was lost to one that was not")
 	}
 }
@@ -104,6 +109,10 @@ func FuzzJournal(f *testing.F) {
 		head := proofs.Head{Seq: 5, Hash: proofs.Hash{1}}
 		if entries, err := recoverEntries(head, [][]byte{content}); err != nil || len(entries) > 0 {
 			t.Errorf("junk gave %d records, and %v", len(entries), err)
+		}
+		left := &leftOver{contents: [][]byte{appendMark(content, 6)}}
+		if left.damageAfter(head.Seq) == nil {
+			t.Error("junk hid a mark")
 		}
 	})
 }

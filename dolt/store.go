@@ -47,6 +47,8 @@ const (
 type Location struct {
 	Dir string
 	DSN string
+	// Salvage opens the store although its journal is damaged. See [Store.Salvaged].
+	Salvage bool
 }
 
 // WithoutPassword returns a DSN that [Open] took, less its password.
@@ -89,6 +91,7 @@ type Store struct {
 
 	snapshots snapshotCache
 	backlog   backlog
+	salvaged  *JournalDamage
 }
 
 // Open connects to the databases, which need not exist yet.
@@ -131,7 +134,7 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("opening Dolt: %w", err), s.db.Close())
 	}
 	if s.backlog.journal.dir = s.dir; !s.shared {
-		if err := s.recoverJournal(ctx); err != nil {
+		if err := s.recoverJournal(ctx, at.Salvage); err != nil {
 			s.dropIdle()
 			return nil, errors.Join(err, s.db.Close())
 		}

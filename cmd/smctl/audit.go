@@ -43,6 +43,10 @@ func printVerified(p *printer, v *app.Verified) {
 	if v.Omitted > 0 {
 		p.line("… and %d more", v.Omitted)
 	}
+	for _, recovery := range v.Recoveries {
+		p.line("! Records after the first %d were lost with a damaged journal. `smctl salvage` withdrew all access at %s.",
+			recovery.KeptThrough, recovery.At)
+	}
 	verdict := p.paint(green, "Verified")
 	if !v.OK {
 		verdict = p.paint(red, "NOT VERIFIED: "+wording.Count(len(v.Problems)+v.Omitted, "problem")+" in")

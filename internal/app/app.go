@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 
@@ -71,6 +72,8 @@ type App struct {
 	checkpointed uint64
 	// ledgerFault is set if the ledger lacks what a checkpoint showed it to have.
 	ledgerFault error
+	// lastRecovery is the place of the last recovery from a damaged journal, or zero.
+	lastRecovery atomic.Uint64
 }
 
 // Open opens the repository in a folder, or returns ErrBusy.
@@ -78,6 +81,16 @@ func Open(ctx context.Context, repo string) (*App, error) { return openHome(ctx,
 
 // openHome opens a repository. With beside, one on a server opens although another process holds its lock.
 func openHome(ctx context.Context, home Home, beside bool) (*App, error) {
+	return openWith(ctx, home, opening{beside: beside})
+}
+
+// opening holds the unusual ways to open a repository.
+type opening struct {
+	beside  bool // although another process holds its lock
+	salvage bool // although its journal is damaged
+}
+
+func openWith(ctx context.Context, home Home, how opening) (*App, error) {
 	a := &App{Home: home, Broker: newBroker(), Log: slog.New(slog.DiscardHandler)}
 	var err error
 	if a.Config, err = a.Home.config(); err != nil {
@@ -87,16 +100,16 @@ func openHome(ctx context.Context, home Home, beside bool) (*App, error) {
 	a.lock = flock.New(a.Home.Path(lockFile))
 	if locked, err := a.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("locking the repository: %w", err)
-	} else if !locked && (!beside || a.Config.DSN == "") {
+	} else if !locked && (!how.beside || a.Config.DSN == "") {
 		return nil, ErrBusy
 	}
-	if err := a.open(ctx); err != nil {
+	if err := a.open(ctx, how); err != nil {
 		return nil, errors.Join(err, a.release())
 	}
 	return a, nil
 }
 
-func (a *App) open(ctx context.Context) (err error) {
+func (a *App) open(ctx context.Context, how opening) (err error) {
 	// A daemon that was killed left this behind, and its port may be anyone's by now.
 	if a.lock.Locked() {
 		if err := os.Remove(a.Home.Path(controlFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -107,7 +120,7 @@ func (a *App) open(ctx context.Context) (err error) {
 	if err := a.Home.read(pinsFile, &a.pins); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if a.Store, err = dolt.Open(ctx, dolt.Location{Dir: string(a.Home), DSN: a.Config.DSN}); err != nil {
+	if a.Store, err = dolt.Open(ctx, dolt.Location{Dir: string(a.Home), DSN: a.Config.DSN, Salvage: how.salvage}); err != nil {
 		return err
 	}
 	trust := review.Trust{First: a.Config.First}
@@ -137,6 +150,9 @@ func (a *App) open(ctx context.Context) (err error) {
 		return nil
 	}
 	if err := a.markFormat(ctx); err != nil {
+		return err
+	}
+	if err := a.dropLostPin(); err != nil {
 		return err
 	}
 	if err := a.checkLedgerPin(ctx); err != nil {
@@ -184,6 +200,10 @@ func (a *App) follow(ctx context.Context) error {
 		})
 	}
 	if _, err := a.Ledger.Follow(ctx, apikeys.SubjectType, a.APIKeys.Apply); err != nil {
+		return err
+	}
+	noteRecovery := func(record *proofs.Record) { a.lastRecovery.Store(record.Seq) }
+	if _, err := a.Ledger.Follow(ctx, recoverySubject, noteRecovery); err != nil {
 		return err
 	}
 	_, err := a.Ledger.Follow(ctx, tokenSubject, a.applyRotation)

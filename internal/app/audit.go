@@ -39,6 +39,8 @@ type Verified struct {
 	replay.Verification
 	// Commits counts the commits of main whose approvals verify, the first among them.
 	Commits int `json:"commits"`
+	// Recoveries are the times that records were lost with a damaged journal.
+	Recoveries []Recovery `json:"recoveries,omitzero"`
 	// MissingHistory says what a clone lacks of the ledger, and how to get it.
 	MissingHistory string `json:"missing_history,omitzero"`
 }
@@ -77,7 +79,11 @@ func (a *App) VerifyAll(ctx context.Context, request VerifyRequest, progress fun
 	if missing != "" && !request.LedgerOptional {
 		result.Add(replay.Finding{Message: missing + ". To verify only what is here, pass --ledger-optional"})
 	}
-	return &Verified{Verification: *result, Commits: len(onMain), MissingHistory: missing}, nil
+	recoveries, err := a.recoveries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Verified{Verification: *result, Commits: len(onMain), MissingHistory: missing, Recoveries: recoveries}, nil
 }
 
 // checkpoints returns what the checkpoints outside the ledger fix: this machine's latest, and a saved one.

@@ -42,7 +42,7 @@ func Restore(ctx context.Context, repo, dir string, keepKeys bool) (restored Res
 			restored.EndedSessions, err = a.endLiveSessions(ctx)
 		}
 		if err == nil && !keepKeys {
-			restored.RevokedKeys, err = a.revokeEveryKey(ctx)
+			restored.RevokedKeys, err = a.revokeEveryKey(ctx, "smctl restore")
 		}
 		return errors.Join(err, a.Close())
 	})
@@ -96,12 +96,12 @@ func (a *App) endLiveSessions(ctx context.Context) (ended int, err error) {
 	return ended, err
 }
 
-func (a *App) revokeEveryKey(ctx context.Context) (revoked int, err error) {
+func (a *App) revokeEveryKey(ctx context.Context, by string) (revoked int, err error) {
 	for _, key := range a.APIKeys.List("") {
 		if key.RevokedBy != "" {
 			continue
 		}
-		if err := a.Ledger.Record(ctx, key.Subject(), apikeys.RevokedEvent, apikeys.Revocation(key.ID, "smctl restore")); err != nil {
+		if err := a.Ledger.Record(ctx, key.Subject(), apikeys.RevokedEvent, apikeys.Revocation(key.ID, by)); err != nil {
 			return revoked, err
 		}
 		revoked++

@@ -13,7 +13,7 @@ import (
 // daemons can read or make. Its prefix lets the secret scan and the scrubber know it.
 func (a *App) Seal(purpose string, value any) (string, error) {
 	plain, err := json.Marshal(value)
-	return secrets.SealedPrefix + base64.RawURLEncoding.EncodeToString(a.Keys.Encrypt(purpose, plain)), err
+	return secrets.SealedPrefix + base64.RawURLEncoding.EncodeToString(a.Keys.Encrypt(a.sealPurpose(purpose), plain)), err
 }
 
 // Unseal reads what Seal made for the same purpose, and reports whether it could.
@@ -23,6 +23,6 @@ func (a *App) Unseal(purpose, text string, value any) bool {
 	if err != nil || !hasPrefix {
 		return false
 	}
-	plain, err := a.Keys.Decrypt(purpose, sealed)
+	plain, err := a.Keys.Decrypt(a.sealPurpose(purpose), sealed)
 	return err == nil && json.Unmarshal(plain, value) == nil
 }
