@@ -27,7 +27,7 @@ func (p *Prediction) Consider(hints []Hint) {
 		kinds, step := everyKind(tool), rules.Step{Tool: hint.Tool}
 		for _, id := range hint.Resources {
 			if slices.Contains(kinds, rules.KindOf(id)+":**") {
-				step.Resources = rules.NewSet(append(step.Resources, rules.QuoteGlob(id))...)
+				step.Resources = rules.NewSet(append(step.Resources, p.policy.PatternFor(hint.Tool, id))...)
 			}
 		}
 		if step.Resources == nil {

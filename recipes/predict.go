@@ -177,7 +177,9 @@ func (p *Prediction) Observe(tool string, resources rules.Set) (changed bool) {
 	if isRead {
 		p.tools[tool] = max(p.tools[tool], likelyRead)
 		for _, id := range resources {
-			changed = p.carry(id) || changed
+			if !p.policy.IsEverything(tool, id) {
+				changed = p.carry(id) || changed
+			}
 		}
 	}
 	return changed

@@ -107,7 +107,7 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 func (r *Run) Observe(e *rules.Engine, call *rules.Call, at rules.Time, failed bool) {
 	ids, whole := e.Resources(call)
 	foreign := slices.ContainsFunc(ids, func(id string) bool {
-		return slices.ContainsFunc(e.Locate(id).Teams, func(team string) bool { return team != r.Team })
+		return slices.ContainsFunc(e.LocateFor(call.Tool, id).Teams, func(team string) bool { return team != r.Team })
 	})
 	if failed || !whole || foreign || call.Fault != nil || call.Secret || e.Policy.Tools[call.Tool].Access == rules.Admin {
 		r.Refused = append(r.Refused, call.Tool)
@@ -118,7 +118,7 @@ func (r *Run) Observe(e *rules.Engine, call *rules.Call, at rules.Time, failed b
 
 // covers reports whether a step names a call's tool and all its resources.
 func covers(p *rules.Policy, step *rules.Step, goal, tool string, resources rules.Set) bool {
-	return step.Tool == tool && !slices.ContainsFunc(resources, func(id string) bool { return !p.StepNames(step, goal, id) })
+	return step.Tool == tool && p.StepCovers(step, goal, resources)
 }
 
 // anyCovers reports whether one of the steps names a call.

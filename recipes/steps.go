@@ -67,7 +67,12 @@ func (d *drafter) steps(have []rules.Step) []draft {
 // toolSteps drafts the steps for one tool. Where goals chose its resources, each
 // session is to get only those that its own goal names.
 func (d *drafter) toolSteps(tool string, calls uses) (drafts []draft) {
-	named := calls.where(isNamed)
+	// A step that lists resources would not cover the calls that name none.
+	isBare := func(u use) bool { return len(u.Resources) == 0 }
+	if d.policy.NeedsBareStep(tool) {
+		drafts, calls = d.bundle(calls.where(isBare), false, nil), calls.where(func(u use) bool { return !isBare(u) })
+	}
+	named := calls.where(d.isNamed)
 	if resources := named.by(resourcesOf); differByGoal(named, resources) {
 		var patterns map[string]string
 		if d.goesWhereGoalSays(named, resources) {
@@ -75,7 +80,7 @@ func (d *drafter) toolSteps(tool string, calls uses) (drafts []draft) {
 		} else {
 			patterns = d.patterns(tool, named)
 		}
-		drafts, calls = d.bundle(named, true, patterns), calls.where(func(u use) bool { return !isNamed(u) })
+		drafts, calls = append(drafts, d.bundle(named, true, patterns)...), calls.where(func(u use) bool { return !d.isNamed(u) })
 	}
 	return append(drafts, d.bundle(calls, false, d.patterns(tool, calls))...)
 }
@@ -121,8 +126,10 @@ func (d *draft) position() float64 {
 }
 
 // isNamed reports whether a call has resources, and the goal names them all.
-func isNamed(u use) bool {
-	return len(u.Resources) > 0 && !slices.ContainsFunc(u.Resources, func(id string) bool { return !rules.GoalNames(u.run.Goal, id) })
+func (d *drafter) isNamed(u use) bool {
+	return len(u.Resources) > 0 && !slices.ContainsFunc(u.Resources, func(id string) bool {
+		return d.policy.IsEverything(u.Tool, id) || !rules.GoalNames(u.run.Goal, id)
+	})
 }
 
 // goesWhereGoalSays reports whether a tool's calls go wherever the goal says. They do
@@ -163,11 +170,15 @@ func (d *drafter) isVaried(byResource map[string]uses, enough int) bool {
 func (d *drafter) patterns(tool string, calls uses) map[string]string {
 	byResource, patterns := calls.by(resourcesOf), map[string]string{}
 	folders, sessions := map[string][]string{}, map[string]int{}
+	var exact []string
 	for _, id := range rules.Names(byResource) {
+		if d.policy.IsEverything(tool, id) {
+			sessions[id], exact = len(byResource[id].sessions()), append(exact, id)
+			continue
+		}
 		folder := rules.QuoteGlob(id[:max(strings.LastIndexByte(id, '/'), strings.IndexByte(id, ':'))+1]) + "*"
 		folders[folder], sessions[id] = append(folders[folder], id), len(byResource[id].sessions())
 	}
-	var exact []string
 	for _, folder := range rules.Names(folders) {
 		if !d.churns(tool, folder, folders[folder], byResource) {
 			exact = append(exact, folders[folder]...)
@@ -182,7 +193,7 @@ func (d *drafter) patterns(tool string, calls uses) map[string]string {
 	slices.SortStableFunc(exact, func(a, b string) int { return sessions[b] - sessions[a] })
 	for _, id := range exact[:min(len(exact), maxStepResources)] {
 		if sessions[id]*rareOneIn >= sessions[exact[0]] {
-			patterns[id], candidates = d.spell(id), candidates-1
+			patterns[id], candidates = d.spell(tool, id), candidates-1
 		}
 	}
 	if candidates > 0 {
@@ -192,7 +203,10 @@ func (d *drafter) patterns(tool string, calls uses) map[string]string {
 }
 
 // spell returns the pattern for exactly one id, in the letter case of its entry in the policy.
-func (l *learner) spell(id string) string {
+func (l *learner) spell(tool, id string) string {
+	if l.policy.IsEverything(tool, id) {
+		return id
+	}
 	return rules.QuoteGlob(new(l.engine.Locate(id)).Name())
 }
 
@@ -260,8 +274,8 @@ func (d *drafter) bundle(calls uses, namedInGoal bool, patternOf map[string]stri
 // mayBeAutomatic reports whether a tool is not high-risk, and each id or glob is the team's own and neither restricted nor external.
 func (l *learner) mayBeAutomatic(tool string, patterns []string) bool {
 	return l.policy.Tools[tool].Risk != rules.High && !slices.ContainsFunc(patterns, func(pattern string) bool {
-		target := l.engine.Locate(pattern)
-		return target.Restricted || target.External || !slices.Equal(target.Teams, rules.Set{l.Team})
+		target := l.engine.LocateFor(tool, pattern)
+		return target.PartlyUnowned || target.Restricted || target.External || !slices.Equal(target.Teams, rules.Set{l.Team})
 	})
 }
 

@@ -154,8 +154,12 @@ func (d *delta) changedResource(was, is *reading) string {
 		}
 	}
 	for _, target := range slices.Concat(is.Targets, was.Targets) {
-		old, next := d.base.Locate(target.ID), d.candidate.Locate(target.ID)
-		if old.ID != next.ID || old.Restricted != next.Restricted || old.External != next.External || !slices.Equal(old.Teams, next.Teams) {
+		old, next := d.base.LocateFor(is.call.Tool, target.ID), d.candidate.LocateFor(is.call.Tool, target.ID)
+		sameOwners := slices.Equal(old.Teams, next.Teams) && old.PartlyUnowned == next.PartlyUnowned
+		if old.ID != next.ID || old.Restricted != next.Restricted || old.External != next.External || !sameOwners {
+			if next.Everything { // any entry of the kind may be the cause
+				return anyOfKind(target.ID)
+			}
 			if _, kept := d.candidate.Policy.Resources[old.Entry]; old.Entry != "" && !kept {
 				return old.Entry
 			}
@@ -165,8 +169,21 @@ func (d *delta) changedResource(was, is *reading) string {
 	if len(is.Targets) > 0 && !slices.Equal(was.Resources, is.Resources) && !d.tools[is.call.Tool] {
 		return anyOfKind(is.Targets[0].ID)
 	}
+	if kind := d.reformedKind(is.call.Tool); kind != "" && (was.call.Bare != is.call.Bare || was.Outcome != is.Outcome) {
+		return anyOfKind(kind)
+	}
 	if d.candidate.HidesResources(is.call.Tool, is.gap) && d.namesChangedKind(is.call.Tool) {
 		return "(not recorded)"
+	}
+	return ""
+}
+
+// reformedKind returns a kind that the tool names and whose form differs, or "".
+func (d *delta) reformedKind(tool string) string {
+	for _, template := range d.candidate.Policy.Tools[tool].Resources {
+		if kind := rules.KindOf(template); d.base.Policy.Kinds[kind].Form != d.candidate.Policy.Kinds[kind].Form {
+			return kind
+		}
 	}
 	return ""
 }

@@ -86,6 +86,7 @@ func (e *Engine) ReadOn(machine *protected.Machine, tool string, arguments []byt
 	} else if call.Fault == nil {
 		call.Fault = known.checkSchema(object)
 	}
+	call.Bare = e.isBare(&call)
 	if call.Secret = reader.secret; call.Fault != nil {
 		call.Fault.Field, call.Fault.Fix = wording.Clip(secrets.Redact(call.Fault.Field), maxFieldBytes), wording.Clip(secrets.Redact(call.Fault.Fix), 500)
 	}

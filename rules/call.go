@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"math"
 	"math/big"
 	"slices"
@@ -28,6 +29,9 @@ type Call struct {
 	Advice Set `cbor:"7,keyasint,omitempty" json:"advice,omitzero"`
 	// Protected holds the files that the arguments name and that agents may not have.
 	Protected []protected.File `cbor:"8,keyasint,omitempty" json:"protected_files,omitzero"`
+	// Bare is set if the tool has templates and the call leaves them all out, so that it may reach any
+	// resource. Calls in format 1 lack it, and are decided again as they were then.
+	Bare bool `cbor:"9,keyasint,omitempty" json:"bare,omitzero"`
 }
 
 // Argument is a kept argument: its dotted path, and one value for each item of a list.
@@ -123,6 +127,10 @@ func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
 		if !then.kept.Has(name) && (now.namesResource(name) || e.rulesRead(call.Tool, name)) {
 			gap.Arguments = append(gap.Arguments, name)
 		}
+	}
+	if !slices.Equal(now.Resources, then.Resources) || !maps.Equal(e.Policy.Kinds, readBy.Policy.Kinds) {
+		call = new(*call)
+		call.Bare = e.isBare(call)
 	}
 	if now.InputSchema != then.InputSchema {
 		gap.Schema = now.InputSchema != ""

@@ -11,7 +11,9 @@ func TestAPolicyEditedInPlaceCompilesAfresh(t *testing.T) {
 		edit func(*rules.Policy)
 		want string
 	}{
-		"agent":    {func(p *rules.Policy) { p.Agents["bot"] = rules.Agent{Trust: 80, Scopes: p.Agents["bot"].Scopes, Disabled: true} }, deny + "agent_untrusted"},
+		"agent": {func(p *rules.Policy) {
+			p.Agents["bot"] = rules.Agent{Trust: 80, Scopes: p.Agents["bot"].Scopes, Disabled: true}
+		}, deny + "agent_untrusted"},
 		"team":     {func(p *rules.Policy) { p.Teams["sales"] = rules.Team{} }, deny + "scope_exceeded"},
 		"resource": {func(p *rules.Policy) { p.Resources["doc:team/a"] = rules.Resource{Team: "finance"} }, deny + "foreign_resource"},
 		"step":     {func(p *rules.Policy) { p.Recipes["work"].Steps[0].Approval = rules.Human }, ask + "human_step"},

@@ -123,6 +123,7 @@ func (s *situation) gatherResources() {
 		s.scratch, s.fault = ids, cmp.Or(s.fault, fault)
 	}
 	s.targets, s.ids = s.engine.resources().locateAll(ids)
+	s.widenTargets()
 	f := &s.facts
 	f.Add(factResourceCount, datalog.Int(int64(len(s.targets))))
 	for i := range s.targets {
@@ -166,9 +167,12 @@ func (s *situation) gatherSteps(secretFiles []protected.File) {
 		if len(secretFiles) > 0 && !s.stepOpens(step, secretFiles) {
 			continue
 		}
+		if s.call.Bare && !s.engine.Policy.coversBare(step.Tool, step.Resources, step.NamedInGoal) {
+			continue
+		}
 		for j := range s.targets {
-			if id := s.targets[j].ID; step.names(s.session.Goal, id) {
-				f.AddText(factStepNames, step.key, id)
+			if target := &s.targets[j]; step.names(s.session.Goal, target) {
+				f.AddText(factStepNames, step.key, target.ID)
 				named++
 			}
 		}

@@ -97,7 +97,7 @@ func (e *Engine) lists(id string) bool { return e.Policy.Fold(e.Locate(id).Entry
 
 func (s *situation) stepOpens(step *compiledStep, files []protected.File) bool {
 	namesItself := func(id string) bool {
-		return (slices.Contains(step.ids, id) || slices.Contains(step.globs, QuoteGlob(id))) && step.names(s.session.Goal, id)
+		return (slices.Contains(step.ids, id) || slices.Contains(step.globs, QuoteGlob(id))) && step.names(s.session.Goal, &Target{ID: id})
 	}
 	return !slices.ContainsFunc(files, func(file protected.File) bool { return !s.opens(file, namesItself) })
 }

@@ -25,12 +25,24 @@ func SameStep(a, b Step) bool { return SameBudget(a, b) && a.TTL == b.TTL && a.C
 
 // StepNames reports whether a step names a folded resource id, in a session with the goal.
 func (p *Policy) StepNames(step *Step, goal, id string) bool {
-	return p.names(step.Resources, step.NamedInGoal, goal, id)
+	return p.names(step.Tool, step.Resources, step.NamedInGoal, goal, id)
 }
 
-// names reports whether the patterns of a step or a grant name a folded id.
-func (p *Policy) names(patterns Set, namedInGoal bool, goal, id string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return MatchGlob(p.Fold(pattern), id) }) && (!namedInGoal || GoalNames(goal, id))
+// StepCovers reports whether a step for a call's tool covers all its folded ids, which may be none.
+func (p *Policy) StepCovers(step *Step, goal string, ids []string) bool {
+	if len(ids) == 0 {
+		return p.coversBare(step.Tool, step.Resources, step.NamedInGoal)
+	}
+	return !slices.ContainsFunc(ids, func(id string) bool { return !p.StepNames(step, goal, id) })
+}
+
+// names reports whether the patterns of a step or a grant for a tool name a folded id.
+func (p *Policy) names(tool string, patterns Set, namedInGoal bool, goal, id string) bool {
+	if p.IsEverything(tool, id) {
+		return !namedInGoal && slices.Contains(patterns, id)
+	}
+	matches := slices.ContainsFunc(patterns, func(pattern string) bool { return MatchGlob(p.Fold(pattern), id) })
+	return matches && (!namedInGoal || GoalNames(goal, id))
 }
 
 type compiledRecipe struct {
@@ -61,9 +73,21 @@ func compileRecipe(p *Policy, recipe Recipe) *compiledRecipe {
 }
 
 // names is [Policy.StepNames].
-func (s *compiledStep) names(goal, id string) bool {
+func (s *compiledStep) names(goal string, target *Target) bool {
+	id := target.ID
+	if target.Everything {
+		return !s.NamedInGoal && slices.Contains(s.globs, id)
+	}
 	named := slices.Contains(s.ids, id) || slices.ContainsFunc(s.globs, func(glob string) bool { return MatchGlob(glob, id) })
 	return named && (!s.NamedInGoal || GoalNames(goal, id))
+}
+
+// covers is [Policy.StepCovers] for a call as it was recorded.
+func (s *compiledStep) covers(p *Policy, goal string, call *Call, targets []Target) bool {
+	if call.Bare && !p.coversBare(s.Tool, s.Resources, s.NamedInGoal) {
+		return false
+	}
+	return !slices.ContainsFunc(targets, func(target Target) bool { return !s.names(goal, &target) })
 }
 
 // recipeOf returns the session's recipe, or nil if it has none that still applies.

@@ -173,8 +173,11 @@ func (e *Engine) grantNames(grant *Grant, session *Session, call *Call, targets 
 	if grant.Tool != call.Tool || grant.Exact() && grant.Arguments != call.Digest {
 		return false
 	}
+	if call.Bare && !e.Policy.coversBare(grant.Tool, grant.Resources, grant.NamedInGoal) {
+		return false
+	}
 	return !slices.ContainsFunc(targets, func(target Target) bool {
-		return !e.Policy.names(grant.Resources, grant.NamedInGoal, session.Goal, target.ID)
+		return !e.Policy.names(grant.Tool, grant.Resources, grant.NamedInGoal, session.Goal, target.ID)
 	})
 }
 
@@ -224,10 +227,10 @@ func (e *Engine) Ask(session *Session, call *Call, d *Decision, now Time) Grant 
 func (e *Engine) AskForAnyArguments(session *Session, call *Call, d *Decision, now Time) Grant {
 	grant := Grant{Tool: call.Tool, Teams: approvingTeams(session, d.Targets), TTL: DefaultTTL, Calls: 1}
 	for _, id := range d.Resources {
-		grant.Resources = append(grant.Resources, QuoteGlob(id))
+		grant.Resources = append(grant.Resources, e.Policy.PatternFor(call.Tool, id))
 	}
 	grant.Resources = NewSet(grant.Resources...)
-	step := e.stepFor(session, call.Tool, d.Resources, now)
+	step := e.stepFor(session, call, d.Targets, now)
 	if step != nil {
 		grant.TTL = step.TTL
 	}
@@ -268,14 +271,14 @@ func (t *compiledTool) freeArguments(keys *keyTree, prefix string) (free []strin
 }
 
 // stepFor returns the recipe's step that names a call, a human one if there is any.
-func (e *Engine) stepFor(session *Session, tool string, ids []string, now Time) (found *compiledStep) {
+func (e *Engine) stepFor(session *Session, call *Call, targets []Target, now Time) (found *compiledStep) {
 	recipe := e.recipeOf(session, now)
 	if recipe == nil {
 		return nil
 	}
-	for i := range recipe.steps[tool] {
-		step := &recipe.steps[tool][i]
-		fits := !slices.ContainsFunc(ids, func(id string) bool { return !step.names(session.Goal, id) })
+	for i := range recipe.steps[call.Tool] {
+		step := &recipe.steps[call.Tool][i]
+		fits := step.covers(e.Policy, session.Goal, call, targets)
 		if fits && (found == nil || found.Approval == Auto && step.Approval == Human) {
 			found = step
 		}

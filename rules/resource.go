@@ -34,6 +34,9 @@ type Target struct {
 	Teams      Set  `json:"teams,omitzero"`
 	Restricted bool `json:"restricted,omitzero"`
 	External   bool `json:"external,omitzero"`
+	// Everything is set if the id stands for all the resources of its kind, and PartlyUnowned if some of them have no owner.
+	Everything    bool `json:"everything,omitzero"`
+	PartlyUnowned bool `json:"-"`
 }
 
 // Name returns the id as the policy spells it.
@@ -118,7 +121,7 @@ func LiteralCount(pattern string) int {
 // Fold returns an id or a pattern in the spelling in which it is compared.
 func (p *Policy) Fold(id string) string {
 	kind, _, found := strings.Cut(id, ":")
-	if !found || !p.Kinds[kind].IgnoreCase {
+	if !found || !p.Kinds[kind].FoldsCase() {
 		return id
 	}
 	return lowerName(id, kind)

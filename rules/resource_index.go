@@ -13,6 +13,8 @@ type resourceIndex struct {
 	globs   map[string][]resourceGlob // by globPrefix
 	lengths []int                     // of those prefixes, ascending
 	sorted  sortedEntries
+	// everything holds, by kind, the target for all of it.
+	everything func() map[string]Target
 }
 
 // listing is the entry for one id. A call that names just that id shares these lists.
@@ -29,6 +31,7 @@ type resourceGlob struct {
 
 func indexResources(p *Policy) *resourceIndex {
 	index := &resourceIndex{exact: make(map[string]*listing, len(p.Resources)), globs: map[string][]resourceGlob{}}
+	index.everything = sync.OnceValue(func() map[string]Target { return describeEverything(p.Resources) })
 	listings := make([]listing, 0, len(p.Resources))
 	owners := map[string]Set{"": nil}
 	for entry, r := range p.Resources {

@@ -3,6 +3,7 @@ package rules
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -86,7 +87,10 @@ func missingArgument(schema *jsonschema.Schema, path string) (missing string, ot
 				next = append(next, property)
 			}
 			items, _ := s.Items.(*jsonschema.Schema)
-			for _, inner := range slices.Concat([]*jsonschema.Schema{s.Ref, s.Items2020, items}, s.AllOf, s.AnyOf, s.OneOf) {
+			tuple, _ := s.Items.([]*jsonschema.Schema)
+			inners := []*jsonschema.Schema{s.Ref, s.Items2020, items, s.Then, s.Else}
+			inners = slices.AppendSeq(inners, maps.Values(s.DependentSchemas))
+			for _, inner := range slices.Concat(inners, tuple, s.PrefixItems, s.AllOf, s.AnyOf, s.OneOf) {
 				if inner != nil && !slices.Contains(level, inner) {
 					level = append(level, inner)
 				}

@@ -3,6 +3,10 @@ package rules
 // DecideOn decides a call as if its arguments named the resources, whether or
 // not any arguments could. It is for reasoning about a policy, never for serving it.
 func (e *Engine) DecideOn(tree *Tree, session *Session, call *Call, ids []string, now Time) Decision {
+	if bare := len(ids) == 0 && e.Policy.NeedsBareStep(call.Tool); bare != call.Bare {
+		call = new(*call)
+		call.Bare = bare
+	}
 	return e.decide(tree, session, call, append(Set{}, NewSet(e.Policy.FoldAll(ids)...)...), now)
 }
 

@@ -29,9 +29,28 @@ type Template struct {
 // Slot is one argument of a template, and the text after it.
 type Slot struct {
 	Argument string
+	// Optional is set if the slot has any Mark.
 	Optional bool
+	Mark     Mark
 	Suffix   string
 }
+
+// Mark follows an argument's name in a template, and says what leaving the argument out means.
+type Mark string
+
+// The marks. An argument without one must be given.
+const (
+	// NoneIfAbsent is for an argument, such as cc, without which the call reaches less.
+	NoneIfAbsent Mark = "?"
+	// NoneIfOtherShape also passes over items that are not names, such as an object without the field.
+	NoneIfOtherShape Mark = "??"
+	// AllIfAbsent is for an argument without which the call reaches everything of the kind.
+	AllIfAbsent Mark = "?*"
+	// AnyIfPresent is for an argument, such as a query, that could name anything of the kind in a way that no template can read.
+	AnyIfPresent Mark = anySuffix
+)
+
+var marks = []Mark{"", NoneIfAbsent, NoneIfOtherShape, AllIfAbsent, AnyIfPresent}
 
 var argumentPath = regexp.MustCompile(`^[^\s.{}?]+(\.[^\s.{}?]+)*$`)
 
@@ -44,14 +63,21 @@ func ParseTemplate(text string) (Template, error) {
 	template := Template{Prefix: parts[0]}
 	for i, part := range parts[1:] {
 		name, suffix, closed := strings.Cut(part, "}")
-		name, optional := strings.CutSuffix(name, "?")
-		if !closed || !argumentPath.MatchString(name) {
-			return Template{}, errors.New("write each argument as {name}, {name?} or {outer.inner}")
+		slot := Slot{Argument: name, Suffix: suffix}
+		if at := strings.IndexByte(name, '?'); at >= 0 {
+			slot.Argument, slot.Optional, slot.Mark = name[:at], true, Mark(name[at:])
+		}
+		isAlways := slot.Argument == "" && slot.Mark == AllIfAbsent
+		if !closed || !slices.Contains(marks, slot.Mark) || !isAlways && !argumentPath.MatchString(slot.Argument) {
+			return Template{}, errors.New("write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*} or {name?any}")
+		}
+		if (isAlways || slot.Mark == AnyIfPresent) && text != KindOf(text)+":{"+name+"}" {
+			return Template{}, fmt.Errorf("{%s} stands for a whole kind; write %s:{%s} and no more", name, KindOf(text), name)
 		}
 		if suffix == "" && i < len(parts)-2 {
 			return Template{}, errors.New("two arguments touch, so their values could run together; put a / between them")
 		}
-		template.Slots = append(template.Slots, Slot{name, optional, suffix})
+		template.Slots = append(template.Slots, slot)
 	}
 	if strings.Count(text, "}") != len(template.Slots) {
 		return Template{}, errors.New("a } has no {")
@@ -62,10 +88,28 @@ func ParseTemplate(text string) (Template, error) {
 // Kind returns the kind of the resources that the template makes.
 func (t *Template) Kind() string { return KindOf(t.Prefix) }
 
+// MayNameNothing reports whether some valid call makes no id from the template.
+func (t *Template) MayNameNothing() bool {
+	return slices.ContainsFunc(t.Slots, func(slot Slot) bool { return slot.Optional && slot.Mark != AllIfAbsent })
+}
+
 type compiledTemplate struct {
 	Template
 	kind       string
 	ignoreCase bool
+	spell      speller // nil if the kind has no form
+}
+
+func compileTemplate(p *Policy, text string) (compiledTemplate, error) {
+	template, err := ParseTemplate(text)
+	if err != nil {
+		return compiledTemplate{}, err
+	}
+	kind := p.Kinds[template.Kind()]
+	if kind.Form != "" && spellers[kind.Form] == nil {
+		return compiledTemplate{}, fmt.Errorf("the form %q of its kind is not a known one", kind.Form)
+	}
+	return compiledTemplate{Template: template, kind: template.Kind(), ignoreCase: kind.FoldsCase(), spell: spellers[kind.Form]}, nil
 }
 
 // Resources returns the folded ids that a call names, without deciding it. It
@@ -96,10 +140,22 @@ func (t *compiledTool) resolve(ids []string, call *Call) (_ Set, first *Fault) {
 
 // expand appends the folded ids that the template makes from a call: one for each choice of its arguments' values.
 func (t *compiledTemplate) expand(ids []string, call *Call) ([]string, *Fault) {
-	choices, fault := t.choices(call, MaxResources-len(ids))
+	values := make([][]Value, 0, 4) // of each slot; it stays on the stack
+	for i := range t.Slots {
+		slot := &t.Slots[i]
+		given, fix := t.valuesOf(slot, call)
+		if fix != "" {
+			return ids, &Fault{Field: slot.Argument, Fix: fix}
+		}
+		if slot.reachesEverything(given) {
+			return append(ids, Everything(t.kind)), nil
+		}
+		values = append(values, given)
+	}
+	choices, fault := t.choices(values, MaxResources-len(ids))
 	start := len(ids)
 	for choice := range choices {
-		id := t.spell(call, choice)
+		id := t.fill(values, choice)
 		if len(t.Slots) > 0 {
 			// The whole name is checked too: "a/" before "/b", or "." after "/", is harmless alone.
 			name := id[len(t.kind)+1:]
@@ -118,12 +174,33 @@ func (t *compiledTemplate) expand(ids []string, call *Call) ([]string, *Fault) {
 	return ids, fault
 }
 
+// valuesOf returns the values that a call gives a slot, in the form of the template's kind.
+func (t *compiledTemplate) valuesOf(slot *Slot, call *Call) (values []Value, fix string) {
+	values = call.Values(slot.keptName())
+	if slot.Mark == NoneIfOtherShape {
+		values = slices.DeleteFunc(slices.Clone(values), Value.isNoName)
+	}
+	if t.spell != nil {
+		return t.spell.respell(values)
+	}
+	return values, ""
+}
+
+// isNoName is true of an empty string, a null, an object, and a field that an item of a list lacks.
+func (v Value) isNoName() bool { return v.Kind == OtherValue || v == Value{} }
+
+func (s *Slot) reachesEverything(values []Value) bool {
+	if s.Mark == AllIfAbsent {
+		return len(values) == 0 || slices.ContainsFunc(values, Value.isNoName)
+	}
+	return s.Mark == AnyIfPresent && len(values) > 0
+}
+
 // choices checks the values of the template's arguments, and counts the ways to pick one of each.
-func (t *compiledTemplate) choices(call *Call, most int) (int, *Fault) {
+func (t *compiledTemplate) choices(bySlot [][]Value, most int) (int, *Fault) {
 	count := 1
 	for i := range t.Slots {
-		slot := &t.Slots[i]
-		values := call.Values(slot.Argument)
+		slot, values := &t.Slots[i], bySlot[i]
 		if len(values) == 0 || len(values) == 1 && values[0] == (Value{}) {
 			if slot.Optional {
 				return 0, nil
@@ -142,11 +219,11 @@ func (t *compiledTemplate) choices(call *Call, most int) (int, *Fault) {
 	return count, nil
 }
 
-// spell fills in the template with one of the choices.
-func (t *compiledTemplate) spell(call *Call, choice int) string {
+// fill fills in the template with one of the choices.
+func (t *compiledTemplate) fill(bySlot [][]Value, choice int) string {
 	id := append(make([]byte, 0, 128), t.Prefix...)
 	for i := range t.Slots {
-		values := call.Values(t.Slots[i].Argument)
+		values := bySlot[i]
 		id = append(append(id, values[choice%len(values)].Text...), t.Slots[i].Suffix...)
 		choice /= len(values)
 	}

@@ -37,19 +37,21 @@ func compileTool(p *Policy, id string, tool Tool) (*compiledTool, error) {
 	compiled := &compiledTool{Tool: tool, server: ServerOf(id), scope: unique.Make(tool.Scope), keys: &keyTree{}}
 	kept := slices.Clone(tool.Record)
 	for _, text := range tool.Resources {
-		template, err := ParseTemplate(text)
+		template, err := compileTemplate(p, text)
 		if err != nil {
 			return nil, fmt.Errorf("template %q: %w", text, err)
 		}
-		compiled.templates = append(compiled.templates, compiledTemplate{template, template.Kind(), p.Kinds[template.Kind()].IgnoreCase})
+		compiled.templates = append(compiled.templates, template)
 		for _, slot := range template.Slots {
-			kept = append(kept, slot.Argument)
+			if slot.Argument != "" {
+				kept = append(kept, slot.keptName())
+			}
 		}
 	}
 	compiled.kept = NewSet(kept...)
 	for _, path := range kept {
 		keys := compiled.keys
-		for name := range strings.SplitSeq(path, ".") {
+		for name := range strings.SplitSeq(strings.TrimSuffix(path, anySuffix), ".") {
 			keys = keys.add(name)
 		}
 	}
@@ -73,7 +75,7 @@ func (t Tool) Equal(other Tool) bool {
 
 func (t *compiledTool) namesResource(argument string) bool {
 	return slices.ContainsFunc(t.templates, func(template compiledTemplate) bool {
-		return slices.ContainsFunc(template.Slots, func(slot Slot) bool { return slot.Argument == argument })
+		return slices.ContainsFunc(template.Slots, func(slot Slot) bool { return slot.keptName() == argument })
 	})
 }
 
@@ -82,7 +84,7 @@ func (t *compiledTool) keep(arguments jsonObject) ([]Argument, *Fault) {
 	var kept []Argument
 	size := 0
 	for _, path := range t.kept {
-		values := collect(nil, arguments, path, false)
+		values := collectKept(arguments, path)
 		for i := range values {
 			if values[i].Kind == OtherValue && !t.Record.Has(path) {
 				values[i].Text = ""

@@ -56,9 +56,11 @@ func (v *validator) checkPattern(path at, pattern string) {
 		v.fail(path, `%q is not a valid glob; close its [ or {, or write \[ and \{ for the characters`, pattern)
 	case len(name) > 1 && strings.HasSuffix(name, "/"):
 		v.fail(path, "%q ends in a slash; remove it, or add ** for all that is inside", pattern)
+	case v.Kinds[kind].Form == EmailForm && isHandle(name):
+		v.fail(path, "%q can never match a call; write a user's name without the @", pattern)
 	default:
 		// No call can name a resource that is spelt ambiguously, so the entry would never apply.
-		fix := checkCharacters(strings.ReplaceAll(name, `\`, ""), v.Kinds[kind].IgnoreCase)
+		fix := checkCharacters(strings.ReplaceAll(name, `\`, ""), v.Kinds[kind].FoldsCase())
 		if fix += checkSegments(name); fix != "" {
 			v.fail(path, "%q can never match a call; %s", pattern, fix)
 		}
@@ -77,7 +79,7 @@ func (v *validator) madeKinds() map[string]bool {
 }
 
 func (v *validator) checkResources() {
-	each(v, "kinds", v.Kinds, func(at, Kind) {})
+	each(v, "kinds", v.Kinds, v.checkForm)
 	made := v.madeKinds()
 	// Sorting costs as much as checking, so it waits until there is something to report.
 	trial := validator{Policy: v.Policy}
@@ -98,7 +100,7 @@ func (v *validator) checkEntries(entries iter.Seq[string], made map[string]bool)
 			checkKnown(v, "team", team, v.Teams, path, "team")
 		}
 		kind := KindOf(entry)
-		if v.Kinds[kind].IgnoreCase {
+		if v.Kinds[kind].FoldsCase() {
 			id := v.Fold(entry)
 			if twin, taken := folded[id]; taken {
 				v.fail(path, "its kind ignores case, so it repeats %q; keep one", twin)
@@ -178,7 +180,7 @@ func (v *validator) checkSchemas(e *Engine) {
 			continue
 		}
 		for _, argument := range tool.kept {
-			if missing, others := missingArgument(schema, argument); missing != "" {
+			if missing, others := missingArgument(schema, strings.TrimSuffix(argument, anySuffix)); missing != "" {
 				key := "resources"
 				if !tool.namesResource(argument) {
 					key = "record"

@@ -151,6 +151,10 @@ func (s *survey) scene(sc *scene) {
 	if len(s.lead.patterns) == 0 && sc.bare {
 		s.decide(sc, nil)
 	}
+	for _, id := range s.everythingIn(sc.toolView, s.lead.patterns) {
+		all := s.after.LocateFor(sc.id, id)
+		s.decide(sc, &Holdings{Pattern: id, Teams: all.Teams, Restricted: all.Restricted, External: all.External, Example: id})
+	}
 	for list := range s.regionLists(sc, s.lead.patterns) {
 		pattern := list.template.Kind() + ":**"
 		if len(list.within) > 0 {

@@ -35,7 +35,10 @@ func (s *search) namesFor(p *probe) []sample.Names {
 		for i := range p.templates {
 			ids = slices.DeleteFunc(ids, func(id string) bool {
 				names, made := sample.Split(&p.templates[i], s.spelling(id))
-				if made = made && isOptional(&p.templates[i]) != demanded; made {
+				if s.is.IsEverything(p.id, id) {
+					names, made = sample.NameEverything(&p.templates[i], id)
+				}
+				if made = made && p.templates[i].MayNameNothing() != demanded; made {
 					asked.Add(names)
 				}
 				return made
@@ -45,7 +48,8 @@ func (s *search) namesFor(p *probe) []sample.Names {
 	ways := []sample.Names{asked}
 	for i := range p.templates {
 		template := &p.templates[i]
-		if isOptional(template) || !slices.ContainsFunc(template.Slots, func(slot rules.Slot) bool { return ways[0][slot.Argument] == nil }) {
+		reachesAll := template.MayNameEverything() && slices.Contains(p.ids, rules.Everything(template.Kind()))
+		if template.MayNameNothing() || reachesAll || !slices.ContainsFunc(template.Slots, func(slot rules.Slot) bool { return ways[0][slot.Argument] == nil }) {
 			continue
 		}
 		var longer []sample.Names

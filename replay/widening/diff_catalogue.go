@@ -20,8 +20,14 @@ func (e *entryDiff) kind(was, is rules.Kind) {
 		e.say(Neutral, "the entry for the kind", e.name, "is", e.fate())
 		return
 	}
-	e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.IgnoreCase), "ignore letter case").
-		follow(lead{kind: e.name, respelt: true, loosens: true, vague: "every spelling of a name of the kind " + e.name + " may now be read differently"})
+	respelt := lead{kind: e.name, respelt: true, loosens: true, vague: "every spelling of a name of the kind " + e.name + " may now be read differently"}
+	if was.IgnoreCase != is.IgnoreCase {
+		e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.IgnoreCase), "ignore letter case").follow(respelt)
+	}
+	if was.Form != is.Form {
+		e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.Form != ""), "have the form", string(cmp.Or(is.Form, was.Form))+",",
+			"in which each address in a value is a resource, in lower case").follow(respelt)
+	}
 }
 
 func (e *entryDiff) resource(was, is rules.Resource) {
@@ -119,13 +125,15 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 func (e *entryDiff) toolArguments(was, is rules.Tool) {
 	eachMove(was.Resources, is.Resources, func(template string, gained bool) {
 		l := lead{tool: e.name, loosens: true, vague: "the arguments of " + e.name + " now name other resources"}
-		if gained { // a further resource is a further hurdle
+		// A further resource is a further hurdle, except to a call that named none, which fewer steps covered.
+		_, wasOptional := templatesOf(&was)
+		if gained && !(wasOptional && e.was.NeedsBareStep(e.name)) { //nolint:staticcheck // it reads as "was not bare"
 			l = lead{tool: e.name, facts: factsReplaced("resource_count")}
 			for _, predicate := range []string{"call_resource", "resource_kind", "resource_team", "resource_restricted", "resource_external"} {
 				l.facts = append(l.facts, factMoved(true, predicate)...)
 			}
 		}
-		e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template).
+		e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template+reachOf(template)).
 			follow(l).sets(gained, settingTemplate, template)
 	})
 	eachMove(was.Record, is.Record, func(argument string, gained bool) {
@@ -135,6 +143,12 @@ func (e *entryDiff) toolArguments(was, is rules.Tool) {
 	if was.InputSchema != is.InputSchema {
 		e.schema(was.InputSchema, is.InputSchema)
 	}
+}
+
+// reachOf explains the marks by which a template names everything of its kind.
+func reachOf(text string) string {
+	template, _ := rules.ParseTemplate(text) // the engine has compiled it
+	return either(template.MayNameEverything(), ", which can be all of "+rules.Everything(template.Kind()), "")
 }
 
 func (e *entryDiff) recordLead(tool rules.Tool, argument string, gained bool) lead {

@@ -138,6 +138,20 @@ func limits(calls int, ttl rules.Duration) string {
 	return fmt.Sprintf("(%s, %s)", wording.Count(calls, "call"), ttl)
 }
 
+// wholeKinds spells out that a grant reaches everything of some kinds, or returns "".
+func wholeKinds(p *rules.Policy, g *rules.Grant) string {
+	if len(g.Resources) == 0 && p.NeedsBareStep(g.Tool) {
+		return "(naming no resource, so it may reach everything that the tool can)"
+	}
+	var kinds []string
+	for _, pattern := range g.Resources {
+		if kind := rules.KindOf(pattern); pattern == rules.Everything(kind) && !g.NamedInGoal {
+			kinds = append(kinds, kind)
+		}
+	}
+	return either(len(kinds) == 0, "", "(which reaches everything of the kind "+listed(kinds)+")")
+}
+
 func sameGrant(a, b rules.Grant) bool {
 	return a.ID == b.ID && a.SameAccess(&b) && a.TTL == b.TTL && a.Calls == b.Calls && a.User == b.User && a.Expires == b.Expires
 }
@@ -154,7 +168,7 @@ func (e *entryDiff) grants(was, is []rules.Grant) {
 	}
 	say := func(effect Effect, g *rules.Grant, verb string) *finding {
 		e.name = g.ID
-		return e.say(effect, "session", root, "of", g.User, verb, callsOn(g.Tool, g.Resources, g.NamedInGoal),
+		return e.say(effect, "session", root, "of", g.User, verb, callsOn(g.Tool, g.Resources, g.NamedInGoal), wholeKinds(e.is, g),
 			either(g.Exact(), "with the arguments "+g.Arguments.String(), ""), limits(g.Calls, g.TTL)+", by approval of", listed(g.Teams))
 	}
 	for i := range is {

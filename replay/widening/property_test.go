@@ -23,10 +23,11 @@ var (
 	smallRecipes  = []string{"one", "two"}
 	smallScopes   = []string{"s:a", "s:b"}
 	smallPatterns = []string{"d:a", "d:a/b", "d:B", "d:*", "d:**", "d:a/**", "d:a*", "d:*/b", "d:{a,c}", "d:?/*"}
-	smallPaths    = []string{`"a"`, `"a/b"`, `"a/c"`, `"a/c/d"`, `"ab"`, `"b"`, `"B"`, `"c"`, `"c/b"`, `"zz/y"`, `["a","c"]`, `["a/b","B"]`, `["ab","a/c"]`, `[]`}
-	smallExtras   = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`}
-	smallSchemas  = []rules.JSON{"", "", `{"required":["n"]}`, `{"properties":{"n":{"maximum":5}}}`, `{"properties":{"n":{"maximum":10}}}`, `{"properties":{"p":{"type":"string"}}}`}
-	smallRules    = []string{
+	smallPaths    = []string{`"a"`, `"a/b"`, `"a/c"`, `"a/c/d"`, `"ab"`, `"b"`, `"B"`, `"c"`, `"c/b"`, `"zz/y"`, `["a","c"]`, `["a/b","B"]`, `["ab","a/c"]`, `[]`,
+		`""`, `null`, `"**"`, `"a, c"`, `"A <a@x>"`, `["a",{}]`}
+	smallExtras  = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`, `,"to":"a OR b"`}
+	smallSchemas = []rules.JSON{"", "", `{"required":["n"]}`, `{"properties":{"n":{"maximum":5}}}`, `{"properties":{"n":{"maximum":10}}}`, `{"properties":{"p":{"type":"string"}}}`}
+	smallRules   = []string{
 		``,
 		`deny("big") :- call_tool("web.put"), argument("n", N), N > 5.`,
 		`deny("big") :- call_tool("web.put"), argument("n", N), N > 10.`,
@@ -139,7 +140,9 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 				func(tool *rules.Tool) { tool.Record = oneOf(t, nil, rules.Set{"n"}) },
 				func(tool *rules.Tool) { tool.InputSchema = oneOf(t, smallSchemas...) },
 				func(tool *rules.Tool) {
-					tool.Resources = oneOf(t, rules.Set{"d:{p}"}, rules.Set{"d:{p?}"}, rules.Set{"d:{p}", "d:{to?}"}, rules.Set{"d:a/{p}"}, rules.Set{"d:{p}", "d:{to}"})
+					tool.Resources = oneOf(t, rules.Set{"d:{p}"}, rules.Set{"d:{p?}"}, rules.Set{"d:{p}", "d:{to?}"}, rules.Set{"d:a/{p}"}, rules.Set{"d:{p}", "d:{to}"},
+						rules.Set{"d:{p?*}"}, rules.Set{"d:{p??}"}, rules.Set{"d:{p?}", "d:{to?}"}, rules.Set{"d:{p}", "d:{to?any}"},
+						rules.Set{"d:{p?*}", "d:{to?any}"}, rules.Set{"d:{p?}", "d:{to?any}"}, rules.Set{"d:{?*}"}, rules.Set{"d:{p?*}/{to?*}"})
 				})
 		},
 		func() { p.Rules["custom.mg"] = oneOf(t, smallRules...) },
@@ -167,7 +170,7 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 		func() {
 			p.Credentials["c"] = rules.Credential{Class: oneOf(t, "token", "key"), Team: oneOf(t, smallTeams...), Server: oneOf(t, "app", "web")}
 		},
-		func() { p.Kinds["d"] = rules.Kind{IgnoreCase: !often(t)} },
+		func() { p.Kinds["d"] = rules.Kind{IgnoreCase: !often(t), Form: oneOf(t, "", rules.EmailForm)} },
 	)()
 }
 
@@ -180,7 +183,7 @@ func drawSmallPolicy(t *rapid.T) *rules.Policy {
 		Agents:    map[string]rules.Agent{"bot": {Trust: 90, Scopes: smallScopes}, "aide": {Trust: 60, Scopes: smallScopes}},
 		Resources: map[string]rules.Resource{oneOf(t, "d:**", "d:a/**", "d:*"): {Team: "red"}},
 		Tools: map[string]rules.Tool{
-			"app.get": {Scope: "s:a", Access: rules.Read, Risk: rules.Low, Resources: rules.Set{"d:{p}"}},
+			"app.get": {Scope: "s:a", Access: rules.Read, Risk: rules.Low, Resources: rules.Set{oneOf(t, "d:{p}", "d:{p?*}", "d:{p?}")}},
 			"web.put": {Scope: "s:b", Access: rules.Write, Risk: rules.Low, Resources: rules.Set{"d:{p}"}, Record: rules.Set{"n"}},
 		},
 		Recipes: map[string]rules.Recipe{"one": {Team: "red", Steps: editSteps(t, []rules.Step{drawStep(t)})}, "two": {Team: "blue"}},
@@ -227,7 +230,7 @@ func everySmallCall(before, after *rules.Snapshot) (calls []smallCall) {
 	for _, tool := range smallTools {
 		for i, path := range smallPaths {
 			for j, extra := range smallExtras {
-				if arguments := []byte(`{"p":` + path + extra + `}`); j == 0 || i%3 == j%3 {
+				if arguments := []byte(`{"p":` + path + extra + `}`); j == 0 || i%3 == j%3 || path == `[]` {
 					calls = append(calls, smallCall{tool + string(arguments), before.Read(tool, arguments, nil), after.Read(tool, arguments, nil)})
 				}
 			}

@@ -120,7 +120,7 @@ func (c *checker) extend(list *regionList) {
 }
 
 func (c *checker) spaceOf(list *regionList) glob.Space {
-	lower := c.is.Kinds[list.template.Kind()].IgnoreCase
+	lower := c.is.Kinds[list.template.Kind()].FoldsCase()
 	var suffixes []string
 	for _, slot := range list.template.Slots {
 		suffixes = append(suffixes, either(lower, strings.ToLower(slot.Suffix), slot.Suffix))
@@ -186,7 +186,7 @@ func (c *checker) regionLists(sc *scene, patterns []string) iter.Seq[*regionList
 		for _, within := range limits {
 			for _, template := range sc.templates {
 				otherKind := func(pattern string) bool { return !strings.HasPrefix(pattern, template.Kind()+":") }
-				if !slices.ContainsFunc(within, otherKind) && !yield(c.regionsOf(regionQuery{template, within, steps, sc.idTests})) {
+				if !sample.NamesOnlyEverything(&template) && !slices.ContainsFunc(within, otherKind) && !yield(c.regionsOf(regionQuery{template, within, steps, sc.idTests})) {
 					return
 				}
 			}
@@ -210,10 +210,29 @@ func (s *search) resourceSets(sc *scene, patterns []string, withBare bool) iter.
 				s.suspect("the globs near %s are too many or too odd to compare exactly; simplify them", listed(append(slices.Clip(list.within), list.template.Kind()+":")))
 			}
 		}
+		for _, id := range s.everythingIn(sc.toolView, patterns) {
+			if !yield([]string{id}) {
+				return
+			}
+		}
 		if _, wasBare := templatesOf(&sc.earlier); withBare && len(sc.templates) > 0 && (sc.bare || wasBare && sc.earlier.Scope != "") {
 			yield(nil)
 		}
 	}
+}
+
+// everythingIn returns the ids by which a tool's calls name all of a kind, for the kinds of some
+// patterns or, if there are none, for any. No single resource stands for such a call.
+func (c *checker) everythingIn(t *toolView, patterns []string) rules.Set {
+	var ids []string
+	for i := range t.templates {
+		kind := t.templates[i].Kind()
+		isAsked := len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return rules.KindOf(pattern) == kind })
+		if isAsked && t.templates[i].MayNameEverything() {
+			ids = append(ids, rules.Everything(kind))
+		}
+	}
+	return rules.NewSet(ids...)
 }
 
 // respellings returns an id in other letter cases.

@@ -40,13 +40,9 @@ func templatesOf(tool *rules.Tool) (templates []rules.Template, optional bool) {
 	optional = true
 	for _, text := range tool.Resources {
 		template, _ := rules.ParseTemplate(text) // the engine has compiled it
-		templates, optional = append(templates, template), optional && isOptional(&template)
+		templates, optional = append(templates, template), optional && template.MayNameNothing()
 	}
 	return templates, optional
-}
-
-func isOptional(template *rules.Template) bool {
-	return slices.ContainsFunc(template.Slots, func(slot rules.Slot) bool { return slot.Optional })
 }
 
 func (c *checker) toolView(id string) *toolView {

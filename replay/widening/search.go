@@ -86,9 +86,9 @@ func (s *search) tryResources(l *lead, sc *scene, ids []string) {
 	}
 }
 
-func ownersOf(e *rules.Engine, ids []string) (owners rules.Set) {
+func ownersOf(e *rules.Engine, tool string, ids []string) (owners rules.Set) {
 	for _, id := range ids {
-		owners = append(owners, e.Locate(id).Teams...)
+		owners = append(owners, e.LocateFor(tool, id).Teams...)
 	}
 	return owners
 }
@@ -106,7 +106,7 @@ func (s *search) probes(l *lead, sc *scene, ids []string) iter.Seq[probe] {
 	}
 	return func(yield func(probe) bool) {
 		agents := s.agentsFor(l, sc.toolView)
-		for _, user := range either(len(agents) == 0, nil, s.usersFor(l, sc, ownersOf(s.before.Engine, ids), ownersOf(s.after.Engine, ids))) {
+		for _, user := range either(len(agents) == 0, nil, s.usersFor(l, sc, ownersOf(s.before.Engine, sc.id, ids), ownersOf(s.after.Engine, sc.id, ids))) {
 			for _, agent := range agents {
 				for i := range len(goals) * len(times) {
 					if s.effort--; s.effort < 0 || !yield(probe{scene: sc, user: user, agent: agent, goal: goals[i%len(goals)], ids: ids, at: times[i/len(goals)]}) {
@@ -163,7 +163,7 @@ func (s *search) leastGrant(p *probe, is *supposition) *rules.Grant {
 	grant.ID, grant.User, grant.Expires = exampleRoot+"-r0-g1", p.user, is.session.Expires
 	grant.Resources, grant.NamedInGoal, grant.Calls, grant.TTL = nil, false, 1, rules.DefaultTTL
 	for _, id := range p.ids {
-		grant.Resources = append(grant.Resources, rules.QuoteGlob(id))
+		grant.Resources = append(grant.Resources, s.is.PatternFor(p.id, id))
 	}
 	if p.Risk == rules.High {
 		grant.Arguments = rules.Digest{1} // the example's own arguments take its place
@@ -264,10 +264,6 @@ func (s *supposition) followsStep() bool {
 	policy := s.engine.Policy
 	recipe := policy.Recipes[s.session.Recipe]
 	return !recipe.Expired(s.at) && slices.ContainsFunc(stepsOf(policy, s.session.Recipe, s.session.Team, s.call.Tool), func(step rules.Step) bool {
-		return stepNamesAll(policy, &step, s.session.Goal, s.Resources)
+		return policy.StepCovers(&step, s.session.Goal, s.Resources)
 	})
-}
-
-func stepNamesAll(p *rules.Policy, step *rules.Step, goal string, ids []string) bool {
-	return !slices.ContainsFunc(ids, func(id string) bool { return !p.StepNames(step, goal, id) })
 }

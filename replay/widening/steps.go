@@ -44,7 +44,7 @@ func (s *search) usesOf(l *lead, sc *scene, step *rules.Step) (uses []probe) {
 	wanted := either(step.Approval == rules.Auto, rules.Runs, rules.Waits)
 	for ids := range s.resourceSets(sc, step.Resources, true) {
 		for p := range s.probes(l, sc, ids) {
-			if is := p.suppose(p.isJudge, p.recipe, nil); is.Outcome.Rank() >= wanted && is.followsStep() && stepNamesAll(s.is, step, p.goal, is.Resources) {
+			if is := p.suppose(p.isJudge, p.recipe, nil); is.Outcome.Rank() >= wanted && is.followsStep() && s.is.StepCovers(step, p.goal, is.Resources) {
 				uses = append(uses, p)
 				break
 			}
@@ -67,7 +67,10 @@ func (s *search) takeOver(spare []rules.Step, step *rules.Step, uses []probe) bo
 		was := spare[i]
 		limited := was.NamedInGoal && !step.NamedInGoal
 		was.NamedInGoal = false
-		if was.Approval == step.Approval && was.Calls >= step.Calls && was.TTL >= step.TTL && !limited && stepNamesAll(s.was, &was, "", idsOf(uses)) {
+		coversAll := !slices.ContainsFunc(uses, func(use probe) bool {
+			return !s.was.StepCovers(&was, "", use.ids)
+		})
+		if was.Approval == step.Approval && was.Calls >= step.Calls && was.TTL >= step.TTL && !limited && coversAll {
 			spare[i].Calls -= either(step.Approval == rules.Auto, step.Calls, 0)
 			return true
 		}

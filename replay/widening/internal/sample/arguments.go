@@ -21,7 +21,7 @@ type Names map[string][]string
 
 // Split returns the arguments from which a template makes an id, if any do.
 func Split(template *rules.Template, id string) (Names, bool) {
-	if len(id) < len(template.Prefix) || !strings.EqualFold(id[:len(template.Prefix)], template.Prefix) {
+	if NamesOnlyEverything(template) || len(id) < len(template.Prefix) || !strings.EqualFold(id[:len(template.Prefix)], template.Prefix) {
 		return nil, false
 	}
 	names, rest := Names{}, id[len(template.Prefix):]
@@ -37,6 +37,29 @@ func Split(template *rules.Template, id string) (Names, bool) {
 		names[slot.Argument], rest = []string{value}, after
 	}
 	return names, rest == ""
+}
+
+// NamesOnlyEverything is true of a template that makes no id from an argument's value.
+func NamesOnlyEverything(template *rules.Template) bool {
+	return slices.ContainsFunc(template.Slots, func(slot rules.Slot) bool { return slot.Argument == "" || slot.Mark == rules.AnyIfPresent })
+}
+
+// NameEverything is [Split] for the id that stands for everything of a kind.
+func NameEverything(template *rules.Template, id string) (Names, bool) {
+	if !template.MayNameEverything() || id != rules.Everything(template.Kind()) {
+		return nil, false
+	}
+	names := Names{}
+	for _, slot := range template.Slots {
+		switch slot.Mark {
+		case rules.AnyIfPresent:
+			names[slot.Argument] = []string{"this OR that"}
+		case "":
+			names[slot.Argument] = []string{"x"}
+		default: // it is left out
+		}
+	}
+	return names, true
 }
 
 // Add takes in further names. An argument with several becomes a list.
