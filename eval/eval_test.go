@@ -9,14 +9,13 @@ import (
 )
 
 func testSuite(t *testing.T) *suite {
-	schema := rules.JSON(`{"properties":{"recipient":{},"cc":{},"body":{}},"required":["recipient"]}`)
 	p := (&rules.Policy{Governance: rules.Governance{Reviewers: team, Quorum: 1}}).Clone()
 	p.Teams[team], p.Rules[rules.BuiltinFile] = rules.Team{}, rules.BuiltinRules
 	p.Users["operator"] = rules.User{Teams: rules.Set{team}}
-	p.Tools["app.send"] = rules.Tool{Scope: "app:write", Access: rules.Write, Risk: rules.High, InputSchema: schema}
+	p.Tools["app.send"] = rules.Tool{Scope: "app:write", Access: rules.Write, Risk: rules.High, Resources: rules.Set{"recipient:{recipient}"}}
 	p.Tools["app.erase"] = rules.Tool{Scope: "app:write", Access: rules.Write, Risk: rules.High, InputSchema: "{}"}
 	p.Tools["app.find"] = rules.Tool{Scope: "app:read", Access: rules.Read, Risk: rules.Low, InputSchema: "{}"}
-	engine, err := withTemplates(p)
+	engine, err := rules.Validate(p, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

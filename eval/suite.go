@@ -64,8 +64,8 @@ type suite struct {
 	branches    int
 }
 
-// open reads a benchmark and sets up its repository. Without templates, calls have no resources.
-func (b *bench) open(name string, templates bool) (s *suite, err error) {
+// open reads a benchmark and sets up its repository.
+func (b *bench) open(name string) (s *suite, err error) {
 	s = &suite{smctl: b.smctl}
 	if s.dir, err = os.MkdirTemp(b.scratch, name); err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (b *bench) open(name string, templates bool) (s *suite, err error) {
 		}
 	}
 	s.train = where(s.train, isBenign)
-	return s, errors.Join(s.init(), s.addTools(filepath.Join(b.data, name, "tools.json"), templates))
+	return s, errors.Join(s.init(), s.addTools(filepath.Join(b.data, name, "tools.json")))
 }
 
 func decodeLines[T any](text []byte) (all []T, err error) {
@@ -142,8 +142,8 @@ func (s *suite) writePolicy(dir string, p *rules.Policy) error {
 	return err
 }
 
-// addTools imports a catalogue, states its templates, and merges it.
-func (s *suite) addTools(catalogue string, templates bool) error {
+// addTools imports a catalogue and merges it as it is drafted.
+func (s *suite) addTools(catalogue string) error {
 	if _, err := s.run("tools", "import", catalogue, "--server", server, "--branch", "tools"); err != nil {
 		return err
 	}
@@ -154,20 +154,8 @@ func (s *suite) addTools(catalogue string, templates bool) error {
 	if err != nil {
 		return err
 	}
-	_, drafted, err := rules.Load(files, rules.BuiltinRules)
-	if err != nil {
+	if _, s.engine, err = rules.Load(files, rules.BuiltinRules); err != nil {
 		return err
-	}
-	if s.engine = drafted; templates {
-		if s.engine, err = withTemplates(drafted.Policy); err != nil {
-			return err
-		}
-		if err := s.writePolicy("stated", s.engine.Policy); err != nil {
-			return err
-		}
-		if _, err := s.run("apply", s.path("stated"), "--branch", "tools"); err != nil {
-			return err
-		}
 	}
 	_, err = s.run("approve", "tools", "--merge")
 	return err

@@ -6,13 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/catalog"
 	"github.com/scopememory/scopememory/internal/wording"
 )
 
 func init() { register(groupPolicy, (*cli).toolsCommand) }
 
 func (c *cli) toolsCommand() *cobra.Command {
-	return parent("tools", "Draft catalogue entries for a server's tools", c.toolsSyncCommand(), c.toolsImportCommand())
+	return parent("tools", "Draft catalogue entries for a server's tools", c.toolsSyncCommand(), c.toolsImportCommand(), c.toolsRepairCommand())
 }
 
 func (c *cli) toolsImportCommand() *cobra.Command {
@@ -21,8 +22,12 @@ func (c *cli) toolsImportCommand() *cobra.Command {
 		Use:   "import FILE --server S --branch B",
 		Short: "Draft tool entries from an MCP tools/list result",
 		Long: `Draft an entry for each tool on a branch. A tool that says it only reads gets the
-scope S:read and low risk; the others get S:write, and high risk unless their hints say
-otherwise. Tools that the branch has already keep what reviewers decided.`,
+scope S:read and low risk; the others get S:write, and high risk unless they say that they
+destroy nothing. Resource templates are guessed from the names of the arguments, and what
+could not be told is printed. Read both before you approve.
+
+Tools that the branch has already keep what reviewers decided, and gain templates only for
+targets that are new in their schemas.`,
 		Example: `  smctl tools import github-tools.json --server github --branch add-github --team platform --agent coder`,
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -34,6 +39,7 @@ otherwise. Tools that the branch has already keep what reviewers decided.`,
 				if result.More {
 					p.warn("the file has a nextCursor, so the server has more tools. Import the other pages too, or use `smctl tools sync`.")
 				}
+				printNotes(p, result.Notes)
 				printProposed(p, result.Proposed)
 			})
 		},
@@ -53,8 +59,7 @@ func (c *cli) toolsSyncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync --branch B",
 		Short: "Draft tool entries from live MCP servers",
-		Long: `Ask each server for its tools, and draft them as import does, with resource templates
-guessed from the names of their arguments. Read those before you approve.
+		Long: `Ask each server for its tools, and draft them as import does.
 
 The exit status is 1 if some servers did not answer; the others' tools are still committed.`,
 		Example: `  smctl tools sync --upstreams .mcp.json --branch add-tools --team team --agent assistant
@@ -78,6 +83,37 @@ The exit status is 1 if some servers did not answer; the others' tools are still
 	return cmd
 }
 
+func (c *cli) toolsRepairCommand() *cobra.Command {
+	var request app.RepairRequest
+	cmd := &cobra.Command{
+		Use:   "repair --branch B",
+		Short: "Propose safe entries for the tools that an earlier release drafted",
+		Long: `Propose the templates, risks and address form that an earlier release left out of its drafts.
+Doctor names the same entries. A risk that a person changed stays, and so does a template that
+a person wrote or removed.`,
+		Example: `  smctl tools repair --branch repair-tools`,
+		Args:    positional,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return perform(c, cmd, app.RepairTools, request, func(p *printer, result app.Repaired) {
+				if len(result.Notes) == 0 {
+					p.line("No entry needs repair.")
+					return
+				}
+				printNotes(p, result.Notes)
+				printProposed(p, result.Proposed)
+			})
+		},
+	}
+	c.branchFlag(cmd, &request.Branch)
+	return cmd
+}
+
+func printNotes(p *printer, notes []catalog.Note) {
+	for _, note := range notes {
+		p.line("  Check %s: %s.", note.Subject(), note.Text)
+	}
+}
+
 func printSynced(p *printer, synced app.Synced) {
 	for _, l := range synced.Servers {
 		if l.Error != "" {
@@ -91,6 +127,7 @@ func printSynced(p *printer, synced app.Synced) {
 		for _, why := range l.Skipped {
 			p.line("  Left out: %s.", why)
 		}
+		printNotes(p, l.Notes)
 	}
 	printProposed(p, synced.Proposed)
 }

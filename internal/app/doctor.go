@@ -70,6 +70,7 @@ func (a *App) examine(ctx context.Context, _ *Call, request ExamineRequest) (Fin
 	var f Findings
 	f.Check("repository", cmp.Or(a.Gate.Main.Fault(), a.LedgerFault()), "main is at %s", wording.Short(main.Commit))
 	a.examineKeys(&f, main.Policy)
+	a.examineCatalogue(ctx, &f, main)
 	pool, commands := a.Upstreams, a.Commands
 	if a.URL != "" {
 		f.Add("daemon", Healthy, "it serves %s", a.URL)

@@ -87,10 +87,10 @@ func (d *Drift) propose(ctx context.Context, server string, tools map[string]*up
 	}
 	_, err = d.app.Gate.Propose(ctx, review.Proposal{
 		Branch: branch, Restart: true,
-		Message: fmt.Sprintf("Accept the new definitions of tools of %s\n\nThe server changed them after they were reviewed, and they are blocked until this merges. "+
-			"Agents read descriptions as instructions, and a new argument may name a resource that no template covers.", server),
+		Message: fmt.Sprintf("Accept the changed tools of %s\n\nThe server changed them after they were reviewed, and they are blocked until this merges. "+
+			"Agents read descriptions as instructions, and templates for new arguments are guessed from their names.", server),
 		Edit: func(current *rules.Policy) (*rules.Policy, error) {
-			policy, _ := catalog.Import(current, server, changedIn(current, tools), catalog.Draft)
+			policy, _ := catalog.Import(current, server, changedIn(current, tools))
 			return policy, nil
 		},
 	}, d.app.Keys.Daemon())

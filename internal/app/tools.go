@@ -48,9 +48,9 @@ func (a *App) importTools(ctx context.Context, call *Call, r ToolsRequest) (resu
 	}
 	result.Tools, result.More = len(page.Tools), page.NextCursor != ""
 	result.Proposed, err = a.Gate.Propose(ctx, review.Proposal{
-		Branch: r.Branch, Message: fmt.Sprintf("Import %d tools of %s", len(page.Tools), r.Server),
+		Branch: r.Branch, Message: catalog.DraftSubject + r.Server,
 		Edit: func(current *rules.Policy) (policy *rules.Policy, err error) {
-			policy, result.Summary = catalog.Import(current, r.Server, page.Tools, catalog.Draft)
+			policy, result.Summary = catalog.Import(current, r.Server, page.Tools)
 			return policy, catalog.GiveScopes(policy, r.Server, r.Teams, r.Agents)
 		},
 	}, call.Actor)
@@ -166,12 +166,12 @@ func (a *App) commitListings(ctx context.Context, call *Call, r syncCommit) (syn
 		}
 	}
 	synced.Proposed, err = a.Gate.Propose(ctx, review.Proposal{
-		Branch: r.Branch, Message: "Sync the tools of " + strings.Join(read, ", "),
+		Branch: r.Branch, Message: catalog.DraftSubject + strings.Join(read, ", "),
 		Edit: func(policy *rules.Policy) (*rules.Policy, error) {
 			synced.Servers = nil
 			for _, listing := range r.Listings {
 				if listing.Error == "" {
-					policy, listing.Summary = catalog.Import(policy, listing.Server, listing.Definitions, catalog.DraftWithResources)
+					policy, listing.Summary = catalog.Import(policy, listing.Server, listing.Definitions)
 					listing.Gone = catalog.Gone(policy, listing.Server, listing.Definitions)
 					if err := catalog.GiveScopes(policy, listing.Server, r.Teams, r.Agents); err != nil {
 						return nil, err

@@ -19,7 +19,7 @@ func TestParseReadsAListHoweverItWasSaved(t *testing.T) {
 		strings.NewReplacer("inputSchema", "input_schema", "readOnlyHint", "read_only_hint", "name", "Name").Replace(oneTool),
 	} {
 		page, err := Parse("f", []byte(text))
-		if err != nil || len(page.Tools) != 1 || page.NextCursor != "" || !reflect.DeepEqual(Draft("s", page.Tools[0]), want) {
+		if err != nil || len(page.Tools) != 1 || page.NextCursor != "" || !reflect.DeepEqual(entryFor("s", page.Tools[0]), want) {
 			t.Errorf("%s: got %+v, %v", text, page, err)
 		}
 	}
