@@ -205,6 +205,30 @@ func TestConsoleApprovesWhatTheFormSays(t *testing.T) {
 	it.await(shows("1 call within 5m"))
 }
 
+func TestConsoleKeepsEditsWhenARequestChanges(t *testing.T) {
+	t.Parallel()
+	b, w := newBrowser(t), newWorld(t, func(p *rules.Policy) {
+		plantOtherTeam(p)
+		step := stepOn("files.read_multiple_files", otherFolder, 9)
+		step.Resources, step.Approval = rules.NewSet(otherFolder, "file:/docs/sales/**"), rules.Human
+		p.Recipes["deals"] = rules.Recipe{Team: "sales", Steps: []rules.Step{step}}
+	})
+	w.serve()
+	_, token := w.delegateAs("both", "sales", "Do the work", "deals")
+	_, plan := w.api(token, "POST /v1/preflight", "{}")
+	b.do(chromedp.EmulateViewport(1200, 1200))
+	b.signIn(w, "sales-lead")
+	b.do(chromedp.KeyEvent("jl" + kb.Tab + "2" + kb.Escape))
+	w.ok(otherLead, "approve", plan.get("request.branch"), "--calls", "5")
+	b.await(shows("Show the change"))
+	b.clickAt(b.centreOf(".show-change"))
+	b.await(shows("5 calls within"))
+	b.clickAt(b.centreOf("[data-key=a]"))
+	b.await(shows("Your approval is recorded"))
+	b.do(chromedp.Navigate(w.server.URL + "/requests/" + plan.get("request.id")))
+	b.await(shows("2 calls within"))
+}
+
 func TestConsoleDoesNotMergeOnADoubleClick(t *testing.T) {
 	t.Parallel()
 	b, w := newBrowser(t), newWorld(t, nil)

@@ -130,6 +130,9 @@ func (w viewer) names(names []string) []string { return mapped(names, w.name) }
 // wordOrQuote matches what may be a name in a sentence or a fact.
 var wordOrQuote = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|[^\s,;()"\x60]+`)
 
+// hiddenList matches a list in brackets of which no name is left.
+var hiddenList = regexp.MustCompile(` \((\(hidden\)(, )?)+\)`)
+
 // text hides the names in a sentence or a fact. Since a name with spaces or
 // brackets is not one word, the caller also passes the names that it knows the text may hold.
 func (w viewer) text(text string, mayHold ...string) string {
@@ -141,7 +144,8 @@ func (w viewer) text(text string, mayHold ...string) string {
 	for _, name := range slices.SortedFunc(slices.Values(held), longestFirst) {
 		text = strings.ReplaceAll(text, name, w.name(name))
 	}
-	return wordOrQuote.ReplaceAllStringFunc(text, w.word)
+	text = wordOrQuote.ReplaceAllStringFunc(text, w.word)
+	return hiddenList.ReplaceAllString(strings.ReplaceAll(text, "team "+proofs.OtherTeam, "another team"), "")
 }
 
 func (w viewer) word(word string) string {

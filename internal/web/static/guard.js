@@ -37,18 +37,20 @@ function guardKey(event) {
   else say(APPROVE_HINT, "info");
 }
 
+// objectionTo says why a press of Approve or Merge does not count, if it does not.
+function objectionTo(form, button) {
+  if (!button?.matches("[data-approves]")) return APPROVE_HINT;
+  if (form.closest(".outdated")) return "This has changed. Press “Show the change”, and read it again.";
+  if (form.closest(".settling")) return "That button has only just appeared or moved. Press it again if you meant it.";
+}
+
 function guardForm(event) {
   const form = event.target;
-  if (form.closest(".gone")) {
-    event.preventDefault();
-  } else if (!approveButtonOf(form)) {
-    return;
-  } else if (!event.submitter?.matches("[data-approves]") || form.closest(".settling")) {
-    event.preventDefault();
-  } else if (form.closest(".outdated")) {
-    event.preventDefault();
-    say("This has changed. Press “Show the change”, and read it again.", "warn");
-  }
+  if (form.closest(".gone")) return event.preventDefault();
+  const objection = approveButtonOf(form) && objectionTo(form, event.submitter);
+  if (!objection) return;
+  event.preventDefault();
+  say(objection, "warn");
 }
 
 for (const type of ["keydown", "keypress", "keyup"]) addEventListener(type, guardKey, true);

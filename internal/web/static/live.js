@@ -82,11 +82,21 @@ function buttonsOf(region) {
   return places.join() + terms(region);
 }
 
+// keepEdits carries over a reason, and what was cut from a request, in an open panel.
+function keepEdits(current, fresh) {
+  for (const input of [...current.querySelectorAll("details input")].filter(isEdited)) {
+    const isSame = other => other.name === input.name && (input.type !== "checkbox" || other.value === input.value);
+    const twin = [...fresh.querySelectorAll("details input")].find(isSame);
+    if (!twin) continue;
+    Object.assign(twin, {value: input.value, checked: input.checked});
+    twin.closest("details").open = true;
+  }
+}
+
 function replace(current, fresh, html) {
   const regions = [...document.querySelectorAll("[data-live]")], before = regions.map(buttonsOf);
   const focused = current.contains(document.activeElement), settling = current.classList.contains("settling");
-  const typed = current.querySelector("[name=reason]"), box = fresh.querySelector("[name=reason]");
-  if (typed && box) box.value = typed.value;
+  keepEdits(current, fresh);
   served.set(fresh.id, html);
   current.replaceWith(fresh);
   addToTabOrder(fresh);
@@ -113,12 +123,13 @@ function merge(page) {
 }
 
 // answerInPlace sends a card's form without loading the page again, which would put the next card under the pointer.
-async function answerInPlace(card, form) {
+async function answerInPlace(id, form) {
   const reply = await load(form.action, new URLSearchParams(new FormData(form))).catch(() => null);
-  const textOf = id => reply?.response?.getElementById(id)?.textContent;
+  const textOf = part => reply?.response?.getElementById(part)?.textContent;
   form.classList.remove("sent");
   if (reply?.status === 401) return location.reload();
   if (!textOf("done")) return say(textOf("problem") ?? "The daemon did not answer. Open the request to see how it stands.", "bad");
+  const card = document.getElementById(id); // a refresh may have replaced it meanwhile
   card.classList.add("answered");
   leave(card, textOf("done"));
   say(textOf("done"), "good");
@@ -132,7 +143,7 @@ function submit(event) {
   form.classList.add("sent");
   if (!card) return;
   event.preventDefault();
-  answerInPlace(card, form);
+  answerInPlace(card.id, form);
 }
 
 async function refresh() {
