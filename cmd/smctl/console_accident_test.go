@@ -104,7 +104,7 @@ func sentence(random *rand.Rand) string {
 	words := []string{"a", "That", "all", "jak", "lar", "is", "too", "much", "okay", "1", "no,", "why?", "really!", "a/b", "it's", "large."}
 	gaps := []string{" ", " ", " ", kb.Enter, kb.Tab, kb.Tab + " ", kb.Tab + kb.Enter}
 	var text strings.Builder
-	for range 2 + random.IntN(3) {
+	for range 1 + random.IntN(3) {
 		text.WriteString(words[random.IntN(len(words))] + gaps[random.IntN(len(gaps))])
 	}
 	return text.String()
@@ -125,7 +125,7 @@ func TestConsoleApprovesNothingOnRandomTyping(t *testing.T) {
 	for i := 0; it.evaluate(fmt.Sprintf("%d < %s.length", i, controls)); i++ {
 		it.evaluate(fmt.Sprintf(`document.activeElement.blur();
 			(control => (control.parentElement.closest("details")?.setAttribute("open", ""), control.focus()))(%s[%d])`, controls, i))
-		it.do(chromedp.KeyEvent([]string{" ", kb.Enter}[i%2] + sentence(random)))
+		it.do(chromedp.KeyEvent(" " + kb.Enter + sentence(random)))
 		if i == 16 || i == 32 {
 			it.evaluate(fmt.Sprintf("document.querySelector(%q).focus()", inCard(leaving, "[data-key=a]")))
 			it.withdraw(leaving)
@@ -153,7 +153,7 @@ func TestConsoleApprovesNothingOnTypingWithoutScripts(t *testing.T) {
 		_, err := cdp.Call(ctx, tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 		return err
 	}))
-	it.openInbox()
+	it.signIn(it.w, "sales-lead")
 	it.do(chromedp.Focus(inCard(request, "aside a:last-child")))
 	// Each Enter falls on the next control: Approve less, its tick, its two numbers, and Reject.
 	it.do(chromedp.KeyEvent(strings.Repeat(kb.Tab+kb.Enter, 5)))

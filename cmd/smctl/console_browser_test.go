@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -92,4 +93,27 @@ func mergeProposal(b *browser, w *world) {
 	b.follow(chromedp.Click("#merge"))
 	b.await(shows("Merged."))
 	w.authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.AutoApprove)
+}
+
+// A browser gives its cookies to any server on the daemon's host, such as one that an agent has started.
+func TestConsoleTakesNoFormOnACookieAlone(t *testing.T) {
+	t.Parallel()
+	it := newInboxTest(t)
+	request := it.ask()
+	cookies := make(chan string, 8)
+	otherPort := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { cookies <- r.Header.Get("Cookie") }))
+	t.Cleanup(otherPort.Close)
+	it.do(chromedp.Navigate(otherPort.URL))
+
+	holder := it.w.stranger()
+	holder.header.Set("Cookie", <-cookies)
+	form := holder.get("/").form("/approve")
+	holder.post("/approve", form).is(http.StatusForbidden, "another browser")
+	form.Set("browser_key", "a guess")
+	holder.post("/approve", form).is(http.StatusForbidden, "another browser")
+	it.wantStatus(request, "open")
+
+	it.openInbox()
+	it.clickAt(it.centreOf("[data-key=a]"))
+	it.awaitStatus(request, "approved")
 }

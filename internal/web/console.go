@@ -99,8 +99,10 @@ func (c *Console) Handle(pattern string, handler func(*Visit) error) {
 		if !v.recognize() {
 			return v.askToSignIn()
 		}
-		if v.Request.Method == http.MethodPost && !sameSecret(v.Request.PostFormValue("csrf"), v.CSRF()) {
-			return rules.Refusef("this form is not from your present sign-in; reload its page and try again")
+		if v.Request.Method == http.MethodPost {
+			if err := v.checkForm(); err != nil {
+				return err
+			}
 		}
 		return handler(v)
 	})

@@ -2,6 +2,8 @@ package web
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"slices"
 	"strings"
@@ -44,6 +46,30 @@ type loginState struct {
 	app.Login
 	// Email is the address by which the provider's person was found in the policy.
 	Email string `json:"email,omitzero"`
+	// Browser is the digest of a key that every form must carry. See static/signin.js.
+	// It is empty after single sign-on, and where scripts were off.
+	Browser string `json:"browser,omitzero"`
+}
+
+// browserDigest returns that of the form's key, or "" if it has none.
+func (v *Visit) browserDigest() string {
+	key := v.Request.PostFormValue("browser_key")
+	if key == "" {
+		return ""
+	}
+	digest := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(digest[:])
+}
+
+// checkForm refuses a form that does not come from the browser that signed in, on a page of that sign-in.
+func (v *Visit) checkForm() error {
+	if !sameSecret(v.Request.PostFormValue("csrf"), v.CSRF()) {
+		return rules.Refusef("this form is not from your present sign-in; reload its page and try again")
+	}
+	if v.browser != "" && !sameSecret(v.browserDigest(), v.browser) {
+		return rules.Refusef("you signed in with another browser, or at another port; run `smctl console` to sign in here")
+	}
+	return nil
 }
 
 // cookie is named after the repository, since browsers share cookies between the ports of a host.
@@ -87,6 +113,7 @@ func (v *Visit) recognize() bool {
 		return false
 	}
 	v.admit(state.Login)
+	v.browser = state.Browser
 	return true
 }
 
@@ -135,7 +162,7 @@ func (v *Visit) spendLink() error {
 	if err != nil {
 		return v.refuseSignIn(err)
 	}
-	return v.signIn(loginState{Login: login})
+	return v.signIn(loginState{Login: login, Browser: v.browserDigest()})
 }
 
 func (v *Visit) refuseSignIn(err error) error {
@@ -168,7 +195,7 @@ func (v *Visit) finishOIDC() error {
 		return v.refuseSignIn(err)
 	}
 	login := app.Login{ID: rand.Text(), User: person.User, Method: app.ByOIDC, Evidence: person.Evidence}
-	return v.signIn(loginState{login, v.Main.Policy.Users[person.User].Email})
+	return v.signIn(loginState{Login: login, Email: v.Main.Policy.Users[person.User].Email})
 }
 
 func (v *Visit) signIn(state loginState) error {

@@ -26,6 +26,7 @@ type Visit struct {
 	Request *http.Request
 
 	viewer
+	browser string // as in loginState
 	console *Console
 	app     *app.App
 	ctx     context.Context
