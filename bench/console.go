@@ -32,12 +32,10 @@ const (
 	busyRounds      = 7
 	waitingRequests = 100
 
-	pageWork      = "Console: "
+	pageWork     = "Console: "
+	busyViewWork = "Console, after new records: "
+	// These have no target, since they wait for work that grows with history.
 	firstViewWork = "Console, first view: "
-	busyViewWork  = "Console, after new records: "
-	// These have no target. They show the work that the others do not wait for.
-	preparingWork  = "Console, in the background: "
-	unpreparedWork = "Console, not prepared: "
 )
 
 // view is a page as one person sees it.
@@ -46,10 +44,10 @@ type view struct {
 	browser    *http.Client
 }
 
-// tour is a site with its pages. Unprepared are those that the daemon works out only when asked.
+// tour is a site with its pages.
 type tour struct {
 	*site
-	views, unprepared []view
+	views []view
 }
 
 func benchConsole(ctx context.Context, env *environment) ([]row, error) {
@@ -61,7 +59,8 @@ func benchConsole(ctx context.Context, env *environment) ([]row, error) {
 		}
 	})
 	for i := range rows {
-		if rows[i].PeerName = "on the demo"; !strings.HasPrefix(rows[i].Work, preparingWork) && !strings.HasPrefix(rows[i].Work, unpreparedWork) {
+		rows[i].PeerName = "on the demo"
+		if !strings.HasPrefix(rows[i].Work, firstViewWork) {
 			rows[i].AtMost = consoleTarget
 		}
 	}
@@ -82,18 +81,10 @@ func visit(tours []tour) {
 	for range consoleStarts {
 		for _, t := range tours {
 			t.time("", t.restart)
-			t.time(preparingWork+"all pages, after a start", t.awaitChores)
 		}
 		inTurns(firstViewWork, 1, func(*site) {})
 	}
 	inTurns(pageWork, consoleRounds, func(*site) {})
-	for _, t := range tours {
-		for _, v := range t.unprepared {
-			t.show(unpreparedWork, v)
-		}
-		t.time("", t.pushToProposal)
-		t.time(preparingWork+"a proposal, after a new commit", t.awaitChores)
-	}
 	inTurns(busyViewWork, busyRounds, func(s *site) { s.time("", s.runSession) })
 }
 
@@ -108,25 +99,8 @@ func (s *site) restart() (err error) {
 	return err
 }
 
-// awaitChores joins the daemon's own chores, and so returns once they have nothing left to do.
-func (s *site) awaitChores() (err error) {
-	for _, chore := range s.daemon.Console.Chores() {
-		err = errors.Join(err, chore.Do(s.ctx))
-	}
-	return err
-}
-
 func (s *site) as(user string) identity.Actor {
 	return identity.Vouched{Keys: s.daemon.App.Keys, User: user, Method: app.ByConsoleLink, Evidence: "bench"}
-}
-
-func (s *site) pushToProposal() error {
-	_, err := s.daemon.App.Gate.Propose(s.ctx, review.Proposal{Branch: "price-list", Message: "List the old prices too", Edit: func(current *rules.Policy) (*rules.Policy, error) {
-		policy := current.Clone()
-		policy.Resources["file:/shared/old-prices/**"] = rules.Resource{Team: "sales"}
-		return policy, nil
-	}}, s.as("sales-rep"))
-	return err
 }
 
 // runSession leaves each sort of record, and moves main: a session waits for an approval, makes its call and ends.
@@ -194,8 +168,8 @@ func (s *site) tour() tour {
 			{"decisions", "/decisions", reviewer}, {"a team's decisions", "/decisions" + team, reviewer}, {"a search", "/decisions?q=nothing+matches", reviewer},
 			{"a proof", "/proofs/" + proof, reviewer}, {"recipes", "/recipes", reviewer}, {"a recipe", "/recipes/" + session.Recipe, reviewer},
 			{"charts", "/charts", reviewer}, {"what if", "/whatif", reviewer},
+			{"a team's charts", "/charts" + team, reviewer}, {"a team's replay of a proposal", "/proposals/price-list" + team, reviewer},
 		}
-		t.unprepared = []view{{"a team's charts", "/charts" + team, reviewer}, {"a team's replay of a proposal", "/proposals/price-list" + team, reviewer}}
 		return errors.Join(reviewerErr, approverErr, err)
 	})
 	return t

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/scopememory/scopememory/rules"
@@ -62,4 +63,26 @@ func TestConsoleFollowsTheLedger(t *testing.T) {
 	w.ok("reviewer", "approve", "reorder", "--merge")
 	const step = "slack.search_messages slack_channel:news (auto, %d calls, 15m)"
 	lead.get("/recipes/renewal-prep").is(http.StatusOK, fmt.Sprintf("- "+step+"+ "+step, 5, 4), fmt.Sprintf("+ "+step, 5), "first commit").lacks("- linear.")
+}
+
+// The console keeps only so many records for an inbox that nobody opens.
+func TestConsoleCatchesUpAfterManyRecords(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.serve()
+	lead := w.signedIn("sales-lead")
+	ask := func() (token, branch string) {
+		_, token = w.delegate()
+		return token, w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.branch")
+	}
+	_, answered := ask()
+	lead.get("/").is(http.StatusOK, "1 open request", "None lately")
+	w.ok("sales-lead", "approve", answered, "--merge")
+	ask()
+	retrying, _ := ask()
+	for range 1100 {
+		w.authorize(retrying, "slack.search_messages", searchAccounts, rules.Escalate)
+	}
+	lead.get("/").is(http.StatusOK, "2 open requests")
+	eventually(t, "the answer is found", func() bool { return strings.Contains(lead.get("/").text(), "1 approved") })
 }

@@ -67,7 +67,6 @@ var features = []func(*Daemon) error{
 	mountOAuth,
 	mountGateway,
 	startUpkeep,
-	prepareConsole,
 	loadMemory,
 	startLearning,
 	startMirror,

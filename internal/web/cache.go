@@ -14,7 +14,7 @@ import (
 // Bounds on what is held in memory. A proposal's review may hold a policy of its own.
 const (
 	keptProposals = 32
-	keptRequests  = 512
+	keptRequests  = 128
 	keptStarts    = 2048
 	keptSessions  = 4 * chartedSessions
 )
@@ -25,8 +25,6 @@ type caches struct {
 	listing atomic.Pointer[listing]
 	// proposed counts the records that bear on proposals.
 	proposed atomic.Uint64
-	// readStatuses is set once those of each team's latest sessions have been read.
-	readStatuses atomic.Bool
 
 	proposalReviews, requestReviews memo[reviewed] // by branch
 	starts                          memo[rules.Session]
@@ -35,10 +33,10 @@ type caches struct {
 
 	recipeNames *lru.Cache[*rules.Engine, []string]
 	history     atomic.Pointer[history] // the latest, for the next to start from
-	histories   *background[struct{}, *history]
-	precedents  *background[string, struct{}] // by team; what it reads goes to waiting
-	figures     *background[string, chartsView]
-	evidence    *background[evidenceKey, evidence]
+	histories   *slowWork[struct{}, *history]
+	precedents  *slowWork[string, struct{}] // by team; what it reads goes to waiting
+	figures     *slowWork[string, chartsView]
+	evidence    *slowWork[evidenceKey, evidence]
 }
 
 func (c *Console) makeCaches() {
@@ -47,8 +45,8 @@ func (c *Console) makeCaches() {
 	c.proposalReviews, c.requestReviews = newMemo[reviewed](keptProposals), newMemo[reviewed](keptRequests)
 	c.starts, c.statuses, c.summaries = newMemo[rules.Session](keptStarts), newMemo[rules.Status](keptSessions), newMemo[summary](keptSessions)
 	c.recipeNames = newLRU[*rules.Engine, []string](1)
-	c.histories, c.precedents = newBackground[struct{}, *history](c), newBackground[string, struct{}](c)
-	c.figures, c.evidence = newBackground[string, chartsView](c), newBackground[evidenceKey, evidence](c)
+	c.histories, c.precedents = newSlowWork[struct{}, *history](c), newSlowWork[string, struct{}](c)
+	c.figures, c.evidence = newSlowWork[string, chartsView](c), newSlowWork[evidenceKey, evidence](c)
 }
 
 // notice drops what a record outdates. Every call waits for it, so it reads nothing.
@@ -64,10 +62,6 @@ func (c *Console) notice(record *proofs.Record) {
 	c.summaries.forget(record.Subject)
 	c.waiting.notice(record)
 	switch {
-	case record.Session != nil:
-		if c.starts.slot(record.Session.ID).Store(record.Session); record.Session.ID == record.Subject {
-			c.statuses.slot(record.Subject).Store(new(rules.Active))
-		}
 	case record.Change != nil && record.Change.ID == record.Subject:
 		c.statuses.forget(record.Subject)
 	case record.Request != nil:

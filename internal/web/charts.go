@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	chartedSessions  = 5000
-	sessionsPerPause = 32
-	chartedDays      = 14
-	rankedBars       = 5
+	chartedSessions = 5000
+	sessionsPerRead = 32
+	chartedDays     = 14
+	rankedBars      = 5
 	// The columns stand on plotBase, and are at most plotHeight tall. Both are in pixels.
 	plotBase, plotHeight = 104, 84
 )
@@ -93,18 +93,18 @@ func (v *Visit) charts() error {
 func (c *Console) chartsTask(policy *rules.Policy, teams []string) task[string, chartsView] {
 	return task[string, chartsView]{
 		key: strings.Join(teams, "\n"), version: c.App.Ledger.Head().Seq,
-		work: func(ctx context.Context, pause func()) (chartsView, error) {
+		work: func(ctx context.Context) (chartsView, error) {
 			rows, err := latestSessions(ctx, c.App.Store, proofs.SessionFilter{Teams: teams, Limit: chartedSessions})
 			if err != nil {
 				return chartsView{}, err
 			}
 			tally, denials := recipes.NewTally(policy), denialTally{byDay: map[string]float64{}, byTool: map[string]float64{}}
-			for batch := range slices.Chunk(rows, sessionsPerPause) {
+			for batch := range slices.Chunk(rows, sessionsPerRead) {
 				err := c.summarize(ctx, policy, batch, func(s *summary) {
 					tally.AddSummary(&s.Summary)
 					denials.add(s)
 				})
-				if pause(); err != nil {
+				if err != nil {
 					return chartsView{}, err
 				}
 			}

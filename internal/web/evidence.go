@@ -53,8 +53,8 @@ func (v *Visit) addEvidence(view *proposalView) error {
 func (c *Console) evidenceTask(r *review.Review, team string) task[evidenceKey, evidence] {
 	return task[evidenceKey, evidence]{
 		key: evidenceKey{r.Branch, team}, basis: evidenceBasis{r.Head, weak.Make(r.Main.Engine)}, version: c.App.Ledger.Head().Decisions,
-		work: func(ctx context.Context, pause func()) (evidence, error) {
-			options := replay.Options{Filter: replay.Filter{Team: team}, Progress: func(int, int) { pause() }}
+		work: func(ctx context.Context) (evidence, error) {
+			options := replay.Options{Filter: replay.Filter{Team: team}}
 			report, err := replay.Run(ctx, c.App.Store, r.Main, r.Candidate, options)
 			if err != nil {
 				return evidence{}, err

@@ -51,7 +51,7 @@ func stepsNotIn(others, steps []rules.Step) []rules.Step {
 
 // historyTask adds to the latest history the proposals that have been merged since.
 func (c *Console) historyTask(main *rules.Snapshot) task[struct{}, *history] {
-	return task[struct{}, *history]{basis: main.Engine, work: func(ctx context.Context, pause func()) (*history, error) {
+	return task[struct{}, *history]{basis: main.Engine, work: func(ctx context.Context) (*history, error) {
 		log, err := c.App.Gate.Log(ctx)
 		if err != nil {
 			return nil, err
@@ -64,7 +64,7 @@ func (c *Console) historyTask(main *rules.Snapshot) task[struct{}, *history] {
 		}
 		for _, entry := range slices.Backward(log) {
 			revisions, err := next.revisionsOf(ctx, c.App.Store, &entry)
-			if pause(); err != nil {
+			if err != nil {
 				return nil, err
 			}
 			for name, r := range revisions {

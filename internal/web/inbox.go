@@ -81,9 +81,6 @@ func (v *Visit) inbox() error {
 			return err
 		}
 	}
-	if !v.Reviewer && len(v.teams) > 0 { // only the charts of all teams are prepared for everyone
-		v.console.figures.expect(v.console.chartsTask(v.Main.Policy, v.teams))
-	}
 	title := "Inbox"
 	if view.Open > 0 {
 		title = fmt.Sprintf("(%d) Inbox", view.Open)

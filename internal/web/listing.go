@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -22,6 +23,9 @@ type listing struct {
 	proposed uint64 // the console's count, when the list was read
 	read     time.Time
 }
+
+// isClosed reports whether a review failed because its branch is gone, or is not fit for one.
+func isClosed(err error) bool { return errors.Is(err, dolt.ErrNotFound) || isRefusal(err) }
 
 // branches reads the list again after any record about a proposal, or if it is older than some age.
 func (c *Console) branches(ctx context.Context, age time.Duration) (*listing, error) {

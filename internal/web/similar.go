@@ -92,10 +92,9 @@ func shareAccess(these, those []rules.Grant) bool {
 	})
 }
 
-// precedentsTask reads a team's answers from before the daemon started.
+// precedentsTask reads a team's answers from before the console followed them.
 func (c *Console) precedentsTask(team string) task[string, struct{}] {
-	return task[string, struct{}]{key: team, work: func(ctx context.Context, pause func()) (none struct{}, _ error) {
-		defer pause()
+	return task[string, struct{}]{key: team, version: c.waiting.restarts.Load(), work: func(ctx context.Context) (none struct{}, _ error) {
 		rows, err := latestSessions(ctx, c.App.Store, proofs.SessionFilter{Teams: []string{team}, Limit: precedentSessions})
 		if err != nil {
 			return none, err

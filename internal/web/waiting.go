@@ -7,12 +7,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/ledger"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
+
+// mostTouched bounds the records that are kept while nobody opens the inbox.
+const mostTouched = 1024
 
 // waiting follows every team's open requests, and the answers to earlier ones.
 // It looks again only at the sessions that records have touched.
@@ -21,9 +25,13 @@ type waiting struct {
 	noticing sync.Mutex
 	touched  map[string][]*proofs.Record // by root session, with its new answers
 	watched  map[string]bool             // the roots that may have open requests
+	touches  int                         // since the last look
+	// restarts counts the times that what was touched has been dropped, so that all must be read again.
+	restarts atomic.Uint64
 
 	following sync.Mutex
 	started   bool
+	startedAt uint64        // the count of restarts then
 	open      []openRequest // oldest first; it is replaced, never changed
 
 	answered precedents
@@ -39,13 +47,25 @@ func (w *waiting) init() {
 }
 
 func (w *waiting) notice(record *proofs.Record) {
+	asks := record.Request != nil || record.Decision != nil && record.Decision.Request != ""
 	switch {
 	case record.Answer != nil:
+		w.makeRoom()
 		w.touch(record.Subject, record)
-	case record.Request != nil || record.Decision != nil && record.Decision.Request != "":
+	case asks || record.Change != nil && w.watches(record.Subject):
+		w.makeRoom()
 		w.touch(record.Subject)
-	case record.Change != nil && w.watches(record.Subject):
-		w.touch(record.Subject)
+	}
+}
+
+// makeRoom drops all that was touched, once that is too much.
+func (w *waiting) makeRoom() {
+	w.noticing.Lock()
+	defer w.noticing.Unlock()
+	w.touches++
+	if w.touches > mostTouched {
+		w.touches, w.touched, w.watched = 0, map[string][]*proofs.Record{}, map[string]bool{}
+		w.restarts.Add(1)
 	}
 }
 
@@ -69,7 +89,7 @@ func (w *waiting) take() map[string][]*proofs.Record {
 	if len(touched) == 0 {
 		return nil
 	}
-	w.touched = map[string][]*proofs.Record{}
+	w.touches, w.touched = 0, map[string][]*proofs.Record{}
 	clear(w.watched)
 	for root := range touched {
 		w.watched[root] = true
@@ -117,12 +137,13 @@ func (c *Console) openRequests(ctx context.Context) ([]openRequest, error) {
 	return open, failure
 }
 
-// startFollowing finds the requests from before the daemon started, by their branches.
+// startFollowing finds, by their branches, the requests from before the daemon started or whose records were dropped.
 func (c *Console) startFollowing(ctx context.Context) error {
-	if c.waiting.started {
+	restarts := c.waiting.restarts.Load()
+	if c.waiting.started && c.waiting.startedAt == restarts {
 		return nil
 	}
-	list, err := c.branches(ctx, listingLife)
+	list, err := c.branches(ctx, 0)
 	if err != nil {
 		return err
 	}
@@ -131,7 +152,7 @@ func (c *Console) startFollowing(ctx context.Context) error {
 			c.waiting.touch(rules.RootOf(id))
 		}
 	}
-	c.waiting.started = true
+	c.waiting.open, c.waiting.started, c.waiting.startedAt = nil, true, restarts
 	return nil
 }
 
