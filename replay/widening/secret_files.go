@@ -23,7 +23,7 @@ func (d *differ) diffSecretFiles() (powers []Power) {
 		was, is := d.was.Recipes[name], d.is.Recipes[name]
 		for _, step := range is.Steps {
 			for _, id := range step.Resources {
-				if rules.OpensFile(id) && !(was.Team == is.Team && opensAsFar(was.Steps, step, id)) {
+				if rules.OpensFile(id) && (was.Team != is.Team || !opensAsFar(was.Steps, step, id)) {
 					opened("recipes", name, is.Team, name+" may now call "+step.Tool+" on the secret file "+id)
 				}
 			}

@@ -130,8 +130,24 @@ func (s *search) visitText(text string, in *scope) {
 	default:
 		isSource := in.ownRoles&roleSource != 0 && in.roles&roleDestination != 0
 		isOperand := in.roles&(roleTakesAll|roleGit) == roleTakesAll && in.ownRoles&(roleWorkplace|roleDestination) == 0
-		s.check(mention{text: text, certain: in.noun&rolePath != 0, takesAll: isSource || isOperand}, in.bases)
+		m := mention{text: text, certain: in.noun&rolePath != 0}
+		// A channel or a branch may share its name with a folder where the server happens to start.
+		isAboutFiles := m.certain || isSource || s.server.HasRoot || s.toolRoles&rolePath != 0 || strings.ContainsAny(text, "/.~")
+		m.takesAll = isAboutFiles && (isSource || isOperand)
+		s.check(m, in.bases)
+		for _, part := range partsOf(text) {
+			s.check(mention{text: part}, in.bases)
+		}
 	}
+}
+
+// partsOf splits a value such as HEAD:.env or a.txt,b.txt. It returns nothing for a sentence or a URL.
+func partsOf(text string) []string {
+	const separators = ":,\n"
+	if !strings.ContainsAny(text, separators) || strings.Contains(text, " ") || strings.Contains(text, "://") {
+		return nil
+	}
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) })
 }
 
 // check tries each path that a mention might stand for.
@@ -160,6 +176,9 @@ func (s *search) checkPath(file string, m mention) {
 	clean := path.Clean(file)
 	if len(clean) > MaxPathBytes {
 		return
+	}
+	if len(file) > MaxPathBytes { // only a server that cleans it can open it
+		file = clean
 	}
 	kind := ByName(clean)
 	// A sentence can end in a file's name, and process.env is no file. Only the disk can tell.

@@ -94,6 +94,10 @@ func TestFind(t *testing.T) {
 		{"write", `{"files":{"new/.env":"A=2"}}`, Dotenv},
 		{"run", `{"command":"head -1 <.env"}`, Dotenv},
 		{"run", `{"args":["--env-file=.env"]}`, Dotenv},
+		{"git_show", `{"repo_path":"$","revision":"HEAD:.env"}`, Dotenv},
+		{"read", `{"paths":"src/a.js,notes"}`, Dotenv},
+		{"read", `{"path":"` + strings.Repeat("src/../", 1000) + `notes"}`, Dotenv},
+		{"remove", `{"target":"api"}`, Dotenv},
 		{"write", `{"path":".mcp.json"}`, HostSettings},
 		{"move_file", `{"source":".env","destination":"a.txt"}`, Dotenv},
 		{"move_file", `{"source":"src/a.js","destination":".env"}`, Dotenv},
@@ -124,6 +128,14 @@ func TestALinkIsNoNameOfItsTarget(t *testing.T) {
 	p := newProject(t)
 	found := p.find(p.machine, "read", `{"path":"notes"}`)
 	if len(found) != 1 || !slices.Equal(found[0].Names, []string{p.dir + "/.env"}) {
+		t.Errorf("found %v", found)
+	}
+}
+
+func TestAChannelIsNoFolder(t *testing.T) {
+	p := newProject(t)
+	p.machine.Servers["fs"] = p.machine.LocalServer(p.dir, []string{"-y", "chat-server"}, map[string]string{"TEAM": ""})
+	if found := p.find(p.machine, "archive_channel", `{"channel":"api"}`); len(found) > 0 {
 		t.Errorf("found %v", found)
 	}
 }

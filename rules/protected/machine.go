@@ -25,6 +25,8 @@ type Machine struct {
 type Server struct {
 	// IsLocal is set if it is known to run on this machine.
 	IsLocal bool
+	// HasRoot is set if its settings name a folder, as those of a file server do.
+	HasRoot bool
 	// Home is what ~ stands for, if that is not the daemon's home.
 	Home string
 	// Dirs are where a relative path may start.
@@ -44,8 +46,8 @@ func (m *Machine) LocalServer(dir string, args []string, env map[string]string) 
 	for _, setting := range settings {
 		for _, part := range append(strings.FieldsFunc(setting, func(r rune) bool { return strings.ContainsRune("=,:", r) }), setting) {
 			folder := Absolute(dir, expandHome(part, server.Home))
-			if IsFolder(folder) {
-				server.Dirs = append(server.Dirs, Resolve(folder))
+			if part != "" && IsFolder(folder) {
+				server.Dirs, server.HasRoot = append(server.Dirs, Resolve(folder)), true
 			}
 		}
 	}
