@@ -89,9 +89,14 @@ func (s *situation) widenTargets() {
 }
 
 // NeedsBareStep reports whether a call to a tool that names no resource may reach any. It is false for a
-// tool without templates, and for one that only names addresses: a call without them reaches nobody.
+// tool without templates, and for one that only names addresses and links: a call without them reaches nobody.
 func (p *Policy) NeedsBareStep(tool string) bool {
-	return slices.ContainsFunc(p.Tools[tool].Resources, func(template string) bool { return p.Kinds[KindOf(template)].Form != EmailForm })
+	return slices.ContainsFunc(p.Tools[tool].Resources, p.selects)
+}
+
+// selects is false of a template whose resources a call only adds to what it does, as it does addresses and links.
+func (p *Policy) selects(template string) bool {
+	return p.Kinds[KindOf(template)].Form != EmailForm && !strings.HasSuffix(template, string(LinkedHosts)+"}")
 }
 
 // coversBare reports whether the patterns of a step or a grant cover a call that names no
@@ -101,8 +106,7 @@ func (p *Policy) coversBare(tool string, patterns Set, namedInGoal bool) bool {
 		return true
 	}
 	return !slices.ContainsFunc(p.Tools[tool].Resources, func(template string) bool {
-		kind := KindOf(template)
-		return p.Kinds[kind].Form != EmailForm && (namedInGoal || !slices.Contains(patterns, Everything(kind)))
+		return p.selects(template) && (namedInGoal || !slices.Contains(patterns, Everything(KindOf(template))))
 	})
 }
 

@@ -62,28 +62,10 @@ func bracketsBalance(query string) bool {
 	return depth == 0 && strings.Count(query, `"`)%2 == 0
 }
 
-// anySuffix ends the name under which a call records that an {argument?any} was more than plain
-// search words. The text itself is not kept, and no argument's own name can hold a "?".
-const anySuffix = "?any"
-
-// keptName returns the name under which a call keeps what the slot needs.
-func (s *Slot) keptName() string {
-	if s.Mark == AnyIfPresent {
-		return s.Argument + anySuffix
-	}
-	return s.Argument
-}
-
-// collectKept returns the values that a call keeps under a name.
-func collectKept(arguments jsonObject, name string) []Value {
-	path, isQuery := strings.CutSuffix(name, anySuffix)
-	values := collect(nil, arguments, path, false)
-	if !isQuery {
-		return values
-	}
-	isHole := func(value Value) bool { return value.Kind == OtherValue && (value.Text == "" || value.Text == "null") }
-	if slices.ContainsFunc(values, func(value Value) bool { return !isHole(value) && !isPlainQuery(value) }) {
-		return []Value{{Kind: BoolValue, Text: "true"}}
-	}
-	return nil
+// holdsMoreThanWords reports whether some value is more than plain search words. A gap in a list, or a null, is not.
+func holdsMoreThanWords(values []Value) bool {
+	return slices.ContainsFunc(values, func(value Value) bool {
+		isGap := value.Kind == OtherValue && (value.Text == "" || value.Text == "null")
+		return !isGap && !isPlainQuery(value)
+	})
 }

@@ -47,10 +47,29 @@ const (
 	// AllIfAbsent is for an argument without which the call reaches everything of the kind.
 	AllIfAbsent Mark = "?*"
 	// AnyIfPresent is for an argument, such as a query, that could name anything of the kind in a way that no template can read.
-	AnyIfPresent Mark = anySuffix
+	AnyIfPresent Mark = "?any"
+	// LinkedHosts is for free text, and names the host of each link in it.
+	LinkedHosts Mark = "?links"
 )
 
-var marks = []Mark{"", NoneIfAbsent, NoneIfOtherShape, AllIfAbsent, AnyIfPresent}
+// ReadsFreeText is true of the marks for which a call keeps what was found in the argument, and not its text.
+func (m Mark) ReadsFreeText() bool { return m == AnyIfPresent || m == LinkedHosts }
+
+// keptName returns the name under which a call keeps what the slot needs. No argument's own name can hold a "?".
+func (s *Slot) keptName() string {
+	if s.Mark.ReadsFreeText() {
+		return s.Argument + string(s.Mark)
+	}
+	return s.Argument
+}
+
+// argumentOf undoes keptName.
+func argumentOf(keptName string) string {
+	path, _, _ := strings.Cut(keptName, "?")
+	return path
+}
+
+var marks = []Mark{"", NoneIfAbsent, NoneIfOtherShape, AllIfAbsent, AnyIfPresent, LinkedHosts}
 
 var argumentPath = regexp.MustCompile(`^[^\s.{}?]+(\.[^\s.{}?]+)*$`)
 
@@ -69,10 +88,10 @@ func ParseTemplate(text string) (Template, error) {
 		}
 		isAlways := slot.Argument == "" && slot.Mark == AllIfAbsent
 		if !closed || !slices.Contains(marks, slot.Mark) || !isAlways && !argumentPath.MatchString(slot.Argument) {
-			return Template{}, errors.New("write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*} or {name?any}")
+			return Template{}, errors.New("write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*}, {name?any} or {name?links}")
 		}
-		if (isAlways || slot.Mark == AnyIfPresent) && text != KindOf(text)+":{"+name+"}" {
-			return Template{}, fmt.Errorf("{%s} stands for a whole kind; write %s:{%s} and no more", name, KindOf(text), name)
+		if (isAlways || slot.Mark.ReadsFreeText()) && text != KindOf(text)+":{"+name+"}" {
+			return Template{}, fmt.Errorf("{%s} makes whole names; write %s:{%s} and no more", name, KindOf(text), name)
 		}
 		if suffix == "" && i < len(parts)-2 {
 			return Template{}, errors.New("two arguments touch, so their values could run together; put a / between them")

@@ -51,7 +51,7 @@ func compileTool(p *Policy, id string, tool Tool) (*compiledTool, error) {
 	compiled.kept = NewSet(kept...)
 	for _, path := range kept {
 		keys := compiled.keys
-		for name := range strings.SplitSeq(strings.TrimSuffix(path, anySuffix), ".") {
+		for name := range strings.SplitSeq(argumentOf(path), ".") {
 			keys = keys.add(name)
 		}
 	}
@@ -100,6 +100,23 @@ func (t *compiledTool) keep(arguments jsonObject) ([]Argument, *Fault) {
 		}
 	}
 	return kept, nil
+}
+
+// collectKept returns the values that a call keeps under a name.
+func collectKept(arguments jsonObject, name string) []Value {
+	path := argumentOf(name)
+	values := collect(nil, arguments, path, false)
+	switch Mark(name[len(path):]) {
+	case LinkedHosts:
+		return hostsLinkedIn(values)
+	case AnyIfPresent:
+		if holdsMoreThanWords(values) {
+			return []Value{{Kind: BoolValue, Text: "true"}}
+		}
+		return nil
+	default:
+		return values
+	}
 }
 
 // collect appends the values at a dotted path, through any lists on the way. A

@@ -180,7 +180,7 @@ func (v *validator) checkSchemas(e *Engine) {
 			continue
 		}
 		for _, argument := range tool.kept {
-			if missing, others := missingArgument(schema, strings.TrimSuffix(argument, anySuffix)); missing != "" {
+			if missing, others := missingArgument(schema, argumentOf(argument)); missing != "" {
 				key := "resources"
 				if !tool.namesResource(argument) {
 					key = "record"

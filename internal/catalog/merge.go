@@ -38,7 +38,7 @@ func widenMarks(templates []string, argument string) {
 	}
 }
 
-// readAll reports whether some templates read each argument of another, and in the same way: as a name, or as a query.
+// readAll reports whether some templates read each argument of another, and in the same way: as a name, or as free text.
 // Any template at all stands for {?*}, because reviewers have then said what the search reaches.
 func readAll(templates []string, wanted *rules.Template) bool {
 	var slots []rules.Slot
@@ -48,7 +48,7 @@ func readAll(templates []string, wanted *rules.Template) bool {
 	}
 	for _, want := range wanted.Slots {
 		isRead := slices.ContainsFunc(slots, func(slot rules.Slot) bool {
-			return slot.Argument == want.Argument && (slot.Mark == rules.AnyIfPresent) == (want.Mark == rules.AnyIfPresent)
+			return slot.Argument == want.Argument && (slot.Mark == want.Mark || !slot.Mark.ReadsFreeText() && !want.Mark.ReadsFreeText())
 		})
 		if !isRead && (want.Argument != "" || len(templates) == 0) {
 			return false

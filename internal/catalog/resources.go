@@ -40,7 +40,7 @@ func draftResources(server, name string, tool *rules.Tool, serverKinds rules.Set
 			templates = append(templates, found.kind+":"+slot(found.path, t.mark(found, targets)))
 		}
 	}
-	templates = slices.Concat(templates, t.repeatedTemplates(targets), t.queryTemplates(targets, serverKinds))
+	templates = slices.Concat(templates, t.repeatedTemplates(targets), t.queryTemplates(targets, serverKinds), t.linkTemplates(targets))
 	draft.templates = rules.NewSet(templates...)
 	if t.writes {
 		draft.noteOpenObjects(arguments)
@@ -192,6 +192,20 @@ func (t *toolReader) queryTemplates(targets []target, serverKinds rules.Set) (te
 		hasPlace := slices.ContainsFunc(targets, func(found target) bool { return found.role == place || found.required })
 		if kind := t.searchedKind(serverKinds); isSearch && !hasPlace && kind != "" {
 			templates = append(templates, kind+":"+slot(nil, rules.AllIfAbsent))
+		}
+	}
+	return templates
+}
+
+// linkTemplates covers the text of a message. Its reader may follow a link, and a chat service fetches one unasked.
+func (t *toolReader) linkTemplates(targets []target) (templates []string) {
+	hasReader := slices.ContainsFunc(targets, func(found target) bool { return found.kind == recipientKind || messagePlaces.has(found.noun) })
+	if !t.writes || !hasReader || !messagingWords.hasAny(t.words) {
+		return nil
+	}
+	for _, a := range t.arguments {
+		if a.isText && !a.isEnum && isAddressable(a.path) && messageTexts.has(last(wordsOf(a.name()))) {
+			templates = append(templates, linkKind+":"+slot(a.path, rules.LinkedHosts))
 		}
 	}
 	return templates

@@ -11,6 +11,7 @@ const (
 	fileKind      = "file"
 	repoKind      = "repo"
 	recipientKind = "recipient"
+	linkKind      = "link"
 	urlKind       = "url"
 )
 

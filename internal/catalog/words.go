@@ -48,11 +48,13 @@ var (
 	contentWords = vocabularyOf(`address amount body code command comment content credential data date day description emoji expression
 		field filter format label limit message method mode name note observation password pattern priority prompt query reaction reason secret
 		size sql state status subject summary tag text thought time title token type value`)
-	queryWords   = vocabularyOf("q query jql cql kql")
-	secretWords  = vocabularyOf("access api auth private secret")
-	timeFormats  = vocabularyOf("date date-time time duration")
-	emailFormats = vocabularyOf("email idn-email")
-	urlFormats   = vocabularyOf("uri url iri")
+	messageTexts  = vocabularyOf("body content html markdown message text")
+	messagePlaces = vocabularyOf("channel chat conversation room")
+	queryWords    = vocabularyOf("q query jql cql kql")
+	secretWords   = vocabularyOf("access api auth private secret")
+	timeFormats   = vocabularyOf("date date-time time duration")
+	emailFormats  = vocabularyOf("email idn-email")
+	urlFormats    = vocabularyOf("uri url iri")
 )
 
 // How APIs name their tools.
@@ -63,11 +65,12 @@ var (
 	// bookingVerbs add a booking, and their object exists already.
 	bookingVerbs = vocabularyOf("book reserve")
 	// changingVerbs change one thing, and their optional arguments are its new values.
-	changingVerbs = vocabularyOf("assign change edit modify move patch rename reschedule save set update write")
-	sendingWords  = vocabularyOf("call draft email fax forward invite mail message notify pay payment reply send share sms transfer")
-	searchVerbs   = vocabularyOf("find query search")
-	otherVerbs    = vocabularyOf("archive cancel check clear close copy delete describe download fetch get list read remove retrieve show view")
-	prepositions  = vocabularyOf("at by for from in into of on to with")
+	changingVerbs  = vocabularyOf("assign change edit modify move patch rename reschedule save set update write")
+	sendingWords   = vocabularyOf("call draft email fax forward invite mail message notify pay payment reply send share sms transfer")
+	messagingWords = vocabularyOf("email forward mail message post reply send sms")
+	searchVerbs    = vocabularyOf("find query search")
+	otherVerbs     = vocabularyOf("archive cancel check clear close copy delete describe download fetch get list read remove retrieve show view")
+	prepositions   = vocabularyOf("at by for from in into of on to with")
 	// detailWords end a tool's name without naming its subject, as in get_order_details.
 	detailWords = vocabularyOf("content detail info information metadata")
 )

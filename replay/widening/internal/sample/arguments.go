@@ -34,6 +34,9 @@ func Split(template *rules.Template, id string) (Names, bool) {
 		if !found || value == "" {
 			return nil, false
 		}
+		if slot.Mark == rules.LinkedHosts {
+			value = "https://" + value
+		}
 		names[slot.Argument], rest = []string{value}, after
 	}
 	return names, rest == ""
