@@ -25,7 +25,7 @@ var (
 	smallPatterns = []string{"d:a", "d:a/b", "d:B", "d:*", "d:**", "d:a/**", "d:a*", "d:*/b", "d:{a,c}", "d:?/*"}
 	smallPaths    = []string{`"a"`, `"a/b"`, `"a/c"`, `"a/c/d"`, `"ab"`, `"b"`, `"B"`, `"c"`, `"c/b"`, `"zz/y"`, `["a","c"]`, `["a/b","B"]`, `["ab","a/c"]`, `[]`,
 		`""`, `null`, `"**"`, `"a, c"`, `"A <a@x>"`, `["a",{}]`}
-	smallExtras  = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`, `,"to":"a OR b"`}
+	smallExtras  = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`, `,"to":"a OR http://c"`}
 	smallSchemas = []rules.JSON{"", "", `{"required":["n"]}`, `{"properties":{"n":{"maximum":5}}}`, `{"properties":{"n":{"maximum":10}}}`, `{"properties":{"p":{"type":"string"}}}`}
 	smallRules   = []string{
 		``,
@@ -142,7 +142,8 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 				func(tool *rules.Tool) {
 					tool.Resources = oneOf(t, rules.Set{"d:{p}"}, rules.Set{"d:{p?}"}, rules.Set{"d:{p}", "d:{to?}"}, rules.Set{"d:a/{p}"}, rules.Set{"d:{p}", "d:{to}"},
 						rules.Set{"d:{p?*}"}, rules.Set{"d:{p??}"}, rules.Set{"d:{p?}", "d:{to?}"}, rules.Set{"d:{p}", "d:{to?any}"},
-						rules.Set{"d:{p?*}", "d:{to?any}"}, rules.Set{"d:{p?}", "d:{to?any}"}, rules.Set{"d:{?*}"}, rules.Set{"d:{p?*}/{to?*}"})
+						rules.Set{"d:{p?*}", "d:{to?any}"}, rules.Set{"d:{p?}", "d:{to?any}"}, rules.Set{"d:{?*}"}, rules.Set{"d:{p?*}/{to?*}"},
+						rules.Set{"d:{p?}", "d:{to?links}"}, rules.Set{"d:{to?links}"})
 				})
 		},
 		func() { p.Rules["custom.mg"] = oneOf(t, smallRules...) },
