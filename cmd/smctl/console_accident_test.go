@@ -135,12 +135,12 @@ func TestConsoleApprovesNothingOnRandomTyping(t *testing.T) {
 			leaving = next
 		}
 	}
-	if len(it.tokens) != 4 {
-		t.Fatalf("only %d cards came", len(it.tokens))
-	}
 	it.await("!" + has(".sent"))
 	if log := string(it.w.ok("reviewer", "log")); strings.Contains(log, rules.RequestPrefix) {
 		t.Fatalf("typing approved a request:\n%s", log)
+	}
+	if len(it.tokens) != 4 {
+		t.Fatalf("only %d cards came", len(it.tokens))
 	}
 	it.wantStatus(leaving, "open")
 }

@@ -45,6 +45,8 @@ func TestMCPClientSignsInThroughABrowser(t *testing.T) {
 			b.await(fmt.Sprintf(`document.querySelector("#client").textContent === %q && !document.querySelector("#act").checked`, hostile))
 			b.await(`document.querySelector("#agent").value = "renewal-bot"`)
 			b.do(chromedp.SendKeys("#goal", "Check Slack for renewal context and create a follow-up issue"))
+			b.do(chromedp.Focus("#allow"), chromedp.KeyEvent(" \r")) // the page may open while the person is typing elsewhere
+			b.await(shows("press Ctrl+Enter"))
 			b.follow(chromedp.Click("#allow"))
 			answer := <-answers
 			return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, nil

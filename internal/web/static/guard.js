@@ -1,4 +1,4 @@
-// Guards the buttons that approve or merge, which are marked data-approves. Only a click, a tap
+// Guards the buttons that approve, merge or delegate, which are marked data-approves. Only a click, a tap
 // or Ctrl+Enter presses one, since every other key also occurs in ordinary typing.
 "use strict";
 const APPROVE_HINT = "To confirm from the keyboard, press Ctrl+Enter (⌘+Enter on a Mac).";
@@ -29,7 +29,7 @@ const approveButtonOf = form => form?.querySelector("[data-approves]");
 function guardKey(event) {
   const button = approveButtonOf(event.target.form);
   const presses = event.key === "Enter" || event.key === " " && event.target.matches("button");
-  if (!button || !presses) return;
+  if (!button || !presses || event.target.matches("textarea, [data-declines]")) return;
   event.preventDefault();
   if (event.type !== "keydown" || event.repeat) return;
   const confirms = event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.altKey;
@@ -47,7 +47,7 @@ function objectionTo(form, button) {
 function guardForm(event) {
   const form = event.target;
   if (form.closest(".gone")) return event.preventDefault();
-  const objection = approveButtonOf(form) && objectionTo(form, event.submitter);
+  const objection = approveButtonOf(form) && !event.submitter?.matches("[data-declines]") && objectionTo(form, event.submitter);
   if (!objection) return;
   event.preventDefault();
   say(objection, "warn");
