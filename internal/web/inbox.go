@@ -35,7 +35,7 @@ type card struct {
 	Asks    []ask
 	// Arguments are those of the one call that is asked for. They are empty for someone who may not see them.
 	Arguments string
-	Similar   finding[similar]
+	Similar   similar
 
 	MayApprove, MayReject, SeesSession bool
 	// Barred says why this person cannot approve it here.

@@ -63,9 +63,9 @@ type similar struct {
 	Latest                       *precedent
 }
 
-func (v *Visit) similarTo(c *card) (finding[similar], error) {
+func (v *Visit) similarTo(c *card) (similar, error) {
 	team := c.Session.Team
-	read, err := v.console.precedents.get(v, v.console.precedentsTask(team))
+	err := v.console.precedents.await(v.ctx, v.console.precedentsTask(team))
 	var sum similar
 	past := v.console.waiting.answered.of(team)
 	for i, p := range past {
@@ -81,7 +81,7 @@ func (v *Visit) similarTo(c *card) (finding[similar], error) {
 			sum.Narrowed++
 		}
 	}
-	return finding[similar]{Value: sum, Ready: read.Ready}, err
+	return sum, err
 }
 
 func shareAccess(these, those []rules.Grant) bool {

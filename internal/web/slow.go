@@ -78,6 +78,21 @@ func (s *slowWork[K, V]) get(v *Visit, t task[K, V]) (finding[V], error) {
 	return found, j.err
 }
 
+// await is get for work that is bounded, and that a page is never shown without.
+func (s *slowWork[K, V]) await(ctx context.Context, t task[K, V]) error {
+	j, first := s.start(t)
+	if first != nil {
+		select {
+		case <-first:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return j.err
+}
+
 // start runs a task, unless it is under way, up to date or resting. If it has no result yet, first closes once it has.
 func (s *slowWork[K, V]) start(t task[K, V]) (j *job[V], first <-chan struct{}) {
 	s.mu.Lock()

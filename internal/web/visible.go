@@ -66,8 +66,8 @@ func (w viewer) card(whole *card) *card {
 	if c.Closing != nil {
 		c.Closing = w.answer(c.Closing)
 	}
-	if latest := c.Similar.Value.Latest; latest != nil {
-		c.Similar.Value.Latest = &precedent{Request: &rules.Request{ID: latest.Request.ID}, Answer: w.answer(latest.Answer)}
+	if latest := c.Similar.Latest; latest != nil {
+		c.Similar.Latest = &precedent{Request: &rules.Request{ID: latest.Request.ID}, Answer: w.answer(latest.Answer)}
 	}
 	c.Barred, c.Answer = w.text(c.Barred), w.text(c.Answer)
 	return &c
