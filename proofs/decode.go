@@ -211,6 +211,7 @@ func (r *reader) call(c *rules.Call) {
 		c.Protected[i] = protected.File{Kind: protected.Kind(r.text()), Names: r.set(&inner, 2)}
 		r.require(inner == 0)
 	}
+	c.Bare = r.flag(&left, 9)
 	r.require(left == 0)
 }
 
