@@ -54,3 +54,16 @@ func TestEarlierDraftsAreNamedAndRepaired(t *testing.T) {
 	w.mentions(w.authorize(token, "synced.send", `{"to":"x@evil.example, boss@acme.example","bcc":["y@evil.example"]}`, rules.Escalate),
 		"recipient:x@evil.example", "recipient:y@evil.example", "outside_recipe")
 }
+
+func TestReplayUnderANewForm(t *testing.T) {
+	t.Parallel()
+	w := unpackRepository(t, "testdata/drafts-of-format-1.tar.gz")
+	w.ok("reviewer", "export", w.path("policy"))
+	must(0, os.WriteFile(w.path("policy", "kinds.yaml"), []byte("kinds: {recipient: {form: email}}\n"), 0o600))
+	w.ok("reviewer", "apply", w.path("policy"), "--branch", "form")
+	report := w.ok("reviewer", "replay", "form")
+	if report.get("lost") != "1" || report.get("gained") != "0" || report.get("indeterminate") != "0" {
+		t.Errorf("only the mail to two addresses should be lost: %s", report)
+	}
+	w.mentions(report, "recipient:x@evil.example")
+}

@@ -147,6 +147,10 @@ func TestWhatCannotBeToldIsSaid(t *testing.T) {
 	for i := range 40 {
 		doubling += fmt.Sprintf(`,"d%d":{"properties":{"a":{"$ref":"#/$defs/d%d"},"b":{"$ref":"#/$defs/d%d"}}}`, i, i+1, i+1)
 	}
+	many := `"id":TEXT`
+	for i := range maxTargets {
+		many += fmt.Sprintf(`,"thing%d_id":TEXT`, i)
+	}
 	for _, c := range []struct {
 		schema, note string
 		risk         rules.Risk
@@ -157,6 +161,7 @@ func TestWhatCannotBeToldIsSaid(t *testing.T) {
 		{object("", `"message.to":TEXT,"send to email":TEXT`), `"send to email" looks like a target`, rules.High},
 		{object("", `"body":{"$ref":"#elsewhere"}`), `"#elsewhere" in body cannot be followed`, rules.High},
 		{withDefs(`{"$ref":"#/$defs/d0"}`, doubling), "too large", rules.High},
+		{object("", many), "first 200 targets", rules.High},
 	} {
 		policy, summary := Import(emptyPolicy(), "s", []Definition{define("post", c.schema)})
 		if got := fmt.Sprint(summary.Notes); !strings.Contains(got, c.note) || policy.Tools["s.post"].Risk != c.risk {

@@ -8,6 +8,9 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
+// maxTargets bounds the templates of one tool, each of which is weighed against all the others.
+const maxTargets = 200
+
 // resourceDraft is what the names in a tool's schema say about its resources.
 // It is for a reviewer: it knows nothing of what the tool does.
 type resourceDraft struct {
@@ -28,6 +31,10 @@ func draftResources(server, name string, tool *rules.Tool, serverKinds rules.Set
 	t := newToolReader(server, name, tool.Access != rules.Read, arguments)
 	draft := resourceDraft{notes: unread, incomplete: len(unread) > 0}
 	targets := t.targets()
+	if len(targets) > maxTargets {
+		targets, draft.incomplete = targets[:maxTargets], true
+		draft.notes = append(draft.notes, fmt.Sprintf("only its first %d targets have templates", maxTargets))
+	}
 	var templates []string
 	for i := range targets {
 		found := &targets[i]
