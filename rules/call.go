@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"maps"
 	"math"
 	"math/big"
 	"slices"
@@ -128,7 +127,8 @@ func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
 			gap.Arguments = append(gap.Arguments, name)
 		}
 	}
-	if !slices.Equal(now.Resources, then.Resources) || !maps.Equal(e.Policy.Kinds, readBy.Policy.Kinds) {
+	sameForm := func(a, b compiledTemplate) bool { return e.Policy.Kinds[a.kind].Form == readBy.Policy.Kinds[b.kind].Form }
+	if now != then && (!slices.Equal(now.Resources, then.Resources) || !slices.EqualFunc(now.templates, then.templates, sameForm)) {
 		call = new(*call)
 		call.Bare = e.isBare(call)
 	}
