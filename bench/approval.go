@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/scopememory/scopememory/internal/api"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -34,7 +35,7 @@ func benchApproval(ctx context.Context, env *environment) ([]row, error) {
 }
 
 func (s *site) timeApproval() {
-	a, call := s.daemon.App, &api.AuthorizeBody{Tool: "slack.search_messages", Arguments: []byte(`{"channel":"sales-accounts"}`)}
+	a, call := testkit.Of(s.daemon), &api.AuthorizeBody{Tool: "slack.search_messages", Arguments: []byte(`{"channel":"sales-accounts"}`)}
 	var agent *api.Client
 	var approver identity.Actor
 	s.time("", func() error {

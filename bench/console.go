@@ -12,14 +12,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/demo"
-	"github.com/scopememory/scopememory/internal/grants"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/host/demo"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -94,18 +95,18 @@ func (s *site) show(work string, v view) {
 
 func (s *site) restart() (err error) {
 	if err = s.stop(); err == nil {
-		s.daemon, err = daemon.Start(s.ctx, daemon.Options{Repo: string(s.repository), Listen: "127.0.0.1:0"})
+		s.daemon, err = daemon.Start(s.ctx, daemon.Options{Dir: string(s.repoFolder), Listen: "127.0.0.1:0"})
 	}
 	return err
 }
 
 func (s *site) as(user string) identity.Actor {
-	return identity.Vouched{Keys: s.daemon.App.Keys, User: user, Method: app.ByConsoleLink, Evidence: "bench"}
+	return identity.Vouched{Keys: s.daemon.Authority.Keys, User: user, Method: authority.ByConsoleLink, Evidence: "bench"}
 }
 
 // runSession leaves each sort of record, and moves main: a session waits for an approval, makes its call and ends.
 func (s *site) runSession() error {
-	a := s.daemon.App
+	a := testkit.Of(s.daemon)
 	session, err := a.Grants.Start(s.ctx, rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Prepare a renewal", Recipe: "renewal-prep"})
 	if err != nil {
 		return err
@@ -123,7 +124,7 @@ func (s *site) runSession() error {
 
 // leaveWaiting makes the workload's first calls again, now, until they have opened enough requests.
 func (s *site) leaveWaiting(w *workload.Workload) error {
-	service, requests := s.daemon.App.Grants, map[string]bool{}
+	service, requests := s.daemon.Authority.Grants, map[string]bool{}
 	var sessions [workload.Lanes]*rules.Session
 	for call := range w.Calls() {
 		var err error
@@ -152,7 +153,7 @@ func (s *site) leaveWaiting(w *workload.Workload) error {
 func (s *site) tour() tour {
 	t := tour{site: s}
 	s.time("", func() error {
-		d := &demo.Demo{Dir: string(s.repository), Daemon: s.daemon}
+		d := &demo.Demo{Dir: string(s.repoFolder), Daemon: s.daemon}
 		if err := d.Populate(s.ctx); err != nil {
 			return err
 		}
@@ -176,7 +177,7 @@ func (s *site) tour() tour {
 }
 
 func (s *site) oldestCall() (session proofs.SessionRow, proof string, err error) {
-	store := s.daemon.App.Store
+	store := s.daemon.Repo.Store
 	err = store.Sessions(s.ctx, proofs.SessionFilter{Limit: workload.Lanes}, func(row proofs.SessionRow) error {
 		records, err := store.Records(s.ctx, row.ID)
 		for _, record := range records {
@@ -206,7 +207,7 @@ func (s *site) signIn(d *demo.Demo, user string) (*http.Client, error) {
 // awaitWhole loads a page, and again for as long as it says that work goes on.
 func (s *site) awaitWhole(v view) error {
 	for ; s.ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-		response, err := v.browser.Get(s.daemon.App.URL + v.path)
+		response, err := v.browser.Get(s.daemon.Authority.URL + v.path)
 		if err != nil {
 			return err
 		}

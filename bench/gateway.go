@@ -11,9 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/identity"
-	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+	"github.com/scopememory/scopememory/internal/ops/local"
+	"github.com/scopememory/scopememory/internal/ops/sessions"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -60,7 +61,7 @@ func withEcho(policy *rules.Policy) *rules.Policy {
 	return p
 }
 
-func benchRevision(ctx context.Context, repo repository, revision string, calls int) ([]row, error) {
+func benchRevision(ctx context.Context, repo repoFolder, revision string, calls int) ([]row, error) {
 	ctx, stopPeers := context.WithCancel(ctx)
 	defer stopPeers()
 	ours, sdk, copying, stopDaemon, err := startContestants(ctx, repo, revision)
@@ -92,7 +93,7 @@ func benchRevision(ctx context.Context, repo repository, revision string, calls 
 }
 
 // startContestants starts an echo server, and the daemon and both proxies in front of it.
-func startContestants(ctx context.Context, repo repository, revision string) (ours, sdk, copying *contestant, stopDaemon func(), err error) {
+func startContestants(ctx context.Context, repo repoFolder, revision string) (ours, sdk, copying *contestant, stopDaemon func(), err error) {
 	echo, echoErr := startPeer(ctx, echoPeer, revision, "-")
 	sdkURL, sdkErr := startPeer(ctx, sdkProxyPeer, revision, echo)
 	copyURL, copyErr := startPeer(ctx, copyPeer, revision, echo)
@@ -112,7 +113,7 @@ func startContestants(ctx context.Context, repo repository, revision string) (ou
 }
 
 // serve runs `smctl serve` in a process of its own. Call stop even after an error.
-func (r repository) serve(flags ...string) (url string, stop func(), err error) {
+func (r repoFolder) serve(flags ...string) (url string, stop func(), err error) {
 	daemon := exec.Command("../bin/smctl", append([]string{"serve", "--repo", string(r), "--listen", "127.0.0.1:0"}, flags...)...)
 	out, err := daemon.StdoutPipe()
 	if err == nil {
@@ -129,14 +130,14 @@ func (r repository) serve(flags ...string) (url string, stop func(), err error) 
 }
 
 // delegateEcho starts a session for each client, and returns their tokens.
-func delegateEcho(ctx context.Context, repo repository) (tokens []string, err error) {
+func delegateEcho(ctx context.Context, repo repoFolder) (tokens []string, err error) {
 	signer, err := identity.ReadKey(repo.keyFile(echoUser), nil)
 	if err != nil {
 		return nil, err
 	}
-	client := &app.Client{Repo: string(repo), Keyring: func() (*identity.Keyring, error) { return identity.NewKeyring(true, signer), nil }}
+	client := &local.Client{Repo: string(repo), Keyring: func() (*identity.Keyring, error) { return identity.NewKeyring(true, signer), nil }}
 	for range manyClients {
-		session, err := app.Delegate.Do(ctx, client, rules.Delegation{Team: "echo", Agent: "echo", Goal: "Echo", Recipe: "echo"})
+		session, err := sessions.Delegate.Do(ctx, client, rules.Delegation{Team: "echo", Agent: "echo", Goal: "Echo", Recipe: "echo"})
 		if err != nil {
 			return nil, err
 		}

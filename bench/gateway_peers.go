@@ -15,7 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 )
 
 // peerVariable makes this program one of the gateway's peers. Each has a process of its own, as the gateway has.

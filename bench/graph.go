@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/graph"
+	"github.com/scopememory/scopememory/internal/advice/graph"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -25,7 +25,7 @@ func benchGraph(ctx context.Context, env *environment) (_ []row, err error) {
 	if err != nil {
 		return nil, err
 	}
-	opened, err := app.Open(ctx, string(r))
+	opened, err := testkit.Open(ctx, string(r))
 	if err != nil {
 		return nil, err
 	}

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -44,12 +44,12 @@ func benchHook(ctx context.Context, env *environment) (rows []row, err error) {
 	if _, err := newRepository(ctx, env.Dir, withBudgets(env.Workload.Policy, hookRounds)); err != nil {
 		return nil, err
 	}
-	d, err := daemon.Start(ctx, daemon.Options{Repo: env.Dir, Listen: "127.0.0.1:0"})
+	d, err := daemon.Start(ctx, daemon.Options{Dir: env.Dir, Listen: "127.0.0.1:0"})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, d.Stop()) }()
-	call, token, err := grantedCall(ctx, d.App, env.Workload)
+	call, token, err := grantedCall(ctx, testkit.Of(d), env.Workload)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func benchHook(ctx context.Context, env *environment) (rows []row, err error) {
 		hookEvent("a gateway call", "mcp__scopememory__"+rules.HostName(call.Tool), string(call.Arguments), false),
 		hookEvent("an MCP call, with its durable proof", "mcp__"+strings.Replace(call.Tool, ".", "__", 1), string(call.Arguments), false),
 	}
-	environ := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + env.Dir, "SMCTL_URL=" + d.App.URL, "SMCTL_TOKEN=" + token}
+	environ := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + env.Dir, "SMCTL_URL=" + d.Authority.URL, "SMCTL_TOKEN=" + token}
 	for range max(10, min(hookRounds, int(hookRounds*env.Factor))) {
 		for _, c := range append(cases, version) {
 			if err := c.run(ctx, env.Dir, environ); err != nil {
@@ -88,7 +88,7 @@ func withBudgets(policy *rules.Policy, calls int) *rules.Policy {
 }
 
 // grantedCall returns the workload's first call that would run, and a token for its session.
-func grantedCall(ctx context.Context, a *app.App, w *workload.Workload) (workload.Call, string, error) {
+func grantedCall(ctx context.Context, a *testkit.Opened, w *workload.Workload) (workload.Call, string, error) {
 	for call := range w.Calls() {
 		s := call.Session
 		session, err := a.Grants.Start(ctx, rules.Delegation{User: s.User, Team: s.Team, Agent: s.Agent(), Goal: s.Goal, Recipe: s.Recipe, Scopes: s.Scopes})

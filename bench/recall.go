@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/examples"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/memory"
+	"github.com/scopememory/scopememory/internal/advice/memory"
+	"github.com/scopememory/scopememory/internal/testkit"
 )
 
 func init() { register("recall", benchRecall) }
@@ -25,14 +25,14 @@ func benchRecall(ctx context.Context, env *environment) (rows []row, err error) 
 	}
 	small, large := memory.Actor{Team: "finance"}, memory.Actor{Team: "sales"}
 	count, text := max(int(10_000*env.Factor), 100), newProse(env.Seed)
-	opened, err := app.Open(ctx, string(r))
+	opened, err := testkit.Open(ctx, string(r))
 	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(remember(ctx, opened, small, text.sentences(count, 10, 40)), remember(ctx, opened, large, text.sentences(10*count, 10, 40)), opened.Close()); err != nil {
 		return nil, err
 	}
-	if opened, err = app.Open(ctx, string(r)); err != nil {
+	if opened, err = testkit.Open(ctx, string(r)); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, opened.Close()) }()
@@ -63,7 +63,7 @@ func benchRecall(ctx context.Context, env *environment) (rows []row, err error) 
 }
 
 // remember writes from many callers at once, so that the ledger commits in batches.
-func remember(ctx context.Context, a *app.App, actor memory.Actor, texts []string) error {
+func remember(ctx context.Context, a *testkit.Opened, actor memory.Actor, texts []string) error {
 	failures := make([]error, 200)
 	var group sync.WaitGroup
 	for writer := range failures {

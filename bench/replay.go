@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -72,7 +72,7 @@ func benchReplay(ctx context.Context, env *environment) (rows []row, err error) 
 }
 
 // replayRepository makes a repository with the workload's history, and a branch for each proposal.
-func replayRepository(ctx context.Context, dir string, w *workload.Workload) (repository, error) {
+func replayRepository(ctx context.Context, dir string, w *workload.Workload) (repoFolder, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -87,7 +87,7 @@ func replayRepository(ctx context.Context, dir string, w *workload.Workload) (re
 	if err != nil {
 		return "", err
 	}
-	opened, err := app.Open(ctx, dir)
+	opened, err := testkit.Open(ctx, dir)
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +106,7 @@ func (p *replayProposal) applied(to *rules.Policy) *rules.Policy {
 }
 
 // measure times the replay of a proposal beside the cedar-go loop, which must find the same.
-func (p *replayProposal) measure(ctx context.Context, r repository, engine *rules.Engine, logs []string) (rows []row, err error) {
+func (p *replayProposal) measure(ctx context.Context, r repoFolder, engine *rules.Engine, logs []string) (rows []row, err error) {
 	theirs, want, err := p.timeCedar(engine, logs)
 	if err != nil {
 		return nil, err
@@ -146,8 +146,8 @@ func (p *replayProposal) timeCedar(engine *rules.Engine, logs []string) (workTim
 }
 
 // timeReplay opens the repository afresh, so that the shape caches start empty.
-func (p *replayProposal) timeReplay(ctx context.Context, r repository, options replay.Options) (workTime, *replay.Report, error) {
-	opened, err := app.Open(ctx, string(r))
+func (p *replayProposal) timeReplay(ctx context.Context, r repoFolder, options replay.Options) (workTime, *replay.Report, error) {
+	opened, err := testkit.Open(ctx, string(r))
 	if err != nil {
 		return workTime{}, nil, err
 	}

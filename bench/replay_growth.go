@@ -10,9 +10,9 @@ import (
 )
 
 // replayGrowth runs the whole command on two repositories, of which the second has ten times the history.
-func replayGrowth(ctx context.Context, short, long repository) ([]row, error) {
+func replayGrowth(ctx context.Context, short, long repoFolder) ([]row, error) {
 	var times, peaks [2]figure
-	for i, r := range []repository{short, long} {
+	for i, r := range []repoFolder{short, long} {
 		var err error
 		if times[i], peaks[i], err = timeAndPeak(exec.CommandContext(ctx, "../bin/smctl", "--repo", string(r), "replay", "rule", "--coverage", "--json")); err != nil {
 			return nil, fmt.Errorf("smctl replay: %w", err)

@@ -6,23 +6,24 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/internal/workload"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register("repository", benchRepository) }
 
-// repository is the folder of a real repository, for [app.Open] or smctl's --repo.
-type repository string
+// repoFolder is the folder of a real repository, for [testkit.Open] or smctl's --repo.
+type repoFolder string
 
 // keyFile returns the path of a user's private key.
-func (r repository) keyFile(user string) string { return filepath.Join(string(r), user+".key") }
+func (r repoFolder) keyFile(user string) string { return filepath.Join(string(r), user+".key") }
 
 // newRepository makes a repository of a policy in a folder that exists. The named users get keys.
-func newRepository(ctx context.Context, dir string, policy *rules.Policy, signers ...string) (repository, error) {
-	r, policy := repository(dir), policy.Clone()
+func newRepository(ctx context.Context, dir string, policy *rules.Policy, signers ...string) (repoFolder, error) {
+	r, policy := repoFolder(dir), policy.Clone()
 	for _, name := range signers {
 		signer, err := identity.WriteNewKey(r.keyFile(name))
 		if err != nil {
@@ -32,13 +33,13 @@ func newRepository(ctx context.Context, dir string, policy *rules.Policy, signer
 		user.Keys = rules.Set{identity.PublicLine(signer.PublicKey())}
 		policy.Users[name] = user
 	}
-	_, err := app.Create(ctx, dir, policy, nil)
+	_, err := repository.Create(ctx, dir, policy, nil)
 	return r, err
 }
 
 // addHistory records the workload's calls, under the policy in force.
-func (r repository) addHistory(ctx context.Context, w *workload.Workload) error {
-	opened, err := app.Open(ctx, string(r))
+func (r repoFolder) addHistory(ctx context.Context, w *workload.Workload) error {
+	opened, err := testkit.Open(ctx, string(r))
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func benchRepository(ctx context.Context, env *environment) ([]row, error) {
 		return nil, err
 	}
 	start = time.Now()
-	opened, err := app.Open(ctx, string(r))
+	opened, err := testkit.Open(ctx, string(r))
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/core/repository"
 )
 
 func init() { register("server", benchServer) }
@@ -30,7 +30,7 @@ func benchServer(ctx context.Context, env *environment) ([]row, error) {
 	dsn, stop, err := startSQLServer(ctx, filepath.Join(env.Dir, "server"))
 	defer stop()
 	if err == nil {
-		_, err = app.Move(ctx, env.Dir, dsn, "")
+		_, err = repository.Move(ctx, env.Dir, dsn, "")
 	}
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func benchServer(ctx context.Context, env *environment) ([]row, error) {
 }
 
 // loadDaemons starts some daemons, and spreads the clients over them.
-func loadDaemons(ctx context.Context, repo repository, daemons, calls int) (*contestant, error) {
+func loadDaemons(ctx context.Context, repo repoFolder, daemons, calls int) (*contestant, error) {
 	var urls []string
 	for range daemons {
 		url, stop, err := repo.serve()

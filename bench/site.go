@@ -20,7 +20,7 @@ import (
 // site is a served repository that holds the example policy, alone or beside the workload.
 // After its first error it does nothing more.
 type site struct {
-	repository
+	repoFolder
 	ctx    context.Context
 	daemon *daemon.Daemon
 	times  map[string][]time.Duration
@@ -57,7 +57,7 @@ func openSite(ctx context.Context, parent string, policy *rules.Policy, history 
 	s := &site{ctx: ctx, times: map[string][]time.Duration{}}
 	dir, err := os.MkdirTemp(parent, "site")
 	if err == nil {
-		s.repository, err = newRepository(ctx, dir, fitForSite(policy), "sales-rep", "sales-lead", "finance-lead", "reviewer")
+		s.repoFolder, err = newRepository(ctx, dir, fitForSite(policy), "sales-rep", "sales-lead", "finance-lead", "reviewer")
 	}
 	if err == nil && history != nil {
 		err = s.addHistory(ctx, history)
@@ -66,12 +66,12 @@ func openSite(ctx context.Context, parent string, policy *rules.Policy, history 
 		err = errors.Join(os.Setenv(siteSecret, "a stand-in secret"), os.WriteFile(s.path("commands.json"), []byte(siteCommands), 0o600))
 	}
 	if err == nil {
-		s.daemon, err = daemon.Start(ctx, daemon.Options{Repo: dir, Listen: "127.0.0.1:0", Commands: s.path("commands.json")})
+		s.daemon, err = daemon.Start(ctx, daemon.Options{Dir: dir, Listen: "127.0.0.1:0", CommandsFile: s.path("commands.json")})
 	}
 	return s, err
 }
 
-func (s *site) path(name string) string { return filepath.Join(string(s.repository), name) }
+func (s *site) path(name string) string { return filepath.Join(string(s.repoFolder), name) }
 
 func besideExample(extra *rules.Policy) *rules.Policy {
 	both := examples.Policy()

@@ -11,9 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -32,16 +33,16 @@ func benchSoak(ctx context.Context, env *environment) (rows []row, err error) {
 	if _, err := newRepository(ctx, env.Dir, env.Workload.Policy); err != nil {
 		return nil, err
 	}
-	d, err := daemon.Start(ctx, daemon.Options{Repo: env.Dir, Listen: "127.0.0.1:0"})
+	d, err := daemon.Start(ctx, daemon.Options{Dir: env.Dir, Listen: "127.0.0.1:0"})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, d.Stop()) }()
-	empty, err := settledDisk(d.App)
+	empty, err := settledDisk(testkit.Of(d))
 	if err != nil {
 		return nil, err
 	}
-	s := &soak{app: d.App}
+	s := &soak{app: testkit.Of(d)}
 	group, ctx := errgroup.WithContext(ctx)
 	var lanes [workload.Lanes]chan workload.Call
 	for i := range lanes {
@@ -53,7 +54,7 @@ func benchSoak(ctx context.Context, env *environment) (rows []row, err error) {
 	start, goal, sent := time.Now(), uint64(env.Workload.Scale.Calls), 0
 	for decided := uint64(0); decided < goal && ctx.Err() == nil; {
 		for call := range env.Workload.Calls() {
-			if decided = d.App.Ledger.Head().Decisions; decided >= goal || ctx.Err() != nil {
+			if decided = d.Repo.Ledger.Head().Decisions; decided >= goal || ctx.Err() != nil {
 				break
 			}
 			if sent++; sent%256 == 0 {
@@ -72,8 +73,8 @@ func benchSoak(ctx context.Context, env *environment) (rows []row, err error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	elapsed, decisions := time.Since(start), float64(d.App.Ledger.Head().Decisions)
-	full, err := settledDisk(d.App)
+	elapsed, decisions := time.Since(start), float64(d.Repo.Ledger.Head().Decisions)
+	full, err := settledDisk(testkit.Of(d))
 	slices.Sort(s.waits)
 	return []row{
 		{Work: "Soak: disk for each decision", Ours: amount(float64(full-empty)/decisions, "bytes"), Peer: amount(diskTarget, "bytes"), PeerName: "allowed", AtMost: 1,
@@ -86,7 +87,7 @@ func benchSoak(ctx context.Context, env *environment) (rows []row, err error) {
 }
 
 type soak struct {
-	app *app.App
+	app *testkit.Opened
 
 	mu      sync.Mutex
 	calls   int
@@ -138,9 +139,9 @@ func (s *soak) note(wait time.Duration) {
 }
 
 // settledDisk waits for the daemon to collect what it would when idle.
-func settledDisk(a *app.App) (int64, error) {
+func settledDisk(a *testkit.Opened) (int64, error) {
 	time.Sleep(3 * time.Second)
-	if _, err := a.Store.Collect(context.Background(), app.CollectIdle); err != nil { // which waits for one that is under way
+	if _, err := a.Store.Collect(context.Background(), repository.CollectIdle); err != nil { // which waits for one that is under way
 		return 0, err
 	}
 	return a.Store.DiskUse()

@@ -21,7 +21,7 @@ import (
 
 	"mvdan.cc/sh/v3/shell"
 
-	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/internal/workload"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -88,7 +88,7 @@ type surveyor struct {
 func newSurveyor(site *site, upstream, team, agent string) *surveyor {
 	jar, _ := cookiejar.New(nil) // it never fails
 	s := &surveyor{
-		site: site, url: site.daemon.App.URL,
+		site: site, url: site.daemon.Authority.URL,
 		kept:    map[string]string{"team": team, "agent": agent, "all": fmt.Sprintf("%.0fh", time.Since(workload.Start.Std()).Hours()+1)},
 		browser: &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
@@ -158,7 +158,7 @@ func (s *surveyor) command(user, line string) (*exec.Cmd, error) {
 	args, err := shell.Fields(line, nil)
 	program, pathErr := filepath.Abs("../bin/smctl")
 	cmd := exec.CommandContext(s.ctx, program, append([]string{"--json"}, args...)...)
-	cmd.Dir, cmd.Env = string(s.repository), append(os.Environ(), "SMCTL_REPO=.", "SMCTL_KEY="+s.keyFile(cmp.Or(user, "reviewer")), "SMCTL_URL="+s.url, "SMCTL_TOKEN="+s.kept["token"])
+	cmd.Dir, cmd.Env = string(s.repoFolder), append(os.Environ(), "SMCTL_REPO=.", "SMCTL_KEY="+s.keyFile(cmp.Or(user, "reviewer")), "SMCTL_URL="+s.url, "SMCTL_TOKEN="+s.kept["token"])
 	if piped {
 		text, readErr := os.ReadFile(s.path(input))
 		cmd.Stdin, err = bytes.NewReader(text), errors.Join(err, readErr)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/report"

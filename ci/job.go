@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"

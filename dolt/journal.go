@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/scopememory/scopememory/internal/atomicfile"
+	"github.com/scopememory/scopememory/internal/base/atomicfile"
 	"github.com/scopememory/scopememory/proofs"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/scopememory/scopememory/internal/atomicfile"
+	"github.com/scopememory/scopememory/internal/base/atomicfile"
 )
 
 const (

@@ -23,7 +23,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	_ "github.com/scopememory/scopememory/dolt/internal/notelemetry" // must be linked wherever the driver is
-	"github.com/scopememory/scopememory/internal/safeurl"
+	"github.com/scopememory/scopememory/internal/base/safeurl"
 )
 
 // Format is the version of both databases' layout, and of the records in them.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scopememory/scopememory/internal/identity"
 	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 

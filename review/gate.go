@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/identity"
-	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/identity"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/replay"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 

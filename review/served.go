@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/dolt/ledger"
 	"github.com/scopememory/scopememory/rules"
 )
 

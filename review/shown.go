@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scopememory/scopememory/internal/identity"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/replay/widening"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 

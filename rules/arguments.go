@@ -17,7 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/rules/protected"
 	"github.com/scopememory/scopememory/rules/secrets"
 )

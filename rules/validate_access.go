@@ -11,7 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/internal/base/suggest"
 )
 
 // Limits on the entries that describe access.

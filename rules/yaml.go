@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/internal/base/suggest"
 )
 
 // Limits on the YAML files of a policy.

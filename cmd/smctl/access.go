@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/policies"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -18,7 +18,7 @@ import (
 func init() { register(groupHistory, (*cli).accessCommand) }
 
 func (c *cli) accessCommand() *cobra.Command {
-	var request app.AccessRequest
+	var request policies.AccessRequest
 	query := &request.Query
 	cmd := &cobra.Command{
 		Use:   "access [RESOURCE]",
@@ -38,7 +38,7 @@ Every other call is refused. The resource is an id or a glob.`,
 				}
 				query.Resource = args[0]
 			}
-			return perform(c, cmd, app.Access, request, printAccess)
+			return perform(c, cmd, policies.Access, request, printAccess)
 		},
 	}
 	cmd.Flags().StringVar(&query.Resource, "resource", "", "only calls on this `id` or glob, like RESOURCE")

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/dolt/ledger"
 	"github.com/scopememory/scopememory/examples"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -98,7 +98,7 @@ func (f *follower) take(w *world, step rules.TestStep) string {
 // moveClock stops the daemon, and ends the ledger with a record from the future. The next daemon's clock runs on from there.
 func (w *world) moveClock(by rules.Duration) {
 	must(0, w.server.stop(os.Interrupt))
-	store := must(dolt.Open(w.t.Context(), dolt.Location{Dir: string(app.HomeOf(w.dir))}))
+	store := must(dolt.Open(w.t.Context(), dolt.Location{Dir: string(repository.HomeOf(w.dir))}))
 	writer := must(ledger.Open(w.t.Context(), store))
 	must(0, writer.Do(w.t.Context(), func(tx *ledger.Tx) error {
 		return tx.Append(&proofs.Record{Subject: "test:clock", At: tx.Now.Add(by), Event: must(proofs.NewEvent("wait", by))})

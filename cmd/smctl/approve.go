@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
@@ -19,7 +20,7 @@ func init() {
 }
 
 func (c *cli) approveCommand() *cobra.Command {
-	var request app.ApproveRequest
+	var request reviewing.ApproveRequest
 	cmd := &cobra.Command{
 		Use:   "approve BRANCH",
 		Short: "Sign your approval of a branch",
@@ -39,7 +40,7 @@ have not read it, a terminal shows it and asks. A script names what it read with
 			if err := c.confirmApproval(cmd.Context(), &request); err != nil {
 				return err
 			}
-			approved, err := app.Approve.Do(cmd.Context(), c.client(), request)
+			approved, err := reviewing.Approve.Do(cmd.Context(), c.client(), request)
 			if err == nil {
 				err = c.show(approved, func(p *printer) { printApproved(p, approved) })
 			}
@@ -63,7 +64,7 @@ func headFlag(cmd *cobra.Command, seen *review.Seen) {
 	cmd.Flags().StringVar(&seen.Head, "head", "", cmd.Name()+" only if the branch is still at this whole `commit`")
 }
 
-func printApproved(p *printer, approved app.Approved) {
+func printApproved(p *printer, approved reviewing.Approved) {
 	printRequest(p, approved.Review)
 	p.line("%s %s at %s.", p.paint(green, "Approved"), approved.Branch, wording.Short(approved.Head))
 	switch {
@@ -128,7 +129,7 @@ func printStanding(p *printer, r *review.Review) {
 }
 
 func (c *cli) rejectCommand() *cobra.Command {
-	var request app.RejectRequest
+	var request reviewing.RejectRequest
 	cmd := &cobra.Command{
 		Use:     "reject BRANCH",
 		Short:   "Sign your rejection of a branch",
@@ -137,7 +138,7 @@ func (c *cli) rejectCommand() *cobra.Command {
 		Args:    positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Branch = args[0]
-			return perform(c, cmd, app.Reject, request, func(p *printer, r *review.Rejection) {
+			return perform(c, cmd, reviewing.Reject, request, func(p *printer, r *review.Rejection) {
 				p.line("%s %s at %s.", p.paint(red, "Rejected"), args[0], wording.Short(r.Head))
 			})
 		},
@@ -149,7 +150,7 @@ func (c *cli) rejectCommand() *cobra.Command {
 }
 
 func (c *cli) mergeCommand() *cobra.Command {
-	var request app.MergeRequest
+	var request reviewing.MergeRequest
 	cmd := &cobra.Command{
 		Use:   "merge BRANCH",
 		Short: "Merge an approved branch into main",
@@ -159,7 +160,7 @@ to it. A running daemon serves it at once.`,
 		Args:    positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Branch = args[0]
-			return perform(c, cmd, app.Merge, request, printMerged)
+			return perform(c, cmd, reviewing.Merge, request, printMerged)
 		},
 	}
 	headFlag(cmd, &request.Seen)
@@ -178,7 +179,7 @@ func (c *cli) revertCommand() *cobra.Command {
 		Example: "  smctl revert 5k0bq2fh",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return perform(c, cmd, app.Revert, app.RevertRequest{Commit: args[0], Branch: branch}, printProposed)
+			return perform(c, cmd, reviewing.Revert, reviewing.RevertRequest{Commit: args[0], Branch: branch}, printProposed)
 		},
 	}
 	cmd.Flags().StringVar(&branch, "branch", "", "the new `branch` (default: revert/<commit>)")
@@ -194,7 +195,7 @@ nothing can merge. This moves main back there, and keeps what it held on a branc
 		Example: "  smctl recover",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.Recover, app.None{}, func(p *printer, recovered app.Recovered) {
+			return perform(c, cmd, reviewing.Recover, ops.None{}, func(p *printer, recovered reviewing.Recovered) {
 				p.line("Main is at %s, its last verified commit.", wording.Short(recovered.Commit))
 				if recovered.Kept != "" {
 					p.line("What it held is on branch %s; see `smctl diff %[1]s`.", recovered.Kept)

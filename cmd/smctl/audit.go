@@ -3,8 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/audit"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review/report"
 )
@@ -13,7 +14,7 @@ func init() { register(groupHistory, (*cli).verifyCommand, (*cli).auditCommand) 
 
 func (c *cli) verifyCommand() *cobra.Command {
 	var path string
-	var request app.VerifyRequest
+	var request audit.VerifyRequest
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check the ledger, every proof and main's approvals",
@@ -28,7 +29,7 @@ own commit, and check the approvals of every commit on main.`,
 					return err
 				}
 			}
-			return performCheck(c, cmd, app.Verify, request, printVerified, func(v *app.Verified) bool { return v.OK })
+			return performCheck(c, cmd, audit.Verify, request, printVerified, func(v *audit.Verified) bool { return v.OK })
 		},
 	}
 	cmd.Flags().StringVar(&path, "checkpoint", "", "a `file` from 'smctl audit checkpoint', whose records the ledger must still hold")
@@ -36,7 +37,7 @@ own commit, and check the approvals of every commit on main.`,
 	return cmd
 }
 
-func printVerified(p *printer, v *app.Verified) {
+func printVerified(p *printer, v *audit.Verified) {
 	for _, problem := range v.Problems {
 		p.line("%s %s", p.paint(red, "✗"), problem.Message)
 	}
@@ -72,7 +73,7 @@ func (c *cli) auditCommand() *cobra.Command {
 		Example: "  smctl audit checkpoint > ledger.checkpoint",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.SaveCheckpoint, app.None{}, func(p *printer, saved app.SavedCheckpoint) { p.write(saved.Checkpoint) })
+			return perform(c, cmd, audit.SaveCheckpoint, ops.None{}, func(p *printer, saved audit.SavedCheckpoint) { p.write(saved.Checkpoint) })
 		},
 	})
 }
@@ -90,7 +91,7 @@ func (c *cli) auditExportCommand() *cobra.Command {
 			if client.Output = (jsonLines{c.out}); c.out.terminal {
 				client.Progress = nil // the lines themselves show it
 			}
-			_, err := app.ExportLedger.Do(cmd.Context(), client, options)
+			_, err := audit.ExportLedger.Do(cmd.Context(), client, options)
 			return err
 		},
 	}

@@ -9,8 +9,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/upkeep"
 )
 
 func init() {
@@ -30,7 +32,7 @@ Backing up into the same folder again copies only what is new. Guard it as you d
 			if err != nil {
 				return err
 			}
-			return perform(c, cmd, app.Backup, dir, func(p *printer, copied app.Copied) {
+			return perform(c, cmd, upkeep.Backup, dir, func(p *printer, copied repository.Copied) {
 				p.line("Backed up commit %s and %d records to %s. It holds the repository's secret.", wording.Short(copied.Commit), copied.Records, args[0])
 			})
 		},
@@ -47,7 +49,7 @@ API keys are revoked, so that nothing that was spent or revoked since comes back
 		Example: "  smctl restore /var/backups/scopememory --repo /srv/scopememory",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			restored, err := app.Restore(cmd.Context(), c.repo(), args[0], keepKeys)
+			restored, err := upkeep.Restore(cmd.Context(), c.repo(), args[0], keepKeys)
 			if err != nil {
 				return err
 			}
@@ -73,20 +75,20 @@ from then on. Stop the daemon first. Any number of daemons can then serve the re
   SMCTL_DSN='smctl:PASSWORD@tcp(dolt.example.com:3306)/?tls=true' smctl move --via file:///mnt/shared/move`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if dsn = cmp.Or(dsn, os.Getenv(app.DSNVariable)); dsn == "" {
-				return errors.New("name the server with --dsn or " + app.DSNVariable)
+			if dsn = cmp.Or(dsn, os.Getenv(repository.DSNVariable)); dsn == "" {
+				return errors.New("name the server with --dsn or " + repository.DSNVariable)
 			}
-			copied, err := app.Move(cmd.Context(), c.repo(), dsn, via)
+			copied, err := repository.Move(cmd.Context(), c.repo(), dsn, via)
 			if err != nil {
 				return err
 			}
 			return c.show(copied, func(p *printer) {
 				p.line("Moved commit %s and %d records to the server.", wording.Short(copied.Commit), copied.Records)
-				p.line("Next: `smctl verify`, and `smctl backup`. Then remove the old databases in %s.", app.HomeOf(c.repo()).Path(app.MovedName))
+				p.line("Next: `smctl verify`, and `smctl backup`. Then remove the old databases in %s.", repository.HomeOf(c.repo()).Path(repository.MovedName))
 			})
 		},
 	}
-	cmd.Flags().StringVar(&dsn, "dsn", "", "the server's MySQL `DSN` (or "+app.DSNVariable+")")
+	cmd.Flags().StringVar(&dsn, "dsn", "", "the server's MySQL `DSN` (or "+repository.DSNVariable+")")
 	cmd.Flags().StringVar(&via, "via", "", "a Dolt `URL` that this machine can write and the server can read (default: a temporary folder)")
 	return cmd
 }
@@ -99,7 +101,7 @@ func (c *cli) collectCommand() *cobra.Command {
 		Example: "  smctl gc",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.Collect, app.None{}, func(p *printer, result app.Collected) {
+			return perform(c, cmd, upkeep.Collect, ops.None{}, func(p *printer, result upkeep.Collected) {
 				p.line("The databases take %s; they took %s.", humanize.IBytes(uint64(result.After)), humanize.IBytes(uint64(result.Before)))
 			})
 		},

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/review"
 )
 
@@ -14,9 +15,9 @@ func init() { register(groupReview, (*cli).branchCommand) }
 
 func (c *cli) branchCommand() *cobra.Command {
 	list := func(cmd *cobra.Command, _ []string) error {
-		return perform(c, cmd, app.Branches, app.None{}, printBranches)
+		return perform(c, cmd, reviewing.Branches, ops.None{}, printBranches)
 	}
-	change := func(operation app.Operation[string, app.None], done string) func(*cobra.Command, []string) error {
+	change := func(operation ops.Operation[string, ops.None], done string) func(*cobra.Command, []string) error {
 		return func(cmd *cobra.Command, args []string) error {
 			if _, err := operation.Do(cmd.Context(), c.client(), args[0]); err != nil {
 				return err
@@ -39,14 +40,14 @@ func (c *cli) branchCommand() *cobra.Command {
 	cmd.AddCommand(
 		&cobra.Command{Use: "list", Short: "List the branches", Example: "  smctl branch list --json", Args: positional, RunE: list},
 		&cobra.Command{Use: "create NAME", Short: "Start a proposal from main", Example: "  smctl branch create more-issues",
-			Args: positional, RunE: change(app.CreateBranch, "Created")},
+			Args: positional, RunE: change(reviewing.CreateBranch, "Created")},
 		&cobra.Command{Use: "delete NAME", Short: "Delete a proposal", Example: "  smctl branch delete more-issues",
-			Args: positional, ValidArgsFunction: c.completeBranch, RunE: change(app.DeleteBranch, "Deleted")},
+			Args: positional, ValidArgsFunction: c.completeBranch, RunE: change(reviewing.DeleteBranch, "Deleted")},
 	)
 	return cmd
 }
 
-func printBranches(p *printer, list app.BranchList) {
+func printBranches(p *printer, list reviewing.BranchList) {
 	tones := map[string]tone{"approved": green, "open": yellow, "rejected": red, "refused": red, "expired": faint}
 	var rows [][]any
 	for _, branch := range list.Branches {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/review/report"
 )
 
@@ -53,7 +53,7 @@ func (c *cli) runCheck(cmd *cobra.Command, branch string, f *checkFlags) error {
 	if f.maxBytes < report.MinMarkdownBytes {
 		return fmt.Errorf("--max-bytes must be at least %d, to hold the totals", report.MinMarkdownBytes)
 	}
-	check, err := app.Check.Do(cmd.Context(), c.client(), branch)
+	check, err := reviewing.Check.Do(cmd.Context(), c.client(), branch)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,8 @@ import (
 
 	"github.com/scopememory/scopememory"
 	"github.com/scopememory/scopememory/ci"
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops/mirror"
 	"github.com/scopememory/scopememory/review/report"
 )
 
@@ -35,11 +36,11 @@ The workflows accept only the history of the repository that --repo names.`,
 				Files []string `json:"files"`
 				First string   `json:"first,omitzero"`
 			}
-			if result.First, err = app.FirstCommit(c.repo()); err != nil {
+			if result.First, err = repository.FirstCommit(c.repo()); err != nil {
 				return err
 			}
 			options := ci.InitOptions{First: result.First, Force: force}
-			if options.LedgerPublished, err = app.PublishesLedger(c.repo()); err != nil {
+			if options.LedgerPublished, err = mirror.PublishesLedger(c.repo()); err != nil {
 				return err
 			}
 			if result.Files, err = ci.Init(args[0], scopememory.Source, options); err != nil {
@@ -60,7 +61,7 @@ The workflows accept only the history of the repository that --repo names.`,
 }
 
 func (c *cli) ciJobCommand(name, short string, run func(*ci.Job, context.Context) error) *cobra.Command {
-	job := &ci.Job{Getenv: os.Getenv, Log: c.out.w, Clone: app.CloneForCI}
+	job := &ci.Job{Getenv: os.Getenv, Log: c.out.w, Clone: mirror.CloneForCI}
 	var failOn []string
 	cmd := &cobra.Command{
 		Use: name, Short: short, Example: "  smctl ci " + name + ` --first "$FIRST_COMMIT"`, Args: positional,

@@ -16,8 +16,10 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/term"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/local"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/review/report"
 )
 
@@ -37,11 +39,11 @@ type cli struct {
 func (c *cli) repo() string { return cmp.Or(c.repoFlag, os.Getenv("SMCTL_REPO"), ".") }
 
 // client returns the way to the repository, through a daemon if one holds it.
-func (c *cli) client() *app.Client {
+func (c *cli) client() *local.Client {
 	if c.keyring == nil {
 		c.keyring = sync.OnceValues(c.openKeyring)
 	}
-	return &app.Client{
+	return &local.Client{
 		Repo: c.repo(), Keyring: c.keyring, PublicKeys: c.publicKeys, Progress: c.progress, Output: c.out.w,
 		Waiting: func() { c.err.line("Waiting for another smctl to finish with the repository.") },
 	}
@@ -73,7 +75,7 @@ func (c *cli) openKeyring() (*identity.Keyring, error) {
 
 func (c *cli) defaultKeyring() *identity.Keyring {
 	signers := identity.AgentSigners()
-	if owner, err := identity.ReadKey(app.HomeOf(c.repo()).Path(app.OwnerKeyFile), nil); err == nil {
+	if owner, err := identity.ReadKey(repository.HomeOf(c.repo()).Path(repository.OwnerKeyFile), nil); err == nil {
 		signers = append(signers, owner)
 	}
 	return identity.NewKeyring(false, signers...)
@@ -152,12 +154,12 @@ func (c *cli) showCheck(result any, passed bool, text func(*printer)) error {
 }
 
 // perform runs an operation and prints its result.
-func perform[Request, Result any](c *cli, cmd *cobra.Command, operation app.Operation[Request, Result], request Request, text func(*printer, Result)) error {
+func perform[Request, Result any](c *cli, cmd *cobra.Command, operation ops.Operation[Request, Result], request Request, text func(*printer, Result)) error {
 	return performCheck(c, cmd, operation, request, text, func(Result) bool { return true })
 }
 
 // performCheck is perform, for a result that can fail the command.
-func performCheck[Request, Result any](c *cli, cmd *cobra.Command, operation app.Operation[Request, Result], request Request, text func(*printer, Result), passed func(Result) bool) error {
+func performCheck[Request, Result any](c *cli, cmd *cobra.Command, operation ops.Operation[Request, Result], request Request, text func(*printer, Result), passed func(Result) bool) error {
 	result, err := operation.Do(cmd.Context(), c.client(), request)
 	if err != nil {
 		return err
@@ -166,7 +168,7 @@ func performCheck[Request, Result any](c *cli, cmd *cobra.Command, operation app
 }
 
 // performList is perform, for a list. JSON has it under a key, so that other fields can join it.
-func performList[Request, Item any](c *cli, cmd *cobra.Command, operation app.Operation[Request, []Item], request Request, key string, text func(*printer, []Item)) error {
+func performList[Request, Item any](c *cli, cmd *cobra.Command, operation ops.Operation[Request, []Item], request Request, key string, text func(*printer, []Item)) error {
 	items, err := operation.Do(cmd.Context(), c.client(), request)
 	if err != nil {
 		return err
@@ -178,12 +180,12 @@ func performList[Request, Item any](c *cli, cmd *cobra.Command, operation app.Op
 const maxInputBytes = 1 << 30
 
 // readFile reads a file that a command names, or standard input for "-".
-func (c *cli) readFile(path string) (app.File, error) {
+func (c *cli) readFile(path string) (ops.File, error) {
 	input := c.stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return app.File{}, err
+			return ops.File{}, err
 		}
 		defer file.Close()
 		input = file
@@ -192,5 +194,5 @@ func (c *cli) readFile(path string) (app.File, error) {
 	if len(data) > maxInputBytes {
 		err = fmt.Errorf("%s is over %d MiB; split it", path, maxInputBytes>>20)
 	}
-	return app.File{Name: path, Data: data}, err
+	return ops.File{Name: path, Data: data}, err
 }

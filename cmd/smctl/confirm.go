@@ -5,16 +5,16 @@ import (
 	"context"
 	"strings"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // confirmApproval shows a person at a terminal what they have not read yet, and asks. It binds the request to what it showed.
-func (c *cli) confirmApproval(ctx context.Context, request *app.ApproveRequest) error {
+func (c *cli) confirmApproval(ctx context.Context, request *reviewing.ApproveRequest) error {
 	if _, isTerminal := terminalOf(c.stdin); !isTerminal || request.Ruling.Head != "" {
 		return nil
 	}
-	preview, err := app.PreviewApproval.Do(ctx, c.client(), *request)
+	preview, err := reviewing.PreviewApproval.Do(ctx, c.client(), *request)
 	if err != nil {
 		return err
 	}

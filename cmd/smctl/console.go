@@ -3,7 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/ops/sessions"
 )
 
 func init() { register(groupReview, (*cli).consoleCommand) }
@@ -18,7 +19,7 @@ and whoever opens it acts as you.`,
 		Example: "  smctl console",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.ConsoleLink, url, func(p *printer, link app.Link) {
+			return perform(c, cmd, sessions.ConsoleLink, url, func(p *printer, link authority.Link) {
 				c.err.line("This link signs %s in, once, until %s:", link.User, link.Expires)
 				p.line("%s", link.URL)
 			})

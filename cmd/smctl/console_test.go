@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/oidc/oidctest"
+	"github.com/scopememory/scopememory/internal/daemon/oidc/oidctest"
 	"github.com/scopememory/scopememory/rules"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/anishathalye/porcupine"
 	"github.com/go-json-experiment/json"
 
-	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/dolt/ledger"
 )
 
 const crashBudget = 20 // the calls of the example's linear.search_issues step

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/api"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/demo"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/host/demo"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -59,10 +59,10 @@ func (c *cli) serveDemo(ctx context.Context, d *demo.Demo) error {
 		return err
 	}
 	err = c.show(struct {
-		URL   string     `json:"url"`
-		Repo  string     `json:"repo"`
-		Links []app.Link `json:"links"`
-	}{d.Daemon.App.URL, d.Dir, []app.Link{approver, reviewer}}, func(p *printer) {
+		URL   string           `json:"url"`
+		Repo  string           `json:"repo"`
+		Links []authority.Link `json:"links"`
+	}{d.Daemon.Authority.URL, d.Dir, []authority.Link{approver, reviewer}}, func(p *printer) {
 		p.line("\n%s Each link works once, within ten minutes.", p.paint(bold, "The console is running."))
 		p.line("\nAs %s, who approves the waiting requests:\n%s", approver.User, approver.URL)
 		p.line("\nAs %s, who merges the proposals:\n%s", reviewer.User, reviewer.URL)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/review"
 )
@@ -35,7 +35,7 @@ The answer does not change the exit status. To fail on it, use smctl check --fai
   smctl diff more-issues --json`,
 		Args: positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r, err := app.Diff.Do(cmd.Context(), c.client(), args[0])
+			r, err := reviewing.Diff.Do(cmd.Context(), c.client(), args[0])
 			if err != nil {
 				return err
 			}

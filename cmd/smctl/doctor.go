@@ -3,14 +3,14 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/doctor"
+	"github.com/scopememory/scopememory/internal/host/doctor"
+	"github.com/scopememory/scopememory/internal/ops/upkeep"
 )
 
 func init() { register(groupOperate, (*cli).doctorCommand) }
 
 func (c *cli) doctorCommand() *cobra.Command {
-	var request app.ExamineRequest
+	var request upkeep.ExamineRequest
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check keys, daemon, upstreams, credentials and hooks, and name each fix", Args: positional,
 		Example: "  smctl doctor\n  smctl doctor --upstreams .mcp.json   # before there is a daemon",
@@ -24,8 +24,8 @@ func (c *cli) doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func printFindings(p *printer, findings app.Findings) {
-	tones := map[app.Health]tone{app.Healthy: green, app.Warning: yellow, app.Failed: red}
+func printFindings(p *printer, findings upkeep.Findings) {
+	tones := map[upkeep.Health]tone{upkeep.Healthy: green, upkeep.Warning: yellow, upkeep.Failed: red}
 	var rows [][]any
 	for _, finding := range findings {
 		rows = append(rows, []any{p.paint(tones[finding.Status], finding.Status), finding.Area, finding.Message})

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/api"
-	"github.com/scopememory/scopememory/internal/command"
+	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/mcp/command"
 )
 
 func init() { register(groupAgents, (*cli).execCommand) }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/audit"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/rules"
@@ -26,7 +26,7 @@ func (c *cli) explainCommand() *cobra.Command {
 		Example: "  smctl explain p42 --facts",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return performCheck(c, cmd, app.Explain, args[0],
+			return performCheck(c, cmd, audit.Explain, args[0],
 				func(p *printer, proof *proofs.Proof) { printProof(p, proof, facts) }, func(proof *proofs.Proof) bool { return proof.Verified })
 		},
 	}

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/gateway/auth"
+	"github.com/scopememory/scopememory/internal/advice/learning"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/audit"
 )
 
 func init() { register(groupHistory, (*cli).feedbackCommand) }
@@ -16,12 +17,12 @@ func (c *cli) feedbackCommand() *cobra.Command {
 		Use: "feedback", Short: "List what agents said of their access", Example: "  smctl feedback", Args: positional,
 		Long: "List the reports that agents made with auth.submit_workflow_feedback. They are the agents' own words, and grant nothing.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return performList(c, cmd, app.ListFeedback, app.None{}, "feedback", printFeedback)
+			return performList(c, cmd, audit.ListFeedback, ops.None{}, "feedback", printFeedback)
 		},
 	}
 }
 
-func printFeedback(p *printer, feedback []auth.Feedback) {
+func printFeedback(p *printer, feedback []learning.Feedback) {
 	var rows [][]any
 	for _, f := range feedback {
 		rows = append(rows, []any{f.Session, cmp.Or(f.Recipe, "-"), f.Outcome, cmp.Or(clean(f.Missing), "-"), cmp.Or(clean(f.Unneeded), "-"), f.Comment})

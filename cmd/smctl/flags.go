@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/review"
 )
 
@@ -121,7 +122,7 @@ func failOnFlag(cmd *cobra.Command, findings *[]string) {
 func (c *cli) completeBranch(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
-	list, _ := app.Branches.Do(ctx, c.client(), app.None{}) // without a repository there is nothing to offer
+	list, _ := reviewing.Branches.Do(ctx, c.client(), ops.None{}) // without a repository there is nothing to offer
 	var names []cobra.Completion
 	for _, branch := range list.Branches {
 		if branch.Kind != review.KindMain && len(args) == 0 {

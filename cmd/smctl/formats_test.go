@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops/policies"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -34,7 +35,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 			t.Errorf("%s: %s decisions verify, of %s", archive, got, want)
 		}
 		w.ok("reviewer", "export", w.path("now"))
-		for name, then := range must(app.ReadFolder(w.path("exported"))) {
+		for name, then := range must(policies.ReadFolder(w.path("exported"))) {
 			if now := must(os.ReadFile(w.path("now", name))); string(now) != string(then) {
 				t.Errorf("%s: %s has changed", archive, name)
 			}
@@ -62,7 +63,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	for name, upgrade := range map[string]func(*world){
 		"databases": func(w *world) { w.dolt("ledger", "sql", "-q", "UPDATE meta SET value = '3' WHERE name = 'format'") },
 		"files": func(w *world) {
-			path := app.HomeOf(w.dir).Path("config.json")
+			path := repository.HomeOf(w.dir).Path("config.json")
 			must(0, os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), `"format": 2`, `"format": 3`, 1)), 0o600))
 		},
 	} {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -220,7 +220,7 @@ func TestMainChangedBehindTheGate(t *testing.T) {
 		"main moved backwards":         {func(w *world) { w.dolt("policy", "reset", "--hard", "HEAD~1") }, "moved backwards"},
 		"an amended merge": {func(w *world) {
 			w.dolt("policy", "sql", "-q", raise+"; CALL DOLT_COMMIT('-a', '--amend')")
-			must(0, os.WriteFile(app.HomeOf(w.dir).Path("pins.json"), fmt.Appendf(nil, `{"main":%q}`, w.ok("reviewer", "log").get("commits.1.commit")), 0o600))
+			must(0, os.WriteFile(repository.HomeOf(w.dir).Path("pins.json"), fmt.Appendf(nil, `{"main":%q}`, w.ok("reviewer", "log").get("commits.1.commit")), 0o600))
 		}, "other rows than were approved"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,21 +9,21 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // sealWithoutTheGate merges a proposal on one user's approval, with a true seal and none of the gate's checks.
 func (w *world) sealWithoutTheGate(branch, approver string) {
 	ctx := w.t.Context()
-	a := must(app.Open(ctx, w.dir))
+	a := must(testkit.Open(ctx, w.dir))
 	defer a.Close()
 	r, trust := must(a.Gate.Inspect(ctx, branch)), a.Gate.Main.Trust
 	rows := dolt.PolicyChanges(r.Main.Policy, r.Candidate.Policy).Digest()
 	sign := func(action, effect string) identity.Signature {
-		actor := identity.Vouched{Keys: a.Keys, User: approver, Method: "github"}
+		actor := identity.Vouched{Keys: a.Authority.Keys, User: approver, Method: "github"}
 		return must(actor.Sign(r.Main.Policy, trust.Statement(action, branch, r.Head, effect)))
 	}
 	approval := review.Approval{Head: r.Head, Rows: rows, Gained: r.Gained(), Signature: sign("approve", fmt.Sprint(rows, " ", r.Gained(), " false 0"))}
@@ -32,7 +32,7 @@ func (w *world) sealWithoutTheGate(branch, approver string) {
 		Approvals: []review.Approval{approval}, MergedBy: sign("merge", rows), Evidence: review.Evidence{Widens: r.Diff.Widens},
 	}
 	text := "Merge\n\nScopeMemory-Merge-v1: " + string(must(json.Marshal(merge)))
-	seal := ed25519.Sign(a.Keys.Repository, []byte("scopememory seal v1\n"+trust.First+"\n"+text))
+	seal := ed25519.Sign(a.Authority.Keys.Repository, []byte("scopememory seal v1\n"+trust.First+"\n"+text))
 	note := dolt.Note{Message: text + "\nScopeMemory-Seal-v1: " + base64.StdEncoding.EncodeToString(seal)}
 	candidate := must(a.Store.Merge(ctx, r.Base, r.Head, note))
 	defer candidate.Release(ctx)
@@ -41,8 +41,10 @@ func (w *world) sealWithoutTheGate(branch, approver string) {
 
 // proposeWithMergedCoauthor opens the branch "joint", whose coauthor has had their signature merged under another change.
 func (w *world) proposeWithMergedCoauthor(coauthor string) {
-	a := must(app.Open(w.t.Context(), w.dir))
-	vouched := func(user string) identity.Actor { return identity.Vouched{Keys: a.Keys, User: user, Method: "github"} }
+	a := must(testkit.Open(w.t.Context(), w.dir))
+	vouched := func(user string) identity.Actor {
+		return identity.Vouched{Keys: a.Authority.Keys, User: user, Method: "github"}
+	}
 	edit := func(current *rules.Policy) (*rules.Policy, error) {
 		policy := current.Clone()
 		trustNewBot(70)(policy)

@@ -20,7 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/scopememory/scopememory/examples"
-	"github.com/scopememory/scopememory/internal/gateway"
+	"github.com/scopememory/scopememory/internal/mcp/gateway"
 	"github.com/scopememory/scopememory/rules"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/github/githubtest"
 	"github.com/scopememory/scopememory/rules"
@@ -37,7 +37,7 @@ func newMirrorWorld(t *testing.T, edit func(*rules.Policy), flags ...string) *mi
 	})
 	w.apart, w.env = true, []string{github.TokenVariable + "=" + githubtest.Token}
 	w.ok("reviewer", append([]string{"pr", "setup", githubtest.Repository, "--url", w.hub.URL}, flags...)...)
-	w.first = must(app.FirstCommit(w.dir))
+	w.first = must(repository.FirstCommit(w.dir))
 	return w
 }
 

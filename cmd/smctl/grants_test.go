@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -196,7 +197,7 @@ func TestHighRiskArgumentsAreShownAndNotStored(t *testing.T) {
 	w.ok("sales-lead", "approve", branch, "--merge")
 	w.authorize(token, "crm.issue_credit", `{"amount":50,"memo":"another"}`, rules.Escalate)
 	w.authorize(token, "crm.issue_credit", credit, rules.Allow)
-	must(0, filepath.WalkDir(string(app.HomeOf(w.dir)), func(path string, entry fs.DirEntry, err error) error {
+	must(0, filepath.WalkDir(string(repository.HomeOf(w.dir)), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.Contains(string(must(os.ReadFile(path))), marker) {
 			t.Errorf("%s holds the argument", path)
 		}
@@ -207,7 +208,7 @@ func TestHighRiskArgumentsAreShownAndNotStored(t *testing.T) {
 func TestLapsedRequestsAndGrantsAreTidied(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	a := must(app.Open(t.Context(), w.dir))
+	a := must(testkit.Open(t.Context(), w.dir))
 	defer a.Close()
 	keyring := must((&cli{keyFlag: w.path("keys", "sales-lead")}).openKeyring())
 	var sessions []*rules.Session

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/graph"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/advice/graph"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/insight"
 )
 
 func init() { register(groupHistory, (*cli).graphCommand) }
@@ -29,7 +29,7 @@ A path shows a connection, not a permission: ask smctl access for that.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args = append(args, "", "")
 			query.From, query.To = args[0], args[1]
-			answer, err := app.Graph.Do(cmd.Context(), c.client(), query)
+			answer, err := insight.Graph.Do(cmd.Context(), c.client(), query)
 			if err == nil {
 				err = c.show(answer, func(p *printer) { printGraph(p, &answer.View, format.chosen, query.To != "") })
 			}

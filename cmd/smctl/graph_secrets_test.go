@@ -12,9 +12,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/scopememory/scopememory/internal/graph/bolttest"
-	"github.com/scopememory/scopememory/internal/openai/openaitest"
-	"github.com/scopememory/scopememory/internal/retrieval/qdranttest"
+	"github.com/scopememory/scopememory/internal/advice/graph/bolttest"
+	"github.com/scopememory/scopememory/internal/advice/openai/openaitest"
+	"github.com/scopememory/scopememory/internal/advice/retrieval/qdranttest"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
 )

@@ -21,8 +21,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/examples"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops/policies"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -69,7 +70,7 @@ func writeExample(dir string, edit func(*rules.Policy)) {
 		user.Keys = rules.Set{identity.PublicLine(must(identity.WriteNewKey(filepath.Join(dir, "keys", name))).PublicKey())}
 		policy.Users[name] = user
 	}
-	must(0, app.WriteFolder(filepath.Join(dir, "policy"), must(rules.Export(policy)), false))
+	must(0, policies.WriteFolder(filepath.Join(dir, "policy"), must(rules.Export(policy)), false))
 }
 
 // document is a JSON value to pick parts from.
@@ -245,9 +246,9 @@ func (w *world) propose(user, branch string, edit func(*rules.Policy)) {
 	w.t.Helper()
 	dir := w.t.TempDir()
 	w.ok(user, "export", dir)
-	policy := must(rules.Parse(must(app.ReadFolder(dir)), rules.BuiltinRules)).Policy
+	policy := must(rules.Parse(must(policies.ReadFolder(dir)), rules.BuiltinRules)).Policy
 	edit(policy)
-	must(0, app.WriteFolder(dir, must(rules.Export(policy)), true))
+	must(0, policies.WriteFolder(dir, must(rules.Export(policy)), true))
 	w.ok(user, "apply", dir, "--branch", branch)
 }
 
@@ -304,7 +305,7 @@ func (w *world) authorize(token, tool, arguments string, want rules.Outcome) doc
 // dolt runs the stock dolt CLI in one of the repository's databases.
 func (w *world) dolt(database string, args ...string) string {
 	w.t.Helper()
-	output, err := doltCommand(w.path("home"), app.HomeOf(w.dir).Path(database), args...).CombinedOutput()
+	output, err := doltCommand(w.path("home"), repository.HomeOf(w.dir).Path(database), args...).CombinedOutput()
 	if err != nil {
 		w.t.Fatalf("dolt %s: %v\n%s", strings.Join(args, " "), err, output)
 	}

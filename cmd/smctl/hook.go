@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/api"
-	"github.com/scopememory/scopememory/internal/hook"
+	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/host/hook"
 )
 
 func init() { register(groupAgents, (*cli).hookCommand) }

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 )
 
 // modelCall is a tool call that a scripted model makes.

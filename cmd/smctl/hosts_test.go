@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/gateway"
-	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/internal/mcp/gateway"
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/rules"
 )
 

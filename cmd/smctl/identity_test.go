@@ -16,7 +16,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/scopememory/scopememory/internal/oidc/oidctest"
+	"github.com/scopememory/scopememory/internal/daemon/oidc/oidctest"
 	"github.com/scopememory/scopememory/rules"
 )
 

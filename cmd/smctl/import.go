@@ -3,16 +3,16 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/learning"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/advice/learning"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/sessions"
 	"github.com/scopememory/scopememory/rules"
 )
 
 func init() { register(groupHistory, (*cli).importCommand) }
 
 func (c *cli) importCommand() *cobra.Command {
-	var request app.ImportRequest
+	var request sessions.ImportRequest
 	var server string
 	cmd := &cobra.Command{
 		Use:   "import FILE... --team T --agent A",
@@ -29,7 +29,7 @@ its .jsonl files, and - for standard input. Importing a file twice records it tw
 			if request.Recorded, err = learning.ReadRecorded(args, c.stdin, server); err != nil {
 				return err
 			}
-			return perform(c, cmd, app.Import, request, printImported)
+			return perform(c, cmd, sessions.Import, request, printImported)
 		},
 	}
 	flags := cmd.Flags()
@@ -41,7 +41,7 @@ its .jsonl files, and - for standard input. Importing a file twice records it tw
 	return cmd
 }
 
-func printImported(p *printer, imported app.Imported) {
+func printImported(p *printer, imported sessions.Imported) {
 	p.line("Imported %s with %s, under user %s.", wording.Count(imported.Sessions, "session"), wording.Count(imported.Decisions, "decision"), imported.User)
 	for _, outcome := range []rules.Outcome{rules.Allow, rules.AutoApprove, rules.Escalate, rules.Repair, rules.Deny} {
 		if count := imported.Outcomes[outcome]; count > 0 {

@@ -3,8 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops/policies"
 )
 
 func init() { register(groupStart, (*cli).initCommand) }
@@ -21,7 +22,7 @@ Without --policy you get a one-person starter, in which you approve your own cha
   smctl init --policy examples/policy --repo /srv/scopememory`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			created, err := app.Init(cmd.Context(), c.client(), folder)
+			created, err := policies.Init(cmd.Context(), c.repo(), folder, c.openKeyring)
 			if err != nil {
 				return err
 			}
@@ -32,8 +33,8 @@ Without --policy you get a one-person starter, in which you approve your own cha
 	return cmd
 }
 
-func (c *cli) printCreated(p *printer, created app.Created) {
-	p.line("Created a repository in %s, at commit %s.", app.HomeOf(c.repo()), wording.Short(created.Commit))
+func (c *cli) printCreated(p *printer, created repository.Created) {
+	p.line("Created a repository in %s, at commit %s.", repository.HomeOf(c.repo()), wording.Short(created.Commit))
 	if created.Owner != "" {
 		p.line("You are %s, in the team %q, with the agent %q. You approve your own changes.", created.Owner, created.Team, created.Agent)
 	}

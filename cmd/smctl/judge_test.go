@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/openai/openaitest"
+	"github.com/scopememory/scopememory/internal/advice/openai/openaitest"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
 )

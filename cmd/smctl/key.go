@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ops/sessions"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -16,7 +16,7 @@ func (c *cli) keyCommand() *cobra.Command {
 }
 
 func (c *cli) keyCreateCommand() *cobra.Command {
-	var request app.KeyRequest
+	var request sessions.KeyRequest
 	cmd := &cobra.Command{
 		Use:   "create --team T --scope S",
 		Short: "Create an API key, and print it once",
@@ -26,7 +26,7 @@ give the scope admin. Only the key goes to standard output; "smctl revoke ID" re
 		Example: "  smctl key create --team sales --scope memory:read --scope memory:write --name wiki-sync --ttl 90d",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.CreateKey, request, func(p *printer, key app.CreatedKey) {
+			return perform(c, cmd, sessions.CreateKey, request, func(p *printer, key sessions.CreatedKey) {
 				c.err.line("Key %s of team %s. Scopes: %s. Expires: %s.", key.ID, key.Team, key.Scopes, timeOrNever(key.Expires))
 				c.err.line("Copy it now: it is not shown again.")
 				p.line("%s", key.Secret)
@@ -47,7 +47,7 @@ func (c *cli) keyListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the API keys", Example: "  smctl key list --team sales", Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.ListKeys, team, func(p *printer, list app.KeyList) {
+			return perform(c, cmd, sessions.ListKeys, team, func(p *printer, list sessions.KeyList) {
 				var rows [][]any
 				for _, k := range list.Keys {
 					rows = append(rows, []any{k.ID, k.Status, k.Team, k.Scopes, k.CreatedBy, timeOrNever(k.Expires), cmp.Or(k.Name, "-")})

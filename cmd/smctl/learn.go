@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/learning"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/advice/learning"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/insight"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -53,7 +53,7 @@ as it is: JSON Lines, or transcripts of Claude Code or Codex.`,
 			} else if files.server != "" {
 				return usageError(cmd, errors.New("--server says whose tools a file holds; name the file with --traces"))
 			}
-			return perform(c, cmd, app.Learn, job, printLearned)
+			return perform(c, cmd, insight.Learn, job, printLearned)
 		},
 	}
 	files.add(cmd)

@@ -6,15 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/review"
 )
 
 func init() { register(groupHistory, (*cli).logCommand, (*cli).blameCommand) }
 
 func (c *cli) logCommand() *cobra.Command {
-	var request app.LogRequest
+	var request reviewing.LogRequest
 	cmd := &cobra.Command{
 		Use:   "log",
 		Short: "List the commits of main, with who approved them",
@@ -22,7 +22,7 @@ func (c *cli) logCommand() *cobra.Command {
   smctl log --proposals -n 0 --json`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return performList(c, cmd, app.Log, request, "commits", printLog)
+			return performList(c, cmd, reviewing.Log, request, "commits", printLog)
 		},
 	}
 	cmd.Flags().IntVarP(&request.Limit, "limit", "n", 50, "how many commits to list; 0 lists all")
@@ -60,7 +60,7 @@ or grant. Without a name, show the last change of every entry.`,
   smctl blame grants`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return performList(c, cmd, app.Blame, strings.Join(args, ""), "entries", printBlame)
+			return performList(c, cmd, reviewing.Blame, strings.Join(args, ""), "entries", printBlame)
 		},
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/mcpwire"
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/rules"
 )
 

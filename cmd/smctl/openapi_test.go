@@ -18,7 +18,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/scopememory/scopememory"
-	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/daemon/api"
 	"github.com/scopememory/scopememory/rules"
 )
 

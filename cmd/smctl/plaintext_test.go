@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/api"
-	"github.com/scopememory/scopememory/internal/graph"
-	"github.com/scopememory/scopememory/internal/oidc"
-	"github.com/scopememory/scopememory/internal/openai"
-	"github.com/scopememory/scopememory/internal/retrieval"
-	"github.com/scopememory/scopememory/internal/safeurl"
-	"github.com/scopememory/scopememory/internal/webhook"
+	"github.com/scopememory/scopememory/internal/advice/graph"
+	"github.com/scopememory/scopememory/internal/advice/openai"
+	"github.com/scopememory/scopememory/internal/advice/retrieval"
+	"github.com/scopememory/scopememory/internal/base/safeurl"
+	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/daemon/oidc"
+	"github.com/scopememory/scopememory/internal/daemon/webhook"
 )
 
 // Each client refuses as it is made, before it contacts anybody.
@@ -25,7 +25,7 @@ func TestNoClientSendsASecretInTheClear(t *testing.T) {
 		"Qdrant":     failure(retrieval.OpenQdrant(retrieval.QdrantSettings{Address: host, Key: secret}, nil, "r")),
 		"Memgraph":   failure(graph.OpenMemgraph(graph.MemgraphSettings{URL: "bolt://" + host, User: "u", Password: secret}, "r")),
 		"OIDC":       failure(oidc.New(oidc.Settings{Issuer: address, ClientID: "c", ClientSecret: secret})),
-		"a webhook":  failure(webhook.Listen(nil, address+"/"+secret)),
+		"a webhook":  failure(webhook.Listen(nil, "", address+"/"+secret, nil)),
 		"the daemon": (&api.Client{URL: address, Token: secret}).Check(),
 	} {
 		if err == nil || !strings.Contains(err.Error(), host+" to "+safeurl.AllowVariable) || strings.Contains(err.Error(), secret) {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/policies"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -15,7 +15,7 @@ import (
 func init() { register(groupPolicy, (*cli).applyCommand, (*cli).exportCommand, (*cli).testCommand) }
 
 func (c *cli) applyCommand() *cobra.Command {
-	var request app.ApplyRequest
+	var request policies.ApplyRequest
 	cmd := &cobra.Command{
 		Use:   "apply DIR --branch B",
 		Short: "Commit a folder as a branch's policy",
@@ -28,10 +28,10 @@ Your key signs the commit, which makes you an author: you cannot approve it.`,
   smctl apply policy --branch more-issues -m "Let renewals search for more issues"`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if request.Files, err = app.ReadFolder(args[0]); err != nil {
+			if request.Files, err = policies.ReadFolder(args[0]); err != nil {
 				return err
 			}
-			return perform(c, cmd, app.Apply, request, printProposed)
+			return perform(c, cmd, policies.Apply, request, printProposed)
 		},
 	}
 	flags := cmd.Flags()
@@ -70,9 +70,9 @@ func (c *cli) exportCommand() *cobra.Command {
   smctl export /tmp/before --ref main~1`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			exported, err := app.Export.Do(cmd.Context(), c.client(), ref)
+			exported, err := policies.Export.Do(cmd.Context(), c.client(), ref)
 			if err == nil {
-				err = app.WriteFolder(args[0], exported.Files, clean)
+				err = policies.WriteFolder(args[0], exported.Files, clean)
 			}
 			if err != nil {
 				return err
@@ -114,12 +114,12 @@ func (c *cli) testCommand() *cobra.Command {
 
 func (c *cli) runTests(cmd *cobra.Command, args []string, ref string) (replay.TestReport, error) {
 	if len(args) == 0 {
-		return app.Test.Do(cmd.Context(), c.client(), ref)
+		return policies.Test.Do(cmd.Context(), c.client(), ref)
 	}
 	if ref != "" {
 		return replay.TestReport{}, usageError(cmd, errors.New("give a folder or --ref, not both"))
 	}
-	return app.TestFolder(args[0])
+	return policies.TestFolder(args[0])
 }
 
 func printTests(p *printer, tests replay.TestReport) {

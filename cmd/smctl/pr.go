@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/mirror"
 	"github.com/scopememory/scopememory/review/github"
 )
 
@@ -40,7 +41,7 @@ func (c *cli) prSetupCommand() *cobra.Command {
 				settings.Repository, result.Repository = args[0], args[0]
 			}
 			var err error
-			if result.Login, err = app.SetUpMirror(cmd.Context(), c.repo(), settings); err != nil {
+			if result.Login, err = mirror.SetUpMirror(cmd.Context(), c.repo(), settings); err != nil {
 				return err
 			}
 			return c.show(result, func(p *printer) {
@@ -68,7 +69,7 @@ func (c *cli) prOpenCommand() *cobra.Command {
 		Use: "open BRANCH", Short: "Give a branch a pull request", Example: "  smctl pr open more-issues",
 		Args: positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return perform(c, cmd, app.OpenPull, args[0], func(p *printer, pull app.OpenedPull) { p.line("%s", pull.URL) })
+			return perform(c, cmd, mirror.OpenPull, args[0], func(p *printer, pull mirror.OpenedPull) { p.line("%s", pull.URL) })
 		},
 	}
 }
@@ -81,7 +82,7 @@ func (c *cli) prSyncCommand() *cobra.Command {
 		Example: "  smctl pr sync",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			synced, err := app.SyncPulls.Do(cmd.Context(), c.client(), app.None{})
+			synced, err := mirror.SyncPulls.Do(cmd.Context(), c.client(), ops.None{})
 			if err != nil {
 				return err
 			}
@@ -106,7 +107,7 @@ func (c *cli) prStatusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Show pull requests, the reviews that count, and drift", Example: "  smctl pr status", Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return performCheck(c, cmd, app.PullStatus, app.None{}, printPullStatus, func(status *github.Status) bool { return status.Drift == nil })
+			return performCheck(c, cmd, mirror.PullStatus, ops.None{}, printPullStatus, func(status *github.Status) bool { return status.Drift == nil })
 		},
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/learning"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/advice/learning"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/insight"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/review/report"
 )
@@ -16,7 +16,7 @@ import (
 func init() { register(groupHistory, (*cli).predictCommand) }
 
 func (c *cli) predictCommand() *cobra.Command {
-	var request app.PredictRequest
+	var request insight.PredictRequest
 	var files traceFlags
 	cmd := &cobra.Command{
 		Use:   "predict --team T",
@@ -31,12 +31,12 @@ goal and the calls before it.`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if files.paths == nil {
-				return perform(c, cmd, app.PredictGoal, request, printForeseen)
+				return perform(c, cmd, insight.PredictGoal, request, printForeseen)
 			}
 			if request.Recorded, err = learning.ReadRecorded(files.paths, c.stdin, files.server); err != nil {
 				return err
 			}
-			sessions, err := app.Predict.Do(cmd.Context(), c.client(), request)
+			sessions, err := insight.Predict.Do(cmd.Context(), c.client(), request)
 			if err != nil {
 				return err
 			}
@@ -75,7 +75,7 @@ func (c *cli) printPredicted(sessions []learning.Predicted) error {
 	return c.out.failure
 }
 
-func printForeseen(p *printer, foreseen app.Foreseen) {
+func printForeseen(p *printer, foreseen insight.Foreseen) {
 	if foreseen.Recipe == "" {
 		p.line("No recipe matches, so every call would need a person.")
 	} else {

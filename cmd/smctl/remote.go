@@ -6,22 +6,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/upkeep"
 	"github.com/scopememory/scopememory/review"
 )
 
 func init() { register(groupOperate, (*cli).pushCommand, (*cli).pullCommand, (*cli).cloneCommand) }
 
 func (c *cli) pushCommand() *cobra.Command {
-	var request app.TransferRequest
+	var request upkeep.TransferRequest
 	cmd := &cobra.Command{
 		Use:   "push [REMOTE]",
 		Short: "Send main and the branches to a Dolt remote",
 		Long:  "Send main and the branches to a Dolt remote: a folder or a git repository.\nThe last one that worked is the default. Keys never travel.",
 		Example: `  smctl push /backups/policy --ledger
   smctl push git@github.com:example/policy.git --branch more-issues`,
-		Args: positional, RunE: c.transfer(app.Push, &request, "Pushed to"),
+		Args: positional, RunE: c.transfer(upkeep.Push, &request, "Pushed to"),
 	}
 	cmd.Flags().StringSliceVar(&request.Branches, "branch", nil, "send only this `branch`, beside main; repeat it")
 	cmd.Flags().BoolVar(&request.Force, "force", false, "replace branches that others have changed there; never main")
@@ -35,24 +36,24 @@ func (c *cli) pullCommand() *cobra.Command {
 		Short:   "Take main and the branches from a Dolt remote",
 		Long:    "Take main and the branches from a Dolt remote. Its main is taken only if its approvals\nverify and it moves forward. A clone also takes the ledger, if the remote has one.",
 		Example: "  smctl pull",
-		Args:    positional, RunE: c.transfer(app.Pull, &app.TransferRequest{}, "Pulled from"),
+		Args:    positional, RunE: c.transfer(upkeep.Pull, &upkeep.TransferRequest{}, "Pulled from"),
 	}
 }
 
-func (c *cli) transfer(operation app.Operation[app.TransferRequest, app.Transferred], request *app.TransferRequest, done string) func(*cobra.Command, []string) error {
+func (c *cli) transfer(operation ops.Operation[upkeep.TransferRequest, upkeep.Transferred], request *upkeep.TransferRequest, done string) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		if len(args) > 0 {
 			if request.Remote, err = dolt.ParseRemote(args[0]); err != nil {
 				return err
 			}
 		}
-		text := func(p *printer, result app.Transferred) {
+		text := func(p *printer, result upkeep.Transferred) {
 			if len(result.Moves) == 0 && !result.Ledger {
 				p.line("Nothing was new.")
 			}
 			printTransferred(p, done, result)
 		}
-		return performCheck(c, cmd, operation, *request, text, func(result app.Transferred) bool {
+		return performCheck(c, cmd, operation, *request, text, func(result upkeep.Transferred) bool {
 			return !slices.ContainsFunc(result.Moves, func(move review.Move) bool { return move.Kept != "" })
 		})
 	}
@@ -73,7 +74,7 @@ check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 			if err != nil {
 				return err
 			}
-			result, err := app.Clone(cmd.Context(), append(args, c.repo())[1], remote, first)
+			result, err := upkeep.Clone(cmd.Context(), append(args, c.repo())[1], remote, first)
 			if err != nil {
 				return err
 			}
@@ -88,7 +89,7 @@ check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 	return cmd
 }
 
-func printTransferred(p *printer, done string, result app.Transferred) {
+func printTransferred(p *printer, done string, result upkeep.Transferred) {
 	var rows [][]any
 	for _, move := range result.Moves {
 		switch {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review/report"
 )
@@ -69,7 +69,7 @@ func (c *cli) runReplay(cmd *cobra.Command, args []string, f *replayFlags) error
 		return err
 	}
 	if f.proof != "" {
-		return perform(c, cmd, app.CompareProofs, app.CompareRequest{Branch: args[0], Proof: f.proof}, printComparison)
+		return perform(c, cmd, reviewing.CompareProofs, reviewing.CompareRequest{Branch: args[0], Proof: f.proof}, printComparison)
 	}
 	if f.shard != "" {
 		if err := f.options.Shard.UnmarshalText([]byte(f.shard)); err != nil {
@@ -82,7 +82,7 @@ func (c *cli) runReplay(cmd *cobra.Command, args []string, f *replayFlags) error
 		}
 	}
 	hadHistory := func(r *replay.Report) bool { return r.MissingHistory == "" }
-	return performCheck(c, cmd, app.Replay, app.ReplayRequest{Branch: args[0], Options: f.options}, text, hadHistory)
+	return performCheck(c, cmd, reviewing.Replay, reviewing.ReplayRequest{Branch: args[0], Options: f.options}, text, hadHistory)
 }
 
 func (c *cli) mergeReplays(paths []string, limit int) error {

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -35,7 +35,7 @@ func TestAGrantThatAnApproverLeftOutStaysOut(t *testing.T) {
 
 func TestACallerWhoHangsUpLeavesNoHalfMadeRequest(t *testing.T) {
 	t.Parallel()
-	a := must(app.Open(t.Context(), newWorld(t, nil).dir))
+	a := must(testkit.Open(t.Context(), newWorld(t, nil).dir))
 	defer a.Close()
 	attempt := grants.Attempt{Tool: "slack.search_messages", Arguments: []byte(searchAccounts)}
 	for patience := 200 * time.Microsecond; patience < 30*time.Millisecond; patience += patience / 2 {
@@ -53,13 +53,13 @@ func TestACallerWhoHangsUpLeavesNoHalfMadeRequest(t *testing.T) {
 func TestAPredictionDoesNotRideOnAnApprovalOfWhatWasShown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	a := must(app.Open(t.Context(), w.dir))
+	a := must(testkit.Open(t.Context(), w.dir))
 	session := must(a.Grants.Start(t.Context(), renewalPrep))
 	branch := must(a.Grants.Preflight(t.Context(), session.ID)).Request.Branch()
 	must(0, a.Close())
 	w.ok("sales-lead", "diff", branch)
 
-	a = must(app.Open(t.Context(), w.dir))
+	a = must(testkit.Open(t.Context(), w.dir))
 	must(a.Grants.Request(t.Context(), session.ID, rules.FromPrediction, "", func(scene *grants.Scene) ([]rules.Grant, error) {
 		grant, _ := scene.AskAhead(scene.State.Tree, scene.Session, &scene.Policy.Recipes["renewal-prep"].Steps[3], scene.Now)
 		return []rules.Grant{grant}, nil

@@ -10,17 +10,18 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/control"
-	"github.com/scopememory/scopememory/internal/grants"
-	"github.com/scopememory/scopememory/internal/ledger"
+	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // openBeside opens a repository on a server as a daemon would, but with no job that follows the others.
-func (w *world) openBeside() *app.App {
-	a := must(app.OpenToServe(w.t.Context(), w.dir))
+func (w *world) openBeside() *testkit.Opened {
+	a := must(testkit.OpenBeside(w.t.Context(), w.dir))
 	w.t.Cleanup(func() { _ = a.Close() })
 	return a
 }
@@ -47,7 +48,7 @@ func TestADaemonThatHasNotLookedMissesNoRevocation(t *testing.T) {
 		w.ok("reviewer", revoke...)
 		eventually(t, revoke[0]+" takes effect", func() bool {
 			_, err := a.Authenticate(ctx, "Bearer "+credential)
-			return errors.As(err, new(*app.AuthError))
+			return errors.As(err, new(*authority.AuthError))
 		})
 	}
 }
@@ -74,7 +75,7 @@ func TestNothingRunsOnALedgerThatWasCutMeanwhile(t *testing.T) {
 	if status, reply := w.api(key, "POST /v1/recall", `{"query":"x"}`); status != http.StatusServiceUnavailable {
 		t.Errorf("an API key's call: status %d: %s", status, reply)
 	}
-	if _, err := copier.Handle(ctx, &control.Call{Operation: "backup", Request: must(json.Marshal(w.path("backup")))}); !errors.Is(err, ledger.ErrUnavailable) {
+	if _, err := copier.Table.Run(ctx, "backup", &ops.Call{Operator: true}, must(json.Marshal(w.path("backup")))); !errors.Is(err, ledger.ErrUnavailable) {
 		t.Errorf("copying it over a good backup: %v", err)
 	}
 	if result, err := a.Grants.Authorize(ctx, session, attempt); !errors.Is(err, ledger.ErrUnavailable) {

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/api"
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/gateway"
-	"github.com/scopememory/scopememory/internal/launch"
+	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/host/launch"
+	"github.com/scopememory/scopememory/internal/mcp/gateway"
 )
 
 func init() { register(groupAgents, (*cli).runCommand, (*cli).mcpCommand) }
@@ -33,7 +33,7 @@ SMCTL_MCP_CONFIG the path of a .mcp.json. It gets neither your keys nor the daem
 			}
 			run.Client, run.Args, run.Stdin, run.Stdout, run.Stderr = c.client(), args, c.stdin, c.out.w, c.err.w
 			_, run.Interactive = terminalOf(c.stdin)
-			run.Started = func(session app.Delegated) {
+			run.Started = func(session authority.Delegated) {
 				c.describeSession(session)
 				c.out.used = true // by the host, from here on
 			}
@@ -52,8 +52,8 @@ SMCTL_MCP_CONFIG the path of a .mcp.json. It gets neither your keys nor the daem
 	delegationFlags(cmd, &run.Delegation)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&run.Daemon.Upstreams, "upstreams", "", "if no daemon is running, serve the MCP servers of this `file`")
-	flags.StringVar(&run.Daemon.Commands, "commands", "", "if no daemon is running, serve the programs of this `file`")
+	flags.StringVar(&run.Daemon.UpstreamsFile, "upstreams", "", "if no daemon is running, serve the MCP servers of this `file`")
+	flags.StringVar(&run.Daemon.CommandsFile, "commands", "", "if no daemon is running, serve the programs of this `file`")
 	flags.StringSliceVar(&run.KeepEnv, "keep-env", nil, "pass on this `variable`, which would be withheld")
 	return cmd
 }

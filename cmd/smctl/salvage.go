@@ -3,8 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops/upkeep"
 )
 
 func init() { register(groupOperate, (*cli).salvageCommand) }
@@ -19,12 +21,12 @@ comes back. If the journal is not damaged, nothing changes.`,
 		Example: "  smctl salvage",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			recovery, err := app.Salvage(cmd.Context(), c.repo())
+			recovery, err := upkeep.Salvage(cmd.Context(), c.repo())
 			if err != nil {
 				return err
 			}
 			result := struct {
-				Recovery *app.Recovery `json:"recovery"`
+				Recovery *authority.Recovery `json:"recovery"`
 			}{recovery}
 			return c.show(result, func(p *printer) {
 				if recovery == nil {
@@ -33,7 +35,7 @@ comes back. If the journal is not damaged, nothing changes.`,
 				}
 				p.line("Kept the first %s. Ended %s, revoked %s, and signed everyone out.", wording.Count(int(recovery.KeptThrough), "record"),
 					wording.Count(recovery.EndedSessions, "live session"), wording.Count(recovery.RevokedKeys, "API key"))
-				p.line("The damaged files are in %s.", app.HomeOf(c.repo()).Path(recovery.Folder))
+				p.line("The damaged files are in %s.", repository.HomeOf(c.repo()).Path(recovery.Folder))
 				p.line("Next: `smctl verify`. Then repeat any review, or change of memory, from the last seconds before the crash.")
 			})
 		},

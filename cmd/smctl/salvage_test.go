@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -50,7 +50,7 @@ func TestADamagedJournalIsRefusedUntilItIsSalvaged(t *testing.T) {
 	if reported := w.ok("reviewer", "verify").get("recoveries.0.folder"); reported != folder {
 		t.Errorf("verify reports the recovery %q", reported)
 	}
-	reopened := must(app.Open(t.Context(), w.dir))
+	reopened := must(testkit.Open(t.Context(), w.dir))
 	if _, err := reopened.ReadLink(link); err == nil {
 		t.Error("an earlier link still signs in")
 	}

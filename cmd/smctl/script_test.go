@@ -11,7 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/repository"
 )
 
 func TestMain(m *testing.M) {
@@ -74,7 +74,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	},
 	// dolt DATABASE ARGS runs the stock dolt CLI in one of the repository's databases.
 	"dolt": func(ts *testscript.TestScript, negated bool, args []string) {
-		cmd := doltCommand(ts.MkAbs("home"), app.HomeOf(ts.MkAbs(".")).Path(args[0]), args[1:]...)
+		cmd := doltCommand(ts.MkAbs("home"), repository.HomeOf(ts.MkAbs(".")).Path(args[0]), args[1:]...)
 		cmd.Stdout, cmd.Stderr = ts.Stdout(), ts.Stderr()
 		if err := cmd.Run(); (err != nil) != negated {
 			ts.Fatalf("dolt: %v", err)

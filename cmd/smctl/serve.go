@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/broker"
+	"github.com/scopememory/scopememory/internal/core/broker"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/oidc"
-	"github.com/scopememory/scopememory/internal/webhook"
+	"github.com/scopememory/scopememory/internal/daemon/oidc"
+	"github.com/scopememory/scopememory/internal/daemon/webhook"
 )
 
 func init() { register(groupAgents, (*cli).serveCommand) }
@@ -27,7 +27,7 @@ URL, and SMCTL_WEBHOOK_URL names a Slack webhook that is told of new requests.`,
   smctl serve --listen 0.0.0.0:7420 --url https://scopememory.example.com:7420 --tls-cert cert.pem --tls-key key.pem`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options.Repo, options.Log = c.repo(), c.logger()
+			options.Dir, options.Log = c.repo(), c.logger()
 			slog.SetDefault(options.Log) // for the libraries that log
 			options.OIDC.ClientSecret = os.Getenv(oidc.SecretVariable)
 			options.Webhook = strings.TrimSpace(os.Getenv(webhook.Variable))
@@ -38,7 +38,7 @@ URL, and SMCTL_WEBHOOK_URL names a Slack webhook that is told of new requests.`,
 			broker.ClearEnvironment()
 			ready := struct {
 				URL string `json:"url"`
-			}{d.App.URL}
+			}{d.Authority.URL}
 			_ = c.show(ready, func(p *printer) { p.line("Listening on %s", ready.URL) }) // the daemon needs no reader
 			return d.Wait(cmd.Context())
 		},
@@ -46,8 +46,8 @@ URL, and SMCTL_WEBHOOK_URL names a Slack webhook that is told of new requests.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", daemon.DefaultListen, "the `address` to listen on")
 	flags.StringVar(&options.URL, "url", "", "the `URL` at which callers reach the daemon, if not that address")
-	flags.StringVar(&options.Upstreams, "upstreams", "", "a `file` of the MCP servers behind /mcp, shaped like .mcp.json")
-	flags.StringVar(&options.Commands, "commands", "", "a `file` of the programs that agents call with smctl exec")
+	flags.StringVar(&options.UpstreamsFile, "upstreams", "", "a `file` of the MCP servers behind /mcp, shaped like .mcp.json")
+	flags.StringVar(&options.CommandsFile, "commands", "", "a `file` of the programs that agents call with smctl exec")
 	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
 	flags.StringVar(&options.TLSKey, "tls-key", "", "the certificate's private key `file`")
 	flags.StringVar(&options.OIDC.Issuer, "oidc-issuer", "", "let users sign in, and delegate, through the OpenID provider at this `URL`")

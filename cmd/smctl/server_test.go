@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -96,12 +96,12 @@ func TestMoveKeepsAPasswordFromTheEnvironmentOutOfFiles(t *testing.T) {
 	must(admin.ExecContext(t.Context(), "CREATE USER smctl IDENTIFIED BY 'open-sesame'; GRANT ALL ON *.* TO smctl"))
 	for _, command := range []string{"move", "verify"} {
 		cmd := exec.Command("smctl", command, "--repo", w.dir)
-		cmd.Env = append(os.Environ(), app.DSNVariable+"="+strings.Replace(database.dsn(), "root", "smctl:open-sesame", 1))
+		cmd.Env = append(os.Environ(), repository.DSNVariable+"="+strings.Replace(database.dsn(), "root", "smctl:open-sesame", 1))
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v: %s", command, err, output)
 		}
 	}
-	if config := string(must(os.ReadFile(app.HomeOf(w.dir).Path("config.json")))); strings.Contains(config, "sesame") || !strings.Contains(config, database.port) {
+	if config := string(must(os.ReadFile(repository.HomeOf(w.dir).Path("config.json")))); strings.Contains(config, "sesame") || !strings.Contains(config, database.port) {
 		t.Errorf("config.json: %s", config)
 	}
 }
@@ -125,7 +125,7 @@ func TestAMoveLeavesNoHalfCopy(t *testing.T) {
 			_, err = os.Stat(w.path("server", "ledger"))
 		}
 	}()
-	if _, err := app.Move(ctx, w.dir, database.dsn(), ""); err != nil {
+	if _, err := repository.Move(ctx, w.dir, database.dsn(), ""); err != nil {
 		t.Fatalf("a move that was interrupted once the server had begun: %v", err)
 	}
 	database.kill()

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scopememory/scopememory/internal/advice/judge"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/judge"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 

@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/identity"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/ops/audit"
+	"github.com/scopememory/scopememory/internal/ops/sessions"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -40,26 +41,26 @@ to at most one recipe. Only the token goes to standard output.`,
   smctl delegate --agent renewal-bot --team sales --goal "Credit Acme" --scope crm:write --scope actions:execute`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.Delegate, delegation, c.printDelegated)
+			return perform(c, cmd, sessions.Delegate, delegation, c.printDelegated)
 		},
 	}
 	delegationFlags(cmd, &delegation)
 	return cmd
 }
 
-func (c *cli) printDelegated(p *printer, d app.Delegated) {
+func (c *cli) printDelegated(p *printer, d authority.Delegated) {
 	c.describeSession(d)
 	p.line("%s", d.Token)
 }
 
-func (c *cli) describeSession(d app.Delegated) {
+func (c *cli) describeSession(d authority.Delegated) {
 	c.err.line("Session %s: %s acts for %s until %s.", d.Session, d.Agent, d.User, d.Expires)
 	c.err.line("Recipe: %s. Scopes: %s.", cmp.Or(d.Recipe, "none, so every call needs a person"), cmp.Or(clean(d.Scopes), "none"))
 }
 
 func (c *cli) statusCommand(use, short, example string, status rules.Status) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Example: example, Args: positional, RunE: func(cmd *cobra.Command, args []string) error {
-		return perform(c, cmd, app.SetStatus, app.StatusChange{ID: args[0], Status: status}, func(p *printer, change app.StatusChange) {
+		return perform(c, cmd, sessions.SetStatus, sessions.StatusChange{ID: args[0], Status: status}, func(p *printer, change sessions.StatusChange) {
 			p.line("%s is %s.", change.ID, change.Status)
 		})
 	}}
@@ -83,7 +84,7 @@ func (c *cli) sessionCommand() *cobra.Command {
 		&cobra.Command{
 			Use: "renew ID", Short: "Print a new token for a session of yours", Example: "  smctl session renew s6p3v0k8m1q2w3e4r", Args: positional,
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return perform(c, cmd, app.Renew, args[0], c.printDelegated)
+				return perform(c, cmd, sessions.Renew, args[0], c.printDelegated)
 			},
 		})
 }
@@ -93,7 +94,7 @@ func (c *cli) sessionListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the latest sessions", Example: "  smctl session list --team sales", Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return performList(c, cmd, app.Sessions, filter, "sessions", printSessions)
+			return performList(c, cmd, audit.Sessions, filter, "sessions", printSessions)
 		},
 	}
 	cmd.Flags().StringSliceVar(&filter.Teams, "team", nil, "only this `team`'s")
@@ -102,7 +103,7 @@ func (c *cli) sessionListCommand() *cobra.Command {
 	return cmd
 }
 
-func printSessions(p *printer, sessions []app.SessionEntry) {
+func printSessions(p *printer, sessions []audit.SessionEntry) {
 	var rows [][]any
 	for _, s := range sessions {
 		rows = append(rows, []any{s.ID, s.Status, s.User, s.Agent, cmp.Or(s.Recipe, "-"), fmt.Sprintf("%.60s", s.Goal)})
@@ -119,7 +120,7 @@ func (c *cli) tokenCommand() *cobra.Command {
 		Example: "  smctl token rotate --revoke-old",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.RotateTokens, revokeOld, func(p *printer, rotation identity.Rotation) {
+			return perform(c, cmd, sessions.RotateTokens, revokeOld, func(p *printer, rotation authority.Rotation) {
 				earlier := "Those of the key before it work until they expire."
 				if revokeOld {
 					earlier = "No earlier token works."

@@ -11,9 +11,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/base/safeurl"
+	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/safeurl"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 
@@ -48,7 +48,7 @@ func TestDeploymentsNameWhatExists(t *testing.T) {
 		}
 	}
 	for name := range compose.Services["smctl"].Environment {
-		if !slices.Contains([]string{app.DSNVariable, secrets.MemgraphVariable, secrets.QdrantVariable, safeurl.AllowVariable, "GOMEMLIMIT"}, name) {
+		if !slices.Contains([]string{repository.DSNVariable, secrets.MemgraphVariable, secrets.QdrantVariable, safeurl.AllowVariable, "GOMEMLIMIT"}, name) {
 			t.Errorf("the daemon does not read %s", name)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/ops/audit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -25,7 +25,7 @@ func (c *cli) sqlCommand() *cobra.Command {
   smctl sql "SELECT tool, COUNT(*) FROM ledger.records WHERE decision = 'DENY' GROUP BY tool"`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := app.Query.Do(cmd.Context(), c.client(), app.QueryRequest{Statement: args[0], Ref: ref})
+			result, err := audit.Query.Do(cmd.Context(), c.client(), audit.QueryRequest{Statement: args[0], Ref: ref})
 			if err != nil {
 				return err
 			}

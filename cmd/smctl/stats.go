@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/ops/audit"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -16,7 +16,7 @@ import (
 func init() { register(groupHistory, (*cli).statsCommand) }
 
 func (c *cli) statsCommand() *cobra.Command {
-	var request app.StatsRequest
+	var request audit.StatsRequest
 	cmd := &cobra.Command{
 		Use:   "stats",
 		Short: "Show how long agents waited, and how much access went unused",
@@ -30,7 +30,7 @@ func (c *cli) statsCommand() *cobra.Command {
   UNSPENT      the share of their budgets that was left`,
 		Example: "  smctl stats --team sales --since 7d",
 		Args:    positional,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return perform(c, cmd, app.Stats, request, printStats) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return perform(c, cmd, audit.Stats, request, printStats) },
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&request.Teams, "team", nil, "only this `team`'s sessions")

@@ -16,8 +16,9 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/grants"
+	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -137,7 +138,7 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	}
 	w.ok("reviewer", "gc")
 	w.ok("reviewer", "backup", w.path("backup"))
-	for _, dir := range []string{w.path("keys"), string(app.HomeOf(w.dir))} {
+	for _, dir := range []string{w.path("keys"), string(repository.HomeOf(w.dir))} {
 		if status, _, _ := w.smctl("reviewer", "backup", dir); status != exitError {
 			t.Errorf("backing up over %s: exit status %d", dir, status)
 		}
@@ -193,7 +194,7 @@ func TestAClockSetBackRevivesNoAPIKey(t *testing.T) {
 		return w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin", "--ttl", "1h").get("key")
 	}
 	lapsed := create()
-	a := must(app.Open(t.Context(), w.dir))
+	a := must(testkit.Open(t.Context(), w.dir))
 	later := &proofs.Record{Subject: "test:later", At: rules.TimeOf(time.Now().Add(2 * time.Hour)), Event: must(proofs.NewEvent("test", 0))}
 	must(0, a.Close())
 	store := must(dolt.Open(t.Context(), dolt.Location{Dir: string(a.Home)}))

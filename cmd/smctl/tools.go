@@ -5,9 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/catalog"
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/mcp/catalog"
+	"github.com/scopememory/scopememory/internal/mcp/servers"
+	"github.com/scopememory/scopememory/internal/ops/tools"
 )
 
 func init() { register(groupPolicy, (*cli).toolsCommand) }
@@ -17,7 +18,7 @@ func (c *cli) toolsCommand() *cobra.Command {
 }
 
 func (c *cli) toolsImportCommand() *cobra.Command {
-	var request app.ToolsRequest
+	var request tools.ToolsRequest
 	cmd := &cobra.Command{
 		Use:   "import FILE --server S --branch B",
 		Short: "Draft tool entries from an MCP tools/list result",
@@ -34,7 +35,7 @@ targets that are new in their schemas.`,
 			if request.File, err = c.readFile(args[0]); err != nil {
 				return err
 			}
-			return perform(c, cmd, app.ImportTools, request, func(p *printer, result app.ToolsResult) {
+			return perform(c, cmd, tools.ImportTools, request, func(p *printer, result tools.ToolsResult) {
 				p.line("Read %s of %s: %d new, %d updated, %d unchanged.", wording.Count(result.Tools, "tool"), request.Server, len(result.Added), len(result.Updated), result.Unchanged)
 				if result.More {
 					p.warn("the file has a nextCursor, so the server has more tools. Import the other pages too, or use `smctl tools sync`.")
@@ -54,7 +55,7 @@ targets that are new in their schemas.`,
 }
 
 func (c *cli) toolsSyncCommand() *cobra.Command {
-	var request app.SyncRequest
+	var request tools.SyncRequest
 	var file string
 	cmd := &cobra.Command{
 		Use:   "sync --branch B",
@@ -66,11 +67,11 @@ The exit status is 1 if some servers did not answer; the others' tools are still
   smctl tools sync --server github --branch update-github   # from the running daemon's upstreams`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			synced, err := app.SyncTools(cmd.Context(), c.client(), file, request)
+			synced, err := tools.SyncTools(cmd.Context(), c.client(), file, request)
 			if err != nil {
 				return err
 			}
-			allRead := !slices.ContainsFunc(synced.Servers, func(l app.Listing) bool { return l.Error != "" })
+			allRead := !slices.ContainsFunc(synced.Servers, func(l servers.Listing) bool { return l.Error != "" })
 			return c.showCheck(synced, allRead, func(p *printer) { printSynced(p, synced) })
 		},
 	}
@@ -84,7 +85,7 @@ The exit status is 1 if some servers did not answer; the others' tools are still
 }
 
 func (c *cli) toolsRepairCommand() *cobra.Command {
-	var request app.RepairRequest
+	var request tools.RepairRequest
 	cmd := &cobra.Command{
 		Use:   "repair --branch B",
 		Short: "Propose safe entries for the tools that an earlier release drafted",
@@ -94,7 +95,7 @@ a person wrote or removed.`,
 		Example: `  smctl tools repair --branch repair-tools`,
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, app.RepairTools, request, func(p *printer, result app.Repaired) {
+			return perform(c, cmd, tools.RepairTools, request, func(p *printer, result tools.Repaired) {
 				if len(result.Notes) == 0 {
 					p.line("No entry needs repair.")
 					return
@@ -114,7 +115,7 @@ func printNotes(p *printer, notes []catalog.Note) {
 	}
 }
 
-func printSynced(p *printer, synced app.Synced) {
+func printSynced(p *printer, synced tools.Synced) {
 	for _, l := range synced.Servers {
 		if l.Error != "" {
 			p.line("%s: %s %s", l.Server, p.paint(red, "not read:"), l.Error)

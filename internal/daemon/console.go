@@ -1,16 +1,16 @@
 package daemon
 
 import (
-	"github.com/scopememory/scopememory/internal/web"
-	"github.com/scopememory/scopememory/internal/webhook"
+	"github.com/scopememory/scopememory/internal/daemon/console"
+	"github.com/scopememory/scopememory/internal/daemon/webhook"
 )
 
 func mountConsole(d *Daemon) (err error) {
-	d.Console, err = web.Mount(d.ctx, web.Options{App: d.App, Mux: d.Mux, Provider: d.Provider, Go: d.Go})
+	d.Console, err = console.Mount(d.ctx, console.Options{Repo: d.Repo, Authority: d.Authority, Log: d.Log, Mux: d.Mux, Provider: d.Provider, Go: d.Go})
 	if err != nil || d.Webhook == "" {
 		return err
 	}
-	announce, err := webhook.Listen(d.App, d.Webhook)
+	announce, err := webhook.Listen(d.Repo, d.url, d.Webhook, d.Log)
 	if err == nil {
 		d.Go(announce)
 	}

@@ -15,10 +15,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/api"
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/oidc"
-	"github.com/scopememory/scopememory/internal/web"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/broker"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/daemon/console"
+	"github.com/scopememory/scopememory/internal/daemon/oidc"
+	"github.com/scopememory/scopememory/internal/mcp/command"
+	"github.com/scopememory/scopememory/internal/mcp/servers"
+	"github.com/scopememory/scopememory/internal/mcp/upstream"
+	"github.com/scopememory/scopememory/internal/ops/local"
 	"github.com/scopememory/scopememory/review"
 )
 
@@ -34,7 +40,8 @@ const (
 
 // Options are the operator's settings. None of them is policy.
 type Options struct {
-	Repo   string
+	// Dir is the repository's folder.
+	Dir    string
 	Listen string
 	// URL is where callers reach the daemon, if that is not the address that it listens on.
 	URL             string
@@ -42,21 +49,19 @@ type Options struct {
 	OIDC            oidc.Settings
 	// Webhook is where new requests are announced, if it is not empty.
 	Webhook string
-	// Upstreams names the file of MCP servers behind the gateway.
-	Upstreams string
-	// Commands names the file of programs behind `smctl exec`.
-	Commands string
-	Version  string
-	Log      *slog.Logger
-	Learning LearningOptions
-	Judge    JudgeOptions
-	Graph    GraphOptions
+	// UpstreamsFile lists the MCP servers behind the gateway, and CommandsFile the programs behind `smctl exec`.
+	UpstreamsFile, CommandsFile string
+	Version                     string
+	Log                         *slog.Logger
+	Learning                    LearningOptions
+	Judge                       JudgeOptions
+	Graph                       GraphOptions
 }
 
 // features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
 var features = []func(*Daemon) error{
 	sealProcess,
-	loadCommands,
+	protectFiles,
 	startJudge,
 	startMemgraph,
 	startQdrant,
@@ -75,12 +80,18 @@ var features = []func(*Daemon) error{
 // Daemon is a running daemon.
 type Daemon struct {
 	Options
-	App *app.App
-	API *api.Server
-	Mux *http.ServeMux
+	// Parts and Authority are the repository and its services.
+	local.Parts
+	Authority *authority.Authority
+	API       *api.Server
+	Mux       *http.ServeMux
 	// Provider is nil without OIDC.
 	Provider *oidc.Provider
-	Console  *web.Console
+	Console  *console.Console
+
+	// url is where callers reach the daemon.
+	url       string
+	upstreams upstream.Config
 
 	// endStreams end what would hold up a shutdown.
 	endStreams []func()
@@ -94,13 +105,12 @@ type Daemon struct {
 
 // Start opens the repository and serves it. The daemon is ready when this returns.
 func Start(ctx context.Context, options Options) (*Daemon, error) {
-	a, err := app.OpenToServe(ctx, options.Repo)
+	repo, err := repository.OpenToServe(ctx, options.Dir)
 	if err != nil {
 		return nil, err
 	}
-	a.Log = cmp.Or(options.Log, a.Log)
-	options.Log = a.Log
-	d := &Daemon{Options: options, App: a, API: &api.Server{App: a}, Mux: http.NewServeMux(), failed: make(chan error, 1)}
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	d := &Daemon{Options: options, Parts: local.Parts{Repo: repo}, Mux: http.NewServeMux(), failed: make(chan error, 1)}
 	d.ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if err := d.start(); err != nil {
 		return nil, errors.Join(err, d.Stop())
@@ -108,11 +118,33 @@ func Start(ctx context.Context, options Options) (*Daemon, error) {
 	return d, nil
 }
 
+// assemble reads the operator's files, and makes the services that the features share.
+func (d *Daemon) assemble() (err error) {
+	d.Authority, err = authority.New(d.ctx, d.Repo, d.url)
+	if err != nil {
+		return err
+	}
+	var commands command.Set
+	if d.CommandsFile != "" {
+		commands, err = command.Load(d.CommandsFile)
+	}
+	if err == nil && d.UpstreamsFile != "" {
+		d.upstreams, err = upstream.Load(d.UpstreamsFile)
+	}
+	if err != nil {
+		return err
+	}
+	d.Parts = local.NewParts(d.Repo, d.upstreams, commands, d.Log)
+	programs := &servers.Programs{Commands: commands, Grants: d.Authority.Grants, Broker: d.Servers.Broker}
+	d.API = &api.Server{Repo: d.Repo, Authority: d.Authority, Programs: programs, Memory: d.Advisers.Memory, Log: d.Log}
+	return nil
+}
+
 func (d *Daemon) start() error {
-	if d.App.Keys == nil {
+	if d.Repo.IsClone() {
 		return review.ErrClone
 	}
-	if err := d.App.LedgerFault(); err != nil {
+	if err := d.Repo.LedgerFault(); err != nil {
 		return err
 	}
 	listener, err := d.listen()
@@ -120,12 +152,15 @@ func (d *Daemon) start() error {
 		return err
 	}
 	guarded, err := d.guard(listener.Addr(), d.Mux)
+	if err == nil {
+		err = d.assemble()
+	}
 	for i := 0; err == nil && i < len(features); i++ {
 		err = features[i](d)
 	}
 	var serveCommands func(context.Context)
 	if err == nil {
-		serveCommands, err = d.App.AcceptCommands()
+		serveCommands, err = local.AcceptCommands(d.Repo, d.Table(d.Authority))
 	}
 	if err != nil {
 		return errors.Join(err, listener.Close())
@@ -158,8 +193,8 @@ func (d *Daemon) listen() (net.Listener, error) {
 		}
 		scheme, listener = "https://", tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
 	}
-	d.App.URL = strings.TrimSuffix(cmp.Or(d.URL, scheme+listener.Addr().String()), "/")
-	if !isLoopback(listener.Addr().String()) && !strings.HasPrefix(d.App.URL, "https://") {
+	d.url = strings.TrimSuffix(cmp.Or(d.URL, scheme+listener.Addr().String()), "/")
+	if !isLoopback(listener.Addr().String()) && !strings.HasPrefix(d.url, "https://") {
 		d.Log.Warn("tokens cross the network in the clear; pass --tls-cert and --tls-key, or put a TLS proxy in front and pass --url")
 	}
 	return listener, nil
@@ -211,8 +246,10 @@ func (d *Daemon) Stop() error {
 	}
 	d.cancel()
 	d.jobs.Wait()
-	return d.App.Close()
+	return d.Repo.Close()
 }
+
+func sealProcess(*Daemon) error { return broker.Seal() }
 
 func mountREST(d *Daemon) error {
 	d.API.Mount(d.Mux)

@@ -5,12 +5,12 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
-	"github.com/scopememory/scopememory/internal/gateway"
-	"github.com/scopememory/scopememory/internal/gateway/auth"
-	"github.com/scopememory/scopememory/internal/gateway/recall"
-	"github.com/scopememory/scopememory/internal/grants"
-	"github.com/scopememory/scopememory/internal/upstream"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/daemon/builtin/auth"
+	"github.com/scopememory/scopememory/internal/daemon/builtin/recall"
+	"github.com/scopememory/scopememory/internal/mcp/gateway"
+	"github.com/scopememory/scopememory/internal/mcp/servers"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -20,27 +20,22 @@ const MCPPath = "/mcp"
 const driftInterval = time.Second
 
 func mountGateway(d *Daemon) error {
-	a := d.App
-	var config upstream.Config
-	if d.Upstreams != "" {
-		var err error
-		if config, err = upstream.Load(d.Upstreams); err != nil {
-			return err
-		}
-		a.Upstreams = a.NewPool(config)
-	}
-	if err := protectFiles(d, config); err != nil {
-		return err
-	}
-	drift := app.NewDrift(a)
+	grants, remembered := d.Authority.Grants, d.Advisers.Memory
+	drift := servers.NewDrift(d.Repo, d.Authority.Keys.Daemon(), d.Log)
 	g := gateway.New(gateway.Options{
-		Core: auth.Core{Grants: a.Grants}, Authenticate: d.sessionOf, Upstreams: a.Upstreams,
-		Credentials: app.Credentials{App: a}, NewFilter: func() gateway.Filter { return a.Broker.Scrubber().Stream() },
-		Builtins: append(auth.Tools(a.Grants, a.Tokens), recall.Tools(a)...), ToolChanged: drift.Note, Version: d.Version, Log: d.Log,
+		Core:         auth.Core{Grants: grants},
+		Authenticate: d.sessionOf,
+		Upstreams:    d.Servers.Pool,
+		Credentials:  credentials{Servers: d.Servers, grants: grants},
+		NewFilter:    func() gateway.Filter { return d.Servers.Broker.Scrubber().Stream() },
+		Builtins:     append(auth.Tools(grants, d.Authority.Tokens), recall.Tools(d.Repo.Sessions, remembered)...),
+		ToolChanged:  drift.Note,
+		Version:      d.Version,
+		Log:          d.Log,
 	})
-	forKeys := recall.ForKeys(a, d.Version, d.API.Fail)
+	forKeys := recall.ForKeys(d.Authority, remembered, d.Version, d.Log, d.API.Fail)
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		if app.CarriesKey(r.Header.Get("Authorization")) {
+		if authority.CarriesKey(r.Header.Get("Authorization")) {
 			forKeys.ServeHTTP(w, r)
 		} else {
 			g.ServeHTTP(w, r)
@@ -52,18 +47,38 @@ func mountGateway(d *Daemon) error {
 	d.endStreams = append(d.endStreams, g.Close, forKeys.Close)
 	d.Every(driftInterval, "propose changed tools", drift.Propose)
 	d.Go(func(ctx context.Context) {
-		_ = a.StartUpstreams(ctx) // each failure is logged as it happens
+		_ = d.StartUpstreams(ctx) // each failure is logged as it happens
 		<-ctx.Done()
-		a.Upstreams.Close()
+		d.Servers.Pool.Close()
 	})
 	return nil
 }
 
+// StartUpstreams starts the servers that an agent's first call would otherwise wait for, and returns their failures.
+func (d *Daemon) StartUpstreams(ctx context.Context) error {
+	main, err := d.Repo.Main(ctx)
+	if err != nil {
+		return err
+	}
+	return d.Servers.Start(ctx, main.Policy)
+}
+
+// credentials is the gateway's [gateway.Credentials].
+type credentials struct {
+	*servers.Servers
+	grants *grants.Service
+}
+
+func (c credentials) Lease(ctx context.Context, session *rules.Session, name, tool string, d *gateway.Decision) error {
+	_, err := c.grants.Lease(ctx, name, session, tool, d.Proof, rules.Verdict{Outcome: d.Outcome, Resources: d.Resources, Use: d.Use})
+	return err
+}
+
 // sessionOf returns the session of a request's token, or answers as REST would and returns nil.
 func (d *Daemon) sessionOf(w http.ResponseWriter, r *http.Request) (session *rules.Session) {
-	caller, err := d.App.Authenticate(r.Context(), r.Header.Get("Authorization"))
+	caller, err := d.Authority.Authenticate(r.Context(), r.Header.Get("Authorization"))
 	if err == nil {
-		err = d.App.Grants.View(r.Context(), caller.Session, func(scene *grants.Scene) error {
+		err = d.Authority.Grants.View(r.Context(), caller.Session, func(scene *grants.Scene) error {
 			session = scene.Session
 			return nil
 		})

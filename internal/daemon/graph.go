@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/graph"
-	"github.com/scopememory/scopememory/internal/openai"
-	"github.com/scopememory/scopememory/internal/retrieval"
+	"github.com/scopememory/scopememory/internal/advice/graph"
+	"github.com/scopememory/scopememory/internal/advice/openai"
+	"github.com/scopememory/scopememory/internal/advice/retrieval"
 )
 
 // syncInterval is the pause between looks at Memgraph, and at Qdrant.
@@ -22,7 +22,7 @@ type GraphOptions struct {
 }
 
 // repositoryName tells this repository from others that share a server.
-func (d *Daemon) repositoryName() string { return d.App.Config.First[:12] }
+func (d *Daemon) repositoryName() string { return d.Repo.Config.First[:12] }
 
 func startMemgraph(d *Daemon) error {
 	if d.Graph.Memgraph.URL == "" {
@@ -32,8 +32,8 @@ func startMemgraph(d *Daemon) error {
 	if err != nil {
 		return fmt.Errorf("--memgraph: %w", err)
 	}
-	d.App.Graph.Mirror = mirror
-	d.Every(syncInterval, "memgraph", d.App.Graph.SyncMirror)
+	d.Advisers.Graph.Mirror = mirror
+	d.Every(syncInterval, "memgraph", d.Advisers.Graph.SyncMirror)
 	d.Go(func(ctx context.Context) {
 		<-ctx.Done()
 		_ = mirror.Close(ctx) // the daemon is stopping
@@ -55,9 +55,9 @@ func startQdrant(d *Daemon) error {
 	if err != nil {
 		return fmt.Errorf("--qdrant: %w", err)
 	}
-	d.App.Finder.Qdrant = index
+	d.Advisers.Finder.Qdrant = index
 	d.Every(syncInterval, "qdrant", func(ctx context.Context) error {
-		main, err := d.App.Main(ctx)
+		main, err := d.Repo.Main(ctx)
 		if err != nil {
 			return err
 		}

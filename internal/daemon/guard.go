@@ -7,15 +7,15 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/daemon/api"
 )
 
 // guard keeps other sites' pages out. A browser names the page in Origin, and a
 // page that has pointed its own DNS name at loopback gives itself away in Host.
 func (d *Daemon) guard(listening net.Addr, next http.Handler) (http.Handler, error) {
-	public, err := url.Parse(d.App.URL)
+	public, err := url.Parse(d.url)
 	if err != nil || public.Host == "" || public.Path != "" || public.Scheme != "http" && public.Scheme != "https" {
-		return nil, fmt.Errorf("--url must be a scheme and a host, like https://scopememory.example.com, not %q", d.App.URL)
+		return nil, fmt.Errorf("--url must be a scheme and a host, like https://scopememory.example.com, not %q", d.url)
 	}
 	local := isLoopback(listening.String())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -25,7 +25,7 @@ func (d *Daemon) guard(listening net.Addr, next http.Handler) (http.Handler, err
 		}
 		if origin := r.Header.Get("Origin"); origin != "" {
 			_, host, _ := strings.Cut(origin, "://")
-			if !strings.EqualFold(origin, d.App.URL) && !strings.EqualFold(host, r.Host) {
+			if !strings.EqualFold(origin, d.url) && !strings.EqualFold(host, r.Host) {
 				refusal = "pages from other origins may not call this daemon"
 			}
 		}

@@ -1,8 +1,8 @@
 package daemon
 
 import (
-	"github.com/scopememory/scopememory/internal/oauth"
-	"github.com/scopememory/scopememory/internal/oidc"
+	"github.com/scopememory/scopememory/internal/daemon/oauth"
+	"github.com/scopememory/scopememory/internal/daemon/oidc"
 )
 
 func setUpOIDC(d *Daemon) (err error) {
@@ -11,6 +11,6 @@ func setUpOIDC(d *Daemon) (err error) {
 }
 
 func mountOAuth(d *Daemon) error {
-	(&oauth.Server{App: d.App, API: d.API, OIDC: d.Provider}).Mount(d.Mux, d.Console)
+	(&oauth.Server{Authority: d.Authority, API: d.API, OIDC: d.Provider}).Mount(d.Mux, d.Console)
 	return nil
 }

@@ -3,8 +3,8 @@ package daemon
 import (
 	"fmt"
 
-	"github.com/scopememory/scopememory/internal/judge"
-	"github.com/scopememory/scopememory/internal/openai"
+	"github.com/scopememory/scopememory/internal/advice/judge"
+	"github.com/scopememory/scopememory/internal/advice/openai"
 )
 
 // JudgeOptions name the language model that gives a second opinion. There is none without a URL.
@@ -21,10 +21,13 @@ func startJudge(d *Daemon) error {
 	if d.Judge.Timeout < 0 {
 		return fmt.Errorf("--judge-timeout must be above zero, such as %s", judge.DefaultTimeout)
 	}
-	if d.App.Judge, err = judge.New(model, d.Judge.Options, d.Log); err == nil {
-		d.App.Grants.Adviser = d.App.Judge.Advise
+	adviser, err := judge.New(model, d.Judge.Options, d.Log)
+	if err != nil {
+		return err
 	}
-	return err
+	d.Authority.Grants.Adviser = adviser.Advise
+	d.Advisers.Learner.Describe = adviser.Describe
+	return nil
 }
 
 // model returns the client that a flag asks for, or nil. No secret that the daemon knows passes it.
@@ -32,7 +35,7 @@ func (d *Daemon) model(flag string, settings openai.Settings) (*openai.Client, e
 	if settings.URL == "" && settings.Model == "" {
 		return nil, nil
 	}
-	client, err := openai.New(settings, func(json []byte) []byte { return d.App.Broker.Scrubber().JSON(json) })
+	client, err := openai.New(settings, func(json []byte) []byte { return d.Servers.Broker.Scrubber().JSON(json) })
 	if err != nil {
 		return nil, fmt.Errorf("%s and %[1]s-model: %w", flag, err)
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/learning"
+	"github.com/scopememory/scopememory/internal/advice/learning"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -18,7 +18,7 @@ type LearningOptions struct {
 
 func startLearning(d *Daemon) error {
 	if !d.Learning.NoPredict {
-		forecast, err := learning.Forecast(d.App.Grants, d.App.Advise, d.Log)
+		forecast, err := learning.Forecast(d.Authority.Grants, d.Advisers.Advise, d.Log)
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func startLearning(d *Daemon) error {
 		return errors.New("--learn-every must be a second or more; 24h suits most teams")
 	default:
 		d.Every(every, "learn", func(ctx context.Context) error {
-			opened, err := d.App.Learner().LearnAll(ctx, rules.TimeOf(time.Now()))
+			opened, err := d.Advisers.Learner.LearnAll(ctx, rules.TimeOf(time.Now()))
 			for _, branch := range opened {
 				d.Log.Info("proposed what was learned", "branch", branch)
 			}

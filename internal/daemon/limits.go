@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/scopememory/scopememory/internal/api"
+	"github.com/scopememory/scopememory/internal/daemon/api"
 )
 
 // Limits that keep slow, idle and greedy callers from using the daemon up.

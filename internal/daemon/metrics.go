@@ -30,10 +30,10 @@ func mountMetrics(d *Daemon) error {
 	for _, outcome := range []rules.Outcome{rules.Allow, rules.AutoApprove, rules.Escalate, rules.Repair, rules.Deny} {
 		decisions.WithLabelValues(string(outcome))
 	}
-	a := d.App
-	a.Ledger.Listen(func(record *proofs.Record) {
+	repo := d.Repo
+	repo.Ledger.Listen(func(record *proofs.Record) {
 		switch {
-		case !a.Ledger.Wrote(record):
+		case !repo.Ledger.Wrote(record):
 		case record.Decision != nil:
 			decisions.WithLabelValues(string(record.Decision.Verdict.Outcome)).Inc()
 		case record.Answer != nil:
@@ -44,16 +44,16 @@ func mountMetrics(d *Daemon) error {
 		Namespace: "scopememory", Name: "ledger_write_seconds", Help: "Time to make one batch of records durable.",
 		Buckets: prometheus.ExponentialBuckets(0.0005, 4, 8),
 	}, []string{"result"})
-	a.Ledger.Observe(func(took time.Duration, err error) {
+	repo.Ledger.Observe(func(took time.Duration, err error) {
 		result := "ok"
 		if err != nil {
 			result = "error"
 		}
 		writes.WithLabelValues(result).Observe(took.Seconds())
 	})
-	gauge("ledger_records", "Records in the ledger.", func() float64 { return float64(a.Ledger.Head().Seq) })
+	gauge("ledger_records", "Records in the ledger.", func() float64 { return float64(repo.Ledger.Head().Seq) })
 	gauge("main_refused", "1 while main does not verify, and its last good commit is served.", func() float64 {
-		if a.Gate.Main.Fault() != nil {
+		if repo.Gate.Main.Fault() != nil {
 			return 1
 		}
 		return 0

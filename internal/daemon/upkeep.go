@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/app"
+	"github.com/scopememory/scopememory/internal/core/repository"
 )
 
 const (
@@ -19,34 +19,34 @@ const (
 
 // startUpkeep starts the jobs that keep the repository in order without an operator.
 func startUpkeep(d *Daemon) error {
-	a := d.App
-	if !a.Store.Shared() {
-		if err := a.Store.SweepScratch(d.ctx); err != nil {
+	repo := d.Repo
+	if !repo.Store.Shared() {
+		if err := repo.Store.SweepScratch(d.ctx); err != nil {
 			return err
 		}
 	}
 	d.Every(followInterval, "follow main", func(ctx context.Context) error {
-		if a.Store.Shared() {
-			if _, err := a.Gate.Main.Refresh(ctx); err != nil {
+		if repo.Store.Shared() {
+			if _, err := repo.Gate.Main.Refresh(ctx); err != nil {
 				return err
 			}
-			if err := a.Ledger.Sync(ctx); err != nil {
+			if err := repo.Ledger.Sync(ctx); err != nil {
 				return err
 			}
 		}
-		return a.Gate.Main.Fault()
+		return repo.Gate.Main.Fault()
 	})
-	d.Every(checkpointInterval, "checkpoint", a.Checkpoint)
-	if a.Store.Shared() {
-		d.Every(serverCommitInterval, "commit the ledger", a.Store.CommitLedger)
+	d.Every(checkpointInterval, "checkpoint", repo.Checkpoint)
+	if repo.Store.Shared() {
+		d.Every(serverCommitInterval, "commit the ledger", repo.Store.CommitLedger)
 	} else {
 		d.Every(collectInterval, "collect garbage", collector(d))
 	}
 	d.Every(tidyInterval, "close what has lapsed", func(ctx context.Context) error {
-		if a.Gate.Main.Fault() != nil {
-			return a.Gate.CloseLapsed(ctx, "")
+		if repo.Gate.Main.Fault() != nil {
+			return repo.Gate.CloseLapsed(ctx, "")
 		}
-		return errors.Join(a.Gate.CloseLapsed(ctx, ""), a.Gate.Prune(ctx))
+		return errors.Join(repo.Gate.CloseLapsed(ctx, ""), repo.Gate.Prune(ctx))
 	})
 	return nil
 }
@@ -55,13 +55,13 @@ func startUpkeep(d *Daemon) error {
 func collector(d *Daemon) func(context.Context) error {
 	var last uint64
 	return func(ctx context.Context) error {
-		began, written := time.Now(), int64(app.CollectBusy)
-		if seq := d.App.Ledger.Head().Seq; seq == last {
-			written = app.CollectIdle
+		began, written := time.Now(), int64(repository.CollectBusy)
+		if seq := d.Repo.Ledger.Head().Seq; seq == last {
+			written = repository.CollectIdle
 		} else {
 			last = seq
 		}
-		collected, err := d.App.Store.Collect(ctx, written)
+		collected, err := d.Repo.Store.Collect(ctx, written)
 		if collected {
 			d.Log.Info("collected garbage", "took", time.Since(began))
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/internal/base/suggest"
 	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/replay/widening/internal/glob"
 	"github.com/scopememory/scopememory/rules"

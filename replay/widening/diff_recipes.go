@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
 )

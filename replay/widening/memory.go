@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scopememory/scopememory/internal/scopes"
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/scopes"
 )
 
 // memoryUses says what each scope of team memory lets an agent do.

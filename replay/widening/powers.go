@@ -3,7 +3,7 @@ package widening
 import (
 	"slices"
 
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/scopememory/scopememory/internal/apikeys"
-	"github.com/scopememory/scopememory/internal/scopes"
+	"github.com/scopememory/scopememory/internal/core/apikeys"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/scopes"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/scopememory/scopememory/internal/safeurl"
+	"github.com/scopememory/scopememory/internal/base/safeurl"
 	"github.com/scopememory/scopememory/rules"
 )
 

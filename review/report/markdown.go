@@ -5,7 +5,7 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 )
 
 // maxMarkdownRows bounds one list, however much room there is: nobody reads more in a pull request.

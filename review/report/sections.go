@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scopememory/scopememory/internal/wording"
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"

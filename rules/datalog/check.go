@@ -8,7 +8,7 @@ import (
 
 	"codeberg.org/TauCeti/mangle-go/ast"
 
-	"github.com/scopememory/scopememory/internal/suggest"
+	"github.com/scopememory/scopememory/internal/base/suggest"
 )
 
 // Only built-ins that are pure and cannot grow a value are open to rules.

@@ -1,0 +1,81 @@
+package learning
+
+import (
+	"io"
+
+	"github.com/scopememory/scopememory/internal/advice/traces"
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Recorded is sessions from files.
+type Recorded struct {
+	// Server is that of the tools whose file names none.
+	Server   string       `json:"server,omitzero"`
+	Sessions traces.Batch `json:"sessions"`
+}
+
+// ReadRecorded reads the sessions at some paths, as [traces.ReadPaths] does.
+func ReadRecorded(paths []string, stdin io.Reader, server string) (Recorded, error) {
+	recorded := Recorded{Server: server}
+	err := traces.ReadPaths(paths, stdin, func(session traces.Session) error {
+		recorded.Sessions = append(recorded.Sessions, session)
+		return session.CheckServer(server)
+	})
+	return recorded, err
+}
+
+func (r *Recorded) read(e *rules.Engine, call *traces.Call) *rules.Call {
+	return new(e.Read(call.ToolID(r.Server), call.Arguments, nil))
+}
+
+// runs reduces each session to its goal, tools and resources.
+func (r *Recorded) runs(e *rules.Engine, team string) []*recipes.Run {
+	runs := make([]*recipes.Run, len(r.Sessions))
+	for i, session := range r.Sessions {
+		runs[i] = &recipes.Run{ID: session.ID, Team: team, Goal: session.Goal, Failed: session.Failed}
+		for _, call := range session.Calls {
+			var at rules.Time
+			if !call.At.IsZero() {
+				at = rules.TimeOf(call.At)
+			}
+			runs[i].Observe(e, r.read(e, &call), at, call.Failed)
+		}
+	}
+	return runs
+}
+
+// Predicted says what was foreseen of one session.
+type Predicted struct {
+	ID string `json:"id"`
+	// Tools come from the goal alone.
+	Tools rules.Set       `json:"tools"`
+	Calls []PredictedCall `json:"calls"`
+}
+
+// PredictedCall says whether a call's tool and all its resources were predicted, from the goal and the calls before it.
+type PredictedCall struct {
+	Tool      string `json:"tool"`
+	Predicted bool   `json:"predicted"`
+	// Unknown is set if the policy has no such tool.
+	Unknown bool `json:"unknown,omitzero"`
+}
+
+// Predict goes through each session call by call. It reads nothing but the goal and the calls.
+func (r *Recorded) Predict(e *rules.Engine, team string, now rules.Time) []Predicted {
+	predictor, all := recipes.NewPredictor(e.Policy), make([]Predicted, len(r.Sessions))
+	for i, session := range r.Sessions {
+		prediction := predictor.Predict(team, session.Goal, "", now)
+		all[i] = Predicted{ID: session.ID, Tools: prediction.Tools()}
+		for _, recorded := range session.Calls {
+			call := r.read(e, &recorded)
+			resources, whole := e.Resources(call)
+			_, known := e.Policy.Tools[call.Tool]
+			all[i].Calls = append(all[i].Calls, PredictedCall{call.Tool, whole && prediction.Covers(call.Tool, resources), !known})
+			if whole {
+				prediction.Observe(call.Tool, resources)
+			}
+		}
+	}
+	return all
+}

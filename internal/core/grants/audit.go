@@ -1,0 +1,141 @@
+package grants
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const (
+	defaultPage, maxPage = 100, 1000
+	// maxScanned bounds the records of all teams that are read for one page.
+	maxScanned = 50_000
+)
+
+// DecisionFilter picks decisions. All that is set must match.
+type DecisionFilter struct {
+	// After is the Next of the page before.
+	After uint64 `json:"after"`
+	Limit int    `json:"limit"`
+	// Session also picks the descendants of a root session.
+	Session string        `json:"session"`
+	Tool    string        `json:"tool"`
+	Outcome rules.Outcome `json:"decision"`
+}
+
+// DecisionEntry is a decision in brief. Its proof has the rest.
+type DecisionEntry struct {
+	Proof     string        `json:"proof"`
+	At        rules.Time    `json:"at"`
+	Session   string        `json:"session"`
+	User      string        `json:"user"`
+	Tool      string        `json:"tool"`
+	Resources rules.Set     `json:"resources"`
+	Outcome   rules.Outcome `json:"decision"`
+	Reasons   rules.Set     `json:"reasons"`
+	Imported  bool          `json:"imported,omitzero"`
+}
+
+// DecisionPage is a stretch of a team's decisions, oldest first. It may be short, or empty, although there are More.
+type DecisionPage struct {
+	Decisions []DecisionEntry `json:"decisions"`
+	Next      uint64          `json:"next"`
+	More      bool            `json:"more"`
+}
+
+var errPageFull = errors.New("the page is full")
+
+// Decisions returns a page of the decisions of one team's sessions.
+func (s *Reader) Decisions(ctx context.Context, team string, filter DecisionFilter) (DecisionPage, error) {
+	if err := filter.check(); err != nil {
+		return DecisionPage{}, err
+	}
+	head, err := s.Store.Head(ctx) // before the sessions, so that every decision up to it has its session there
+	if err != nil {
+		return DecisionPage{}, err
+	}
+	sessions, start, err := s.sessionsOfPage(ctx, team, &filter, head.Seq)
+	if err != nil {
+		return DecisionPage{}, err
+	}
+	page := DecisionPage{Next: start}
+	err = s.Store.Rows(ctx, start+1, min(start+maxScanned, head.Seq), func(row *proofs.Row) error {
+		root, own := sessions[row.Subject]
+		if !own {
+			page.Next = row.Seq
+			return nil
+		}
+		record, err := proofs.Decode(row.Body)
+		if err != nil {
+			return err
+		}
+		if record.Subject == root.ID && filter.picks(record.Decision) {
+			if len(page.Decisions) == filter.Limit {
+				return errPageFull
+			}
+			d := record.Decision
+			page.Decisions = append(page.Decisions, DecisionEntry{
+				record.ID(), record.At, d.Session, root.User, d.Call.Tool, d.Verdict.Resources, d.Verdict.Outcome, d.Verdict.Reasons, root.Imported,
+			})
+		}
+		page.Next = record.Seq
+		return nil
+	})
+	if page.More = page.Next < head.Seq; errors.Is(err, errPageFull) {
+		err = nil
+	}
+	return page, err
+}
+
+// sessionsOfPage returns the position after which a page starts, and the team's sessions that began before it can end.
+func (s *Reader) sessionsOfPage(ctx context.Context, team string, filter *DecisionFilter, head uint64) (map[string]proofs.SessionRow, uint64, error) {
+	sessions, start := map[string]proofs.SessionRow{}, head
+	err := s.Store.Sessions(ctx, proofs.SessionFilter{Teams: []string{team}}, func(row proofs.SessionRow) error {
+		if row.Seq > start+maxScanned {
+			return errPageFull
+		}
+		if filter.Session == "" || row.ID == rules.RootOf(filter.Session) {
+			sessions[row.ID], start = row, min(start, max(filter.After, row.Seq))
+		}
+		return nil
+	})
+	if errors.Is(err, errPageFull) {
+		err = nil
+	}
+	return sessions, start, err
+}
+
+func (f *DecisionFilter) check() error {
+	if f.Limit = cmp.Or(f.Limit, defaultPage); f.Limit < 0 || f.Limit > maxPage {
+		return rules.Invalidf("limit must be between 1 and %d", maxPage)
+	}
+	switch f.Outcome = rules.Outcome(strings.ToUpper(string(f.Outcome))); f.Outcome {
+	case "", rules.Deny, rules.Repair, rules.Allow, rules.AutoApprove, rules.Escalate:
+		return nil
+	}
+	return rules.Invalidf("decision must be %s, %s, %s, %s or %s", rules.Deny, rules.Repair, rules.Allow, rules.AutoApprove, rules.Escalate)
+}
+
+func (f *DecisionFilter) picks(d *proofs.Decision) bool {
+	return d != nil && (f.Session == rules.RootOf(f.Session) || f.Session == d.Session) &&
+		(f.Tool == "" || f.Tool == d.Call.Tool) && (f.Outcome == "" || f.Outcome == d.Verdict.Outcome)
+}
+
+// ProofOfTeam returns the proof of a decision of one team's sessions, with nothing about other teams.
+func (s *Reader) ProofOfTeam(ctx context.Context, team, id string) (*proofs.Proof, error) {
+	proof, err := s.Proof(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if proof.Session.Team != team {
+		return nil, fmt.Errorf("proof %s: %w", proof.ID, dolt.ErrNotFound)
+	}
+	proof.ForTeam()
+	return proof, nil
+}

@@ -1,0 +1,181 @@
+package grants
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+
+	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/protected"
+)
+
+// ErrKeyReused means that an idempotency key was used before, for another call.
+var ErrKeyReused = errors.New("this idempotency_key was used for a different call; use a new key for each call")
+
+// Attempt is a call that an agent wants to make.
+type Attempt struct {
+	Tool      string
+	Arguments []byte // JSON, exactly as it will be forwarded
+	// IdempotencyKey, if set, makes a retry of a call that ran get the same answer and spend nothing.
+	IdempotencyKey string
+	// ToolChanged is set if the upstream's definition differs from the reviewed one.
+	ToolChanged bool
+	// Advice holds reasons to ask a person, from a judge outside the policy.
+	Advice rules.Set
+}
+
+// Result is the answer to an attempt.
+type Result struct {
+	rules.Decision
+	Session  *rules.Session
+	Snapshot *rules.Snapshot
+	Tool     string
+	// Proof is the id of the decision's record. It is empty after Peek.
+	Proof string
+	// Repeated is set if the call already ran under its idempotency key.
+	Repeated bool
+	// Request is the one that an escalated call waits on. If there is none, RequestError says why.
+	Request      *rules.Request
+	RequestError error
+}
+
+// ContextPath returns the decision's context path, as the agent may see it.
+func (r *Result) ContextPath() []string {
+	return proofs.PathForAgent(r.Snapshot.Policy, r.Session, r.Snapshot.ContextPath(r.Session, r.Tool, r.Targets))
+}
+
+// Summary says in one sentence what was decided and why.
+func (r *Result) Summary() string { return proofs.Summarize(r.Session, r.Tool, &r.Decision) }
+
+// reading is an attempt as one engine read it. Reading is the costly part, so it
+// is done before the ledger is entered, and again only if a merge came between.
+type reading struct {
+	attempt *Attempt
+	key     []byte
+	machine *protected.Machine
+	engine  *rules.Engine
+	call    rules.Call
+}
+
+func (s *Service) read(ctx context.Context, sessionID string, attempt *Attempt) (*reading, error) {
+	snapshot, err := s.Gate.Main.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{attempt: attempt, key: s.Keys.Digest, machine: s.Machine}
+	r.under(snapshot.Engine)
+	return r, s.advise(ctx, sessionID, r)
+}
+
+func (r *reading) under(engine *rules.Engine) *rules.Call {
+	if r.engine != engine {
+		r.engine, r.call = engine, engine.ReadOn(r.machine, r.attempt.Tool, r.attempt.Arguments, r.key)
+		r.call.ToolChanged, r.call.Advice = r.attempt.ToolChanged, r.attempt.Advice
+	}
+	return &r.call
+}
+
+func (c *Scene) decide(call *rules.Call) Result {
+	return Result{Decision: c.Decide(c.State.Tree, c.Session, call, c.Now), Session: c.Session, Snapshot: c.Snapshot, Tool: call.Tool}
+}
+
+// Peek says what Authorize would decide now. It records, spends and requests
+// nothing, so no call may run on its word.
+func (s *Service) Peek(ctx context.Context, sessionID string, attempt Attempt) (result Result, err error) {
+	read, err := s.read(ctx, sessionID, &attempt)
+	if err != nil {
+		return Result{}, err
+	}
+	err = s.View(ctx, sessionID, func(scene *Scene) error {
+		result = scene.decide(read.under(scene.Engine))
+		return nil
+	})
+	return result, err
+}
+
+// Authorize decides a call and records it. If the call may run, its use is
+// durable when this returns; if it must wait, its request has a branch.
+func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attempt) (Result, error) {
+	read, err := s.read(ctx, sessionID, &attempt)
+	if err != nil {
+		return Result{}, err
+	}
+	idempotency := s.idempotencyDigest(sessionID, attempt.IdempotencyKey)
+	var result Result
+	decide := func(tx *ledger.Tx, scene *Scene) (err error) {
+		call := read.under(scene.Engine)
+		result = scene.decide(call)
+		if earlier := scene.State.Repeatable[idempotency]; earlier != nil {
+			if repeated, err := scene.repeat(&result, call, earlier); repeated || err != nil {
+				return err
+			}
+		}
+		decision := &proofs.Decision{Session: sessionID, Call: *call, Verdict: result.Verdict, Idempotency: idempotency}
+		if result.Outcome == rules.Escalate {
+			if err := scene.escalate(tx, call, &result); err != nil {
+				return err
+			}
+			if result.Request != nil {
+				decision.Request = result.Request.ID
+			}
+		}
+		record := scene.record()
+		record.Decision = decision
+		err = tx.Append(record)
+		result.Proof = record.ID()
+		return err
+	}
+	err = s.update(ctx, sessionID, decide)
+	if err == nil && result.Repeated && s.Store.Shared() { // it stored nothing, so no conflict showed another daemon's revocation
+		if err = s.Ledger.Sync(ctx); err == nil {
+			err = s.update(ctx, sessionID, decide)
+		}
+	}
+	if err == nil && result.Request != nil {
+		err = s.Gate.OpenRequest(ctx, result.Request, attempt.Arguments)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return result, nil
+}
+
+func (s *Service) idempotencyDigest(sessionID, key string) (digest rules.Digest) {
+	if key != "" {
+		mac := hmac.New(sha256.New, s.Keys.Digest)
+		mac.Write([]byte("idempotency\x00" + sessionID + "\x00" + key))
+		copy(digest[:], mac.Sum(nil))
+	}
+	return digest
+}
+
+// repeat answers a retry as before, for as long as its grant is live and
+// current policy would let the call run if it had not been paid for.
+func (c *Scene) repeat(result *Result, call *rules.Call, earlier *proofs.Record) (repeated bool, err error) {
+	was := earlier.Decision
+	if was.Call.Tool != call.Tool || was.Call.Digest != call.Digest {
+		return false, ErrKeyReused
+	}
+	use := was.Verdict.Use
+	if c.Now >= use.Expires || c.State.IsRevoked(use.Grant) || c.State.IsRevoked(use.Step) ||
+		!c.Decide(c.State.Without(use), c.Session, call, c.Now).Outcome.Runs() {
+		return false, nil
+	}
+	result.Verdict, result.Proof, result.Repeated = was.Verdict, earlier.ID(), true
+	return true, nil
+}
+
+func (c *Scene) escalate(tx *ledger.Tx, call *rules.Call, result *Result) error {
+	request, isNew, err := c.Escalate(c.State.Tree, c.Session, call, &result.Decision, c.Now)
+	if result.RequestError = err; result.RequestError != nil {
+		return nil //nolint:nilerr // the call still gets its decision, and is told why nobody was asked
+	}
+	result.Request = &request
+	if !isNew {
+		return nil
+	}
+	return c.open(tx, result.Request)
+}

@@ -1,0 +1,149 @@
+// Package grants serves decisions from main. It joins the pure deciding step to
+// the ledger, and sees to it that nothing runs before its record is durable.
+package grants
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/recipes"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/identity"
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/protected"
+)
+
+// Reader reads sessions and proofs, which needs no key. It is safe for concurrent use.
+type Reader struct {
+	Store  *dolt.Store
+	Ledger *ledger.Writer
+	Gate   *review.Gate
+
+	matcher atomic.Pointer[cachedMatcher]
+}
+
+// Service decides for sessions. It is safe for concurrent use. Its errors may be
+// rules.ErrRefused, dolt.ErrNotFound or ledger.ErrUnavailable.
+type Service struct {
+	*Reader
+	Keys *identity.Keys
+	// Adviser, if set, is asked about every call that policy does not refuse.
+	Adviser Adviser
+	// Machine, if set, shows where the paths of a call lead. Without it only their spelling counts.
+	Machine *protected.Machine
+
+	crowd crowd
+}
+
+type cachedMatcher struct {
+	policy *rules.Policy
+	*recipes.Matcher
+}
+
+// Matcher returns the goal matcher of a policy, which is kept until its recipes change.
+func (s *Reader) Matcher(policy *rules.Policy) *recipes.Matcher {
+	cached := s.matcher.Load()
+	if cached == nil || !rules.SameMap(cached.policy.Recipes, policy.Recipes) {
+		cached = &cachedMatcher{policy, recipes.NewMatcher(policy)}
+		s.matcher.Store(cached)
+	}
+	return cached.Matcher
+}
+
+// Scene is one session as it stands, under the policy in force.
+type Scene struct {
+	*rules.Snapshot
+	State   *ledger.State
+	Session *rules.Session
+	Now     rules.Time
+}
+
+func newScene(snapshot *rules.Snapshot, state *ledger.State, sessionID string, now rules.Time) (*Scene, error) {
+	session := state.Session(sessionID)
+	if session == nil {
+		return nil, fmt.Errorf("session %.64q: %w", sessionID, dolt.ErrNotFound)
+	}
+	state.Approved = snapshot.Grants[state.Root().ID]
+	return &Scene{snapshot, state, session, now}, nil
+}
+
+// Active returns a refusal unless the session may act.
+func (c *Scene) Active() error {
+	if status := c.State.Status(c.Session.ID, c.Now); status != rules.Active {
+		return rules.Refusef("session %s is %s", c.Session.ID, status)
+	}
+	return nil
+}
+
+// View shows a function a session as it stands. The function holds up every call
+// while it runs: it must be quick, change nothing, and keep nothing of the state.
+func (s *Reader) View(ctx context.Context, sessionID string, look func(*Scene) error) error {
+	snapshot, err := s.Gate.Main.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	return s.caughtUp(ctx, func() error {
+		return s.Ledger.Read(ctx, sessionID, func(state *ledger.State, now rules.Time) error {
+			scene, err := newScene(snapshot, state, sessionID, now)
+			if err != nil {
+				return err
+			}
+			return look(scene)
+		})
+	})
+}
+
+// update runs a ledger job on a session. The job may run more than once.
+func (s *Service) update(ctx context.Context, sessionID string, run func(*ledger.Tx, *Scene) error) error {
+	root := rules.RootOf(sessionID)
+	defer s.crowd.leave(root)
+	if !s.crowd.enter(root) {
+		return ErrFlood
+	}
+	return s.updateAnyway(ctx, sessionID, run)
+}
+
+// updateAnyway is update for what is counted already, or what a flooding session must not put off, such as its revocation.
+func (s *Service) updateAnyway(ctx context.Context, sessionID string, run func(*ledger.Tx, *Scene) error) error {
+	return s.caughtUp(ctx, func() error {
+		return s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
+			snapshot, err := s.Gate.Main.Snapshot(ctx)
+			if err != nil {
+				return err
+			}
+			state, err := tx.Tree(sessionID)
+			if err != nil {
+				return err
+			}
+			scene, err := newScene(snapshot, state, sessionID, tx.Now)
+			if err != nil {
+				return err
+			}
+			if err := review.RecordMerged(tx, snapshot, state, nil); err != nil {
+				return err
+			}
+			return run(tx, scene)
+		})
+	})
+}
+
+// caughtUp tries again for a session that another daemon may have started a moment ago.
+func (s *Reader) caughtUp(ctx context.Context, try func() error) error {
+	err := try()
+	if errors.Is(err, dolt.ErrNotFound) && s.Store.Shared() {
+		if err = s.Ledger.Sync(ctx); err == nil {
+			err = try()
+		}
+	}
+	return err
+}
+
+// record returns a record of the scene's tree, to fill in.
+func (c *Scene) record() *proofs.Record {
+	return &proofs.Record{Subject: c.State.Root().ID, Commit: c.Commit}
+}

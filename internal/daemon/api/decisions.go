@@ -1,0 +1,128 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const (
+	maxIdempotencyKey = 256
+	maxWait           = 5 * time.Minute
+)
+
+// RequestReply is a request as its agent sees it.
+type RequestReply struct {
+	ID      string              `json:"id"`
+	Branch  string              `json:"branch"`
+	Status  rules.RequestStatus `json:"status"`
+	Reason  string              `json:"reason,omitzero"` // of a rejection
+	Expires rules.Time          `json:"expires"`
+}
+
+func requestReply(request *rules.Request) *RequestReply {
+	if request == nil {
+		return nil
+	}
+	return &RequestReply{request.ID, request.Branch(), request.Status, request.Answer, request.Expires}
+}
+
+// PreflightReply is what a session will need, and what has been asked for it.
+type PreflightReply struct {
+	grants.Plan
+	Request *RequestReply `json:"request,omitzero"`
+}
+
+func (s *Server) preflight(r *http.Request, caller authority.Caller) (any, error) {
+	if err := decode(r, &struct{}{}); err != nil {
+		return nil, err
+	}
+	plan, err := s.Authority.Grants.Preflight(r.Context(), caller.Session)
+	return PreflightReply{plan, requestReply(plan.Request)}, err
+}
+
+// AuthorizeBody is a call to decide.
+type AuthorizeBody struct {
+	Tool           string         `json:"tool"`
+	Arguments      jsontext.Value `json:"arguments,omitzero"`
+	IdempotencyKey string         `json:"idempotency_key,omitzero"`
+}
+
+// AuthorizeReply is a decision.
+type AuthorizeReply struct {
+	Decision    rules.Outcome `json:"decision"`
+	Reasons     rules.Set     `json:"reasons"`
+	Message     string        `json:"message"`
+	Proof       string        `json:"proof"`
+	ContextPath []string      `json:"context_path"`
+	Commit      string        `json:"commit"`
+	Grant       *rules.Use    `json:"grant,omitzero"`
+	Repair      *rules.Fault  `json:"repair,omitzero"`
+	Request     *RequestReply `json:"request,omitzero"`
+	// Repeated is set if this is the stored answer to an idempotency key.
+	Repeated bool `json:"repeated,omitzero"`
+}
+
+func (s *Server) authorize(r *http.Request, caller authority.Caller) (any, error) {
+	body, err := readAuthorizeBody(r)
+	if err != nil {
+		return nil, err
+	}
+	result, err := s.Authority.Grants.Authorize(r.Context(), caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments, IdempotencyKey: body.IdempotencyKey})
+	if err != nil {
+		return nil, err
+	}
+	return authorizeReply(&result), nil
+}
+
+func authorizeReply(result *grants.Result) AuthorizeReply {
+	reply := AuthorizeReply{
+		Decision: result.Outcome, Reasons: result.Reasons, Message: result.Summary(), Proof: result.Proof, ContextPath: result.ContextPath(),
+		Commit: result.Snapshot.Commit, Repair: result.Fault, Request: requestReply(result.Request), Repeated: result.Repeated,
+	}
+	if result.Outcome.Runs() {
+		reply.Grant = &result.Use
+	}
+	if result.RequestError != nil {
+		reply.Message += " Nobody was asked: " + result.RequestError.Error() + "."
+	}
+	return reply
+}
+
+// readAuthorizeBody lets a repeated key inside the arguments through, since that
+// is for the policy to refuse, with a proof. One in the body itself is an error.
+func readAuthorizeBody(r *http.Request) (body AuthorizeBody, err error) {
+	text, err := readBody(r)
+	if err == nil {
+		err = decodeText(text, &body, jsontext.AllowDuplicateNames(true))
+	}
+	switch {
+	case err != nil:
+		return body, err
+	case body.Tool == "" || len(body.Tool) > rules.MaxToolIDBytes:
+		return body, badRequest(`field "tool" must be a tool's id, like linear.create_issue, of at most %d bytes`, rules.MaxToolIDBytes)
+	case len(body.IdempotencyKey) > maxIdempotencyKey:
+		return body, badRequest(`field "idempotency_key" holds at most %d bytes`, maxIdempotencyKey)
+	}
+	if name := repeatedName(text); name != "" {
+		return body, badRequest("field %q is repeated; give it once", name)
+	}
+	return body, nil
+}
+
+// request returns a request's state. With ?wait=30s it first waits that long for an answer.
+func (s *Server) request(r *http.Request, caller authority.Caller) (any, error) {
+	var wait rules.Duration
+	if text := r.URL.Query().Get("wait"); text != "" {
+		if err := wait.UnmarshalText([]byte(text)); err != nil {
+			return nil, badRequest("wait: %.200v", err)
+		}
+	}
+	request, err := s.Authority.Grants.Wait(r.Context(), caller.Session, r.PathValue("id"), min(time.Duration(wait), maxWait))
+	return requestReply(&request), err
+}

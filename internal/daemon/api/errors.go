@@ -1,0 +1,77 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/internal/advice/memory"
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Error is a reply that is not a success.
+type Error struct {
+	Status  int    `json:"-"`
+	Code    string `json:"error"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func badRequest(format string, args ...any) *Error {
+	return &Error{http.StatusBadRequest, "invalid_request", fmt.Sprintf(format, args...)}
+}
+
+// Fail writes the reply for an error. What is not the caller's business goes to the log instead.
+func (s *Server) Fail(w http.ResponseWriter, r *http.Request, err error) {
+	reply := errorReply(err)
+	switch {
+	case reply.Status == http.StatusUnauthorized:
+		challenge := fmt.Sprintf(`Bearer resource_metadata="%s/.well-known/oauth-protected-resource"`, s.Authority.URL)
+		if reply.Code != "missing_auth" {
+			challenge += `, error="invalid_token"`
+		}
+		w.Header().Set("WWW-Authenticate", challenge)
+	case reply.Status >= http.StatusInternalServerError && !errors.Is(err, context.Canceled):
+		s.Log.Error("request failed", "route", r.Pattern, "error", err)
+	}
+	Send(w, reply.Status, reply)
+}
+
+func errorReply(err error) *Error {
+	var reply *Error
+	var auth *authority.AuthError
+	var tooLarge *http.MaxBytesError
+	var invalid rules.InputError
+	switch {
+	case errors.As(err, &reply):
+		return reply
+	case errors.As(err, &auth):
+		return &Error{http.StatusUnauthorized, auth.Code, auth.Message}
+	case errors.As(err, &tooLarge):
+		return &Error{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over %d KiB; send less", tooLarge.Limit>>10)}
+	case errors.Is(err, memory.ErrInvalidQuery):
+		return &Error{http.StatusBadRequest, "invalid_query", err.Error()}
+	case errors.As(err, &invalid):
+		return badRequest("%v", err)
+	case errors.Is(err, grants.ErrFlood):
+		return &Error{http.StatusTooManyRequests, "too_many_calls", err.Error()}
+	case errors.Is(err, dolt.ErrDiskFull):
+		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon's disk is full, so nothing can be recorded and nothing may run; tell its operator"}
+	case errors.Is(err, ledger.ErrUnavailable) || errors.Is(err, review.ErrUnconfirmed):
+		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon cannot reach or write its database, so nothing may run; try again shortly"}
+	case errors.Is(err, rules.ErrRefused):
+		return &Error{http.StatusForbidden, "forbidden", err.Error()}
+	case errors.Is(err, dolt.ErrNotFound) || errors.Is(err, memory.ErrNotFound):
+		return &Error{http.StatusNotFound, "not_found", err.Error()}
+	case errors.Is(err, grants.ErrKeyReused):
+		return &Error{http.StatusConflict, "idempotency_key_reused", err.Error()}
+	}
+	return &Error{http.StatusInternalServerError, "internal", "the daemon failed, so nothing may run; its log says why"}
+}

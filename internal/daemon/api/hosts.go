@@ -1,0 +1,94 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/broker"
+	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/daemon/builtin/recall"
+	"github.com/scopememory/scopememory/internal/mcp/command"
+	"github.com/scopememory/scopememory/internal/mcp/gateway"
+	"github.com/scopememory/scopememory/internal/mcp/hosttool"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// hook decides a call that a host is about to make outside the gateway.
+func (s *Server) hook(r *http.Request, caller authority.Caller) (any, error) {
+	var question hosttool.Question
+	if err := decode(r, &question); err != nil {
+		return nil, err
+	} else if question.Tool == "" {
+		return nil, badRequest(`field "tool_name" must name the tool, as the host does`)
+	}
+	var policy *rules.Policy
+	var stopped error
+	if err := s.Authority.Grants.View(r.Context(), caller.Session, func(scene *grants.Scene) error {
+		policy, stopped = scene.Policy, scene.Active()
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	var builtins []string
+	if question.Gateway != "" {
+		for _, builtin := range recall.Tools(s.Repo.Sessions, s.Memory) {
+			builtins = append(builtins, builtin.Name)
+		}
+	}
+	tool, answer := question.Route(policy, builtins)
+	switch {
+	case answer != nil && stopped != nil && question.Gateway == "": // ending a session also stops the tools that policy does not name
+		return hosttool.Answer{Reason: fmt.Sprintf("%v. Stop, and tell the user.", stopped)}, nil
+	case answer != nil:
+		return answer, nil
+	}
+	result, err := s.Authority.Grants.Authorize(r.Context(), caller.Session, grants.Attempt{Tool: tool, Arguments: question.Arguments})
+	if err != nil || result.Outcome.Runs() {
+		return hosttool.Answer{Pass: err == nil}, err
+	}
+	return hosttool.Answer{Reason: refusalText(authorizeReply(&result))}, nil
+}
+
+// refusalText tells a model why its call did not run, and what to do next, as the gateway would.
+func refusalText(reply AuthorizeReply) string {
+	decision := &gateway.Decision{Outcome: reply.Decision, Reasons: reply.Reasons}
+	if reply.Request != nil {
+		decision.Request = reply.Request.ID
+	}
+	return fmt.Sprintf("%s (%s): %s\n%s\nProof: %s", reply.Decision, strings.Join(reply.Reasons, ", "), reply.Message, gateway.NextStep(decision), reply.Proof)
+}
+
+// ExecReply is the decision on a command-line tool and, if the program ran, its scrubbed output.
+type ExecReply struct {
+	AuthorizeReply
+	*command.Output
+	Lease string `json:"lease,omitzero"`
+	// Failure says why there is no output, and what to do next.
+	Failure string `json:"failure,omitzero"`
+}
+
+func (s *Server) exec(r *http.Request, caller authority.Caller) (any, error) {
+	body, err := readAuthorizeBody(r)
+	if err != nil {
+		return nil, err
+	}
+	if body.IdempotencyKey != "" {
+		return nil, badRequest(`this route takes no "idempotency_key": each call runs the program, so each is charged`)
+	}
+	done, err := s.Programs.Exec(r.Context(), caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments})
+	if errors.Is(err, broker.ErrUnavailable) {
+		return nil, &Error{http.StatusServiceUnavailable, "credential_unavailable", err.Error()}
+	} else if err != nil {
+		return nil, err
+	}
+	reply := ExecReply{AuthorizeReply: authorizeReply(&done.Result), Output: done.Output, Lease: done.Lease}
+	if !done.Outcome.Runs() {
+		reply.Failure = refusalText(reply.AuthorizeReply)
+	} else if done.Failure != nil {
+		reply.Failure = fmt.Sprintf("The call was allowed, but %v. It may have had an effect; check before you repeat it.", done.Failure)
+	}
+	return reply, nil
+}

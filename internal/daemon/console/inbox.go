@@ -1,0 +1,218 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/report"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const requestsPerPage = 6
+
+var inboxPage, requestPage = page("inbox.html"), page("request.html")
+
+type inboxView struct {
+	Cards          []*card
+	Open, Blocking int
+	Next           int
+}
+
+// card is a request with all that its approver needs to decide.
+type card struct {
+	*rules.Request
+	Session *rules.Session
+	// Review is nil once the request is closed, and Closing is then its answer, if it got one.
+	Review  *review.Review
+	Closing *proofs.Answer
+	Asks    []ask
+	// Arguments are those of the one call that is asked for. They are empty for someone who may not see them.
+	Arguments string
+	Similar   similar
+
+	MayApprove, MayReject, SeesSession bool
+	// Barred says why this person cannot approve it here.
+	Barred string
+	// MostCalls and MostMinutes are the largest limits among its grants.
+	MostCalls, MostMinutes int
+	CSRF                   string
+}
+
+// ask is a grant, with what the policy says of its tool and its resources.
+type ask struct {
+	rules.Grant
+	Entry   rules.Tool
+	Targets []target
+	// Free says which arguments the agent may choose. It is empty for a grant of exact arguments.
+	Free string
+}
+
+type target struct {
+	rules.Target
+	Text    string
+	Pattern bool
+}
+
+func (v *Visit) inbox() error {
+	cards, err := v.openRequests()
+	if err != nil {
+		return err
+	}
+	view := inboxView{Open: len(cards)}
+	for _, c := range cards {
+		if c.Blocking {
+			view.Blocking++
+		}
+	}
+	if cards, view.Next, err = pageOf(v, cards, requestsPerPage); err != nil {
+		return err
+	}
+	for _, c := range cards {
+		if err := v.complete(c); err == nil {
+			view.Cards = append(view.Cards, c)
+		} else if !isClosed(err) { // otherwise it was answered meanwhile
+			return err
+		}
+	}
+	title := "Inbox"
+	if view.Open > 0 {
+		title = fmt.Sprintf("(%d) Inbox", view.Open)
+	}
+	return v.Render(inboxPage, title, view)
+}
+
+// openRequests returns first those that the person can approve, then those that block an agent, then the oldest.
+func (v *Visit) openRequests() (cards []*card, err error) {
+	if err := v.repo.CatchUp(v.ctx); err != nil {
+		return nil, err
+	}
+	open, err := v.console.openRequests(v.ctx)
+	for _, r := range open {
+		if v.seesRequest(r.Request, r.session.Team) {
+			cards = append(cards, &card{Request: r.Request, Session: r.session, MayApprove: v.approves(r.Request)})
+		}
+	}
+	slices.SortStableFunc(cards, func(a, b *card) int {
+		return cmp.Or(trueFirst(a.MayApprove, b.MayApprove), trueFirst(a.Blocking, b.Blocking))
+	})
+	return cards, err
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func (v *Visit) approves(request *rules.Request) bool {
+	return slices.ContainsFunc(request.Grants, func(g rules.Grant) bool {
+		return slices.ContainsFunc(g.Teams, func(team string) bool { return v.Main.Policy.MayApprove(v.User, team, &g) })
+	})
+}
+
+// request shows one request, also after it is closed: announcements link here.
+func (v *Visit) request() error {
+	c, err := v.findRequest(v.Request.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	if c.Status != rules.RequestOpen {
+		c.Closing, err = v.answerTo(c.ID)
+	}
+	if err == nil {
+		_, err = v.console.openRequests(v.ctx) // which takes in the latest answers
+	}
+	if err == nil {
+		err = v.complete(c)
+	}
+	if err != nil {
+		return err
+	}
+	return v.Render(requestPage, "Request from "+c.Session.Agent(), c)
+}
+
+func (v *Visit) findRequest(id string) (*card, error) {
+	request, session, err := v.repo.Gate.Request(v.ctx, id)
+	if err != nil || !v.seesRequest(request, session.Team) {
+		return nil, cmp.Or(err, errHidden)
+	}
+	return &card{Request: request, Session: session}, nil
+}
+
+func (v *Visit) answerTo(id string) (answer *proofs.Answer, err error) {
+	records, err := v.repo.Store.RecordsOfKinds(v.ctx, []string{rules.RootOf(id)}, "answer")
+	for _, record := range records {
+		if record.Answer.Request == id {
+			answer = record.Answer
+		}
+	}
+	return answer, err
+}
+
+// complete fills in a card that is about to be shown. Its grants are the branch's, which are what an approval signs.
+func (v *Visit) complete(c *card) (err error) {
+	c.CSRF, c.SeesSession = v.CSRF(), v.seesTeam(c.Session.Team)
+	grants := c.Grants
+	if c.Closing != nil && c.Closing.Grants != nil {
+		grants = c.Closing.Grants
+	}
+	if c.Status == rules.RequestOpen {
+		if c.Review, err = v.inspect(c.Branch()); err != nil {
+			return err
+		}
+		grants, c.Barred = c.Review.Grants, v.barred(c.Review)
+		c.MayApprove, c.MayReject = c.Barred == "", v.mayReject(c.Review)
+		c.Arguments = indented(rules.JSON(c.Review.Arguments))
+	}
+	for _, grant := range grants {
+		c.Asks = append(c.Asks, v.askOf(grant))
+		c.MostCalls, c.MostMinutes = max(c.MostCalls, grant.Calls), max(c.MostMinutes, int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute))
+	}
+	c.Similar, err = v.similarTo(c)
+	return err
+}
+
+func (v *Visit) askOf(grant rules.Grant) ask {
+	a := ask{Grant: grant, Entry: v.Main.Policy.Tools[grant.Tool], Targets: v.locate(grant.Resources)}
+	if !grant.Exact() {
+		a.Free = report.FreeArguments(v.Main.FreeArguments(grant.Tool))
+	}
+	return a
+}
+
+func (v *Visit) locate(patterns []string) []target {
+	targets := make([]target, len(patterns))
+	for i, pattern := range patterns {
+		if id := unquoted(pattern); rules.QuoteGlob(id) == pattern {
+			located := v.Main.Locate(id)
+			targets[i] = target{located, located.Name(), false}
+		} else {
+			targets[i] = target{v.Main.Locate(pattern), pattern, true}
+		}
+	}
+	return targets
+}
+
+// unquoted undoes rules.QuoteGlob.
+func unquoted(pattern string) string {
+	return strings.NewReplacer(`\\`, `\`, `\`, "").Replace(pattern)
+}
+
+func indented(arguments rules.JSON) string {
+	value := jsontext.Value(arguments)
+	if value.Indent(jsontext.WithIndent("  ")) != nil {
+		return string(arguments)
+	}
+	return string(value)
+}

@@ -1,0 +1,226 @@
+package console
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/daemon/oidc"
+	"github.com/scopememory/scopememory/rules"
+)
+
+const (
+	loginLife   = 12 * time.Hour
+	attemptLife = 15 * time.Minute
+
+	callbackPath   = "/signin/callback"
+	signOutSubject = "signout"
+	signOutEvent   = "sign_out"
+)
+
+// The cookies. Each is sealed under its name, so none can stand in for another.
+const (
+	loginCookie   = "login"
+	attemptCookie = "oidc"
+	returnCookie  = "return"
+)
+
+var signInPage = page("signin.html")
+
+type signInView struct {
+	// Code and User are those of a link that is about to be spent.
+	Code, User string
+	Problem    string
+	OIDC       bool
+}
+
+// loginState is the content of the login cookie.
+type loginState struct {
+	authority.Login
+	// Email is the address by which the provider's person was found in the policy.
+	Email string `json:"email,omitzero"`
+	// Browser is the digest of a key that every form must carry. See static/signin.js.
+	// It is empty after single sign-on, and where scripts were off.
+	Browser string `json:"browser,omitzero"`
+}
+
+// browserDigest returns that of the form's key, or "" if it has none.
+func (v *Visit) browserDigest() string {
+	key := v.Request.PostFormValue("browser_key")
+	if key == "" {
+		return ""
+	}
+	digest := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(digest[:])
+}
+
+// checkForm refuses a form that does not come from the browser that signed in, on a page of that sign-in.
+func (v *Visit) checkForm() error {
+	if !sameSecret(v.Request.PostFormValue("csrf"), v.CSRF()) {
+		return rules.Refusef("this form is not from your present sign-in; reload its page and try again")
+	}
+	if v.browser != "" && !sameSecret(v.browserDigest(), v.browser) {
+		return rules.Refusef("you signed in with another browser, or at another port; run `smctl console` to sign in here")
+	}
+	return nil
+}
+
+// cookie is named after the repository, since browsers share cookies between the ports of a host.
+func (v *Visit) cookie(kind string) *http.Cookie {
+	cookie := &http.Cookie{Name: "smctl-" + v.repo.Config.First[:8] + "-" + kind, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	if strings.HasPrefix(v.console.Authority.URL, "https://") {
+		cookie.Name, cookie.Secure = "__Host-"+cookie.Name, true
+	}
+	return cookie
+}
+
+func cookiePurpose(kind string) string { return "console cookie v1 " + kind }
+
+func (v *Visit) setCookie(kind string, value any, life time.Duration) (err error) {
+	cookie := v.cookie(kind)
+	cookie.MaxAge = int(life.Seconds())
+	if cookie.Value, err = v.console.Authority.Seal(cookiePurpose(kind), value); err == nil {
+		http.SetCookie(v.Writer, cookie)
+	}
+	return err
+}
+
+func (v *Visit) readCookie(kind string, value any) bool {
+	cookie, err := v.Request.Cookie(v.cookie(kind).Name)
+	return err == nil && v.console.Authority.Unseal(cookiePurpose(kind), cookie.Value, value)
+}
+
+func (v *Visit) dropCookie(kind string) {
+	cookie := v.cookie(kind)
+	cookie.MaxAge = -1
+	http.SetCookie(v.Writer, cookie)
+}
+
+// recognize admits the holder of a login that still stands.
+func (v *Visit) recognize() bool {
+	var state loginState
+	if !v.readCookie(loginCookie, &state) || now() >= state.Expires || !state.standsUnder(v.Main.Policy) {
+		return false
+	}
+	if _, out := v.console.signedOut.Load(state.ID); out {
+		return false
+	}
+	v.admit(state.Login)
+	v.browser = state.Browser
+	return true
+}
+
+// standsUnder ends a login as soon as the policy drops the user, key or address that it rests on.
+func (s *loginState) standsUnder(policy *rules.Policy) bool {
+	user := policy.Users[s.User]
+	if s.Method == authority.ByOIDC {
+		return policy.Active(s.User) && user.Email == s.Email
+	}
+	return policy.Active(s.User) && slices.ContainsFunc(user.Keys, func(line string) bool {
+		key, err := rules.ParsePublicKey(line)
+		return err == nil && ssh.FingerprintSHA256(key) == s.Evidence
+	})
+}
+
+// askToSignIn remembers where the person was going. A page that refreshes itself is not going anywhere.
+func (v *Visit) askToSignIn() error {
+	if r := v.Request; r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") != "empty" {
+		if err := v.setCookie(returnCookie, r.URL.RequestURI(), attemptLife); err != nil {
+			return err
+		}
+	}
+	return v.showSignIn(http.StatusUnauthorized, signInView{})
+}
+
+func (v *Visit) showSignIn(status int, view signInView) error {
+	view.OIDC = v.console.Provider != nil
+	return v.render(status, signInPage, "Sign in", Unowned{Data: view})
+}
+
+// offerLink spends nothing, since chat programs open links to preview them.
+func (v *Visit) offerLink() error {
+	code := v.Field("code")
+	if code == "" {
+		return v.showSignIn(http.StatusOK, signInView{})
+	}
+	login, err := v.console.Authority.ReadLink(code)
+	if err != nil {
+		return v.refuseSignIn(err)
+	}
+	return v.showSignIn(http.StatusOK, signInView{Code: code, User: login.User})
+}
+
+func (v *Visit) spendLink() error {
+	login, err := v.console.Authority.ReadLink(v.Field("code"))
+	if err != nil {
+		return v.refuseSignIn(err)
+	}
+	return v.signIn(loginState{Login: login, Browser: v.browserDigest()})
+}
+
+func (v *Visit) refuseSignIn(err error) error {
+	if !isRefusal(err) {
+		return err
+	}
+	return v.showSignIn(http.StatusUnauthorized, signInView{Problem: err.Error()})
+}
+
+func (v *Visit) beginOIDC() error {
+	location, attempt, err := v.console.Provider.Begin(v.ctx, v.console.Authority.URL+callbackPath)
+	if err != nil {
+		v.console.Log.Error("sign-in failed", "error", err)
+		return v.showSignIn(http.StatusBadGateway, signInView{Problem: "the identity provider cannot be reached"})
+	}
+	if err := v.setCookie(attemptCookie, attempt, attemptLife); err != nil {
+		return err
+	}
+	return v.redirect(location)
+}
+
+func (v *Visit) finishOIDC() error {
+	var attempt oidc.Attempt
+	if !v.readCookie(attemptCookie, &attempt) || !sameSecret(attempt.State, v.Field("state")) {
+		return v.refuseSignIn(rules.Refusef("this sign-in was not begun in this browser, or took too long"))
+	}
+	v.dropCookie(attemptCookie)
+	person, err := v.console.Provider.Finish(v.ctx, v.Main.Policy, v.console.Authority.URL+callbackPath, v.Field("code"), attempt)
+	if err != nil {
+		return v.refuseSignIn(err)
+	}
+	login := authority.Login{ID: rand.Text(), User: person.User, Method: authority.ByOIDC, Evidence: person.Evidence}
+	return v.signIn(loginState{Login: login, Email: v.Main.Policy.Users[person.User].Email})
+}
+
+func (v *Visit) signIn(state loginState) error {
+	if !state.standsUnder(v.Main.Policy) {
+		return v.refuseSignIn(rules.Refusef("the user, or the key that made this link, is no longer in the policy"))
+	}
+	state.Expires = now().Add(rules.Duration(loginLife))
+	if err := v.console.Authority.RecordSignIn(v.ctx, state.Login); err != nil {
+		return v.refuseSignIn(err)
+	}
+	if err := v.setCookie(loginCookie, state, loginLife); err != nil {
+		return err
+	}
+	destination := "/"
+	if v.readCookie(returnCookie, &destination) { // the path of one of the console's own routes
+		v.dropCookie(returnCookie)
+	}
+	return v.redirect(destination)
+}
+
+// signOut is recorded, so that a copy of the cookie is worthless at every daemon.
+func (v *Visit) signOut() error {
+	if err := v.repo.Ledger.Record(v.ctx, signOutSubject+":"+v.ID, signOutEvent, v.Login); err != nil {
+		return err
+	}
+	v.dropCookie(loginCookie)
+	return v.redirect("/signin")
+}

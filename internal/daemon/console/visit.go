@@ -1,0 +1,123 @@
+package console
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/review/identity"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Visit is one request from a browser.
+type Visit struct {
+	// Login is empty until the person has signed in.
+	authority.Login
+	// Main is the policy in force.
+	Main    *rules.Snapshot
+	Writer  http.ResponseWriter
+	Request *http.Request
+
+	viewer
+	browser string // as in loginState
+	console *Console
+	repo    *repository.Repository
+	ctx     context.Context
+	began   time.Time
+}
+
+func now() rules.Time { return rules.TimeOf(time.Now()) }
+
+// admit works out what a person sees, from the policy as it is now.
+func (v *Visit) admit(login authority.Login) {
+	v.Login, v.viewer = login, newViewer(v.Main, login.User)
+}
+
+// CSRF returns the token that this person's forms must carry.
+func (v *Visit) CSRF() string {
+	return base64.RawURLEncoding.EncodeToString(v.console.Authority.Keys.Derive("console form " + v.ID))
+}
+
+func sameSecret(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+
+// AllowFormTo lets the page's forms end in a redirect to another origin, such as "https://example.com".
+func (v *Visit) AllowFormTo(origin string) {
+	if !strings.ContainsAny(origin, " \t;,'*") {
+		v.Writer.Header().Set("Content-Security-Policy", contentPolicy+" "+origin)
+	}
+}
+
+// actor signs for the person, and says how they were authenticated.
+func (v *Visit) actor() identity.Actor {
+	return identity.Vouched{Keys: v.console.Authority.Keys, User: v.User, Method: v.Method, Evidence: v.Evidence}
+}
+
+// Teams returns the teams whose data the person may choose from.
+func (v *Visit) Teams() []string {
+	if v.Reviewer {
+		return rules.Names(v.Main.Policy.Teams)
+	}
+	return v.teams
+}
+
+// chosenTeams returns the teams that a list is about. It is empty only for a reviewer who looks at all.
+func (v *Visit) chosenTeams() ([]string, error) {
+	switch team := v.Field("team"); {
+	case team != "" && !slices.Contains(v.Teams(), team):
+		return nil, errHidden
+	case team != "":
+		return []string{team}, nil
+	case v.Reviewer:
+		return nil, nil
+	case len(v.teams) == 0:
+		return nil, rules.Refusef("you are in no team, so there is nothing to show; ask a reviewer to add you to one")
+	}
+	return v.teams, nil
+}
+
+// Field returns a value of the query or the form, without space around it.
+func (v *Visit) Field(name string) string {
+	return strings.TrimSpace(strings.ToValidUTF8(v.Request.Form.Get(name), "\uFFFD"))
+}
+
+// number reads a field that is empty, which gives 0, or a whole number from 1.
+func (v *Visit) number(name string) (int, error) {
+	if v.Field(name) == "" {
+		return 0, nil
+	}
+	n, err := strconv.Atoi(v.Field(name))
+	if err != nil || n < 1 {
+		return 0, rules.Invalidf("%s must be a whole number, 1 or more", name)
+	}
+	return n, nil
+}
+
+// With returns this page's address with one value of its query changed.
+func (v *Visit) With(name string, value any) string {
+	query := v.Request.URL.Query()
+	query.Del("done")
+	query.Set(name, fmt.Sprint(value))
+	return v.Request.URL.EscapedPath() + "?" + query.Encode()
+}
+
+// pageOf returns the items that the field "from" asks for, and where the next page starts, or 0.
+func pageOf[T any](v *Visit, items []T, size int) (shown []T, next int, err error) {
+	from, err := v.number("from")
+	if shown = items[min(from, len(items)):]; len(shown) > size {
+		return shown[:size], from + size, err
+	}
+	return shown, 0, err
+}
+
+func (v *Visit) redirect(location string) error {
+	http.Redirect(v.Writer, v.Request, location, http.StatusSeeOther)
+	return nil
+}

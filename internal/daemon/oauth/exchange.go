@@ -1,0 +1,50 @@
+package oauth
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// The names that RFC 8693 gives.
+const (
+	exchangeGrant   = "urn:ietf:params:oauth:grant-type:token-exchange"
+	idTokenType     = "urn:ietf:params:oauth:token-type:id_token"
+	jwtType         = "urn:ietf:params:oauth:token-type:jwt"
+	accessTokenType = "urn:ietf:params:oauth:token-type:access_token"
+)
+
+// exchange starts a session for the user whose ID token is given, as `smctl delegate` does for an SSH key.
+func (s *Server) exchange(ctx context.Context, form url.Values) (tokenReply, error) {
+	if kind := form.Get("subject_token_type"); kind != idTokenType && kind != jwtType {
+		return tokenReply{}, fail("invalid_request", "subject_token_type must be %s", idTokenType)
+	}
+	if form.Has("actor_token") {
+		return tokenReply{}, fail("invalid_request", "agents have no tokens of their own; name one with `agent`")
+	}
+	delegation := rules.Delegation{
+		Team: form.Get("team"), Agent: form.Get("agent"), Goal: form.Get("goal"), Recipe: form.Get("recipe"), Scopes: strings.Fields(form.Get("scope")),
+	}
+	if ttl := form.Get("ttl"); ttl != "" && delegation.TTL.UnmarshalText([]byte(ttl)) != nil {
+		return tokenReply{}, fail("invalid_request", "write ttl like 90s, 15m or 8h")
+	}
+	main, err := s.Authority.Repo.Main(ctx)
+	if err != nil {
+		return tokenReply{}, err
+	}
+	identity, err := s.OIDC.Identify(ctx, main.Policy, form.Get("subject_token"))
+	if err != nil {
+		return tokenReply{}, err
+	}
+	delegation.User = identity.User
+	session, err := s.Authority.Grants.Start(ctx, delegation)
+	if err != nil {
+		return tokenReply{}, err
+	}
+	delegated, err := s.Authority.Issue(session)
+	reply := replyFor(delegated)
+	reply.IssuedTokenType = accessTokenType
+	return reply, err
+}

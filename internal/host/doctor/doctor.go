@@ -1,0 +1,90 @@
+// Package doctor checks a setup from where the user stands: their key, their
+// shell and their hosts' hooks, beside what the repository says of itself.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/host/hook"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/local"
+	"github.com/scopememory/scopememory/internal/ops/upkeep"
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+const daemonTimeout = 5 * time.Second
+
+// Report is all that was found. OK is set unless a check failed.
+type Report struct {
+	OK     bool            `json:"ok"`
+	Checks upkeep.Findings `json:"checks"`
+}
+
+// Run makes every check. One that fails does not stop the others.
+func Run(ctx context.Context, client *local.Client, request upkeep.ExamineRequest) Report {
+	var f upkeep.Findings
+	agent := api.ClientFromEnv()
+	// An agent's machine should have no repository.
+	if _, err := os.Stat(string(repository.HomeOf(client.Repo))); err == nil || agent.URL == "" {
+		examineRepository(ctx, &f, client, request)
+	}
+	if agent.Token != "" {
+		examineSession(ctx, &f, agent)
+	} else if agent.URL != "" {
+		f.Add("session", upkeep.Warning, "SMCTL_TOKEN is not set, so the hook would block every call; get one from `smctl delegate`, or use `smctl run`")
+	}
+	examineHooks(&f)
+	return Report{OK: !slices.ContainsFunc(f, func(finding upkeep.Finding) bool { return finding.Status == upkeep.Failed }), Checks: f}
+}
+
+func examineRepository(ctx context.Context, f *upkeep.Findings, client *local.Client, request upkeep.ExamineRequest) {
+	found, err := upkeep.Examine.Do(ctx, client, request)
+	if err != nil {
+		f.Add("repository", upkeep.Failed, "%v", err)
+		return
+	}
+	*f = append(*f, found...)
+	user, err := upkeep.WhoAmI.Do(ctx, client, ops.None{})
+	f.Check("keys", err, "you sign as %s", user)
+}
+
+func examineSession(ctx context.Context, f *upkeep.Findings, agent *api.Client) {
+	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
+	defer cancel()
+	switch session, err := agent.Session(ctx); {
+	case err != nil:
+		f.Add("session", upkeep.Failed, "%v", err)
+	case session.Session == nil || session.Status != rules.Active:
+		f.Add("session", upkeep.Failed, "the session of SMCTL_TOKEN is %s; start another with `smctl delegate` or `smctl run`", session.Status)
+	default:
+		f.Add("session", upkeep.Healthy, "%s is active until %s", session.ID, session.Expires)
+	}
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); secrets.IsDaemonVariable(name) {
+			f.Add("session", upkeep.Warning, "an agent started from this shell could read %s; set it only for the daemon, or use `smctl run`", name)
+		}
+	}
+}
+
+func examineHooks(f *upkeep.Findings) {
+	project, err := os.Getwd()
+	installed := false
+	for _, host := range hook.Hosts {
+		found, problem := host.Inspect(project, os.Getenv)
+		if problem = errors.Join(err, problem); len(found.Files) > 0 || problem != nil {
+			installed = true
+			f.Check("hooks", problem, "%s has the hook in %s. %s", host.Title, strings.Join(found.Files, " and "), host.AfterInstall)
+		}
+	}
+	if !installed {
+		f.Add("hooks", upkeep.Warning, "no host has the hook, so only calls through the gateway are checked; run `smctl hook install claude` or `smctl hook install codex`")
+	}
+}

@@ -1,0 +1,157 @@
+// Package hook is the pre-tool-use hook of Claude Code and Codex, and its
+// installer. It checks the host's own tools with package guard, and asks the
+// daemon about every call, so that one policy decides. It never opens the repository.
+//
+// The hook only ever objects. On a call that may run it says nothing, which
+// leaves the host's own permissions in charge.
+package hook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/internal/host/hook/guard"
+	"github.com/scopememory/scopememory/internal/mcp/hosttool"
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/secrets"
+)
+
+const (
+	// deadline is well inside hostTimeout: a host lets the call run when a hook is late.
+	deadline    = 5 * time.Second
+	hostTimeout = 10 * time.Second
+
+	maxEventBytes = 16 << 20
+	// maxReasonRunes is under the 10,000 characters that Claude Code takes.
+	maxReasonRunes = 4000
+	eventName      = "PreToolUse"
+)
+
+// DefaultGateway is the name that the gateway has in a host's settings, unless the user gave it another.
+const DefaultGateway = "scopememory"
+
+// Hook answers one host.
+type Hook struct {
+	Host *Host
+	// Gateway is the gateway's name among the host's MCP servers.
+	Gateway string
+	// URL is the daemon's address, and Ask puts a question to it.
+	URL     string
+	Ask     func(context.Context, *hosttool.Question) (*hosttool.Answer, error)
+	Environ []string
+	// DenyByStatus makes a denial an error. Hosts ignore one on stdout if their shell prints anything first.
+	DenyByStatus bool
+}
+
+// event is what a host sends. Hosts add fields freely.
+type event struct {
+	Name   string         `json:"hook_event_name"`
+	Dir    string         `json:"cwd"`
+	Tool   string         `json:"tool_name"`
+	Input  jsontext.Value `json:"tool_input"`
+	Server struct {
+		Source string `json:"source"`
+	} `json:"mcp_server"`
+}
+
+// denial is the least that both hosts honour. Codex runs the call if it sees any other field.
+type denial struct {
+	Output struct {
+		Event    string `json:"hookEventName"`
+		Decision string `json:"permissionDecision"`
+		Reason   string `json:"permissionDecisionReason"`
+	} `json:"hookSpecificOutput"`
+}
+
+// Run reads one event, and writes a denial or nothing. After an error the caller
+// must print it to stderr and exit with status 2, which both hosts take as a block.
+func (h *Hook) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	var objection string
+	done := make(chan error, 1)
+	go func() { // a read of stdin, or of a file, cannot be cancelled
+		var err error
+		objection, err = h.decide(ctx, stdin)
+		done <- err
+	}()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = fmt.Errorf("there was no decision within %s; try again, and if this goes on, tell the user to run `smctl doctor`", deadline)
+	}
+	if err != nil {
+		return fmt.Errorf("ScopeMemory blocked the call because it could not check it: %s", secrets.Redact(err.Error()))
+	}
+	if objection == "" {
+		return nil
+	}
+	reason := fmt.Sprintf("ScopeMemory blocked this call: %.*s", maxReasonRunes, strings.ToValidUTF8(objection, ""))
+	if h.DenyByStatus {
+		return errors.New(reason)
+	}
+	var d denial
+	d.Output.Event, d.Output.Decision, d.Output.Reason = eventName, "deny", reason
+	return json.MarshalEncode(jsontext.NewEncoder(stdout), d)
+}
+
+// decide returns why the call may not run, or "".
+func (h *Hook) decide(ctx context.Context, stdin io.Reader) (string, error) {
+	e, err := readEvent(stdin)
+	if err != nil {
+		return "", err
+	}
+	question := &hosttool.Question{Tool: e.Tool, Arguments: e.Input}
+	if strings.HasPrefix(e.Tool, hosttool.MCPPrefix) {
+		if question.Gateway, err = h.gatewayOf(e); err != nil {
+			return "", err
+		}
+	}
+	if question.Gateway != "" {
+		question.Arguments = nil // the gateway will see them
+	} else if objection := checkTool(guard.New(e.Dir, h.Environ), e.Tool, e.Input); objection != nil {
+		return objection.Error() + ".", nil //nolint:nilerr // the check did not fail: it found something
+	}
+	answer, err := h.Ask(ctx, question)
+	switch {
+	case err != nil:
+		return "", err
+	case answer.Pass:
+		return "", nil
+	case strings.TrimSpace(answer.Reason) == "":
+		return "", errors.New("the reply is not the daemon's; check SMCTL_URL")
+	}
+	return answer.Reason, nil
+}
+
+func readEvent(stdin io.Reader) (*event, error) {
+	text, err := io.ReadAll(io.LimitReader(rules.DecodeText(stdin), maxEventBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("read stdin: %w", err)
+	}
+	if len(text) > maxEventBytes {
+		return nil, fmt.Errorf("it is over %d MiB; split it", maxEventBytes>>20)
+	}
+	var e event
+	switch err := json.Unmarshal(text, &e); {
+	case err != nil:
+		return nil, fmt.Errorf("stdin is not a %s event: %w", eventName, err)
+	case e.Name != "" && e.Name != eventName:
+		return nil, fmt.Errorf("the hook is for %s, not %.40q; set it up with `smctl hook install`", eventName, e.Name)
+	case e.Tool == "":
+		return nil, errors.New("the event has no tool_name")
+	case e.Dir == "":
+		e.Dir, err = os.Getwd()
+		return &e, err
+	}
+	return &e, nil
+}

@@ -1,0 +1,207 @@
+package hook
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/core/broker"
+	"github.com/scopememory/scopememory/internal/mcp/hosttool"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Host is a program that runs agents and has hooks.
+type Host struct {
+	// Name is as in `smctl hook claude`.
+	Name, Title string
+	// AfterInstall is what the user has still to do.
+	AfterInstall string
+
+	folder         string // of its settings, in a project or the home folder
+	folderVariable string // moves the user's folder
+	hookFiles      []string
+	inheritedFile  string // the hook file that also counts in a project's subfolders
+	knowsOnFailure bool
+	servers        func(h *Host, getenv func(string) string, dir string) ([]server, error)
+}
+
+// The hosts.
+var (
+	Claude = &Host{
+		Name: "claude", Title: "Claude Code", AfterInstall: "Start Claude Code with `smctl run`, which gives the hook its session.",
+		folder: ".claude", folderVariable: "CLAUDE_CONFIG_DIR", hookFiles: []string{"settings.json", "settings.local.json"},
+		inheritedFile: "settings.local.json", knowsOnFailure: true, servers: claudeServers,
+	}
+	Codex = &Host{
+		Name: "codex", Title: "Codex", AfterInstall: "Start Codex with `smctl run` and trust the hook with /hooks: until then Codex skips it.",
+		folder: ".codex", folderVariable: "CODEX_HOME", hookFiles: []string{"hooks.json"}, inheritedFile: "hooks.json", servers: codexServers,
+	}
+	Hosts = []*Host{Claude, Codex}
+)
+
+// ProjectFolder returns where the host keeps its settings for a project.
+func (h *Host) ProjectFolder(project string) string { return filepath.Join(project, h.folder) }
+
+// UserFolder returns where the host keeps its settings for all projects.
+func (h *Host) UserFolder(getenv func(string) string) string {
+	return cmp.Or(getenv(h.folderVariable), filepath.Join(getenv("HOME"), h.folder))
+}
+
+// A server is an MCP server's entry in a host's settings.
+type server struct {
+	URL     string   `json:"url" toml:"url"`
+	Command string   `json:"command" toml:"command"`
+	Args    []string `json:"args" toml:"args"`
+
+	name, file string
+}
+
+// gatewayOf returns the name of an MCP tool's server if that is the gateway, or
+// else "". A name is only a claim, so the host's settings are read: what they
+// define must lead to the daemon. Only a server that they do not define, such
+// as the one that `smctl run` adds, is taken at its word.
+func (h *Hook) gatewayOf(e *event) (string, error) {
+	serves := func(name string) bool {
+		return strings.HasPrefix(hosttool.Spelling(e.Tool), hosttool.Spelling(hosttool.MCPPrefix+name+"__"))
+	}
+	var servers []server
+	if e.Server.Source != "dynamic" { // Claude Code says so of a server from its command line, which hides those in files
+		all, err := h.Host.servers(h.Host, h.getenv, e.Dir)
+		if err != nil {
+			return "", err
+		}
+		servers = slices.DeleteFunc(all, func(s server) bool { return !serves(s.name) })
+	}
+	other := slices.IndexFunc(servers, func(s server) bool { return !h.leadsToDaemon(s) })
+	switch {
+	case other >= 0 && serves(h.Gateway):
+		return "", fmt.Errorf("%s defines a server %q that is not the gateway at SMCTL_URL; tell the user to correct or rename it", servers[other].file, servers[other].name)
+	case other < 0 && len(servers) > 0:
+		return servers[0].name, nil
+	case serves(h.Gateway) && e.Server.Source != "plugin":
+		return h.Gateway, nil
+	}
+	return "", nil
+}
+
+func (h *Hook) getenv(name string) string { return broker.Environment(h.Environ).Get(name) }
+
+func (h *Hook) leadsToDaemon(s server) bool {
+	if s.Command != "" {
+		return filepath.Base(s.Command) == "smctl" && len(s.Args) > 0 && s.Args[0] == "mcp"
+	}
+	return endpoint(os.Expand(s.URL, func(reference string) string {
+		name, fallback, _ := strings.Cut(reference, ":-")
+		return cmp.Or(h.getenv(name), fallback)
+	})) == endpoint(strings.TrimSuffix(h.URL, "/")+"/mcp")
+}
+
+// endpoint spells an address in one way.
+func endpoint(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	host := strings.ToLower(parsed.Hostname())
+	if host == "localhost" {
+		host = "127.0.0.1"
+	}
+	return parsed.Scheme + " " + host + " " + parsed.Port() + " " + path.Clean(parsed.Path)
+}
+
+// upwards returns a folder and those above it.
+func upwards(dir string) []string {
+	dirs := []string{dir}
+	for ; filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		dirs = append(dirs, filepath.Dir(dir))
+	}
+	return dirs
+}
+
+func claudeServers(h *Host, getenv func(string) string, dir string) (servers []server, err error) {
+	type scope struct {
+		Servers map[string]server `json:"mcpServers"`
+	}
+	dirs := upwards(cmp.Or(getenv("CLAUDE_PROJECT_DIR"), dir))
+	files := []string{filepath.Join(cmp.Or(getenv(h.folderVariable), getenv("HOME")), ".claude.json")}
+	for _, dir := range dirs {
+		files = append(files, filepath.Join(dir, ".mcp.json"))
+	}
+	for _, file := range files {
+		var settings struct {
+			Servers  map[string]server `json:"mcpServers"`
+			Projects map[string]scope  `json:"projects"`
+		}
+		if err := readSettings(file, func(text []byte) error {
+			return json.Unmarshal(text, &settings, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		}); err != nil {
+			return nil, err
+		}
+		servers = appendServers(servers, file, settings.Servers)
+		for _, dir := range dirs {
+			servers = appendServers(servers, file, settings.Projects[dir].Servers)
+		}
+	}
+	return servers, nil
+}
+
+func codexServers(h *Host, getenv func(string) string, dir string) (servers []server, err error) {
+	folders := []string{h.UserFolder(getenv)}
+	for _, dir := range upwards(dir) {
+		folders = append(folders, h.ProjectFolder(dir))
+	}
+	for _, folder := range folders {
+		var settings struct {
+			Servers map[string]server `toml:"mcp_servers"`
+		}
+		file := filepath.Join(folder, "config.toml")
+		if err := readSettings(file, func(text []byte) error { return toml.Unmarshal(text, &settings) }); err != nil {
+			return nil, err
+		}
+		servers = appendServers(servers, file, settings.Servers)
+	}
+	return servers, nil
+}
+
+func appendServers(servers []server, file string, entries map[string]server) []server {
+	for name, s := range entries {
+		if s.name, s.file = name, file; s.URL != "" || s.Command != "" {
+			servers = append(servers, s)
+		}
+	}
+	return servers
+}
+
+// readSettings parses a file, unless it is missing or blank.
+func readSettings(file string, parse func([]byte) error) error {
+	text, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		text, err = io.ReadAll(rules.DecodeText(bytes.NewReader(text)))
+	}
+	if err == nil && len(bytes.TrimSpace(text)) > 0 {
+		err = parse(text)
+	}
+	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
+		return fmt.Errorf("%s:%d: fix the JSON: %w", file, wording.JSONLine(text, err), syntax.Err)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+// Package gateway is the enforcement boundary: an MCP server that offers the
+// tools of the operator's servers, and lets a call through only on a grant.
+//
+// It speaks revision 2026-07-28 and the stateful revisions before it. Each
+// message is parsed once, strictly, and an upstream gets a new envelope around
+// exactly the argument bytes that were decided on. Start at [Gateway.ServeHTTP],
+// and follow a call through call.go.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+	"github.com/scopememory/scopememory/internal/mcp/upstream"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Core decides and records. An error from it never lets a call run.
+type Core interface {
+	// Snapshot returns the policy in force.
+	Snapshot(ctx context.Context) (*rules.Snapshot, error)
+	// View calls read with the state of a session's tree, which it must not keep or change.
+	View(ctx context.Context, session string, read func(*rules.Snapshot, *rules.Tree, rules.Time)) error
+	// Peek decides a call, and records and spends nothing.
+	Peek(ctx context.Context, session string, call Call) (*Decision, error)
+	// Authorize decides a call. The record, and any use of a grant, is durable when it returns.
+	Authorize(ctx context.Context, session string, call Call) (*Decision, error)
+	// Preflight asks for the human steps of the session's recipe.
+	Preflight(ctx context.Context, session string) error
+}
+
+// Call is what the core decides on.
+type Call struct {
+	Tool      string
+	Arguments []byte
+	// ToolChanged is set if the upstream's definition is not the reviewed one.
+	ToolChanged bool
+}
+
+// Decision is the core's answer. Its JSON goes to the client, in each result's _meta.
+type Decision struct {
+	Outcome rules.Outcome `json:"decision"`
+	Reasons rules.Set     `json:"reasons,omitempty"`
+	Proof   string        `json:"proof,omitzero"`
+	// Request is the one that an escalated call waits on.
+	Request string `json:"request,omitzero"`
+	// Summary says why, in one sentence that the agent may read. A call that runs needs none.
+	Summary   string    `json:"-"`
+	Resources rules.Set `json:"-"`
+	Use       rules.Use `json:"-"`
+	// Snapshot is the policy that decided.
+	Snapshot *rules.Snapshot `json:"-"`
+}
+
+// Credentials gives upstreams their secrets. Errors are shown to the agent, so they must hold none.
+type Credentials interface {
+	// Fetch returns the named credential of the policy. It is called before a call
+	// that would run is paid for, and to list the tools of a server that needs it.
+	Fetch(ctx context.Context, policy *rules.Policy, name string) (upstream.Credential, error)
+	// Lease is called once a call that needs the credential is paid for. An error stops the call.
+	Lease(ctx context.Context, session *rules.Session, name, tool string, decision *Decision) error
+}
+
+// Filter scrubs one call's progress and response, as JSON, in place of
+// [upstream.Options.Scrub]. It can see what spans several messages.
+type Filter interface {
+	// Progress takes the params of an update.
+	Progress(params []byte) []byte
+	// Result takes the call's result or error.
+	Result(value []byte) []byte
+}
+
+// Options are what a gateway is made of. The first three are required.
+type Options struct {
+	Core Core
+	// Authenticate returns the caller's session, or nil once it has written a refusal.
+	Authenticate func(http.ResponseWriter, *http.Request) *rules.Session
+	Upstreams    *upstream.Pool
+
+	// Without Credentials, a server for which the policy names a credential is unavailable.
+	Credentials Credentials
+	// NewFilter returns the filter for one call.
+	NewFilter func() Filter
+	// Builtins are the gateway's own tools. One hides an upstream's tool of the same id.
+	Builtins []Builtin
+	// ToolChanged is told, again and again, of a tool that differs from the reviewed one. It must not block.
+	ToolChanged func(id string, live *upstream.Tool)
+	Version     string
+	Log         *slog.Logger
+}
+
+// Gateway is the http.Handler of /mcp.
+type Gateway struct {
+	Options
+	builtins map[string]*Builtin
+	ctx      context.Context
+	stop     context.CancelFunc
+
+	visits  table[string, *visit]                   // by session
+	running table[clientKey, func()]                // what cancels each call
+	asked   table[clientKey, chan *mcpwire.Message] // questions put to stateful clients
+	waiting table[clientKey, waitingTurn]           // questions put to stateless clients
+}
+
+// New returns a gateway. The caller still owns the upstreams.
+func New(options Options) *Gateway {
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	g := &Gateway{Options: options, builtins: map[string]*Builtin{}}
+	for i := range options.Builtins {
+		g.builtins[options.Builtins[i].Name] = &options.Builtins[i]
+	}
+	g.ctx, g.stop = context.WithCancel(context.Background())
+	return g
+}
+
+// Close ends notification streams and whatever waits on a person, so that an
+// http.Server can shut down. Other calls run to their end.
+func (g *Gateway) Close() { g.stop() }

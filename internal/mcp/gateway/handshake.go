@@ -1,0 +1,92 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+)
+
+// Name is what the gateway calls itself, and what hosts are told to call it.
+const Name = "scopememory"
+
+const instructions = `These tools are governed by ScopeMemory, for the goal that the user delegated. Call them as usual. ` +
+	`A call that may not run yet returns an error that says what to do next. If it waits on a person, call auth.wait_for_approval and then repeat the call. ` +
+	`If it is denied, do not look for another way to the same data; tell the user. auth.preflight_goal shows what is already approved. Never put a secret in an argument.`
+
+const capabilities = `{"tools":{"listChanged":true}}`
+
+// visit is what the gateway remembers of a session. Losing it loses nothing that matters.
+type visit struct {
+	// listed is the tool list that the session was last sent.
+	listed atomic.Pointer[[]offer]
+}
+
+// greet runs the preflight on a session's first contact, so that people are
+// asked early even for an agent that knows none of the auth tools.
+func (g *Gateway) greet(r *request) {
+	id := r.session.ID
+	if _, known := g.visits.get(id); known {
+		return
+	}
+	if _, first := g.visits.add(id, &visit{}); !first {
+		return
+	}
+	time.AfterFunc(max(time.Until(r.session.Expires.Std()), time.Minute), func() { g.visits.take(id) })
+	if err := g.Core.Preflight(context.WithoutCancel(r.http.Context()), id); err != nil {
+		g.Log.Warn("the preflight failed", "session", id, "error", err)
+	}
+}
+
+func (g *Gateway) serverInfo() mcpwire.Value {
+	return mcpwire.Object{}.With("name", mcpwire.Quote(Name)).With("version", mcpwire.Quote(cmp.Or(g.Version, "dev"))).JSON()
+}
+
+func introduction() mcpwire.Object {
+	return mcpwire.Object{}.With("capabilities", mcpwire.Value(capabilities)).With("instructions", mcpwire.Quote(instructions))
+}
+
+// uncached marks a result as the caller's own, and as stale at once.
+func uncached(result mcpwire.Object) mcpwire.Object {
+	return result.With("ttlMs", mcpwire.Value("0")).With("cacheScope", mcpwire.Value(`"private"`))
+}
+
+func (g *Gateway) discover(r *request) {
+	revisions, _ := json.Marshal(mcpwire.Revisions)
+	meta := mcpwire.Object{}.With(mcp.MetaKeyServerInfo, g.serverInfo())
+	r.succeed(uncached(introduction().With("supportedVersions", revisions).With("_meta", meta.JSON())))
+}
+
+func (g *Gateway) initialize(r *request) {
+	revision := r.params.Text("protocolVersion")
+	if revision == mcpwire.Stateless || !slices.Contains(mcpwire.Revisions, revision) {
+		revision = mcpwire.LatestStateful
+	}
+	r.w.Header().Set(mcpwire.SessionHeader, newClientID(mcpwire.ElicitationOf(r.params.Object("capabilities"))))
+	r.succeed(introduction().With("protocolVersion", mcpwire.Quote(revision)).With("serverInfo", g.serverInfo()))
+}
+
+// newClientID returns an Mcp-Session-Id. It holds all that initialize said and
+// carries no authority, so nothing is stored and clients outlive a restart.
+func newClientID(elicitation mcpwire.Elicitation) string {
+	id := rand.Text()
+	if elicitation.Form {
+		id += ".form"
+	}
+	if elicitation.URL {
+		id += ".url"
+	}
+	return id
+}
+
+func elicitationIn(clientID string) mcpwire.Elicitation {
+	return mcpwire.Elicitation{Form: strings.Contains(clientID, ".form"), URL: strings.HasSuffix(clientID, ".url")}
+}

@@ -1,0 +1,212 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+	"github.com/scopememory/scopememory/internal/mcp/upstream"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// watchInterval is how often an open stream looks for a change in its session's tools.
+const watchInterval = 250 * time.Millisecond
+
+// offer is a tool that a session is shown, with its server's own definition.
+type offer struct {
+	id         string
+	definition mcpwire.Value
+}
+
+func (o offer) equal(other offer) bool {
+	return o.id == other.id && bytes.Equal(o.definition, other.definition)
+}
+
+// ceiling is what a session could run or ask for, under one policy.
+type ceiling struct {
+	snapshot *rules.Snapshot
+	status   rules.Status
+	servers  []serverCeiling
+	builtins []offer
+}
+
+type serverCeiling struct {
+	name, credential string
+	tools            []string // ids
+}
+
+// measure brings a ceiling up to date. That costs little while policy and status stay the same.
+func (g *Gateway) measure(ctx context.Context, session *rules.Session, c *ceiling) error {
+	return g.Core.View(ctx, session.ID, func(snapshot *rules.Snapshot, tree *rules.Tree, now rules.Time) {
+		status := tree.Status(session.ID, now)
+		if c.snapshot == snapshot && c.status == status {
+			return
+		}
+		*c = ceiling{snapshot: snapshot, status: status}
+		for i := range g.Builtins {
+			if builtin := &g.Builtins[i]; builtin.visibleTo(snapshot.Policy, session) {
+				c.builtins = append(c.builtins, offer{builtin.Name, builtin.definition()})
+			}
+		}
+		for _, id := range rules.Names(snapshot.Policy.Tools) {
+			server := rules.ServerOf(id)
+			if !g.Upstreams.Has(server) || snapshot.AlwaysDenies(tree, session, id, now) ||
+				slices.ContainsFunc(c.builtins, func(o offer) bool { return o.id == id }) {
+				continue
+			}
+			if len(c.servers) == 0 || c.servers[len(c.servers)-1].name != server {
+				c.servers = append(c.servers, serverCeiling{name: server, credential: snapshot.CredentialFor(session.Team, id)})
+			}
+			last := &c.servers[len(c.servers)-1]
+			last.tools = append(last.tools, id)
+		}
+	})
+}
+
+// offers returns the tools within a ceiling that their servers are known to define as reviewed.
+func (g *Gateway) offers(c *ceiling) []offer {
+	var offers []offer
+	for _, server := range c.servers {
+		catalog := g.Upstreams.Existing(server.name, server.credential).Known()
+		for _, id := range server.tools {
+			if live := catalog.Tool(id[len(server.name)+1:]); live != nil && !g.differs(c.snapshot, id, live) {
+				offers = append(offers, offer{id, live.AsReviewed(c.snapshot.Policy.Tools[id])})
+			}
+		}
+	}
+	return append(offers, c.builtins...)
+}
+
+// relist reads the lists of a ceiling's servers, all at once, and returns the failures.
+func (g *Gateway) relist(ctx context.Context, c *ceiling) []string {
+	failures := make([]string, len(c.servers))
+	var group sync.WaitGroup
+	for i, server := range c.servers {
+		group.Go(func() {
+			link, err := g.linkTo(ctx, c.snapshot, server.name, server.credential)
+			if err == nil {
+				link.Invalidate()
+				_, err = link.Ready(ctx)
+			}
+			if err != nil {
+				failures[i] = err.Error()
+			}
+		})
+	}
+	group.Wait()
+	return slices.DeleteFunc(failures, func(failure string) bool { return failure == "" })
+}
+
+func (g *Gateway) listTools(r *request) {
+	if r.params.Text("cursor") != "" {
+		r.fail(mcpwire.Errorf(jsonrpc.CodeInvalidParams, "the list has one page; send no cursor"))
+		return
+	}
+	var c ceiling
+	if !g.measureFor(r, &c) {
+		return
+	}
+	failures, offers := g.relist(r.http.Context(), &c), g.offers(&c)
+	if visit, found := g.visits.get(r.session.ID); found {
+		visit.listed.Store(&offers)
+	}
+	definitions := make([][]byte, len(offers))
+	for i, offer := range offers {
+		definition, _ := mcpwire.ParseObject(offer.definition) // it was parsed when it was listed
+		definitions[i] = definition.With("name", mcpwire.Quote(offer.id)).JSON()
+	}
+	result := mcpwire.Object{}.With("tools", slices.Concat([]byte("["), bytes.Join(definitions, []byte(",")), []byte("]")))
+	if encoded, err := json.Marshal(failures); err == nil && len(failures) > 0 {
+		result = result.With("_meta", mcpwire.Object{}.With(UnavailableKey, encoded).JSON())
+	}
+	if r.stateless {
+		result = uncached(result)
+	}
+	r.succeed(result)
+}
+
+// measureFor reports whether the ceiling could be measured. If not, it has answered the request.
+func (g *Gateway) measureFor(r *request, c *ceiling) bool {
+	err := g.measure(r.http.Context(), r.session, c)
+	if err != nil {
+		g.Log.Error("a session could not be read", "session", r.session.ID, "error", err)
+		r.fail(mcpwire.Errorf(jsonrpc.CodeInternalError, "ScopeMemory could not read the session; try again shortly"))
+	}
+	return err == nil
+}
+
+// subscribe serves subscriptions/listen, the stateless revision's way to hear of changes.
+func (g *Gateway) subscribe(r *request) {
+	wanted := r.params.Object("notifications")
+	if wanted == nil || !r.canStream {
+		r.fail(mcpwire.Errorf(jsonrpc.CodeInvalidParams, `params must hold "notifications", and the client must accept %s`, mcpwire.StreamType))
+		return
+	}
+	var granted mcpwire.Object
+	if string(wanted.Get("toolsListChanged")) == "true" {
+		granted = granted.With("toolsListChanged", mcpwire.Value("true"))
+	}
+	tag := mcpwire.Object{}.With("_meta", mcpwire.Object{}.With(mcp.MetaKeySubscriptionID, r.ID).JSON())
+	acknowledgement := &mcpwire.Message{Method: mcpwire.Acknowledged, Params: slices.Clone(tag).With("notifications", granted.JSON()).JSON()}
+	if granted == nil {
+		r.send(acknowledgement)
+	} else {
+		g.watch(r, acknowledgement, tag.JSON())
+	}
+	r.succeed(tag)
+}
+
+// watch opens a stream, with a greeting if there is one, and says there whenever
+// the session's tools change. It returns when the client or the session has gone.
+func (g *Gateway) watch(r *request, greeting *mcpwire.Message, params mcpwire.Value) {
+	var c ceiling
+	if !g.measureFor(r, &c) {
+		return
+	}
+	known := g.offers(&c)
+	if visit, found := g.visits.get(r.session.ID); found && visit.listed.Load() != nil {
+		known = *visit.listed.Load() // the list may have changed before the stream opened
+	}
+	if greeting != nil {
+		r.send(greeting)
+	}
+	r.comment()
+	r.keepAlive()
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	for c.status == rules.Active || c.status == rules.Paused {
+		select {
+		case <-ticker.C:
+		case <-r.http.Context().Done():
+			return
+		case <-g.ctx.Done():
+			return
+		}
+		if g.measure(r.http.Context(), r.session, &c) != nil {
+			return
+		}
+		g.poll(&c)
+		if current := g.offers(&c); !slices.EqualFunc(known, current, offer.equal) {
+			known = current
+			r.send(&mcpwire.Message{Method: mcpwire.ToolsChanged, Params: params})
+		}
+	}
+}
+
+// poll keeps the lists of a ceiling's servers fresh. It fetches no secret.
+func (g *Gateway) poll(c *ceiling) {
+	for _, server := range c.servers {
+		if server.credential == "" {
+			g.Upstreams.Link(server.name, upstream.Credential{}).Poll()
+		} else if link := g.Upstreams.Existing(server.name, server.credential); link != nil {
+			link.Poll()
+		}
+	}
+}

@@ -1,0 +1,94 @@
+// Package hosttool finds the tool of the policy that an agent host means by one of its own names.
+package hosttool
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Server is the server under which policy names a host's own tools, as in host.WebFetch.
+const Server = "host"
+
+// MCPPrefix starts a host's name for any MCP tool.
+const MCPPrefix = "mcp__"
+
+// Question is what the hook asks the daemon.
+type Question struct {
+	// Tool is spelt as the host spells it.
+	Tool      string         `json:"tool_name"`
+	Arguments jsontext.Value `json:"tool_input,omitzero"`
+	// Gateway is the name of the tool's server, if that is the gateway.
+	Gateway string `json:"gateway,omitzero"`
+}
+
+// Answer is the daemon's reply. Its zero value blocks.
+type Answer struct {
+	Pass bool `json:"pass"`
+	// Reason tells the agent why not, and what to do next.
+	Reason string `json:"reason,omitzero"`
+}
+
+// Spelling is a name as any host might send it. Codex also turns - into _.
+func Spelling(name string) string { return strings.ReplaceAll(rules.HostName(name), "-", "_") }
+
+// Route returns the id of the tool for policy to decide on or, if there is nothing to decide, the answer.
+// Builtins names the tools that the gateway runs itself, other than auth.*.
+func (q *Question) Route(policy *rules.Policy, builtins []string) (tool string, answer *Answer) {
+	rest, isMCP := strings.CutPrefix(q.Tool, MCPPrefix)
+	switch {
+	case !isMCP:
+		return routeHostTool(policy, q.Tool)
+	case q.Gateway != "":
+		return "", q.routeGatewayTool(policy, builtins)
+	}
+	var matches []string
+	for id := range policy.Tools {
+		server, name, _ := strings.Cut(id, ".")
+		if rest == server+"__"+name {
+			matches = append(matches, id)
+		}
+	}
+	if len(matches) == 0 {
+		matches = spelt(policy, rest, "__")
+	}
+	switch len(matches) {
+	case 0: // the denial is recorded under the id that the tool would have
+		return strings.Replace(rest, "__", ".", 1), nil
+	case 1:
+		return matches[0], nil
+	}
+	return "", &Answer{Reason: fmt.Sprintf("the host's name for it could mean any of %s; tell the user to have one renamed.", strings.Join(rules.NewSet(matches...), ", "))}
+}
+
+// spelt returns the tools that a host might know by a name, with a separator after their server.
+func spelt(policy *rules.Policy, name, separator string) (ids []string) {
+	want := Spelling(name)
+	for id := range policy.Tools {
+		if len(id)-len(".")+len(separator) == len(want) && Spelling(strings.Replace(id, ".", separator, 1)) == want {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+func routeHostTool(policy *rules.Policy, name string) (string, *Answer) {
+	id := Server + "." + name
+	if _, governed := policy.Tools[id]; governed {
+		return id, nil
+	}
+	return "", &Answer{Pass: true}
+}
+
+// routeGatewayTool charges nothing, since the gateway will. It only makes sure that the gateway could have such a tool.
+func (q *Question) routeGatewayTool(policy *rules.Policy, builtins []string) *Answer {
+	name, isOwn := strings.CutPrefix(Spelling(q.Tool), Spelling(MCPPrefix+q.Gateway+"__"))
+	if isOwn && (strings.HasPrefix(name, rules.ReservedServer+"_") || slices.Contains(builtins, name) || len(spelt(policy, name, "_")) > 0) {
+		return &Answer{Pass: true}
+	}
+	return &Answer{Reason: fmt.Sprintf("DENY (unknown_tool): the gateway has no tool %.200q. Use one that it lists.", name)}
+}

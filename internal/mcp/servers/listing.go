@@ -1,0 +1,101 @@
+package servers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/scopememory/scopememory/internal/mcp/catalog"
+	"github.com/scopememory/scopememory/internal/mcp/upstream"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// Listing is what one server offers, and what became of that.
+type Listing struct {
+	Server      string               `json:"server"`
+	Definitions []catalog.Definition `json:"definitions,omitzero"`
+	catalog.Summary
+	// Gone holds reviewed tools that the server no longer offers. They stay in the policy.
+	Gone    []string `json:"gone"`
+	Skipped []string `json:"skipped"`
+	Error   string   `json:"error,omitzero"`
+}
+
+// Start starts the servers that have reviewed tools and need no
+// credential, so that an agent's first call need not wait. It returns their failures.
+func (s *Servers) Start(ctx context.Context, policy *rules.Policy) (err error) {
+	wanted := map[string]bool{}
+	for id := range policy.Tools {
+		wanted[rules.ServerOf(id)] = true
+	}
+	for _, credential := range policy.Credentials {
+		delete(wanted, credential.Server)
+	}
+	servers := slices.DeleteFunc(s.Pool.Servers(), func(server string) bool { return !wanted[server] })
+	for _, listing := range s.List(ctx, servers, nil, nil) {
+		if listing.Error != "" {
+			err = errors.Join(err, errors.New(listing.Error))
+		}
+	}
+	return err
+}
+
+// List reads servers' tools, all at once. A server that has several credentials is read with one of the teams'.
+func (s *Servers) List(ctx context.Context, servers []string, credentials map[string]rules.Credential, teams []string) []Listing {
+	listings := make([]Listing, len(servers))
+	var group sync.WaitGroup
+	for i, server := range servers {
+		group.Go(func() {
+			listing := &listings[i]
+			listing.Server = server
+			live, err := s.catalogOf(ctx, server, credentials, credentialFor(server, credentials, teams))
+			if err != nil {
+				listing.Error = err.Error()
+				if failure, is := errors.AsType[*upstream.Error](err); is && failure.Stderr != "" {
+					listing.Error += "; it said: " + failure.Stderr
+				}
+				return
+			}
+			for _, tool := range live.Tools {
+				listing.Definitions = append(listing.Definitions, definitionOf(tool))
+			}
+			for _, problem := range live.Skipped {
+				listing.Skipped = append(listing.Skipped, problem.Error())
+			}
+		})
+	}
+	group.Wait()
+	return listings
+}
+
+// credentialFor returns the name of a server's credential, one of the teams' if they have any, or "".
+func credentialFor(server string, credentials map[string]rules.Credential, teams []string) (chosen string) {
+	for _, name := range rules.Names(credentials) {
+		if entry := credentials[name]; entry.Server == server && (chosen == "" || slices.Contains(teams, entry.Team)) {
+			chosen = name
+		}
+	}
+	return chosen
+}
+
+func (s *Servers) catalogOf(ctx context.Context, server string, credentials map[string]rules.Credential, name string) (*upstream.Catalog, error) {
+	var credential upstream.Credential
+	if name != "" {
+		var err error
+		if credential, err = s.Fetch(ctx, &rules.Policy{Credentials: credentials}, name); err != nil {
+			return nil, &upstream.Error{Server: server, Reason: err.Error()}
+		}
+	}
+	return s.Pool.Link(server, credential).Await(ctx)
+}
+
+func definitionOf(live *upstream.Tool) catalog.Definition {
+	var definition catalog.Definition
+	if json.Unmarshal(live.Definition, &definition) != nil { // malformed hints count as none
+		return catalog.Definition{Name: live.Name, Description: live.Description, InputSchema: live.InputSchema}
+	}
+	return definition
+}

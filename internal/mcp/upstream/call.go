@@ -1,0 +1,219 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+)
+
+const (
+	// maxRounds bounds how often a server may answer one call with more questions.
+	maxRounds = 20
+	// progressBacklog is how many updates may wait for a slow client before further ones are dropped.
+	progressBacklog = 4096
+	// lingering is how long a cancelled call may still be the source of a question.
+	lingering = 5 * time.Second
+)
+
+// Call is one tools/call, with the ways back to the client that made it.
+type Call struct {
+	Tool *Tool
+	// Arguments are sent as they are.
+	Arguments mcpwire.Value
+	// Owner names the caller. One owner is never shown a question that may be another's.
+	Owner string
+	// Unscrubbed is set by a caller that scrubs the progress and the response itself.
+	Unscrubbed bool
+	// Progress, if set, gets the params of each update, in order, before the call returns.
+	Progress func(params mcpwire.Object)
+	// Elicitation says which questions Ask takes.
+	Elicitation mcpwire.Elicitation
+	// Ask puts elicitation requests, as {"method", "params"}, to the client. It returns the results under the same keys.
+	Ask func(ctx context.Context, questions mcpwire.Object) (mcpwire.Object, error)
+}
+
+// flight is a call that the server is working on.
+type flight struct {
+	*Call
+	ctx context.Context
+	// token stands in for the client's progress token, which other clients may use too.
+	token   mcpwire.Value
+	updates chan *mcpwire.Value
+	started time.Time
+	asking  atomic.Int32 // how many questions await answers
+}
+
+// call returns the server's final response, after any rounds of questions.
+func (c *conn) call(ctx context.Context, call *Call) (*mcpwire.Message, error) {
+	f := &flight{Call: call, ctx: ctx, token: c.nextID(), started: time.Now()}
+	defer c.board(f)()
+	var answers, state mcpwire.Value
+	for range maxRounds {
+		params := append(make(mcpwire.Object, 0, 5), mcpwire.Member{Name: "name", Value: mcpwire.Quote(call.Tool.Name)}).
+			With("arguments", call.Arguments).With("inputResponses", answers).With("requestState", state)
+		response, err := c.request(ctx, mcpwire.CallTool, params, f)
+		if err != nil || c.speaks() != mcpwire.Stateless || !bytes.Contains(response.Result, []byte("input_required")) {
+			return response, err
+		}
+		result, err := mcpwire.ParseObject(response.Result)
+		if err != nil || result.Text("resultType") != "input_required" {
+			return response, nil //nolint:nilerr // the gateway reports a malformed result
+		}
+		questions, err := mcpwire.ParseObject(c.clean(result.Get("inputRequests")))
+		if err != nil {
+			return nil, errors.New("its request for input is malformed")
+		}
+		replies, err := f.ask(questions)
+		if err != nil {
+			return nil, err
+		}
+		answers, state = replies.JSON(), result.Get("requestState")
+	}
+	return nil, fmt.Errorf("it asked for more input %d times", maxRounds)
+}
+
+// board registers a flight and returns the function that lands it.
+func (c *conn) board(f *flight) (land func()) {
+	var delivered chan struct{}
+	if f.Progress != nil {
+		f.updates, delivered = make(chan *mcpwire.Value, progressBacklog), make(chan struct{})
+		go func(updates <-chan *mcpwire.Value) {
+			defer close(delivered)
+			for update := range updates {
+				if !f.Unscrubbed {
+					*update = c.clean(*update)
+				}
+				if params, err := mcpwire.ParseObject(*update); err == nil {
+					f.Progress(params)
+				}
+			}
+		}(f.updates)
+	}
+	c.mu.Lock()
+	c.flights[string(f.token)] = f
+	c.mu.Unlock()
+	forget := func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.flights, string(f.token))
+	}
+	return func() {
+		if delivered != nil {
+			c.mu.Lock()
+			close(f.updates)
+			f.updates = nil
+			c.mu.Unlock()
+			<-delivered
+		}
+		if f.ctx.Err() != nil {
+			time.AfterFunc(lingering, forget)
+		} else {
+			forget()
+		}
+	}
+}
+
+func (c *conn) busy() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.flights) > 0
+}
+
+// ErrCannotAsk is returned when a server needs an answer that the client cannot give.
+var ErrCannotAsk = errors.New("the tool needs an answer that it cannot get")
+
+func (f *flight) ask(questions mcpwire.Object) (mcpwire.Object, error) {
+	if len(questions) == 0 { // the server only wants to be called again
+		sleep(f.ctx, resumeDelay)
+		return nil, nil
+	}
+	for _, member := range questions {
+		question := questions.Object(member.Name)
+		if method := question.Text("method"); method != mcpwire.Elicit {
+			return nil, fmt.Errorf("%w: the gateway does not pass on %.40q", ErrCannotAsk, method)
+		}
+		if !f.Elicitation.Takes(question.Object("params").Text("mode")) {
+			return nil, fmt.Errorf("%w: the client does not support this kind of elicitation", ErrCannotAsk)
+		}
+	}
+	f.asking.Add(1)
+	defer f.asking.Add(-1)
+	return f.Ask(f.ctx, questions)
+}
+
+// receive takes a request or a notification from the server. Related is the call on whose stream it came, if any.
+func (c *conn) receive(message *mcpwire.Message, related *flight) {
+	switch {
+	case message.Method == mcpwire.ToolsChanged:
+		c.changed()
+	case message.Method == mcpwire.Progress:
+		c.report(message.Params)
+	case message.ID == nil:
+	case message.Method == mcpwire.Ping:
+		go c.tell(mcpwire.Message{ID: message.ID, Result: mcpwire.Value("{}")})
+	case message.Method == mcpwire.Elicit:
+		if related == nil {
+			related = c.soleAsker()
+		}
+		go func() { c.tell(*c.elicit(message, related)) }()
+	default:
+		go c.tell(*mcpwire.Errorf(jsonrpc.CodeMethodNotFound, "the gateway does not pass on %.40q", message.Method).Reply(message.ID))
+	}
+}
+
+func (c *conn) report(raw mcpwire.Value) {
+	params, _ := mcpwire.ParseObject(raw)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f := c.flights[string(params.Get("progressToken"))]; f != nil {
+		select {
+		case f.updates <- &raw:
+		default:
+		}
+	}
+}
+
+// soleAsker finds the call behind a question that names none, as over stdio. There is one only while all calls have one owner.
+func (c *conn) soleAsker() (asker *flight) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.flights {
+		if asker != nil && asker.Owner != f.Owner {
+			return nil
+		}
+		if asker == nil || f.likelier(asker) {
+			asker = f
+		}
+	}
+	return asker
+}
+
+// likelier prefers, as the source of a question, a call that is not cancelled or waiting on one already, and then the later call.
+func (f *flight) likelier(other *flight) bool {
+	if free := f.free(); free != other.free() {
+		return free
+	}
+	return f.started.After(other.started)
+}
+
+func (f *flight) free() bool { return f.ctx.Err() == nil && f.asking.Load() == 0 }
+
+func (c *conn) elicit(request *mcpwire.Message, asker *flight) *mcpwire.Message {
+	if asker == nil {
+		return mcpwire.Errorf(jsonrpc.CodeInternalError, "the gateway cannot tell whose call this question belongs to; try the call again").Reply(request.ID)
+	}
+	const key = "question"
+	question := mcpwire.Object{}.With("method", mcpwire.Quote(request.Method)).With("params", c.clean(request.Params))
+	answers, err := asker.ask(mcpwire.Object{}.With(key, question.JSON()))
+	if err != nil {
+		return mcpwire.Errorf(jsonrpc.CodeInternalError, "%v", err).Reply(request.ID)
+	}
+	return &mcpwire.Message{ID: request.ID, Result: answers.Get(key)}
+}

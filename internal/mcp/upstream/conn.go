@@ -1,0 +1,249 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+)
+
+const (
+	clientName = "scopememory"
+	clientInfo = `{"name":"` + clientName + `","version":"1"}`
+	// relistenDelay is the pause before a broken notification stream is opened again.
+	relistenDelay = 2 * time.Second
+)
+
+// transport carries messages to one server. It hands the server's requests and notifications to conn.receive.
+type transport interface {
+	roundTrip(ctx context.Context, out *outgoing) (*mcpwire.Message, error)
+	send(ctx context.Context, out *outgoing) error
+	// listen reads what the server says outside any request, until that ends. It may return errNoStream.
+	listen(ctx context.Context) error
+	// connected reports whether the server is still there, as far as can be told without asking.
+	connected() bool
+	close()
+}
+
+var errNoStream = errors.New("it has no notification stream")
+
+// outgoing is a message and, for tools/call, the call that it belongs to.
+type outgoing struct {
+	mcpwire.Message
+	call *flight
+}
+
+// conn is one MCP session with a server, in whichever revision it speaks.
+type conn struct {
+	transport transport
+	revision  atomic.Pointer[string]
+	lastID    atomic.Int64
+	scrub     func([]byte) []byte
+	log       *slog.Logger
+	changed   func() // the server's tools may have changed
+	ctx       context.Context
+	close     func()
+
+	mu      sync.Mutex
+	flights map[string]*flight // by progress token
+}
+
+// connect starts or reaches a server and agrees on a revision.
+func (l *Link) connect(ctx context.Context) (*conn, error) {
+	if isStdio := l.server.Command != ""; isStdio && l.credential.Header != "" || !isStdio && l.credential.Env != "" {
+		return nil, fmt.Errorf("the credential %s cannot reach it; `inject` names `env` for a server with a command, and `header` for one with a url", l.credential.Name)
+	}
+	c := &conn{scrub: l.pool.options.Scrub, log: l.log, changed: l.Invalidate, flights: map[string]*flight{}}
+	var stop context.CancelFunc
+	c.ctx, stop = context.WithCancel(l.pool.ctx)
+	c.close = sync.OnceFunc(func() {
+		stop()
+		c.transport.close()
+	})
+	// Some stdio servers exit on any first message but initialize. Over HTTP,
+	// trying the stateless revision first is harmless.
+	greetings := []func(context.Context) error{c.discover, c.initialize}
+	var err error
+	if l.server.Command != "" {
+		slices.Reverse(greetings)
+		c.transport, err = startProcess(c, l.server, l.credential)
+	} else {
+		c.transport, err = newEndpoint(c, l.server, l.credential)
+	}
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	l.pool.running.Go(func() {
+		<-c.ctx.Done()
+		c.close()
+	})
+	if err = greetings[0](ctx); err != nil && ctx.Err() == nil {
+		err = greetings[1](ctx)
+	}
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	go c.listen()
+	return c, nil
+}
+
+// speaks returns the revision in use, or "" before one is agreed.
+func (c *conn) speaks() string {
+	if revision := c.revision.Load(); revision != nil {
+		return *revision
+	}
+	return ""
+}
+
+func (c *conn) discover(ctx context.Context) error {
+	c.revision.Store(new(mcpwire.Stateless))
+	var result struct {
+		Versions []string `json:"supportedVersions"`
+	}
+	if err := c.query(ctx, mcpwire.Discover, nil, &result); err != nil {
+		return err
+	}
+	if !slices.Contains(result.Versions, mcpwire.Stateless) {
+		return fmt.Errorf("it speaks none of the MCP revisions %v", mcpwire.Revisions)
+	}
+	return nil
+}
+
+func (c *conn) initialize(ctx context.Context) error {
+	c.revision.Store(nil)
+	params := mcpwire.Object{}.With("protocolVersion", mcpwire.Quote(mcpwire.LatestStateful)).
+		With("capabilities", mcpwire.Value(`{"elicitation":{"form":{},"url":{}}}`)).With("clientInfo", mcpwire.Value(clientInfo))
+	var result struct {
+		Version string `json:"protocolVersion"`
+	}
+	if err := c.query(ctx, mcpwire.Initialize, params, &result); err != nil {
+		return err
+	}
+	if !slices.Contains(mcpwire.Revisions, result.Version) {
+		return fmt.Errorf("it speaks MCP revision %.20q, which is none of %v", result.Version, mcpwire.Revisions)
+	}
+	c.revision.Store(&result.Version)
+	return c.transport.send(ctx, &outgoing{Message: mcpwire.Message{Method: mcpwire.Initialized}})
+}
+
+// listen stays open to the server's notices for as long as the session lasts.
+func (c *conn) listen() {
+	for {
+		var err error
+		if c.speaks() == mcpwire.Stateless {
+			_, err = c.request(c.ctx, mcpwire.Listen, mcpwire.Object{}.With("notifications", mcpwire.Value(`{"toolsListChanged":true}`)), nil)
+			if err == nil {
+				return // it answered, so it has nothing more to tell
+			}
+		} else if err = c.transport.listen(c.ctx); errors.Is(err, errNoStream) {
+			return
+		}
+		if !sleep(c.ctx, relistenDelay) {
+			return
+		}
+	}
+}
+
+// query makes a request of the gateway's own, and decodes its result.
+func (c *conn) query(ctx context.Context, method string, params mcpwire.Object, result any) error {
+	response, err := c.request(ctx, method, params, nil)
+	if err != nil {
+		return err
+	}
+	if err := response.Err(); err != nil {
+		return fmt.Errorf("it refused %s: %w", method, err)
+	}
+	if json.Unmarshal(response.Result, result, lenient) != nil {
+		return fmt.Errorf("its answer to %s is malformed", method)
+	}
+	return nil
+}
+
+// request returns the server's scrubbed response. If the context ends first, the server is told.
+func (c *conn) request(ctx context.Context, method string, params mcpwire.Object, call *flight) (*mcpwire.Message, error) {
+	out := &outgoing{Message: mcpwire.Message{ID: c.nextID(), Method: method}, call: call}
+	out.Params = params.With("_meta", c.meta(call)).JSON()
+	response, err := c.transport.roundTrip(ctx, out)
+	if err != nil {
+		if ctx.Err() != nil && call != nil {
+			go c.tell(mcpwire.Message{Method: mcpwire.Cancelled, Params: mcpwire.Object{}.With("requestId", out.ID).JSON()})
+		}
+		return nil, err
+	}
+	if call == nil || !call.Unscrubbed {
+		response.Result, response.Error = c.cleanResult(method, response.Result), c.clean(response.Error)
+	}
+	return response, nil
+}
+
+// cleanResult spares the handles that go back to the server and never to a client. They may well be signed tokens.
+func (c *conn) cleanResult(method string, raw mcpwire.Value) mcpwire.Value {
+	clean := c.clean(raw)
+	if bytes.Equal(clean, raw) {
+		return raw
+	}
+	original, _ := mcpwire.ParseObject(raw) // a malformed one has no handle
+	switch result, err := mcpwire.ParseObject(clean); {
+	case err == nil && method == mcpwire.ListTools:
+		return result.With("nextCursor", original.Get("nextCursor")).JSON()
+	case err == nil && c.speaks() == mcpwire.Stateless && result.Text("resultType") == "input_required":
+		return result.With("requestState", original.Get("requestState")).JSON()
+	}
+	return clean
+}
+
+func (c *conn) nextID() mcpwire.Value { return strconv.AppendInt(nil, c.lastID.Add(1), 10) }
+
+// meta is the gateway's own. The client's would be data that no rule has seen.
+func (c *conn) meta(call *flight) mcpwire.Value {
+	var meta mcpwire.Object
+	if c.speaks() == mcpwire.Stateless {
+		var capabilities mcpwire.Object
+		if call != nil {
+			capabilities = capabilities.With("elicitation", call.Elicitation.JSON())
+		}
+		meta = mcpwire.Object{
+			{Name: mcp.MetaKeyProtocolVersion, Value: mcpwire.Value(`"` + mcpwire.Stateless + `"`)},
+			{Name: mcp.MetaKeyClientCapabilities, Value: capabilities.JSON()},
+		}
+		if call == nil {
+			meta = meta.With(mcp.MetaKeyClientInfo, mcpwire.Value(clientInfo))
+		}
+	}
+	if call != nil && call.Progress != nil {
+		meta = meta.With("progressToken", call.token)
+	}
+	if meta == nil {
+		return nil
+	}
+	return meta.JSON()
+}
+
+// tell sends a notification or a response. A server that cannot take it is found out by the next request.
+func (c *conn) tell(message mcpwire.Message) {
+	ctx, cancel := context.WithTimeout(c.ctx, attemptTimeout)
+	defer cancel()
+	if err := c.transport.send(ctx, &outgoing{Message: message}); err != nil {
+		c.log.Debug("an upstream did not take a message", "method", message.Method)
+	}
+}
+
+func (c *conn) clean(value mcpwire.Value) mcpwire.Value {
+	if value == nil {
+		return nil
+	}
+	return c.scrub(value)
+}

@@ -1,0 +1,231 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+)
+
+// exitGrace is how long a server gets to exit after its input closes, and again after SIGTERM.
+const exitGrace = time.Second
+
+// inherited lists the variables that a child gets from the daemon. Any other may be a secret.
+var inherited = []string{
+	"HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER",
+	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE",
+	"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
+}
+
+// ChildEnv returns the part of this process's environment that its children may have.
+func ChildEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains(inherited, strings.ToUpper(name)) && !strings.HasPrefix(name, "LC_")
+	})
+}
+
+// process is a server that runs as a child and speaks in lines of JSON.
+type process struct {
+	conn    *conn
+	command *exec.Cmd
+	stdin   io.WriteCloser
+	outbox  chan []byte
+	// lastWords is its latest line on stderr, which most often says why it exited.
+	lastWords atomic.Pointer[string]
+	exited    chan struct{}
+	failure   error // set before exited closes
+
+	mu      sync.Mutex
+	waiting map[string]chan *mcpwire.Message
+}
+
+type exitError struct {
+	state     *os.ProcessState
+	lastWords string
+}
+
+func (e *exitError) Error() string { return fmt.Sprintf("its process ended (%s)", e.state) }
+
+func startProcess(c *conn, server *Server, credential Credential) (*process, error) {
+	command := exec.Command(server.Command, server.Args...)
+	command.Dir, command.Env = server.Dir, ChildEnv()
+	for name, value := range server.Env {
+		command.Env = append(command.Env, name+"="+value)
+	}
+	if credential.Env != "" {
+		command.Env = append(command.Env, credential.Env+"="+credential.Value)
+	}
+	// In a group of its own, so that stopping a launcher such as npx stops the server too.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stdin, inErr := command.StdinPipe()
+	stdout, outErr := command.StdoutPipe()
+	stderr, errErr := command.StderrPipe()
+	if err := errors.Join(inErr, outErr, errErr); err != nil {
+		return nil, err
+	}
+	if err := command.Start(); err != nil {
+		return nil, fmt.Errorf("it cannot be started: %w", err)
+	}
+	p := &process{conn: c, command: command, stdin: stdin, outbox: make(chan []byte), exited: make(chan struct{}), waiting: map[string]chan *mcpwire.Message{}}
+	go p.write()
+	go p.run(stdout, stderr)
+	return p, nil
+}
+
+// write has its own goroutine, so that a server that stops reading holds up no caller.
+func (p *process) write() {
+	for {
+		select {
+		case line := <-p.outbox:
+			if _, err := p.stdin.Write(line); err != nil {
+				p.signal(syscall.SIGKILL)
+			}
+		case <-p.exited:
+			return
+		}
+	}
+}
+
+// run reads the server's output to its end, and then reaps it.
+func (p *process) run(stdout, stderr io.Reader) {
+	logged := make(chan struct{})
+	go func() {
+		defer close(logged)
+		p.log(stderr)
+	}()
+	readErr := p.read(stdout)
+	select {
+	case <-logged:
+	case <-time.After(exitGrace):
+	}
+	p.signal(syscall.SIGKILL)
+	_ = p.command.Wait() // the state below says how it ended
+	ended := &exitError{state: p.command.ProcessState}
+	if last := p.lastWords.Load(); last != nil {
+		ended.lastWords = *last
+	}
+	if p.failure = cmp.Or(readErr, error(ended)); p.conn.ctx.Err() == nil {
+		p.conn.log.Warn("an upstream has stopped", "why", p.failure, "stderr", ended.lastWords)
+	}
+	close(p.exited)
+}
+
+func (p *process) log(stderr io.Reader) {
+	for line, err := range mcpwire.Lines(stderr) {
+		if err != nil {
+			break
+		}
+		if text := fmt.Sprintf("%.1000s", bytes.TrimSpace(p.conn.scrub(line))); text != "" {
+			p.conn.log.Debug("upstream output", "stderr", text)
+			p.lastWords.Store(&text)
+		}
+	}
+	_, _ = io.Copy(io.Discard, stderr) // after a line that is too long
+}
+
+func (p *process) read(stdout io.Reader) error {
+	for line, err := range mcpwire.Lines(stdout) {
+		if err != nil {
+			return err
+		}
+		message, err := mcpwire.Parse(bytes.Clone(line))
+		if err != nil {
+			continue // many servers print a banner
+		}
+		if !message.IsResponse() {
+			p.conn.receive(message, nil)
+		} else if waiter := p.forget(message.ID); waiter != nil {
+			waiter <- message
+		}
+	}
+	return nil
+}
+
+func (p *process) forget(id mcpwire.Value) chan *mcpwire.Message {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	waiter := p.waiting[string(id)]
+	delete(p.waiting, string(id))
+	return waiter
+}
+
+func (p *process) send(ctx context.Context, out *outgoing) error {
+	select {
+	case p.outbox <- out.Line():
+		return nil
+	case <-p.exited:
+		return p.failure
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (p *process) roundTrip(ctx context.Context, out *outgoing) (*mcpwire.Message, error) {
+	waiter := make(chan *mcpwire.Message, 1)
+	p.mu.Lock()
+	p.waiting[string(out.ID)] = waiter
+	p.mu.Unlock()
+	defer p.forget(out.ID)
+	if err := p.send(ctx, out); err != nil {
+		return nil, err
+	}
+	select {
+	case response := <-waiter:
+		return response, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-p.exited:
+		if len(waiter) > 0 {
+			return <-waiter, nil
+		}
+		return nil, p.failure
+	}
+}
+
+// listen has nothing to open: all that the server says comes on its one output.
+func (p *process) listen(context.Context) error { return errNoStream }
+
+func (p *process) connected() bool { return !p.endsWithin(0) }
+
+func (p *process) endsWithin(wait time.Duration) bool {
+	if wait > 0 {
+		select {
+		case <-p.exited:
+		case <-time.After(wait):
+		}
+	}
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *process) signal(signal syscall.Signal) {
+	if p.connected() {
+		_ = syscall.Kill(-p.command.Process.Pid, signal) // it may have just ended
+	}
+}
+
+func (p *process) close() {
+	p.stdin.Close()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		if !p.endsWithin(exitGrace) {
+			p.signal(signal)
+		}
+	}
+}

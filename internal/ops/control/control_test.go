@@ -1,0 +1,66 @@
+package control
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/review/identity"
+	"github.com/scopememory/scopememory/rules"
+)
+
+func TestTheCLISignsOnlyStatements(t *testing.T) {
+	signer, err := identity.WriteNewKey(filepath.Join(t.TempDir(), "key"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	server, err := Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	policy := &rules.Policy{Users: map[string]rules.User{"ann": {Keys: rules.Set{identity.PublicLine(signer.PublicKey())}}}}
+	go server.Serve(t.Context(), func(_ context.Context, call *Call) (jsontext.Value, error) {
+		if _, err := call.Keyring.SignWith(0, []byte("the challenge of an SSH login")); err == nil {
+			t.Error("the CLI signed what is no statement")
+		}
+		_, err := call.Keyring.Sign(policy, identity.Statement{Action: "approve"})
+		return jsontext.Value("{}"), err
+	})
+	if _, err := server.Address.Send(t.Context(), &Call{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(true, signer)}); err != nil {
+		t.Errorf("signing a statement: %v", err)
+	}
+}
+
+func TestOutputArrivesWriteByWrite(t *testing.T) {
+	server, err := Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{strings.Repeat("a line\n", 100_000), `{"error":"no frame"}` + "\n", "\xff"}
+	go server.Serve(t.Context(), func(_ context.Context, call *Call) (jsontext.Value, error) {
+		for i, text := range want {
+			call.Progress(i, len(want))
+			if _, err := io.WriteString(call.Output, text); err != nil {
+				return nil, err
+			}
+		}
+		return jsontext.Value("{\n}"), nil
+	})
+	var got writes
+	call := &Call{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(false), Progress: func(int, int) {}, Output: &got}
+	if _, err := server.Address.Send(t.Context(), call); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %.40q, %v", got, err)
+	}
+}
+
+type writes []string
+
+func (w *writes) Write(text []byte) (int, error) {
+	*w = append(*w, string(text))
+	return len(text), nil
+}

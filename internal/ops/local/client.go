@@ -1,0 +1,96 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/control"
+	"github.com/scopememory/scopememory/review/identity"
+)
+
+// lockNotice is how long a command waits for another before it says so.
+const lockNotice = 3 * time.Second
+
+// Client is an [ops.Client] for the repository in a folder.
+type Client struct {
+	Repo string
+	// Keyring opens the person's keys.
+	Keyring func() (*identity.Keyring, error)
+	// PublicKeys, which may be nil, names the person without asking them for anything.
+	PublicKeys func() []ssh.PublicKey
+	// Progress, Output and Waiting may be nil. Waiting is called once if another command holds the repository for long.
+	Progress func(done, total int)
+	Output   io.Writer
+	Waiting  func()
+}
+
+// Send runs an operation here if the repository is free, and in the daemon if one holds it.
+// If another command holds it, it waits.
+func (c *Client) Send(ctx context.Context, name string, keys ops.KeyUse, request jsontext.Value) (jsontext.Value, error) {
+	call, err := c.newCall(name, keys, request)
+	if err != nil {
+		return nil, err
+	}
+	home := repository.HomeOf(c.Repo)
+	for waited := time.Duration(0); ; waited += repository.LockPoll {
+		// On a server there is no need to wait, once it is clear that no daemon answers.
+		repo, err := repository.OpenHome(ctx, home, repository.Opening{Beside: waited > 0})
+		if err == nil {
+			return runOnce(ctx, repo, call)
+		}
+		if !errors.Is(err, repository.ErrBusy) {
+			return nil, err
+		}
+		result, err := sendToDaemon(ctx, home, call)
+		if !errors.Is(err, control.ErrNoDaemon) {
+			return result, err
+		}
+		if waited == lockNotice && c.Waiting != nil {
+			c.Waiting()
+		}
+		if err := repository.AwaitLock(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func sendToDaemon(ctx context.Context, home repository.Home, call *control.Call) (jsontext.Value, error) {
+	var address control.Address
+	if home.Read(repository.ControlFile, &address) != nil {
+		return nil, control.ErrNoDaemon
+	}
+	return address.Send(ctx, call)
+}
+
+func (c *Client) newCall(name string, keys ops.KeyUse, request jsontext.Value) (*control.Call, error) {
+	keyring, err := c.keyring(keys)
+	if err != nil {
+		return nil, err
+	}
+	call := &control.Call{Operation: name, Request: request, Keyring: keyring, Progress: c.Progress, Output: c.Output}
+	if call.Progress == nil {
+		call.Progress = func(int, int) {}
+	}
+	if call.Output == nil {
+		call.Output = io.Discard
+	}
+	return call, nil
+}
+
+func (c *Client) keyring(keys ops.KeyUse) (*identity.Keyring, error) {
+	if keys == ops.Signs {
+		return c.Keyring()
+	}
+	keyring := &identity.Keyring{SignWith: func(int, []byte) (*ssh.Signature, error) { return nil, identity.ErrNoKey }}
+	if keys == ops.Names && c.PublicKeys != nil {
+		keyring.Keys = c.PublicKeys()
+	}
+	return keyring, nil
+}

@@ -1,0 +1,102 @@
+// Package ops defines what a person's operation is. The operations themselves are in its
+// folders, by subject. Each runs in the caller's process or inside a daemon, with the same result.
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// KeyUse is what an operation needs of the person's SSH keys.
+type KeyUse int
+
+// The uses of keys.
+const (
+	NoKeys KeyUse = iota
+	// Names needs only the public halves, and works without any.
+	Names
+	// Signs opens the private halves, which may ask for a passphrase.
+	Signs
+)
+
+// Client is a person's way to a repository.
+type Client interface {
+	// Send runs the named operation, and returns its result.
+	Send(ctx context.Context, name string, keys KeyUse, request jsontext.Value) (jsontext.Value, error)
+}
+
+// Operation is one job that a person asks for. Its request and its result always travel as
+// JSON, so it gives the same answer with and without a daemon.
+type Operation[Request, Result any] struct {
+	name string
+	keys KeyUse
+}
+
+// Do runs the operation.
+func (o Operation[Request, Result]) Do(ctx context.Context, client Client, request Request) (result Result, err error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return result, fmt.Errorf("an argument is not valid UTF-8 text: %w", err)
+	}
+	reply, err := client.Send(ctx, o.name, o.keys, encoded)
+	if err != nil {
+		return result, err
+	}
+	err = json.Unmarshal(reply, &result)
+	return result, err
+}
+
+// Set is the operations of one subject, which one type of service runs.
+type Set[Service any] struct{ definitions []definition[Service] }
+
+type definition[Service any] struct {
+	name    string
+	callers Callers
+	run     func(Service, context.Context, *Call, jsontext.Value) (jsontext.Value, error)
+}
+
+// Define adds an operation to a set.
+func Define[Service, Request, Result any](
+	set *Set[Service], name string, callers Callers, keys KeyUse,
+	method func(Service, context.Context, *Call, Request) (Result, error),
+) Operation[Request, Result] {
+	run := func(service Service, ctx context.Context, call *Call, encoded jsontext.Value) (jsontext.Value, error) {
+		var request Request
+		// A field that was passed over might have been a limit.
+		if err := json.Unmarshal(encoded, &request, json.RejectUnknownMembers(true)); err != nil {
+			return nil, fmt.Errorf("the request is not one that this release reads; if a daemon is running, restart it with this smctl: %w", err)
+		}
+		result, err := method(service, ctx, call, request)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(result, jsontext.AllowInvalidUTF8(true))
+	}
+	set.definitions = append(set.definitions, definition[Service]{name: name, callers: callers, run: run})
+	return Operation[Request, Result]{name: name, keys: keys}
+}
+
+// Bind returns the handlers by which a service runs the set.
+func (s *Set[Service]) Bind(service Service) []Handler {
+	handlers := make([]Handler, len(s.definitions))
+	for i, d := range s.definitions {
+		run := func(ctx context.Context, call *Call, request jsontext.Value) (jsontext.Value, error) {
+			return d.run(service, ctx, call, request)
+		}
+		handlers[i] = Handler{name: d.name, callers: d.callers, run: run}
+	}
+	return handlers
+}
+
+// Refuse returns handlers that answer each operation of the set with an error.
+func (s *Set[Service]) Refuse(refusal error) []Handler {
+	refuse := func(context.Context, *Call, jsontext.Value) (jsontext.Value, error) { return nil, refusal }
+	handlers := make([]Handler, len(s.definitions))
+	for i, d := range s.definitions {
+		handlers[i] = Handler{name: d.name, callers: d.callers, run: refuse}
+	}
+	return handlers
+}

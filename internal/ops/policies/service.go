@@ -1,0 +1,27 @@
+// Package policies holds the operations on a policy's content: writing, reading and testing it.
+package policies
+
+import (
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops"
+)
+
+// Service runs the package's operations.
+type Service struct {
+	Repo *repository.Repository
+}
+
+// Operations holds every operation below.
+var Operations ops.Set[*Service]
+
+// Each operation says who may call it, and what it needs of their keys.
+var (
+	// Apply commits files as the policy of a branch.
+	Apply = ops.Define(&Operations, "apply", ops.Users, ops.Signs, (*Service).apply)
+	// Export returns the policy of a branch or commit as files.
+	Export = ops.Define(&Operations, "export", ops.Reviewers, ops.NoKeys, (*Service).export)
+	// Test runs the tests of a branch or commit.
+	Test = ops.Define(&Operations, "test", ops.Reviewers, ops.NoKeys, (*Service).test)
+	// Access lists who can do what.
+	Access = ops.Define(&Operations, "access", ops.Reviewers, ops.NoKeys, (*Service).access)
+)

@@ -1,0 +1,37 @@
+// Package sessions holds the operations that give and withdraw access: sessions, API keys and sign-ins. A clone refuses them.
+package sessions
+
+import (
+	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/ops"
+)
+
+// Service runs the package's operations.
+type Service struct {
+	Repo      *repository.Repository
+	Authority *authority.Authority
+}
+
+// Operations holds every operation below.
+var Operations ops.Set[*Service]
+
+// Each operation says who may call it, and what it needs of their keys.
+var (
+	// Delegate starts a session.
+	Delegate = ops.Define(&Operations, "delegate", ops.Users, ops.Signs, (*Service).delegate)
+	// SetStatus pauses, resumes, ends or revokes. It checks who may.
+	SetStatus = ops.Define(&Operations, "session status", ops.Users, ops.Signs, (*Service).setStatus)
+	// Renew gives a session's user a new token.
+	Renew = ops.Define(&Operations, "session renew", ops.Users, ops.Signs, (*Service).renew)
+	// RotateTokens brings in a new signing key.
+	RotateTokens = ops.Define(&Operations, "token rotate", ops.Reviewers, ops.Signs, (*Service).rotateTokens)
+	// CreateKey makes an API key. It checks who may.
+	CreateKey = ops.Define(&Operations, "key create", ops.Users, ops.Signs, (*Service).createKey)
+	// ListKeys lists API keys.
+	ListKeys = ops.Define(&Operations, "key list", ops.Reviewers, ops.NoKeys, (*Service).listKeys)
+	// ConsoleLink makes a link that signs its maker in to the console, once.
+	ConsoleLink = ops.Define(&Operations, "console", ops.Users, ops.Signs, (*Service).consoleLink)
+	// Import decides recorded sessions into history.
+	Import = ops.Define(&Operations, "import", ops.Operators, ops.Signs, (*Service).importSessions)
+)

@@ -1,0 +1,45 @@
+package tools
+
+import (
+	"context"
+	"errors"
+
+	"github.com/scopememory/scopememory/internal/mcp/catalog"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// ToolsRequest drafts a server's tools on a branch.
+type ToolsRequest struct {
+	File   ops.File
+	Server string
+	Branch string
+	// Teams and Agents are given the scopes of the server's tools in the same commit.
+	Teams, Agents []string
+}
+
+// ToolsResult is the commit, and the tools in it.
+type ToolsResult struct {
+	review.Proposed
+	catalog.Summary
+	Tools int `json:"tools"`
+	// More is set if the file is one page of a longer list.
+	More bool `json:"more,omitzero"`
+}
+
+func (s *Service) importTools(ctx context.Context, call *ops.Call, r ToolsRequest) (result ToolsResult, err error) {
+	page, err := catalog.Parse(r.File.Name, r.File.Data)
+	if err = errors.Join(err, catalog.CheckServer(r.Server)); err != nil {
+		return ToolsResult{}, err
+	}
+	result.Tools, result.More = len(page.Tools), page.NextCursor != ""
+	result.Proposed, err = s.Repo.Gate.Propose(ctx, review.Proposal{
+		Branch: r.Branch, Message: catalog.DraftSubject + r.Server,
+		Edit: func(current *rules.Policy) (policy *rules.Policy, err error) {
+			policy, result.Summary = catalog.Import(current, r.Server, page.Tools)
+			return policy, catalog.GiveScopes(policy, r.Server, r.Teams, r.Agents)
+		},
+	}, call.Actor)
+	return result, err
+}

@@ -1,0 +1,176 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/scopememory/scopememory/internal/base/wording"
+	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/mcp/command"
+	"github.com/scopememory/scopememory/internal/mcp/hosttool"
+	"github.com/scopememory/scopememory/internal/mcp/servers"
+	"github.com/scopememory/scopememory/internal/mcp/upstream"
+	"github.com/scopememory/scopememory/internal/ops"
+	"github.com/scopememory/scopememory/internal/ops/tools"
+	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules"
+)
+
+// ExamineRequest names files to check if no daemon is running. A daemon's own are checked otherwise.
+type ExamineRequest struct{ Upstreams, Commands string }
+
+func (s *Service) examine(ctx context.Context, _ *ops.Call, request ExamineRequest) (Findings, error) {
+	main, err := s.Repo.Main(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var f Findings
+	f.Check("repository", cmp.Or(s.Repo.Gate.Main.Fault(), s.Repo.LedgerFault()), "main is at %s", wording.Short(main.Commit))
+	s.examineKeys(&f, main.Policy)
+	s.examineCatalogue(ctx, &f, main)
+	pool, commands := s.Servers.Pool, s.Commands
+	if s.URL != "" {
+		f.Add("daemon", Healthy, "it serves %s", s.URL)
+	} else {
+		f.Add("daemon", Warning, "none is running, so this shell's environment is checked; start one with `smctl serve` or `smctl run`")
+		pool, commands = s.loadSettings(&f, request)
+		defer pool.Close()
+	}
+	usable := map[string][]upstream.Credential{} // by server
+	for _, name := range rules.Names(main.Policy.Credentials) {
+		credential, err := s.Servers.Fetch(ctx, main.Policy, name)
+		f.Check("provider", err, "the credential %s can be fetched", name)
+		if server := main.Policy.Credentials[name].Server; err == nil {
+			usable[server] = append(usable[server], credential)
+		} else if usable[server] == nil {
+			usable[server] = []upstream.Credential{} // so that it is not tried without one
+		}
+	}
+	examineUpstreams(ctx, &f, main.Policy, pool, usable)
+	examineCommands(&f, main, pool, commands)
+	return f, nil
+}
+
+func (s *Service) examineKeys(f *Findings, policy *rules.Policy) {
+	for _, path := range []string{string(s.Repo.Home), s.Repo.Home.Path(repository.SecretFile)} {
+		if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
+			f.Add("keys", Failed, "other users can open %s; run `chmod go-rwx` on it", path)
+		}
+	}
+	if gap := review.QuorumGap(policy); gap != "" {
+		f.Add("keys", Warning, "%s", gap)
+	}
+}
+
+func (s *Service) loadSettings(f *Findings, request ExamineRequest) (*upstream.Pool, command.Set) {
+	var config upstream.Config
+	var commands command.Set
+	var err error
+	if request.Upstreams != "" {
+		if config, err = upstream.Load(request.Upstreams); err != nil {
+			config = nil
+			f.Add("upstreams", Failed, "%v", err)
+		}
+	}
+	if request.Commands != "" {
+		if commands, err = command.Load(request.Commands); err != nil {
+			commands = nil
+			f.Add("commands", Failed, "%v", err)
+		}
+	}
+	return servers.New(config, s.Servers.Broker, slog.New(slog.DiscardHandler)).Pool, commands
+}
+
+// examineUpstreams reaches each server with each credential that could be fetched for it, all at once.
+func examineUpstreams(ctx context.Context, f *Findings, policy *rules.Policy, pool *upstream.Pool, usable map[string][]upstream.Credential) {
+	found := make([]Findings, len(pool.Servers()))
+	var group sync.WaitGroup
+	for i, server := range pool.Servers() {
+		credentials, needsOne := usable[server]
+		if !needsOne {
+			credentials = []upstream.Credential{{}}
+		}
+		group.Go(func() {
+			for _, credential := range credentials {
+				examineLink(ctx, &found[i], policy, pool, server, credential)
+			}
+		})
+	}
+	group.Wait()
+	*f = append(*f, slices.Concat(found...)...)
+}
+
+func examineLink(ctx context.Context, f *Findings, policy *rules.Policy, pool *upstream.Pool, server string, credential upstream.Credential) {
+	link := pool.Link(server, credential)
+	link.Invalidate()
+	catalog, err := link.Ready(ctx)
+	if err != nil {
+		f.Add("upstreams", Failed, "%v; check its entry in the upstreams file", err)
+		return
+	}
+	var reviewed int
+	var stale []string
+	for _, id := range rules.Names(policy.Tools) {
+		if name, isOwn := strings.CutPrefix(id, server+"."); isOwn {
+			reviewed++
+			if tool, live := policy.Tools[id], catalog.Tool(name); live == nil || live.Differs(&tool) {
+				stale = append(stale, id)
+			}
+		}
+	}
+	switch {
+	case len(stale) > 0:
+		f.Add("upstreams", Warning, "%s has dropped or changed %s; review that with `smctl tools sync`", server, strings.Join(stale, ", "))
+	case reviewed == 0:
+		f.Add("upstreams", Warning, "%s answers, but policy has none of its tools; draft them with `smctl tools sync`", server)
+	case credential.Name != "":
+		f.Add("upstreams", Healthy, "%s answers, with %s", server, credential.Name)
+	default:
+		f.Add("upstreams", Healthy, "%s answers", server)
+	}
+}
+
+func examineCommands(f *Findings, main *rules.Snapshot, pool *upstream.Pool, commands command.Set) {
+	for _, id := range rules.Names(commands) {
+		if _, reviewed := main.Policy.Tools[id]; reviewed {
+			f.Add("commands", Healthy, "%s runs %s", id, commands[id].Program)
+		} else {
+			f.Add("commands", Warning, "policy has no tool %s, so no agent can call it; add it under `tools`", id)
+		}
+	}
+	var unserved []string
+	for id := range main.Policy.Tools {
+		if server := rules.ServerOf(id); server != hosttool.Server && !pool.Has(server) && commands[id] == nil {
+			unserved = append(unserved, server)
+		}
+	}
+	if len(unserved) > 0 {
+		f.Add("upstreams", Warning, "nothing serves the tools of %s; name the servers in --upstreams, or the programs in --commands", strings.Join(rules.NewSet(unserved...), ", "))
+	}
+}
+
+// examineCatalogue names the entries that `tools repair` would change.
+func (s *Service) examineCatalogue(ctx context.Context, f *Findings, main *rules.Snapshot) {
+	notes, err := tools.NeedingRepair(ctx, s.Repo, main)
+	if err != nil {
+		f.Add("catalogue", Failed, "%v", err)
+		return
+	}
+	var names []string
+	for _, note := range notes {
+		names = append(names, note.Subject())
+	}
+	if len(names) > 0 {
+		f.Add("catalogue", Warning, "an earlier release drafted these with targets unchecked or too low a risk: %s; "+
+			"propose their repair with `smctl tools repair --branch repair-tools`", strings.Join(rules.NewSet(names...), ", "))
+	}
+}
+
+func (s *Service) whoAmI(ctx context.Context, call *ops.Call, _ ops.None) (string, error) {
+	return call.Authenticate(ctx, s.Repo, "whoami", "")
+}
