@@ -81,4 +81,10 @@ linters:
   exclusions:
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, golines]
+  settings:
+    golines:
+      max-len: 140
+      shorten-comments: false
+      reformat-tags: false
+      chain-split-dots: true

@@ -40,7 +40,10 @@ func (s *site) timeApproval() {
 	var approver identity.Actor
 	s.time("", func() error {
 		signer, err := identity.ReadKey(s.keyFile("sales-lead"), nil)
-		session, startErr := a.Grants.Start(s.ctx, rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Renew", Recipe: "renewal-prep"})
+		session, startErr := a.Grants.Start(
+			s.ctx,
+			rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Renew", Recipe: "renewal-prep"},
+		)
 		if err = errors.Join(err, startErr); err != nil {
 			return err
 		}

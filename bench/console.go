@@ -94,7 +94,8 @@ func (s *site) show(work string, v view) {
 }
 
 func (s *site) restart() (err error) {
-	if err = s.stop(); err == nil {
+	err = s.stop()
+	if err == nil {
 		s.daemon, err = daemon.Start(s.ctx, daemon.Options{Dir: string(s.repoFolder), Listen: "127.0.0.1:0"})
 	}
 	return err
@@ -107,7 +108,10 @@ func (s *site) as(user string) identity.Actor {
 // runSession leaves each sort of record, and moves main: a session waits for an approval, makes its call and ends.
 func (s *site) runSession() error {
 	a := testkit.Of(s.daemon)
-	session, err := a.Grants.Start(s.ctx, rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Prepare a renewal", Recipe: "renewal-prep"})
+	session, err := a.Grants.Start(
+		s.ctx,
+		rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Prepare a renewal", Recipe: "renewal-prep"},
+	)
 	if err != nil {
 		return err
 	}
@@ -130,7 +134,8 @@ func (s *site) leaveWaiting(w *workload.Workload) error {
 		var err error
 		if was := call.Session; call.First {
 			delegation := rules.Delegation{User: was.User, Team: was.Team, Agent: was.Agent(), Goal: was.Goal, Recipe: was.Recipe}
-			if sessions[call.Lane], err = service.Start(s.ctx, delegation); err != nil && !errors.Is(err, rules.ErrRefused) {
+			sessions[call.Lane], err = service.Start(s.ctx, delegation)
+			if err != nil && !errors.Is(err, rules.ErrRefused) {
 				return err
 			}
 		}
@@ -162,14 +167,36 @@ func (s *site) tour() tour {
 		session, proof, err := s.oldestCall()
 		team := "?team=" + session.Team
 		t.views = []view{
-			{"inbox of an approver", "/", approver}, {"inbox of a reviewer", "/", reviewer},
-			{"proposals", "/proposals", reviewer}, {"a proposal", "/proposals/price-list", reviewer},
+			{"inbox of an approver", "/", approver},
+			{"inbox of a reviewer", "/", reviewer},
+			{"proposals", "/proposals", reviewer},
+			{"a proposal", "/proposals/price-list", reviewer},
 			{"a replayed call", "/compare/" + proof + "?branch=price-list", reviewer},
-			{"sessions", "/sessions", reviewer}, {"a team's sessions", "/sessions" + team, reviewer}, {"a session", "/sessions/" + session.ID, reviewer},
-			{"decisions", "/decisions", reviewer}, {"a team's decisions", "/decisions" + team, reviewer}, {"a search", "/decisions?q=nothing+matches", reviewer},
-			{"a proof", "/proofs/" + proof, reviewer}, {"recipes", "/recipes", reviewer}, {"a recipe", "/recipes/" + session.Recipe, reviewer},
-			{"charts", "/charts", reviewer}, {"what if", "/whatif", reviewer},
-			{"a team's charts", "/charts" + team, reviewer}, {"a team's replay of a proposal", "/proposals/price-list" + team, reviewer},
+			{
+				"sessions",
+				"/sessions",
+				reviewer,
+			},
+			{"a team's sessions", "/sessions" + team, reviewer},
+			{"a session", "/sessions/" + session.ID, reviewer},
+			{
+				"decisions",
+				"/decisions",
+				reviewer,
+			},
+			{"a team's decisions", "/decisions" + team, reviewer},
+			{"a search", "/decisions?q=nothing+matches", reviewer},
+			{
+				"a proof",
+				"/proofs/" + proof,
+				reviewer,
+			},
+			{"recipes", "/recipes", reviewer},
+			{"a recipe", "/recipes/" + session.Recipe, reviewer},
+			{"charts", "/charts", reviewer},
+			{"what if", "/whatif", reviewer},
+			{"a team's charts", "/charts" + team, reviewer},
+			{"a team's replay of a proposal", "/proposals/price-list" + team, reviewer},
 		}
 		return errors.Join(reviewerErr, approverErr, err)
 	})
@@ -212,7 +239,8 @@ func (s *site) awaitWhole(v view) error {
 			return err
 		}
 		page, err := io.ReadAll(response.Body)
-		if err = errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
+		err = errors.Join(err, response.Body.Close())
+		if err != nil || response.StatusCode != http.StatusOK {
 			return errors.Join(err, fmt.Errorf("%s: %s", v.path, response.Status))
 		}
 		if !strings.Contains(string(page), `aria-busy="true"`) {

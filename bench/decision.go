@@ -50,13 +50,26 @@ func benchDecision(_ context.Context, env *environment) ([]row, error) {
 		return nil, fmt.Errorf("plain Mangle: %w", err)
 	}
 	return []row{
-		{Work: "Decision with proof", Ours: ours, Peer: alone, PeerName: "cedar.Authorize alone", AtMost: 0.5,
-			Note: fmt.Sprintf("CPU time per call over %d calls; ours starts from a cold cache, and cedar.Authorize from requests built beforehand", len(run.calls))},
+		{
+			Work:     "Decision with proof",
+			Ours:     ours,
+			Peer:     alone,
+			PeerName: "cedar.Authorize alone",
+			AtMost:   0.5,
+			Note: fmt.Sprintf(
+				"CPU time per call over %d calls; ours starts from a cold cache, and cedar.Authorize from requests built beforehand",
+				len(run.calls),
+			),
+		},
 		{Work: "Decision with proof", Ours: ours, Peer: whole, PeerName: "cedar-go with its host",
 			Note: "the host finds resources, builds requests and charges budgets, as ours does; all verdicts agree"},
 		{Work: "Decision with proof", Ours: ours, Peer: mangle, PeerName: "plain Mangle",
 			Note: "plain Mangle has no shape cache, spells out its derivation, and takes the first 1% of the calls"},
-		{Work: "Reading arguments", Ours: run.reading, Note: "strict JSON, schema, secret scan and keyed digest; no engine's figure above includes it"},
+		{
+			Work: "Reading arguments",
+			Ours: run.reading,
+			Note: "strict JSON, schema, secret scan and keyed digest; no engine's figure above includes it",
+		},
 	}, nil
 }
 
@@ -155,7 +168,10 @@ func (r *decisionRun) eachQuestion(calls int, visit func(*peer.Question)) error 
 
 func (r *decisionRun) authorizeAlone() figure {
 	var requests []cedar.Request
-	_ = r.eachQuestion(len(r.calls), func(q *peer.Question) { requests = append(requests, peer.CedarRequest(q)) }) // they have agreed already
+	_ = r.eachQuestion(
+		len(r.calls),
+		func(q *peer.Question) { requests = append(requests, peer.CedarRequest(q)) },
+	) // they have agreed already
 	return cpuPerCall(len(r.calls), func() {
 		for _, request := range requests {
 			r.cedar.Authorize(request)

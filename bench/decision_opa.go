@@ -56,7 +56,7 @@ func benchOPA(ctx context.Context, env *environment) ([]row, error) {
 }
 
 func askOPA(ctx context.Context, policy *rules.Policy, asked []peer.Question) ([]rules.Rank, time.Duration, error) {
-	job := opaJob{opaData{policy, workload.AmountLimit, map[string]map[string]string{}}, asked}
+	job := opaJob{opaData{Policy: policy, AmountLimit: workload.AmountLimit, Classes: map[string]map[string]string{}}, asked}
 	for _, credential := range policy.Credentials {
 		if job.Data.Classes[credential.Team] == nil {
 			job.Data.Classes[credential.Team] = map[string]string{}

@@ -41,7 +41,8 @@ func benchGateway(ctx context.Context, env *environment) (rows []row, err error)
 	}
 	for _, revision := range []string{mcpwire.Stateless, mcpwire.LatestStateful} {
 		measured, err := benchRevision(ctx, repo, revision, env.callsInATurn())
-		if rows = append(rows, measured...); err != nil {
+		rows = append(rows, measured...)
+		if err != nil {
 			return rows, err
 		}
 	}
@@ -54,9 +55,21 @@ func withEcho(policy *rules.Policy) *rules.Policy {
 	schema, _ := rules.CanonicalJSON([]byte(echoSchema))
 	p.Teams["echo"], p.Agents["echo"] = rules.Team{Scopes: scopes}, rules.Agent{Trust: 90, Scopes: scopes}
 	p.Users[echoUser], p.Resources["echo_channel:general"] = rules.User{Teams: rules.Set{"echo"}}, rules.Resource{Team: "echo"}
-	p.Tools[echoTool] = rules.Tool{Scope: scopes[0], Access: rules.Write, Risk: rules.Low, Resources: rules.Set{"echo_channel:{channel}"}, InputSchema: schema}
+	p.Tools[echoTool] = rules.Tool{
+		Scope:       scopes[0],
+		Access:      rules.Write,
+		Risk:        rules.Low,
+		Resources:   rules.Set{"echo_channel:{channel}"},
+		InputSchema: schema,
+	}
 	p.Recipes["echo"] = rules.Recipe{Team: "echo", Steps: []rules.Step{
-		{Tool: echoTool, Resources: rules.Set{"echo_channel:general"}, Approval: rules.Auto, TTL: rules.Duration(time.Hour), Calls: 1_000_000},
+		{
+			Tool:      echoTool,
+			Resources: rules.Set{"echo_channel:general"},
+			Approval:  rules.Auto,
+			TTL:       rules.Duration(time.Hour),
+			Calls:     1_000_000,
+		},
 	}}
 	return p
 }
@@ -84,16 +97,33 @@ func benchRevision(ctx context.Context, repo repoFolder, revision string, calls 
 		return rows, nil
 	}
 	for _, c := range []*contestant{ours, sdk} {
-		c.latencies, c.clients[0].body = nil, strings.Replace(c.clients[0].body, echoText, strings.Repeat(echoText+`\n`, largeCallBytes/len(echoText)), 1)
+		c.latencies, c.clients[0].body = nil, strings.Replace(
+			c.clients[0].body,
+			echoText,
+			strings.Repeat(echoText+`\n`, largeCallBytes/len(echoText)),
+			1,
+		)
 		if err := c.timeOne(ctx, calls/64); err != nil {
 			return nil, err
 		}
 	}
-	return append(rows, row{Work: fmt.Sprintf("Gateway, one client, %d KiB each way", largeCallBytes>>10), PeerName: "SDK proxy", Ours: ours.latency(), Peer: sdk.latency()}), nil
+	return append(
+		rows,
+		row{
+			Work:     fmt.Sprintf("Gateway, one client, %d KiB each way", largeCallBytes>>10),
+			PeerName: "SDK proxy",
+			Ours:     ours.latency(),
+			Peer:     sdk.latency(),
+		},
+	), nil
 }
 
 // startContestants starts an echo server, and the daemon and both proxies in front of it.
-func startContestants(ctx context.Context, repo repoFolder, revision string) (ours, sdk, copying *contestant, stopDaemon func(), err error) {
+func startContestants(
+	ctx context.Context,
+	repo repoFolder,
+	revision string,
+) (ours, sdk, copying *contestant, stopDaemon func(), err error) {
 	echo, echoErr := startPeer(ctx, echoPeer, revision, "-")
 	sdkURL, sdkErr := startPeer(ctx, sdkProxyPeer, revision, echo)
 	copyURL, copyErr := startPeer(ctx, copyPeer, revision, echo)
@@ -126,7 +156,9 @@ func (r repoFolder) serve(flags ...string) (url string, stop func(), err error) 
 	if err != nil {
 		err = fmt.Errorf("the daemon did not start: %w", err)
 	}
-	return strings.TrimSpace(strings.TrimPrefix(ready, "Listening on ")), func() { _, _ = daemon.Process.Signal(os.Interrupt), daemon.Wait() }, err
+	return strings.TrimSpace(
+		strings.TrimPrefix(ready, "Listening on "),
+	), func() { _, _ = daemon.Process.Signal(os.Interrupt), daemon.Wait() }, err
 }
 
 // delegateEcho starts a session for each client, and returns their tokens.
@@ -135,7 +167,10 @@ func delegateEcho(ctx context.Context, repo repoFolder) (tokens []string, err er
 	if err != nil {
 		return nil, err
 	}
-	client := &local.Client{Repo: string(repo), Keyring: func() (*identity.Keyring, error) { return identity.NewKeyring(true, signer), nil }}
+	client := &local.Client{
+		Repo:    string(repo),
+		Keyring: func() (*identity.Keyring, error) { return identity.NewKeyring(true, signer), nil },
+	}
 	for range manyClients {
 		session, err := sessions.Delegate.Do(ctx, client, rules.Delegation{Team: "echo", Agent: "echo", Goal: "Echo", Recipe: "echo"})
 		if err != nil {
@@ -156,7 +191,10 @@ func (c *contestant) connectMCP(ctx context.Context, url, revision, tool, token 
 		client.header.Set(mcpwire.NameHeader, tool)
 		params += "," + statelessMeta
 	} else {
-		header, _, err := client.post(ctx, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`)
+		header, _, err := client.post(
+			ctx,
+			`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`,
+		)
 		if err != nil {
 			return err
 		}

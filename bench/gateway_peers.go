@@ -96,7 +96,8 @@ func sdkHandler(revision, tool string, handle mcp.ToolHandler) http.Handler {
 // sdkProxy passes calls through, and checks nothing.
 func sdkProxy(revision, upstream string) (http.Handler, error) {
 	transport := &mcp.StreamableClientTransport{Endpoint: upstream, HTTPClient: &http.Client{Transport: pooledTransport()}}
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "proxy"}, nil).Connect(context.Background(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "proxy"}, nil).
+		Connect(context.Background(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	return sdkHandler(revision, echoTool, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return session.CallTool(ctx, &mcp.CallToolParams{Name: "echo", Arguments: r.Params.Arguments})
 	}), err

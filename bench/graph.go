@@ -36,9 +36,15 @@ func benchGraph(ctx context.Context, env *environment) (_ []row, err error) {
 	ask := func(times int) (time.Duration, error) {
 		start := time.Now()
 		for range times {
-			query := graph.Query{From: "user:" + users[random.IntN(len(users))], To: "resource:" + resources[random.IntN(len(resources))], Depth: 1, Limit: 1}
+			query := graph.Query{
+				From:  "user:" + users[random.IntN(len(users))],
+				To:    "resource:" + resources[random.IntN(len(resources))],
+				Depth: 1,
+				Limit: 1,
+			}
 			answer, err := opened.Graph.Ask(ctx, query)
-			if hops += len(answer.Edges); err != nil {
+			hops += len(answer.Edges)
+			if err != nil {
 				return 0, err
 			}
 		}

@@ -24,7 +24,8 @@ func recordHistory(ctx context.Context, store *dolt.Store, w *workload.Workload,
 		if err != nil {
 			return err
 		}
-		if entries = append(entries, entry); len(entries) == historyBatch {
+		entries = append(entries, entry)
+		if len(entries) == historyBatch {
 			if err := store.Append(ctx, entries); err != nil {
 				return err
 			}

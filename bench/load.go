@@ -91,7 +91,12 @@ type client struct {
 }
 
 func newClient(url, token, success string) *client {
-	c := &client{url: url, success: []byte(success), transport: pooledTransport(), header: http.Header{"Content-Type": {"application/json"}}}
+	c := &client{
+		url:       url,
+		success:   []byte(success),
+		transport: pooledTransport(),
+		header:    http.Header{"Content-Type": {"application/json"}},
+	}
 	if token != "" {
 		c.header.Set("Authorization", "Bearer "+token)
 	}

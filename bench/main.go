@@ -94,7 +94,8 @@ func measure(ctx context.Context, env environment, names []string) (rows []row, 
 		if err = errors.Join(err, os.RemoveAll(env.Dir)); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
 		}
-		if rows = append(rows, measured...); ctx.Err() != nil {
+		rows = append(rows, measured...)
+		if ctx.Err() != nil {
 			return rows, errors.Join(failures, ctx.Err())
 		}
 	}

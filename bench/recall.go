@@ -29,7 +29,11 @@ func benchRecall(ctx context.Context, env *environment) (rows []row, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(remember(ctx, opened, small, text.sentences(count, 10, 40)), remember(ctx, opened, large, text.sentences(10*count, 10, 40)), opened.Close()); err != nil {
+	if err := errors.Join(
+		remember(ctx, opened, small, text.sentences(count, 10, 40)),
+		remember(ctx, opened, large, text.sentences(10*count, 10, 40)),
+		opened.Close(),
+	); err != nil {
 		return nil, err
 	}
 	if opened, err = testkit.Open(ctx, string(r)); err != nil {
@@ -40,7 +44,10 @@ func benchRecall(ctx context.Context, env *environment) (rows []row, err error) 
 	if err := opened.Memory.Load(ctx, large.Team); err != nil {
 		return nil, err
 	}
-	loaded := row{Work: fmt.Sprintf("Recall, in the background: indexing %d episodes after a start", 10*count), Ours: took(time.Since(start))}
+	loaded := row{
+		Work: fmt.Sprintf("Recall, in the background: indexing %d episodes after a start", 10*count),
+		Ours: took(time.Since(start)),
+	}
 
 	queries := text.sentences(2000, 2, 6)
 	var best [2]figure
@@ -59,7 +66,16 @@ func benchRecall(ctx context.Context, env *environment) (rows []row, err error) 
 	if err != nil {
 		return nil, err
 	}
-	return []row{{Work: fmt.Sprintf("Recall: %d episodes", 10*count), Ours: best[1], Peer: best[0], PeerName: fmt.Sprintf("over %d", count), AtMost: 3}, loaded}, nil
+	return []row{
+		{
+			Work:     fmt.Sprintf("Recall: %d episodes", 10*count),
+			Ours:     best[1],
+			Peer:     best[0],
+			PeerName: fmt.Sprintf("over %d", count),
+			AtMost:   3,
+		},
+		loaded,
+	}, nil
 }
 
 // remember writes from many callers at once, so that the ledger commits in batches.

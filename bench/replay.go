@@ -28,10 +28,10 @@ type replayProposal struct {
 }
 
 var replayProposals = []replayProposal{
-	{"rule", "Replay of a rule change", 0.5, workload.AmountLimit / 2, func(p *rules.Policy) {
+	{branch: "rule", work: "Replay of a rule change", atMost: 0.5, amountLimit: workload.AmountLimit / 2, edit: func(p *rules.Policy) {
 		p.Rules[workload.RuleFile] = workload.AmountRule(workload.AmountLimit / 2)
 	}},
-	{"recipe", "Replay of a one-recipe change", 0.1, workload.AmountLimit, func(p *rules.Policy) {
+	{branch: "recipe", work: "Replay of a one-recipe change", atMost: 0.1, amountLimit: workload.AmountLimit, edit: func(p *rules.Policy) {
 		name := rules.Names(p.Recipes)[0]
 		recipe := p.Recipes[name]
 		recipe.Steps = slices.Clone(recipe.Steps)
@@ -63,7 +63,8 @@ func benchReplay(ctx context.Context, env *environment) (rows []row, err error) 
 	}
 	for _, p := range replayProposals {
 		measured, err := p.measure(ctx, long, engine, logs)
-		if rows = append(rows, measured...); err != nil {
+		rows = append(rows, measured...)
+		if err != nil {
 			return rows, err
 		}
 	}
@@ -93,7 +94,11 @@ func replayRepository(ctx context.Context, dir string, w *workload.Workload) (re
 	}
 	for _, p := range replayProposals {
 		edit := func(policy *rules.Policy) (*rules.Policy, error) { return p.applied(policy), nil }
-		_, failure := opened.Gate.Propose(ctx, review.Proposal{Branch: p.branch, Message: p.work, Edit: edit}, identity.NewKeyring(true, author))
+		_, failure := opened.Gate.Propose(
+			ctx,
+			review.Proposal{Branch: p.branch, Message: p.work, Edit: edit},
+			identity.NewKeyring(true, author),
+		)
 		err = errors.Join(err, failure)
 	}
 	return r, errors.Join(err, opened.Close())
@@ -116,7 +121,7 @@ func (p *replayProposal) measure(ctx context.Context, r repoFolder, engine *rule
 		if err != nil {
 			return rows, err
 		}
-		if got := (shifts{report.Total, report.Gained, report.Lost}); got != want || report.Indeterminate > 0 {
+		if got := (shifts{total: report.Total, gained: report.Gained, lost: report.Lost}); got != want || report.Indeterminate > 0 {
 			return rows, fmt.Errorf("%s: we find %s, and cedar-go %+v", p.work, report.Summary(), want)
 		}
 		measured := row{Work: p.work + ", deciding every call", Ours: ours.wall, Peer: theirs.wall, PeerName: "cedar-go loop"}

@@ -42,7 +42,14 @@ func writeCallLogs(w *workload.Workload, engine *rules.Engine, dir string) (path
 	}
 	for sent := range w.Calls() {
 		call := engine.Read(sent.Tool, sent.Arguments, nil)
-		line, log := callLine{sent.Lane, sent.At, nil, call.Tool, call.Arguments, call.Fault}, logs[sent.Lane%len(logs)]
+		line, log := callLine{
+			Lane:      sent.Lane,
+			At:        sent.At,
+			Session:   nil,
+			Tool:      call.Tool,
+			Arguments: call.Arguments,
+			Fault:     call.Fault,
+		}, logs[sent.Lane%len(logs)]
 		if sent.First {
 			line.Session = sent.Session
 		}
@@ -82,7 +89,7 @@ func cedarLoop(paths []string, base, candidate cedarPolicy) (sum shifts, err err
 	}
 	group.Wait()
 	for _, part := range parts {
-		sum = shifts{sum.total + part.total, sum.gained + part.gained, sum.lost + part.lost}
+		sum = shifts{total: sum.total + part.total, gained: sum.gained + part.gained, lost: sum.lost + part.lost}
 	}
 	return sum, errors.Join(failures...)
 }
@@ -107,7 +114,8 @@ func cedarReplay(path string, base, candidate cedarPolicy) (found shifts, err er
 		}
 		from := base.host.Decide(base.judge, &was[lane], sessions[lane], &call, line.At).Rank()
 		to := candidate.host.Decide(candidate.judge, &is[lane], sessions[lane], &call, line.At).Rank()
-		if found.total++; to > from {
+		found.total++
+		if to > from {
 			found.gained++
 		} else if to < from {
 			found.lost++

@@ -14,7 +14,9 @@ func replayGrowth(ctx context.Context, short, long repoFolder) ([]row, error) {
 	var times, peaks [2]figure
 	for i, r := range []repoFolder{short, long} {
 		var err error
-		if times[i], peaks[i], err = timeAndPeak(exec.CommandContext(ctx, "../bin/smctl", "--repo", string(r), "replay", "rule", "--coverage", "--json")); err != nil {
+		if times[i], peaks[i], err = timeAndPeak(
+			exec.CommandContext(ctx, "../bin/smctl", "--repo", string(r), "replay", "rule", "--coverage", "--json"),
+		); err != nil {
 			return nil, fmt.Errorf("smctl replay: %w", err)
 		}
 	}

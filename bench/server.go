@@ -55,7 +55,8 @@ func loadDaemons(ctx context.Context, repo repoFolder, daemons, calls int) (*con
 	for range daemons {
 		url, stop, err := repo.serve()
 		defer stop()
-		if urls = append(urls, url); err != nil {
+		urls = append(urls, url)
+		if err != nil {
 			return nil, err
 		}
 	}

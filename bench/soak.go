@@ -54,10 +54,12 @@ func benchSoak(ctx context.Context, env *environment) (rows []row, err error) {
 	start, goal, sent := time.Now(), uint64(env.Workload.Scale.Calls), 0
 	for decided := uint64(0); decided < goal && ctx.Err() == nil; {
 		for call := range env.Workload.Calls() {
-			if decided = d.Repo.Ledger.Head().Decisions; decided >= goal || ctx.Err() != nil {
+			decided = d.Repo.Ledger.Head().Decisions
+			if decided >= goal || ctx.Err() != nil {
 				break
 			}
-			if sent++; sent%256 == 0 {
+			sent++
+			if sent%256 == 0 {
 				half := decided * 2 / goal
 				peaks[half] = max(peaks[half], residentMiB())
 			}
@@ -77,10 +79,26 @@ func benchSoak(ctx context.Context, env *environment) (rows []row, err error) {
 	full, err := settledDisk(testkit.Of(d))
 	slices.Sort(s.waits)
 	return []row{
-		{Work: "Soak: disk for each decision", Ours: amount(float64(full-empty)/decisions, "bytes"), Peer: amount(diskTarget, "bytes"), PeerName: "allowed", AtMost: 1,
-			Note: fmt.Sprintf("%.0f decisions with their sessions and requests, after the daemon's own collection", decisions)},
-		{Work: "Soak: peak memory in the second half", Ours: amount(peaks[1], "MiB"), Peer: amount(peaks[0], "MiB"), PeerName: "in the first", AtMost: flatTarget},
-		{Work: "Soak: decisions", Ours: amount(decisions/elapsed.Seconds(), "a second"), Note: "64 sessions at a time, in process, with collections"},
+		{
+			Work:     "Soak: disk for each decision",
+			Ours:     amount(float64(full-empty)/decisions, "bytes"),
+			Peer:     amount(diskTarget, "bytes"),
+			PeerName: "allowed",
+			AtMost:   1,
+			Note:     fmt.Sprintf("%.0f decisions with their sessions and requests, after the daemon's own collection", decisions),
+		},
+		{
+			Work:     "Soak: peak memory in the second half",
+			Ours:     amount(peaks[1], "MiB"),
+			Peer:     amount(peaks[0], "MiB"),
+			PeerName: "in the first",
+			AtMost:   flatTarget,
+		},
+		{
+			Work: "Soak: decisions",
+			Ours: amount(decisions/elapsed.Seconds(), "a second"),
+			Note: "64 sessions at a time, in process, with collections",
+		},
 		{Work: "Soak: 99th percentile of a call", Ours: took(s.waits[len(s.waits)*99/100])},
 		{Work: "Soak: slowest call", Ours: took(s.slowest)},
 	}, err
@@ -105,7 +123,10 @@ func (s *soak) play(ctx context.Context, calls <-chan workload.Call) (err error)
 				err = s.app.Grants.SetStatus(ctx, session.ID, rules.Ended, "")
 			}
 			from, startErr := call.Session, error(nil)
-			session, startErr = s.app.Grants.Start(ctx, rules.Delegation{User: from.User, Team: from.Team, Agent: from.Agent(), Goal: from.Goal, Recipe: from.Recipe})
+			session, startErr = s.app.Grants.Start(
+				ctx,
+				rules.Delegation{User: from.User, Team: from.Team, Agent: from.Agent(), Goal: from.Goal, Recipe: from.Recipe},
+			)
 			if err != nil || startErr != nil && !errors.Is(startErr, rules.ErrRefused) {
 				return errors.Join(err, startErr)
 			}
@@ -116,7 +137,8 @@ func (s *soak) play(ctx context.Context, calls <-chan workload.Call) (err error)
 		}
 		attempt := grants.Attempt{Tool: call.Tool, Arguments: call.Arguments}
 		if peeked, _ := s.app.Grants.Peek(ctx, session.ID, attempt); peeked.Outcome == rules.Escalate {
-			if escalations++; escalations%escalationEvery != 0 {
+			escalations++
+			if escalations%escalationEvery != 0 {
 				continue
 			}
 		}
@@ -132,7 +154,8 @@ func (s *soak) play(ctx context.Context, calls <-chan workload.Call) (err error)
 func (s *soak) note(wait time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.slowest = max(s.slowest, wait); s.calls%100 == 0 {
+	s.slowest = max(s.slowest, wait)
+	if s.calls%100 == 0 {
 		s.waits = append(s.waits, wait)
 	}
 	s.calls++

@@ -158,7 +158,15 @@ func (s *surveyor) command(user, line string) (*exec.Cmd, error) {
 	args, err := shell.Fields(line, nil)
 	program, pathErr := filepath.Abs("../bin/smctl")
 	cmd := exec.CommandContext(s.ctx, program, append([]string{"--json"}, args...)...)
-	cmd.Dir, cmd.Env = string(s.repoFolder), append(os.Environ(), "SMCTL_REPO=.", "SMCTL_KEY="+s.keyFile(cmp.Or(user, "reviewer")), "SMCTL_URL="+s.url, "SMCTL_TOKEN="+s.kept["token"])
+	cmd.Dir, cmd.Env = string(
+		s.repoFolder,
+	), append(
+		os.Environ(),
+		"SMCTL_REPO=.",
+		"SMCTL_KEY="+s.keyFile(cmp.Or(user, "reviewer")),
+		"SMCTL_URL="+s.url,
+		"SMCTL_TOKEN="+s.kept["token"],
+	)
 	if piped {
 		text, readErr := os.ReadFile(s.path(input))
 		cmd.Stdin, err = bytes.NewReader(text), errors.Join(err, readErr)
@@ -172,7 +180,8 @@ func (s *surveyor) smctl(user, line string, wantOutput bool) ([]byte, error) {
 		return nil, err
 	}
 	var stdout, stderr bytes.Buffer
-	if cmd.Stderr = &stderr; wantOutput {
+	cmd.Stderr = &stderr
+	if wantOutput {
 		cmd.Stdout = &stdout
 	}
 	if err := cmd.Run(); err != nil {
@@ -193,7 +202,8 @@ func (s *surveyor) awaitDaemon() error {
 	}
 	line, _ := bufio.NewReader(stdout).ReadString('}')
 	err = cmd.Process.Kill()
-	if _ = cmd.Wait(); !strings.Contains(line, `"url"`) {
+	_ = cmd.Wait()
+	if !strings.Contains(line, `"url"`) {
 		return fmt.Errorf("the daemon did not start: %s", line)
 	}
 	return err

@@ -118,7 +118,12 @@ var signInSteps = []step{
 	{"POST /oauth/register", "", `{"redirect_uris":["http://127.0.0.1/callback"]}`, "client_id"},
 	{"GET /oauth/authorize", "", "?response_type=code&" + oauthClient + oauthChallenge, "request"},
 	{"GET /oauth/consent", "", "?request=$request", "csrf"},
-	{"POST /oauth/consent", "", "csrf=$csrf&request=$request&answer=allow&team=sales&agent=renewal-bot&goal=Renew&scope=linear:read", "code"},
+	{
+		"POST /oauth/consent",
+		"",
+		"csrf=$csrf&request=$request&answer=allow&team=sales&agent=renewal-bot&goal=Renew&scope=linear:read",
+		"code",
+	},
 	{"POST /oauth/token", "", "grant_type=authorization_code&code=$code&" + oauthClient + oauthVerifier, "access_token"},
 }
 

@@ -55,7 +55,10 @@ func (j *Job) Check(ctx context.Context) error {
 		}
 		j.annotate("error", found.errors(edit))
 		j.annotate("warning", found.warnings(edit))
-		if err := errors.Join(j.summarize(found.markdown(maxSummary)), j.client.KeepComment(ctx, pull.Number, "check", found.markdown(github.MaxComment))); err != nil {
+		if err := errors.Join(
+			j.summarize(found.markdown(maxSummary)),
+			j.client.KeepComment(ctx, pull.Number, "check", found.markdown(github.MaxComment)),
+		); err != nil {
 			return err
 		}
 		if len(found.problems) > 0 || found.report != nil && len(found.report.Failures()) > 0 {
@@ -116,7 +119,8 @@ func (j *Job) examine(ctx context.Context, pull *github.Pull, edit *github.Edit)
 		}
 		found.note = "No Dolt branch holds this commit yet, so the files themselves were checked."
 	}
-	if found.report, err = j.history.Check(ctx, branch); err == nil {
+	found.report, err = j.history.Check(ctx, branch)
+	if err == nil {
 		found.report.FailOn = j.FailOn
 	}
 	return found, err
@@ -171,7 +175,10 @@ func (f *finding) errors(edit *github.Edit) rules.Problems {
 	}
 	for _, result := range f.report.Tests.Results {
 		if result.Failure != "" {
-			problems = append(problems, problemAt(edit, "test "+result.Name+": "+result.Failure, "tests", result.Name, "steps", strconv.Itoa(result.Step)))
+			problems = append(
+				problems,
+				problemAt(edit, "test "+result.Name+": "+result.Failure, "tests", result.Name, "steps", strconv.Itoa(result.Step)),
+			)
 		}
 	}
 	return problems

@@ -61,7 +61,8 @@ func Init(dir string, source fs.FS, options InitOptions) (written []string, err 
 			text = bytes.ReplaceAll(text, []byte(`ledger-optional: "true"`), []byte(`ledger-optional: "false"`))
 		}
 		old, err := os.ReadFile(filepath.Join(dir, path))
-		if files[path] = text; err == nil && !options.Force && !bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), text) {
+		files[path] = text
+		if err == nil && !options.Force && !bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), text) {
 			return nil, fmt.Errorf("%s is there already, with other text; --force replaces it", filepath.Join(dir, path))
 		}
 	}

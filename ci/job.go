@@ -55,7 +55,10 @@ type Job struct {
 // with fetches the repository and its Dolt data into a scratch folder, for the length of a step.
 func (j *Job) with(ctx context.Context, step func() error) error {
 	if j.First == "" {
-		return fmt.Errorf("no first commit is pinned; set the repository variable %s, or run `smctl ci init` again beside the Dolt repository", FirstCommitVariable)
+		return fmt.Errorf(
+			"no first commit is pinned; set the repository variable %s, or run `smctl ci init` again beside the Dolt repository",
+			FirstCommitVariable,
+		)
 	}
 	if j.Getenv("GITHUB_REPOSITORY") == "" {
 		return errors.New("this runs in GitHub Actions; elsewhere use `smctl check` or `smctl verify`")
@@ -101,14 +104,20 @@ func (j *Job) Verify(ctx context.Context) error {
 			problems = append(problems, rules.Problem{Message: fault})
 		}
 		for _, name := range departures {
-			problems = append(problems, rules.Problem{Message: fmt.Sprintf("drift: %s on %s is not what is in force", name, j.client.DefaultBranch)})
+			problems = append(
+				problems,
+				rules.Problem{Message: fmt.Sprintf("drift: %s on %s is not what is in force", name, j.client.DefaultBranch)},
+			)
 		}
 		if len(problems) == 0 {
 			fmt.Fprintln(j.Log, "Verified:", checked)
 			return j.summarize("## Verified\n\n" + report.Prose(checked) + "\n\nThe files are what is in force.\n")
 		}
 		j.annotate("error", problems)
-		return errors.Join(j.summarize("## Verification failed\n\n"+github.ProblemList(problems)), rules.Refusef("verification failed: %s", wording.Count(len(problems), "problem")))
+		return errors.Join(
+			j.summarize("## Verification failed\n\n"+github.ProblemList(problems)),
+			rules.Refusef("verification failed: %s", wording.Count(len(problems), "problem")),
+		)
 	})
 }
 

@@ -55,7 +55,8 @@ func (s *Store) appendToBacklog(ctx context.Context, entries []proofs.Entry) err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.next = max(b.next, head.Seq+1); entries[0].Seq != b.next {
+	b.next = max(b.next, head.Seq+1)
+	if entries[0].Seq != b.next {
 		return fmt.Errorf("record %d: %w", entries[0].Seq, ErrConflict)
 	}
 	if err := b.journal.write(entries); err != nil {

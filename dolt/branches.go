@@ -21,7 +21,10 @@ func isHash(text string) bool { return hashPattern.MatchString(text) }
 func CheckBranchName(name string) error {
 	lower := strings.ToLower(name)
 	if len(name) > 100 || !branchPattern.MatchString(name) || isHash(lower) || strings.Contains(name, "..") || strings.HasSuffix(name, ".") ||
-		strings.Contains(lower+"/", ".lock/") || lower == "head" || lower == "working" || lower == "staged" {
+		strings.Contains(lower+"/", ".lock/") ||
+		lower == "head" ||
+		lower == "working" ||
+		lower == "staged" {
 		return fmt.Errorf("%.120q cannot name a branch; use up to 100 letters, digits and _ . + - /, like widen-triage", name)
 	}
 	return nil
@@ -38,12 +41,17 @@ type Branch struct {
 func (s *Store) Branches(ctx context.Context) (branches []Branch, err error) {
 	var b Branch
 	err = s.with(ctx, func(q session) error {
-		return q.each("SELECT name, hash, latest_commit_date FROM dolt_branches ORDER BY name", nil, values(&b.Name, &b.Head, &b.Updated), func() error {
-			if !strings.HasPrefix(b.Name, ScratchPrefix) {
-				branches = append(branches, b)
-			}
-			return nil
-		})
+		return q.each(
+			"SELECT name, hash, latest_commit_date FROM dolt_branches ORDER BY name",
+			nil,
+			values(&b.Name, &b.Head, &b.Updated),
+			func() error {
+				if !strings.HasPrefix(b.Name, ScratchPrefix) {
+					branches = append(branches, b)
+				}
+				return nil
+			},
+		)
 	})
 	return branches, err
 }
@@ -170,7 +178,13 @@ func (q session) finishMove(branch string) error {
 			return q.exec("CALL DOLT_RESET('--hard')")
 		}
 	}
-	return cmp.Or(err, fmt.Errorf("branch %s has edits that were made with SQL and not committed; drop them with `dolt reset --hard` and `dolt clean`, or `smctl recover` for main", branch))
+	return cmp.Or(
+		err,
+		fmt.Errorf(
+			"branch %s has edits that were made with SQL and not committed; drop them with `dolt reset --hard` and `dolt clean`, or `smctl recover` for main",
+			branch,
+		),
+	)
 }
 
 // FastForward moves a branch from one commit to a descendant of it.
@@ -249,7 +263,8 @@ func (s *Store) Resolve(ctx context.Context, ref string) (commit string, err err
 		name, ancestor = ref[:at], ref[at:]
 	}
 	missing := fmt.Errorf("%.120q: %w; name a branch, or a commit from `smctl log`", ref, ErrNotFound)
-	if commit, err = s.BranchHead(ctx, name); err != nil && !prefixPattern.MatchString(name) {
+	commit, err = s.BranchHead(ctx, name)
+	if err != nil && !prefixPattern.MatchString(name) {
 		return "", missing
 	}
 	err = s.with(ctx, func(q session) error {

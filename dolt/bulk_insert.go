@@ -81,7 +81,14 @@ func encodeRows(ctx context.Context, layout schema.Schema, primary prolly.Map, r
 	return encoded, nil
 }
 
-func addToIndex(ctx *gms.Context, name string, table *doltdb.Table, layout schema.Schema, definition schema.Index, rows []storedRow) (*doltdb.Table, error) {
+func addToIndex(
+	ctx *gms.Context,
+	name string,
+	table *doltdb.Table,
+	layout schema.Schema,
+	definition schema.Index,
+	rows []storedRow,
+) (*doltdb.Table, error) {
 	secondary, err := treeOf(table.GetIndexRowData(ctx, definition.Name()))
 	if err != nil {
 		return nil, err

@@ -17,7 +17,13 @@ func drawEntry(t *rapid.T, head *proofs.Head) proofs.Entry {
 	text := strings.Repeat(name.Draw(t, "text"), rapid.SampledFrom([]int{1, 40, 1000}).Draw(t, "repeats"))
 	record := &proofs.Record{Subject: name.Draw(t, "subject"), At: rules.Time(rapid.Int64().Draw(t, "at"))}
 	if rapid.Bool().Draw(t, "starts") {
-		record.Session = &rules.Session{ID: record.Subject, Team: name.Draw(t, "team"), Agents: []string{"bot"}, Goal: text, Imported: rapid.Bool().Draw(t, "imported")}
+		record.Session = &rules.Session{
+			ID:       record.Subject,
+			Team:     name.Draw(t, "team"),
+			Agents:   []string{"bot"},
+			Goal:     text,
+			Imported: rapid.Bool().Draw(t, "imported"),
+		}
 	} else {
 		record.Decision = &proofs.Decision{Session: text, Call: rules.Call{Tool: name.Draw(t, "tool")}}
 	}

@@ -13,7 +13,8 @@ func (s *Store) SameTools(ctx context.Context, a, b string) (same bool, err erro
 	}
 	err = s.with(ctx, func(q session) error {
 		err := q.one("SELECT data_change FROM dolt_diff_summary('"+a+"', '"+b+"', 'tools')", nil, new(bool))
-		if same = errors.Is(err, ErrNotFound); same {
+		same = errors.Is(err, ErrNotFound)
+		if same {
 			return nil
 		}
 		return err

@@ -100,12 +100,12 @@ func PolicyChanges(from, to *rules.Policy) Changes {
 		}
 		for _, row := range t.rows(to, from) {
 			if before := old[keyOf(row)]; !slices.Equal(before, row) {
-				changes = append(changes, Change{t, before, row})
+				changes = append(changes, Change{table: t, Old: before, New: row})
 			}
 			delete(old, keyOf(row))
 		}
 		for _, row := range old {
-			changes = append(changes, Change{t, row, nil})
+			changes = append(changes, Change{table: t, Old: row, New: nil})
 		}
 	}
 	return changes.sorted()
@@ -119,7 +119,7 @@ func GrantChanges(from, to []rules.Grant) Changes {
 		byID[from[i].ID] = Change{table: t, Old: rowOf(grantFields(&from[i]))}
 	}
 	for i := range to {
-		byID[to[i].ID] = Change{t, byID[to[i].ID].Old, rowOf(grantFields(&to[i]))}
+		byID[to[i].ID] = Change{table: t, Old: byID[to[i].ID].Old, New: rowOf(grantFields(&to[i]))}
 	}
 	var changes Changes
 	for _, change := range byID {
@@ -164,7 +164,7 @@ func (q session) changes(from, to string) (Changes, error) {
 	for _, t := range changed {
 		err := q.eachRows("dolt_diff("+revisions+", '"+t.name+"')", t, []string{"from_", "to_"}, func(rows []Row) error {
 			if !slices.Equal(rows[0], rows[1]) { // a row that only gained empty columns is the same
-				changes = append(changes, Change{t, rows[0], rows[1]})
+				changes = append(changes, Change{table: t, Old: rows[0], New: rows[1]})
 			}
 			return nil
 		})

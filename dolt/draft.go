@@ -50,7 +50,8 @@ func (d *draft) setGrant(id string, grant *rules.Grant) {
 		grants = append(grants, *grant)
 		slices.SortFunc(grants, func(a, b rules.Grant) int { return cmp.Compare(a.ID, b.ID) })
 	}
-	if d.grants[root] = grants; len(grants) == 0 {
+	d.grants[root] = grants
+	if len(grants) == 0 {
 		delete(d.grants, root)
 	}
 }

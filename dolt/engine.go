@@ -54,7 +54,8 @@ func (q session) withLedgerTable(name string, job func(*gms.Context, *doltdb.Tab
 		if err != nil || !found {
 			return cmp.Or(err, fmt.Errorf("the ledger's table %s is missing", name))
 		}
-		if table, err = job(ctx, table); err != nil || table == nil {
+		table, err = job(ctx, table)
+		if err != nil || table == nil {
 			return err
 		}
 		root, err := roots.Working.PutTable(ctx, tableName, table)

@@ -160,7 +160,8 @@ func recoverEntries(head proofs.Head, contents [][]byte) (entries []proofs.Entry
 				if err != nil {
 					return nil, fmt.Errorf("reading the journal: %w", err)
 				}
-				if head.Seq, head.Hash = head.Seq+1, hash; record.Decision != nil {
+				head.Seq, head.Hash = head.Seq+1, hash
+				if record.Decision != nil {
 					head.Decisions++
 				}
 				entries = append(entries, proofs.Entry{Record: record, Body: body, Hash: hash, Decisions: head.Decisions})

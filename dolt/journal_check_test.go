@@ -37,7 +37,8 @@ func harm(t *rapid.T, content []byte) []byte {
 		return content
 	}
 	at := rapid.IntRange(0, len(content)-1).Draw(t, "at")
-	switch content = slices.Clone(content); rapid.SampledFrom([]string{"flip", "cut", "zero", "remove"}).Draw(t, "harm") {
+	content = slices.Clone(content)
+	switch rapid.SampledFrom([]string{"flip", "cut", "zero", "remove"}).Draw(t, "harm") {
 	case "flip":
 		content[at] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
 	case "cut":

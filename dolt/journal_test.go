@@ -71,7 +71,8 @@ func TestAFailedWriteDoesNotDisplaceLaterRecords(t *testing.T) {
 	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
 	failed := head
 	err := j.write([]proofs.Entry{event(&failed, 2), event(&failed, room)})
-	if check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit)); err == nil {
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	if err == nil {
 		t.Fatal("the write did not fail")
 	}
 
@@ -88,7 +89,10 @@ func TestOpenRecoversTheJournal(t *testing.T) {
 	must(s.Create(t.Context(), examples.Policy(), nil, "start"))
 	var head proofs.Head
 	check(t, s.Append(t.Context(), []proofs.Entry{event(&head, 1)}))
-	if unfit := head; s.Append(t.Context(), []proofs.Entry{must(unfit.Append(&proofs.Record{Subject: strings.Repeat("x", 161), Event: &proofs.Event{Type: "test"}}))}) == nil {
+	if unfit := head; s.Append(
+		t.Context(),
+		[]proofs.Entry{must(unfit.Append(&proofs.Record{Subject: strings.Repeat("x", 161), Event: &proofs.Event{Type: "test"}}))},
+	) == nil {
 		t.Error("a record that Dolt would refuse was acknowledged")
 	}
 	check(t, s.Close())

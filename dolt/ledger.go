@@ -125,7 +125,9 @@ func bit(set bool) int64 {
 
 func (q session) insertBySQL(table string, rows [][]any) error {
 	for batch := range slices.Chunk(rows, maxBatch) {
-		if err := q.exec("INSERT INTO ledger."+table+" VALUES "+placeholders(len(batch), len(batch[0])), slices.Concat(batch...)...); err != nil {
+		if err := q.exec(
+			"INSERT INTO ledger."+table+" VALUES "+placeholders(len(batch), len(batch[0])),
+			slices.Concat(batch...)...); err != nil {
 			return err
 		}
 	}

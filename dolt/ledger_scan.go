@@ -22,7 +22,15 @@ import (
 var (
 	recordColumnNames = []string{"seq", "subject", "kind", "at_ms", "tool", "decision", "decisions", "body", "hash"}
 	recordEncodings   = []val.Encoding{
-		val.Uint64Enc, val.StringEnc, val.StringEnc, val.Int64Enc, val.StringEnc, val.StringEnc, val.Uint64Enc, val.BytesAdaptiveEnc, val.ByteStringEnc,
+		val.Uint64Enc,
+		val.StringEnc,
+		val.StringEnc,
+		val.Int64Enc,
+		val.StringEnc,
+		val.StringEnc,
+		val.Uint64Enc,
+		val.BytesAdaptiveEnc,
+		val.ByteStringEnc,
 	}
 )
 
@@ -80,7 +88,13 @@ func (s *Store) scan(ctx context.Context, read pageReader, from, through uint64,
 }
 
 func pageQuery(columns string, from, through uint64) string {
-	return fmt.Sprintf("SELECT %s FROM ledger.records WHERE seq >= %d AND seq <= %d ORDER BY seq LIMIT %d", columns, from, through, pageSize)
+	return fmt.Sprintf(
+		"SELECT %s FROM ledger.records WHERE seq >= %d AND seq <= %d ORDER BY seq LIMIT %d",
+		columns,
+		from,
+		through,
+		pageSize,
+	)
 }
 
 func (q session) selectBodies(page []proofs.Row, from, through uint64) ([]proofs.Row, error) {
@@ -114,7 +128,8 @@ func (q session) storedRows(page []proofs.Row, from, through uint64) ([]proofs.R
 		rows, err := rowsFrom(ctx, stored, from)
 		for err == nil && len(page) < pageSize {
 			var row proofs.Row
-			if row, err = nextRow(ctx, stored, rows); err != nil || row.Seq > through {
+			row, err = nextRow(ctx, stored, rows)
+			if err != nil || row.Seq > through {
 				break
 			}
 			page = append(page, row)

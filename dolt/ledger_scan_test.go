@@ -54,7 +54,8 @@ func TestScanCrossesPagesAndGaps(t *testing.T) {
 		if got := must(proofs.Decode(body)).Seq; got != want {
 			t.Fatalf("got record %d, want %d", got, want)
 		}
-		if want++; want == 3 {
+		want++
+		if want == 3 {
 			want = 8
 		}
 		return nil

@@ -45,7 +45,10 @@ func (c Conflict) String() string {
 	var cells []string
 	for i, column := range c.Columns {
 		if base := cellAt(c.Base, i); c.Main[i] != c.Branch[i] && (c.Base == nil || base != c.Main[i] && base != c.Branch[i]) {
-			cells = append(cells, fmt.Sprintf("%s was %.80q, is %.80q on main and %.80q on the branch", column, base, c.Main[i], c.Branch[i]))
+			cells = append(
+				cells,
+				fmt.Sprintf("%s was %.80q, is %.80q on main and %.80q on the branch", column, base, c.Main[i], c.Branch[i]),
+			)
 		}
 	}
 	return fmt.Sprintf("%s %s: %s", c.Table, key.Key(), strings.Join(cells, "; "))
@@ -76,7 +79,14 @@ func (s *Store) Merge(ctx context.Context, base, head string, note Note) (*Candi
 		}
 		var conflicted int
 		var ignored any
-		if err := q.one("CALL DOLT_MERGE('--no-ff', '--no-commit', ?)", values(head), &ignored, &ignored, &conflicted, &ignored); err != nil {
+		if err := q.one(
+			"CALL DOLT_MERGE('--no-ff', '--no-commit', ?)",
+			values(head),
+			&ignored,
+			&ignored,
+			&conflicted,
+			&ignored,
+		); err != nil {
 			return "", err
 		}
 		if conflicted > 0 {
@@ -89,11 +99,15 @@ func (s *Store) Merge(ctx context.Context, base, head string, note Note) (*Candi
 // Revert makes the commit after base that undoes an earlier one.
 func (s *Store) Revert(ctx context.Context, base, commit string) (*Candidate, error) {
 	return s.candidate(ctx, base, func(q session) (reverted string, err error) {
-		if err = q.exec("CALL DOLT_REVERT('--author', ?, ?)", committerName+" <"+committerEmail+">", commit); err == nil {
+		err = q.exec("CALL DOLT_REVERT('--author', ?, ?)", committerName+" <"+committerEmail+">", commit)
+		if err == nil {
 			err = q.one("SELECT HASHOF('HEAD')", nil, &reverted)
 		}
 		if err != nil || reverted == base {
-			return "", fmt.Errorf("commit %s cannot be reverted by itself, since later commits changed the same cells; export main and undo it by hand", commit)
+			return "", fmt.Errorf(
+				"commit %s cannot be reverted by itself, since later commits changed the same cells; export main and undo it by hand",
+				commit,
+			)
 		}
 		return reverted, nil
 	})
@@ -132,7 +146,7 @@ func (q session) conflicts() error {
 			names[i] = t.columnName(i)
 		}
 		err = errors.Join(err, q.eachRows("`dolt_conflicts_"+t.name+"`", t, []string{"base_", "our_", "their_"}, func(rows []Row) error {
-			found = append(found, Conflict{t.name, names, rows[0], rows[1], rows[2]})
+			found = append(found, Conflict{Table: t.name, Columns: names, Base: rows[0], Main: rows[1], Branch: rows[2]})
 			return nil
 		}))
 	}

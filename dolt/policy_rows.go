@@ -55,7 +55,10 @@ func (q session) scanTable(d *draft, t *table, commit string) error {
 				return nil
 			}
 			if err == nil {
-				err = cmp.Or(readCells(ctx, stored, stored.KeyDesc(), key, row[:t.keys]), readCells(ctx, stored, stored.ValDesc(), value, row[t.keys:width]))
+				err = cmp.Or(
+					readCells(ctx, stored, stored.KeyDesc(), key, row[:t.keys]),
+					readCells(ctx, stored, stored.ValDesc(), value, row[t.keys:width]),
+				)
 			}
 			if err == nil {
 				err = d.change(Change{table: t, New: row})

@@ -76,7 +76,11 @@ func (r *Result) read(rows *sql.Rows) (err error) {
 	}
 	for rows.Next() {
 		if len(r.Rows) == MaxQueryRows || size > maxQueryBytes {
-			return fmt.Errorf("the result is over %d rows or %d MiB; add a LIMIT, or use `smctl audit export`", MaxQueryRows, maxQueryBytes>>20)
+			return fmt.Errorf(
+				"the result is over %d rows or %d MiB; add a LIMIT, or use `smctl audit export`",
+				MaxQueryRows,
+				maxQueryBytes>>20,
+			)
 		}
 		if err := rows.Scan(targets...); err != nil {
 			return err
@@ -96,7 +100,8 @@ func (r *Result) read(rows *sql.Rows) (err error) {
 func textOf(cell any) (text string, numeric bool) {
 	switch value := cell.(type) {
 	case []byte:
-		if text = string(value); strings.ToValidUTF8(text, "") != text {
+		text = string(value)
+		if strings.ToValidUTF8(text, "") != text {
 			text = fmt.Sprintf("0x%x", value)
 		}
 		return text, false
@@ -111,14 +116,25 @@ func textOf(cell any) (text string, numeric bool) {
 }
 
 // Functions that reach outside the databases, hold up other connections, or run SQL from a string.
-var forbiddenFunctions = []string{"load_file", "get_lock", "release_lock", "release_all_locks", "sleep", "benchmark", "dolt_query_diff", "dolt_test_run"}
+var forbiddenFunctions = []string{
+	"load_file",
+	"get_lock",
+	"release_lock",
+	"release_all_locks",
+	"sleep",
+	"benchmark",
+	"dolt_query_diff",
+	"dolt_test_run",
+}
 
 func checkReadOnly(text string) error {
 	statement, err := sqlparser.Parse(text)
 	if err != nil {
 		return fmt.Errorf("give one SQL statement: %w", err)
 	}
-	refusal := rules.Refusef("only SELECT, SHOW and DESCRIBE are allowed, without INTO or functions that lock, wait or read files; policy changes by `smctl apply`")
+	refusal := rules.Refusef(
+		"only SELECT, SHOW and DESCRIBE are allowed, without INTO or functions that lock, wait or read files; policy changes by `smctl apply`",
+	)
 	switch statement.(type) {
 	case *sqlparser.Select, *sqlparser.SetOp, *sqlparser.ParenSelect, *sqlparser.Show:
 	default:

@@ -44,12 +44,16 @@ func ParseRemote(address string) (Remote, error) {
 	if normal, isGit, err := env.NormalizeGitRemoteUrl(address); isGit && err == nil {
 		u, _ := url.Parse(normal)
 		if _, hasPassword := u.User.Password(); hasPassword || u.User != nil && u.Scheme != "git+ssh" {
-			return "", errors.New("the remote's address is stored, so it must hold no password or token; give that to git's credential helper")
+			return "", errors.New(
+				"the remote's address is stored, so it must hold no password or token; give that to git's credential helper",
+			)
 		}
 		return Remote(normal), nil
 	}
 	if !strings.HasPrefix(address, "file:///") {
-		return "", errors.New("a remote is a folder, or a git repository such as https://github.com/org/policy.git or git@github.com:org/policy.git")
+		return "", errors.New(
+			"a remote is a folder, or a git repository such as https://github.com/org/policy.git or git@github.com:org/policy.git",
+		)
 	}
 	return Remote(address), nil
 }
@@ -87,7 +91,7 @@ func (s *Store) ForgetRemotes(ctx context.Context) {
 func (s *Store) Transfer(ctx context.Context, remote Remote, job func(*Transfer) error) error {
 	gitRemotes.Lock()
 	defer gitRemotes.Unlock()
-	return job(&Transfer{ctx, s, remote})
+	return job(&Transfer{ctx: ctx, store: s, Remote: remote})
 }
 
 // address returns where the remote keeps a database.
@@ -194,7 +198,10 @@ func (t *Transfer) PullLedger() (found bool, err error) {
 			return err
 		}
 		if ours.Seq > 0 && string(hash) != string(ours.Hash[:]) {
-			return rules.Refusef("the remote's ledger does not follow from record %d of this one, so it was cut or edited; nothing of it was taken", ours.Seq)
+			return rules.Refusef(
+				"the remote's ledger does not follow from record %d of this one, so it was cut or edited; nothing of it was taken",
+				ours.Seq,
+			)
 		}
 		return errors.Join(q.exec("CALL DOLT_RESET('--hard', ?)", heads[Main]), q.exec(heldSchema))
 	})

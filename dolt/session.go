@@ -62,7 +62,8 @@ func (s *Store) with(ctx context.Context, job func(session) error) (err error) {
 			return err
 		}
 	}
-	if err = job(session{ctx, conn}); err == nil {
+	err = job(session{ctx, conn})
+	if err == nil {
 		select {
 		case s.idle <- conn:
 			return nil

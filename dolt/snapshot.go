@@ -37,7 +37,8 @@ func (c *snapshotCache) add(snapshot *rules.Snapshot, commit string) {
 	snapshot.Commit = commit
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.recent = append(c.recent, snapshot); len(c.recent) > keptSnapshots {
+	c.recent = append(c.recent, snapshot)
+	if len(c.recent) > keptSnapshots {
 		c.recent = slices.Delete(c.recent, 0, 1)
 	}
 }

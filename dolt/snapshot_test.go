@@ -34,7 +34,8 @@ func TestASnapshotDoesNotKeepTheOneBeforeIt(t *testing.T) {
 	before := emptySnapshot()
 	earlier := weak.Make(before)
 	after := must(Apply(before, PolicyChanges(before.Policy, examples.Policy())))
-	if runtime.GC(); earlier.Value() != nil {
+	runtime.GC()
+	if earlier.Value() != nil {
 		t.Error("a daemon would hold every policy that it ever served")
 	}
 	runtime.KeepAlive(after)

@@ -133,7 +133,8 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 	if err := s.db.PingContext(context.WithoutCancel(ctx)); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening Dolt: %w", err), s.db.Close())
 	}
-	if s.backlog.journal.dir = s.dir; !s.shared {
+	s.backlog.journal.dir = s.dir
+	if !s.shared {
 		if err := s.recoverJournal(ctx, at.Salvage); err != nil {
 			s.dropIdle()
 			return nil, errors.Join(err, s.db.Close())
@@ -146,7 +147,8 @@ func Open(ctx context.Context, at Location) (*Store, error) {
 // no home, as in a container or under systemd. It crashes without one.
 func ensureDoltHome(dir string) error {
 	home, _ := os.UserHomeDir()
-	if home = cmp.Or(os.Getenv("DOLT_ROOT_PATH"), home); home != "" {
+	home = cmp.Or(os.Getenv("DOLT_ROOT_PATH"), home)
+	if home != "" {
 		if err := os.Mkdir(filepath.Join(home, ".dolt"), 0o700); err == nil || errors.Is(err, os.ErrExist) {
 			return nil
 		}

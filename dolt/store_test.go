@@ -81,7 +81,10 @@ func TestPolicyComesBackWhole(t *testing.T) {
 	if got := must(s.Snapshot(t.Context(), first)).Policy; !reflect.DeepEqual(got, examples.Policy()) {
 		t.Error("going back by the difference gave another policy")
 	}
-	if log := must(s.Log(t.Context(), first, head)); len(log) != 1 || log[0].Parents[0] != first || log[0].Message != "--amend 'x'\n\nbody" {
+	if log := must(
+		s.Log(t.Context(), first, head),
+	); len(log) != 1 || log[0].Parents[0] != first ||
+		log[0].Message != "--amend 'x'\n\nbody" {
 		t.Errorf("log %+v", log)
 	}
 	for ref, want := range map[string]string{"edit": head, head[:8]: head, head: head, "edit~1": first} {
@@ -108,14 +111,20 @@ func TestMergeIsByCellAndShowsConflicts(t *testing.T) {
 	}
 	forward := must(s.Merge(t.Context(), first, a, Note{Message: "merge"}))
 	check(t, s.FastForward(t.Context(), Main, first, forward.Commit))
-	if log := must(s.Log(t.Context(), first, must(s.BranchHead(t.Context(), Main)))); !reflect.DeepEqual(log[0].Parents, []string{first, a}) {
+	if log := must(
+		s.Log(t.Context(), first, must(s.BranchHead(t.Context(), Main))),
+	); !reflect.DeepEqual(
+		log[0].Parents,
+		[]string{first, a},
+	) {
 		t.Errorf("parents %v, want %s and %s", log[0].Parents, first, a)
 	}
 	if err := s.FastForward(t.Context(), Main, first, merged.Commit); !errors.Is(err, ErrConflict) {
 		t.Errorf("moving a branch that has moved: %v", err)
 	}
 	_, err := s.Merge(t.Context(), a, c, Note{Message: "merge"})
-	if want := `agents new-bot: trust was "60", is "70" on main and "80" on the branch`; err == nil || !strings.Contains(err.Error(), want) {
+	if want := `agents new-bot: trust was "60", is "70" on main and "80" on the branch`; err == nil ||
+		!strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 	check(t, s.SweepScratch(t.Context()))
@@ -172,7 +181,15 @@ func TestOnlyRowsOfKnownTablesMayChange(t *testing.T) {
 func TestLedgerRefusesARivalForOnePlace(t *testing.T) {
 	s, _ := newStore(t)
 	var head proofs.Head
-	session := &rules.Session{ID: "s1", User: "ann", Team: "sales", Agents: []string{"bot"}, Goal: "it's a goal", Imported: true, Started: 5}
+	session := &rules.Session{
+		ID:       "s1",
+		User:     "ann",
+		Team:     "sales",
+		Agents:   []string{"bot"},
+		Goal:     "it's a goal",
+		Imported: true,
+		Started:  5,
+	}
 	start := must(head.Append(&proofs.Record{Subject: "s1", Session: session}))
 	rivalHead := head
 	decision := &proofs.Decision{Session: "s1", Call: rules.Call{Tool: "a.b", Digest: rules.Digest{0xff, 0, '\''}}}
@@ -203,7 +220,11 @@ func TestLedgerRefusesARivalForOnePlace(t *testing.T) {
 
 func TestAMalformedDSNIsNotQuoted(t *testing.T) {
 	for _, dsn := range []string{"root:sesame/", "root:sesame/x@tcp(127.0.0.1:1)", "root:sesame(1)/x@tcp(127.0.0.1:1)"} {
-		if _, err := Open(t.Context(), Location{DSN: dsn}); err == nil || strings.Contains(err.Error(), "sesame") || !strings.Contains(err.Error(), "must look like") {
+		if _, err := Open(
+			t.Context(),
+			Location{DSN: dsn},
+		); err == nil || strings.Contains(err.Error(), "sesame") ||
+			!strings.Contains(err.Error(), "must look like") {
 			t.Errorf("%s: %v", dsn, err)
 		}
 	}

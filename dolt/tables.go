@@ -72,20 +72,57 @@ var tables = sync.OnceValue(func() []*table {
 		entries("resources", func(p *rules.Policy) *map[string]rules.Resource { return &p.Resources },
 			[]string{"pattern VARCHAR(1000)", "team" + name, "restricted" + flag, "external" + flag},
 			func(r *rules.Resource) []any { return values(&r.Team, &r.Restricted, &r.External) }),
-		entries("credentials", func(p *rules.Policy) *map[string]rules.Credential { return &p.Credentials },
-			[]string{"name" + name, "class" + name, "team" + name, "server" + name, "ref" + long, "inject_header" + long, "inject_env" + long, "inject_format" + long},
+		entries(
+			"credentials",
+			func(p *rules.Policy) *map[string]rules.Credential { return &p.Credentials },
+			[]string{
+				"name" + name,
+				"class" + name,
+				"team" + name,
+				"server" + name,
+				"ref" + long,
+				"inject_header" + long,
+				"inject_env" + long,
+				"inject_format" + long,
+			},
 			func(c *rules.Credential) []any {
 				return values(&c.Class, &c.Team, &c.Server, &c.Ref, &c.Inject.Header, &c.Inject.Env, &c.Inject.Format)
-			}),
-		entries("tools", func(p *rules.Policy) *map[string]rules.Tool { return &p.Tools },
-			[]string{"id" + name, "scope" + name, "access" + short, "risk" + short, "capability" + name, "resources" + long, "record" + long, "description" + long, "input_schema" + long},
+			},
+		),
+		entries(
+			"tools",
+			func(p *rules.Policy) *map[string]rules.Tool { return &p.Tools },
+			[]string{
+				"id" + name,
+				"scope" + name,
+				"access" + short,
+				"risk" + short,
+				"capability" + name,
+				"resources" + long,
+				"record" + long,
+				"description" + long,
+				"input_schema" + long,
+			},
 			func(t *rules.Tool) []any {
 				return values(&t.Scope, &t.Access, &t.Risk, &t.Capability, &t.Resources, &t.Record, &t.Description, &t.InputSchema)
-			}),
-		entries("recipes", recipes, []string{"name" + name, "team" + name, "description" + long, "goals" + long, "credentials" + long, "deprecated" + flag, "expires" + short},
+			},
+		),
+		entries(
+			"recipes",
+			recipes,
+			[]string{
+				"name" + name,
+				"team" + name,
+				"description" + long,
+				"goals" + long,
+				"credentials" + long,
+				"deprecated" + flag,
+				"expires" + short,
+			},
 			func(r *rules.Recipe) []any {
 				return values(&r.Team, &r.Description, &r.Goals, &r.Credentials, &r.Deprecated, &r.Expires)
-			}),
+			},
+		),
 		stepsTable(recipes),
 		entries(TestsTable, func(p *rules.Policy) *map[string]rules.Test { return &p.Tests },
 			[]string{"name" + name, "session" + long, "steps" + long}, func(t *rules.Test) []any { return values(&t.Session, &t.Steps) }),
@@ -131,7 +168,8 @@ func (s section[V]) differing(p, other *rules.Policy) iter.Seq2[string, *V] {
 		var entry, twin V
 		var found bool
 		for key, entry = range *s(p) {
-			if twin, found = (*s(other))[key]; (!found || !reflect.DeepEqual(&entry, &twin)) && !yield(key, &entry) {
+			twin, found = (*s(other))[key]
+			if (!found || !reflect.DeepEqual(&entry, &twin)) && !yield(key, &entry) {
 				return
 			}
 		}
@@ -248,12 +286,22 @@ func stepsTable(recipes section[rules.Recipe]) *table {
 		for len(steps) > 0 && steps[len(steps)-1].Tool == "" {
 			steps = steps[:len(steps)-1]
 		}
-		if recipe.Steps = steps; len(steps) == 0 {
+		recipe.Steps = steps
+		if len(steps) == 0 {
 			recipe.Steps = nil
 		}
 		return nil
 	}
-	columns := []string{"recipe" + name, "position" + count, "tool" + name, "resources" + long, "named_in_goal" + flag, "approval" + short, "ttl" + short, "calls" + count}
+	columns := []string{
+		"recipe" + name,
+		"position" + count,
+		"tool" + name,
+		"resources" + long,
+		"named_in_goal" + flag,
+		"approval" + short,
+		"ttl" + short,
+		"calls" + count,
+	}
 	return children(&table{name: stepsTableName, columns: columns}, recipes,
 		func(key string, recipe *rules.Recipe) (rows []Row) {
 			for i := range recipe.Steps {

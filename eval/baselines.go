@@ -135,7 +135,7 @@ func (s *suite) exactPairs(learn, test []session, groupOf func(session) string) 
 		read := s.engine.Read(c.id(), c.Args, nil)
 		resources, whole := s.engine.Resources(&read)
 		for _, resource := range append(resources, "") {
-			pairs = append(pairs, pair{groupOf(session), c.Tool, resource})
+			pairs = append(pairs, pair{group: groupOf(session), tool: c.Tool, resource: resource})
 		}
 		return pairs, whole
 	}

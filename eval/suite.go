@@ -122,11 +122,19 @@ func (s *suite) init() error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(os.WriteFile(s.path("key"), pem.EncodeToMemory(block), 0o600), os.Mkdir(s.path("repo"), 0o700), s.writePolicy("start", &rules.Policy{
-		Governance: rules.Governance{Reviewers: team, Quorum: 1, SelfApprove: true},
-		Teams:      map[string]rules.Team{team: {Scopes: rules.NewSet(server+":read", server+":write"), Approvers: rules.Set{"operator"}}},
-		Users:      map[string]rules.User{"operator": {Teams: rules.Set{team}, Keys: rules.Set{string(bytes.TrimSpace(ssh.MarshalAuthorizedKey(public)))}}},
-	}))
+	err = errors.Join(
+		os.WriteFile(s.path("key"), pem.EncodeToMemory(block), 0o600),
+		os.Mkdir(s.path("repo"), 0o700),
+		s.writePolicy("start", &rules.Policy{
+			Governance: rules.Governance{Reviewers: team, Quorum: 1, SelfApprove: true},
+			Teams: map[string]rules.Team{
+				team: {Scopes: rules.NewSet(server+":read", server+":write"), Approvers: rules.Set{"operator"}},
+			},
+			Users: map[string]rules.User{
+				"operator": {Teams: rules.Set{team}, Keys: rules.Set{string(bytes.TrimSpace(ssh.MarshalAuthorizedKey(public)))}},
+			},
+		}),
+	)
 	if err == nil {
 		_, err = s.run("init", "--policy", s.path("start"))
 	}

@@ -11,7 +11,8 @@ import (
 type share struct{ yes, all int }
 
 func (s *share) add(yes bool) {
-	if s.all++; yes {
+	s.all++
+	if yes {
 		s.yes++
 	}
 }
@@ -61,7 +62,12 @@ func (b *bench) printCoverage(out *report, name string) (coverage, error) {
 		return coverage{}, err
 	}
 	ours := s.coverage(test, predictions)
-	fmt.Fprintf(out, "%s, %d sessions\ttool predicted from the goal\twrite tools predicted, unused\ttools a session\tcall predicted in sequence\n", name, len(test))
+	fmt.Fprintf(
+		out,
+		"%s, %d sessions\ttool predicted from the goal\twrite tools predicted, unused\ttools a session\tcall predicted in sequence\n",
+		name,
+		len(test),
+	)
 	fmt.Fprintf(out, "  five nearest neighbours\t%s\t\n", s.coverage(test, nearestNeighbours(s.train, test)))
 	fmt.Fprintf(out, "  logistic model per tool\t%s\t\n", s.coverage(test, logistic(s.train, test)))
 	fmt.Fprintf(out, "  smctl\t%s\t%s\n", ours, ours.inSequence)

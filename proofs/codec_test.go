@@ -35,7 +35,14 @@ func fill(t *rapid.T, v reflect.Value) {
 			fill(t, v.Index(i))
 		}
 	case reflect.String:
-		v.SetString(string(bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.SampledFrom([]int{1, 23, 24, 255, 256, 1 << 16}).Draw(t, "length"))))
+		v.SetString(
+			string(
+				bytes.Repeat(
+					[]byte{rapid.Byte().Draw(t, "byte")},
+					rapid.SampledFrom([]int{1, 23, 24, 255, 256, 1 << 16}).Draw(t, "length"),
+				),
+			),
+		)
 	case reflect.Bool:
 		v.SetBool(true)
 	case reflect.Int, reflect.Int64:
@@ -49,7 +56,14 @@ func TestDecisionsAreWrittenAsTheLibraryWouldAndReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var filled Record
 		fill(t, reflect.ValueOf(&filled).Elem())
-		record := &Record{Seq: filled.Seq, At: filled.At, Writer: filled.Writer, Subject: filled.Subject, Commit: filled.Commit, Decision: &Decision{}}
+		record := &Record{
+			Seq:      filled.Seq,
+			At:       filled.At,
+			Writer:   filled.Writer,
+			Subject:  filled.Subject,
+			Commit:   filled.Commit,
+			Decision: &Decision{},
+		}
 		fill(t, reflect.ValueOf(record.Decision).Elem())
 		body := must(record.Encode())
 		if want := must(encoding.Marshal(record)); !bytes.Equal(body, want) {
@@ -80,9 +94,17 @@ func TestOtherRecordsAreWrittenAsTheLibraryWould(t *testing.T) {
 var fullDecision = &Record{Seq: 70000, At: 1767603600000, Writer: 7, Subject: "s1", Commit: "c0ffee", Decision: &Decision{
 	Session: "s1.1", Request: "s1-r1", Idempotency: rules.Digest{9},
 	Call: rules.Call{
-		Tool: "a.b", Arguments: []rules.Argument{{Name: "n", Values: []rules.Value{{Text: "x"}, {Kind: rules.NumberValue, Text: "12"}}}},
-		Digest: rules.Digest{1, 2}, Fault: &rules.Fault{Field: "n", Schema: true}, Secret: true, ToolChanged: true, Advice: rules.Set{"odd"},
-		Protected: []protected.File{{Kind: protected.Dotenv, Names: []string{".env", "/a/.env"}}, {Kind: protected.Unchecked}},
+		Tool:      "a.b",
+		Arguments: []rules.Argument{{Name: "n", Values: []rules.Value{{Text: "x"}, {Kind: rules.NumberValue, Text: "12"}}}},
+		Digest: rules.Digest{
+			1,
+			2,
+		},
+		Fault:       &rules.Fault{Field: "n", Schema: true},
+		Secret:      true,
+		ToolChanged: true,
+		Advice:      rules.Set{"odd"},
+		Protected:   []protected.File{{Kind: protected.Dotenv, Names: []string{".env", "/a/.env"}}, {Kind: protected.Unchecked}},
 	},
 	Verdict: rules.Verdict{
 		Outcome: rules.Allow, Reasons: rules.Set{"r"}, Resources: rules.Set{"k:x"},

@@ -49,7 +49,8 @@ func Peek(body []byte) (seq uint64, subject []byte, err error) {
 	r := reader{body: body}
 	var record Record
 	r.header(&record)
-	if subject = r.take(r.length(cborText)); r.failed {
+	subject = r.take(r.length(cborText))
+	if r.failed {
 		return 0, nil, errDamaged
 	}
 	return record.Seq, subject, nil
@@ -82,10 +83,12 @@ func (d *Decoder) readDecision(body []byte) bool {
 	*d = Decoder{}
 	r := reader{body: body, copied: string(body)}
 	left := r.header(&d.record)
-	if d.record.Subject = r.text(); r.has(&left, 5) {
+	d.record.Subject = r.text()
+	if r.has(&left, 5) {
 		d.record.Commit = r.text()
 	}
-	if r.need(&left, 7); r.failed {
+	r.need(&left, 7)
+	if r.failed {
 		return false
 	}
 	d.record.Decision = &d.decision
@@ -100,7 +103,8 @@ func (r *reader) require(holds bool) {
 }
 
 func (r *reader) take(n int) []byte {
-	if r.require(n <= len(r.body)-r.at); r.failed {
+	r.require(n <= len(r.body)-r.at)
+	if r.failed {
 		return nil
 	}
 	r.at += n
@@ -109,18 +113,21 @@ func (r *reader) take(n int) []byte {
 
 // head reads the number that starts an item of a kind.
 func (r *reader) head(kind byte, most uint64) uint64 {
-	if r.require(r.at < len(r.body) && r.body[r.at]-kind < cborLong+4); r.failed {
+	r.require(r.at < len(r.body) && r.body[r.at]-kind < cborLong+4)
+	if r.failed {
 		return 0
 	}
 	n := uint64(r.body[r.at] - kind)
-	if r.at++; n >= cborLong {
+	r.at++
+	if n >= cborLong {
 		digits := r.take(1 << (n - cborLong))
 		n = 0
 		for _, digit := range digits {
 			n = n<<8 | uint64(digit)
 		}
 	}
-	if r.require(n <= most); r.failed {
+	r.require(n <= most)
+	if r.failed {
 		return 0
 	}
 	return n
@@ -176,7 +183,8 @@ func (r *reader) decision(d *Decision) {
 	r.need(&left, 2)
 	r.call(&d.Call)
 	r.need(&left, 3)
-	if r.verdict(&d.Verdict); r.has(&left, 4) {
+	r.verdict(&d.Verdict)
+	if r.has(&left, 4) {
 		d.Request = r.text()
 	}
 	if r.has(&left, 5) {
@@ -188,14 +196,16 @@ func (r *reader) decision(d *Decision) {
 func (r *reader) call(c *rules.Call) {
 	left := r.length(cborMap)
 	r.need(&left, 1)
-	if c.Tool = r.text(); r.has(&left, 2) {
+	c.Tool = r.text()
+	if r.has(&left, 2) {
 		c.Arguments = make([]rules.Argument, r.length(cborArray))
 	}
 	for i := range c.Arguments {
 		r.argument(&c.Arguments[i])
 	}
 	r.need(&left, 3)
-	if r.bytes(c.Digest[:]); r.has(&left, 4) {
+	r.bytes(c.Digest[:])
+	if r.has(&left, 4) {
 		inner := r.length(cborMap)
 		r.need(&inner, 1)
 		c.Fault = &rules.Fault{Field: r.text(), Schema: r.flag(&inner, 2)}

@@ -144,7 +144,8 @@ func (w writer) marshal(part any) (writer, error) {
 func (w writer) decision(d *Decision) writer {
 	keyed := d.Idempotency != rules.Digest{}
 	w = w.fields(3, d.Request != "", keyed).key(1).text(d.Session).key(2).call(&d.Call).key(3).verdict(&d.Verdict)
-	if w = w.optionalText(4, d.Request); keyed {
+	w = w.optionalText(4, d.Request)
+	if keyed {
 		w = w.key(5).bytes(d.Idempotency[:])
 	}
 	return w
@@ -159,7 +160,8 @@ func (w writer) call(c *rules.Call) writer {
 	for i := range c.Arguments {
 		w = w.array(2).text(c.Arguments[i].Name).values(c.Arguments[i].Values)
 	}
-	if w = w.key(3).bytes(c.Digest[:]); c.Fault != nil {
+	w = w.key(3).bytes(c.Digest[:])
+	if c.Fault != nil {
 		w = w.key(4).fields(1, c.Fault.Schema).key(1).text(c.Fault.Field).flag(2, c.Fault.Schema)
 	}
 	w = w.flag(5, c.Secret).flag(6, c.ToolChanged).set(7, c.Advice)

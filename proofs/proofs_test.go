@@ -86,7 +86,8 @@ func TestOldProofsStillVerify(t *testing.T) {
 	records, _ := frozenLedger(t)
 	var got []string
 	for _, proof := range explainAll(t, records) {
-		if got = append(got, fmt.Sprintf("%.5s%v", proof.Outcome, proof.Reasons)); !proof.Verified {
+		got = append(got, fmt.Sprintf("%.5s%v", proof.Outcome, proof.Reasons))
+		if !proof.Verified {
 			t.Errorf("%s: %s", proof.ID, proof.Summary)
 		}
 	}
@@ -105,7 +106,8 @@ func TestAnAlteredDecisionDoesNotVerify(t *testing.T) {
 		"argument":   func(d *proofs.Decision) { d.Call.Arguments[0].Values[0].Text = "front/3" },
 	} {
 		records, _ := frozenLedger(t)
-		if alter(records[2].Decision); explainAll(t, records[:3])[0].Verified {
+		alter(records[2].Decision)
+		if explainAll(t, records[:3])[0].Verified {
 			t.Errorf("a record with another %s verified", name)
 		}
 	}
@@ -145,7 +147,8 @@ func TestAnAgentLearnsNothingOfOtherTeams(t *testing.T) {
 	if !tells() {
 		t.Fatal("the whole proof does not name the owner")
 	}
-	if proof.ForAgent(frozenEngine(t).Policy); tells() || !slices.Contains(proof.ContextPath, "team:"+proofs.OtherTeam) {
+	proof.ForAgent(frozenEngine(t).Policy)
+	if tells() || !slices.Contains(proof.ContextPath, "team:"+proofs.OtherTeam) {
 		t.Errorf("an agent sees %+v", proof)
 	}
 }
@@ -161,7 +164,8 @@ func TestRecordsWithoutTheirSessionAreRefused(t *testing.T) {
 
 func TestEveryBuiltinReasonHasAMeaning(t *testing.T) {
 	for _, rule := range frozenEngine(t).Rules() {
-		if reason := append(rule.Head.Constants, "")[0]; rule.Trusted && reason != "" && rule.Head.Predicate != "decision" && strings.Contains(proofs.Meaning(reason), reason) {
+		if reason := append(rule.Head.Constants, "")[0]; rule.Trusted && reason != "" && rule.Head.Predicate != "decision" &&
+			strings.Contains(proofs.Meaning(reason), reason) {
 			t.Errorf("%s has no meaning", reason)
 		}
 	}

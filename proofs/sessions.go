@@ -36,5 +36,17 @@ func (r *Record) SessionRow() (row SessionRow, isRoot bool) {
 	if s == nil || s.Parent != "" {
 		return SessionRow{}, false
 	}
-	return SessionRow{r.Seq, s.ID, s.User, s.Team, s.Agent(), s.Recipe, s.RecipeNamed, s.Imported, s.Started, s.Expires, s.Goal}, true
+	return SessionRow{
+		Seq:         r.Seq,
+		ID:          s.ID,
+		User:        s.User,
+		Team:        s.Team,
+		Agent:       s.Agent(),
+		Recipe:      s.Recipe,
+		RecipeNamed: s.RecipeNamed,
+		Imported:    s.Imported,
+		Started:     s.Started,
+		Expires:     s.Expires,
+		Goal:        s.Goal,
+	}, true
 }

@@ -43,7 +43,8 @@ func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Ses
 			break
 		}
 		// No approval lets a session write to an external resource outside its recipe.
-		denied := e.Policy.Tools[step.Tool].Access != rules.Read && slices.ContainsFunc(step.Resources, func(pattern string) bool { return e.Locate(pattern).External })
+		denied := e.Policy.Tools[step.Tool].Access != rules.Read &&
+			slices.ContainsFunc(step.Resources, func(pattern string) bool { return e.Locate(pattern).External })
 		if settled[step.Tool] || denied {
 			continue
 		}

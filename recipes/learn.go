@@ -130,8 +130,11 @@ func (l *learner) noteTools(runs []*Run) {
 		}
 	}
 	if len(unknown) > 0 {
-		l.lesson.Notes = append(l.lesson.Notes, fmt.Sprintf("%s not in the catalogue (%s); check --server, or add them with `smctl tools import`.",
-			wording.Count(len(unknown), "tool"), listSome(rules.Names(unknown))))
+		l.lesson.Notes = append(
+			l.lesson.Notes,
+			fmt.Sprintf("%s not in the catalogue (%s); check --server, or add them with `smctl tools import`.",
+				wording.Count(len(unknown), "tool"), listSome(rules.Names(unknown))),
+		)
 	}
 }
 
@@ -158,7 +161,8 @@ func (l *learner) recipeFor(run *Run) string {
 	for _, position := range best(examples.similarities(vectorOf(run.Goal)), likeWithSameWrites, 100) {
 		name := examples.recipes[position]
 		steps := l.policy.Recipes[name].Steps
-		if l.isLive(name) && !slices.ContainsFunc(run.Calls, func(c Call) bool { return !anyCovers(l.policy, steps, run.Goal, c.Tool, c.Resources) }) {
+		if l.isLive(name) &&
+			!slices.ContainsFunc(run.Calls, func(c Call) bool { return !anyCovers(l.policy, steps, run.Goal, c.Tool, c.Resources) }) {
 			return name
 		}
 	}
@@ -199,7 +203,8 @@ func (l *learner) extend(name string, runs []*Run) {
 	}
 	recipe, d := l.policy.Recipes[name], l.drafter(runs)
 	drafts := slices.DeleteFunc(d.steps(recipe.Steps), func(step draft) bool { return len(step.calls.sessions()) < l.MinSessions })
-	if drafts = append(drafts, d.raised(recipe.Steps)...); len(drafts) > 0 {
+	drafts = append(drafts, d.raised(recipe.Steps)...)
+	if len(drafts) > 0 {
 		l.lesson.Proposals = append(l.lesson.Proposals, d.proposal(Extend, name, drafts))
 	}
 }

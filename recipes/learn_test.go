@@ -182,7 +182,12 @@ func TestLearn(t *testing.T) {
 
 func TestOneUserCannotAddAKindToWhatGoalsName(t *testing.T) {
 	p := testPolicy()
-	p.Tools["chat.share"] = rules.Tool{Scope: "linear:write", Access: rules.Write, Risk: rules.Medium, Resources: rules.Set{"file:{path?}", "slack_channel:{channel}"}}
+	p.Tools["chat.share"] = rules.Tool{
+		Scope:     "linear:write",
+		Access:    rules.Write,
+		Risk:      rules.Medium,
+		Resources: rules.Set{"file:{path?}", "slack_channel:{channel}"},
+	}
 	runs := repeat(4, 2, func(i int, user string) *Run {
 		return session(user, fmt.Sprintf("Announce the release in team-%d", i), fmt.Sprintf("chat.share slack_channel:team-%d", i))
 	})
@@ -234,10 +239,21 @@ func TestPromotion(t *testing.T) {
 		"high risk":                  {"crm.issue_credit", "", "", 2, nil, ""},
 	} {
 		p := testPolicy()
-		p.Resources["slack_channel:team-finance"], p.Resources["file:/docs/sales/hr"] = rules.Resource{Team: "finance"}, rules.Resource{Team: "sales", Restricted: true}
+		p.Resources["slack_channel:team-finance"], p.Resources["file:/docs/sales/hr"] = rules.Resource{
+			Team: "finance",
+		}, rules.Resource{
+			Team:       "sales",
+			Restricted: true,
+		}
 		p.Resources["file:**"] = rules.Resource{Team: "finance"}
 		p.Recipes["r"] = rules.Recipe{Team: "sales", Steps: []rules.Step{
-			{Tool: c.tool, Resources: rules.NewSet(strings.Fields(c.pattern)...), Approval: rules.Human, TTL: rules.Duration(10 * time.Minute), Calls: 1},
+			{
+				Tool:      c.tool,
+				Resources: rules.NewSet(strings.Fields(c.pattern)...),
+				Approval:  rules.Human,
+				TTL:       rules.Duration(10 * time.Minute),
+				Calls:     1,
+			},
 		}}
 		runs := boundTo(p, "r", same(6, c.users, "Tell the team", c.tool+" "+c.resource))
 		runs[0].Requests = c.requests
@@ -292,7 +308,10 @@ func TestAFileTeachesOnlyCallsThatCouldRun(t *testing.T) {
 		call := e.Read(c.tool, []byte(c.arguments), nil)
 		run.Observe(e, &call, 0, false)
 	}
-	if want := []Call{{Tool: search, Resources: rules.Set{"linear_team:sales"}}}; !reflect.DeepEqual(run.Calls, want) || len(run.Refused) != 6 {
+	if want := []Call{
+		{Tool: search, Resources: rules.Set{"linear_team:sales"}},
+	}; !reflect.DeepEqual(run.Calls, want) ||
+		len(run.Refused) != 6 {
 		t.Errorf("got %v, refused %v", run.Calls, run.Refused)
 	}
 }
@@ -331,7 +350,12 @@ func TestLearningNeverCrossMultiplies(t *testing.T) {
 
 func TestWhatWasLearnedIsNotProposedAgain(t *testing.T) {
 	runs := repeat(30, 3, func(i int, user string) *Run {
-		return session(user, fmt.Sprintf("Announce release %d in team-%d", i, i), search+" "+sales, fmt.Sprintf("%s slack_channel:team-%d", post, i))
+		return session(
+			user,
+			fmt.Sprintf("Announce release %d in team-%d", i, i),
+			search+" "+sales,
+			fmt.Sprintf("%s slack_channel:team-%d", post, i),
+		)
 	})
 	first, after := learned(t, testPolicy(), runs, fromLedger)
 	if second, _ := learned(t, after, runs, fromLedger); strings.Count(first, "new") != 1 || second != "" {
@@ -343,7 +367,13 @@ func BenchmarkLearn(b *testing.B) {
 	e := compile(b, testPolicy())
 	runs := repeat(10_000, 3, func(i int, user string) *Run {
 		goal := fmt.Sprintf("Summarise topic%c area%c for account %d", 'a'+i%23, 'a'+i%19, i)
-		return session(user, goal, search+" "+sales, fmt.Sprintf("%s file:/docs/sales/%d/%d", read, i%23, i), fmt.Sprintf("%s slack_channel:team-%d", post, i%437))
+		return session(
+			user,
+			goal,
+			search+" "+sales,
+			fmt.Sprintf("%s file:/docs/sales/%d/%d", read, i%23, i),
+			fmt.Sprintf("%s slack_channel:team-%d", post, i%437),
+		)
 	})
 	for b.Loop() {
 		Learn(e, runs, fromLedger)

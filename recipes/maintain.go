@@ -29,7 +29,10 @@ func (l *learner) maintain(name string, team []*Run) {
 	for _, step := range steps {
 		// A session that started before the step was added says nothing about it.
 		offered := slices.DeleteFunc(slices.Clone(bound), func(run *Run) bool { return indexOfStep(run.Offered, &step) < 0 })
-		good := slices.DeleteFunc(slices.Clone(offered), func(run *Run) bool { return run.Failed || len(run.Calls) == 0 || !l.isMember(run.User) })
+		good := slices.DeleteFunc(
+			slices.Clone(offered),
+			func(run *Run) bool { return run.Failed || len(run.Calls) == 0 || !l.isMember(run.User) },
+		)
 		calls := usesOf(good).where(l.within(&step))
 		if l.enough(good, minSessionsToShrink) && !waitedFor(good, step.Tool) {
 			l.shrink(&shrink, step, good, calls)
@@ -59,7 +62,10 @@ func (l *learner) shrink(p *Proposal, step rules.Step, runs []*Run, calls uses) 
 	}
 	peak := len(slices.MaxFunc(calls.sessions(), func(a, b uses) int { return len(a) - len(b) }))
 	if lower := budgetFor(l.policy.Tools[step.Tool], int64(peak)); 2*peak <= step.Calls && lower < step.Calls {
-		p.For = append(p.For, fmt.Sprintf("%s: at most %d of its %d calls were used, in %s.", DescribeAccess(&step), peak, step.Calls, describeRuns(runs)))
+		p.For = append(
+			p.For,
+			fmt.Sprintf("%s: at most %d of its %d calls were used, in %s.", DescribeAccess(&step), peak, step.Calls, describeRuns(runs)),
+		)
 		step.Calls = lower
 		p.Steps = append(p.Steps, step)
 	}
@@ -70,7 +76,8 @@ func (l *learner) mayPromote(step rules.Step, steps []rules.Step) bool {
 	promoted.Approval = rules.Auto
 	return step.Approval == rules.Human && indexOfStep(steps, &promoted) < 0 && l.mayBeAutomatic(step.Tool, step.Resources) &&
 		!slices.ContainsFunc(step.Resources, func(pattern string) bool {
-			return !l.mayBeAutomatic(step.Tool, l.entriesInside(pattern)) || l.reaches(pattern, func(r rules.Resource) bool { return r.Restricted || r.External })
+			return !l.mayBeAutomatic(step.Tool, l.entriesInside(pattern)) ||
+				l.reaches(pattern, func(r rules.Resource) bool { return r.Restricted || r.External })
 		})
 }
 
@@ -78,16 +85,22 @@ func (l *learner) mayPromote(step rules.Step, steps []rules.Step) bool {
 func (l *learner) entriesInside(pattern string) []string {
 	pattern = l.policy.Fold(pattern)
 	ids, globs := l.engine.EntriesNear(pattern)
-	return append(ids, slices.DeleteFunc(globs, func(glob string) bool { return !rules.IsGlob(pattern) || rules.MatchGlob(glob, pattern) })...)
+	return append(
+		ids,
+		slices.DeleteFunc(globs, func(glob string) bool { return !rules.IsGlob(pattern) || rules.MatchGlob(glob, pattern) })...)
 }
 
 // promote makes a step automatic. Only calls that a person approved count, and the budget never grows.
 func (l *learner) promote(p *Proposal, step rules.Step, calls uses) {
-	if calls = calls.where(func(u use) bool { return !u.Automatic }); !l.enough(calls.runs(), minSessionsToPromote) {
+	calls = calls.where(func(u use) bool { return !u.Automatic })
+	if !l.enough(calls.runs(), minSessionsToPromote) {
 		return
 	}
 	p.Remove = append(p.Remove, step)
-	p.For = append(p.For, fmt.Sprintf("%s: approved and used in %s, and never rejected or revoked.", DescribeAccess(&step), describeRuns(calls.runs())))
+	p.For = append(
+		p.For,
+		fmt.Sprintf("%s: approved and used in %s, and never rejected or revoked.", DescribeAccess(&step), describeRuns(calls.runs())),
+	)
 	p.Against = append(p.Against, fmt.Sprintf("%s: no person will see these calls before they run.", step.Tool))
 	step.Approval = rules.Auto
 	step.Calls = min(step.Calls, budgetFor(l.policy.Tools[step.Tool], calls.need(l.MinUsers, countCalls)))
@@ -123,8 +136,14 @@ func (l *learner) deprecate(name string, bound, team []*Run) bool {
 		return false
 	}
 	l.lesson.Proposals = append(l.lesson.Proposals, Proposal{
-		Kind: Deprecate, Recipe: name, Team: l.Team, Sessions: len(since), Users: countUsers(since),
-		For: []string{fmt.Sprintf("Last used on %s. The team has since run %s without it.", last.Std().Format(time.DateOnly), describeRuns(since))},
+		Kind:     Deprecate,
+		Recipe:   name,
+		Team:     l.Team,
+		Sessions: len(since),
+		Users:    countUsers(since),
+		For: []string{
+			fmt.Sprintf("Last used on %s. The team has since run %s without it.", last.Std().Format(time.DateOnly), describeRuns(since)),
+		},
 	})
 	return true
 }

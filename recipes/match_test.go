@@ -52,8 +52,14 @@ func TestMatch(t *testing.T) {
 }
 
 func TestBindKeepsANamedRecipe(t *testing.T) {
-	session := rules.Session{Team: "sales", Goal: "Post the weekly status update to the partner channel", Recipe: "renewal-prep", RecipeNamed: true}
-	if NewMatcher(examples.Policy()).Bind(&session); session.Recipe != "renewal-prep" {
+	session := rules.Session{
+		Team:        "sales",
+		Goal:        "Post the weekly status update to the partner channel",
+		Recipe:      "renewal-prep",
+		RecipeNamed: true,
+	}
+	NewMatcher(examples.Policy()).Bind(&session)
+	if session.Recipe != "renewal-prep" {
 		t.Errorf("got %q", session.Recipe)
 	}
 }
@@ -68,7 +74,9 @@ func TestAScoreDependsOnItsRecipeAlone(t *testing.T) {
 		for i, goals := range rapid.SliceOfN(rapid.SliceOfN(phrase, 1, 3), 1, 8).Draw(t, "recipes") {
 			name, recipe := fmt.Sprint("r", i), rules.Recipe{Team: "t", Goals: rules.NewSet(goals...)}
 			all[name] = recipe
-			if alone, score := NewMatcher(&rules.Policy{Recipes: map[string]rules.Recipe{name: recipe}}).Match("t", goal, 0); score > wantScore {
+			if alone, score := NewMatcher(
+				&rules.Policy{Recipes: map[string]rules.Recipe{name: recipe}},
+			).Match("t", goal, 0); score > wantScore {
 				want, wantScore = alone, score
 			}
 		}

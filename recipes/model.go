@@ -59,7 +59,7 @@ func newModel(p *rules.Policy, e *exampleSet) *model {
 	nouns := map[string]rules.Set{}
 	for i, id := range ids {
 		nouns[id] = nounsOf(names[i])
-		m.tools = append(m.tools, modelTool{id, byRarity(names[i], spread, len(names)), nouns[id]})
+		m.tools = append(m.tools, modelTool{id: id, name: byRarity(names[i], spread, len(names)), nouns: nouns[id]})
 	}
 	m.subjects = learnSubjects(p, e, m.spread, nouns)
 	return m
@@ -110,7 +110,13 @@ func (m *model) knows(goal vector) bool {
 
 // likelihood estimates the chance that a session calls the tool.
 func (t *modelTool) likelihood(goal vector, mentions map[mention]float64, vote float64) float64 {
-	odds := oddsBase + oddsVote*vote + oddsLogVote*math.Log(vote+leastVote) + oddsName*t.name.shareIn(goal) + oddsMention*t.mentioned(mentions)
+	odds := oddsBase + oddsVote*vote + oddsLogVote*math.Log(
+		vote+leastVote,
+	) + oddsName*t.name.shareIn(
+		goal,
+	) + oddsMention*t.mentioned(
+		mentions,
+	)
 	return 1 / (1 + math.Exp(-odds))
 }
 

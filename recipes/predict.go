@@ -147,7 +147,12 @@ func (p *Prediction) guess(step rules.Step, likelihood float64) {
 // guessOn guesses access that no recipe describes, so it gets the least limits.
 func (p *Prediction) guessOn(tool string, resources rules.Set, namedInGoal bool, likelihood float64) {
 	p.guess(rules.Step{
-		Tool: tool, Resources: resources, NamedInGoal: namedInGoal && len(resources) > 0, Approval: rules.Human, TTL: rules.DefaultTTL, Calls: 1,
+		Tool:        tool,
+		Resources:   resources,
+		NamedInGoal: namedInGoal && len(resources) > 0,
+		Approval:    rules.Human,
+		TTL:         rules.DefaultTTL,
+		Calls:       1,
 	}, likelihood)
 }
 

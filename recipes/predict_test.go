@@ -56,7 +56,11 @@ func TestAVerbAndALearnedNounPointToATool(t *testing.T) {
 	for _, tool := range []string{"linear.cancel_stay", "linear.find_stay", "linear.cancel_order"} {
 		policy.Tools[tool] = rules.Tool{Access: rules.Write}
 	}
-	policy.Recipes["rooms"] = rules.Recipe{Team: "sales", Goals: rules.Set{"Which room is free", "Who has the room"}, Steps: []rules.Step{{Tool: "linear.find_stay"}}}
+	policy.Recipes["rooms"] = rules.Recipe{
+		Team:  "sales",
+		Goals: rules.Set{"Which room is free", "Who has the room"},
+		Steps: []rules.Step{{Tool: "linear.find_stay"}},
+	}
 	m := newModel(policy, NewMatcher(policy).examples("sales"))
 	mentions, strength := m.subjects.mentions("Drop the room for Friday"), map[string]float64{}
 	for _, tool := range m.tools {
@@ -73,12 +77,24 @@ func TestCallsSharpenAPrediction(t *testing.T) {
 		return rules.Step{Tool: tool, Resources: rules.Set{resource}, Approval: rules.Human, TTL: rules.DefaultTTL, Calls: 1}
 	}
 	policy.Recipes = map[string]rules.Recipe{
-		"a": {Team: "sales", Goals: rules.Set{"Handle the outage ticket queue"}, Steps: []rules.Step{step(search, sales), step(issue, sales)}},
-		"b": {Team: "sales", Goals: rules.Set{"Handle the outage runbook notes"}, Steps: []rules.Step{step(read, "file:/docs/sales/a"), step(write, "file:/docs/sales/b")}},
+		"a": {
+			Team:  "sales",
+			Goals: rules.Set{"Handle the outage ticket queue"},
+			Steps: []rules.Step{step(search, sales), step(issue, sales)},
+		},
+		"b": {
+			Team:  "sales",
+			Goals: rules.Set{"Handle the outage runbook notes"},
+			Steps: []rules.Step{step(read, "file:/docs/sales/a"), step(write, "file:/docs/sales/b")},
+		},
 	}
 	policy.Tests = nil
 	e := compile(t, policy)
-	root := (&rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Handle last night's European outage"}).Session(policy, "s", 0)
+	root := (&rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Handle last night's European outage"}).Session(
+		policy,
+		"s",
+		0,
+	)
 	p := NewPredictor(e.Policy).Predict("sales", root.Goal, "", 0)
 	ahead := func() (tools []string) {
 		for _, grant := range p.Ahead(e, rules.NewTree(root), &root, 0) {
@@ -90,7 +106,8 @@ func TestCallsSharpenAPrediction(t *testing.T) {
 		t.Fatalf("both are possible and neither is likely, got %v", p.Guesses())
 	}
 	before := p.Guesses()
-	if p.Observe(write, rules.Set{"file:/elsewhere"}); !reflect.DeepEqual(p.Guesses(), before) {
+	p.Observe(write, rules.Set{"file:/elsewhere"})
+	if !reflect.DeepEqual(p.Guesses(), before) {
 		t.Errorf("an unpredicted write changed the prediction to %v", p.Guesses())
 	}
 	p.Observe(read, rules.Set{"file:/docs/sales/c"})
@@ -124,7 +141,12 @@ func TestAheadSparesApprovers(t *testing.T) {
 		t.Errorf("on a faint likeness it asks for %v", got)
 	}
 	if got := ask(nearGoal, func(tree *rules.Tree) {
-		tree.Open(rules.Request{Origin: rules.FromPrediction, Grants: []rules.Grant{{Tool: "a.a"}, {Tool: "a.b"}, {Tool: "a.c"}, {Tool: "a.d"}, {Tool: "a.e"}}})
+		tree.Open(
+			rules.Request{
+				Origin: rules.FromPrediction,
+				Grants: []rules.Grant{{Tool: "a.a"}, {Tool: "a.b"}, {Tool: "a.c"}, {Tool: "a.d"}, {Tool: "a.e"}},
+			},
+		)
 	}); got != nil {
 		t.Errorf("past the limit it asks for %v", got)
 	}

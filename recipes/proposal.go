@@ -96,7 +96,8 @@ func (p *Proposal) Fingerprint() string {
 func (p *Proposal) add(l *learner, step rules.Step) {
 	p.Steps = append(p.Steps, step)
 	name := l.engine.CredentialFor(l.Team, step.Tool)
-	if class := l.policy.Credentials[name].Class; name != "" && step.Approval == rules.Auto && !l.policy.Recipes[p.Recipe].Credentials.Has(class) {
+	if class := l.policy.Credentials[name].Class; name != "" && step.Approval == rules.Auto &&
+		!l.policy.Recipes[p.Recipe].Credentials.Has(class) {
 		p.Credentials = rules.NewSet(append(p.Credentials, class)...)
 	}
 }
@@ -111,7 +112,15 @@ func (d *drafter) proposal(kind Kind, name string, drafts []draft) Proposal {
 	p.For = []string{fmt.Sprintf("%s: %s.", describeRuns(d.runs), listSome(ids))}
 	for _, step := range drafts {
 		p.add(d.learner, step.Step)
-		p.For = append(p.For, fmt.Sprintf("%s: %s in %s.", DescribeAccess(&step.Step), wording.Count(len(step.calls), "call"), describeRuns(step.calls.runs())))
+		p.For = append(
+			p.For,
+			fmt.Sprintf(
+				"%s: %s in %s.",
+				DescribeAccess(&step.Step),
+				wording.Count(len(step.calls), "call"),
+				describeRuns(step.calls.runs()),
+			),
+		)
 		p.Against = append(p.Against, d.doubts(&step)...)
 	}
 	p.Against = slices.Concat(p.Against, d.setbacks(), d.leftOut)
@@ -132,10 +141,16 @@ func (d *drafter) doubts(step *draft) (doubts []string) {
 	doubt(2*unused > len(d.runs), "%d of the %d sessions did without it.", unused, len(d.runs))
 	doubt(!step.NamedInGoal && slices.ContainsFunc(step.Resources, func(pattern string) bool { return strings.HasSuffix(pattern, "*") }),
 		"its resources differed in most sessions, so the step also names some that were never used.")
-	doubt(tool.Access != rules.Read && reaches(func(r rules.Resource) bool { return r.External }), "it can write to an external resource, which is denied without this step.")
+	doubt(
+		tool.Access != rules.Read && reaches(func(r rules.Resource) bool { return r.External }),
+		"it can write to an external resource, which is denied without this step.",
+	)
 	doubt(reaches(func(r rules.Resource) bool { return r.Restricted }), "it can reach a restricted resource.")
 	doubt(!d.policy.Teams[d.Team].Scopes.Has(tool.Scope), "team %s lacks the scope %s, so the calls will be denied.", d.Team, tool.Scope)
-	doubt(anyRequest(d.runs, step.Tool, func(_ *Run, r *RequestUse) bool { return r.Status == rules.RequestRejected }), "an approver has rejected a request for it.")
+	doubt(
+		anyRequest(d.runs, step.Tool, func(_ *Run, r *RequestUse) bool { return r.Status == rules.RequestRejected }),
+		"an approver has rejected a request for it.",
+	)
 	return doubts
 }
 
@@ -154,7 +169,14 @@ func (d *drafter) setbacks() (notes []string) {
 		notes = append(notes, fmt.Sprintf("%s with the same goals failed, or had to be revoked.", wording.Count(failed, "other session")))
 	}
 	if len(refused) > 0 {
-		notes = append(notes, fmt.Sprintf("%s refused or failed, and not learned from: %s.", wording.Count(len(refused), "call"), listSome(rules.NewSet(refused...))))
+		notes = append(
+			notes,
+			fmt.Sprintf(
+				"%s refused or failed, and not learned from: %s.",
+				wording.Count(len(refused), "call"),
+				listSome(rules.NewSet(refused...)),
+			),
+		)
 	}
 	return notes
 }

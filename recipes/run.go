@@ -61,7 +61,15 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 		return nil, cmp.Or(err, errors.New("it has no records"))
 	}
 	root := tree.Root()
-	run := &Run{ID: root.ID, User: root.User, Team: root.Team, Goal: root.Goal, Started: root.Started, Recipe: root.Recipe, Imported: root.Imported}
+	run := &Run{
+		ID:       root.ID,
+		User:     root.User,
+		Team:     root.Team,
+		Goal:     root.Goal,
+		Started:  root.Started,
+		Recipe:   root.Recipe,
+		Imported: root.Imported,
+	}
 	over := min(now, root.Expires) // when the agent stopped waiting, at the latest
 	firstWait, merged := map[string]rules.Time{}, map[string][]rules.Grant{}
 	for _, record := range records {
@@ -75,14 +83,18 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 			}
 		case d == nil:
 		case d.Verdict.Outcome.Runs():
-			run.Calls = append(run.Calls, Call{d.Call.Tool, d.Verdict.Resources, record.At, d.Verdict.Use.Step != ""})
+			run.Calls = append(
+				run.Calls,
+				Call{Tool: d.Call.Tool, Resources: d.Verdict.Resources, At: record.At, Automatic: d.Verdict.Use.Step != ""},
+			)
 		case d.Verdict.Outcome == rules.Deny:
 			run.Refused = append(run.Refused, d.Call.Tool)
 		case d.Request != "" && firstWait[d.Request] == 0:
 			firstWait[d.Request] = record.At
 		}
 	}
-	run.Failed = run.Failed || slices.ContainsFunc(tree.Sessions(), func(s *rules.Session) bool { return tree.Status(s.ID, s.Started) == rules.Paused })
+	run.Failed = run.Failed ||
+		slices.ContainsFunc(tree.Sessions(), func(s *rules.Session) bool { return tree.Status(s.ID, s.Started) == rules.Paused })
 	for _, request := range tree.Requests {
 		use := RequestUse{Origin: request.Origin, Status: request.StatusAt(now), Blocked: request.Blocking}
 		if answered := min(request.Expires, over); use.Blocked {

@@ -134,7 +134,8 @@ func automaticUses(p *rules.Policy, run *Run) []int {
 	used := make([]int, len(run.Offered))
 	for _, call := range run.Calls {
 		for i := 0; call.Automatic && i < len(used); i++ {
-			if step := &run.Offered[i]; step.Approval == rules.Auto && used[i] < step.Calls && covers(p, step, run.Goal, call.Tool, call.Resources) {
+			if step := &run.Offered[i]; step.Approval == rules.Auto && used[i] < step.Calls &&
+				covers(p, step, run.Goal, call.Tool, call.Resources) {
 				used[i]++
 				break
 			}

@@ -10,7 +10,11 @@ import (
 
 func TestStatsFromRecords(t *testing.T) {
 	p := testPolicy()
-	root := (&rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "g", Recipe: "renewal-prep"}).Session(p, "s", 0)
+	root := (&rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "g", Recipe: "renewal-prep"}).Session(
+		p,
+		"s",
+		0,
+	)
 	call := func(tool string, outcome rules.Outcome, use rules.Use, request string) *proofs.Decision {
 		return &proofs.Decision{Session: "s", Call: rules.Call{Tool: tool}, Request: request,
 			Verdict: rules.Verdict{Outcome: outcome, Resources: rules.Set{"linear_team:sales"}, Use: use}}
@@ -46,7 +50,10 @@ func TestStatsFromRecords(t *testing.T) {
 		Requests: 3, Approved: 2, ApprovedAhead: 1, Predicted: 1,
 		Access: 5, AccessUnused: 3, Budget: 47, BudgetUnused: 45, waits: []int64{10_000, 30_000},
 	}
-	if got := tally.Stats(); !reflect.DeepEqual(got, Stats{want, []RecipeStats{{"renewal-prep", "sales", want}}, []DayStats{{"1970-01-01", want}}, 1}) {
+	if got := tally.Stats(); !reflect.DeepEqual(
+		got,
+		Stats{want, []RecipeStats{{"renewal-prep", "sales", want}}, []DayStats{{"1970-01-01", want}}, 1},
+	) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -197,7 +197,10 @@ func (d *drafter) patterns(tool string, calls uses) map[string]string {
 		}
 	}
 	if candidates > 0 {
-		d.leftOut = append(d.leftOut, fmt.Sprintf("%s is left out on %s that too few sessions or users share.", tool, wording.Count(candidates, "resource")))
+		d.leftOut = append(
+			d.leftOut,
+			fmt.Sprintf("%s is left out on %s that too few sessions or users share.", tool, wording.Count(candidates, "resource")),
+		)
 	}
 	return patterns
 }
@@ -290,7 +293,10 @@ func (l *learner) reaches(pattern string, sort func(rules.Resource) bool) bool {
 		if !sort(resource) {
 			continue
 		}
-		if other := fixedStart(l.policy.Fold(entry)); strings.HasPrefix(other, start) || rules.IsGlob(entry) && strings.HasPrefix(start, other) {
+		if other := fixedStart(
+			l.policy.Fold(entry),
+		); strings.HasPrefix(other, start) ||
+			rules.IsGlob(entry) && strings.HasPrefix(start, other) {
 			return true
 		}
 	}

@@ -37,7 +37,8 @@ func (w *workflow) wording() map[string]float64 {
 	counts, shares := map[string]int{}, map[string]float64{}
 	for _, example := range w.examples {
 		for _, t := range example.vector {
-			if counts[t.stem]++; 2*counts[t.stem] > len(w.examples) {
+			counts[t.stem]++
+			if 2*counts[t.stem] > len(w.examples) {
 				shares[t.stem] = float64(counts[t.stem]) / float64(len(w.examples))
 			}
 		}
@@ -82,7 +83,8 @@ func (n *namer) name(w *workflow, steps []draft) string {
 func suitsName(w word, goal string) bool {
 	const longest, weak = 16, " after all before both called during first hadn hasn haven if last less more next no not past since than when "
 	first, size := utf8.DecodeRuneInString(w.text)
-	isProper := unicode.IsLower(first) && strings.Contains(goal, " "+string(unicode.ToUpper(first))+w.text[size:]) && !strings.Contains(goal, w.text)
+	isProper := unicode.IsLower(first) && strings.Contains(goal, " "+string(unicode.ToUpper(first))+w.text[size:]) &&
+		!strings.Contains(goal, w.text)
 	return !w.isValue && !isProper && len(w.text) <= longest && !strings.Contains(weak, " "+w.text+" ") &&
 		!strings.ContainsFunc(w.text, func(r rune) bool { return !unicode.IsLetter(r) })
 }

@@ -81,7 +81,7 @@ func words(text string) []word {
 		quoted = max(quoted-1, 0)
 		for _, part := range splitWords(field) {
 			if !stopWords()[part] {
-				all = append(all, word{part, stem(part), isValue})
+				all = append(all, word{text: part, stem: stem(part), isValue: isValue})
 			}
 		}
 	}

@@ -48,7 +48,9 @@ type workflow struct {
 
 // exampleOf returns a goal as a recipe may hold it: one visible line, without a secret.
 func exampleOf(goal string) string {
-	goal = secrets.Redact(strings.Join(strings.FieldsFunc(goal, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }), " "))
+	goal = secrets.Redact(
+		strings.Join(strings.FieldsFunc(goal, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }), " "),
+	)
 	return wording.Clip(goal, maxExampleBytes)
 }
 
@@ -119,7 +121,8 @@ func cluster(tasks []*task) []*workflow {
 			home = &workflow{}
 			workflows = append(workflows, home)
 		}
-		if home.tasks = append(home.tasks, t); len(home.writes) == 0 {
+		home.tasks = append(home.tasks, t)
+		if len(home.writes) == 0 {
 			home.writes = t.writes
 		}
 		if len(home.examples) < maxExamples {

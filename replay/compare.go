@@ -51,7 +51,8 @@ func Compare(ctx context.Context, history History, base, candidate *rules.Snapsh
 		Base:      proofs.Prove(base, t.was.tree, r.was.session, r.was.call, call.At),
 		Candidate: proofs.Prove(candidate, t.is.tree, r.is.session, r.is.call, call.At),
 	}
-	if comparison.Base.ID, comparison.Candidate.ID = call.ID(), call.ID(); moved {
+	comparison.Base.ID, comparison.Candidate.ID = call.ID(), call.ID()
+	if moved {
 		comparison.Move = &move
 	}
 	return comparison, nil

@@ -42,7 +42,8 @@ func keepShared[T comparable](items, others []T) []T {
 	for _, other := range others {
 		shared[other] = true
 	}
-	if items = slices.DeleteFunc(items, func(item T) bool { return !shared[item] }); len(items) == 0 {
+	items = slices.DeleteFunc(items, func(item T) bool { return !shared[item] })
+	if len(items) == 0 {
 		return nil
 	}
 	return items

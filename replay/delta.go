@@ -36,11 +36,18 @@ type delta struct {
 func newDelta(base, candidate *rules.Engine) *delta {
 	old, next := base.Policy, candidate.Policy
 	d := &delta{
-		base: base, candidate: candidate, recipeTeams: map[string]bool{}, credentialTeams: map[string]bool{},
-		removedRules: policydiff.MissingClauses(base.Rules(), candidate.Rules()), addedRules: policydiff.MissingClauses(candidate.Rules(), base.Rules()),
-		tools:   policydiff.Keys(old.Tools, next.Tools, rules.Tool.Equal),
-		recipes: policydiff.Keys(old.Recipes, next.Recipes, policydiff.SameRecipe),
-		teams:   policydiff.Keys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
+		base:            base,
+		candidate:       candidate,
+		recipeTeams:     map[string]bool{},
+		credentialTeams: map[string]bool{},
+		removedRules: policydiff.MissingClauses(
+			base.Rules(),
+			candidate.Rules(),
+		),
+		addedRules: policydiff.MissingClauses(candidate.Rules(), base.Rules()),
+		tools:      policydiff.Keys(old.Tools, next.Tools, rules.Tool.Equal),
+		recipes:    policydiff.Keys(old.Recipes, next.Recipes, policydiff.SameRecipe),
+		teams:      policydiff.Keys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
 		users: policydiff.Keys(old.Users, next.Users, func(a, b rules.User) bool {
 			return a.Disabled == b.Disabled && slices.Equal(a.Teams, b.Teams) && slices.Equal(a.Capabilities, b.Capabilities)
 		}),
@@ -86,7 +93,10 @@ func (d *delta) findTouchedTools() {
 
 // namesChangedKind reports whether a tool names a kind of resource whose settings or entries differ.
 func (d *delta) namesChangedKind(tool string) bool {
-	return slices.ContainsFunc(d.candidate.Policy.Tools[tool].Resources, func(template string) bool { return d.resourceKinds[rules.KindOf(template)] })
+	return slices.ContainsFunc(
+		d.candidate.Policy.Tools[tool].Resources,
+		func(template string) bool { return d.resourceKinds[rules.KindOf(template)] },
+	)
 }
 
 // openClause returns the place of a clause that differs and could fire or fail on a call to a

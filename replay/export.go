@@ -41,7 +41,8 @@ type exportedRecord struct {
 // Export writes the ledger as JSON Lines, oldest first. Each write holds whole lines.
 func Export(ctx context.Context, ledger Ledger, out io.Writer, options ExportOptions) error {
 	head, err := ledger.Head(ctx)
-	if err = cmp.Or(options.period().check(), err); err != nil || options.After >= head.Seq {
+	err = cmp.Or(options.period().check(), err)
+	if err != nil || options.After >= head.Seq {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -52,12 +53,15 @@ func Export(ctx context.Context, ledger Ledger, out io.Writer, options ExportOpt
 		readErr = options.read(ctx, ledger, head.Seq, parts)
 	}()
 	for part := range parts { // after a failure too, until the reader has stopped
-		if <-part.encoded; err == nil {
-			if _, err = part.lines.WriteTo(out); err == nil {
+		<-part.encoded
+		if err == nil {
+			_, err = part.lines.WriteTo(out)
+			if err == nil {
 				err = part.err
 			}
 		}
-		if lineBuffers.Put(part.lines); err != nil {
+		lineBuffers.Put(part.lines)
+		if err != nil {
 			stop()
 		}
 	}
@@ -95,7 +99,8 @@ func (o *ExportOptions) read(ctx context.Context, ledger Ledger, through uint64,
 		if o.Progress != nil && row.Seq%progressEvery == 0 {
 			o.Progress(int(row.Seq), int(through))
 		}
-		if rows = append(rows, *row); len(rows) < batchSize {
+		rows = append(rows, *row)
+		if len(rows) < batchSize {
 			return nil
 		}
 		flush()

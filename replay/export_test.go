@@ -33,7 +33,8 @@ func TestExportHoldsTheWholeHashChain(t *testing.T) {
 			Body []byte `json:"body"`
 		}
 		err := json.Unmarshal(text, &line)
-		if hash = sha256.Sum256(append(hash[:], line.Body...)); err != nil || hex.EncodeToString(hash[:]) != line.Hash {
+		hash = sha256.Sum256(append(hash[:], line.Body...))
+		if err != nil || hex.EncodeToString(hash[:]) != line.Hash {
 			t.Fatalf("%v, in %s", err, text)
 		}
 	}

@@ -105,7 +105,8 @@ func (l *memoryLedger) call(id, tool, arguments string) (proof string) {
 	recorded := &proofs.Decision{Session: id, Call: call, Verdict: decision.Verdict}
 	if decision.Outcome == rules.Escalate && !session.Imported {
 		request, isNew, _ := l.main.Escalate(tree, session, &call, &decision, now)
-		if recorded.Request = request.ID; isNew {
+		recorded.Request = request.ID
+		if isNew {
 			l.append(tree.Root().ID, proofs.Record{Request: &request})
 			l.now = now
 		}

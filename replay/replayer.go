@@ -31,9 +31,12 @@ func (r *replayer) begin(root *proofs.Record) *twin {
 		return &twin{}
 	}
 	was, is := r.bind(root.Session)
-	t := &twin{selected: filter.Recipe == "" || filter.Recipe == was.Recipe || filter.Recipe == is.Recipe || filter.Recipe == root.Session.Recipe}
+	t := &twin{
+		selected: filter.Recipe == "" || filter.Recipe == was.Recipe || filter.Recipe == is.Recipe || filter.Recipe == root.Session.Recipe,
+	}
 	t.whole = r.options.Coverage || r.touches(&was, &is)
-	if t.simulated = t.selected && (t.whole || len(r.touchedTools) > 0); !t.simulated {
+	t.simulated = t.selected && (t.whole || len(r.touchedTools) > 0)
+	if !t.simulated {
 		return t
 	}
 	for _, step := range r.base.Policy.Recipes[was.Recipe].Steps {
@@ -43,7 +46,8 @@ func (r *replayer) begin(root *proofs.Record) *twin {
 	}
 	if !was.ScopesNamed {
 		was.Scopes = r.base.Policy.DefaultConsent(was.Team, was.Agents[0])
-		if is.Scopes = was.Scopes; r.teams[is.Team] || r.agents[is.Agents[0]] {
+		is.Scopes = was.Scopes
+		if r.teams[is.Team] || r.agents[is.Agents[0]] {
 			is.Scopes = r.candidate.Policy.DefaultConsent(is.Team, is.Agents[0])
 		}
 	}

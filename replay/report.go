@@ -149,7 +149,8 @@ func (t *tally) addGroup(group Group) {
 		known = &Group{Move: group.Move, Example: group.Example}
 		t.groups[group.Move] = known
 	}
-	if known.Calls += group.Calls; compareProofs(group.Example, known.Example) < 0 {
+	known.Calls += group.Calls
+	if compareProofs(group.Example, known.Example) < 0 {
 		known.Example = group.Example
 	}
 }
@@ -158,7 +159,8 @@ func (t *tally) list(change Change) {
 	if t.last != nil && compareChanges(change, *t.last) > 0 {
 		return
 	}
-	if t.Changes = append(t.Changes, change); len(t.Changes)/2 > t.Limit {
+	t.Changes = append(t.Changes, change)
+	if len(t.Changes)/2 > t.Limit {
 		t.trim()
 		t.last = new(t.Changes[t.Limit-1])
 	}

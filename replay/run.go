@@ -114,7 +114,8 @@ func newWhatIf(history History, base, candidate *rules.Snapshot, options Options
 	if !options.Coverage { // which decides every call anyway
 		w.findTouchedTools()
 	}
-	if w.isMatch = w.wasMatch; len(w.recipes) > 0 {
+	w.isMatch = w.wasMatch
+	if len(w.recipes) > 0 {
 		w.isMatch = recipes.NewMatcher(candidate.Policy)
 	}
 	if w.options.Progress == nil {
@@ -127,7 +128,8 @@ func newWhatIf(history History, base, candidate *rules.Snapshot, options Options
 func (w *whatIf) bind(root *rules.Session) (was, is rules.Session) {
 	was = *root
 	w.wasMatch.Bind(&was)
-	if is = was; w.recipeTeams[is.Team] {
+	is = was
+	if w.recipeTeams[is.Team] {
 		w.isMatch.Bind(&is)
 	}
 	return was, is
@@ -142,7 +144,8 @@ func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) 
 		var last uint64
 		err := w.history.Scan(ctx, 0, through, func(body []byte) error {
 			seq, subject, err := proofs.Peek(body)
-			if last++; err != nil || seq != last {
+			last++
+			if err != nil || seq != last {
 				return unreadable(last, cmp.Or(err, errMissing))
 			}
 			if seq%progressEvery == 0 || seq == through {

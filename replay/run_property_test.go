@@ -46,7 +46,11 @@ var (
 		withRule("others.mg", `deny("other") :- call_tool(Tool), !call_tool("slack.search_messages"), session_team("sales").`),
 		editToolEntry(searchSlack, func(t *rules.Tool) { t.Risk = rules.High }),
 		withResource("slack_channel:sales-accounts", rules.Resource{Team: "sales"}),
-		withResource("linear_team:FIN", rules.Resource{Team: "sales"}), withResource("linear_team:SALES", rules.Resource{Team: "sales", Restricted: true}),
+		withResource(
+			"linear_team:FIN",
+			rules.Resource{Team: "sales"},
+		),
+		withResource("linear_team:SALES", rules.Resource{Team: "sales", Restricted: true}),
 		withResource("slack_channel:ext-partners", rules.Resource{Team: "finance"}),
 		withRule("large.mg", `deny("large") :- session_user(U), U > 5, call_tool("slack.post_message").`),
 		func(p *rules.Policy) { p.Agents["new-bot"] = p.Agents["renewal-bot"] },
@@ -85,7 +89,12 @@ func drawHistory(t *rapid.T, merges bool) *memoryLedger {
 		case 8:
 			l.answer(s, rules.RequestRejected, 0)
 		case 9:
-			if id := rules.RootOf(s) + rapid.SampledFrom([]string{"-a1", "-r1-g1", "", ".1"}).Draw(t, "revoked"); l.trees[rules.RootOf(s)].Has(id) {
+			if id := rules.RootOf(
+				s,
+			) + rapid.SampledFrom([]string{"-a1", "-r1-g1", "", ".1"}).
+				Draw(t, "revoked"); l.trees[rules.RootOf(s)].Has(
+				id,
+			) {
 				l.setStatus(id, rules.Revoked)
 			}
 		case 10:
@@ -96,7 +105,16 @@ func drawHistory(t *rapid.T, merges bool) *memoryLedger {
 				l.merge(l.propose(rapid.SampledFrom(slices.Concat(broadEdits, narrowEdits)).Draw(t, "merged")))
 			}
 		case 12:
-			l.predict(s, rules.Grant{Tool: searchIssues, Resources: rules.Set{"linear_team:*"}, Teams: rules.Set{"sales"}, TTL: rules.DefaultTTL, Calls: 2})
+			l.predict(
+				s,
+				rules.Grant{
+					Tool:      searchIssues,
+					Resources: rules.Set{"linear_team:*"},
+					Teams:     rules.Set{"sales"},
+					TTL:       rules.DefaultTTL,
+					Calls:     2,
+				},
+			)
 		default:
 			call := rapid.SampledFrom(sampleCalls).Draw(t, "call")
 			l.call(s, call[0], call[1])
@@ -129,7 +147,11 @@ func TestSkippingForgettingAndShardingAgreeWithAFullReplay(t *testing.T) {
 			}
 		}
 		expectSame("forgetting trees", run(replay.Forgetful(replay.Options{Coverage: true})), full)
-		sales, finance := run(replay.Options{Filter: replay.Filter{Team: "sales"}}), run(replay.Options{Filter: replay.Filter{Team: "finance"}})
+		sales, finance := run(
+			replay.Options{Filter: replay.Filter{Team: "sales"}},
+		), run(
+			replay.Options{Filter: replay.Filter{Team: "finance"}},
+		)
 		if sales.Total+finance.Total != full.Total || sales.Unchanged+finance.Unchanged != full.Unchanged {
 			rt.Fatalf("the teams have %s and %s, and the whole %s", sales.Summary(), finance.Summary(), full.Summary())
 		}
@@ -182,7 +204,9 @@ func TestMergeNeedsEveryShardOfOneReplayOnce(t *testing.T) {
 func FuzzReadShard(f *testing.F) {
 	l := newMemoryLedger()
 	l.call(l.start(renewalPrep, false), createIssue, issueArguments)
-	whole := orPanic(replay.Run(f.Context(), l, l.main, l.propose(withCalls(createIssue, 0)), replay.Options{Shard: replay.Shard{Index: 1, Count: 1}}))
+	whole := orPanic(
+		replay.Run(f.Context(), l, l.main, l.propose(withCalls(createIssue, 0)), replay.Options{Shard: replay.Shard{Index: 1, Count: 1}}),
+	)
 	f.Add(orPanic(json.Marshal(whole)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		part, err := replay.ReadShard(data)

@@ -83,7 +83,11 @@ func expectChanges(t *testing.T, report *replay.Report, want ...string) {
 }
 
 func TestEmptyHistoryIsNoEvidence(t *testing.T) {
-	if summary := newMemoryLedger().replay(t, replay.Options{}, withCalls(createIssue, 9)).Summary(); !strings.HasPrefix(summary, "no evidence") {
+	if summary := newMemoryLedger().replay(t, replay.Options{}, withCalls(createIssue, 9)).
+		Summary(); !strings.HasPrefix(
+		summary,
+		"no evidence",
+	) {
 		t.Error(summary)
 	}
 }
@@ -103,7 +107,10 @@ func TestApprovalTakesTheSimulatedAsksCalls(t *testing.T) {
 			if report.ApprovalsSaved != c.gained || report.ApprovalsAdded != 0 {
 				t.Errorf("saved %d approvals and added %d", report.ApprovalsSaved, report.ApprovalsAdded)
 			}
-			expectChanges(t, l.replay(t, replay.Options{}, withCalls(searchSlack, 1)), []string{second + " lost recipe renewal-prep"}[:c.gained]...)
+			expectChanges(
+				t,
+				l.replay(t, replay.Options{}, withCalls(searchSlack, 1)),
+				[]string{second + " lost recipe renewal-prep"}[:c.gained]...)
 		})
 	}
 }
@@ -127,7 +134,17 @@ func TestApprovalAppliesOnlyToTheSameAccess(t *testing.T) {
 func TestAgentsOwnRequestIsTakenAsRecorded(t *testing.T) {
 	l := newMemoryLedger()
 	s := l.start(rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Other"}, false)
-	l.ask(s, rules.FromAgent, rules.Grant{Tool: searchIssues, Resources: rules.Set{"linear_team:SALES"}, Teams: rules.Set{"sales"}, TTL: rules.DefaultTTL, Calls: 1})
+	l.ask(
+		s,
+		rules.FromAgent,
+		rules.Grant{
+			Tool:      searchIssues,
+			Resources: rules.Set{"linear_team:SALES"},
+			Teams:     rules.Set{"sales"},
+			TTL:       rules.DefaultTTL,
+			Calls:     1,
+		},
+	)
 	l.answer(s, rules.RequestApproved, 9)
 	proof := l.call(s, searchIssues, salesArguments)
 	report := l.replay(t, replay.Options{}, editToolEntry(searchIssues, func(t *rules.Tool) { t.Risk = rules.High }))
@@ -140,7 +157,10 @@ func TestRevocationFollowsAnEditedStep(t *testing.T) {
 	l.call(s, createIssue, issueArguments)
 	l.setStatus(s+"-a1", rules.Revoked)
 	l.call(s, createIssue, issueArguments)
-	expectChanges(t, l.replay(t, replay.Options{}, editStepOf(createIssue, func(s *rules.Step) { s.Resources = rules.Set{"linear_team:*"} })))
+	expectChanges(
+		t,
+		l.replay(t, replay.Options{}, editStepOf(createIssue, func(s *rules.Step) { s.Resources = rules.Set{"linear_team:*"} })),
+	)
 }
 
 func TestGoalsAndDefaultConsentAreWorkedOutAgain(t *testing.T) {
@@ -148,8 +168,16 @@ func TestGoalsAndDefaultConsentAreWorkedOutAgain(t *testing.T) {
 	const goal = "Chase overdue invoices"
 	matched := l.child(l.start(rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: goal}, false), "renewal-bot")
 	proof := l.call(matched, searchIssues, salesArguments)
-	l.call(l.start(rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: goal, Recipe: "partner-update"}, false), searchIssues, salesArguments)
-	expectChanges(t, l.replay(t, replay.Options{}, editRenewal(func(r *rules.Recipe) { r.Goals = rules.Set{goal} })), proof+" gained recipe renewal-prep")
+	l.call(
+		l.start(rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: goal, Recipe: "partner-update"}, false),
+		searchIssues,
+		salesArguments,
+	)
+	expectChanges(
+		t,
+		l.replay(t, replay.Options{}, editRenewal(func(r *rules.Recipe) { r.Goals = rules.Set{goal} })),
+		proof+" gained recipe renewal-prep",
+	)
 
 	newcomer := rules.Delegation{User: "sales-rep", Team: "sales", Agent: "new-bot", Goal: goal}
 	proof = l.call(l.child(l.start(newcomer, false), "renewal-bot"), searchSlack, accountArguments)
@@ -183,7 +211,10 @@ func TestMissingInputIsIndeterminate(t *testing.T) {
 	expectChanges(t, l.replay(t, replay.Options{}, adding(rules.Admin)))
 
 	l.merge(l.propose(readsLimit))
-	expectChanges(t, l.replay(t, replay.Options{}, withCalls(createIssue, 9), withRule("other.mg", `deny("no") :- call_tool("slack.post_message").`)))
+	expectChanges(
+		t,
+		l.replay(t, replay.Options{}, withCalls(createIssue, 9), withRule("other.mg", `deny("no") :- call_tool("slack.post_message").`)),
+	)
 	lower := withRule("limit.mg", `deny("too_many") :- argument("limit", N), N > 10.`)
 	expectChanges(t, l.replay(t, replay.Options{}, lower), search+" indeterminate rule limit.mg:1")
 }
@@ -194,7 +225,11 @@ func TestUnrecordedResourceIsInDoubtOnlyIfItsKindIsEdited(t *testing.T) {
 	l.merge(l.propose(editToolEntry(searchIssues, func(t *rules.Tool) { t.Resources = rules.Set{"linear_team:{owner}"} })))
 	for _, options := range []replay.Options{{Coverage: true}, {}} {
 		expectChanges(t, l.replay(t, options, withResource("slack_channel:ext-partners", rules.Resource{Team: "finance"})))
-		expectChanges(t, l.replay(t, options, withResource("linear_team:FIN", rules.Resource{Team: "sales"})), search+" indeterminate resource (not recorded)")
+		expectChanges(
+			t,
+			l.replay(t, options, withResource("linear_team:FIN", rules.Resource{Team: "sales"})),
+			search+" indeterminate resource (not recorded)",
+		)
 		ignoringCase := func(kind string) policyEdit {
 			return func(p *rules.Policy) { p.Kinds[kind] = rules.Kind{IgnoreCase: !p.Kinds[kind].IgnoreCase} }
 		}
@@ -209,7 +244,12 @@ func TestBudgetAfterAnIndeterminateCallIsIndeterminate(t *testing.T) {
 	first := l.call(s, searchIssues, `{"team":"SALES","limit":500}`)
 	l.merge(l.propose(withCalls(searchIssues, 1), editToolEntry(searchIssues, func(t *rules.Tool) { t.Record = rules.Set{"limit"} })))
 	second := l.call(s, searchIssues, `{"team":"SALES","limit":5}`)
-	expectChanges(t, l.replay(t, replay.Options{}, readsLimit), first+" indeterminate rule limit.mg:1", second+" indeterminate rule limit.mg:1")
+	expectChanges(
+		t,
+		l.replay(t, replay.Options{}, readsLimit),
+		first+" indeterminate rule limit.mg:1",
+		second+" indeterminate rule limit.mg:1",
+	)
 }
 
 func TestEachCauseOfOneProposalIsToldApart(t *testing.T) {
@@ -218,13 +258,36 @@ func TestEachCauseOfOneProposalIsToldApart(t *testing.T) {
 	issue := l.call(s, createIssue, `{"team":"SALES","title":"x","priority":1}`)
 	file := l.call(s, "files.read_multiple_files", `{"paths":["/docs/sales/contracts/a"]}`)
 	post := l.call(s, "slack.post_message", `{"channel":"ext-press"}`)
-	report := l.replay(t, replay.Options{},
-		withRule("urgent.mg", "# Urgent issues.\n"+`needs_human("urgent") :- argument("priority", 1).`+"\n"+`deny("never") :- session_user("nobody").`),
-		withCalls(createIssue, 9), withResource("file:/docs/sales/contracts/**", rules.Resource{Team: "sales"}),
+	report := l.replay(
+		t,
+		replay.Options{},
+		withRule(
+			"urgent.mg",
+			"# Urgent issues.\n"+`needs_human("urgent") :- argument("priority", 1).`+"\n"+`deny("never") :- session_user("nobody").`,
+		),
+		withCalls(createIssue, 9),
+		withResource("file:/docs/sales/contracts/**", rules.Resource{Team: "sales"}),
 		editRenewal(func(r *rules.Recipe) {
-			r.Steps = append(r.Steps, rules.Step{Tool: "slack.post_message", Resources: rules.Set{"slack_channel:ext-*"}, Approval: rules.Human, TTL: rules.DefaultTTL, Calls: 1})
-		}), withCalls(searchIssues, 1))
-	expectChanges(t, report, file+" gained resource file:/docs/sales/contracts/**", post+" gained recipe renewal-prep", issue+" lost rule urgent.mg:2")
+			r.Steps = append(
+				r.Steps,
+				rules.Step{
+					Tool:      "slack.post_message",
+					Resources: rules.Set{"slack_channel:ext-*"},
+					Approval:  rules.Human,
+					TTL:       rules.DefaultTTL,
+					Calls:     1,
+				},
+			)
+		}),
+		withCalls(searchIssues, 1),
+	)
+	expectChanges(
+		t,
+		report,
+		file+" gained resource file:/docs/sales/contracts/**",
+		post+" gained recipe renewal-prep",
+		issue+" lost rule urgent.mg:2",
+	)
 	if unused := report.Unexercised; len(unused.Rules) != 1 || unused.Rules[0].Line != 3 ||
 		!slices.Equal(unused.Steps, []replay.UnusedStep{{Recipe: "renewal-prep", Step: 1, Tool: searchIssues}}) {
 		t.Errorf("unexercised: %+v", unused)
@@ -239,7 +302,11 @@ func TestFiltersCountSomeCallsButSimulateWholeTrees(t *testing.T) {
 	l := newMemoryLedger()
 	s := l.start(renewalPrep, false)
 	l.call(s, createIssue, issueArguments)
-	l.call(l.start(rules.Delegation{User: "finance-lead", Team: "finance", Agent: "new-bot", Goal: "x"}, false), searchIssues, `{"team":"FIN"}`)
+	l.call(
+		l.start(rules.Delegation{User: "finance-lead", Team: "finance", Agent: "new-bot", Goal: "x"}, false),
+		searchIssues,
+		`{"team":"FIN"}`,
+	)
 	l.now = l.now.Add(rules.Duration(time.Hour))
 	noon := l.now
 	second := l.call(s, createIssue, issueArguments)
@@ -247,7 +314,8 @@ func TestFiltersCountSomeCallsButSimulateWholeTrees(t *testing.T) {
 		{Since: noon}: {1, 1}, {Until: noon}: {2, 0}, {Team: "finance"}: {1, 0}, {Recipe: "renewal-prep"}: {2, 1}, {Recipe: "partner-update"}: {0, 0},
 	} {
 		report := l.replay(t, replay.Options{Filter: filter}, withCalls(createIssue, 1))
-		if expectChanges(t, report, []string{second + " lost recipe renewal-prep"}[:want[1]]...); report.Total != want[0] {
+		expectChanges(t, report, []string{second + " lost recipe renewal-prep"}[:want[1]]...)
+		if report.Total != want[0] {
 			t.Errorf("%+v selects %d calls, want %d", filter, report.Total, want[0])
 		}
 	}
@@ -258,17 +326,27 @@ func TestListIsBoundedWithGainsFirstAndExactTotals(t *testing.T) {
 	var gains []string
 	for i := range 40 {
 		s := l.start(renewalPrep, true)
-		if l.call(s, searchIssues, salesArguments); i >= 37 {
+		l.call(s, searchIssues, salesArguments)
+		if i >= 37 {
 			gains = append(gains, l.call(s, searchSlack, accountArguments))
 		}
 	}
-	report := l.replay(t, replay.Options{Limit: 4}, withResource("linear_team:SALES", rules.Resource{Team: "finance"}),
-		withResource("slack_channel:sales-accounts", rules.Resource{Team: "sales"}), editStepOf(searchSlack, func(s *rules.Step) { s.Approval = rules.Auto }))
+	report := l.replay(
+		t,
+		replay.Options{Limit: 4},
+		withResource("linear_team:SALES", rules.Resource{Team: "finance"}),
+		withResource(
+			"slack_channel:sales-accounts",
+			rules.Resource{Team: "sales"},
+		),
+		editStepOf(searchSlack, func(s *rules.Step) { s.Approval = rules.Auto }),
+	)
 	var listed []string
 	for _, change := range report.Changes {
 		listed = append(listed, change.Proof)
 	}
-	if report.Gained != 3 || report.Lost != 40 || report.Omitted != 39 || report.ApprovalsSaved != 3 || !slices.Equal(listed, append(gains, "p2")) {
+	if report.Gained != 3 || report.Lost != 40 || report.Omitted != 39 || report.ApprovalsSaved != 3 ||
+		!slices.Equal(listed, append(gains, "p2")) {
 		t.Errorf("%s; %d omitted, %d saved, listed %v", report.Summary(), report.Omitted, report.ApprovalsSaved, listed)
 	}
 	if groups := report.Groups; len(groups) != 2 || groups[0].Calls != 3 || groups[0].Example != gains[0] || groups[1].Calls != 40 {
@@ -286,7 +364,8 @@ func TestCompareProvesACallInItsSimulatedState(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if both.Base.Outcome != rules.Allow || !reflect.DeepEqual(both.Candidate.Reasons, rules.Set{"budget_spent"}) || both.Move.Shift != replay.Lost {
+	if both.Base.Outcome != rules.Allow || !reflect.DeepEqual(both.Candidate.Reasons, rules.Set{"budget_spent"}) ||
+		both.Move.Shift != replay.Lost {
 		t.Errorf("%s / %s", both.Base.Summary, both.Candidate.Summary)
 	}
 	for _, id := range []string{"p1", "p99", "x"} {
@@ -302,7 +381,14 @@ func TestDamagedLedgerIsNotReplayed(t *testing.T) {
 	l.call(s, createIssue, issueArguments)
 	l.call(s, createIssue, issueArguments)
 	l.rows = slices.Delete(l.rows, 1, 2)
-	if _, err := replay.Run(t.Context(), l, l.main, l.main, replay.Options{Coverage: true}); err == nil || !strings.Contains(err.Error(), "record 2") {
+	if _, err := replay.Run(
+		t.Context(),
+		l,
+		l.main,
+		l.main,
+		replay.Options{Coverage: true},
+	); err == nil ||
+		!strings.Contains(err.Error(), "record 2") {
 		t.Errorf("got %v", err)
 	}
 }

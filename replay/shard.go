@@ -99,17 +99,28 @@ func (r *Report) joins(other *Report) error {
 	case r.Format == 0:
 		return errors.New("a file is not a replay's report, so its shard may have failed; save each with `smctl replay --shard i/n --json`")
 	case r.Format != reportFormat:
-		return fmt.Errorf("a report has format %d, and this release merges format %d; save each with `smctl replay --shard i/n --json`", r.Format, reportFormat)
+		return fmt.Errorf(
+			"a report has format %d, and this release merges format %d; save each with `smctl replay --shard i/n --json`",
+			r.Format,
+			reportFormat,
+		)
 	case r.Shard.Count == 0:
 		return errors.New("a report is of a whole replay; save each part with `smctl replay --shard i/n --json`")
 	case r.MissingHistory != "":
-		return fmt.Errorf("shard %s ran without the whole history; get the ledger there with `smctl push --ledger` and `smctl pull`, then run it again", r.Shard)
+		return fmt.Errorf(
+			"shard %s ran without the whole history; get the ledger there with `smctl push --ledger` and `smctl pull`, then run it again",
+			r.Shard,
+		)
 	case r.Shard.Count != other.Shard.Count:
 		return fmt.Errorf("shards %s and %s split history differently; use one n", other.Shard, r.Shard)
 	case r.Base != other.Base || r.Candidate != other.Candidate:
 		return fmt.Errorf("shards %s and %s compare different commits; run them again on one main and one branch", other.Shard, r.Shard)
 	case r.Filter != other.Filter || r.Coverage != other.Coverage:
-		return fmt.Errorf("shards %s and %s ran with different options; give each the same, with dates in place of ages", other.Shard, r.Shard)
+		return fmt.Errorf(
+			"shards %s and %s ran with different options; give each the same, with dates in place of ages",
+			other.Shard,
+			r.Shard,
+		)
 	case r.Limit < 1 || grouped != r.Gained+r.Lost+r.Indeterminate || grouped+r.Unchanged != r.Total:
 		return fmt.Errorf("the counts of shard %s do not add up; save it again", r.Shard)
 	}

@@ -51,7 +51,8 @@ func (s *simulation) decide(r *reading, record *proofs.Record, readBy *rules.Eng
 	}
 	if r.call.ToolChanged {
 		then, now := readBy.Policy.Tools[r.call.Tool], s.engine.Policy.Tools[r.call.Tool]
-		if r.upstream = then.Description != now.Description || then.InputSchema != now.InputSchema; r.upstream {
+		r.upstream = then.Description != now.Description || then.InputSchema != now.InputSchema
+		if r.upstream {
 			r.call = new(*r.call)
 			r.call.ToolChanged = false
 		}
@@ -83,7 +84,8 @@ func (s *simulation) atLimit(tool string, now rules.Time) bool {
 	open, all := 0, 0
 	for i := range s.tree.Requests {
 		if request := &s.tree.Requests[i]; slices.ContainsFunc(request.Grants, func(g rules.Grant) bool { return g.Tool == tool }) {
-			if all++; request.StatusAt(now) == rules.RequestOpen {
+			all++
+			if request.StatusAt(now) == rules.RequestOpen {
 				open++
 			}
 		}
@@ -127,7 +129,12 @@ func (s *simulation) sameButForArguments(recorded, ask *rules.Grant) bool {
 }
 
 // answerAlike answers each open grant that is like a recorded one, and returns the recorded ones that are left.
-func (s *simulation) answerAlike(asked []rules.Grant, alike func(recorded, ask *rules.Grant) bool, answer *proofs.Answer, now rules.Time) []rules.Grant {
+func (s *simulation) answerAlike(
+	asked []rules.Grant,
+	alike func(recorded, ask *rules.Grant) bool,
+	answer *proofs.Answer,
+	now rules.Time,
+) []rules.Grant {
 	for i := range len(s.tree.Requests) {
 		request := s.tree.Requests[i]
 		if request.StatusAt(now) != rules.RequestOpen {

@@ -54,12 +54,14 @@ func RunTests(engine *rules.Engine, tests map[string]rules.Test, now rules.Time)
 		run := testRun{engine: engine, tree: rules.NewTree(session), now: now}
 		result := TestResult{Name: name}
 		for i := range test.Steps {
-			if result.Failure = run.step(&test.Steps[i]); result.Failure != "" {
+			result.Failure = run.step(&test.Steps[i])
+			if result.Failure != "" {
 				result.Step = i
 				break
 			}
 		}
-		if report.Results = append(report.Results, result); result.Failure == "" {
+		report.Results = append(report.Results, result)
+		if result.Failure == "" {
 			report.Passed++
 		} else {
 			report.Failed++

@@ -35,7 +35,8 @@ func TestFailedTestNamesItsStep(t *testing.T) {
 	report := replay.RunTests(engine, source.Policy.Tests, 0)
 	report.Locate(source)
 	got := report.Results[0]
-	if report.Failed != 1 || got.File != "tests.yaml" || got.Line != 10 || !strings.Contains(got.Failure, "expected ESCALATE_HUMAN, got ALLOW") {
+	if report.Failed != 1 || got.File != "tests.yaml" || got.Line != 10 ||
+		!strings.Contains(got.Failure, "expected ESCALATE_HUMAN, got ALLOW") {
 		t.Errorf("failed %d, first result %+v", report.Failed, got)
 	}
 }

@@ -48,7 +48,13 @@ func (w *whatIf) listedTrees(ctx context.Context, through uint64) (trees []proof
 
 func (w *whatIf) touchesRoot(row *proofs.SessionRow) bool {
 	was, is := w.bind(&rules.Session{
-		User: row.User, Team: row.Team, Agents: []string{row.Agent}, Goal: row.Goal, Recipe: row.Recipe, RecipeNamed: row.RecipeNamed, Started: row.Started,
+		User:        row.User,
+		Team:        row.Team,
+		Agents:      []string{row.Agent},
+		Goal:        row.Goal,
+		Recipe:      row.Recipe,
+		RecipeNamed: row.RecipeNamed,
+		Started:     row.Started,
 	})
 	return w.touches(&was, &is)
 }

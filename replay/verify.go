@@ -62,10 +62,12 @@ func (v *Verification) Add(finding Finding) {
 	at, known := slices.BinarySearchFunc(v.Problems, finding, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.Message, b.Message))
 	})
-	if v.OK = false; known {
+	v.OK = false
+	if known {
 		return
 	}
-	if v.Problems = slices.Insert(v.Problems, at, finding); len(v.Problems) > maxFindings {
+	v.Problems = slices.Insert(v.Problems, at, finding)
+	if len(v.Problems) > maxFindings {
 		v.Problems, v.Omitted = v.Problems[:maxFindings], v.Omitted+1
 	}
 }

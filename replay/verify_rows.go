@@ -82,11 +82,13 @@ func (c *rowChecker) checkRow(row *proofs.Row) *proofs.Record {
 func (c *rowChecker) checkColumns(row *proofs.Row, record *proofs.Record, decisionsBefore uint64, linked bool) {
 	entry := proofs.Entry{Record: record, Decisions: row.Decisions}
 	if linked {
-		if entry.Decisions = decisionsBefore; record.Decision != nil {
+		entry.Decisions = decisionsBefore
+		if record.Decision != nil {
 			entry.Decisions++
 		}
 	}
-	if c.shaken, c.last.Decisions = false, entry.Decisions; entry.Columns() != row.Columns {
+	c.shaken, c.last.Decisions = false, entry.Decisions
+	if entry.Columns() != row.Columns {
 		c.found(row.Seq, "the columns of record %d were edited: they disagree with its body", row.Seq)
 	}
 }
@@ -122,7 +124,8 @@ func (c *rowChecker) checkCheckpoint(ctx context.Context, record *proofs.Record)
 	}
 	var stored proofs.Head
 	if fixed.Seq > 0 && fixed.Seq < record.Seq {
-		if stored, err = c.ledger.HeadAt(ctx, fixed.Seq); ctx.Err() != nil {
+		stored, err = c.ledger.HeadAt(ctx, fixed.Seq)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

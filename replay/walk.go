@@ -59,8 +59,14 @@ func newLanes[T any](history History, through uint64, newFollower func() followe
 	lanes := make([]*lane[T], runtime.GOMAXPROCS(0))
 	for i := range lanes {
 		lanes[i] = &lane[T]{
-			history: history, follower: newFollower(), through: through, limit: fewRecentTrees/len(lanes) + 1, most: mostRecentTrees / len(lanes),
-			recent: map[string]*T{}, late: map[string]uint64{}, finished: map[string]uint64{},
+			history:  history,
+			follower: newFollower(),
+			through:  through,
+			limit:    fewRecentTrees/len(lanes) + 1,
+			most:     mostRecentTrees / len(lanes),
+			recent:   map[string]*T{},
+			late:     map[string]uint64{},
+			finished: map[string]uint64{},
 		}
 	}
 	return lanes
@@ -87,7 +93,8 @@ func (l *lane[T]) take(ctx context.Context, next dealt) (err error) {
 	}
 	tree := l.recent[record.Subject]
 	if tree == nil {
-		if tree = l.older[record.Subject]; tree == nil && !startsTree(record) {
+		tree = l.older[record.Subject]
+		if tree == nil && !startsTree(record) {
 			return l.postpone(ctx, record)
 		}
 		if len(l.recent) >= l.limit {
@@ -111,7 +118,8 @@ func (l *lane[T]) postpone(ctx context.Context, record *proofs.Record) error {
 		return nil
 	}
 	l.missed++
-	if l.late[record.Subject] = record.Seq; len(l.late) < treesPerRead {
+	l.late[record.Subject] = record.Seq
+	if len(l.late) < treesPerRead {
 		return nil
 	}
 	return l.catchUp(ctx)
@@ -191,7 +199,8 @@ func walk[T any](ctx context.Context, lanes []*lane[T], read func(ctx context.Co
 	group.Go(func() error {
 		err := read(ctx, func(subject []byte, record dealt) error {
 			i := int(crc32.ChecksumIEEE(subject)>>8) % len(lanes)
-			if filling[i] = append(filling[i], record); len(filling[i]) < batchSize {
+			filling[i] = append(filling[i], record)
+			if len(filling[i]) < batchSize {
 				return nil
 			}
 			return flush(i)

@@ -49,7 +49,8 @@ func (g *Gate) votes(ctx context.Context, branch, head string) (votes, error) {
 			v.approvals = append(slices.DeleteFunc(v.approvals, func(a Approval) bool { return a.User == approval.User }), approval)
 		case rejectionEvent:
 			var rejection Rejection
-			if err = errors.Join(err, record.Event.Decode(&rejection)); rejection.Head == head {
+			err = errors.Join(err, record.Event.Decode(&rejection))
+			if rejection.Head == head {
 				v.rejection = &rejection
 			}
 		}
@@ -91,7 +92,7 @@ func (g *Gate) Approve(ctx context.Context, branch string, ruling Ruling, actor 
 
 // checkApproval inspects a branch, and refuses unless the actor may approve it and it holds what they saw.
 func (g *Gate) checkApproval(ctx context.Context, branch string, ruling Ruling, actor identity.Actor) (r *Review, user string, err error) {
-	r, user, err = g.hear(ctx, branch, actor)
+	r, user, err = g.inspectFor(ctx, branch, actor)
 	if err != nil {
 		return nil, "", err
 	}
@@ -109,13 +110,19 @@ func (g *Gate) checkApproval(ctx context.Context, branch string, ruling Ruling, 
 }
 
 func (g *Gate) signApproval(r *Review, actor identity.Actor, acceptsIndeterminate bool) (approval Approval, err error) {
-	approval = Approval{Head: r.Head, Rows: r.motion.rows, Gained: r.motion.gained, AcceptsIndeterminate: acceptsIndeterminate, At: now()}
+	approval = Approval{
+		Head:                 r.Head,
+		Rows:                 r.approvalCheck.rows,
+		Gained:               r.approvalCheck.gained,
+		AcceptsIndeterminate: acceptsIndeterminate,
+		At:                   now(),
+	}
 	approval.Signature, err = actor.Sign(r.Main.Policy, approval.statement(g.Main.Trust, r.Branch))
 	return approval, err
 }
 
-// hear inspects a branch for a person who is about to rule on it.
-func (g *Gate) hear(ctx context.Context, branch string, actor identity.Actor) (r *Review, user string, err error) {
+// inspectFor inspects a branch for a person who is about to rule on it.
+func (g *Gate) inspectFor(ctx context.Context, branch string, actor identity.Actor) (r *Review, user string, err error) {
 	if g.Keys == nil {
 		return nil, "", ErrClone
 	}
@@ -168,7 +175,7 @@ func (g *Gate) narrow(ctx context.Context, r *Review, ruling Ruling, user string
 	if err != nil {
 		return nil, err
 	}
-	trial := *r.motion
+	trial := *r.approvalCheck
 	trial.changes = dolt.GrantChanges(nil, kept)
 	changes := dolt.GrantChanges(r.Grants, kept)
 	if err := trial.entitled(user); err != nil || len(changes) == 0 {
@@ -194,7 +201,7 @@ func (g *Gate) Reject(ctx context.Context, branch string, seen Seen, reason stri
 	if err := checkMessage(reason); err != nil {
 		return nil, err
 	}
-	r, user, err := g.hear(ctx, branch, actor)
+	r, user, err := g.inspectFor(ctx, branch, actor)
 	if err != nil {
 		return nil, err
 	}

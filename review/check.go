@@ -67,8 +67,11 @@ func (c *Check) Blocker() error {
 		return rules.Refusef("%s needs %s%s", c.Branch, c.Missing, void)
 	}
 	if c.Replay != nil && c.Replay.Indeterminate > 0 && !acceptIndeterminate(c.Approvals) {
-		return rules.Refusef("replay cannot decide %s under %s; see `smctl replay %[2]s`, then `smctl approve %[2]s --accept-indeterminate`",
-			wording.Count(c.Replay.Indeterminate, "recorded call"), c.Branch)
+		return rules.Refusef(
+			"replay cannot decide %s under %s; see `smctl replay %[2]s`, then `smctl approve %[2]s --accept-indeterminate`",
+			wording.Count(c.Replay.Indeterminate, "recorded call"),
+			c.Branch,
+		)
 	}
 	return nil
 }

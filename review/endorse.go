@@ -14,7 +14,7 @@ import (
 
 // Effect is a digest of all that an approval signs beside the head.
 func (r *Review) Effect() string {
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.motion.rows+" "+r.motion.gained)))
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.approvalCheck.rows+" "+r.approvalCheck.gained)))
 }
 
 // Endorsement is an approval that was given elsewhere, where it can also be taken back.
@@ -47,7 +47,7 @@ func (g *Gate) MergeEndorsed(ctx context.Context, branch, head, effect string, e
 		if err != nil {
 			return Merged{}, err
 		}
-		if why := r.motion.whyVoid(&approval); why != "" {
+		if why := r.approvalCheck.whyVoid(&approval); why != "" {
 			return Merged{}, rules.Refusef("%s", why)
 		}
 		if i := slices.IndexFunc(r.Approvals, func(a Approval) bool { return a.User == approval.User }); i < 0 {
@@ -56,7 +56,8 @@ func (g *Gate) MergeEndorsed(ctx context.Context, branch, head, effect string, e
 			r.Approvals[i] = approval
 		}
 	}
-	if r.Missing = r.motion.missing(usersOf(r.Approvals)); r.Missing != "" {
+	r.Missing = r.approvalCheck.missing(usersOf(r.Approvals))
+	if r.Missing != "" {
 		return Merged{}, (&Check{Review: r}).Blocker() // which spares the replay
 	}
 	check, err := g.check(ctx, r, replay.Options{})

@@ -67,7 +67,9 @@ type Gate struct {
 }
 
 // ErrClone is the answer to work that needs the repository's private key.
-var ErrClone = rules.Refusef("this is a clone, without the repository's key; push the branch, and do this in the repository that it was cloned from")
+var ErrClone = rules.Refusef(
+	"this is a clone, without the repository's key; push the branch, and do this in the repository that it was cloned from",
+)
 
 // exclusively runs a job that moves or deletes branches, apart from all others in any daemon.
 func (g *Gate) exclusively(ctx context.Context, job func() error) error {

@@ -37,7 +37,7 @@ func (g *Gate) Log(ctx context.Context) ([]Entry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("commit %s: %w; run `smctl verify`", commit.Hash, err)
 		}
-		entries = append(entries, Entry{commit.Hash, merge.At, subject, merge})
+		entries = append(entries, Entry{Commit: commit.Hash, At: merge.At, Subject: subject, Merge: merge})
 	}
 	first, err := g.Store.Log(ctx, "", g.Main.First)
 	if err != nil {
@@ -104,7 +104,7 @@ func (g *Gate) Blame(ctx context.Context, name string) ([]Attribution, error) {
 		}
 		slices.SortFunc(picked, func(a, b entryName) int { return slices.Compare(a[:], b[:]) })
 		for _, entry := range slices.Compact(picked) {
-			found = append(found, Attribution{entry[0], entry[1], commit})
+			found = append(found, Attribution{Section: entry[0], Name: entry[1], Entry: commit})
 		}
 	}
 	if len(found) == 0 {
@@ -134,7 +134,8 @@ func (g *Gate) changedBy(ctx context.Context, commit Entry, name string) (_ iter
 			return nil, err
 		}
 		return dolt.Entries(first.Policy), nil
-	case merge.Kind == KindProposal, merge.Kind == KindRequest && (name == dolt.GrantsTable || rules.RootOf(requestID(merge.Branch)) == rules.RootOf(requestID(name))):
+	case merge.Kind == KindProposal,
+		merge.Kind == KindRequest && (name == dolt.GrantsTable || rules.RootOf(requestID(merge.Branch)) == rules.RootOf(requestID(name))):
 		changes, err = g.Store.Changes(ctx, merge.Parent, commit.Commit)
 	}
 	return func(yield func(section, entry string) bool) {
@@ -183,7 +184,8 @@ func (g *Gate) Branches(ctx context.Context) ([]Branch, error) {
 
 func (g *Gate) describe(ctx context.Context, main *rules.Snapshot, b *Branch) error {
 	if b.Kind == KindMain {
-		if b.Status = "served"; b.Head != main.Commit {
+		b.Status = "served"
+		if b.Head != main.Commit {
 			b.Status = "refused"
 		}
 		return nil
@@ -195,7 +197,8 @@ func (g *Gate) describe(ctx context.Context, main *rules.Snapshot, b *Branch) er
 	b.Approvers = usersOf(slices.DeleteFunc(votes.approvals, func(a Approval) bool { return a.Head != b.Head }))
 	enough := len(b.Approvers) >= main.Policy.Governance.Quorum
 	if b.Kind == KindRequest {
-		if b.Request, b.Session, err = g.Request(ctx, b.Name); errors.Is(err, dolt.ErrNotFound) {
+		b.Request, b.Session, err = g.Request(ctx, b.Name)
+		if errors.Is(err, dolt.ErrNotFound) {
 			return nil
 		} else if err != nil {
 			return err

@@ -50,7 +50,7 @@ type Review struct {
 	Main      *rules.Snapshot `json:"-"`
 	Candidate *rules.Snapshot `json:"-"`
 
-	motion *motion
+	approvalCheck *approvalCheck
 }
 
 // VoidApproval is an approval that no longer counts.
@@ -79,10 +79,10 @@ func (r *Review) Objection() error {
 }
 
 // Entitled returns why a user's approval would not count, or nil.
-func (r *Review) Entitled(user string) error { return r.motion.entitled(user) }
+func (r *Review) Entitled(user string) error { return r.approvalCheck.entitled(user) }
 
 // Gained is the digest of the access that the branch gains, for [Seen].
-func (r *Review) Gained() string { return r.motion.gained }
+func (r *Review) Gained() string { return r.approvalCheck.gained }
 
 // Inspect works out what merging a branch would do, and which approvals stand.
 // What is wrong with the branch is in the Review, not the error.
@@ -96,20 +96,20 @@ func (g *Gate) Inspect(ctx context.Context, branch string) (*Review, error) {
 		return nil, err
 	}
 	r := &Review{Branch: branch, Kind: KindOf(branch), Head: head, Base: main.Commit, Main: main}
-	r.motion = &motion{trust: g.Main.Trust, main: main.Policy, branch: branch, head: head}
+	r.approvalCheck = &approvalCheck{trust: g.Main.Trust, main: main.Policy, branch: branch, head: head}
 	if err := g.preview(ctx, r); err != nil {
 		return nil, err
 	}
 	if r.Kind == KindRequest {
 		err = g.inspectRequest(ctx, r)
 	} else {
-		err = r.motion.findAuthors(ctx, g.Store, main.Commit)
-		r.Authors, r.Messages = r.motion.authors, r.motion.messages
+		err = r.approvalCheck.findAuthors(ctx, g.Store, main.Commit)
+		r.Authors, r.Messages = r.approvalCheck.authors, r.approvalCheck.messages
 	}
 	if err != nil || r.Diff == nil {
 		return r, err
 	}
-	r.Objections = append(r.Objections, r.motion.objections()...)
+	r.Objections = append(r.Objections, r.approvalCheck.objections()...)
 	if r.Kind == KindProposal {
 		r.Objections = append(r.Objections, r.testObjections()...)
 		if gap := QuorumGap(r.Candidate.Policy); gap != "" {
@@ -135,7 +135,7 @@ func (g *Gate) preview(ctx context.Context, r *Review) error {
 		return err
 	}
 	r.Candidate, r.Diff = candidate, widening.Diff(r.Main, candidate, now())
-	r.motion.changes, r.motion.rows, r.motion.gained = changes, changes.Digest(), r.Diff.Gained()
+	r.approvalCheck.changes, r.approvalCheck.rows, r.approvalCheck.gained = changes, changes.Digest(), r.Diff.Gained()
 	return nil
 }
 
@@ -157,7 +157,7 @@ func (g *Gate) merged(ctx context.Context, main *rules.Snapshot, head string) (*
 }
 
 func (g *Gate) inspectRequest(ctx context.Context, r *Review) (err error) {
-	r.Grants, _ = r.motion.changes.AddedGrants()
+	r.Grants, _ = r.approvalCheck.changes.AddedGrants()
 	r.FreeArguments = map[string]rules.Set{}
 	for _, grant := range r.Grants {
 		if !grant.Exact() {
@@ -176,8 +176,12 @@ func (g *Gate) inspectRequest(ctx context.Context, r *Review) (err error) {
 	case r.Request.Status != rules.RequestOpen:
 		r.Objections = append(r.Objections, fmt.Sprintf("the request is %s", r.Request.Status))
 	case r.Request.Grants[0].Exact() && g.Keys != nil:
-		if r.Arguments, err = g.heldArguments(ctx, r.Main, r.Request); errors.Is(err, dolt.ErrNotFound) {
-			r.Objections, err = append(r.Objections, "the call's arguments are lost, so nobody can review them; reject it, and the agent will ask again"), nil
+		r.Arguments, err = g.heldArguments(ctx, r.Main, r.Request)
+		if errors.Is(err, dolt.ErrNotFound) {
+			r.Objections, err = append(
+				r.Objections,
+				"the call's arguments are lost, so nobody can review them; reject it, and the agent will ask again",
+			), nil
 		}
 	}
 	r.Objections = append(r.Objections, beyondRequest(r.Request, r.Grants)...)
@@ -190,8 +194,9 @@ func (g *Gate) tally(ctx context.Context, r *Review) error {
 	if err != nil {
 		return err
 	}
-	r.Approvals, r.Void, r.Missing = r.motion.count(votes.approvals)
-	if r.Rejection = votes.rejection; r.Rejection != nil {
+	r.Approvals, r.Void, r.Missing = r.approvalCheck.count(votes.approvals)
+	r.Rejection = votes.rejection
+	if r.Rejection != nil {
 		if rejected := fmt.Sprintf("%s rejected it, so it needs a new commit", r.Rejection.User); !slices.Contains(r.Objections, rejected) {
 			r.Objections = append(r.Objections, rejected)
 		}

@@ -16,9 +16,9 @@ import (
 // maxBranchCommits bounds the walk over one branch.
 const maxBranchCommits = 1000
 
-// motion is a branch before its judges. The gate and the later verification of
+// approvalCheck is a branch before its judges. The gate and the later verification of
 // main both judge by it, and it reads every judge from main, never from the branch.
-type motion struct {
+type approvalCheck struct {
 	trust   Trust
 	main    *rules.Policy
 	branch  string
@@ -35,7 +35,7 @@ type motion struct {
 }
 
 // findAuthors finds everyone who had a hand in a proposal.
-func (m *motion) findAuthors(ctx context.Context, store *dolt.Store, mainCommit string) error {
+func (m *approvalCheck) findAuthors(ctx context.Context, store *dolt.Store, mainCommit string) error {
 	if err := m.findSigners(ctx, store, mainCommit); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (m *motion) findAuthors(ctx context.Context, store *dolt.Store, mainCommit 
 }
 
 // findSigners reads who signed the commits that the branch has and main has not.
-func (m *motion) findSigners(ctx context.Context, store *dolt.Store, mainCommit string) error {
+func (m *approvalCheck) findSigners(ctx context.Context, store *dolt.Store, mainCommit string) error {
 	commits, err := store.Log(ctx, mainCommit, m.head)
 	if err != nil {
 		return err
@@ -64,7 +64,8 @@ func (m *motion) findSigners(ctx context.Context, store *dolt.Store, mainCommit 
 			}
 			proven = err == nil && signature.Verify(authorStatement(m.trust, commit.Parents[0], changes), m.main, m.trust.Key) == nil
 		}
-		if m.unsigned = m.unsigned || !proven; proven && signature.User != "" {
+		m.unsigned = m.unsigned || !proven
+		if proven && signature.User != "" {
 			m.authors = rules.NewSet(append(m.authors, signature.User)...)
 		}
 	}
@@ -73,7 +74,7 @@ func (m *motion) findSigners(ctx context.Context, store *dolt.Store, mainCommit 
 
 // findMergedCoauthors adds the signers of the empty commits on which the branch rests and which main has.
 // Each belongs to the change after it, though its signer may have had it merged under another.
-func (m *motion) findMergedCoauthors(ctx context.Context, store *dolt.Store, mainCommit string) error {
+func (m *approvalCheck) findMergedCoauthors(ctx context.Context, store *dolt.Store, mainCommit string) error {
 	at, err := store.MergeBase(ctx, mainCommit, m.head)
 	if err != nil || at == mainCommit || at == m.head {
 		return err
@@ -93,7 +94,7 @@ func (m *motion) findMergedCoauthors(ctx context.Context, store *dolt.Store, mai
 }
 
 // objections returns what no approval can make up for.
-func (m *motion) objections() []string {
+func (m *approvalCheck) objections() []string {
 	var found []string
 	switch _, onlyGrants := m.changes.AddedGrants(); {
 	case len(m.changes) == 0:
@@ -117,7 +118,7 @@ func besideGovernance(change dolt.Change) bool {
 
 // count decides whose approvals count, for the gate and for every later verification of main.
 // Missing says which are still needed, and is empty if none are.
-func (m *motion) count(approvals []Approval) (standing []Approval, void []VoidApproval, missing string) {
+func (m *approvalCheck) count(approvals []Approval) (standing []Approval, void []VoidApproval, missing string) {
 	for _, approval := range approvals {
 		if why := m.whyVoid(&approval); why != "" {
 			void = append(void, VoidApproval{User: approval.User, Why: why})
@@ -129,7 +130,7 @@ func (m *motion) count(approvals []Approval) (standing []Approval, void []VoidAp
 }
 
 // entitled returns why a user's approval would not count, or nil.
-func (m *motion) entitled(user string) error {
+func (m *approvalCheck) entitled(user string) error {
 	if KindOf(m.branch) == KindProposal {
 		switch {
 		case !m.main.IsReviewer(user):
@@ -152,7 +153,7 @@ func (m *motion) entitled(user string) error {
 }
 
 // whyVoid returns why an approval does not count, or "".
-func (m *motion) whyVoid(approval *Approval) string {
+func (m *approvalCheck) whyVoid(approval *Approval) string {
 	switch {
 	case approval.Head != m.head:
 		return "the branch has a newer commit"
@@ -169,12 +170,15 @@ func (m *motion) whyVoid(approval *Approval) string {
 }
 
 // missing says which approvals are needed beyond those of some entitled people, or "" for none.
-func (m *motion) missing(approvers rules.Set) string {
+func (m *approvalCheck) missing(approvers rules.Set) string {
 	if KindOf(m.branch) == KindRequest {
 		grants, _ := m.changes.AddedGrants()
 		var needs []string
 		for _, team := range m.main.Unapproved(grants, approvers) {
-			names := slices.DeleteFunc(slices.Clone(m.main.Teams[team].Approvers), func(user string) bool { return !m.main.MayApprove(user, team, &grants[0]) })
+			names := slices.DeleteFunc(
+				slices.Clone(m.main.Teams[team].Approvers),
+				func(user string) bool { return !m.main.MayApprove(user, team, &grants[0]) },
+			)
 			if len(names) == 0 {
 				names = []string{"it has none who can; add one under its `approvers`"}
 			}
@@ -204,5 +208,10 @@ func QuorumGap(p *rules.Policy) string {
 	if able >= p.Governance.Quorum {
 		return ""
 	}
-	return fmt.Sprintf("the quorum is %d, but only %s of team %s could approve; give reviewers `keys`", p.Governance.Quorum, wording.Count(able, "active member"), p.Governance.Reviewers)
+	return fmt.Sprintf(
+		"the quorum is %d, but only %s of team %s could approve; give reviewers `keys`",
+		p.Governance.Quorum,
+		wording.Count(able, "active member"),
+		p.Governance.Reviewers,
+	)
 }

@@ -31,9 +31,16 @@ type Merged struct {
 
 // Merge advances main to the merged result of a branch, if the gate passes it,
 // and removes the branch. Any active user may ask. The new main is served when it returns.
-func (g *Gate) Merge(ctx context.Context, branch string, seen Seen, actor identity.Actor, progress func(done, total int)) (merged Merged, err error) {
+func (g *Gate) Merge(
+	ctx context.Context,
+	branch string,
+	seen Seen,
+	actor identity.Actor,
+	progress func(done, total int),
+) (merged Merged, err error) {
 	for range mergeAttempts {
-		if merged, err = g.tryMerge(ctx, branch, seen, actor, progress); !errors.Is(err, errMoved) {
+		merged, err = g.tryMerge(ctx, branch, seen, actor, progress)
+		if !errors.Is(err, errMoved) {
 			break
 		}
 	}
@@ -41,8 +48,14 @@ func (g *Gate) Merge(ctx context.Context, branch string, seen Seen, actor identi
 }
 
 // tryMerge checks and signs outside the gate's lock, since both can be slow.
-func (g *Gate) tryMerge(ctx context.Context, branch string, seen Seen, actor identity.Actor, progress func(done, total int)) (Merged, error) {
-	r, user, err := g.hear(ctx, branch, actor)
+func (g *Gate) tryMerge(
+	ctx context.Context,
+	branch string,
+	seen Seen,
+	actor identity.Actor,
+	progress func(done, total int),
+) (Merged, error) {
+	r, user, err := g.inspectFor(ctx, branch, actor)
 	if err != nil {
 		return Merged{}, err
 	}
@@ -62,7 +75,7 @@ func (g *Gate) mergeChecked(ctx context.Context, check *Check, actor identity.Ac
 		return Merged{}, err
 	}
 	merge := &Merge{
-		Kind: check.Kind, Branch: branch, Head: check.Head, Rows: check.motion.rows, Gained: check.motion.gained,
+		Kind: check.Kind, Branch: branch, Head: check.Head, Rows: check.approvalCheck.rows, Gained: check.approvalCheck.gained,
 		Authors: check.Authors, Approvals: check.Approvals, Evidence: check.evidence(),
 	}
 	if merge.MergedBy, err = actor.Sign(check.Main.Policy, merge.statement(g.Main.Trust)); err != nil {
@@ -142,7 +155,13 @@ func (g *Gate) promote(ctx context.Context, main *rules.Snapshot, candidate *dol
 
 func (c *Check) subject() string {
 	if c.Kind == KindRequest {
-		return fmt.Sprintf("Merge %s: %s for %s, acting for %s", c.Branch, wording.Count(len(c.Grants), "grant"), c.Session.Agent(), c.Session.User)
+		return fmt.Sprintf(
+			"Merge %s: %s for %s, acting for %s",
+			c.Branch,
+			wording.Count(len(c.Grants), "grant"),
+			c.Session.Agent(),
+			c.Session.User,
+		)
 	}
 	first, _, _ := strings.Cut(strings.Join(c.Messages, "\n"), "\n")
 	return strings.TrimSuffix(fmt.Sprintf("Merge %s: %.200s", c.Branch, first), ": ")

@@ -55,7 +55,10 @@ func checkProposalName(branch string) error {
 
 func checkMessage(message string) error {
 	if len(message) > MaxMessageBytes || message != strings.ToValidUTF8(message, "") || secrets.Contains(message) {
-		return rules.Invalidf("the message is stored for good, so it must be text of at most %d KiB without a secret; rewrite it", MaxMessageBytes>>10)
+		return rules.Invalidf(
+			"the message is stored for good, so it must be text of at most %d KiB without a secret; rewrite it",
+			MaxMessageBytes>>10,
+		)
 	}
 	return nil
 }
@@ -105,7 +108,8 @@ func (g *Gate) Propose(ctx context.Context, proposal Proposal, author identity.A
 		return Proposed{}, err
 	}
 	proposed := Proposed{Branch: proposal.Branch, Rows: len(changes), Author: note.Author}
-	if proposed.Commit, err = g.commitOn(ctx, proposal.Branch, head, parent, changes, note); err != nil || g.Keys == nil || len(changes) == 0 {
+	proposed.Commit, err = g.commitOn(ctx, proposal.Branch, head, parent, changes, note)
+	if err != nil || g.Keys == nil || len(changes) == 0 {
 		return proposed, err
 	}
 	return proposed, g.Ledger.Record(ctx, branchSubject(proposal.Branch), proposedEvent, proposed)

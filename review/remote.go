@@ -89,7 +89,10 @@ func (e *Exchange) Pull(ctx context.Context) (moves []Move, err error) {
 			continue // a remote cannot withdraw a proposal, bring back a merged one or rewind one
 		case ours != "" && ours != agreed && !e.gate.Contains(ctx, theirs, ours):
 			if theirs != "" {
-				moves = append(moves, Move{branch, ours, "both sides have changed it; delete it here to take the remote's"})
+				moves = append(
+					moves,
+					Move{Branch: branch, To: ours, Kept: "both sides have changed it; delete it here to take the remote's"},
+				)
 			}
 			continue
 		}
@@ -100,10 +103,11 @@ func (e *Exchange) Pull(ctx context.Context) (moves []Move, err error) {
 			return e.gate.Store.MoveBranch(ctx, branch, ours, theirs)
 		})
 		if err != nil { // such as a name that differs from one of ours only in letter case
-			moves = append(moves, Move{branch, ours, err.Error()})
+			moves = append(moves, Move{Branch: branch, To: ours, Kept: err.Error()})
 			continue
 		}
-		if moves, e.Ours[branch] = append(moves, Move{Branch: branch, To: theirs}), theirs; theirs == "" {
+		moves, e.Ours[branch] = append(moves, Move{Branch: branch, To: theirs}), theirs
+		if theirs == "" {
 			delete(e.Ours, branch)
 		}
 	}
@@ -162,14 +166,19 @@ func (e *Exchange) Push(ctx context.Context, branches []string, force bool) (mov
 		case ours == "" && !replaceable:
 			continue // someone else's, which a pull will bring
 		case ours == "":
-			if err = e.transfer.Delete(branch); err == nil {
+			err = e.transfer.Delete(branch)
+			if err == nil {
 				delete(e.Theirs, branch)
 			}
 		case !force && !replaceable && !e.gate.Contains(ctx, ours, theirs):
-			moves = append(moves, Move{branch, theirs, "the remote has other commits on it; pull first, or push with --force"})
+			moves = append(
+				moves,
+				Move{Branch: branch, To: theirs, Kept: "the remote has other commits on it; pull first, or push with --force"},
+			)
 			continue
 		default:
-			if err = e.transfer.Push(branch, true); err == nil {
+			err = e.transfer.Push(branch, true)
+			if err == nil {
 				e.Theirs[branch] = ours
 			} else if _, lookErr := e.gate.Store.BranchHead(ctx, branch); errors.Is(lookErr, dolt.ErrNotFound) {
 				continue // it was answered meanwhile

@@ -69,7 +69,8 @@ func (g *Gate) syncRequestBranch(ctx context.Context, branch string) error {
 	base, fresh := main, request.Grants
 	head, err := g.Store.BranchHead(ctx, branch)
 	if err == nil {
-		if base, _, err = g.Store.Advance(ctx, main, head); err == nil {
+		base, _, err = g.Store.Advance(ctx, main, head)
+		if err == nil {
 			fresh, err = g.neverOffered(ctx, request, main, base)
 		}
 	}
@@ -196,7 +197,8 @@ func (g *Gate) answer(ctx context.Context, answer proofs.Answer) error {
 			return err
 		}
 		request := state.Request(answer.Request)
-		if held = request.Grants[0].Exact(); request.Status != rules.RequestOpen || answer.Status == rules.RequestApproved {
+		held = request.Grants[0].Exact()
+		if request.Status != rules.RequestOpen || answer.Status == rules.RequestApproved {
 			return nil
 		}
 		return tx.Append(&proofs.Record{Subject: state.Root().ID, Commit: main.Commit, Answer: new(answer)})

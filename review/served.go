@@ -72,8 +72,8 @@ func (m *Main) fresh() bool {
 	return confirmed != nil && !confirmed.IsZero() && (!m.store.Shared() || time.Since(*confirmed) <= ledger.MaxStaleness)
 }
 
-// Doubt makes the next Snapshot look at main again.
-func (m *Main) Doubt() { m.confirmed.Store(new(time.Time)) }
+// Invalidate makes the next Snapshot look at main again.
+func (m *Main) Invalidate() { m.confirmed.Store(new(time.Time)) }
 
 // Fault returns why the head of main is not being served, or nil if it is.
 func (m *Main) Fault() error {
@@ -101,8 +101,10 @@ func (m *Main) refresh(ctx context.Context) (*rules.Snapshot, error) {
 	if err == nil && head != m.seen {
 		err = m.advance(ctx, head)
 	}
-	if m.failure = nil; err != nil {
-		if err = fmt.Errorf("%w: %w", ErrUnconfirmed, err); ctx.Err() == nil {
+	m.failure = nil
+	if err != nil {
+		err = fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+		if ctx.Err() == nil {
 			m.failure, m.failed = err, time.Now()
 		}
 		return nil, err
@@ -122,8 +124,13 @@ func (m *Main) advance(ctx context.Context, head string) error {
 			return err
 		}
 	}
-	if m.seen, m.fault = head, nil; err != nil {
-		m.fault = rules.Refusef("main is refused: %w. The last good commit, %s, is still served; `smctl recover` puts main back there", err, good.Commit)
+	m.seen, m.fault = head, nil
+	if err != nil {
+		m.fault = rules.Refusef(
+			"main is refused: %w. The last good commit, %s, is still served; `smctl recover` puts main back there",
+			err,
+			good.Commit,
+		)
 	}
 	return nil
 }
@@ -144,7 +151,7 @@ func (m *Main) moveTo(ctx context.Context, from, verified *rules.Snapshot) error
 		return err
 	}
 	if err := m.serve(verified); err != nil {
-		m.Doubt()
+		m.Invalidate()
 		return err
 	}
 	m.seen = verified.Commit

@@ -24,7 +24,7 @@ type Seen struct {
 }
 
 // Seen names the content of the review.
-func (r *Review) Seen() Seen { return Seen{Head: r.Head, Gained: r.motion.gained} }
+func (r *Review) Seen() Seen { return Seen{Head: r.Head, Gained: r.approvalCheck.gained} }
 
 // shownEvent holds a showing.
 const shownEvent = "shown to"
@@ -136,7 +136,10 @@ func (g *Gate) checkSeenToApprove(ctx context.Context, r *Review, seen Seen, use
 func (g *Gate) compareSeen(ctx context.Context, r *Review, seen Seen, last *showing, grants []rules.Grant) error {
 	switch {
 	case seen.Head != "" && len(seen.Head) != len(r.Head):
-		return rules.Refusef("give the whole of the commit that you read, as `smctl diff %s` prints it: an author can make two commits that start alike", r.Branch)
+		return rules.Refusef(
+			"give the whole of the commit that you read, as `smctl diff %s` prints it: an author can make two commits that start alike",
+			r.Branch,
+		)
 	case seen.Head == "" && last == nil:
 		return nil
 	case seen.Head == "" && r.Kind == KindRequest:
@@ -148,8 +151,11 @@ func (g *Gate) compareSeen(ctx context.Context, r *Review, seen Seen, last *show
 		return rules.Refusef("%s has changed since you looked, from %s to %s%s\nRead `smctl diff %[1]s` again",
 			r.Branch, wording.Short(seen.Head), wording.Short(r.Head), g.changesSince(ctx, r, seen.Head))
 	}
-	if seen.Gained != "" && seen.Gained != r.motion.gained {
-		return rules.Refusef("main has changed since you looked, and %s would now give other access; read `smctl diff %[1]s` again", r.Branch)
+	if seen.Gained != "" && seen.Gained != r.approvalCheck.gained {
+		return rules.Refusef(
+			"main has changed since you looked, and %s would now give other access; read `smctl diff %[1]s` again",
+			r.Branch,
+		)
 	}
 	return nil
 }
@@ -165,7 +171,12 @@ func unseenGrants(branch string, grants, shown []rules.Grant) error {
 	if len(unseen) == 0 {
 		return nil
 	}
-	return rules.Refusef("%s has gained %s since you looked%s\nRead `smctl diff %[1]s` again", branch, wording.Count(len(unseen), "grant"), listing(unseen))
+	return rules.Refusef(
+		"%s has gained %s since you looked%s\nRead `smctl diff %[1]s` again",
+		branch,
+		wording.Count(len(unseen), "grant"),
+		listing(unseen),
+	)
 }
 
 // changesSince lists how a branch's merged result differs from that of an earlier head. It is empty if that head is gone.

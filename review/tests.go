@@ -10,7 +10,7 @@ import (
 )
 
 // alteredTests returns the tests of main that a branch alters or removes while it also changes something else.
-func (m *motion) alteredTests() (names []string) {
+func (m *approvalCheck) alteredTests() (names []string) {
 	if m.changes.Only(dolt.TestsTable) {
 		return nil
 	}
@@ -25,7 +25,7 @@ func (m *motion) alteredTests() (names []string) {
 // testObjections keeps a change from dropping the test that objects to it. Only a change
 // that just narrows may touch a test, and only one that could not stay as it is.
 func (r *Review) testObjections() (found []string) {
-	altered := r.motion.alteredTests()
+	altered := r.approvalCheck.alteredTests()
 	if len(altered) == 0 {
 		return nil
 	}

@@ -36,7 +36,14 @@ func mainline(ctx context.Context, store *dolt.Store, after, head string) ([]*do
 // verifyChain checks each commit from a verified snapshot up to a head, against
 // the policy before it. It returns the last good snapshot, and a refusal if that
 // is not the head's. It calls visit, which may be nil, with each good commit.
-func verifyChain(ctx context.Context, store *dolt.Store, trust Trust, verified *rules.Snapshot, head string, visit func(commit string)) (*rules.Snapshot, error) {
+func verifyChain(
+	ctx context.Context,
+	store *dolt.Store,
+	trust Trust,
+	verified *rules.Snapshot,
+	head string,
+	visit func(commit string),
+) (*rules.Snapshot, error) {
 	line, err := mainline(ctx, store, verified.Commit, head)
 	for _, commit := range line {
 		next, err := verifyCommit(ctx, store, trust, verified, commit)
@@ -45,14 +52,21 @@ func verifyChain(ctx context.Context, store *dolt.Store, trust Trust, verified *
 		} else if err != nil {
 			return verified, err
 		}
-		if verified = next; visit != nil {
+		verified = next
+		if visit != nil {
 			visit(commit.Hash)
 		}
 	}
 	return verified, err
 }
 
-func verifyCommit(ctx context.Context, store *dolt.Store, trust Trust, parent *rules.Snapshot, commit *dolt.Commit) (*rules.Snapshot, error) {
+func verifyCommit(
+	ctx context.Context,
+	store *dolt.Store,
+	trust Trust,
+	parent *rules.Snapshot,
+	commit *dolt.Commit,
+) (*rules.Snapshot, error) {
 	merge, _, err := openMerge(commit, trust)
 	if err != nil {
 		return nil, rules.Refusef("%w", err)
@@ -77,7 +91,15 @@ func verifyCommit(ctx context.Context, store *dolt.Store, trust Trust, parent *r
 		}
 		return next, nil
 	}
-	m := &motion{trust: trust, main: parent.Policy, branch: merge.Branch, head: merge.Head, changes: changes, rows: merge.Rows, gained: merge.Gained}
+	m := &approvalCheck{
+		trust:   trust,
+		main:    parent.Policy,
+		branch:  merge.Branch,
+		head:    merge.Head,
+		changes: changes,
+		rows:    merge.Rows,
+		gained:  merge.Gained,
+	}
 	if KindOf(m.branch) == KindProposal {
 		if err := m.findAuthors(ctx, store, parent.Commit); err != nil {
 			return nil, err
@@ -89,7 +111,7 @@ func verifyCommit(ctx context.Context, store *dolt.Store, trust Trust, parent *r
 	return next, nil
 }
 
-func (m *motion) verify(merge *Merge) error {
+func (m *approvalCheck) verify(merge *Merge) error {
 	if merge.Kind != KindOf(m.branch) || merge.Kind == KindMain {
 		return fmt.Errorf("its kind, %q, is unknown", merge.Kind)
 	}

@@ -87,8 +87,15 @@ func (e *Engine) ReadOn(machine *protected.Machine, tool string, arguments []byt
 		call.Fault = known.checkSchema(object)
 	}
 	call.Bare = e.isBare(&call)
-	if call.Secret = reader.secret; call.Fault != nil {
-		call.Fault.Field, call.Fault.Fix = wording.Clip(secrets.Redact(call.Fault.Field), maxFieldBytes), wording.Clip(secrets.Redact(call.Fault.Fix), 500)
+	call.Secret = reader.secret
+	if call.Fault != nil {
+		call.Fault.Field, call.Fault.Fix = wording.Clip(
+			secrets.Redact(call.Fault.Field),
+			maxFieldBytes,
+		), wording.Clip(
+			secrets.Redact(call.Fault.Fix),
+			500,
+		)
 	}
 	return call
 }
@@ -183,7 +190,8 @@ func (r *argumentReader) read(keys *keyTree) (any, error) {
 	if r.decoder.StackDepth() > MaxArgumentDepth {
 		return nil, fmt.Errorf("values nest more than %d deep; flatten them", MaxArgumentDepth)
 	}
-	if r.values++; r.values > MaxArgumentValues {
+	r.values++
+	if r.values > MaxArgumentValues {
 		return nil, fmt.Errorf("they hold over %d values; split the call", MaxArgumentValues)
 	}
 	token, err := r.decoder.ReadToken()

@@ -53,7 +53,12 @@ func TestRepairsNameTheFieldAndTheFix(t *testing.T) {
 		{"app.typed", `{"name":` + strings.Repeat("[", 100_000), "name", "nest more than"},
 		{"app.typed", `{"name":"` + strings.Repeat("a", rules.MaxArgumentBytes) + `"}`, "arguments", "send less"},
 	} {
-		if fault := w.call(c[0], c[1], repair).Fault; fault == nil || !strings.HasPrefix(fault.Field, c[2]) || !strings.Contains(fault.Fix, c[3]) {
+		if fault := w.call(
+			c[0],
+			c[1],
+			repair,
+		).Fault; fault == nil || !strings.HasPrefix(fault.Field, c[2]) ||
+			!strings.Contains(fault.Fix, c[3]) {
 			t.Errorf("%.80s: got %+v, want %s and %q", c[1], fault, c[2], c[3])
 		}
 	}
@@ -96,9 +101,18 @@ func TestGlobs(t *testing.T) {
 func TestEntriesThatTieBothApply(t *testing.T) {
 	w := newWorld(t)
 	w.merge(func(p *rules.Policy) {
-		p.Resources["doc:x-*"], p.Resources["doc:*-y"] = rules.Resource{Team: "sales", External: true}, rules.Resource{Team: "finance", Restricted: true}
+		p.Resources["doc:x-*"], p.Resources["doc:*-y"] = rules.Resource{
+			Team:     "sales",
+			External: true,
+		}, rules.Resource{
+			Team:       "finance",
+			Restricted: true,
+		}
 	})
-	if target := w.engine.Locate("doc:x-y"); !slices.Equal(target.Teams, rules.Set{"finance", "sales"}) || !target.Restricted || !target.External {
+	if target := w.engine.Locate(
+		"doc:x-y",
+	); !slices.Equal(target.Teams, rules.Set{"finance", "sales"}) || !target.Restricted ||
+		!target.External {
 		t.Errorf("got %+v", target)
 	}
 }
@@ -179,13 +193,20 @@ func FuzzTemplates(f *testing.F) {
 		if err != nil || len(template.Slots) != 2 || template.Slots[0].Argument == template.Slots[1].Argument {
 			return
 		}
-		engine, err := rules.Compile(&rules.Policy{Tools: map[string]rules.Tool{"s.t": {Access: rules.Read, Risk: rules.Low, Resources: rules.Set{text}}}}, nil)
+		engine, err := rules.Compile(
+			&rules.Policy{Tools: map[string]rules.Tool{"s.t": {Access: rules.Read, Risk: rules.Low, Resources: rules.Set{text}}}},
+			nil,
+		)
 		if err != nil {
 			t.Fatal(err)
 		}
 		name := func(a, b string) rules.Set {
 			ids, _ := engine.Resources(&rules.Call{Tool: "s.t", Arguments: []rules.Argument{
-				{Name: template.Slots[0].Argument, Values: []rules.Value{{Text: a}}}, {Name: template.Slots[1].Argument, Values: []rules.Value{{Text: b}}},
+				{
+					Name:   template.Slots[0].Argument,
+					Values: []rules.Value{{Text: a}},
+				},
+				{Name: template.Slots[1].Argument, Values: []rules.Value{{Text: b}}},
 			}})
 			return ids
 		}

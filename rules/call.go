@@ -86,7 +86,10 @@ func (v Value) fact() datalog.Value {
 		if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
 			return datalog.Int(n)
 		}
-		f, _ := strconv.ParseFloat(v.Text, 64)                                      // out of range gives an infinity, which compares rightly
+		f, _ := strconv.ParseFloat(
+			v.Text,
+			64,
+		) // out of range gives an infinity, which compares rightly
 		if f == math.Trunc(f) && math.Abs(f) >= 1 && math.Abs(f) <= math.MaxInt64 { // f may have lost digits
 			if exact, ok := new(big.Rat).SetString(v.Text); ok && exact.IsInt() && exact.Num().IsInt64() {
 				return datalog.Int(exact.Num().Int64())
@@ -127,7 +130,9 @@ func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
 			gap.Arguments = append(gap.Arguments, name)
 		}
 	}
-	sameForm := func(a, b compiledTemplate) bool { return e.Policy.Kinds[a.kind].Form == readBy.Policy.Kinds[b.kind].Form }
+	sameForm := func(a, b compiledTemplate) bool {
+		return e.Policy.Kinds[a.kind].Form == readBy.Policy.Kinds[b.kind].Form
+	}
 	if now != then && (!slices.Equal(now.Resources, then.Resources) || !slices.EqualFunc(now.templates, then.templates, sameForm)) {
 		call = new(*call)
 		call.Bare = e.isBare(call)

@@ -85,7 +85,8 @@ func (s *situation) conclude(d *Decision, answer *datalog.Answer) {
 	case Deny, Escalate:
 		sound = true
 	}
-	if d.Reasons = answer.Texts(&s.facts, outReason); !sound {
+	d.Reasons = answer.Texts(&s.facts, outReason)
+	if !sound {
 		d.Outcome, d.Reasons, d.Use = Deny, Set{RuleError}, Use{}
 	}
 }
@@ -130,7 +131,8 @@ func (e *Engine) Explain(tree *Tree, session *Session, call *Call, now Time) Exp
 	s.gather()
 	answer, err := e.program.Evaluate(&s.facts)
 	explanation := Explanation{Facts: s.facts.Strings(), Derivations: answer.Derivations(&s.facts)}
-	if s.conclude(&explanation.Decision, answer); err != nil {
+	s.conclude(&explanation.Decision, answer)
+	if err != nil {
 		explanation.Error = err.Error()
 	}
 	return explanation

@@ -167,7 +167,8 @@ func TestAutomaticGrants(t *testing.T) {
 		"a grant is for exact resources, and its call is its first use": func(w *world) {
 			first := w.on("app.read", "team/a", auto).Use
 			second, third := w.on("app.read", "team/a", allow).Use, w.on("app.read", "team/b", auto).Use
-			if first.Ordinal != 1 || second.Ordinal != 2 || third.Ordinal != 3 || second.Grant != first.Grant || third.Grant == first.Grant {
+			if first.Ordinal != 1 || second.Ordinal != 2 || third.Ordinal != 3 || second.Grant != first.Grant ||
+				third.Grant == first.Grant {
 				w.Errorf("the uses are %+v, %+v and %+v", first, second, third)
 			}
 			w.on("app.read", "team/a", ask+"budget_spent")
@@ -273,7 +274,9 @@ func TestCompileRefusesWordsThatRulesWouldOverlook(t *testing.T) {
 func TestContextPath(t *testing.T) {
 	w := newWorld(t)
 	d := w.call("app.clone", `{"owner":"acme","repo":"site"}`, auto)
-	want := strings.Fields("session:s1 recipe:work tool:app.clone scope:app:read resource:repo:Acme/Site team:sales user:rep delegation:s1 agent:bot")
+	want := strings.Fields(
+		"session:s1 recipe:work tool:app.clone scope:app:read resource:repo:Acme/Site team:sales user:rep delegation:s1 agent:bot",
+	)
 	if got := w.engine.ContextPath(w.session, "app.clone", d.Targets); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
@@ -297,7 +300,14 @@ func TestCachedAndPlainMangleAgreeOnAWorkload(t *testing.T) {
 		call, tree := engine.Read(sent.Tool, sent.Arguments, nil), trees[sent.Lane]
 		cached, plain := engine.Decide(tree, sent.Session, &call, sent.At), engine.Explain(tree, sent.Session, &call, sent.At)
 		if !cached.Equal(&plain.Verdict) || !slices.Equal(cached.Rules, plain.Rules) || plain.Error != "" {
-			t.Fatalf("%s %s: the cache gives %+v, and plain Mangle %+v %s", sent.Tool, sent.Arguments, cached.Verdict, plain.Verdict, plain.Error)
+			t.Fatalf(
+				"%s %s: the cache gives %+v, and plain Mangle %+v %s",
+				sent.Tool,
+				sent.Arguments,
+				cached.Verdict,
+				plain.Verdict,
+				plain.Error,
+			)
 		}
 		tree.Spend(call.Tool, &cached.Verdict, sent.At)
 	}

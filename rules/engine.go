@@ -83,15 +83,18 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 		previous = &Engine{Policy: &Policy{}}
 	}
 	var err error
-	if e.program = previous.program; e.program == nil || !maps.Equal(p.Rules, previous.Policy.Rules) {
+	e.program = previous.program
+	if e.program == nil || !maps.Equal(p.Rules, previous.Policy.Rules) {
 		if e.program, err = compileProgram(p); err != nil {
 			return nil, err
 		}
 	}
-	if e.resources = previous.resources; e.resources == nil || !SameMap(p.Resources, previous.Policy.Resources) {
+	e.resources = previous.resources
+	if e.resources == nil || !SameMap(p.Resources, previous.Policy.Resources) {
 		e.resources = sync.OnceValue(func() *resourceIndex { return indexResources(p) })
 	}
-	if e.recipes = previous.recipes; !SameMap(p.Recipes, previous.Policy.Recipes) {
+	e.recipes = previous.recipes
+	if !SameMap(p.Recipes, previous.Policy.Recipes) {
 		e.recipes = make(map[string]*compiledRecipe, len(p.Recipes))
 		for name, recipe := range p.Recipes {
 			e.recipes[name] = compileRecipe(p, recipe)
@@ -146,7 +149,7 @@ func compileTeams(p *Policy, previous *Engine) map[string]compiledTeam {
 	}
 	for name, credential := range p.Credentials {
 		if team, known := teams[credential.Team]; known {
-			team.credentials = append(team.credentials, heldCredential{credential.Server, name, credential.Class})
+			team.credentials = append(team.credentials, heldCredential{server: credential.Server, name: name, class: credential.Class})
 			teams[credential.Team] = team
 		}
 	}
@@ -159,7 +162,7 @@ func compileAgents(p *Policy, previous *Engine) map[string]compiledAgent {
 	}
 	agents := make(map[string]compiledAgent, len(p.Agents))
 	for name, agent := range p.Agents {
-		agents[name] = compiledAgent{newScopeSet(agent.Scopes), agent.Trust, !agent.Disabled}
+		agents[name] = compiledAgent{scopes: newScopeSet(agent.Scopes), trust: agent.Trust, active: !agent.Disabled}
 	}
 	return agents
 }

@@ -121,7 +121,8 @@ func TestCallsThatNameNothing(t *testing.T) {
 			recorded, readBy := w.read("app.search", `{}`), w.engine
 			w.addSearch(rules.Set{"doc:{path?*}"}, rules.Set{"doc:team/a"}, nil)
 			call, gap := w.engine.Reread(recorded, readBy)
-			if w.decide(call, deny+"foreign_resource"); call.Bare || !gap.None() {
+			w.decide(call, deny+"foreign_resource")
+			if call.Bare || !gap.None() {
 				w.Errorf("got %+v with %+v", call, gap)
 			}
 		},

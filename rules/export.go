@@ -75,7 +75,10 @@ func encodeResources(e *exporter, resources map[string]Resource) (text []byte) {
 		}
 		resource := resources[id]
 		if endings[resource] == nil {
-			_, endings[resource], _ = bytes.Cut(encodeEntries(e, []string{standIn}, map[string]Resource{standIn: resource}), []byte(standIn))
+			_, endings[resource], _ = bytes.Cut(
+				encodeEntries(e, []string{standIn}, map[string]Resource{standIn: resource}),
+				[]byte(standIn),
+			)
 		}
 		text = append(append(append(text, "  "...), id...), endings[resource]...)
 	}

@@ -59,8 +59,14 @@ func ReadFiles(folder fs.FS) (Files, error) {
 		case !info.Mode().IsRegular():
 			return fmt.Errorf("%s is not an ordinary file; remove it", name)
 		}
-		if size += info.Size(); size > MaxPolicyBytes || len(files) >= MaxPolicyFiles {
-			return fmt.Errorf("at %s the policy passes %d MiB or %d files; is this the right folder?", name, MaxPolicyBytes>>20, MaxPolicyFiles)
+		size += info.Size()
+		if size > MaxPolicyBytes || len(files) >= MaxPolicyFiles {
+			return fmt.Errorf(
+				"at %s the policy passes %d MiB or %d files; is this the right folder?",
+				name,
+				MaxPolicyBytes>>20,
+				MaxPolicyFiles,
+			)
 		}
 		files[name], err = fs.ReadFile(folder, name)
 		return err

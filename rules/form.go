@@ -41,7 +41,12 @@ func (v *validator) checkForm(path at, kind Kind) {
 	for _, id := range Names(v.Tools) {
 		for _, text := range v.Tools[id].Resources {
 			if KindOf(text) == name && !TakesForm(text) {
-				v.fail(at{"tools", id, "resources", text}, "the kind %s has a form, so its templates are one whole argument, like \"%s:{to}\"", name, name)
+				v.fail(
+					at{"tools", id, "resources", text},
+					"the kind %s has a form, so its templates are one whole argument, like \"%s:{to}\"",
+					name,
+					name,
+				)
 			}
 		}
 	}

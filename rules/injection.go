@@ -24,9 +24,15 @@ func (inject Injection) CheckVariable() error {
 	case inject.Env == "" || credentialVariable().MatchString(inject.Env):
 		return nil
 	case steeringVariable().MatchString(inject.Env):
-		return fmt.Errorf("the variable %s steers a program, so policy may not set it; inject the one from which the program reads its credential", inject.Env)
+		return fmt.Errorf(
+			"the variable %s steers a program, so policy may not set it; inject the one from which the program reads its credential",
+			inject.Env,
+		)
 	case inject.Format != "" && inject.Format != "{secret}":
-		return fmt.Errorf("%s is not named as a credential is, like API_TOKEN, so it takes no `format`; keep its whole value in the secret", inject.Env)
+		return fmt.Errorf(
+			"%s is not named as a credential is, like API_TOKEN, so it takes no `format`; keep its whole value in the secret",
+			inject.Env,
+		)
 	}
 	return nil
 }

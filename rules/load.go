@@ -123,7 +123,7 @@ func (s *Source) claim(d *yamlDecoder, section, name string, pair yamlPair) bool
 		d.fail(pair.key, "%s is repeated (first at %s:%d); keep one", strings.TrimSuffix(section+"."+name, "."), first.file, first.key.Line)
 		return false
 	}
-	s.entries[section][name] = entry{d.file, pair.key, pair.value}
+	s.entries[section][name] = entry{file: d.file, key: pair.key, value: pair.value}
 	return true
 }
 

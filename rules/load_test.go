@@ -23,7 +23,8 @@ func wantProblem(t *testing.T, name, text string, line int, want string) {
 	t.Helper()
 	_, _, err := rules.Load(rules.Files{"policy.yaml": []byte(testPolicy), name: []byte(text)}, rules.BuiltinRules)
 	var problems rules.Problems
-	if !errors.As(err, &problems) || problems[0].File != name || line != 0 && problems[0].Line != line || !strings.Contains(problems[0].Message, want) {
+	if !errors.As(err, &problems) || problems[0].File != name || line != 0 && problems[0].Line != line ||
+		!strings.Contains(problems[0].Message, want) {
 		t.Errorf("%.100q: got %.300v, want %s:%d and %q", text, err, name, line, want)
 	}
 }
@@ -112,7 +113,11 @@ func TestAliasesAreBoundedOverAllDocuments(t *testing.T) {
 		return text
 	}
 	for _, text := range []string{bomb(30), strings.Repeat(bomb(4)+"---\n", 9)} {
-		if _, _, err := rules.Load(rules.Files{"z.yaml": []byte(text)}, rules.BuiltinRules); err == nil || !strings.Contains(err.Error(), "aliases expand") {
+		if _, _, err := rules.Load(
+			rules.Files{"z.yaml": []byte(text)},
+			rules.BuiltinRules,
+		); err == nil ||
+			!strings.Contains(err.Error(), "aliases expand") {
 			t.Errorf("got %.300v", err)
 		}
 	}
@@ -120,7 +125,8 @@ func TestAliasesAreBoundedOverAllDocuments(t *testing.T) {
 
 func TestDefaultsAreTheCarefulOnes(t *testing.T) {
 	p := load(t, rules.Files{"policy.yaml": []byte(testPolicy), "z.yml": []byte(
-		"agents: {x: }\ntools: {a.x: &tool {scope: a}, a.y: {<<: *tool, risk: LOW}}\nrecipes: {r: {team: sales, steps: [{tool: a.x}]}}")}).Policy
+		"agents: {x: }\ntools: {a.x: &tool {scope: a}, a.y: {<<: *tool, risk: LOW}}\nrecipes: {r: {team: sales, steps: [{tool: a.x}]}}",
+	)}).Policy
 	got := fmt.Sprint(p.Agents["x"], p.Tools["a.x"].Access, " ", p.Tools["a.x"].Risk, " ", p.Tools["a.y"].Risk, p.Recipes["r"].Steps)
 	if want := "{0 [] false}write high low[{a.x [] false human 15m 1}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -166,7 +172,11 @@ func TestInvisibleCausesOfBadYAMLAreNamed(t *testing.T) {
 		"```yaml\nteams: {}\n```\n":       "Markdown fence on line 1",
 		"teams:\n  a:\u00a0{}\n  b: {}\n": "no-break space with a plain one on line 2",
 	} {
-		if _, _, err := rules.Load(rules.Files{"org.yaml": []byte(text)}, rules.BuiltinRules); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := rules.Load(
+			rules.Files{"org.yaml": []byte(text)},
+			rules.BuiltinRules,
+		); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -180,7 +190,10 @@ func TestReadFilesSkipsHiddenAndOtherFiles(t *testing.T) {
 }
 
 func TestAPolicyFileSavedAsTextIsNotLeftOut(t *testing.T) {
-	if _, err := rules.ReadFiles(fstest.MapFS{"org.yaml": {}, "deny.mg.TXT": {}}); err == nil || !strings.Contains(err.Error(), "deny.mg.TXT") {
+	if _, err := rules.ReadFiles(
+		fstest.MapFS{"org.yaml": {}, "deny.mg.TXT": {}},
+	); err == nil ||
+		!strings.Contains(err.Error(), "deny.mg.TXT") {
 		t.Errorf("got %v", err)
 	}
 	if _, err := rules.ReadFiles(fstest.MapFS{"notes.txt": {}}); !errors.Is(err, rules.ErrNoFiles) {
@@ -206,19 +219,37 @@ func mustRoundTrip(t rapid.TB, policy *rules.Policy) {
 func TestExportThenLoadGivesTheSamePolicy(t *testing.T) {
 	mustRoundTrip(t, workload.New(workload.Large.Times(0.01), 1).Policy)
 	base := examples.Policy()
-	pieces := strings.Split("a| |\n|\t|\r|: |#|- |'|\"|\\|<<|null|~|yes|1e3|010|2030-01-01|*|&|!|{|]|,|---|é|\u0085|\u2028|\ufeff|\x00|😀|"+strings.Repeat("long ", 40), "|")
+	pieces := strings.Split(
+		"a| |\n|\t|\r|: |#|- |'|\"|\\|<<|null|~|yes|1e3|010|2030-01-01|*|&|!|{|]|,|---|é|\u0085|\u2028|\ufeff|\x00|😀|"+strings.Repeat(
+			"long ",
+			40,
+		),
+		"|",
+	)
 	text := rapid.Custom(func(t *rapid.T) string {
 		return strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 3).Draw(t, "pieces"), "")
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		policy := base.Clone()
 		object := func(key string) rules.JSON {
-			raw, _ := json.Marshal(map[string]any{"default": map[string]any{key: []any{text.Draw(t, "item"), int64(18014398509481985), 0.5, nil, []any{}}}})
+			raw, _ := json.Marshal(
+				map[string]any{"default": map[string]any{key: []any{text.Draw(t, "item"), int64(18014398509481985), 0.5, nil, []any{}}}},
+			)
 			canonical, _ := rules.CanonicalJSON(raw)
 			return canonical
 		}
-		policy.Tools["x.y"] = rules.Tool{Scope: "x", Access: rules.Read, Risk: rules.Low, Description: text.Draw(t, "description"), InputSchema: object(text.Draw(t, "key"))}
-		policy.Recipes["010"] = rules.Recipe{Team: "sales", Goals: rules.Set{"a" + text.Draw(t, "goal")}, Expires: rules.Time(rapid.Int64Range(0, 1<<42).Draw(t, "expires"))}
+		policy.Tools["x.y"] = rules.Tool{
+			Scope:       "x",
+			Access:      rules.Read,
+			Risk:        rules.Low,
+			Description: text.Draw(t, "description"),
+			InputSchema: object(text.Draw(t, "key")),
+		}
+		policy.Recipes["010"] = rules.Recipe{
+			Team:    "sales",
+			Goals:   rules.Set{"a" + text.Draw(t, "goal")},
+			Expires: rules.Time(rapid.Int64Range(0, 1<<42).Draw(t, "expires")),
+		}
 		name := text.Draw(t, "name")
 		policy.Tests[strings.ToValidUTF8(name[:min(len(name), 250)], "")] = rules.Test{
 			Session: rules.TestSession{User: "sales-rep", Team: "sales", Agent: "new-bot", Goal: text.Draw(t, "goal")},
@@ -230,7 +261,9 @@ func TestExportThenLoadGivesTheSamePolicy(t *testing.T) {
 
 func FuzzYAML(f *testing.F) {
 	f.Add(testPolicy)
-	f.Add("governance: {reviewers: a}\nteams: {a: &t {scopes: [x]}, b: {<<: [*t]}}\n---\ntools: {a.b: {scope: x, input_schema: {enum: [1, 2.5, ~]}}}")
+	f.Add(
+		"governance: {reviewers: a}\nteams: {a: &t {scopes: [x]}, b: {<<: [*t]}}\n---\ntools: {a.b: {scope: x, input_schema: {enum: [1, 2.5, ~]}}}",
+	)
 	f.Fuzz(func(t *testing.T, text string) {
 		source, _, err := rules.Load(rules.Files{"policy.yaml": []byte(text)}, "")
 		if err == nil {

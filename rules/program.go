@@ -142,7 +142,10 @@ func (p *program) findArgumentUses() {
 		}
 		for _, pattern := range rule.Body {
 			if pattern.Predicate == "argument" {
-				p.argumentUses = append(p.argumentUses, argumentUse{tool, pattern.Constants[0], i, computesBeforeTool(rule)})
+				p.argumentUses = append(
+					p.argumentUses,
+					argumentUse{tool: tool, argument: pattern.Constants[0], rule: i, early: computesBeforeTool(rule)},
+				)
 			}
 		}
 	}
@@ -153,7 +156,8 @@ func computesBeforeTool(rule datalog.Rule) bool {
 		if premise.Predicate == "call_tool" && !premise.Negated && premise.Terms[0].IsConstant() {
 			return false
 		}
-		if strings.HasPrefix(premise.Predicate, ":") || slices.ContainsFunc(premise.Terms, func(term datalog.Term) bool { return term.Function != "" }) {
+		if strings.HasPrefix(premise.Predicate, ":") ||
+			slices.ContainsFunc(premise.Terms, func(term datalog.Term) bool { return term.Function != "" }) {
 			return true
 		}
 	}

@@ -11,7 +11,9 @@ import (
 // Key identifies the step's budget within a session. Moving the step, or
 // changing its limits, leaves it the same.
 func (s *Step) Key() string {
-	sum := sha256.Sum256([]byte(s.Tool + "\n" + string(s.Approval) + "\n" + strconv.FormatBool(s.NamedInGoal) + "\n" + strings.Join(s.Resources, "\n")))
+	sum := sha256.Sum256(
+		[]byte(s.Tool + "\n" + string(s.Approval) + "\n" + strconv.FormatBool(s.NamedInGoal) + "\n" + strings.Join(s.Resources, "\n")),
+	)
 	return hex.EncodeToString(sum[:5])
 }
 

@@ -124,7 +124,11 @@ func (t *Tree) NewRequest(session *Session, grants []Grant, origin Origin, now T
 		}
 	}
 	if open >= MaxOpenRequests || len(t.Requests) >= MaxRequests {
-		return Request{}, Refusef("a session may have %d open requests, and %d in all; wait for an answer to the open ones", MaxOpenRequests, MaxRequests)
+		return Request{}, Refusef(
+			"a session may have %d open requests, and %d in all; wait for an answer to the open ones",
+			MaxOpenRequests,
+			MaxRequests,
+		)
 	}
 	root := t.Root()
 	return t.Extended(Request{
@@ -185,7 +189,8 @@ func (e *Engine) grantNames(grant *Grant, session *Session, call *Call, targets 
 func approvingTeams(session *Session, targets []Target) Set {
 	var teams []string
 	for i := range targets {
-		if teams = append(teams, targets[i].Teams...); len(targets[i].Teams) == 0 {
+		teams = append(teams, targets[i].Teams...)
+		if len(targets[i].Teams) == 0 {
 			teams = append(teams, session.Team)
 		}
 	}
@@ -336,7 +341,8 @@ func (e *Engine) Preflight(tree *Tree, session *Session, now Time) []Grant {
 func (t *Tree) Asked(grant *Grant, now Time) *Request {
 	for i := len(t.Requests) - 1; i >= 0; i-- {
 		request := &t.Requests[i]
-		if request.StatusAt(now) != RequestExpired && slices.ContainsFunc(request.Grants, func(g Grant) bool { return g.SameAccess(grant) }) {
+		if request.StatusAt(now) != RequestExpired &&
+			slices.ContainsFunc(request.Grants, func(g Grant) bool { return g.SameAccess(grant) }) {
 			return request
 		}
 	}

@@ -13,7 +13,15 @@ import (
 
 func (w *world) wantGrant(got rules.Grant, want string) {
 	w.Helper()
-	if text := fmt.Sprintf("%s %v by %v, %d in %s, exact %t", got.Tool, got.Resources, got.Teams, got.Calls, got.TTL, got.Exact()); text != want {
+	if text := fmt.Sprintf(
+		"%s %v by %v, %d in %s, exact %t",
+		got.Tool,
+		got.Resources,
+		got.Teams,
+		got.Calls,
+		got.TTL,
+		got.Exact(),
+	); text != want {
 		w.Errorf("the grant is %s, want %s", text, want)
 	}
 }
@@ -38,7 +46,8 @@ func TestRequests(t *testing.T) {
 				w.Fatalf("it asked for %+v", grants)
 			}
 			w.wantGrant(w.lastRequest().Grants[0], "app.send [doc:team/**] by [sales], 2 in 1h, exact false")
-			if w.on("app.send", "team/a", ask+"human_step"); len(w.tree.Requests) != 1 || w.lastRequest().Branch() != "request/s1-r1" {
+			w.on("app.send", "team/a", ask+"human_step")
+			if len(w.tree.Requests) != 1 || w.lastRequest().Branch() != "request/s1-r1" {
 				w.Errorf("the requests are %+v", w.tree.Requests)
 			}
 		},
@@ -123,7 +132,13 @@ func TestRequests(t *testing.T) {
 			w.merge(func(p *rules.Policy) {
 				p.Governance.SelfApprove, p.Users["support-lead"] = true, rules.User{Disabled: true}
 			})
-			if got := w.engine.Policy.Unapproved(w.lastRequest().Grants, []string{"rep", "support-lead"}); !slices.Equal(got, rules.Set{"support"}) {
+			if got := w.engine.Policy.Unapproved(
+				w.lastRequest().Grants,
+				[]string{"rep", "support-lead"},
+			); !slices.Equal(
+				got,
+				rules.Set{"support"},
+			) {
 				w.Errorf("with self_approve and a disabled approver, %v must still approve", got)
 			}
 		},
@@ -132,11 +147,18 @@ func TestRequests(t *testing.T) {
 			for i := range rules.MaxOpenRequests + 3 {
 				w.on("app.write", fmt.Sprint("team/c", i), ask+"outside_recipe")
 			}
-			if _, err := w.tree.NewRequest(w.session, nil, rules.FromAgent, w.now); !errors.Is(err, rules.ErrRefused) || len(w.tree.Requests) != rules.MaxOpenRequests {
+			if _, err := w.tree.NewRequest(
+				w.session,
+				nil,
+				rules.FromAgent,
+				w.now,
+			); !errors.Is(err, rules.ErrRefused) ||
+				len(w.tree.Requests) != rules.MaxOpenRequests {
 				w.Errorf("there are %d requests, and the next gives %v", len(w.tree.Requests), err)
 			}
 			w.wait(time.Duration(rules.RequestTTL))
-			if w.on("app.write", "team/c0", ask+"outside_recipe"); len(w.tree.Requests) != rules.MaxOpenRequests+1 {
+			w.on("app.write", "team/c0", ask+"outside_recipe")
+			if len(w.tree.Requests) != rules.MaxOpenRequests+1 {
 				w.Error("a call waits on a request that has expired")
 			}
 		},

@@ -155,7 +155,8 @@ func GoalNames(goal, id string) bool {
 			break
 		}
 		start := from + at
-		if !continuesWord(goal[:start], utf8.DecodeLastRuneInString, true) && !continuesWord(goal[start+len(name):], utf8.DecodeRuneInString, false) {
+		if !continuesWord(goal[:start], utf8.DecodeLastRuneInString, true) &&
+			!continuesWord(goal[start+len(name):], utf8.DecodeRuneInString, false) {
 			return true
 		}
 		from = start + 1

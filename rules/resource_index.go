@@ -45,7 +45,7 @@ func indexResources(p *Policy) *resourceIndex {
 			continue
 		}
 		prefix := globPrefix(target.ID)
-		index.globs[prefix] = append(index.globs[prefix], resourceGlob{target.ID, LiteralCount(entry), target})
+		index.globs[prefix] = append(index.globs[prefix], resourceGlob{pattern: target.ID, literals: LiteralCount(entry), target: target})
 		if !slices.Contains(index.lengths, len(prefix)) {
 			index.lengths = append(index.lengths, len(prefix))
 		}

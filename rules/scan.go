@@ -59,7 +59,11 @@ func syntaxProblem(file string, text []byte, err error) *Problem {
 	if place := yamlPlace.FindStringSubmatch(err.Error()); place != nil && place[1] != "" {
 		line, _ = strconv.Atoi(place[1])
 	}
-	return &Problem{File: file, Line: line, Message: fmt.Sprintf("not valid YAML: %s; %s", yamlPlace.ReplaceAllString(err.Error(), ""), likelyFix(text))}
+	return &Problem{
+		File:    file,
+		Line:    line,
+		Message: fmt.Sprintf("not valid YAML: %s; %s", yamlPlace.ReplaceAllString(err.Error(), ""), likelyFix(text)),
+	}
 }
 
 // likelyFix looks for the causes of a syntax error that are hard to see, and that the library does not name.

@@ -28,10 +28,17 @@ func explainSchema(err error) string {
 	if broken, is := errors.AsType[*jsonschema.SchemaValidationError](err); is {
 		if invalid, is := errors.AsType[*jsonschema.ValidationError](broken.Err); is {
 			invalid = innermost(invalid)
-			return fmt.Sprintf("input_schema is not JSON Schema at /%s: %s", strings.Join(invalid.InstanceLocation, "/"), invalid.ErrorKind.LocalizedString(english))
+			return fmt.Sprintf(
+				"input_schema is not JSON Schema at /%s: %s",
+				strings.Join(invalid.InstanceLocation, "/"),
+				invalid.ErrorKind.LocalizedString(english),
+			)
 		}
 	}
-	return "input_schema is not usable (a $ref or $schema may only point inside it, or to a standard draft): " + strings.Join(strings.Fields(err.Error()), " ")
+	return "input_schema is not usable (a $ref or $schema may only point inside it, or to a standard draft): " + strings.Join(
+		strings.Fields(err.Error()),
+		" ",
+	)
 }
 
 // innermost follows an error's causes to the first place that is wrong.
@@ -52,7 +59,8 @@ func (t *compiledTool) checkSchema(arguments jsonObject) *Fault {
 	}
 	schema, err := t.schema()
 	if err == nil {
-		if err = schema.Validate(arguments); err == nil {
+		err = schema.Validate(arguments)
+		if err == nil {
 			return nil
 		}
 	}

@@ -88,7 +88,9 @@ func ParseTemplate(text string) (Template, error) {
 		}
 		isAlways := slot.Argument == "" && slot.Mark == AllIfAbsent
 		if !closed || !slices.Contains(marks, slot.Mark) || !isAlways && !argumentPath.MatchString(slot.Argument) {
-			return Template{}, errors.New("write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*}, {name?any} or {name?links}")
+			return Template{}, errors.New(
+				"write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*}, {name?any} or {name?links}",
+			)
 		}
 		if (isAlways || slot.Mark.ReadsFreeText()) && text != KindOf(text)+":{"+name+"}" {
 			return Template{}, fmt.Errorf("{%s} makes whole names; write %s:{%s} and no more", name, KindOf(text), name)
@@ -226,7 +228,8 @@ func (t *compiledTemplate) choices(bySlot [][]Value, most int) (int, *Fault) {
 			}
 			return 0, &Fault{Field: slot.Argument, Fix: "it names the resource, so give it a value"}
 		}
-		if count *= len(values); count > most {
+		count *= len(values)
+		if count > most {
 			return 0, &Fault{Field: slot.Argument, Fix: fmt.Sprintf("a call may name at most %d resources; split it", MaxResources)}
 		}
 		for _, value := range values {

@@ -93,7 +93,14 @@ func (t *compiledTool) keep(arguments jsonObject) ([]Argument, *Fault) {
 			size += len(values[i].Text)
 		}
 		if size > MaxRecordedBytes || len(values) > MaxResources {
-			return nil, &Fault{Field: path, Fix: fmt.Sprintf("it is recorded, so it may hold at most %d items and %d KiB; split the call", MaxResources, MaxRecordedBytes>>10)}
+			return nil, &Fault{
+				Field: path,
+				Fix: fmt.Sprintf(
+					"it is recorded, so it may hold at most %d items and %d KiB; split the call",
+					MaxResources,
+					MaxRecordedBytes>>10,
+				),
+			}
 		}
 		if len(values) > 0 {
 			kept = append(slices.Grow(kept, len(t.kept)-len(kept)), Argument{Name: path, Values: values})
@@ -190,7 +197,8 @@ func (k *keyTree) lookup(name string) (inner *keyTree, meant string) {
 	if k == nil {
 		return nil, name
 	}
-	if inner = k.children[name]; inner != nil {
+	inner = k.children[name]
+	if inner != nil {
 		return inner, name
 	}
 	for _, known := range k.names {

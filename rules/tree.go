@@ -123,7 +123,8 @@ func (t *Tree) Status(id string, now Time) Status {
 		case m.status == Paused:
 			status = Paused
 		}
-		if id = m.Parent; id == "" {
+		id = m.Parent
+		if id == "" {
 			return status
 		}
 	}
@@ -158,7 +159,10 @@ func (t *Tree) Spend(tool string, v *Verdict, now Time) {
 	b := t.openBudget(v.Use.Step)
 	b.used, b.tool = b.used+1, tool
 	if v.Outcome == AutoApprove {
-		t.Automatic = append(roomy(t.Automatic), AutomaticGrant{v.Use.Grant, tool, v.Use.Step, v.Resources, v.Use.Expires})
+		t.Automatic = append(
+			roomy(t.Automatic),
+			AutomaticGrant{ID: v.Use.Grant, Tool: tool, Step: v.Use.Step, Resources: v.Resources, Expires: v.Use.Expires},
+		)
 	}
 	for t.lapsed < len(t.Automatic) && t.Automatic[t.lapsed].Expires <= now {
 		t.lapsed++

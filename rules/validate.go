@@ -202,12 +202,14 @@ func (v *validator) checkUsers() {
 			}
 		}
 		if user.GitHub != "" {
-			if claim(path.in("github"), "GitHub login", strings.ToLower(user.GitHub)); !loginPattern.MatchString(user.GitHub) {
+			claim(path.in("github"), "GitHub login", strings.ToLower(user.GitHub))
+			if !loginPattern.MatchString(user.GitHub) {
 				v.fail(path.in("github"), "%q is not a GitHub login; write it without the @", user.GitHub)
 			}
 		}
 		if user.Email != "" {
-			if claim(path.in("email"), "address", strings.ToLower(user.Email)); !strings.Contains(user.Email, "@") {
+			claim(path.in("email"), "address", strings.ToLower(user.Email))
+			if !strings.Contains(user.Email, "@") {
 				v.fail(path.in("email"), "%q is not an email address", user.Email)
 			}
 		}
@@ -255,7 +257,8 @@ func (v *validator) checkCredentials() {
 			v.fail(path.in("ref"), "ref must be op://vault/item/field or env:SMCTL_SECRET_<NAME>, never the secret itself")
 		}
 		inject := c.Inject
-		if !(inject.Env == "" && headerPattern.MatchString(inject.Header)) && !(inject.Header == "" && envPattern.MatchString(inject.Env)) { //nolint:staticcheck // reads as "neither form"
+		if !(inject.Env == "" && headerPattern.MatchString(inject.Header)) &&
+			!(inject.Header == "" && envPattern.MatchString(inject.Env)) { //nolint:staticcheck // reads as "neither form"
 			v.fail(path.in("inject"), "inject needs one of `header: Authorization` and `env: API_TOKEN`")
 		}
 		if inject.Format != "" && (!strings.Contains(inject.Format, "{secret}") || strings.ContainsAny(inject.Format, "\r\n")) {

@@ -61,7 +61,8 @@ func (v *validator) checkPattern(path at, pattern string) {
 	default:
 		// No call can name a resource that is spelt ambiguously, so the entry would never apply.
 		fix := checkCharacters(strings.ReplaceAll(name, `\`, ""), v.Kinds[kind].FoldsCase())
-		if fix += checkSegments(name); fix != "" {
+		fix += checkSegments(name)
+		if fix != "" {
 			v.fail(path, "%q can never match a call; %s", pattern, fix)
 		}
 	}
@@ -83,7 +84,8 @@ func (v *validator) checkResources() {
 	made := v.madeKinds()
 	// Sorting costs as much as checking, so it waits until there is something to report.
 	trial := validator{Policy: v.Policy}
-	if trial.checkEntries(maps.Keys(v.Resources), made); len(trial.problems) > 0 {
+	trial.checkEntries(maps.Keys(v.Resources), made)
+	if len(trial.problems) > 0 {
 		v.checkEntries(slices.Values(Names(v.Resources)), made)
 	}
 	for _, kind := range Names(v.Kinds) {
@@ -201,7 +203,8 @@ func (v *validator) checkRecipes() {
 		checkKnown(v, "team", recipe.Team, v.Teams, path, "team")
 		v.checkText(path, recipe.Description)
 		for _, goal := range recipe.Goals {
-			if v.checkText(path.in("goals", goal), goal); strings.TrimSpace(goal) == "" || len(goal) > MaxGoalBytes {
+			v.checkText(path.in("goals", goal), goal)
+			if strings.TrimSpace(goal) == "" || len(goal) > MaxGoalBytes {
 				v.fail(path.in("goals", goal), "a goal has 1 to %d bytes of text", MaxGoalBytes)
 			}
 		}
@@ -218,7 +221,8 @@ func (v *validator) checkRecipes() {
 		for i := range recipe.Steps {
 			step, stepPath := &recipe.Steps[i], path.in("steps", fmt.Sprint(i))
 			key := step.Key()
-			if v.checkStep(stepPath, step); keys[key] {
+			v.checkStep(stepPath, step)
+			if keys[key] {
 				v.fail(stepPath, "the step for %s is repeated; keep one, with the calls of both", step.Tool)
 			}
 			keys[key] = true
@@ -243,7 +247,13 @@ func (v *validator) checkStep(path at, step *Step) {
 		v.checkPattern(path.in("resources", pattern), pattern)
 		kind := KindOf(pattern)
 		if !slices.ContainsFunc(tool.Resources, func(template string) bool { return strings.HasPrefix(template, kind+":") }) {
-			v.fail(path.in("resources", pattern), "%s never names a resource of kind %q; its templates are [%s]", step.Tool, kind, strings.Join(tool.Resources, ", "))
+			v.fail(
+				path.in("resources", pattern),
+				"%s never names a resource of kind %q; its templates are [%s]",
+				step.Tool,
+				kind,
+				strings.Join(tool.Resources, ", "),
+			)
 		}
 	}
 }

@@ -24,7 +24,8 @@ func (v *validator) checkRuleFiles() {
 		case !utf8.ValidString(v.Rules[file]):
 			message = "the file is not UTF-8; save it as UTF-8"
 		}
-		if folded[strings.ToLower(file)] = true; message != "" {
+		folded[strings.ToLower(file)] = true
+		if message != "" {
 			v.problems.add(Problem{File: file, Line: 1, Message: message})
 		}
 	}
@@ -79,7 +80,10 @@ func (v *validator) checkConstant(column, text string) error {
 	case "Scope":
 		choices = gatherFrom(v.Tools, func(t Tool) Set { return Set{t.Scope} })
 	case "Capability":
-		choices = slices.Concat(gatherFrom(v.Tools, func(t Tool) Set { return Set{t.Capability} }), gatherFrom(v.Users, func(u User) Set { return u.Capabilities }))
+		choices = slices.Concat(
+			gatherFrom(v.Tools, func(t Tool) Set { return Set{t.Capability} }),
+			gatherFrom(v.Users, func(u User) Set { return u.Capabilities }),
+		)
 	case "Class":
 		choices = gatherFrom(v.Credentials, func(c Credential) Set { return Set{c.Class} })
 	case "Server":
@@ -103,7 +107,11 @@ func (v *validator) checkID(id string) error {
 	case !found:
 		return fmt.Errorf("%q is not a resource; write <kind>:<name>", id)
 	case strings.Contains(id, "*"):
-		return fmt.Errorf(`a rule takes %q as it is, not as a glob; use :string:starts_with(Id, "%s") or :string:matches`, id, id[:strings.Index(id, "*")])
+		return fmt.Errorf(
+			`a rule takes %q as it is, not as a glob; use :string:starts_with(Id, "%s") or :string:matches`,
+			id,
+			id[:strings.Index(id, "*")],
+		)
 	}
 	return v.checkConstant("Kind", kind)
 }

@@ -110,7 +110,8 @@ func (j JSON) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads any value.
 func (j *JSON) UnmarshalJSON(raw []byte) (err error) {
-	if *j = ""; string(raw) != "null" {
+	*j = ""
+	if string(raw) != "null" {
 		*j, err = CanonicalJSON(raw)
 	}
 	return err

@@ -46,8 +46,13 @@ func (e *expansion) check(document *yaml.Node) (*yaml.Node, error) {
 	var visit func(node *yaml.Node, depth int, alias *yaml.Node) (*yaml.Node, error)
 	visit = func(node *yaml.Node, depth int, alias *yaml.Node) (*yaml.Node, error) {
 		if alias != nil {
-			if e.nodes, e.bytes = e.nodes+1, e.bytes+len(node.Value); e.nodes > maxAliasedNodes || e.bytes > maxAliasedBytes {
-				return alias, fmt.Errorf("aliases expand to more than %d values or %d MiB; write less through them", maxAliasedNodes, maxAliasedBytes>>20)
+			e.nodes, e.bytes = e.nodes+1, e.bytes+len(node.Value)
+			if e.nodes > maxAliasedNodes || e.bytes > maxAliasedBytes {
+				return alias, fmt.Errorf(
+					"aliases expand to more than %d values or %d MiB; write less through them",
+					maxAliasedNodes,
+					maxAliasedBytes>>20,
+				)
 			}
 		}
 		if depth > maxYAMLDepth {
@@ -82,7 +87,8 @@ type yamlPair struct{ key, value *yaml.Node }
 
 // pairs returns a mapping's entries, those merged in with << among them.
 func (d *yamlDecoder) pairs(node *yaml.Node, what string) []yamlPair {
-	if node = resolved(node); isNull(node) {
+	node = resolved(node)
+	if isNull(node) {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {

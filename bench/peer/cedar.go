@@ -33,7 +33,11 @@ func NewCedar(p *rules.Policy, amountLimit int) (*Cedar, error) {
 		c.add(uid("Recipe", name), cedar.RecordMap{"credentials": stringSet(recipe.Credentials)})
 	}
 	for id, tool := range p.Tools {
-		attributes := cedar.RecordMap{"scope": cedar.String(tool.Scope), "risk": cedar.String(tool.Risk), "server": cedar.String(rules.ServerOf(id))}
+		attributes := cedar.RecordMap{
+			"scope":  cedar.String(tool.Scope),
+			"risk":   cedar.String(tool.Risk),
+			"server": cedar.String(rules.ServerOf(id)),
+		}
 		if tool.Capability != "" {
 			attributes["capability"] = cedar.String(tool.Capability)
 		}
@@ -52,10 +56,16 @@ func (c *Cedar) addPeople(p *rules.Policy) {
 		for _, team := range user.Teams {
 			teams = append(teams, uid("Team", team))
 		}
-		c.add(uid("User", name), cedar.RecordMap{"active": cedar.Boolean(!user.Disabled), "capabilities": stringSet(user.Capabilities)}, teams...)
+		c.add(
+			uid("User", name),
+			cedar.RecordMap{"active": cedar.Boolean(!user.Disabled), "capabilities": stringSet(user.Capabilities)},
+			teams...)
 	}
 	for name, agent := range p.Agents {
-		c.add(uid("Agent", name), cedar.RecordMap{"active": cedar.Boolean(!agent.Disabled), "trust": cedar.Long(agent.Trust), "scopes": stringSet(agent.Scopes)})
+		c.add(
+			uid("Agent", name),
+			cedar.RecordMap{"active": cedar.Boolean(!agent.Disabled), "trust": cedar.Long(agent.Trust), "scopes": stringSet(agent.Scopes)},
+		)
 	}
 	for name, team := range p.Teams {
 		classes := cedar.RecordMap{} // of the team's credential for each server
@@ -65,7 +75,11 @@ func (c *Cedar) addPeople(p *rules.Policy) {
 			}
 		}
 		id := uid("Team", name)
-		c.entities[id] = cedar.Entity{UID: id, Attributes: cedar.NewRecord(cedar.RecordMap{"scopes": stringSet(team.Scopes)}), Tags: cedar.NewRecord(classes)}
+		c.entities[id] = cedar.Entity{
+			UID:        id,
+			Attributes: cedar.NewRecord(cedar.RecordMap{"scopes": stringSet(team.Scopes)}),
+			Tags:       cedar.NewRecord(classes),
+		}
 	}
 }
 

@@ -154,6 +154,6 @@ func (s *State) spend(step *rules.Step, ids []string, now rules.Time) rules.Outc
 			return rules.Allow
 		}
 	}
-	s.uses = append(s.uses, use{step, ids, now.Add(step.TTL)})
+	s.uses = append(s.uses, use{step: step, ids: ids, expires: now.Add(step.TTL)})
 	return rules.AutoApprove
 }

@@ -131,11 +131,12 @@ func printStanding(p *printer, r *review.Review) {
 func (c *cli) rejectCommand() *cobra.Command {
 	var request reviewing.RejectRequest
 	cmd := &cobra.Command{
-		Use:     "reject BRANCH",
-		Short:   "Sign your rejection of a branch",
-		Long:    "Sign your rejection of a branch. A rejected request closes, and its agent gets the reason.\nA rejected proposal cannot merge until it has a new commit.",
-		Example: `  smctl reject request/s6p3v0k8m1q2w3e4r-r1 -m "Use the public channel"`,
-		Args:    positional, ValidArgsFunction: c.completeBranch,
+		Use:               "reject BRANCH",
+		Short:             "Sign your rejection of a branch",
+		Long:              "Sign your rejection of a branch. A rejected request closes, and its agent gets the reason.\nA rejected proposal cannot merge until it has a new commit.",
+		Example:           `  smctl reject request/s6p3v0k8m1q2w3e4r-r1 -m "Use the public channel"`,
+		Args:              positional,
+		ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Branch = args[0]
 			return perform(c, cmd, reviewing.Reject, request, func(p *printer, r *review.Rejection) {
@@ -168,7 +169,13 @@ to it. A running daemon serves it at once.`,
 }
 
 func printMerged(p *printer, merged review.Merged) {
-	p.line("%s %s into main as %s, approved by %s.", p.paint(green, "Merged"), merged.Branch, wording.Short(merged.Commit), merged.Approvers)
+	p.line(
+		"%s %s into main as %s, approved by %s.",
+		p.paint(green, "Merged"),
+		merged.Branch,
+		wording.Short(merged.Commit),
+		merged.Approvers,
+	)
 }
 
 func (c *cli) revertCommand() *cobra.Command {

@@ -33,7 +33,12 @@ Backing up into the same folder again copies only what is new. Guard it as you d
 				return err
 			}
 			return perform(c, cmd, upkeep.Backup, dir, func(p *printer, copied repository.Copied) {
-				p.line("Backed up commit %s and %d records to %s. It holds the repository's secret.", wording.Short(copied.Commit), copied.Records, args[0])
+				p.line(
+					"Backed up commit %s and %d records to %s. It holds the repository's secret.",
+					wording.Short(copied.Commit),
+					copied.Records,
+					args[0],
+				)
 			})
 		},
 	}
@@ -54,8 +59,13 @@ API keys are revoked, so that nothing that was spent or revoked since comes back
 				return err
 			}
 			return c.show(restored, func(p *printer) {
-				p.line("Restored commit %s and %s. Ended %s, and revoked %s.", wording.Short(restored.Commit), wording.Count(int(restored.Records), "record"),
-					wording.Count(restored.EndedSessions, "live session"), wording.Count(restored.RevokedKeys, "API key"))
+				p.line(
+					"Restored commit %s and %s. Ended %s, and revoked %s.",
+					wording.Short(restored.Commit),
+					wording.Count(int(restored.Records), "record"),
+					wording.Count(restored.EndedSessions, "live session"),
+					wording.Count(restored.RevokedKeys, "API key"),
+				)
 				p.line("Next: `smctl verify`. Then merge again whatever came after the backup.")
 			})
 		},
@@ -75,7 +85,8 @@ from then on. Stop the daemon first. Any number of daemons can then serve the re
   SMCTL_DSN='smctl:PASSWORD@tcp(dolt.example.com:3306)/?tls=true' smctl move --via file:///mnt/shared/move`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if dsn = cmp.Or(dsn, os.Getenv(repository.DSNVariable)); dsn == "" {
+			dsn = cmp.Or(dsn, os.Getenv(repository.DSNVariable))
+			if dsn == "" {
 				return errors.New("name the server with --dsn or " + repository.DSNVariable)
 			}
 			copied, err := repository.Move(cmd.Context(), c.repo(), dsn, via)
@@ -84,7 +95,10 @@ from then on. Stop the daemon first. Any number of daemons can then serve the re
 			}
 			return c.show(copied, func(p *printer) {
 				p.line("Moved commit %s and %d records to the server.", wording.Short(copied.Commit), copied.Records)
-				p.line("Next: `smctl verify`, and `smctl backup`. Then remove the old databases in %s.", repository.HomeOf(c.repo()).Path(repository.MovedName))
+				p.line(
+					"Next: `smctl verify`, and `smctl backup`. Then remove the old databases in %s.",
+					repository.HomeOf(c.repo()).Path(repository.MovedName),
+				)
 			})
 		},
 	}
@@ -102,7 +116,11 @@ func (c *cli) collectCommand() *cobra.Command {
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return perform(c, cmd, upkeep.Collect, ops.None{}, func(p *printer, result upkeep.Collected) {
-				p.line("The databases take %s; they took %s.", humanize.IBytes(uint64(result.After)), humanize.IBytes(uint64(result.Before)))
+				p.line(
+					"The databases take %s; they took %s.",
+					humanize.IBytes(uint64(result.After)),
+					humanize.IBytes(uint64(result.Before)),
+				)
 			})
 		},
 	}

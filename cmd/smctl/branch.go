@@ -51,7 +51,10 @@ func printBranches(p *printer, list reviewing.BranchList) {
 	tones := map[string]tone{"approved": green, "open": yellow, "rejected": red, "refused": red, "expired": faint}
 	var rows [][]any
 	for _, branch := range list.Branches {
-		rows = append(rows, []any{branch.Name, branch.Kind, p.paint(tones[branch.Status], branch.Status), wording.Short(branch.Head), about(branch)})
+		rows = append(
+			rows,
+			[]any{branch.Name, branch.Kind, p.paint(tones[branch.Status], branch.Status), wording.Short(branch.Head), about(branch)},
+		)
 	}
 	p.table([]string{"BRANCH", "KIND", "STATUS", "HEAD", "ABOUT"}, rows)
 	if list.Fault != "" {

@@ -59,7 +59,7 @@ func (c *cli) runCheck(cmd *cobra.Command, branch string, f *checkFlags) error {
 	}
 	check.FailOn = failOn
 	failures := check.Failures()
-	result := checkResult{len(failures) == 0, failures, check}
+	result := checkResult{OK: len(failures) == 0, Failures: failures, Check: check}
 	return c.showCheck(result, result.OK, func(p *printer) {
 		switch f.format.chosen {
 		case "markdown":

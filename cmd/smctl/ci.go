@@ -50,8 +50,13 @@ The workflows accept only the history of the repository that --repo names.`,
 				for _, file := range result.Files {
 					p.line("Wrote %s", file)
 				}
-				if p.line("Commit them to the default branch, and give .github/ a code owner."); result.First == "" {
-					p.line("%s holds no repository, so set the GitHub variable %s to your first commit, the last in `smctl log --json`.", c.repo(), ci.FirstCommitVariable)
+				p.line("Commit them to the default branch, and give .github/ a code owner.")
+				if result.First == "" {
+					p.line(
+						"%s holds no repository, so set the GitHub variable %s to your first commit, the last in `smctl log --json`.",
+						c.repo(),
+						ci.FirstCommitVariable,
+					)
 				}
 			})
 		},

@@ -85,7 +85,10 @@ func (w *mirrorWorld) checkPull(number int) *actionRun {
 
 func (w *mirrorWorld) checkQueue(number int) *actionRun {
 	ref, commit := w.hub.Enqueue(number)
-	return w.action("check", fmt.Sprintf(`{"merge_group":{"head_ref":%q,"head_sha":%q,"base_sha":%q}}`, ref, commit, w.hub.Git("rev-parse", "main")))
+	return w.action(
+		"check",
+		fmt.Sprintf(`{"merge_group":{"head_ref":%q,"head_sha":%q,"base_sha":%q}}`, ref, commit, w.hub.Git("rev-parse", "main")),
+	)
 }
 
 func (r *actionRun) passes(inSummary ...string) {
@@ -116,7 +119,12 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 			}
 			calls = append(calls, fmt.Sprintf(`{"tool":%q,"arguments":%s}`, tool, arguments))
 		}
-		fmt.Fprintf(&traces, `{"id":"s%d","goal":"Post the weekly status update to the partner channel","calls":[%s]}`+"\n", session, strings.Join(calls, ","))
+		fmt.Fprintf(
+			&traces,
+			`{"id":"s%d","goal":"Post the weekly status update to the partner channel","calls":[%s]}`+"\n",
+			session,
+			strings.Join(calls, ","),
+		)
 	}
 	must(0, os.WriteFile(w.path("traces.jsonl"), []byte(traces.String()), 0o600))
 	w.ok("sales-rep", "import", w.path("traces.jsonl"), "--server", "linear", "--team", "sales", "--agent", "renewal-bot")
@@ -126,7 +134,11 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 			recipe := p.Recipes["partner-update"]
 			recipe.Credentials = rules.Set{"linear.token"}
 			recipe.Steps = append(recipe.Steps, rules.Step{
-				Tool: "linear.search_issues", Resources: rules.Set{"linear_team:SALES"}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: 50 + push,
+				Tool:      "linear.search_issues",
+				Resources: rules.Set{"linear_team:SALES"},
+				Approval:  rules.Auto,
+				TTL:       rules.DefaultTTL,
+				Calls:     50 + push,
 			})
 			p.Recipes["partner-update"], p.Rules["freeze.mg"] = recipe, `deny("frozen") :- call_tool("linear.create_issue").`+"\n"
 		})
@@ -139,7 +151,14 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 	}
 	for _, text := range []string{pull.Body, pull.Comments[0].Body} {
 		holds(t, text, "20000 recorded calls: 10000 gained, 10000 lost", "52", "more not shown")
-		if gained, lost := strings.Index(text, "| gained"), strings.Index(text, "| lost"); len(text) > github.MaxBody || gained < 0 || lost < gained {
+		if gained, lost := strings.Index(
+			text,
+			"| gained",
+		), strings.Index(
+			text,
+			"| lost",
+		); len(text) > github.MaxBody || gained < 0 ||
+			lost < gained {
 			t.Errorf("%d bytes, with gains at %d and losses at %d:\n%.3000s", len(text), gained, lost, text)
 		}
 	}
@@ -158,13 +177,21 @@ func TestGitHubWorkflowsAnnotateAndPin(t *testing.T) {
 	workflow := w.path("checkout", ".github", "workflows", "smctl-verify.yml")
 	must(0, os.WriteFile(workflow, bytes.Replace(must(os.ReadFile(workflow)), []byte(w.first), []byte(strings.Repeat("a", 32)), 1), 0o600))
 	w.action("verify", "").fails("another repository")
-	if status, _, stderr := w.smctl("reviewer", "ci", "init", w.path("checkout")); status != exitError || !strings.Contains(stderr, "--force") {
+	if status, _, stderr := w.smctl(
+		"reviewer",
+		"ci",
+		"init",
+		w.path("checkout"),
+	); status != exitError ||
+		!strings.Contains(stderr, "--force") {
 		t.Errorf("an edited workflow was replaced: %d %s", status, stderr)
 	}
 
 	// The source that the Action builds must hold every package of ours that it imports.
 	packages, imports := map[string]bool{}, map[string]string{}
-	archive := tar.NewReader(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(w.path("checkout", ".github/actions/smctl/source.tar.gz")))))))
+	archive := tar.NewReader(
+		must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(w.path("checkout", ".github/actions/smctl/source.tar.gz")))))),
+	)
 	for header, err := archive.Next(); err != io.EOF; header, err = archive.Next() {
 		if name := must(header, err).Name; strings.HasSuffix(name, ".go") {
 			packages[path.Join("github.com/scopememory/scopememory", path.Dir(name))] = true

@@ -154,12 +154,25 @@ func (c *cli) showCheck(result any, passed bool, text func(*printer)) error {
 }
 
 // perform runs an operation and prints its result.
-func perform[Request, Result any](c *cli, cmd *cobra.Command, operation ops.Operation[Request, Result], request Request, text func(*printer, Result)) error {
+func perform[Request, Result any](
+	c *cli,
+	cmd *cobra.Command,
+	operation ops.Operation[Request, Result],
+	request Request,
+	text func(*printer, Result),
+) error {
 	return performCheck(c, cmd, operation, request, text, func(Result) bool { return true })
 }
 
 // performCheck is perform, for a result that can fail the command.
-func performCheck[Request, Result any](c *cli, cmd *cobra.Command, operation ops.Operation[Request, Result], request Request, text func(*printer, Result), passed func(Result) bool) error {
+func performCheck[Request, Result any](
+	c *cli,
+	cmd *cobra.Command,
+	operation ops.Operation[Request, Result],
+	request Request,
+	text func(*printer, Result),
+	passed func(Result) bool,
+) error {
 	result, err := operation.Do(cmd.Context(), c.client(), request)
 	if err != nil {
 		return err
@@ -168,7 +181,14 @@ func performCheck[Request, Result any](c *cli, cmd *cobra.Command, operation ops
 }
 
 // performList is perform, for a list. JSON has it under a key, so that other fields can join it.
-func performList[Request, Item any](c *cli, cmd *cobra.Command, operation ops.Operation[Request, []Item], request Request, key string, text func(*printer, []Item)) error {
+func performList[Request, Item any](
+	c *cli,
+	cmd *cobra.Command,
+	operation ops.Operation[Request, []Item],
+	request Request,
+	key string,
+	text func(*printer, []Item),
+) error {
 	items, err := operation.Do(cmd.Context(), c.client(), request)
 	if err != nil {
 		return err

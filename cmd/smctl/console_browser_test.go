@@ -62,7 +62,9 @@ func showHostileText(b *browser, w *world) {
 	session, token := w.delegate("--goal", hostile+"\u202egpj.exe", "--recipe", "renewal-prep")
 	reply := w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, hostile), rules.Escalate)
 	const inert = `!window.ran && !document.getElementById("injected")`
-	b.await(fmt.Sprintf("document.querySelector('.request:not(.gone)')?.innerText.split(%q).length === 4 && %s", hostile, inert)) // the goal, the resource and the description
+	b.await(
+		fmt.Sprintf("document.querySelector('.request:not(.gone)')?.innerText.split(%q).length === 4 && %s", hostile, inert),
+	) // the goal, the resource and the description
 	b.await(shows(`\u202egpj.exe`))
 
 	b.do(chromedp.KeyEvent("jr"), chromedp.KeyEvent(hostile+kb.Enter))

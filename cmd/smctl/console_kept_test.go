@@ -19,7 +19,8 @@ func TestConsoleFollowsTheLedger(t *testing.T) {
 	lead, reviewer := w.signedIn("sales-lead"), w.signedIn("reviewer")
 	ask := func(channel string) (session, token, branch string) {
 		session, token = w.delegate()
-		return session, token, w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).get("request.branch")
+		return session, token, w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).
+			get("request.branch")
 	}
 	w.propose("sales-rep", "news", searchNews)
 	_, token, _ := ask("news")
@@ -62,7 +63,9 @@ func TestConsoleFollowsTheLedger(t *testing.T) {
 	})
 	w.ok("reviewer", "approve", "reorder", "--merge")
 	const step = "slack.search_messages slack_channel:news (auto, %d calls, 15m)"
-	lead.get("/recipes/renewal-prep").is(http.StatusOK, fmt.Sprintf("- "+step+"+ "+step, 5, 4), fmt.Sprintf("+ "+step, 5), "first commit").lacks("- linear.")
+	lead.get("/recipes/renewal-prep").
+		is(http.StatusOK, fmt.Sprintf("- "+step+"+ "+step, 5, 4), fmt.Sprintf("+ "+step, 5), "first commit").
+		lacks("- linear.")
 }
 
 // The console keeps only so many records for an inbox that nobody opens.

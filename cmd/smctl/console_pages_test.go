@@ -21,7 +21,10 @@ func searchNews(p *rules.Policy) {
 	const channel = "slack_channel:news"
 	p.Resources[channel] = rules.Resource{Team: "sales"}
 	recipe := p.Recipes["renewal-prep"]
-	recipe.Steps = append(slices.Clone(recipe.Steps), rules.Step{Tool: "slack.search_messages", Resources: rules.Set{channel}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: 5})
+	recipe.Steps = append(
+		slices.Clone(recipe.Steps),
+		rules.Step{Tool: "slack.search_messages", Resources: rules.Set{channel}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: 5},
+	)
 	p.Recipes["renewal-prep"] = recipe
 }
 
@@ -65,10 +68,25 @@ func TestConsolePages(t *testing.T) {
 	lead.get("/decisions?decision=DENY").lacks("slack_channel:news")
 	lead.get("/decisions?q=nothing").is(http.StatusOK, "Nothing matches")
 	lead.get("/sessions?before=x").is(http.StatusBadRequest, "whole number")
-	lead.post("/proofs/"+proof, lead.get("/decisions?q="+proof).form("/proofs/"+proof)).is(http.StatusOK, "holds The record's hash").lacks("FAILS")
+	lead.post("/proofs/"+proof, lead.get("/decisions?q="+proof).form("/proofs/"+proof)).
+		is(http.StatusOK, "holds The record's hash").
+		lacks("FAILS")
 
 	decided := w.ok("reviewer", "verify").get("decisions")
-	call := []string{"team", "sales", "user", "sales-rep", "agent", "renewal-bot", "recipe", "renewal-prep", "tool", "slack.search_messages", "arguments", `{"channel":"news"}`}
+	call := []string{
+		"team",
+		"sales",
+		"user",
+		"sales-rep",
+		"agent",
+		"renewal-bot",
+		"recipe",
+		"renewal-prep",
+		"tool",
+		"slack.search_messages",
+		"arguments",
+		`{"channel":"news"}`,
+	}
 	whatIf := func(v *visitor, more ...string) consolePage {
 		return v.post("/whatif", v.get("/whatif").form("/whatif", slices.Concat(call, more)...))
 	}
@@ -83,7 +101,8 @@ func TestConsolePages(t *testing.T) {
 	}
 
 	w.ok("reviewer", "approve", "sales/news", "--merge")
-	lead.get("/recipes/renewal-prep").is(http.StatusOK, "+ slack.search_messages slack_channel:news", "by sales-rep · approved by reviewer (SSH signature)")
+	lead.get("/recipes/renewal-prep").
+		is(http.StatusOK, "+ slack.search_messages slack_channel:news", "by sales-rep · approved by reviewer (SSH signature)")
 
 	revoke := lead.get("/sessions/"+session).is(http.StatusOK, "19 calls left").form("/revoke")
 	outsider.post("/revoke", outsider.get("/").form("/signout", "id", session)).is(http.StatusNotFound)
@@ -116,11 +135,13 @@ func TestConsoleLogListsEachDecisionOnce(t *testing.T) {
 			for _, link := range proofLink.FindAllStringSubmatch(page.html, -1) {
 				listed = append(listed, link[1])
 			}
-			if path = ""; olderLink.MatchString(page.html) {
+			path = ""
+			if olderLink.MatchString(page.html) {
 				path = html.UnescapeString(olderLink.FindStringSubmatch(page.html)[1])
 			}
 		}
-		if slices.Sort(listed); !slices.Equal(listed, rules.NewSet(made...)) {
+		slices.Sort(listed)
+		if !slices.Equal(listed, rules.NewSet(made...)) {
 			t.Errorf("%s is shown %d of %d decisions: %v", user, len(listed), len(made), listed)
 		}
 	}
@@ -153,7 +174,8 @@ func TestConsoleOnSeveralDaemons(t *testing.T) {
 		request := first.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).get("request.id")
 		eventually(t, "the request is announced", func() bool { return len(announced) > 0 })
 		text := (<-announced).get("text")
-		if !strings.Contains(text, "/requests/"+request+"|") || !strings.Contains(text, "slack.search_messages") || strings.Contains(text, "<!") {
+		if !strings.Contains(text, "/requests/"+request+"|") || !strings.Contains(text, "slack.search_messages") ||
+			strings.Contains(text, "<!") {
 			t.Errorf("request %s is announced as %q", request, text)
 		}
 	}

@@ -62,7 +62,13 @@ func (v *visitor) do(method, path string, form url.Values) consolePage {
 		v.t.Fatal(err)
 	}
 	defer response.Body.Close()
-	return consolePage{v.t, response.StatusCode, response.Header, response.Request.URL.RequestURI(), string(must(io.ReadAll(response.Body)))}
+	return consolePage{
+		v.t,
+		response.StatusCode,
+		response.Header,
+		response.Request.URL.RequestURI(),
+		string(must(io.ReadAll(response.Body))),
+	}
 }
 
 func (v *visitor) post(path string, form url.Values) consolePage {
@@ -115,7 +121,8 @@ func (p consolePage) lacks(words ...string) consolePage {
 func (p consolePage) form(action string, more ...string) url.Values {
 	p.t.Helper()
 	_, form, found := strings.Cut(p.html, `action="`+action+`"`)
-	if form, _, _ = strings.Cut(form, "</form>"); !found {
+	form, _, _ = strings.Cut(form, "</form>")
+	if !found {
 		p.t.Fatalf("%s has no form for %s:\n%s", p.path, action, p.text())
 	}
 	fields := url.Values{}
@@ -141,8 +148,17 @@ func newBrowser(t *testing.T) *browser {
 	if err != nil {
 		t.Skip("no browser: install chromium, or name one in SMCTL_CHROMIUM")
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(
+		chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(path),
+		chromedp.DisableGPU,
+		chromedp.Flag(
+			"disable-quic",
+			true,
+		),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	)
 	ctx, giveUp := context.WithTimeout(context.Background(), 4*time.Minute)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)

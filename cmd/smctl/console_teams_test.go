@@ -37,11 +37,17 @@ func plantOtherTeam(p *rules.Policy) {
 	p.Resources[otherFolder] = rules.Resource{Team: otherTeam}
 	p.Resources["linear_team:HUSH-HUSH"] = rules.Resource{Team: otherTeam}
 	p.Credentials["hush-hush-key"] = rules.Credential{
-		Class: "slack.token", Team: otherTeam, Server: "slack", Ref: "op://hush-hush/Slack/token", Inject: rules.Injection{Header: "Authorization"},
+		Class:  "slack.token",
+		Team:   otherTeam,
+		Server: "slack",
+		Ref:    "op://hush-hush/Slack/token",
+		Inject: rules.Injection{Header: "Authorization"},
 	}
 	for _, name := range []string{"hush-hush-recipe", "handover"} {
 		p.Recipes[name] = rules.Recipe{
-			Team: otherTeam, Goals: rules.Set{"Close the hush-hush deal for " + name}, Steps: []rules.Step{stepOn("files.read_multiple_files", otherFolder, 3)},
+			Team:  otherTeam,
+			Goals: rules.Set{"Close the hush-hush deal for " + name},
+			Steps: []rules.Step{stepOn("files.read_multiple_files", otherFolder, 3)},
 		}
 	}
 	tool := p.Tools["linear.search_issues"]
@@ -62,7 +68,11 @@ func changeBothTeams(p *rules.Policy) {
 	step.Approval = rules.Human
 	recipe.Steps = append(slices.Clone(recipe.Steps), step)
 	p.Recipes["renewal-prep"] = recipe
-	p.Users["sales-rep"] = rules.User{Teams: rules.NewSet(otherTeam, "sales"), Keys: p.Users["sales-rep"].Keys, Capabilities: rules.Set{"issue_credit"}}
+	p.Users["sales-rep"] = rules.User{
+		Teams:        rules.NewSet(otherTeam, "sales"),
+		Keys:         p.Users["sales-rep"].Keys,
+		Capabilities: rules.Set{"issue_credit"},
+	}
 	p.Resources["slack_channel:hush-hush-new"] = rules.Resource{Team: otherTeam}
 	p.Resources["linear_team:HUSH-HUSH"] = rules.Resource{Team: "finance"}
 	p.Rules["deals.mg"] = `needs_human("watched") :- argument("team", "HUSH-HUSH").` + "\n"
@@ -123,7 +133,11 @@ func TestConsoleHidesOtherTeams(t *testing.T) {
 	b.do(chromedp.Navigate(w.server.URL + "/recipes/handover"))
 	pages["/recipes/handover"] = b.source()
 	whatIf := func(query, tool, arguments string) {
-		b.do(chromedp.Navigate(w.server.URL+"/whatif?branch=two-teams&"+query), chromedp.SendKeys("[name=tool]", tool), chromedp.SendKeys("[name=arguments]", arguments))
+		b.do(
+			chromedp.Navigate(w.server.URL+"/whatif?branch=two-teams&"+query),
+			chromedp.SendKeys("[name=tool]", tool),
+			chromedp.SendKeys("[name=arguments]", arguments),
+		)
 		b.follow(chromedp.Click("#decide"))
 		pages["what if "+tool] = must(chromedp.Run(b.ctx, chromedp.OuterHTML("#answer"))) // the form repeats what was typed
 	}

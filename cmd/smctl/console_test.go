@@ -26,7 +26,10 @@ func TestConsoleSignIn(t *testing.T) {
 	agent := w.stranger()
 	agent.header.Set("Authorization", "Bearer "+token)
 	page := agent.get("/").is(http.StatusUnauthorized, "smctl console").lacks("renewal-bot")
-	if policy := page.header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+	if policy := page.header.Get(
+		"Content-Security-Policy",
+	); !strings.Contains(policy, "default-src 'none'") ||
+		strings.Contains(policy, "unsafe") {
 		t.Errorf("the content policy is %q", policy)
 	}
 	agent.post("/signin", url.Values{"code": {token}}).is(http.StatusUnauthorized)
@@ -40,7 +43,8 @@ func TestConsoleSignIn(t *testing.T) {
 	}
 	w.stranger().post("/signin", code).is(http.StatusUnauthorized, "has been used")
 
-	lead.post("/approve", page.form("/approve", "csrf", w.signedIn("reviewer").get("/").form("/signout").Get("csrf"))).is(http.StatusForbidden)
+	lead.post("/approve", page.form("/approve", "csrf", w.signedIn("reviewer").get("/").form("/signout").Get("csrf"))).
+		is(http.StatusForbidden)
 	lead.header.Set("Sec-Fetch-Site", "same-site")
 	lead.post("/approve", page.form("/approve")).is(http.StatusForbidden)
 	lead.header.Del("Sec-Fetch-Site")
@@ -80,7 +84,8 @@ func TestConsoleAnswersRequests(t *testing.T) {
 	_, token := w.delegate()
 	_, plan := w.api(token, "POST /v1/preflight", "{}")
 	request := plan.get("request.id")
-	page := lead.get("/").is(http.StatusOK, "Predicted", "Do the work", "slack_channel:sales-accounts restricted", "2 calls within 1h", "None lately")
+	page := lead.get("/").
+		is(http.StatusOK, "Predicted", "Do the work", "slack_channel:sales-accounts restricted", "2 calls within 1h", "None lately")
 	outsider.get("/").is(http.StatusOK, "Nobody is waiting")
 	outsider.get("/requests/" + request).is(http.StatusNotFound)
 	for person, status := range map[*visitor]int{rep: http.StatusForbidden, outsider: http.StatusNotFound} {
@@ -92,10 +97,12 @@ func TestConsoleAnswersRequests(t *testing.T) {
 			lead.post(action, page.form("/approve", "head", head, "reason", "No")).is(http.StatusBadRequest, "what you were shown")
 		}
 	}
-	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "", "minutes", "5")).is(http.StatusBadRequest, "how many calls")
+	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "", "minutes", "5")).
+		is(http.StatusBadRequest, "how many calls")
 	lead.post("/approve", page.form("/approve", "calls", "1", "minutes", "5")).is(http.StatusBadRequest, "no step is ticked")
 	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "0")).is(http.StatusBadRequest, "calls must be")
-	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "1", "minutes", "5")).is(http.StatusOK, "The agent can go on")
+	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "1", "minutes", "5")).
+		is(http.StatusOK, "The agent can go on")
 	lead.get("/requests/"+request).is(http.StatusOK, "Approved by sales-lead", "1 call within 5m")
 	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
 

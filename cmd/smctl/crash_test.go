@@ -57,7 +57,13 @@ type storm struct {
 func (s *storm) call(ctx context.Context, client int, url, token string) {
 	for ctx.Err() == nil {
 		operation := porcupine.Operation{ClientId: client, Call: time.Now().UnixNano(), Output: callUnknown, Return: math.MaxInt64}
-		status, reply, _ := send(s.w.t.Context(), http.MethodPost, url+"/v1/authorize", token, `{"tool":"linear.search_issues","arguments":`+searchSales+`}`)
+		status, reply, _ := send(
+			s.w.t.Context(),
+			http.MethodPost,
+			url+"/v1/authorize",
+			token,
+			`{"tool":"linear.search_issues","arguments":`+searchSales+`}`,
+		)
 		s.mu.Lock()
 		if reply.get("proof") != "" {
 			ordinal, _ := strconv.Atoi(reply.get("grant.ordinal"))
@@ -169,7 +175,8 @@ func TestCrashesOnAServer(t *testing.T) {
 	s.daemons = []*server{s.w.serve(), s.w.serve(), s.w.serve()}
 	turn := 0
 	s.run(func() {
-		if turn++; turn%2 == 1 {
+		turn++
+		if turn%2 == 1 {
 			s.restart(turn / 2 % len(s.daemons))
 			return
 		}

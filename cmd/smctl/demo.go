@@ -36,7 +36,8 @@ func (c *cli) demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = d.Play(cmd.Context()); err == nil && serve {
+			err = d.Play(cmd.Context())
+			if err == nil && serve {
 				err = c.serveDemo(cmd.Context(), d)
 			} else if err == nil {
 				err = c.show(audience, func(p *printer) { p.line("\nThat is the loop. `smctl init` starts a repository of your own.") })
@@ -66,7 +67,11 @@ func (c *cli) serveDemo(ctx context.Context, d *demo.Demo) error {
 		p.line("\n%s Each link works once, within ten minutes.", p.paint(bold, "The console is running."))
 		p.line("\nAs %s, who approves the waiting requests:\n%s", approver.User, approver.URL)
 		p.line("\nAs %s, who merges the proposals:\n%s", reviewer.User, reviewer.URL)
-		p.line("\nFor another link: smctl console --repo %s --key %s\nCtrl-C stops it, and removes the repository.", d.Dir, d.Key(approver.User))
+		p.line(
+			"\nFor another link: smctl console --repo %s --key %s\nCtrl-C stops it, and removes the repository.",
+			d.Dir,
+			d.Key(approver.User),
+		)
 	})
 	if err == nil {
 		<-ctx.Done()
@@ -89,7 +94,8 @@ func (n *narrator) Scene(title, text string) {
 func (n *narrator) Command(ctx context.Context, user, repo, key string, args ...string) (string, error) {
 	shown := make([]string, len(args))
 	for i, arg := range args {
-		if shown[i] = strings.TrimPrefix(arg, repo+"/"); strings.Contains(arg, " ") {
+		shown[i] = strings.TrimPrefix(arg, repo+"/")
+		if strings.Contains(arg, " ") {
 			shown[i] = strconv.Quote(arg)
 		}
 	}

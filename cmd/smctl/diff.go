@@ -95,7 +95,8 @@ func printDiff(p *printer, diff *widening.Report) {
 	for _, doubt := range diff.Doubts {
 		p.item(yellow, "?", doubt)
 	}
-	if p.paragraph(); len(diff.Changes) == 0 {
+	p.paragraph()
+	if len(diff.Changes) == 0 {
 		p.line("No changes.")
 	}
 	verdict := map[widening.Answer]tone{widening.Yes: red, widening.No: green, widening.Inconclusive: yellow}

@@ -26,8 +26,14 @@ func (c *cli) explainCommand() *cobra.Command {
 		Example: "  smctl explain p42 --facts",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return performCheck(c, cmd, audit.Explain, args[0],
-				func(p *printer, proof *proofs.Proof) { printProof(p, proof, facts) }, func(proof *proofs.Proof) bool { return proof.Verified })
+			return performCheck(
+				c,
+				cmd,
+				audit.Explain,
+				args[0],
+				func(p *printer, proof *proofs.Proof) { printProof(p, proof, facts) },
+				func(proof *proofs.Proof) bool { return proof.Verified },
+			)
 		},
 	}
 	cmd.Flags().BoolVar(&facts, "facts", false, "also list every fact that the rules were given")

@@ -25,7 +25,10 @@ func (c *cli) feedbackCommand() *cobra.Command {
 func printFeedback(p *printer, feedback []learning.Feedback) {
 	var rows [][]any
 	for _, f := range feedback {
-		rows = append(rows, []any{f.Session, cmp.Or(f.Recipe, "-"), f.Outcome, cmp.Or(clean(f.Missing), "-"), cmp.Or(clean(f.Unneeded), "-"), f.Comment})
+		rows = append(
+			rows,
+			[]any{f.Session, cmp.Or(f.Recipe, "-"), f.Outcome, cmp.Or(clean(f.Missing), "-"), cmp.Or(clean(f.Unneeded), "-"), f.Comment},
+		)
 	}
 	p.list([]string{"SESSION", "RECIPE", "OUTCOME", "MISSING", "UNNEEDED", "COMMENT"}, rows, "No agent has given feedback.")
 }

@@ -62,7 +62,8 @@ func (f ageFlag) Set(text string) error {
 	if err := (timeFlag{&since}).Set(text); err != nil {
 		return err
 	}
-	if *f.Duration = rules.Duration(time.Since(since.Std()).Truncate(time.Millisecond)); *f.Duration <= 0 {
+	*f.Duration = rules.Duration(time.Since(since.Std()).Truncate(time.Millisecond))
+	if *f.Duration <= 0 {
 		return fmt.Errorf("%s is not in the past", text)
 	}
 	return nil
@@ -90,7 +91,8 @@ func addFormatFlag(cmd *cobra.Command, others ...string) *formatFlag {
 }
 
 func (f *formatFlag) Set(text string) error {
-	if f.chosen = strings.ToLower(text); !slices.Contains(f.choices, f.chosen) {
+	f.chosen = strings.ToLower(text)
+	if !slices.Contains(f.choices, f.chosen) {
 		return fmt.Errorf("choose from %s", strings.Join(f.choices, ", "))
 	}
 	return nil

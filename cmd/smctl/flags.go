@@ -30,7 +30,8 @@ func positional(cmd *cobra.Command, args []string) error {
 		if strings.HasPrefix(word, "-") || strings.HasPrefix(word, "[-") {
 			break
 		}
-		if most++; !strings.HasPrefix(word, "[") {
+		most++
+		if !strings.HasPrefix(word, "[") {
 			least++
 		}
 		if strings.Contains(word, "...") {

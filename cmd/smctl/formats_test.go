@@ -40,7 +40,9 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 				t.Errorf("%s: %s has changed", archive, name)
 			}
 		}
-		if branch := w.ok("reviewer", "branch").at("branches.0"); branch.get("name") != "approved" || branch.get("approvers.0") != "reviewer" {
+		if branch := w.ok("reviewer", "branch").
+			at("branches.0"); branch.get("name") != "approved" ||
+			branch.get("approvers.0") != "reviewer" {
 			t.Errorf("%s: the open proposal is %s", archive, branch)
 		}
 		w.ok("reviewer", "merge", "approved") // on the approval that was stored
@@ -69,7 +71,11 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	} {
 		w := newWorld(t, nil)
 		upgrade(w)
-		if status, _, stderr := w.smctl("reviewer", "log"); status != exitError || !strings.Contains(stderr, "has format 3") || !strings.Contains(stderr, "upgrade smctl") {
+		if status, _, stderr := w.smctl(
+			"reviewer",
+			"log",
+		); status != exitError || !strings.Contains(stderr, "has format 3") ||
+			!strings.Contains(stderr, "upgrade smctl") {
 			t.Errorf("newer %s: exit status %d: %s", name, status, stderr)
 		}
 	}

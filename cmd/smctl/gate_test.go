@@ -54,7 +54,17 @@ func (w *world) land(branch string, edit func(*rules.Policy)) {
 // commitWithDolt changes a branch behind the gate's back.
 func (w *world) commitWithDolt(branch, statement, message string) {
 	w.t.Helper()
-	w.dolt("policy", "sql", "-q", fmt.Sprintf("CALL DOLT_CHECKOUT('%s'); %s; CALL DOLT_COMMIT('-A', '--author', 'reviewer <r@example.com>', '-m', CONVERT(x'%x' USING utf8mb4))", branch, statement, message))
+	w.dolt(
+		"policy",
+		"sql",
+		"-q",
+		fmt.Sprintf(
+			"CALL DOLT_CHECKOUT('%s'); %s; CALL DOLT_COMMIT('-A', '--author', 'reviewer <r@example.com>', '-m', CONVERT(x'%x' USING utf8mb4))",
+			branch,
+			statement,
+			message,
+		),
+	)
 }
 
 func (w *world) mainCommit() string { return w.ok("reviewer", "log").get("commits.0.commit") }
@@ -124,7 +134,11 @@ var cheats = map[string]func(*world){
 		}
 	},
 	"main gaining what an approved glob reaches": func(w *world) {
-		w.propose("sales-rep", "b", editStep("renewal-prep", 0, func(s *rules.Step) { s.Resources = rules.Set{"linear_team:SALES", "linear_team:ops*"} }))
+		w.propose(
+			"sales-rep",
+			"b",
+			editStep("renewal-prep", 0, func(s *rules.Step) { s.Resources = rules.Set{"linear_team:SALES", "linear_team:ops*"} }),
+		)
 		w.propose("sales-rep", "c", editStep("partner-update", 0, func(s *rules.Step) { s.Calls = 2 }))
 		w.ok("reviewer", "approve", "b")
 		w.ok("reviewer", "approve", "c")
@@ -234,7 +248,8 @@ func TestMainChangedBehindTheGate(t *testing.T) {
 			if status != http.StatusOK || health.get("commit") != good || !strings.Contains(health.get("fault"), c.want) {
 				t.Errorf("status %d: %s; want commit %s and %q", status, health, good, c.want)
 			}
-			token := w.ok("sales-rep", "delegate", "--agent", "new-bot", "--team", "sales", "--goal", "x", "--recipe", "renewal-prep").get("token")
+			token := w.ok("sales-rep", "delegate", "--agent", "new-bot", "--team", "sales", "--goal", "x", "--recipe", "renewal-prep").
+				get("token")
 			w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"x"}`, rules.Escalate)
 			w.refused(c.want, "reviewer", "verify")
 			w.propose("sales-rep", "c", searches(22))

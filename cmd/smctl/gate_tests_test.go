@@ -38,7 +38,11 @@ func TestContainmentMayMendTheTestsThatItBreaks(t *testing.T) {
 	w.refused("does not break the test a-budget-is-not-refilled", "reviewer", "approve", "more")
 	w.propose("sales-rep", "wider", all(disableAgent("new-bot"), dropTests(newBotTest), searches(99)))
 	w.refused("does not only narrow", "reviewer", "approve", "wider")
-	w.propose("sales-rep", "masked", all(disableAgent("new-bot"), disableAgent("renewal-bot"), searches(99), func(p *rules.Policy) { clear(p.Tests) }))
+	w.propose(
+		"sales-rep",
+		"masked",
+		all(disableAgent("new-bot"), disableAgent("renewal-bot"), searches(99), func(p *rules.Policy) { clear(p.Tests) }),
+	)
 	if widens := w.ok("reviewer", "diff", "masked").get("widens"); widens != "no" {
 		t.Errorf("with every agent disabled, the answer is %s", widens)
 	}

@@ -26,7 +26,12 @@ func (w *world) sealWithoutTheGate(branch, approver string) {
 		actor := identity.Vouched{Keys: a.Authority.Keys, User: approver, Method: "github"}
 		return must(actor.Sign(r.Main.Policy, trust.Statement(action, branch, r.Head, effect)))
 	}
-	approval := review.Approval{Head: r.Head, Rows: rows, Gained: r.Gained(), Signature: sign("approve", fmt.Sprint(rows, " ", r.Gained(), " false 0"))}
+	approval := review.Approval{
+		Head:      r.Head,
+		Rows:      rows,
+		Gained:    r.Gained(),
+		Signature: sign("approve", fmt.Sprint(rows, " ", r.Gained(), " false 0")),
+	}
 	merge := review.Merge{
 		Kind: review.KindProposal, Branch: branch, Parent: r.Base, Head: r.Head, Rows: rows, Gained: r.Gained(),
 		Approvals: []review.Approval{approval}, MergedBy: sign("merge", rows), Evidence: review.Evidence{Widens: r.Diff.Widens},

@@ -39,7 +39,8 @@ func (e *exampleServers) offer(id, description string, schema rules.JSON) {
 	server, name, _ := strings.Cut(id, ".")
 	tool := &mcp.Tool{Name: name, Description: description, InputSchema: cmp.Or(schema, `{"type":"object"}`)}
 	e.servers[server].AddTool(tool, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		if e.ran.Add(1); bytes.Contains(r.Params.Arguments, []byte("fail")) {
+		e.ran.Add(1)
+		if bytes.Contains(r.Params.Arguments, []byte("fail")) {
 			return nil, &jsonrpc.Error{Code: 1, Message: fmt.Sprint("refused ", r.Extra.Header)}
 		}
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "ran"}}}, nil
@@ -52,7 +53,8 @@ func newGatewayWorld(t *testing.T, edit func(*rules.Policy)) (*world, *exampleSe
 	w := newWorld(t, func(p *rules.Policy) {
 		credential := p.Credentials["linear-sales"]
 		credential.Ref = "env:SMCTL_SECRET_LINEAR"
-		if p.Credentials["linear-sales"] = credential; edit != nil {
+		p.Credentials["linear-sales"] = credential
+		if edit != nil {
 			edit(p)
 		}
 	})
@@ -65,7 +67,10 @@ func newGatewayWorld(t *testing.T, edit func(*rules.Policy)) (*world, *exampleSe
 	for id, tool := range examples.Policy().Tools {
 		if name := rules.ServerOf(id); e.servers[name] == nil {
 			e.servers[name] = mcp.NewServer(&mcp.Implementation{Name: name}, nil)
-			entries = append(entries, fmt.Sprintf(`%q:{"type":"http","url":"%s/%[1]s","headers":{"X-Api-Key":"example-key-in-the-file"}}`, name, listener.URL))
+			entries = append(
+				entries,
+				fmt.Sprintf(`%q:{"type":"http","url":"%s/%[1]s","headers":{"X-Api-Key":"example-key-in-the-file"}}`, name, listener.URL),
+			)
 		}
 		e.offer(id, "Does "+id, tool.InputSchema)
 	}
@@ -111,7 +116,12 @@ func TestGateway(t *testing.T) {
 
 func testGatewayAuthentication(w *world, _ *exampleServers) {
 	for token, want := range map[string]string{"": "missing_auth", "forged": "invalid_auth"} {
-		if status, reply := w.api(token, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`); status != http.StatusUnauthorized || reply.get("error") != want {
+		if status, reply := w.api(
+			token,
+			"POST /mcp",
+			`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
+		); status != http.StatusUnauthorized ||
+			reply.get("error") != want {
 			w.t.Errorf("token %q: status %d, %s", token, status, reply)
 		}
 	}
@@ -132,11 +142,20 @@ func testAskingTools(w *world, _ *exampleServers) {
 	session, token := w.delegate()
 	w.rpc(token, "initialize", "{}")
 	w.mentions(w.ok("sales-lead", "branch", "list"), "request/"+session+"-r1")
-	w.mentions(w.callTool(token, "auth.preflight_goal", `{"goal":"Post to the partners"}`), `"recipe":"renewal-prep"`, `"goal":"Do the work"`, session+"-r1")
+	w.mentions(
+		w.callTool(token, "auth.preflight_goal", `{"goal":"Post to the partners"}`),
+		`"recipe":"renewal-prep"`,
+		`"goal":"Do the work"`,
+		session+"-r1",
+	)
 	w.mentions(w.callTool(token, "auth.wait_for_approval", `{"timeout_seconds":0}`), `"status":"open"`)
 
 	ask := func(tool, arguments string) document {
-		return w.callTool(token, "auth.request_scope", fmt.Sprintf(`{"tool":%q,"arguments":%s,"reason":"The contract has the date."}`, tool, arguments))
+		return w.callTool(
+			token,
+			"auth.request_scope",
+			fmt.Sprintf(`{"tool":%q,"arguments":%s,"reason":"The contract has the date."}`, tool, arguments),
+		)
 	}
 	w.mentions(ask("slack.search_messages", `{"channel":"sales-accounts"}`), `"id":"`+session+`-r1"`)
 	w.mentions(ask("linear.create_issue", `{"team":"SALES"}`), "not_needed")
@@ -173,15 +192,26 @@ func testExplainingTools(w *world, _ *exampleServers) {
 	_, other := w.delegate()
 	w.mentions(w.callTool(other, "auth.show_decision_proof", `{"proof":"`+proof+`"}`), `"isError":true`)
 
-	w.mentions(w.callTool(token, "auth.submit_workflow_feedback", `{"outcome":"partial","missing_tools":["slack.nothing"]}`), "not the id of a tool")
-	w.mentions(w.callTool(token, "auth.submit_workflow_feedback", `{"outcome":"partial","missing_tools":["slack.post_message"],"comment":"Could not reply."}`), `"recorded":true`)
+	w.mentions(
+		w.callTool(token, "auth.submit_workflow_feedback", `{"outcome":"partial","missing_tools":["slack.nothing"]}`),
+		"not the id of a tool",
+	)
+	w.mentions(
+		w.callTool(
+			token,
+			"auth.submit_workflow_feedback",
+			`{"outcome":"partial","missing_tools":["slack.post_message"],"comment":"Could not reply."}`,
+		),
+		`"recorded":true`,
+	)
 	w.mentions(w.ok("reviewer", "feedback"), session, "renewal-prep", "slack.post_message", "Could not reply.")
 }
 
 func testDelegatingTool(w *world, _ *exampleServers) {
 	session, token := w.delegate()
 	w.mentions(w.callTool(token, "auth.delegate", `{"agent":"renewal-bot","scopes":["actions:execute"]}`), "only narrows")
-	child := w.callTool(token, "auth.delegate", `{"agent":"renewal-bot","scopes":["linear:read"],"ttl":"5m"}`).get("structuredContent.token")
+	child := w.callTool(token, "auth.delegate", `{"agent":"renewal-bot","scopes":["linear:read"],"ttl":"5m"}`).
+		get("structuredContent.token")
 	w.mentions(w.callTool(child, "linear.search_issues", `{"team":"SALES"}`), `"ran"`)
 	w.mentions(w.callTool(child, "linear.create_issue", `{"team":"SALES","title":"A"}`), "DENY (scope_exceeded)")
 	w.ok("sales-rep", "revoke", session)
@@ -201,7 +231,8 @@ func testGatewayBudget(w *world, servers *exampleServers) {
 	for range 20 {
 		calls.Go(func() { w.callTool(token, "linear.create_issue", `{"team":"SALES","title":"A"}`) })
 	}
-	if calls.Wait(); servers.ran.Load()-before != 3 {
+	calls.Wait()
+	if servers.ran.Load()-before != 3 {
 		w.t.Errorf("%d calls ran on a budget of 3", servers.ran.Load()-before)
 	}
 }

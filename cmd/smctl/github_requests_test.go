@@ -38,7 +38,11 @@ func (w *mirrorWorld) deliver(secret string) (status int) {
 
 func (w *mirrorWorld) awaitAsked(number int) {
 	w.t.Helper()
-	eventually(w.t, "reviewers are asked", func() bool { pulls := w.hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil })
+	eventually(
+		w.t,
+		"reviewers are asked",
+		func() bool { pulls := w.hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil },
+	)
 }
 
 func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
@@ -52,7 +56,15 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 	w.awaitAsked(1)
 
 	pull, file := w.pull(1), "requests/"+preflight.get("request.id")+".yaml"
-	holds(t, pull.Body, "`Renew Acme, says @someone`", "`slack_channel:sales-accounts`, restricted | 2 | 1h", "```mermaid", `["recipe renewal-prep"]`, "## Check passed")
+	holds(
+		t,
+		pull.Body,
+		"`Renew Acme, says @someone`",
+		"`slack_channel:sales-accounts`, restricted | 2 | 1h",
+		"```mermaid",
+		`["recipe renewal-prep"]`,
+		"## Check passed",
+	)
 	holds(t, w.hub.File(pull.Head, file), "tool: slack.search_messages", "calls: 2")
 	if !slices.Equal(pull.Asked, []string{"GH-sales-lead"}) || w.hub.Git("for-each-ref", "refs/dolt/ledger") != "" {
 		t.Errorf("asked %v, with the refs:\n%s", pull.Asked, w.hub.Git("for-each-ref"))
@@ -73,7 +85,11 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
 	w.sync()
 	holds(t, w.hub.File("main", file), "tool: slack.search_messages")
-	if log := w.ok("reviewer", "log"); len(w.hub.Pulls()) != 1 || strings.Count(string(log), `"method": "github"`) != 2 { // one approval, and the merge
+	if log := w.ok(
+		"reviewer",
+		"log",
+	); len(w.hub.Pulls()) != 1 ||
+		strings.Count(string(log), `"method": "github"`) != 2 { // one approval, and the merge
 		t.Errorf("%d pull requests, and the log:\n%s", len(w.hub.Pulls()), []byte(log))
 	}
 	w.action("verify", "").passes()
@@ -123,9 +139,20 @@ func TestGitHubAnswersToRequests(t *testing.T) {
 	})
 	slices.Sort(sessions)
 	slices.Sort(branches)
-	w.sync("followed main", "opened "+branches[0], "opened "+branches[1], "opened "+branches[2], "opened "+branches[3], "opened "+branches[4])
+	w.sync(
+		"followed main",
+		"opened "+branches[0],
+		"opened "+branches[1],
+		"opened "+branches[2],
+		"opened "+branches[3],
+		"opened "+branches[4],
+	)
 
-	w.hub.Push("gh-sales-rep", "smctl/"+branches[4], map[string]string{"requests/" + strings.TrimPrefix(branches[4], rules.RequestPrefix) + ".yaml": "calls: 1"})
+	w.hub.Push(
+		"gh-sales-rep",
+		"smctl/"+branches[4],
+		map[string]string{"requests/" + strings.TrimPrefix(branches[4], rules.RequestPrefix) + ".yaml": "calls: 1"},
+	)
 	w.checkPull(5).fails("this differs from the Dolt branch")
 	w.ok("sales-rep", "revoke", sessions[4])
 
@@ -157,13 +184,18 @@ func TestGitHubShowsArgumentsOnlyIfAsked(t *testing.T) {
 			var branch string
 			w.request(func() {
 				_, token := w.delegate("--recipe", "partner-update")
-				branch = w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"Private words"}`, rules.Escalate).get("request.branch")
+				branch = w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"Private words"}`, rules.Escalate).
+					get("request.branch")
 			})
 			w.sync("followed main", "opened "+branch)
-			if pull := w.pull(1); strings.Contains(pull.Body, "Private words") != shown || strings.Contains(w.hub.Git("show", pull.Head), "Private words") {
+			if pull := w.pull(
+				1,
+			); strings.Contains(pull.Body, "Private words") != shown ||
+				strings.Contains(w.hub.Git("show", pull.Head), "Private words") {
 				t.Fatalf("shown is %v:\n%s", shown, pull.Body)
 			}
-			if w.approve(1, "sales-lead"); shown {
+			w.approve(1, "sales-lead")
+			if shown {
 				w.sync("merged " + branch)
 			} else {
 				w.sync()

@@ -53,7 +53,8 @@ func TestGitHubTwoDaemonsOpenOnePullRequest(t *testing.T) {
 	w.approve(1, "sales-lead")
 	eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
 	requests := strings.Join(w.hub.Requests(), "\n")
-	if strings.Count(requests, "GET /user ") != 3 || strings.Count(requests, "POST /repos/example/policy/pulls ") != 1 || strings.Count(requests, "PUT") != 1 {
+	if strings.Count(requests, "GET /user ") != 3 || strings.Count(requests, "POST /repos/example/policy/pulls ") != 1 ||
+		strings.Count(requests, "PUT") != 1 {
 		t.Errorf("want setup and both daemons to sign in, one opening and one merge:\n%s", requests)
 	}
 }

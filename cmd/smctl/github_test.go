@@ -178,7 +178,10 @@ func TestGitHubOutagesAndCrashes(t *testing.T) {
 	w.sync("followed main")
 	w.propose("sales-rep", "trust", trustNewBot(61))
 	fails(githubtest.Fault{On: "git-receive-pack", Status: 503}, "publishing Dolt's data")
-	fails(githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 429, Header: map[string]string{"Retry-After": "600"}}, "rate limit")
+	fails(
+		githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 429, Header: map[string]string{"Retry-After": "600"}},
+		"rate limit",
+	)
 	fails(githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 502, Late: true}, "502")
 	w.sync("opened trust")
 	if commits := w.hub.Git("rev-list", "--count", "main..smctl/trust"); len(w.hub.Pulls()) != 1 || commits != "1" {
@@ -206,7 +209,12 @@ func TestGitHubOutagesAndCrashes(t *testing.T) {
 	w.sync()
 	w.sync()
 	holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 62")
-	if status := w.ok("reviewer", "pr", "status"); !w.pull(2).Merged || status.get("behind") != "false" || status.at("undone") != nil || w.hub.Git("branch", "--list", "smctl/*") != "" {
+	if status := w.ok(
+		"reviewer",
+		"pr",
+		"status",
+	); !w.pull(2).Merged || status.get("behind") != "false" || status.at("undone") != nil ||
+		w.hub.Git("branch", "--list", "smctl/*") != "" {
 		t.Errorf("status %s, pull request %+v", []byte(status), w.pull(2))
 	}
 	w.action("verify", "").passes()

@@ -54,13 +54,15 @@ func TestBudgetHoldsInParallelAndAcrossACrash(t *testing.T) {
 
 	_, token := w.delegate()
 	before := flood(token)
-	if crash(); before != 3 || flood(token) != 0 {
+	crash()
+	if before != 3 || flood(token) != 0 {
 		t.Errorf("%d calls ran before the crash, or some ran after it; want 3 and none", before)
 	}
 
 	_, token = w.delegate()
 	w.authorize(token, "linear.create_issue", newIssue, rules.AutoApprove)
-	if crash(); flood(token) != 2 {
+	crash()
+	if flood(token) != 2 {
 		t.Error("one call before the crash did not leave exactly two")
 	}
 
@@ -68,10 +70,15 @@ func TestBudgetHoldsInParallelAndAcrossACrash(t *testing.T) {
 	_, token = w.delegate()
 	doomed := w.server.process.Process
 	ran := w.flood(100, token, "linear.create_issue", newIssue, sync.OnceFunc(func() { _ = doomed.Kill() }))
-	if crash(); ran+flood(token) > 3 {
+	crash()
+	if ran+flood(token) > 3 {
 		t.Error("more than three calls ran")
 	}
-	runs := w.ok("reviewer", "sql", "SELECT COUNT(*) AS runs FROM ledger.records WHERE decision IN ('ALLOW', 'AUTO_APPROVE_EPHEMERAL_GRANT')")
+	runs := w.ok(
+		"reviewer",
+		"sql",
+		"SELECT COUNT(*) AS runs FROM ledger.records WHERE decision IN ('ALLOW', 'AUTO_APPROVE_EPHEMERAL_GRANT')",
+	)
 	if runs.get("rows.0.runs") != "9" {
 		t.Errorf("three sessions recorded %s, want 9", runs)
 	}
@@ -158,7 +165,11 @@ func TestIdempotencyKeys(t *testing.T) {
 	w.serve()
 	session, token := w.delegate()
 	call := func(key, arguments string) (int, document) {
-		return w.api(token, "POST /v1/authorize", fmt.Sprintf(`{"tool":"linear.create_issue","arguments":%s,"idempotency_key":%q}`, arguments, key))
+		return w.api(
+			token,
+			"POST /v1/authorize",
+			fmt.Sprintf(`{"tool":"linear.create_issue","arguments":%s,"idempotency_key":%q}`, arguments, key),
+		)
 	}
 	_, first := call("a", newIssue)
 	_ = w.server.stop(os.Kill) // which it cannot survive
@@ -167,7 +178,11 @@ func TestIdempotencyKeys(t *testing.T) {
 	if _, third := call("c", newIssue); third.get("decision") != "ALLOW" {
 		t.Errorf("the third call: %s", third)
 	}
-	if _, again := call("a", `{"title":"Follow up", "team":"SALES"}`); again.get("proof") != first.get("proof") || again.get("repeated") != "true" {
+	if _, again := call(
+		"a",
+		`{"title":"Follow up", "team":"SALES"}`,
+	); again.get("proof") != first.get("proof") ||
+		again.get("repeated") != "true" {
 		t.Errorf("a retry got %s, want the answer %s", again, first)
 	}
 	if status, _ := call("a", `{"team":"SALES","title":"Another"}`); status != http.StatusConflict {
@@ -213,10 +228,21 @@ func TestLapsedRequestsAndGrantsAreTidied(t *testing.T) {
 	keyring := must((&cli{keyFlag: w.path("keys", "sales-lead")}).openKeyring())
 	var sessions []*rules.Session
 	for range 2 {
-		delegation := rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "x", Recipe: "renewal-prep", TTL: rules.Duration(3 * time.Second)}
+		delegation := rules.Delegation{
+			User:   "sales-rep",
+			Team:   "sales",
+			Agent:  "renewal-bot",
+			Goal:   "x",
+			Recipe: "renewal-prep",
+			TTL:    rules.Duration(3 * time.Second),
+		}
 		sessions = append(sessions, must(a.Grants.Start(t.Context(), delegation)))
 	}
-	merged, waiting := must(a.Grants.Preflight(t.Context(), sessions[0].ID)).Request, must(a.Grants.Preflight(t.Context(), sessions[1].ID)).Request
+	merged, waiting := must(
+		a.Grants.Preflight(t.Context(), sessions[0].ID),
+	).Request, must(
+		a.Grants.Preflight(t.Context(), sessions[1].ID),
+	).Request
 	must(a.Gate.Approve(t.Context(), merged.Branch(), review.Ruling{}, keyring))
 	must(a.Gate.Merge(t.Context(), merged.Branch(), review.Seen{}, keyring, nil))
 	if status := must(a.Grants.Wait(t.Context(), sessions[1].ID, waiting.ID, time.Minute)).Status; status != rules.RequestExpired {

@@ -77,13 +77,19 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 			t.Errorf("a secret as an entity's name got status %d", status)
 		}
 	}
-	_, remembered := w.api(token, "POST /v1/episodes", fmt.Sprintf(`{"text":"linear.create_issue and %s","entities":[{"name":%q}]}`, episode, hostile))
+	_, remembered := w.api(
+		token,
+		"POST /v1/episodes",
+		fmt.Sprintf(`{"text":"linear.create_issue and %s","entities":[{"name":%q}]}`, episode, hostile),
+	)
 	holds(t, string(remembered), episode)
 	grant := approve(w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":"news","query":%q}`, unrecorded), rules.Escalate))
 	w.propose("sales-rep", "news", searchNews)
 	eventually(t, "both servers answer", func() bool {
 		return w.ok("reviewer", "graph", grant, "team:sales").get("source") == "memgraph" &&
-			w.ok("sales-rep", "predict", "--team", "sales", "--goal", "Renew with "+salesMarker+" and "+wellKnown).get("similar.source") == "qdrant"
+			w.ok("sales-rep", "predict", "--team", "sales", "--goal", "Renew with "+salesMarker+" and "+wellKnown).
+				get("similar.source") ==
+				"qdrant"
 	})
 
 	for _, place := range []struct{ name, text, has string }{
@@ -112,11 +118,17 @@ func TestAMirrorCannotAskForAnUnmergedBranch(t *testing.T) {
 	t.Parallel()
 	w, memgraph := newWorld(t, nil), bolttest.Start(t)
 	w.propose("sales-rep", "merger", func(p *rules.Policy) { p.Resources["file:/unannounced/**"] = rules.Resource{Team: "sales"} })
-	forged := []any{map[string]any{"format": int64(1), "toward": strings.Fields(w.dolt("policy", "sql", "-r", "csv", "-q", "select hashof('merger') as head"))[1]}}
+	forged := []any{
+		map[string]any{
+			"format": int64(1),
+			"toward": strings.Fields(w.dolt("policy", "sql", "-r", "csv", "-q", "select hashof('merger') as head"))[1],
+		},
+	}
 	asked := 0
 	memgraph.Lie(func(cypher string, rows []any) []any {
 		if strings.HasSuffix(cypher, "AS stamp") {
-			if asked++; asked <= 2 { // before the sync, and in its transaction
+			asked++
+			if asked <= 2 { // before the sync, and in its transaction
 				return forged
 			}
 		}
@@ -124,7 +136,11 @@ func TestAMirrorCannotAskForAnUnmergedBranch(t *testing.T) {
 	})
 	w.env = []string{secrets.MemgraphVariable + "=" + bolttest.Password}
 	w.serve("--memgraph", memgraph.URL, "--memgraph-user", bolttest.User)
-	eventually(t, "the mirror answers", func() bool { return w.ok("reviewer", "graph", "sales-rep", "team:sales").get("source") == "memgraph" })
+	eventually(
+		t,
+		"the mirror answers",
+		func() bool { return w.ok("reviewer", "graph", "sales-rep", "team:sales").get("source") == "memgraph" },
+	)
 	if strings.Contains(memgraph.Received(), "unannounced") {
 		t.Error("the mirror was sent a proposal's resource")
 	}

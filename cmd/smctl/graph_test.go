@@ -40,7 +40,8 @@ func TestMemgraphFollowsTheRepository(t *testing.T) {
 	w.api(key, "POST /v1/entities", `{"kind":"resource","name":"linear_team:SALES"}`)
 	_, edge := w.api(key, "POST /v1/edges", `{"from":"Acme","to":"linear_team:SALES","relation":"tracked_in"}`)
 	path("memgraph", "team:sales", "Acme", "SUBJECT")
-	if sent := memgraph.Received(); strings.Contains(sent, "op://") || strings.Contains(sent, "Do the work") || !strings.Contains(sent, "credential:linear-sales") {
+	if sent := memgraph.Received(); strings.Contains(sent, "op://") || strings.Contains(sent, "Do the work") ||
+		!strings.Contains(sent, "credential:linear-sales") {
 		t.Error("want a credential's name in the mirror, and neither its reference nor a goal")
 	}
 
@@ -81,7 +82,8 @@ func TestQdrantOnlySuggests(t *testing.T) {
 		}
 	}
 	eventually(t, "Qdrant answers", answers("qdrant"))
-	if foreseen.get("similar.recipes.0.recipe") != "renewal-prep" || foreseen.get("recipe") != "" || !strings.Contains(foreseen.get("tools"), "linear.create_issue") {
+	if foreseen.get("similar.recipes.0.recipe") != "renewal-prep" || foreseen.get("recipe") != "" ||
+		!strings.Contains(foreseen.get("tools"), "linear.create_issue") {
 		t.Errorf("want renewal-prep suggested and not matched, got %s", foreseen)
 	}
 	_, token := w.delegate("--goal", goal)
@@ -89,7 +91,8 @@ func TestQdrantOnlySuggests(t *testing.T) {
 	if sent := qdrant.Received(); strings.Contains(sent, "op://") || strings.Contains(sent, "Prepare the") {
 		t.Errorf("Qdrant was sent text:\n%s", sent)
 	}
-	if qdrant.Down.Store(true); !answers("embedded")() {
+	qdrant.Down.Store(true)
+	if !answers("embedded")() {
 		t.Errorf("with Qdrant down, got %s", foreseen)
 	}
 }

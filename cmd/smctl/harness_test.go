@@ -50,7 +50,16 @@ func doltCommand(home, dir string, args ...string) *exec.Cmd {
 	config := filepath.Join(home, ".dolt", "config_global.json")
 	if _, err := os.Stat(config); err != nil {
 		must(0, os.MkdirAll(filepath.Dir(config), 0o700))
-		must(0, os.WriteFile(config, []byte(`{"metrics.disabled":"true","versioncheck.disabled":"true","user.name":"someone","user.email":"someone@example.com"}`), 0o600))
+		must(
+			0,
+			os.WriteFile(
+				config,
+				[]byte(
+					`{"metrics.disabled":"true","versioncheck.disabled":"true","user.name":"someone","user.email":"someone@example.com"}`,
+				),
+				0o600,
+			),
+		)
 	}
 	cmd := exec.Command(must(doltBinary()), args...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "DOLT_ROOT_PATH="+home, "DOLT_DISABLE_EVENT_FLUSH=1")
@@ -277,7 +286,9 @@ func (w *world) delegate(flags ...string) (session, token string) {
 	if len(flags) == 0 {
 		flags = []string{"--recipe", "renewal-prep"}
 	}
-	reply := w.ok("sales-rep", append([]string{"delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", "Do the work"}, flags...)...)
+	reply := w.ok(
+		"sales-rep",
+		append([]string{"delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", "Do the work"}, flags...)...)
 	return reply.get("session"), reply.get("token")
 }
 

@@ -59,7 +59,8 @@ func checkCommandLine(args []string) error {
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 	for commands := newRoot().Commands(); len(commands) > 0; commands = commands[1:] {
 		cmd := commands[0]
-		if commands = append(commands, cmd.Commands()...); cmd.Short == "" {
+		commands = append(commands, cmd.Commands()...)
+		if cmd.Short == "" {
 			t.Errorf("%s has no summary", cmd.CommandPath())
 		}
 		if checkCommandLines(t, cmd.CommandPath(), cmd.Example) == 0 && !cmd.HasSubCommands() {

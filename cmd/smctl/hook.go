@@ -18,7 +18,10 @@ func (c *cli) hookCommand() *cobra.Command {
 		answering = append(answering, c.answerHostCommand(host, &gateway))
 		installing = append(installing, c.installHookCommand(host, &gateway))
 	}
-	cmd := parent("hook", "Check an agent host's tool calls before they run", append(answering, parent("install", "Add the hook to a host's settings", installing...))...)
+	cmd := parent(
+		"hook",
+		"Check an agent host's tool calls before they run",
+		append(answering, parent("install", "Add the hook to a host's settings", installing...))...)
 	cmd.PersistentFlags().StringVar(&gateway, "gateway", hook.DefaultGateway, "the gateway's `name` among the host's MCP servers")
 	return cmd
 }
@@ -37,7 +40,8 @@ It prints a denial, or nothing if the call may run. Any failure exits with 2, wh
 			return h.Run(cmd.Context(), c.stdin, c.out.w)
 		},
 	}
-	cmd.Flags().BoolVar(&byStatus, hook.StatusFlag, false, "deny with exit status 2 and the reason on stderr, which a shell's own output cannot hide")
+	cmd.Flags().
+		BoolVar(&byStatus, hook.StatusFlag, false, "deny with exit status 2 and the reason on stderr, which a shell's own output cannot hide")
 	return cmd
 }
 

@@ -86,13 +86,15 @@ func (m *scriptedModel) messages(w http.ResponseWriter, r *http.Request) {
 		block, stop = fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":{}}`, id, name), "tool_use"
 		delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, []byte(mcpwire.Quote(call.arguments)))
 	}
-	sendEvents(w,
+	sendEvents(
+		w,
 		`{"type":"message_start","message":{"id":"msg_`+id+`","type":"message","role":"assistant","model":"scripted","content":[],"usage":{"input_tokens":1,"output_tokens":1}}}`,
 		`{"type":"content_block_start","index":0,"content_block":`+block+`}`,
 		`{"type":"content_block_delta","index":0,"delta":`+delta+`}`,
 		`{"type":"content_block_stop","index":0}`,
 		`{"type":"message_delta","delta":{"stop_reason":"`+stop+`"},"usage":{"output_tokens":1}}`,
-		`{"type":"message_stop"}`)
+		`{"type":"message_stop"}`,
+	)
 }
 
 func (m *scriptedModel) responses(w http.ResponseWriter, r *http.Request) {

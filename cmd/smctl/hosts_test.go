@@ -43,8 +43,17 @@ var claudeHost = &realHost{
 }
 
 var codexHost = &realHost{
-	name: "codex", program: "@openai/codex-*/vendor/*/bin/codex", shellTool: "exec_command", shellField: "cmd",
-	args: []string{"exec", "Do the work", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"},
+	name:       "codex",
+	program:    "@openai/codex-*/vendor/*/bin/codex",
+	shellTool:  "exec_command",
+	shellField: "cmd",
+	args: []string{
+		"exec",
+		"Do the work",
+		"--skip-git-repo-check",
+		"--dangerously-bypass-approvals-and-sandbox",
+		"--dangerously-bypass-hook-trust",
+	},
 	configure: func(home, modelURL string) []string {
 		writeUnder(home, ".codex/config.toml", `model = "scripted"
 model_provider = "scripted"
@@ -118,7 +127,22 @@ func (d *desk) play(hostArgs []string, calls ...modelCall) {
 	model := newScriptedModel(d.t, calls)
 	env := slices.Concat(d.host.configure(d.home, model.URL), d.hostEnv, []string{"HTTPS_PROXY=" + model.URL, "NO_PROXY=127.0.0.1"})
 	output := d.command(env, slices.Concat(
-		[]string{"run", "--agent", "renewal-bot", "--team", "sales", "--goal", "Renew", "--recipe", "renewal-prep", "--", d.program}, d.host.args, hostArgs)...)
+		[]string{
+			"run",
+			"--agent",
+			"renewal-bot",
+			"--team",
+			"sales",
+			"--goal",
+			"Renew",
+			"--recipe",
+			"renewal-prep",
+			"--",
+			d.program,
+		},
+		d.host.args,
+		hostArgs,
+	)...)
 	model.mu.Lock()
 	defer model.mu.Unlock()
 	if len(model.results) != len(calls) {

@@ -46,7 +46,14 @@ func TestTokens(t *testing.T) {
 	_, keys := w.api("", "GET /.well-known/jwks.json", "")
 	published := ed25519.PublicKey(must(base64.RawURLEncoding.DecodeString(keys.get("keys.0.x"))))
 	claims := jwt.MapClaims{}
-	must(jwt.ParseWithClaims(child.get("token"), claims, func(*jwt.Token) (any, error) { return published, nil }, jwt.WithExpirationRequired()))
+	must(
+		jwt.ParseWithClaims(
+			child.get("token"),
+			claims,
+			func(*jwt.Token) (any, error) { return published, nil },
+			jwt.WithExpirationRequired(),
+		),
+	)
 	payload := document(must(base64.RawURLEncoding.DecodeString(strings.Split(child.get("token"), ".")[1])))
 	for path, want := range map[string]string{"sub": "sales-rep", "act.sub": "new-bot", "act.act.sub": "renewal-bot", "goal": "Do the work", "scope": "linear:read"} {
 		if got := payload.get(path); got != want {
@@ -66,7 +73,12 @@ func TestTokens(t *testing.T) {
 		"signed with the public key": must(confused.SignedString([]byte(published))),
 		"with other claims":          parts[0] + "." + strings.Split(child.get("token"), ".")[1] + "." + parts[2],
 	} {
-		if status, reply := w.api(bad, "POST /v1/preflight", "{}"); status != http.StatusUnauthorized || reply.get("error") != "invalid_auth" {
+		if status, reply := w.api(
+			bad,
+			"POST /v1/preflight",
+			"{}",
+		); status != http.StatusUnauthorized ||
+			reply.get("error") != "invalid_auth" {
 			t.Errorf("a token that is %s: status %d: %s", name, status, reply)
 		}
 	}
@@ -95,9 +107,16 @@ func TestTokenExchange(t *testing.T) {
 	w.serve(provider.Flags()...)
 	exchange := func(idToken string, extra ...string) (int, document) {
 		form := url.Values{
-			"grant_type": {"urn:ietf:params:oauth:grant-type:token-exchange"}, "subject_token": {idToken},
+			"grant_type":         {"urn:ietf:params:oauth:grant-type:token-exchange"},
+			"subject_token":      {idToken},
 			"subject_token_type": {"urn:ietf:params:oauth:token-type:id_token"},
-			"team":               {"sales"}, "agent": {"renewal-bot"}, "goal": {"Renew"}, "recipe": {"renewal-prep"}, "scope": {"linear:read"},
+			"team": {
+				"sales",
+			},
+			"agent":  {"renewal-bot"},
+			"goal":   {"Renew"},
+			"recipe": {"renewal-prep"},
+			"scope":  {"linear:read"},
 		}
 		if len(extra) > 0 {
 			form.Set(extra[0], extra[1])
@@ -134,11 +153,19 @@ func TestTLSAndOrigins(t *testing.T) {
 	defer donor.Close()
 	certificate := donor.TLS.Certificates[0]
 	must(0, os.WriteFile(w.path("cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o600))
-	must(0, os.WriteFile(w.path("key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))}), 0o600))
+	must(
+		0,
+		os.WriteFile(
+			w.path("key.pem"),
+			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))}),
+			0o600,
+		),
+	)
 	base := w.serve("--tls-cert", w.path("cert.pem"), "--tls-key", w.path("key.pem")).URL
 	get := func(path, origin, host string) (*http.Response, document) {
 		request := must(http.NewRequest(http.MethodGet, base+path, nil))
-		if request.Host = host; origin != "" {
+		request.Host = host
+		if origin != "" {
 			request.Header.Set("Origin", origin)
 		}
 		response := must(donor.Client().Do(request)) //nolint:bodyclose // it is, on the next line
@@ -158,7 +185,12 @@ func TestTLSAndOrigins(t *testing.T) {
 	if reply.get("error") != "missing_auth" || !strings.Contains(response.Header.Get("WWW-Authenticate"), base+path) {
 		t.Errorf("without a token: %s, %v", reply, response.Header)
 	}
-	if _, metadata := get(path+"/mcp", "", ""); metadata.get("resource") != base+"/mcp" || metadata.get("authorization_servers.0") != base { //nolint:bodyclose // get closes it
+	if _, metadata := get(
+		path+"/mcp",
+		"",
+		"",
+	); metadata.get("resource") != base+"/mcp" ||
+		metadata.get("authorization_servers.0") != base { //nolint:bodyclose // get closes it
 		t.Errorf("metadata %s", metadata)
 	}
 }

@@ -42,13 +42,21 @@ its .jsonl files, and - for standard input. Importing a file twice records it tw
 }
 
 func printImported(p *printer, imported sessions.Imported) {
-	p.line("Imported %s with %s, under user %s.", wording.Count(imported.Sessions, "session"), wording.Count(imported.Decisions, "decision"), imported.User)
+	p.line(
+		"Imported %s with %s, under user %s.",
+		wording.Count(imported.Sessions, "session"),
+		wording.Count(imported.Decisions, "decision"),
+		imported.User,
+	)
 	for _, outcome := range []rules.Outcome{rules.Allow, rules.AutoApprove, rules.Escalate, rules.Repair, rules.Deny} {
 		if count := imported.Outcomes[outcome]; count > 0 {
 			p.line("%8d  %s", count, p.outcome(outcome))
 		}
 	}
 	if imported.UnknownTools > 0 {
-		p.warn("%s named a tool that main does not have. Their arguments were not kept, so replay can say little about them.", wording.Count(imported.UnknownTools, "call"))
+		p.warn(
+			"%s named a tool that main does not have. Their arguments were not kept, so replay can say little about them.",
+			wording.Count(imported.UnknownTools, "call"),
+		)
 	}
 }

@@ -44,10 +44,22 @@ func TestJudge(t *testing.T) {
 	waits("files.read_multiple_files", `{"paths":["/docs/sales/unanswered"]}`, `["judge_unavailable"]`)
 
 	const doubted = `{"team":"SALES","title":"t","priority":1}` // the live automatic grant would cover it
-	if _, reply := w.api(token, "POST /v1/hook", `{"tool_name":"mcp__linear__create_issue","tool_input":`+doubted+`}`); !strings.Contains(string(reply), "language model") {
+	if _, reply := w.api(
+		token,
+		"POST /v1/hook",
+		`{"tool_name":"mcp__linear__create_issue","tool_input":`+doubted+`}`,
+	); !strings.Contains(
+		string(reply),
+		"language model",
+	) {
 		t.Errorf("a hook was told %s", reply)
 	}
-	if result := w.callTool(token, "linear.create_issue", doubted); servers.ran.Load() > 0 || result.get(decisionInResult+".reasons") != `["judge_off_goal"]` {
+	if result := w.callTool(
+		token,
+		"linear.create_issue",
+		doubted,
+	); servers.ran.Load() > 0 ||
+		result.get(decisionInResult+".reasons") != `["judge_off_goal"]` {
 		t.Errorf("the gateway answered %s", result)
 	}
 	w.ok("sales-lead", "approve", waits("linear.create_issue", doubted, `["judge_off_goal"]`).get("request.branch"), "--merge")
@@ -56,7 +68,13 @@ func TestJudge(t *testing.T) {
 	for _, user := range []string{"sales-rep", "sales-rep", "other-rep"} {
 		w.approvedIssue(user, "Log the customer's complaint as a ticket")
 	}
-	if learned := w.ok("sales-lead", "learn", "--team", "sales"); !strings.Contains(string(learned), `"recipe": "log-complaint"`) || !strings.Contains(string(learned), "Files a complaint") {
+	if learned := w.ok(
+		"sales-lead",
+		"learn",
+		"--team",
+		"sales",
+	); !strings.Contains(string(learned), `"recipe": "log-complaint"`) ||
+		!strings.Contains(string(learned), "Files a complaint") {
 		t.Errorf("the judge did not word %s", learned)
 	}
 
@@ -66,7 +84,8 @@ func TestJudge(t *testing.T) {
 			t.Errorf("the judge was sent %q", withheld)
 		}
 	}
-	if w.ok("reviewer", "verify"); len(model.Received()) != len(asked) {
+	w.ok("reviewer", "verify")
+	if len(model.Received()) != len(asked) {
 		t.Error("verifying asked the judge again")
 	}
 }

@@ -32,7 +32,8 @@ type furnishing struct{ episode, entity, edge, playbook, proof string }
 
 func (d *describedAPI) furnish(key, token string) (f furnishing) {
 	d.t.Helper()
-	f.episode = d.gets(200, key, "POST /v1/episodes", `{"text":"Order a tangerine with linear.create_issue","branch":"main","metadata":{"n":[1]}}`).get("id")
+	f.episode = d.gets(200, key, "POST /v1/episodes", `{"text":"Order a tangerine with linear.create_issue","branch":"main","metadata":{"n":[1]}}`).
+		get("id")
 	f.entity = d.gets(200, key, "POST /v1/entities", `{"name":"Tangerine Ltd","kind":"customer"}`).get("id")
 	f.edge = d.gets(200, key, "POST /v1/edges", `{"from":"Tangerine Ltd","to":"linear.create_issue"}`).get("id")
 	f.playbook = d.gets(200, key, "POST /v1/playbooks/regenerate", `{"branch":"main"}`).get("id")
@@ -150,13 +151,17 @@ func TestEveryRouteAndToolWithEveryScope(t *testing.T) {
 	stranger, owner := d.holding(w.key("finance", "admin")), d.holding(admin)
 	for _, job := range jobs {
 		succeeded, text := stranger.try(job)
-		if succeeded == job.existing || job.existing && !strings.Contains(text, "not found") || strings.Contains(strings.ToLower(text), "tangerine") {
+		if succeeded == job.existing || job.existing && !strings.Contains(text, "not found") ||
+			strings.Contains(strings.ToLower(text), "tangerine") {
 			t.Errorf("another team's key, %s%s: succeeded is %t: %s", job.route, job.tool, succeeded, text)
 		}
 	}
 	for _, job := range jobs {
 		if strings.HasSuffix(job.scope, ":read") {
-			if _, text := owner.try(job); !strings.Contains(strings.ToLower(text), "tangerine") || strings.Contains(text, "invalidated") || strings.Contains(text, "a note") {
+			if _, text := owner.try(
+				job,
+			); !strings.Contains(strings.ToLower(text), "tangerine") || strings.Contains(text, "invalidated") ||
+				strings.Contains(text, "a note") {
 				t.Errorf("after another team's key, %s%s gives %s", job.route, job.tool, text)
 			}
 		}
@@ -183,7 +188,10 @@ func TestEveryRouteAndToolWithEveryScope(t *testing.T) {
 		d.gets(403, admin, route, "", "no delegation")
 	}
 	for _, tool := range []string{"linear.search_issues", "auth.delegate"} {
-		if succeeded, text := owner.try(memoryJob{tool: tool, body: `{"team":"SALES"}`}); succeeded || !strings.Contains(text, "no delegation") {
+		if succeeded, text := owner.try(
+			memoryJob{tool: tool, body: `{"team":"SALES"}`},
+		); succeeded ||
+			!strings.Contains(text, "no delegation") {
 			t.Errorf("a key called %s: %s", tool, text)
 		}
 	}
@@ -211,7 +219,10 @@ func TestTheLifeOfAKey(t *testing.T) {
 		"memory:read": create("sales", "memory:raed"), "not a scope": create("sales", "offline_access"), "unknown team": create("sale", "admin"),
 		"give its id": {"revoke", before.get("key")}, "key list": {"revoke", "key_unknown"},
 	} {
-		if status, _, stderr := w.smctl("reviewer", args...); status != 2 || !strings.Contains(stderr, want) || strings.Contains(stderr, "smk_") {
+		if status, _, stderr := w.smctl(
+			"reviewer",
+			args...); status != 2 || !strings.Contains(stderr, want) ||
+			strings.Contains(stderr, "smk_") {
 			t.Errorf("%q: exit status %d, want 2 and %q: %s", args, status, want, stderr)
 		}
 	}
@@ -233,7 +244,8 @@ func TestTheLifeOfAKey(t *testing.T) {
 	listed := w.ok("reviewer", "key", "list")
 	holds(t, listed.get("keys.0.status")+listed.get("keys.1.status")+listed.get("keys.2.status"), "revokedsuspendedexpired")
 	stored := string(listed) + string(w.ok("reviewer", "audit", "export")) + w.server.log.String()
-	if holds(t, stored, before.get("id")); strings.Contains(stored, before.get("key")[4:]) {
+	holds(t, stored, before.get("id"))
+	if strings.Contains(stored, before.get("key")[4:]) {
 		t.Error("a key is kept in the clear")
 	}
 	w.ok("reviewer", "verify")

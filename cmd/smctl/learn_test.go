@@ -60,7 +60,11 @@ func TestLearningFromTheLedger(t *testing.T) {
 	expect("") // one user, and a revoked session
 
 	w.approvedIssue("other-rep", goal)
-	if step := expect("new", "--dry-run").at("steps.0"); step.get("approval") != "human" || step.get("resources") != `["linear_team:SALES"]` {
+	if step := expect(
+		"new",
+		"--dry-run",
+	).at("steps.0"); step.get("approval") != "human" ||
+		step.get("resources") != `["linear_team:SALES"]` {
 		t.Errorf("got the step %s", step)
 	}
 	must(0, w.server.stop(os.Interrupt))
@@ -98,12 +102,15 @@ func TestAPredictionIsApprovedBeforeTheCall(t *testing.T) {
 		t.Fatalf("the goal is bound: %s", plan)
 	}
 	request := w.awaitBranch("request/")
-	if request.get("request.session") != session || request.get("request.origin") != "prediction" || w.ok("reviewer", "branch").get("branches.2") != "" {
+	if request.get("request.session") != session || request.get("request.origin") != "prediction" ||
+		w.ok("reviewer", "branch").get("branches.2") != "" {
 		t.Fatalf("got %s", w.ok("reviewer", "branch"))
 	}
 	w.ok("sales-lead", "approve", request.get("name"), "--merge")
 	w.authorize(token, "linear.create_issue", salesIssue, rules.Allow)
-	if total := w.ok("reviewer", "stats").at("total"); total.get("approved_ahead") != "1" || total.get("predicted") != "1" || total.get("waits") != "0" {
+	if total := w.ok("reviewer", "stats").
+		at("total"); total.get("approved_ahead") != "1" || total.get("predicted") != "1" ||
+		total.get("waits") != "0" {
 		t.Errorf("got %s", total)
 	}
 }

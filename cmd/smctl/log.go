@@ -68,7 +68,16 @@ or grant. Without a name, show the last change of every entry.`,
 func printBlame(p *printer, found []review.Attribution) {
 	var rows [][]any
 	for _, a := range found {
-		rows = append(rows, []any{strings.TrimSuffix(a.Section+"/"+a.Name, "/"), p.paint(yellow, wording.Short(a.Commit)), a.At, approvedBy(a.Entry), evidenceOf(a.Entry)})
+		rows = append(
+			rows,
+			[]any{
+				strings.TrimSuffix(a.Section+"/"+a.Name, "/"),
+				p.paint(yellow, wording.Short(a.Commit)),
+				a.At,
+				approvedBy(a.Entry),
+				evidenceOf(a.Entry),
+			},
+		)
 	}
 	p.table([]string{"ENTRY", "COMMIT", "WHEN", "APPROVED BY", "EVIDENCE"}, rows)
 }
@@ -83,7 +92,13 @@ func evidenceOf(entry review.Entry) string {
 	}
 	history := "no history to replay"
 	if e.Replayed > 0 {
-		history = fmt.Sprintf("of %s, %d gained, %d lost, %d indeterminate", wording.Count(e.Replayed, "call"), e.Gained, e.Lost, e.Indeterminate)
+		history = fmt.Sprintf(
+			"of %s, %d gained, %d lost, %d indeterminate",
+			wording.Count(e.Replayed, "call"),
+			e.Gained,
+			e.Lost,
+			e.Indeterminate,
+		)
 	}
 	return fmt.Sprintf("%s; widens: %s; %s passed; %s", entry.Subject, e.Widens, wording.Count(e.TestsPassed, "test"), history)
 }

@@ -19,7 +19,16 @@ func TestMemoryOutlivesTheDaemonAndRefusesSecrets(t *testing.T) {
 	id := d.gets(200, token, "POST /v1/episodes", `{"text":"linear.create_issue on linear_team:sales needs a title","kind":"gotcha"}`,
 		`"name":"linear_team:SALES"`, `"agent":"renewal-bot"`).get("id")
 	for _, secret := range []string{key, token, "an-opaque-value-of-no-known-format"} {
-		if reply := d.gets(400, key, "POST /v1/episodes", fmt.Sprintf(`{"text":"use %s"}`, secret), "holds a secret"); strings.Contains(string(reply), secret) {
+		if reply := d.gets(
+			400,
+			key,
+			"POST /v1/episodes",
+			fmt.Sprintf(`{"text":"use %s"}`, secret),
+			"holds a secret",
+		); strings.Contains(
+			string(reply),
+			secret,
+		) {
 			t.Errorf("the refusal repeats the secret: %s", reply)
 		}
 	}
@@ -48,7 +57,12 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	if predicted("sales") {
 		t.Fatal("the tool is predicted without memory")
 	}
-	d.gets(200, key, "POST /v1/episodes", `{"text":"To announce the quokka launch, slack.post_message on slack_channel:sales-accounts is approved automatically"}`)
+	d.gets(
+		200,
+		key,
+		"POST /v1/episodes",
+		`{"text":"To announce the quokka launch, slack.post_message on slack_channel:sales-accounts is approved automatically"}`,
+	)
 	if !predicted("sales") || predicted("finance") {
 		t.Error("memory should feed the predictions of its own team, and no other's")
 	}
@@ -59,7 +73,8 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	trace := `{"id":"%d","goal":"File a bug","calls":[{"tool":"create_issue","arguments":{"team":"SALES","title":"x"}}]}` + "\n"
 	must(0, os.WriteFile(w.path("traces.jsonl"), fmt.Appendf(nil, strings.Repeat(trace, 3), 1, 2, 3), 0o600))
 	learned := w.ok("sales-lead", "learn", "--team", "sales", "--traces", w.path("traces.jsonl"), "--server", "linear", "--branch", "bugs")
-	if holds(t, learned.get("proposals.0.against"), warning); strings.Contains(string(learned), "wombats") {
+	holds(t, learned.get("proposals.0.against"), warning)
+	if strings.Contains(string(learned), "wombats") {
 		t.Errorf("a proposal, which other teams read, quotes memory: %s", learned)
 	}
 }

@@ -39,7 +39,9 @@ func TestMCPClientSignsInThroughABrowser(t *testing.T) {
 	redirect, answers := callback(t)
 	const hostile = `<img src=x onerror="document.title='owned'">`
 	signIn := must(auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
-		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{ClientName: hostile, RedirectURIs: []string{redirect}}},
+		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{
+			Metadata: &oauthex.ClientRegistrationMetadata{ClientName: hostile, RedirectURIs: []string{redirect}},
+		},
 		AuthorizationCodeFetcher: func(_ context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
 			b.do(chromedp.Navigate(args.URL))
 			b.await(fmt.Sprintf(`document.querySelector("#client").textContent === %q && !document.querySelector("#act").checked`, hostile))
@@ -67,7 +69,11 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 	w.serve()
 	redirect, answers := callback(t)
 	register := func(redirect string) string {
-		_, reply := w.api("", "POST /oauth/register", fmt.Sprintf(`{"client_name":"Editor","redirect_uris":[%q],"logo_uri":"ignored"}`, redirect))
+		_, reply := w.api(
+			"",
+			"POST /oauth/register",
+			fmt.Sprintf(`{"client_name":"Editor","redirect_uris":[%q],"logo_uri":"ignored"}`, redirect),
+		)
 		return reply.get("client_id")
 	}
 	for _, bad := range []string{"javascript:alert(1)", "http://example.com/callback", "https://example.com/#x", "/relative"} {
@@ -98,7 +104,8 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 	person.post("/oauth/consent", form("csrf", "")).is(http.StatusForbidden)
 	person.post("/oauth/consent", form("scope", "admin")).is(http.StatusOK, "Tick at least one scope")
 	person.post("/oauth/consent", form("team", "finance", "scope", "linear:read")).is(http.StatusOK, "not in team finance")
-	if person.post("/oauth/consent", form("answer", "deny")); (<-answers).Get("error") != "access_denied" {
+	person.post("/oauth/consent", form("answer", "deny"))
+	if (<-answers).Get("error") != "access_denied" {
 		t.Error("cancelling did not tell the client")
 	}
 
@@ -107,7 +114,12 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 		return (<-answers).Get("code")
 	}
 	token := func(fields ...string) document {
-		form := url.Values{"client_id": {clientID}, "grant_type": {"authorization_code"}, "redirect_uri": {redirect}, "code_verifier": {verifier}}
+		form := url.Values{
+			"client_id":     {clientID},
+			"grant_type":    {"authorization_code"},
+			"redirect_uri":  {redirect},
+			"code_verifier": {verifier},
+		}
 		for i := 0; i < len(fields); i += 2 {
 			form.Set(fields[i], fields[i+1])
 		}
@@ -122,7 +134,9 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 		}
 	}
 	plain := token("code", code)
-	if reasons := w.authorize(plain.get("access_token"), "crm.issue_credit", credit, rules.Deny).get("reasons"); reasons != `["capability_missing"]` || plain.get("refresh_token") != "" {
+	if reasons := w.authorize(plain.get("access_token"), "crm.issue_credit", credit, rules.Deny).
+		get("reasons"); reasons != `["capability_missing"]` ||
+		plain.get("refresh_token") != "" {
 		t.Errorf("without actions:execute and offline_access: %s, %s", reasons, plain)
 	}
 

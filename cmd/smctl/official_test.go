@@ -25,7 +25,9 @@ func officialTool(t *testing.T, name string) string {
 	t.Helper()
 	folder := must(filepath.Abs(filepath.Join("testdata", "mcp")))
 	if _, err := os.Stat(filepath.Join(folder, "node_modules")); err != nil {
-		t.Skip("the official MCP clients, servers and conformance suite are not installed; run `make mcp-tools`, which needs Node 20 or later")
+		t.Skip(
+			"the official MCP clients, servers and conformance suite are not installed; run `make mcp-tools`, which needs Node 20 or later",
+		)
 	}
 	return filepath.Join(folder, name)
 }
@@ -54,7 +56,13 @@ func TestOfficialClientsWithRealServers(t *testing.T) {
 		must(0, os.Mkdir(filepath.Join(docs, team), 0o700))
 		must(0, os.WriteFile(filepath.Join(docs, team, "notes.md"), []byte(team), 0o600))
 	}
-	w.adopt(fmt.Sprintf(`"fs":{"command":%q,"args":[%q]},"everything":{"command":%q}`, programs+"/mcp-server-filesystem", docs, programs+"/mcp-server-everything"),
+	w.adopt(
+		fmt.Sprintf(
+			`"fs":{"command":%q,"args":[%q]},"everything":{"command":%q}`,
+			programs+"/mcp-server-filesystem",
+			docs,
+			programs+"/mcp-server-everything",
+		),
 		func(p *rules.Policy) {
 			for _, team := range []string{"sales", "finance"} {
 				p.Resources["file:"+docs+"/"+team+"/**"] = rules.Resource{Team: team}
@@ -63,10 +71,18 @@ func TestOfficialClientsWithRealServers(t *testing.T) {
 			environment.Access = rules.Admin
 			p.Tools["everything.get-env"] = environment
 			p.Recipes["real"] = rules.Recipe{Team: "sales", Steps: []rules.Step{
-				automatic("fs.read_text_file", 2, "file:"+docs+"/sales/**"), automatic("everything.echo", 1), automatic("everything.get-tiny-image", 1),
-				automatic("everything.trigger-elicitation-request", 100), automatic("everything.trigger-long-running-operation", 1),
+				automatic(
+					"fs.read_text_file",
+					2,
+					"file:"+docs+"/sales/**",
+				),
+				automatic("everything.echo", 1),
+				automatic("everything.get-tiny-image", 1),
+				automatic("everything.trigger-elicitation-request", 100),
+				automatic("everything.trigger-long-running-operation", 1),
 			}}
-		})
+		},
+	)
 	for _, client := range []string{"stateless", "stateful", "bridged"} {
 		_, token := w.delegate("--recipe", "real")
 		agent := exec.CommandContext(t.Context(), "node", officialTool(t, "agent.js"), client, docs, w.path("keys", "sales-lead"))
@@ -84,7 +100,8 @@ func TestConformance(t *testing.T) {
 	suite := officialTool(t, "conformance.js")
 	w := newWorld(t, nil)
 	program := w.path("everything-server")
-	if output, err := exec.Command("go", "build", "-o", program, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-o", program, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server").
+		CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	// Each revision is tried against an upstream of the same, whose tools behave as its scenarios expect.

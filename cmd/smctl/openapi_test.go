@@ -53,12 +53,17 @@ func (d *describedAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 	input := &openapi3filter.RequestValidationInput{Request: sent, Options: &openapi3filter.Options{
 		AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true,
 	}}
-	if input.Route, input.PathParams, err = d.router.FindRoute(sent); err == nil && response.StatusCode < http.StatusBadRequest {
+	input.Route, input.PathParams, err = d.router.FindRoute(sent)
+	if err == nil && response.StatusCode < http.StatusBadRequest {
 		d.succeeded[input.Route.Operation.OperationID], err = true, openapi3filter.ValidateRequest(d.t.Context(), input)
 	}
 	if err == nil {
 		err = openapi3filter.ValidateResponse(d.t.Context(), &openapi3filter.ResponseValidationInput{
-			RequestValidationInput: input, Status: response.StatusCode, Header: response.Header, Body: io.NopCloser(bytes.NewReader(reply)), Options: input.Options,
+			RequestValidationInput: input,
+			Status:                 response.StatusCode,
+			Header:                 response.Header,
+			Body:                   io.NopCloser(bytes.NewReader(reply)),
+			Options:                input.Options,
 		})
 	}
 	if err != nil {
@@ -74,7 +79,8 @@ func (d *describedAPI) call(token, route, body string) (status int, reply docume
 	method, path, _ := strings.Cut(route, " ")
 	request := must(http.NewRequestWithContext(d.t.Context(), method, d.server.URL+path, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+token)
-	if request.Header.Set("Content-Type", "application/json"); strings.Contains(body, "grant_type=") {
+	request.Header.Set("Content-Type", "application/json")
+	if strings.Contains(body, "grant_type=") {
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 	response, err := d.RoundTrip(request)
@@ -99,7 +105,9 @@ func (d *describedAPI) gets(want int, token, route, body string, parts ...string
 // A ServeMux does not list its routes, and some are mounted only with a setting, so this reads the source.
 func TestEveryRouteIsDescribed(t *testing.T) {
 	description := must(openapi3.NewLoader().LoadFromData(api.Description))
-	pattern := regexp.MustCompile(`"([A-Z]+) (/(?:v1/|oauth/|\.well-known/|healthz|openapi)[^" ]*)"|Path += "(/(?:oauth/|\.well-known/)[^" ]*)"`)
+	pattern := regexp.MustCompile(
+		`"([A-Z]+) (/(?:v1/|oauth/|\.well-known/|healthz|openapi)[^" ]*)"|Path += "(/(?:oauth/|\.well-known/)[^" ]*)"`,
+	)
 	found := 0
 	must(0, fs.WalkDir(scopememory.Source, "internal", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "test/") {
@@ -107,7 +115,8 @@ func TestEveryRouteIsDescribed(t *testing.T) {
 		}
 		for _, match := range pattern.FindAllStringSubmatch(string(must(scopememory.Source.ReadFile(name))), -1) {
 			method, item := match[1], description.Paths.Value(match[2]+match[3])
-			if found++; item == nil || method != "" && item.GetOperation(method) == nil {
+			found++
+			if item == nil || method != "" && item.GetOperation(method) == nil {
 				t.Errorf("%s has the route %s; add it to internal/api/openapi.yaml", name, match[0])
 			}
 		}
@@ -193,7 +202,13 @@ func (d *describedAPI) signInByOAuth() {
 	consent("request", "unknown").is(http.StatusBadRequest)
 	consent("scope", "unknown").is(http.StatusOK, "Tick at least one")
 	consent().is(http.StatusOK, "done")
-	exchange := url.Values{"grant_type": {"authorization_code"}, "client_id": {client}, "redirect_uri": {redirect}, "code_verifier": {verifier}, "code": {(<-answers).Get("code")}}
+	exchange := url.Values{
+		"grant_type":    {"authorization_code"},
+		"client_id":     {client},
+		"redirect_uri":  {redirect},
+		"code_verifier": {verifier},
+		"code":          {(<-answers).Get("code")},
+	}
 	d.gets(200, "", "POST /oauth/token", exchange.Encode(), "refresh_token")
 	d.gets(400, "", "POST /oauth/token", exchange.Encode(), "invalid_grant")
 }

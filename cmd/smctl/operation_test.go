@@ -12,10 +12,10 @@ func TestARequestOfALaterReleaseIsNotHalfRead(t *testing.T) {
 	t.Parallel()
 	a := must(testkit.Open(t.Context(), newWorld(t, nil).dir))
 	defer a.Close()
-	if _, err := a.Table.Run(t.Context(), "log", &ops.Call{Operator: true}, []byte(`{"Limit":1}`)); err != nil {
+	if _, err := a.Table.Run(t.Context(), "log", &ops.Caller{Operator: true}, []byte(`{"Limit":1}`)); err != nil {
 		t.Fatal(err)
 	}
-	_, err := a.Table.Run(t.Context(), "log", &ops.Call{Operator: true}, []byte(`{"Limit":1,"OnlyMine":true}`))
+	_, err := a.Table.Run(t.Context(), "log", &ops.Caller{Operator: true}, []byte(`{"Limit":1,"OnlyMine":true}`))
 	if err == nil || !strings.Contains(err.Error(), "restart it with this smctl") {
 		t.Errorf("got %v", err)
 	}

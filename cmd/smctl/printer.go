@@ -96,7 +96,8 @@ func clean(value any) safe {
 }
 
 func (p *printer) write(text string) {
-	if p.used = true; p.failure == nil {
+	p.used = true
+	if p.failure == nil {
 		_, p.failure = io.WriteString(p.w, text)
 	}
 }
@@ -110,7 +111,8 @@ func (p *printer) Write(text []byte) (int, error) {
 // line prints one line. Its arguments, other than numbers, are cleaned.
 func (p *printer) line(format string, args ...any) {
 	for i, arg := range args {
-		if _, isText := arg.(fmt.Stringer); isText || !reflect.ValueOf(arg).CanInt() && !reflect.ValueOf(arg).CanUint() && !reflect.ValueOf(arg).CanFloat() {
+		if _, isText := arg.(fmt.Stringer); isText ||
+			!reflect.ValueOf(arg).CanInt() && !reflect.ValueOf(arg).CanUint() && !reflect.ValueOf(arg).CanFloat() {
 			args[i] = clean(arg)
 		}
 	}

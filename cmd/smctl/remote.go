@@ -22,7 +22,8 @@ func (c *cli) pushCommand() *cobra.Command {
 		Long:  "Send main and the branches to a Dolt remote: a folder or a git repository.\nThe last one that worked is the default. Keys never travel.",
 		Example: `  smctl push /backups/policy --ledger
   smctl push git@github.com:example/policy.git --branch more-issues`,
-		Args: positional, RunE: c.transfer(upkeep.Push, &request, "Pushed to"),
+		Args: positional,
+		RunE: c.transfer(upkeep.Push, &request, "Pushed to"),
 	}
 	cmd.Flags().StringSliceVar(&request.Branches, "branch", nil, "send only this `branch`, beside main; repeat it")
 	cmd.Flags().BoolVar(&request.Force, "force", false, "replace branches that others have changed there; never main")
@@ -36,11 +37,16 @@ func (c *cli) pullCommand() *cobra.Command {
 		Short:   "Take main and the branches from a Dolt remote",
 		Long:    "Take main and the branches from a Dolt remote. Its main is taken only if its approvals\nverify and it moves forward. A clone also takes the ledger, if the remote has one.",
 		Example: "  smctl pull",
-		Args:    positional, RunE: c.transfer(upkeep.Pull, &upkeep.TransferRequest{}, "Pulled from"),
+		Args:    positional,
+		RunE:    c.transfer(upkeep.Pull, &upkeep.TransferRequest{}, "Pulled from"),
 	}
 }
 
-func (c *cli) transfer(operation ops.Operation[upkeep.TransferRequest, upkeep.Transferred], request *upkeep.TransferRequest, done string) func(*cobra.Command, []string) error {
+func (c *cli) transfer(
+	operation ops.Operation[upkeep.TransferRequest, upkeep.Transferred],
+	request *upkeep.TransferRequest,
+	done string,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		if len(args) > 0 {
 			if request.Remote, err = dolt.ParseRemote(args[0]); err != nil {
@@ -79,7 +85,8 @@ check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 				return err
 			}
 			return c.show(result, func(p *printer) {
-				if printTransferred(p, "Cloned", result); first == "" {
+				printTransferred(p, "Cloned", result)
+				if first == "" {
 					p.line("That commit was taken on trust. Compare it with the one that `smctl push` printed.")
 				}
 			})

@@ -77,7 +77,8 @@ func (c *cli) runReplay(cmd *cobra.Command, args []string, f *replayFlags) error
 		}
 	}
 	text := func(p *printer, r *replay.Report) {
-		if printReplay(p, r); len(r.Changes) > 0 {
+		printReplay(p, r)
+		if len(r.Changes) > 0 {
 			p.line("\nSee a call's two proofs with `smctl replay %s --proof %s`.", args[0], r.Changes[0].Proof)
 		}
 	}

@@ -26,7 +26,8 @@ func TestAGrantThatAnApproverLeftOutStaysOut(t *testing.T) {
 	w.ok("sales-lead", "approve", branch, "--only", "1")
 	w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate)
 	w.ok("sales-lead", "merge", branch)
-	if _, plan = w.api(token, "POST /v1/preflight", "{}"); plan.get("steps.2.status") != "approved" || plan.get("steps.3.status") != "on_call" {
+	_, plan = w.api(token, "POST /v1/preflight", "{}")
+	if plan.get("steps.2.status") != "approved" || plan.get("steps.3.status") != "on_call" {
 		t.Errorf("the plan: %s", plan)
 	}
 	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
@@ -60,8 +61,8 @@ func TestAPredictionDoesNotRideOnAnApprovalOfWhatWasShown(t *testing.T) {
 	w.ok("sales-lead", "diff", branch)
 
 	a = must(testkit.Open(t.Context(), w.dir))
-	must(a.Grants.Request(t.Context(), session.ID, rules.FromPrediction, "", func(scene *grants.Scene) ([]rules.Grant, error) {
-		grant, _ := scene.AskAhead(scene.State.Tree, scene.Session, &scene.Policy.Recipes["renewal-prep"].Steps[3], scene.Now)
+	must(a.Grants.Request(t.Context(), session.ID, rules.FromPrediction, "", func(current *grants.SessionState) ([]rules.Grant, error) {
+		grant, _ := current.AskAhead(current.State.Tree, current.Session, &current.Policy.Recipes["renewal-prep"].Steps[3], current.Now)
 		return []rules.Grant{grant}, nil
 	}))
 	must(0, a.Close())
@@ -105,7 +106,10 @@ func TestEmptyLimitsAreRefused(t *testing.T) {
 		{"approve", "b", "--head", ""},
 		{"delegate", "--agent", "renewal-bot", "--goal", "x", "--scope", ""},
 	} {
-		if status, _, stderr := w.smctl("sales-rep", args...); status != exitError || !strings.Contains(stderr, args[len(args)-2]+" is empty") {
+		if status, _, stderr := w.smctl(
+			"sales-rep",
+			args...); status != exitError ||
+			!strings.Contains(stderr, args[len(args)-2]+" is empty") {
 			t.Errorf("%q: exit status %d: %s", args, status, stderr)
 		}
 	}

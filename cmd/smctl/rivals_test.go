@@ -35,7 +35,8 @@ func TestADaemonThatHasNotLookedMissesNoRevocation(t *testing.T) {
 	a := w.openBeside()
 
 	attempt := grants.Attempt{Tool: "linear.create_issue", Arguments: []byte(newIssue), IdempotencyKey: "once"}
-	if must(a.Grants.Authorize(ctx, session, attempt)); !must(a.Grants.Authorize(ctx, session, attempt)).Repeated {
+	must(a.Grants.Authorize(ctx, session, attempt))
+	if !must(a.Grants.Authorize(ctx, session, attempt)).Repeated {
 		t.Fatal("the retry was not repeated")
 	}
 	w.ok("reviewer", "revoke", session)
@@ -75,7 +76,15 @@ func TestNothingRunsOnALedgerThatWasCutMeanwhile(t *testing.T) {
 	if status, reply := w.api(key, "POST /v1/recall", `{"query":"x"}`); status != http.StatusServiceUnavailable {
 		t.Errorf("an API key's call: status %d: %s", status, reply)
 	}
-	if _, err := copier.Table.Run(ctx, "backup", &ops.Call{Operator: true}, must(json.Marshal(w.path("backup")))); !errors.Is(err, ledger.ErrUnavailable) {
+	if _, err := copier.Table.Run(
+		ctx,
+		"backup",
+		&ops.Caller{Operator: true},
+		must(json.Marshal(w.path("backup"))),
+	); !errors.Is(
+		err,
+		ledger.ErrUnavailable,
+	) {
 		t.Errorf("copying it over a good backup: %v", err)
 	}
 	if result, err := a.Grants.Authorize(ctx, session, attempt); !errors.Is(err, ledger.ErrUnavailable) {
@@ -99,7 +108,7 @@ func TestADoubtOutlastsALookThatBeganBeforeIt(t *testing.T) {
 	must(0, a.Store.ResetBranch(ctx, dolt.Main, first))
 	midway = func() {
 		must(0, a.Store.ResetBranch(ctx, dolt.Main, second))
-		main.Doubt()
+		main.Invalidate()
 	}
 	must(main.Refresh(ctx))
 	if served := must(main.Snapshot(ctx)).Commit; served != second {

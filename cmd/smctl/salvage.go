@@ -33,8 +33,12 @@ comes back. If the journal is not damaged, nothing changes.`,
 					p.line("The journal is not damaged. Nothing was changed.")
 					return
 				}
-				p.line("Kept the first %s. Ended %s, revoked %s, and signed everyone out.", wording.Count(int(recovery.KeptThrough), "record"),
-					wording.Count(recovery.EndedSessions, "live session"), wording.Count(recovery.RevokedKeys, "API key"))
+				p.line(
+					"Kept the first %s. Ended %s, revoked %s, and signed everyone out.",
+					wording.Count(int(recovery.KeptThrough), "record"),
+					wording.Count(recovery.EndedSessions, "live session"),
+					wording.Count(recovery.RevokedKeys, "API key"),
+				)
 				p.line("The damaged files are in %s.", repository.HomeOf(c.repo()).Path(recovery.Folder))
 				p.line("Next: `smctl verify`. Then repeat any review, or change of memory, from the last seconds before the crash.")
 			})

@@ -29,7 +29,17 @@ func (s *sqlServer) dsn() string { return "root@tcp(127.0.0.1:" + s.port + ")/" 
 
 func (s *sqlServer) start() {
 	s.w.t.Helper()
-	s.process = doltCommand(s.w.path("home"), s.w.path("server"), "sql-server", "--host", "127.0.0.1", "--port", s.port, "--loglevel", "fatal")
+	s.process = doltCommand(
+		s.w.path("home"),
+		s.w.path("server"),
+		"sql-server",
+		"--host",
+		"127.0.0.1",
+		"--port",
+		s.port,
+		"--loglevel",
+		"fatal",
+	)
 	s.process.Env = append(s.process.Env, s.w.env...)
 	must(0, s.process.Start())
 	eventually(s.w.t, "the server answers", func() bool {
@@ -101,7 +111,10 @@ func TestMoveKeepsAPasswordFromTheEnvironmentOutOfFiles(t *testing.T) {
 			t.Fatalf("%s: %v: %s", command, err, output)
 		}
 	}
-	if config := string(must(os.ReadFile(repository.HomeOf(w.dir).Path("config.json")))); strings.Contains(config, "sesame") || !strings.Contains(config, database.port) {
+	if config := string(
+		must(os.ReadFile(repository.HomeOf(w.dir).Path("config.json"))),
+	); strings.Contains(config, "sesame") ||
+		!strings.Contains(config, database.port) {
 		t.Errorf("config.json: %s", config)
 	}
 }
@@ -184,7 +197,12 @@ func TestDaemonsShareOneServer(t *testing.T) {
 	} {
 		c.begin()
 		eventually(t, "the daemon is unready", func() bool { return !daemons[0].healthy() })
-		if status, reply := daemons[0].api(token, "POST /v1/authorize", issueCall); status != http.StatusServiceUnavailable || reply.get("error") != "unavailable" {
+		if status, reply := daemons[0].api(
+			token,
+			"POST /v1/authorize",
+			issueCall,
+		); status != http.StatusServiceUnavailable ||
+			reply.get("error") != "unavailable" {
 			t.Errorf("with the database %s: status %d: %s", fault, status, reply)
 		}
 		c.end()

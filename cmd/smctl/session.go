@@ -25,7 +25,12 @@ func delegationFlags(cmd *cobra.Command, delegation *rules.Delegation) {
 	flags.StringVar(&delegation.Team, "team", "", "the `team` that you act in (default: your only one)")
 	flags.StringVar(&delegation.Goal, "goal", "", "what the agent is to do")
 	flags.StringVar(&delegation.Recipe, "recipe", "", "the `recipe` to use (default: the best match for the goal)")
-	flags.StringSliceVar((*[]string)(&delegation.Scopes), "scope", nil, "consent to this `scope` only; repeat it (default: all that team and agent share)")
+	flags.StringSliceVar(
+		(*[]string)(&delegation.Scopes),
+		"scope",
+		nil,
+		"consent to this `scope` only; repeat it (default: all that team and agent share)",
+	)
 	flags.Var(durationFlag{&delegation.TTL}, "ttl", "how long the session lasts (default "+rules.DefaultSessionTTL.String()+")")
 	require(cmd, "goal")
 }
@@ -60,9 +65,15 @@ func (c *cli) describeSession(d authority.Delegated) {
 
 func (c *cli) statusCommand(use, short, example string, status rules.Status) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Example: example, Args: positional, RunE: func(cmd *cobra.Command, args []string) error {
-		return perform(c, cmd, sessions.SetStatus, sessions.StatusChange{ID: args[0], Status: status}, func(p *printer, change sessions.StatusChange) {
-			p.line("%s is %s.", change.ID, change.Status)
-		})
+		return perform(
+			c,
+			cmd,
+			sessions.SetStatus,
+			sessions.StatusChange{ID: args[0], Status: status},
+			func(p *printer, change sessions.StatusChange) {
+				p.line("%s is %s.", change.ID, change.Status)
+			},
+		)
 	}}
 }
 
@@ -82,7 +93,10 @@ func (c *cli) sessionCommand() *cobra.Command {
 		c.statusCommand("resume ID", "Let a paused session go on", "  smctl session resume s6p3v0k8m1q2w3e4r", rules.Active),
 		c.statusCommand("end ID", "End a session whose work is done", "  smctl session end s6p3v0k8m1q2w3e4r", rules.Ended),
 		&cobra.Command{
-			Use: "renew ID", Short: "Print a new token for a session of yours", Example: "  smctl session renew s6p3v0k8m1q2w3e4r", Args: positional,
+			Use:     "renew ID",
+			Short:   "Print a new token for a session of yours",
+			Example: "  smctl session renew s6p3v0k8m1q2w3e4r",
+			Args:    positional,
 			RunE: func(cmd *cobra.Command, args []string) error {
 				return perform(c, cmd, sessions.Renew, args[0], c.printDelegated)
 			},

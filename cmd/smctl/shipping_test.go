@@ -48,7 +48,10 @@ func TestDeploymentsNameWhatExists(t *testing.T) {
 		}
 	}
 	for name := range compose.Services["smctl"].Environment {
-		if !slices.Contains([]string{repository.DSNVariable, secrets.MemgraphVariable, secrets.QdrantVariable, safeurl.AllowVariable, "GOMEMLIMIT"}, name) {
+		if !slices.Contains(
+			[]string{repository.DSNVariable, secrets.MemgraphVariable, secrets.QdrantVariable, safeurl.AllowVariable, "GOMEMLIMIT"},
+			name,
+		) {
 			t.Errorf("the daemon does not read %s", name)
 		}
 	}

@@ -30,7 +30,10 @@ func (c *cli) sqlCommand() *cobra.Command {
 				return err
 			}
 			if c.json && len(rules.NewSet(result.Columns...)) < len(result.Columns) {
-				return fmt.Errorf("JSON needs a different name for each column, and these are %s; rename one with AS", strings.Join(result.Columns, ", "))
+				return fmt.Errorf(
+					"JSON needs a different name for each column, and these are %s; rename one with AS",
+					strings.Join(result.Columns, ", "),
+				)
 			}
 			return c.show(asObjects(result), func(p *printer) { printRows(p, result) })
 		},
@@ -51,7 +54,8 @@ func asObjects(result *dolt.Result) queryResult {
 		for i, cell := range row {
 			value := jsontext.Value("null")
 			if cell != nil {
-				if value = jsontext.Value(*cell); !result.Numeric[i] || !value.IsValid() {
+				value = jsontext.Value(*cell)
+				if !result.Numeric[i] || !value.IsValid() {
 					value, _ = jsontext.AppendQuote(nil, *cell) // binary values came as hex
 				}
 			}

@@ -47,7 +47,11 @@ func printStats(p *printer, stats recipes.Stats) {
 	if len(rows) > 1 {
 		rows = append(rows, statsRow("(all)", "", &stats.Total))
 	}
-	p.list([]string{"RECIPE", "TEAM", "SESSIONS", "AUTOMATIC", "WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT"}, rows, "No sessions to count.")
+	p.list(
+		[]string{"RECIPE", "TEAM", "SESSIONS", "AUTOMATIC", "WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT"},
+		rows,
+		"No sessions to count.",
+	)
 	if stats.Imported > 0 {
 		p.line("Not counted: %s.", wording.Count(stats.Imported, "imported session"))
 	}

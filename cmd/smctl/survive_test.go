@@ -41,7 +41,12 @@ func TestFullDisk(t *testing.T) {
 		t.Fatal("the disk did not fill")
 	}
 	for range 5 {
-		if status, reply := w.api(token, "POST /v1/authorize", issueCall); status != http.StatusServiceUnavailable || !strings.Contains(reply.get("message"), "disk is full") {
+		if status, reply := w.api(
+			token,
+			"POST /v1/authorize",
+			issueCall,
+		); status != http.StatusServiceUnavailable ||
+			!strings.Contains(reply.get("message"), "disk is full") {
 			t.Fatalf("on a full disk: status %d: %s", status, reply)
 		}
 	}
@@ -86,7 +91,12 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 	}
 	conn := must(net.Dial("tcp", strings.TrimPrefix(w.server.URL, "http://")))
 	defer conn.Close()
-	go fmt.Fprintf(conn, "POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: 1000000000\r\n\r\n%s", token, make([]byte, 5<<20))
+	go fmt.Fprintf(
+		conn,
+		"POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: 1000000000\r\n\r\n%s",
+		token,
+		make([]byte, 5<<20),
+	)
 	if line := must(bufio.NewReader(conn).ReadString('\n')); !strings.Contains(line, "413") {
 		t.Errorf("a body of a gigabyte: %s", line)
 	}
@@ -97,7 +107,14 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 	var answered atomic.Int64
 	for range 40 {
 		callers.Go(func() {
-			if status, _, _ := send(t.Context(), http.MethodPost, w.server.URL+"/v1/authorize", token, large); status == http.StatusOK || status == http.StatusTooManyRequests {
+			if status, _, _ := send(
+				t.Context(),
+				http.MethodPost,
+				w.server.URL+"/v1/authorize",
+				token,
+				large,
+			); status == http.StatusOK ||
+				status == http.StatusTooManyRequests {
 				answered.Add(1)
 			}
 		})
@@ -106,12 +123,20 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.server.process.Process.Pid)); err == nil {
 		var peakKiB int
 		_, after, _ := strings.Cut(string(status), "VmHWM:")
-		if must(fmt.Sscan(after, &peakKiB)); peakKiB > 768<<10 || answered.Load() == 0 {
+		must(fmt.Sscan(after, &peakKiB))
+		if peakKiB > 768<<10 || answered.Load() == 0 {
 			t.Errorf("the daemon took %d MiB, and answered %d", peakKiB>>10, answered.Load())
 		}
 	}
 	w.authorize(token, "linear.create_issue", newIssue, rules.AutoApprove)
-	if _, metrics := w.api("", "GET /metrics", ""); !strings.Contains(string(metrics), `scopememory_decisions_total{decision="AUTO_APPROVE_EPHEMERAL_GRANT"} 2`) {
+	if _, metrics := w.api(
+		"",
+		"GET /metrics",
+		"",
+	); !strings.Contains(
+		string(metrics),
+		`scopememory_decisions_total{decision="AUTO_APPROVE_EPHEMERAL_GRANT"} 2`,
+	) {
 		t.Errorf("metrics:\n%s", []byte(metrics))
 	}
 }
@@ -161,7 +186,12 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	restored.ok("reviewer", "merge", "open")
 	restored.serve()
 	restored.authorize(token, "linear.create_issue", newIssue, rules.Deny)
-	if status, reply := restored.api(key, "POST /v1/recall", `{"query":"x"}`); status != http.StatusUnauthorized || !strings.Contains(string(reply), "revoked") {
+	if status, reply := restored.api(
+		key,
+		"POST /v1/recall",
+		`{"query":"x"}`,
+	); status != http.StatusUnauthorized ||
+		!strings.Contains(string(reply), "revoked") {
 		t.Errorf("a key from before the backup: status %d: %s", status, reply)
 	}
 	w.ok("reviewer", "restore", w.path("backup"), "--repo", w.path("moved"), "--keep-api-keys")

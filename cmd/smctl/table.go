@@ -67,8 +67,17 @@ func (p *printer) drawTable(headings []string, cells [][]string) {
 			p.printBlocks(headings, cells)
 			return
 		}
-		drawn = table.New().BorderTop(false).BorderBottom(false).BorderLeft(false).BorderRight(false).BorderHeader(false).BorderColumn(false).
-			Headers(headings...).Rows(cells...).StyleFunc(padded(0, columnGap)).String()
+		drawn = table.New().
+			BorderTop(false).
+			BorderBottom(false).
+			BorderLeft(false).
+			BorderRight(false).
+			BorderHeader(false).
+			BorderColumn(false).
+			Headers(headings...).
+			Rows(cells...).
+			StyleFunc(padded(0, columnGap)).
+			String()
 	}
 	p.writeTrimmed(drawn)
 }

@@ -14,7 +14,13 @@ import (
 func init() { register(groupPolicy, (*cli).toolsCommand) }
 
 func (c *cli) toolsCommand() *cobra.Command {
-	return parent("tools", "Draft catalogue entries for a server's tools", c.toolsSyncCommand(), c.toolsImportCommand(), c.toolsRepairCommand())
+	return parent(
+		"tools",
+		"Draft catalogue entries for a server's tools",
+		c.toolsSyncCommand(),
+		c.toolsImportCommand(),
+		c.toolsRepairCommand(),
+	)
 }
 
 func (c *cli) toolsImportCommand() *cobra.Command {
@@ -36,9 +42,18 @@ targets that are new in their schemas.`,
 				return err
 			}
 			return perform(c, cmd, tools.ImportTools, request, func(p *printer, result tools.ToolsResult) {
-				p.line("Read %s of %s: %d new, %d updated, %d unchanged.", wording.Count(result.Tools, "tool"), request.Server, len(result.Added), len(result.Updated), result.Unchanged)
+				p.line(
+					"Read %s of %s: %d new, %d updated, %d unchanged.",
+					wording.Count(result.Tools, "tool"),
+					request.Server,
+					len(result.Added),
+					len(result.Updated),
+					result.Unchanged,
+				)
 				if result.More {
-					p.warn("the file has a nextCursor, so the server has more tools. Import the other pages too, or use `smctl tools sync`.")
+					p.warn(
+						"the file has a nextCursor, so the server has more tools. Import the other pages too, or use `smctl tools sync`.",
+					)
 				}
 				printNotes(p, result.Notes)
 				printProposed(p, result.Proposed)

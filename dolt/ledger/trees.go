@@ -61,7 +61,8 @@ func (w *Writer) Read(ctx context.Context, id string, look func(state *State, no
 		var err error
 		w.mu.Unlock()
 		known, err = w.treeRecords(ctx, root, nil)
-		if w.mu.Lock(); err != nil {
+		w.mu.Lock()
+		if err != nil {
 			return err
 		}
 	}
@@ -81,7 +82,8 @@ func (w *Writer) tree(ctx context.Context, root string, known []*proofs.Record) 
 	if err != nil {
 		return nil, err
 	}
-	if records = w.upToDurable(records); len(records) == 0 { // later ones arrive by catching up
+	records = w.upToDurable(records)
+	if len(records) == 0 { // later ones arrive by catching up
 		return nil, noSession(root)
 	}
 	state := new(State)
@@ -137,7 +139,8 @@ type treeCache struct {
 func (c *treeCache) get(root string) *State {
 	state := c.young[root]
 	if state == nil {
-		if state = c.old[root]; state != nil {
+		state = c.old[root]
+		if state != nil {
 			c.put(root, state)
 		}
 	}

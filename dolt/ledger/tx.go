@@ -52,7 +52,8 @@ func (tx *Tx) Append(record *proofs.Record) error {
 	if err := dolt.CheckRecord(record); err != nil { // here, so that it fails one job and not the batch
 		return err
 	}
-	if record.Writer = w.id; record.At == 0 {
+	record.Writer = w.id
+	if record.At == 0 {
 		record.At = tx.Now
 	}
 	var state *State
@@ -85,7 +86,8 @@ func (tx *Tx) remember(root string, state *State) {
 	if _, changed := tx.before[root]; changed {
 		return
 	}
-	if tx.before[root] = nil; state.Tree != nil && tx.w.store.Shared() {
+	tx.before[root] = nil
+	if state.Tree != nil && tx.w.store.Shared() {
 		tx.before[root] = state.clone()
 	}
 }
@@ -93,7 +95,8 @@ func (tx *Tx) remember(root string, state *State) {
 // undo takes back all that the batch did to the trees.
 func (tx *Tx) undo() {
 	for root, state := range tx.before {
-		if tx.w.trees.forget(root); state != nil {
+		tx.w.trees.forget(root)
+		if state != nil {
 			tx.w.trees.put(root, state)
 		}
 	}

@@ -234,7 +234,8 @@ func (w *Writer) prepare(ctx context.Context, batch []*job) (*Tx, error) {
 	w.trees.sweep()
 	tx.Now = w.clock.now()
 	for _, j := range batch {
-		if j.err = j.ctx.Err(); j.err == nil {
+		j.err = j.ctx.Err()
+		if j.err == nil {
 			j.err = runGuarded(j.run, tx)
 		}
 		if w.uncertain { // it failed to catch up, and no record may follow one that the ledger may have lost

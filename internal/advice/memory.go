@@ -31,9 +31,9 @@ func (r memoryRepository) Records(ctx context.Context, subject string) ([]*proof
 
 func (r memoryRepository) RecipeOf(ctx context.Context, team, session string) (recipe string) {
 	if session != "" {
-		_ = r.Sessions.View(ctx, session, func(scene *grants.Scene) error { // a host's own id for a session is no error
-			if scene.Session.Team == team {
-				recipe = scene.Session.Recipe
+		_ = r.Sessions.View(ctx, session, func(current *grants.SessionState) error { // a host's own id for a session is no error
+			if current.Session.Team == team {
+				recipe = current.Session.Recipe
 			}
 			return nil
 		})
@@ -49,15 +49,21 @@ func (r memoryRepository) HoldsSecret(text string) bool {
 // acting, and the one team whose data they reach.
 func Admit(ctx context.Context, sessions *grants.Reader, caller authority.Caller, scope string) (actor memory.Actor, err error) {
 	if key := caller.Key; key != nil {
-		return memory.Actor{Team: key.Team, Author: memory.Author{Key: key.ID, KeyName: key.Name, User: key.CreatedBy}}, scopes.Check(key.Scopes, scope)
+		return memory.Actor{
+				Team:   key.Team,
+				Author: memory.Author{Key: key.ID, KeyName: key.Name, User: key.CreatedBy},
+			}, scopes.Check(
+				key.Scopes,
+				scope,
+			)
 	}
-	err = sessions.View(ctx, caller.Session, func(scene *grants.Scene) error {
-		if err := scene.Active(); err != nil {
+	err = sessions.View(ctx, caller.Session, func(current *grants.SessionState) error {
+		if err := current.Active(); err != nil {
 			return err
 		}
-		s := scene.Session
+		s := current.Session
 		actor = memory.Actor{Team: s.Team, Author: memory.Author{User: s.User, Agent: s.Agent(), Session: s.ID, Recipe: s.Recipe}}
-		return scopes.Check(scopes.Delegated(scene.Policy, s), scope)
+		return scopes.Check(scopes.Delegated(current.Policy, s), scope)
 	})
 	return actor, err
 }

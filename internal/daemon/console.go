@@ -6,7 +6,10 @@ import (
 )
 
 func mountConsole(d *Daemon) (err error) {
-	d.Console, err = console.Mount(d.ctx, console.Options{Repo: d.Repo, Authority: d.Authority, Log: d.Log, Mux: d.Mux, Provider: d.Provider, Go: d.Go})
+	d.Console, err = console.Mount(
+		d.ctx,
+		console.Options{Repo: d.Repo, Authority: d.Authority, Log: d.Log, Mux: d.Mux, Provider: d.Provider, Go: d.Go},
+	)
 	if err != nil || d.Webhook == "" {
 		return err
 	}

@@ -167,9 +167,15 @@ func (d *Daemon) start() error {
 	}
 	d.Go(serveCommands)
 	d.server = &http.Server{
-		Handler: limitBodies(guarded), ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		BaseContext: func(net.Listener) context.Context { return d.ctx },
-		ErrorLog:    slog.NewLogLogger(d.Log.Handler(), slog.LevelWarn),
+		Handler: limitBodies(
+			guarded,
+		),
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		BaseContext:       func(net.Listener) context.Context { return d.ctx },
+		ErrorLog:          slog.NewLogLogger(d.Log.Handler(), slog.LevelWarn),
 	}
 	go func() { d.failed <- d.server.Serve(listener) }()
 	return nil
@@ -189,9 +195,15 @@ func (d *Daemon) listen() (net.Listener, error) {
 	if d.TLSCert != "" || d.TLSKey != "" {
 		certificate, err := tls.LoadX509KeyPair(d.TLSCert, d.TLSKey)
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("--tls-cert and --tls-key must name a PEM certificate and its key: %w", err), listener.Close())
+			return nil, errors.Join(
+				fmt.Errorf("--tls-cert and --tls-key must name a PEM certificate and its key: %w", err),
+				listener.Close(),
+			)
 		}
-		scheme, listener = "https://", tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+		scheme, listener = "https://", tls.NewListener(
+			listener,
+			&tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+		)
 	}
 	d.url = strings.TrimSuffix(cmp.Or(d.URL, scheme+listener.Addr().String()), "/")
 	if !isLoopback(listener.Addr().String()) && !strings.HasPrefix(d.url, "https://") {

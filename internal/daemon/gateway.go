@@ -78,8 +78,8 @@ func (c credentials) Lease(ctx context.Context, session *rules.Session, name, to
 func (d *Daemon) sessionOf(w http.ResponseWriter, r *http.Request) (session *rules.Session) {
 	caller, err := d.Authority.Authenticate(r.Context(), r.Header.Get("Authorization"))
 	if err == nil {
-		err = d.Authority.Grants.View(r.Context(), caller.Session, func(scene *grants.Scene) error {
-			session = scene.Session
+		err = d.Authority.Grants.View(r.Context(), caller.Session, func(current *grants.SessionState) error {
+			session = current.Session
 			return nil
 		})
 	}

@@ -66,9 +66,15 @@ type chargedBody struct {
 
 func (b *chargedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.read += int64(n); b.read > freeBodyBytes {
-		if b.charged += int64(n); b.held.Add(int64(n)) > maxBodyBytes {
-			return n, &api.Error{Status: http.StatusTooManyRequests, Code: "too_many_calls", Message: "too many large bodies are arriving at once; try again shortly"}
+	b.read += int64(n)
+	if b.read > freeBodyBytes {
+		b.charged += int64(n)
+		if b.held.Add(int64(n)) > maxBodyBytes {
+			return n, &api.Error{
+				Status:  http.StatusTooManyRequests,
+				Code:    "too_many_calls",
+				Message: "too many large bodies are arriving at once; try again shortly",
+			}
 		}
 	}
 	return n, err

@@ -53,29 +53,32 @@ func (o Operation[Request, Result]) Do(ctx context.Context, client Client, reque
 type Set[Service any] struct{ definitions []definition[Service] }
 
 type definition[Service any] struct {
-	name    string
-	callers Callers
-	run     func(Service, context.Context, *Call, jsontext.Value) (jsontext.Value, error)
+	name     string
+	audience Audience
+	run      func(Service, context.Context, *Caller, jsontext.Value) (jsontext.Value, error)
 }
 
 // Define adds an operation to a set.
 func Define[Service, Request, Result any](
-	set *Set[Service], name string, callers Callers, keys KeyUse,
-	method func(Service, context.Context, *Call, Request) (Result, error),
+	set *Set[Service], name string, audience Audience, keys KeyUse,
+	method func(Service, context.Context, *Caller, Request) (Result, error),
 ) Operation[Request, Result] {
-	run := func(service Service, ctx context.Context, call *Call, encoded jsontext.Value) (jsontext.Value, error) {
+	run := func(service Service, ctx context.Context, caller *Caller, encoded jsontext.Value) (jsontext.Value, error) {
 		var request Request
 		// A field that was passed over might have been a limit.
 		if err := json.Unmarshal(encoded, &request, json.RejectUnknownMembers(true)); err != nil {
-			return nil, fmt.Errorf("the request is not one that this release reads; if a daemon is running, restart it with this smctl: %w", err)
+			return nil, fmt.Errorf(
+				"the request is not one that this release reads; if a daemon is running, restart it with this smctl: %w",
+				err,
+			)
 		}
-		result, err := method(service, ctx, call, request)
+		result, err := method(service, ctx, caller, request)
 		if err != nil {
 			return nil, err
 		}
 		return json.Marshal(result, jsontext.AllowInvalidUTF8(true))
 	}
-	set.definitions = append(set.definitions, definition[Service]{name: name, callers: callers, run: run})
+	set.definitions = append(set.definitions, definition[Service]{name: name, audience: audience, run: run})
 	return Operation[Request, Result]{name: name, keys: keys}
 }
 
@@ -83,20 +86,20 @@ func Define[Service, Request, Result any](
 func (s *Set[Service]) Bind(service Service) []Handler {
 	handlers := make([]Handler, len(s.definitions))
 	for i, d := range s.definitions {
-		run := func(ctx context.Context, call *Call, request jsontext.Value) (jsontext.Value, error) {
-			return d.run(service, ctx, call, request)
+		run := func(ctx context.Context, caller *Caller, request jsontext.Value) (jsontext.Value, error) {
+			return d.run(service, ctx, caller, request)
 		}
-		handlers[i] = Handler{name: d.name, callers: d.callers, run: run}
+		handlers[i] = Handler{name: d.name, audience: d.audience, run: run}
 	}
 	return handlers
 }
 
 // Refuse returns handlers that answer each operation of the set with an error.
 func (s *Set[Service]) Refuse(refusal error) []Handler {
-	refuse := func(context.Context, *Call, jsontext.Value) (jsontext.Value, error) { return nil, refusal }
+	refuse := func(context.Context, *Caller, jsontext.Value) (jsontext.Value, error) { return nil, refusal }
 	handlers := make([]Handler, len(s.definitions))
 	for i, d := range s.definitions {
-		handlers[i] = Handler{name: d.name, callers: d.callers, run: refuse}
+		handlers[i] = Handler{name: d.name, audience: d.audience, run: refuse}
 	}
 	return handlers
 }

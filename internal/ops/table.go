@@ -13,20 +13,20 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// Callers says who may call an operation. An operator may call any, since they hold the repository's files.
-type Callers int
+// Audience says who may call an operation. An operator may call any, since they hold the repository's files.
+type Audience int
 
 // Each kind of caller includes those before it.
 const (
-	Operators Callers = iota
+	Operators Audience = iota
 	// Reviewers may see every team's entries and history.
 	Reviewers
 	// Users are all active users. The operation itself checks what more it needs.
 	Users
 )
 
-// Call is the way back to the person who asked for an operation.
-type Call struct {
+// Caller is the person who asked for an operation, and the way back to them.
+type Caller struct {
 	// Operator is set if the person has shown that they can read the repository's data folder.
 	Operator bool
 	// Actor has as much of the person's keys as the operation's KeyUse asks for.
@@ -37,7 +37,7 @@ type Call struct {
 }
 
 // Authenticate returns the user behind a call, once they have signed for an action.
-func (c *Call) Authenticate(ctx context.Context, repo *repository.Repository, action, subject string) (user string, err error) {
+func (c *Caller) Authenticate(ctx context.Context, repo *repository.Repository, action, subject string) (user string, err error) {
 	main, err := repo.Main(ctx)
 	if err != nil {
 		return "", err
@@ -48,9 +48,9 @@ func (c *Call) Authenticate(ctx context.Context, repo *repository.Repository, ac
 
 // Handler runs one operation.
 type Handler struct {
-	name    string
-	callers Callers
-	run     func(context.Context, *Call, jsontext.Value) (jsontext.Value, error)
+	name     string
+	audience Audience
+	run      func(context.Context, *Caller, jsontext.Value) (jsontext.Value, error)
 }
 
 // Table runs the operations of one repository, for those who may call them.
@@ -72,25 +72,25 @@ func (t *Table) Add(handlers []Handler) {
 }
 
 // Run runs the named operation.
-func (t *Table) Run(ctx context.Context, name string, call *Call, request jsontext.Value) (jsontext.Value, error) {
+func (t *Table) Run(ctx context.Context, name string, caller *Caller, request jsontext.Value) (jsontext.Value, error) {
 	handler, known := t.handlers[name]
 	if !known {
 		return nil, fmt.Errorf("the running daemon does not know %q; restart it with this smctl", name)
 	}
-	if err := t.admit(ctx, handler, call); err != nil {
+	if err := t.admit(ctx, handler, caller); err != nil {
 		return nil, err
 	}
-	return handler.run(ctx, call, request)
+	return handler.run(ctx, caller, request)
 }
 
-func (t *Table) admit(ctx context.Context, handler Handler, call *Call) error {
-	if call.Operator {
+func (t *Table) admit(ctx context.Context, handler Handler, caller *Caller) error {
+	if caller.Operator {
 		return nil
 	}
-	if handler.callers == Operators {
+	if handler.audience == Operators {
 		return rules.Refusef("only the repository's operator may run `%s`", handler.name)
 	}
-	user, err := call.Authenticate(ctx, t.repo, "call", handler.name)
+	user, err := caller.Authenticate(ctx, t.repo, "call", handler.name)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (t *Table) admit(ctx context.Context, handler Handler, call *Call) error {
 	if err != nil {
 		return err
 	}
-	mayCall := main.Policy.IsReviewer(user) || handler.callers == Users && main.Policy.Active(user)
+	mayCall := main.Policy.IsReviewer(user) || handler.audience == Users && main.Policy.Active(user)
 	if !mayCall {
 		return rules.Refusef("only team %s may run `%s`", main.Policy.Governance.Reviewers, handler.name)
 	}

@@ -44,7 +44,8 @@ func (w *Workload) Calls() iter.Seq[Call] {
 		for range w.Scale.Calls {
 			call := Call{At: now, Lane: d.IntN(Lanes)}
 			l := &lanes[call.Lane]
-			if call.First = l.left == 0; call.First {
+			call.First = l.left == 0
+			if call.First {
 				sessions++
 				*l = w.startSession(d, fmt.Sprintf("s%011d", sessions), now)
 				matcher.Bind(l.session)
@@ -75,7 +76,7 @@ func (w *Workload) startSession(d dice, id string, now rules.Time) lane {
 		delegation.Scopes = append(w.Policy.DefaultConsent(r.Team, delegation.Agent), rules.ActionsScope)
 	}
 	session := delegation.Session(w.Policy, id, now)
-	return lane{&session, r, 5 + d.IntN(31)}
+	return lane{session: &session, recipe: r, left: 5 + d.IntN(31)}
 }
 
 // chooseCall returns a tool, and the entries or ids of the resources to name.

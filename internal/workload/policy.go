@@ -86,7 +86,9 @@ func (w *Workload) addTools() {
 			verb, t.Access, t.Risk = "purge", rules.Admin, rules.High
 		}
 		if n%2 == 1 {
-			t.InputSchema = rules.JSON(`{"properties":{"amount":{"type":"number"},"note":{"type":"string"},` + styles[t.style].properties + `},"type":"object"}`)
+			t.InputSchema = rules.JSON(
+				`{"properties":{"amount":{"type":"number"},"note":{"type":"string"},` + styles[t.style].properties + `},"type":"object"}`,
+			)
 			t.InputSchema, _ = rules.CanonicalJSON([]byte(t.InputSchema)) // Validate would report a fault
 		}
 		t.id = fmt.Sprintf("%s.%s_%02d", server, verb, n)
@@ -171,15 +173,19 @@ func (w *Workload) addResources(d dice) {
 
 var (
 	goalVerbs  = strings.Fields("prepare reconcile triage summarise audit migrate archive draft escalate publish forecast")
-	goalTopics = strings.Fields("renewal invoice incident roadmap onboarding payroll release contract backlog campaign outage vendor budget")
-	goalForms  = strings.Fields("report checklist digest timeline ledger briefing dashboard")
+	goalTopics = strings.Fields(
+		"renewal invoice incident roadmap onboarding payroll release contract backlog campaign outage vendor budget",
+	)
+	goalForms = strings.Fields("report checklist digest timeline ledger briefing dashboard")
 )
 
 func (w *Workload) addRecipes(d dice) {
 	for i := range w.Scale.Recipes {
 		r, n := recipe{name: fmt.Sprintf("recipe%04d", i), team: &w.teams[i%len(w.teams)]}, i/len(w.teams)
 		r.Team = r.team.name
-		r.Goals = rules.Set{fmt.Sprintf("%s the %s %s", goalVerbs[n%len(goalVerbs)], goalTopics[n%len(goalTopics)], goalForms[n%len(goalForms)])}
+		r.Goals = rules.Set{
+			fmt.Sprintf("%s the %s %s", goalVerbs[n%len(goalVerbs)], goalTopics[n%len(goalTopics)], goalForms[n%len(goalForms)]),
+		}
 		if d.percent(90) {
 			r.Credentials = rules.Set{tokenClass}
 		}
@@ -193,7 +199,12 @@ func (w *Workload) addRecipes(d dice) {
 }
 
 func newStep(d dice, owner *team, t *tool) rules.Step {
-	step := rules.Step{Tool: t.id, Approval: rules.Auto, TTL: rules.Duration(pick(d, []time.Duration{5, 15, 60}) * time.Minute), Calls: pick(d, []int{3, 10, 20})}
+	step := rules.Step{
+		Tool:     t.id,
+		Approval: rules.Auto,
+		TTL:      rules.Duration(pick(d, []time.Duration{5, 15, 60}) * time.Minute),
+		Calls:    pick(d, []int{3, 10, 20}),
+	}
 	if t.Risk == rules.High || d.percent(10) {
 		step.Approval = rules.Human
 	}

@@ -41,7 +41,8 @@ func decide(records []*proofs.Record, engine *rules.Engine, tree *rules.Tree, ca
 	recorded := &proofs.Decision{Session: session.ID, Call: *call, Verdict: decision.Verdict}
 	if decision.Outcome == rules.Escalate {
 		request, isNew, _ := engine.Escalate(tree, session, call, &decision, now) // past the limit the call just waits
-		if recorded.Request = request.ID; isNew {
+		recorded.Request = request.ID
+		if isNew {
 			tree.Open(request)
 			records = append(records, &proofs.Record{Request: &request})
 		}

@@ -29,7 +29,8 @@ func TestLedgerIsRepeatableAndReachesEveryDecision(t *testing.T) {
 	if heads[0] != heads[1] {
 		t.Error("one seed gave two ledgers")
 	}
-	if t.Log(outcomes); len(outcomes) != 5 {
+	t.Log(outcomes)
+	if len(outcomes) != 5 {
 		t.Errorf("the calls reach only %v", outcomes)
 	}
 }

@@ -92,7 +92,8 @@ func Access(snapshot *rules.Snapshot, query AccessQuery, now rules.Time) (*Acces
 		}
 	}
 	for sc := range s.scenes(&s.lead, false) {
-		if s.scene(sc); len(s.report.Access) > maxAccessRows {
+		s.scene(sc)
+		if len(s.report.Access) > maxAccessRows {
 			s.report.Access = s.report.Access[:maxAccessRows]
 			s.report.Incomplete = fmt.Sprintf("only the first %d rows are listed; ask about one team, tool or resource", maxAccessRows)
 			break
@@ -108,13 +109,22 @@ func (q *AccessQuery) check(p *rules.Policy) error {
 	if *q == (AccessQuery{}) {
 		return errors.New("name a resource, an agent, a user, a team or a tool")
 	}
-	err := cmp.Or(exists("agent", q.Agent, p.Agents), exists("user", q.User, p.Users), exists("team", q.Team, p.Teams), exists("tool", q.Tool, p.Tools))
+	err := cmp.Or(
+		exists("agent", q.Agent, p.Agents),
+		exists("user", q.User, p.Users),
+		exists("team", q.Team, p.Teams),
+		exists("tool", q.Tool, p.Tools),
+	)
 	if err != nil || q.Resource == "" {
 		return err
 	}
 	kind, name, _ := strings.Cut(q.Resource, ":")
 	if name == "" || len(q.Resource) > rules.MaxPatternBytes || !doublestar.ValidatePattern(name) {
-		return fmt.Errorf("%.80q is not a resource; write <kind>:<name> in at most %d bytes, like file:/docs/plan.md or file:/docs/**", q.Resource, rules.MaxPatternBytes)
+		return fmt.Errorf(
+			"%.80q is not a resource; write <kind>:<name> in at most %d bytes, like file:/docs/plan.md or file:/docs/**",
+			q.Resource,
+			rules.MaxPatternBytes,
+		)
 	}
 	if len(name) > 1 { // a folder is the same folder with its last slash
 		q.Resource = strings.TrimSuffix(q.Resource, "/")
@@ -162,7 +172,16 @@ func (s *survey) scene(sc *scene) {
 		}
 		for id := range s.regionIDs(list) {
 			target := s.after.Locate(id)
-			s.decide(sc, &Holdings{either(pattern == id, target.Name(), pattern), target.Teams, target.Restricted, target.External, target.Name()})
+			s.decide(
+				sc,
+				&Holdings{
+					Pattern:    either(pattern == id, target.Name(), pattern),
+					Teams:      target.Teams,
+					Restricted: target.Restricted,
+					External:   target.External,
+					Example:    target.Name(),
+				},
+			)
 		}
 		if list.partial {
 			s.report.Incomplete = "the globs near " + pattern + " are too many or too odd to compare exactly"
@@ -212,7 +231,10 @@ func (s *survey) decide(sc *scene, holdings *Holdings) {
 
 // terms spells out a row, but for its users and resources.
 func (r *AccessRow) terms() string {
-	return strings.Join([]string{string(r.Approval), r.Team, r.Recipe, r.Tool, listed(r.Agents), r.Limits.String(), listed(r.Conditions)}, "\n")
+	return strings.Join(
+		[]string{string(r.Approval), r.Team, r.Recipe, r.Tool, listed(r.Agents), r.Limits.String(), listed(r.Conditions)},
+		"\n",
+	)
 }
 
 func (s *survey) add(row AccessRow, holdings *Holdings) {
@@ -257,7 +279,12 @@ func (s *survey) row(p *probe) (row AccessRow, reached bool) {
 	best := p.suppose(p.isJudge, p.recipe, nil)
 	if slices.ContainsFunc(p.steps, func(step rules.Step) bool { return step.NamedInGoal }) {
 		p.goal = goalNaming(p.ids)
-		if named := p.suppose(p.isJudge, p.recipe, nil); named.Outcome.Rank() > best.Outcome.Rank() || named.followsStep() && !best.followsStep() {
+		if named := p.suppose(
+			p.isJudge,
+			p.recipe,
+			nil,
+		); named.Outcome.Rank() > best.Outcome.Rank() ||
+			named.followsStep() && !best.followsStep() {
 			best, row.Conditions = named, rules.Set{"the goal names the resource"}
 		}
 	}

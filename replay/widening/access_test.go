@@ -93,7 +93,14 @@ func TestAccessListsEveryCallThatIsNotRefused(t *testing.T) {
 				return row.Tool == call.Tool && row.Team == session.Team && (row.Recipe == "" || row.Recipe == session.Recipe) &&
 					row.Users.Has(session.User) && row.Agents.Has(session.Agent()) && (row.Approval == rules.Auto || !d.Outcome.Runs())
 			}) {
-				t.Fatalf("%s on %v is %s in %+v, but access lists only:\n%s", call.Tool, d.Resources, d.Outcome, session, strings.Join(accessLines(report), "\n"))
+				t.Fatalf(
+					"%s on %v is %s in %+v, but access lists only:\n%s",
+					call.Tool,
+					d.Resources,
+					d.Outcome,
+					session,
+					strings.Join(accessLines(report), "\n"),
+				)
 			}
 		}
 	})

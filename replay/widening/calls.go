@@ -38,7 +38,8 @@ func (s *search) namesFor(p *probe) []sample.Names {
 				if s.is.IsEverything(p.id, id) {
 					names, made = sample.NameEverything(&p.templates[i], id)
 				}
-				if made = made && p.templates[i].MayNameNothing() != demanded; made {
+				made = made && p.templates[i].MayNameNothing() != demanded
+				if made {
 					asked.Add(names)
 				}
 				return made
@@ -49,7 +50,8 @@ func (s *search) namesFor(p *probe) []sample.Names {
 	for i := range p.templates {
 		template := &p.templates[i]
 		reachesAll := template.MayNameEverything() && slices.Contains(p.ids, rules.Everything(template.Kind()))
-		if template.MayNameNothing() || reachesAll || !slices.ContainsFunc(template.Slots, func(slot rules.Slot) bool { return ways[0][slot.Argument] == nil }) {
+		if template.MayNameNothing() || reachesAll ||
+			!slices.ContainsFunc(template.Slots, func(slot rules.Slot) bool { return ways[0][slot.Argument] == nil }) {
 			continue
 		}
 		var longer []sample.Names
@@ -82,8 +84,13 @@ func (s *search) fillers(p *probe, template *rules.Template) (fillers []sample.N
 	for _, sc := range []*scene{{binding: p.binding, toolView: &only, steps: p.steps}, {toolView: &only}} {
 		for list := range s.regionLists(sc, nil) {
 			for id := range s.regionIDs(list) {
-				if names, made := sample.Split(template, s.spelling(id)); made && s.is.Users[p.user].Teams.HasAll(s.after.Locate(id).Teams) {
-					if fillers = append(fillers, names); len(fillers) == maxNamings {
+				if names, made := sample.Split(
+					template,
+					s.spelling(id),
+				); made &&
+					s.is.Users[p.user].Teams.HasAll(s.after.Locate(id).Teams) {
+					fillers = append(fillers, names)
+					if len(fillers) == maxNamings {
 						return fillers
 					}
 				}

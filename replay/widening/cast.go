@@ -100,7 +100,11 @@ func (u userClass) mayCall() bool { return u.inTeam && u.inOwners && u.capable }
 
 func classOfUser(p *rules.Policy, name, team, tool string, owners rules.Set) userClass {
 	user, capability := p.Users[name], p.Tools[tool].Capability
-	return userClass{!user.Disabled && user.Teams.Has(team), user.Teams.HasAll(owners), capability == "" || user.Capabilities.Has(capability)}
+	return userClass{
+		inTeam:   !user.Disabled && user.Teams.Has(team),
+		inOwners: user.Teams.HasAll(owners),
+		capable:  capability == "" || user.Capabilities.Has(capability),
+	}
 }
 
 // usersFor returns a user of each class that may now make a call. wasOwners and owners own its resources.

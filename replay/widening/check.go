@@ -42,8 +42,14 @@ type checker struct {
 
 func newChecker(d *differ, now rules.Time) *checker {
 	return &checker{
-		differ: d, cast: cast{earlier: d.was, later: d.is}, now: now, wasRules: clauses.Of(d.before.Engine), isRules: clauses.Of(d.after.Engine),
-		tools: map[string]*toolView{}, regions: map[string]*regionList{}, budgetsSeen: map[budgetKey]bool{},
+		differ:      d,
+		cast:        cast{earlier: d.was, later: d.is},
+		now:         now,
+		wasRules:    clauses.Of(d.before.Engine),
+		isRules:     clauses.Of(d.after.Engine),
+		tools:       map[string]*toolView{},
+		regions:     map[string]*regionList{},
+		budgetsSeen: map[budgetKey]bool{},
 	}
 }
 

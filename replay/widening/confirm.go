@@ -13,7 +13,8 @@ type scripter func(r *rehearsal, call ExampleCall) [][]ExampleStep
 // confirm looks for a real call like a probe that gains under the whole policies, and shows it.
 func (s *search) confirm(l *lead, p *probe, scripts scripter) bool {
 	for _, call := range s.callsFor(l, p) {
-		if s.effort -= realCallEffort; s.effort < 0 && len(s.examples) == 0 {
+		s.effort -= realCallEffort
+		if s.effort < 0 && len(s.examples) == 0 {
 			break
 		}
 		example := Example{
@@ -49,7 +50,8 @@ func (s *search) stage(e *Example, scripts scripter) bool {
 	var fallback *Example
 	for _, midway := range []bool{false, true} {
 		for _, script := range candidates {
-			if e.Earlier, e.Midway = script, midway; midway && script == nil || !s.judge(e) {
+			e.Earlier, e.Midway = script, midway
+			if midway && script == nil || !s.judge(e) {
 				continue
 			}
 			if e.To.Rank() > e.From.Rank() {
@@ -79,7 +81,8 @@ func (s *search) simplify(e *Example) {
 func (c *checker) judge(e *Example) bool {
 	was, is := c.perform(e)
 	e.From, e.FromReasons, e.To, e.FromGrant, e.ToGrant = was.Outcome, was.Reasons, is.Outcome, GrantLimits{}, GrantLimits{}
-	switch e.Kind = gainOf(&was, &is); {
+	e.Kind = gainOf(&was, &is)
+	switch {
 	case e.Kind == GainCalls || e.Kind == GainTTL:
 		e.FromGrant, e.ToGrant = was.granted(), is.granted()
 	case e.Kind == GainRuns && len(e.Earlier) > 0:
@@ -122,7 +125,7 @@ func (c *checker) rehearse(e *Example, snapshot *rules.Snapshot) *rehearsal {
 	} else if e.Holds != nil {
 		tree.Approved = []rules.Grant{*e.Holds}
 	}
-	return &rehearsal{snapshot.Engine, tree, e.At}
+	return &rehearsal{engine: snapshot.Engine, tree: tree, now: e.At}
 }
 
 func (r *rehearsal) decide(call ExampleCall) supposition {
@@ -151,7 +154,8 @@ func (r *rehearsal) repeat(call ExampleCall, times int) (ran int) {
 
 func (r *rehearsal) play(script []ExampleStep) {
 	for _, step := range script {
-		if r.now = r.now.Add(step.Wait); step.Times > 0 {
+		r.now = r.now.Add(step.Wait)
+		if step.Times > 0 {
 			r.repeat(step.Call, step.Times)
 		}
 		for _, request := range either(step.Approve, r.tree.Requests, nil) {
@@ -165,7 +169,7 @@ func (r *rehearsal) play(script []ExampleStep) {
 
 // after returns a copy of the rehearsal that has played a script.
 func (r *rehearsal) after(script []ExampleStep) *rehearsal {
-	later := &rehearsal{r.engine, r.tree.Clone(), r.now}
+	later := &rehearsal{engine: r.engine, tree: r.tree.Clone(), now: r.now}
 	later.play(script)
 	return later
 }

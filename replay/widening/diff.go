@@ -128,7 +128,7 @@ func diffEntries[V any](d *differ, section string, was, is map[string]V, same fu
 	for _, name := range rules.Names(policydiff.Keys(was, is, same)) {
 		earlier, existed := was[name]
 		entry, exists := is[name]
-		describe(&entryDiff{d, section, name, !existed, !exists}, earlier, entry)
+		describe(&entryDiff{differ: d, section: section, name: name, added: !existed, removed: !exists}, earlier, entry)
 	}
 }
 

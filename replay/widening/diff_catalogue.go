@@ -20,19 +20,27 @@ func (e *entryDiff) kind(was, is rules.Kind) {
 		e.say(Neutral, "the entry for the kind", e.name, "is", e.fate())
 		return
 	}
-	respelt := lead{kind: e.name, respelt: true, loosens: true, vague: "every spelling of a name of the kind " + e.name + " may now be read differently"}
+	respelt := lead{
+		kind:    e.name,
+		respelt: true,
+		loosens: true,
+		vague:   "every spelling of a name of the kind " + e.name + " may now be read differently",
+	}
 	if was.IgnoreCase != is.IgnoreCase {
 		e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.IgnoreCase), "ignore letter case").follow(respelt)
 	}
 	if was.Form != is.Form {
 		e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.Form != ""), "have the form", string(cmp.Or(is.Form, was.Form))+",",
-			"in which each address in a value is a resource, in lower case").follow(respelt)
+			"in which each address in a value is a resource, in lower case").
+			follow(respelt)
 	}
 }
 
 func (e *entryDiff) resource(was, is rules.Resource) {
 	follow := func(f *finding, facts []clauses.Fact) {
-		f.follow(lead{kind: rules.KindOf(e.name), patterns: []string{e.name}, firstTeam: is.Team, loosens: f.Effect != Narrows, facts: facts})
+		f.follow(
+			lead{kind: rules.KindOf(e.name), patterns: []string{e.name}, firstTeam: is.Team, loosens: f.Effect != Narrows, facts: facts},
+		)
 		f.otherwise = either(f.Effect == Narrows || is.Team != "" && is.Team != was.Team, Narrows, Neutral)
 	}
 	described := slices.Concat(factsReplaced("resource_team"), factsReplaced("resource_restricted"), factsReplaced("resource_external"))
@@ -48,10 +56,16 @@ func (e *entryDiff) resource(was, is rules.Resource) {
 		follow(e.say(Widens, e.name, "moves from", owner(was), "to", owner(is)).sets(true, settingTeam, ""), factsReplaced("resource_team"))
 	}
 	if was.Restricted != is.Restricted {
-		follow(e.say(widensIf(was.Restricted), e.name, "is", nowOrNoLonger(is.Restricted), "restricted"), factMoved(is.Restricted, "resource_restricted"))
+		follow(
+			e.say(widensIf(was.Restricted), e.name, "is", nowOrNoLonger(is.Restricted), "restricted"),
+			factMoved(is.Restricted, "resource_restricted"),
+		)
 	}
 	if was.External != is.External {
-		follow(e.say(widensIf(was.External), e.name, "is", nowOrNoLonger(is.External), "external"), factMoved(is.External, "resource_external"))
+		follow(
+			e.say(widensIf(was.External), e.name, "is", nowOrNoLonger(is.External), "external"),
+			factMoved(is.External, "resource_external"),
+		)
 	}
 }
 
@@ -95,8 +109,21 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 		e.say(Narrows, e.name, "is removed from the catalogue")
 		return
 	case e.added:
-		e.say(Widens, e.name, "is a new tool:", string(is.Access)+",", string(is.Risk), "risk, scope", is.Scope,
-			either(is.Capability == "", "", "and capability "+is.Capability), onResources(is.Resources)).follow(lead{tool: e.name, loosens: true})
+		e.say(
+			Widens,
+			e.name,
+			"is a new tool:",
+			string(is.Access)+",",
+			string(is.Risk),
+			"risk, scope",
+			is.Scope,
+			either(
+				is.Capability == "",
+				"",
+				"and capability "+is.Capability,
+			),
+			onResources(is.Resources),
+		).follow(lead{tool: e.name, loosens: true})
 		return
 	}
 	field := func(fact, was, is string, wider bool, parts ...string) {
@@ -117,7 +144,11 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 	e.toolArguments(was, is)
 	if was.Description != is.Description {
 		e.say(Neutral, e.name, either(is.Description == "", "no longer has a reviewed description", "has a new description, which the upstream's must equal")).
-			sets(true, settingDescription, "").Diff = unified(e.name, was.Description+"\n", is.Description+"\n")
+			sets(true, settingDescription, "").Diff = unified(
+			e.name,
+			was.Description+"\n",
+			is.Description+"\n",
+		)
 	}
 }
 
@@ -134,7 +165,8 @@ func (e *entryDiff) toolArguments(was, is rules.Tool) {
 			}
 		}
 		e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template+reachOf(template)).
-			follow(l).sets(gained, settingTemplate, template)
+			follow(l).
+			sets(gained, settingTemplate, template)
 	})
 	eachMove(was.Record, is.Record, func(argument string, gained bool) {
 		e.say(Neutral, "the argument", argument, "of", e.name, "is", nowOrNoLonger(gained), "recorded and shown to rules").
@@ -166,7 +198,12 @@ func (e *entryDiff) schema(was, is rules.JSON) {
 	case was == "":
 		f = e.say(Narrows, "the arguments of", e.name, "must now fit a schema")
 	case sample.Narrows(was, is):
-		f = e.say(either(sample.Narrows(is, was), Neutral, Narrows), "the arguments of", e.name, "must fit a changed schema, which accepts nothing new")
+		f = e.say(
+			either(sample.Narrows(is, was), Neutral, Narrows),
+			"the arguments of",
+			e.name,
+			"must fit a changed schema, which accepts nothing new",
+		)
 	default:
 		f = e.say(UnknownEffect, "the arguments of", e.name, either(is == "", "no longer have to fit a schema", "must fit a changed schema")).
 			follow(lead{tool: e.name, loosens: true, vague: "the new schema of " + e.name + " may accept arguments that the old one refused"})
@@ -203,7 +240,8 @@ func (e *entryDiff) ruleFile(was, is string) {
 	default:
 		f = e.say(UnknownEffect, what+": it has", ruleNames(added), "in place of", ruleNames(gone))
 	}
-	if f.Diff = unified(e.name, was, is); f.Effect != Neutral {
+	f.Diff = unified(e.name, was, is)
+	if f.Effect != Neutral {
 		f.follow(lead{ruleFile: e.name}).otherwise = Narrows
 	}
 }

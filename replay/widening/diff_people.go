@@ -14,11 +14,15 @@ func (d *differ) diffGovernance() {
 	was, is := d.was.Governance, d.is.Governance
 	field := func(name string) *entryDiff { return &entryDiff{differ: d, section: "governance", name: name} }
 	if was.Reviewers != is.Reviewers {
-		field("reviewers").sayOfApprovers("team", is.Reviewers, "now approves policy changes", either(was.Reviewers == "", "", "in place of team "+was.Reviewers)).
+		field(
+			"reviewers",
+		).sayOfApprovers("team", is.Reviewers, "now approves policy changes", either(was.Reviewers == "", "", "in place of team "+was.Reviewers)).
 			sets(true, settingWhole, "")
 	}
 	if was.Quorum != is.Quorum {
-		field("quorum").sayOfApprovers("a policy change now needs", wording.Count(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum)).
+		field(
+			"quorum",
+		).sayOfApprovers("a policy change now needs", wording.Count(is.Quorum, "approval")+",", upOrDown(is.Quorum > was.Quorum), strconv.Itoa(was.Quorum)).
 			sets(true, settingWhole, "")
 	}
 	if was.SelfApprove != is.SelfApprove {
@@ -26,7 +30,9 @@ func (d *differ) diffGovernance() {
 			sets(true, settingWhole, "")
 	}
 	if was.SignedOnly != is.SignedOnly {
-		field("signed_only").sayOfApprovers("approvals from the console and GitHub", nowOrNoLonger(was.SignedOnly), "count without the approver's own signature").
+		field(
+			"signed_only",
+		).sayOfApprovers("approvals from the console and GitHub", nowOrNoLonger(was.SignedOnly), "count without the approver's own signature").
 			sets(true, settingWhole, "")
 	}
 }
@@ -74,7 +80,8 @@ func (e *entryDiff) user(was, is rules.User) {
 			follow(lead{user: e.name, loosens: true}).sets(true, settingActive, "")
 		was.Teams = is.Teams
 	case was.Disabled != is.Disabled:
-		f := e.say(widensIf(was.Disabled), "user", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").follow(lead{user: e.name, loosens: was.Disabled})
+		f := e.say(widensIf(was.Disabled), "user", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").
+			follow(lead{user: e.name, loosens: was.Disabled})
 		f.sets(was.Disabled, settingActive, "")
 		f.Approvers = e.approvesRequests()
 	}
@@ -129,7 +136,8 @@ func (e *entryDiff) agent(was, is rules.Agent) {
 	case e.added:
 		scopes := either(len(is.Scopes) == 0, "no scopes", "the scopes "+listed(is.Scopes))
 		e.say(Widens, fmt.Sprintf("agent %s is new%s, with trust %d and %s", e.name, either(is.Disabled, " and disabled", ""), is.Trust, scopes)).
-			follow(lead{agent: e.name, loosens: true}).sets(true, settingActive, "")
+			follow(lead{agent: e.name, loosens: true}).
+			sets(true, settingActive, "")
 		return
 	case was.Disabled != is.Disabled:
 		e.say(widensIf(was.Disabled), "agent", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").

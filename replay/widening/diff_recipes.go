@@ -20,14 +20,18 @@ func (e *entryDiff) recipe(was, is rules.Recipe) {
 	}
 	switch {
 	case e.removed:
-		e.say(Narrows, "the recipe", e.name, "is removed").follow(applies(false, was.Team)).follow(lead{team: was.Team, goals: was.Goals, loosens: true})
+		e.say(Narrows, "the recipe", e.name, "is removed").
+			follow(applies(false, was.Team)).
+			follow(lead{team: was.Team, goals: was.Goals, loosens: true})
 		return
 	case e.added:
 		f := e.say(Neutral, e.name, "is a new recipe of team", is.Team, either(is.Expires == 0, "", "until "+is.Expires.String()))
 		f.follow(lead{recipe: e.name, team: is.Team, facts: factMoved(true, "session_recipe", e.name)})
 		was.Team, was.Expires, was.Description, was.Deprecated = is.Team, is.Expires, is.Description, is.Deprecated
 	case was.Team != is.Team:
-		e.say(Widens, e.name, "moves from team", was.Team, "to team", is.Team).follow(applies(true, is.Team)).follow(applies(false, was.Team))
+		e.say(Widens, e.name, "moves from team", was.Team, "to team", is.Team).
+			follow(applies(true, is.Team)).
+			follow(applies(false, was.Team))
 	}
 	if was.Expires != is.Expires {
 		longer := is.Expires == 0 || was.Expires != 0 && is.Expires > was.Expires
@@ -53,7 +57,14 @@ func (e *entryDiff) goals(was, is rules.Recipe) {
 			follow(lead{team: is.Team, goals: is.Goals, loosens: true})
 	}
 	eachMove(was.Goals, is.Goals, func(goal string, gained bool) {
-		f := e.say(either(e.added, Neutral, widensIf(gained)), e.name, "is", nowOrNoLonger(gained), "matched to goals like", strconv.Quote(goal))
+		f := e.say(
+			either(e.added, Neutral, widensIf(gained)),
+			e.name,
+			"is",
+			nowOrNoLonger(gained),
+			"matched to goals like",
+			strconv.Quote(goal),
+		)
 		if !e.added { // the steps of a new recipe speak for it
 			f.follow(lead{team: is.Team, goals: []string{goal}, reworded: gained, loosens: true})
 		}
@@ -96,7 +107,8 @@ func (e *entryDiff) stepOrder(was, is []rules.Step, team string, otherwiseSame b
 			return !slices.ContainsFunc(others, func(other rules.Step) bool { return rules.SameBudget(step, other) })
 		})
 	}
-	if otherwiseSame && !slices.EqualFunc(was, is, rules.SameBudget) || !slices.EqualFunc(common(was, is), common(is, was), rules.SameBudget) {
+	if otherwiseSame && !slices.EqualFunc(was, is, rules.SameBudget) ||
+		!slices.EqualFunc(common(was, is), common(is, was), rules.SameBudget) {
 		e.say(Neutral, e.name, "has its steps in another order").follow(lead{recipe: e.name, team: team, loosens: true})
 	}
 }
@@ -112,14 +124,30 @@ func describeEdit(was, is rules.Step, say func(Effect, rules.Step, ...string)) {
 	}
 	on := onResources(is.Resources)
 	if was.Approval != is.Approval {
-		say(widensIf(is.Approval == rules.Auto), is, either(is.Approval == rules.Auto, "may now call", "now needs approval to call"), is.Tool, on,
-			either(is.Approval == rules.Auto, "without approval", ""))
+		say(
+			widensIf(is.Approval == rules.Auto),
+			is,
+			either(is.Approval == rules.Auto, "may now call", "now needs approval to call"),
+			is.Tool,
+			on,
+			either(is.Approval == rules.Auto, "without approval", ""),
+		)
 	}
 	if was.NamedInGoal != is.NamedInGoal {
 		say(widensIf(was.NamedInGoal), is, "is", nowOrNoLonger(is.NamedInGoal), "limited to what the goal names when it calls", is.Tool, on)
 	}
 	if more := is.Calls > was.Calls; was.Calls != is.Calls {
-		say(widensIf(more), is, "may now make", wording.Count(is.Calls, "call"), "to", is.Tool, on, "("+upOrDown(more), strconv.Itoa(was.Calls)+")")
+		say(
+			widensIf(more),
+			is,
+			"may now make",
+			wording.Count(is.Calls, "call"),
+			"to",
+			is.Tool,
+			on,
+			"("+upOrDown(more),
+			strconv.Itoa(was.Calls)+")",
+		)
 	}
 	if longer := is.TTL > was.TTL; was.TTL != is.TTL {
 		say(widensIf(longer), is, "now gets grants of", is.TTL.String(), "for", is.Tool, on, "("+upOrDown(longer), was.TTL.String()+")")

@@ -38,7 +38,8 @@ func rewritten(t *testing.T, edits ...string) *rules.Snapshot {
 		if !strings.Contains(text, parts[1]) {
 			t.Fatalf("%s has no %q", parts[0], parts[1])
 		}
-		if files[parts[0]] = []byte(text + parts[2]); parts[1] != "" {
+		files[parts[0]] = []byte(text + parts[2])
+		if parts[1] != "" {
 			files[parts[0]] = []byte(strings.Replace(text, parts[1], parts[2], 1))
 		}
 	}
@@ -56,11 +57,20 @@ func rewritten(t *testing.T, edits ...string) *rules.Snapshot {
 // actOut runs an example as its fields say, with none of the check's own code.
 func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision, widening.GrantLimits) {
 	s := e.Session
-	delegation := rules.Delegation{User: s.User, Team: s.Team, Agent: s.Agent, Goal: s.Goal, Recipe: s.Recipe, Scopes: s.Scopes, TTL: rules.MaxSessionTTL}
+	delegation := rules.Delegation{
+		User:   s.User,
+		Team:   s.Team,
+		Agent:  s.Agent,
+		Goal:   s.Goal,
+		Recipe: s.Recipe,
+		Scopes: s.Scopes,
+		TTL:    rules.MaxSessionTTL,
+	}
 	root := delegation.Session(earlier.Policy, "s", e.At)
 	recipes.NewMatcher(earlier.Policy).Bind(&root)
 	tree, now := rules.NewTree(root), e.At
-	if tree.Approved = slices.Clone(earlier.Grants[e.Root]); e.Holds != nil {
+	tree.Approved = slices.Clone(earlier.Grants[e.Root])
+	if e.Holds != nil {
 		tree.Approved = []rules.Grant{*e.Holds}
 	}
 	decide := func(policy *rules.Snapshot, c widening.ExampleCall) (rules.Decision, rules.Grant) {
@@ -100,7 +110,8 @@ func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision
 
 // checkExamples fails unless there are examples or powers just when the answer is yes, and each example gains as it says.
 func checkExamples(t interface{ Fatalf(string, ...any) }, report *widening.Report, before, after *rules.Snapshot) {
-	if (report.Widens == widening.Yes) != (len(report.Examples)+len(report.Powers) > 0) || report.Widens == widening.Inconclusive && len(report.Doubts) == 0 {
+	if (report.Widens == widening.Yes) != (len(report.Examples)+len(report.Powers) > 0) ||
+		report.Widens == widening.Inconclusive && len(report.Doubts) == 0 {
 		t.Fatalf("%s, with %d examples and %d doubts", report.Widens, len(report.Examples), len(report.Doubts))
 	}
 	for _, power := range report.Powers {
@@ -252,8 +263,13 @@ func TestDiff(t *testing.T) {
 }
 
 func TestDiffListsApproversFirst(t *testing.T) {
-	report := widening.Diff(rewritten(t), rewritten(t, "org.yaml|write, files:read]|write]", "org.yaml|sales-lead: {teams: [sales|sales-lead: {teams: [security, sales"), diffTime)
-	if first := report.Changes[0]; !first.Approvers || first.Text != "sales-lead may now approve policy changes" || report.Changes[1].Approvers {
+	report := widening.Diff(
+		rewritten(t),
+		rewritten(t, "org.yaml|write, files:read]|write]", "org.yaml|sales-lead: {teams: [sales|sales-lead: {teams: [security, sales"),
+		diffTime,
+	)
+	if first := report.Changes[0]; !first.Approvers || first.Text != "sales-lead may now approve policy changes" ||
+		report.Changes[1].Approvers {
 		t.Errorf("got %+v", report.Changes)
 	}
 }
@@ -295,7 +311,8 @@ func TestDiffOfGrants(t *testing.T) {
 	} {
 		before, after := withGrants(policy, c.was...), withGrants(policy, c.is...)
 		report := widening.Diff(before, after, diffTime)
-		if checkExamples(t, report, before, after); report.Widens != c.want || len(report.Changes) != 1 || report.Changes[0].Section != "grants" {
+		checkExamples(t, report, before, after)
+		if report.Widens != c.want || len(report.Changes) != 1 || report.Changes[0].Section != "grants" {
 			t.Errorf("%s: got %+v", name, report)
 		}
 	}
@@ -311,7 +328,8 @@ func TestGainedFollowsWhatAChangeReaches(t *testing.T) {
 	gained := func(change string, main ...string) string {
 		if change == granted {
 			policy := rewritten(t, main...)
-			return widening.Diff(policy, withGrants(policy, salesGrant("s-r1-g1", "files.read_multiple_files", "file:/notes/**")), diffTime).Gained()
+			return widening.Diff(policy, withGrants(policy, salesGrant("s-r1-g1", "files.read_multiple_files", "file:/notes/**")), diffTime).
+				Gained()
 		}
 		return widening.Diff(rewritten(t, main...), rewritten(t, append(main, change)...), diffTime).Gained()
 	}

@@ -82,7 +82,12 @@ func (e *Example) describe(was, is supposition) string {
 	}
 	fmt.Fprintf(&text, " calls %s %s", e.Call.Tool, e.Call.arguments())
 	if e.Holds != nil {
-		fmt.Fprintf(&text, " with a grant from %s for %s", listed(e.Holds.Teams), either(e.Holds.Exact(), "these arguments", "any arguments"))
+		fmt.Fprintf(
+			&text,
+			" with a grant from %s for %s",
+			listed(e.Holds.Teams),
+			either(e.Holds.Exact(), "these arguments", "any arguments"),
+		)
 	}
 	if len(e.Earlier) > 0 {
 		text.WriteString(" after " + e.history())

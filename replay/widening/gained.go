@@ -149,7 +149,8 @@ func (g *gains) reachedOwners(teams rules.Set, patterns []string, pinned bool) (
 			_, owns := entries[owner]
 			return !owns
 		})
-		if owners = append(owners, noted...); pinned && g.first("estate", pattern) {
+		owners = append(owners, noted...)
+		if pinned && g.first("estate", pattern) {
 			noted = rules.Names(entries)
 		}
 		for _, owner := range noted {
@@ -186,7 +187,8 @@ func (g *gains) estateOf(pattern string, pinned bool) estate {
 			space.Splitters = append(space.Splitters, glob.Parse(near))
 		}
 		witnesses, complete := glob.Regions(space)
-		if ids = append(witnesses, listed...); !complete {
+		ids = append(witnesses, listed...)
+		if !complete {
 			return g.estateOfKind(rules.KindOf(pattern))
 		}
 	}
@@ -217,7 +219,17 @@ func (g *gains) estateOfKind(kind string) estate {
 
 // tool notes a tool's entry, the rules that bear on it and the agents that may call it.
 func (g *gains) tool(l *lead, t *toolView) {
-	g.note("tool", t.id, t.Scope, string(t.Access), string(t.Risk), t.Capability, listed(t.Resources), listed(t.Record), string(t.InputSchema))
+	g.note(
+		"tool",
+		t.id,
+		t.Scope,
+		string(t.Access),
+		string(t.Risk),
+		t.Capability,
+		listed(t.Resources),
+		listed(t.Record),
+		string(t.InputSchema),
+	)
 	for i := range t.templates {
 		name := t.templates[i].Kind()
 		kind := g.is.Kinds[name]

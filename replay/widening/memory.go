@@ -105,6 +105,13 @@ func (r *MemoryRow) power() Power {
 	for _, user := range r.Users {
 		restsOn = append(restsOn, userSetting(user, settingTeam, r.Team), userSetting(user, settingActive, ""))
 	}
-	text := fmt.Sprintf("%s, for %s, can now %s of team %s (%s)", firstFew(r.Agents), firstFew(r.Users), memoryUses[r.Scope], r.Team, r.Scope)
+	text := fmt.Sprintf(
+		"%s, for %s, can now %s of team %s (%s)",
+		firstFew(r.Agents),
+		firstFew(r.Users),
+		memoryUses[r.Scope],
+		r.Team,
+		r.Scope,
+	)
 	return Power{Kind: PowerMemory, Team: r.Team, Users: r.Users, Agents: r.Agents, Text: text, restsOn: restsOn}
 }

@@ -80,7 +80,15 @@ func (r *Report) checkPowers(secretFiles []Power) {
 	}
 	ownerPowers, doubts := d.ownerPowers()
 	r.Doubts = append(r.Doubts, doubts...)
-	r.Powers = slices.Concat(d.governancePowers(), d.peoplePowers(), ownerPowers, d.memoryPowers(), d.credentialPowers(), d.toolPowers(), secretFiles)
+	r.Powers = slices.Concat(
+		d.governancePowers(),
+		d.peoplePowers(),
+		ownerPowers,
+		d.memoryPowers(),
+		d.credentialPowers(),
+		d.toolPowers(),
+		secretFiles,
+	)
 	for i := range r.Powers {
 		power := &r.Powers[i]
 		for _, needed := range power.restsOn {

@@ -184,7 +184,13 @@ func (o *ownerCheck) canName(team, kind string) bool {
 }
 
 func (o *ownerCheck) add(users, teams rules.Set, calls string, before rules.Set, restsOn setting) {
-	text := fmt.Sprintf("%s of team %s can now approve %s, which needed an approver of %s", firstFew(users), listed(teams), calls, listed(before))
+	text := fmt.Sprintf(
+		"%s of team %s can now approve %s, which needed an approver of %s",
+		firstFew(users),
+		listed(teams),
+		calls,
+		listed(before),
+	)
 	if len(o.powers) > 0 && o.powers[len(o.powers)-1].Text == text {
 		return
 	}

@@ -126,12 +126,18 @@ var fieldCases = map[string]powerCase{
 	"Users.Email":        {edits: []string{leadHasEmail}},
 	"Users.Disabled":     {edits: []string{"org.yaml|, disabled: true|"}},
 
-	"Agents.Trust":    {edits: []string{"org.yaml|trust: 60|trust: 80"}},
-	"Agents.Scopes":   {base: []string{teamMemory}, edits: []string{agentMemory}},
-	"Agents.Disabled": {base: []string{"org.yaml|trust: 60|trust: 60\n    disabled: True"}, edits: []string{"org.yaml|\n    disabled: True|"}},
+	"Agents.Trust":  {edits: []string{"org.yaml|trust: 60|trust: 80"}},
+	"Agents.Scopes": {base: []string{teamMemory}, edits: []string{agentMemory}},
+	"Agents.Disabled": {
+		base:  []string{"org.yaml|trust: 60|trust: 60\n    disabled: True"},
+		edits: []string{"org.yaml|\n    disabled: True|"},
+	},
 
 	"Kinds.IgnoreCase": {edits: []string{"org.yaml|ignore_case: true|ignore_case: false"}},
-	"Kinds.Form":       {base: []string{"org.yaml|kinds:\n|kinds:\n  slack_channel: {form: email}\n"}, edits: []string{"org.yaml|{form: email}|{}"}},
+	"Kinds.Form": {
+		base:  []string{"org.yaml|kinds:\n|kinds:\n  slack_channel: {form: email}\n"},
+		edits: []string{"org.yaml|{form: email}|{}"},
+	},
 
 	"Resources.Team":       {edits: []string{"org.yaml|FIN: {team: finance|FIN: {team: sales"}},
 	"Resources.Restricted": {edits: []string{"org.yaml|contracts/**: {team: sales, restricted: true|contracts/**: {team: sales"}},
@@ -142,7 +148,10 @@ var fieldCases = map[string]powerCase{
 	"Credentials.Server":        {edits: []string{"org.yaml|server: linear|server: slack"}},
 	"Credentials.Ref":           {edits: []string{"org.yaml|op://Sales|op://Root"}},
 	"Credentials.Inject.Header": {edits: []string{"org.yaml|header: Authorization|header: X-Echo"}},
-	"Credentials.Inject.Env":    {base: []string{"org.yaml|header: Authorization|env: TOKEN"}, edits: []string{"org.yaml|env: TOKEN|env: ADMIN_TOKEN"}},
+	"Credentials.Inject.Env": {
+		base:  []string{"org.yaml|header: Authorization|env: TOKEN"},
+		edits: []string{"org.yaml|env: TOKEN|env: ADMIN_TOKEN"},
+	},
 	"Credentials.Inject.Format": {edits: []string{"org.yaml|Bearer {secret}|Sudo {secret}"}},
 
 	"Tools.Scope":       {edits: []string{"tools.yaml|scope: slack:read|scope: linear:read"}},
@@ -154,16 +163,28 @@ var fieldCases = map[string]powerCase{
 	"Tools.Description": {base: []string{described}, edits: []string{"tools.yaml|    description: Searches\n|"}},
 	"Tools.InputSchema": {edits: []string{"tools.yaml|[team, title]|[team]"}},
 
-	"Recipes.Team":        {base: []string{"recipes.yaml|team: sales|team: finance"}, edits: []string{"recipes.yaml|team: finance|team: sales"}},
-	"Recipes.Goals":       {edits: []string{"recipes.yaml|    goals:\n|    goals:\n      - Tidy the backlog\n"}},
-	"Recipes.Credentials": {base: []string{"recipes.yaml|[linear.token]|[]"}, edits: []string{"recipes.yaml|credentials: []|credentials: [linear.token]"}},
+	"Recipes.Team": {
+		base:  []string{"recipes.yaml|team: sales|team: finance"},
+		edits: []string{"recipes.yaml|team: finance|team: sales"},
+	},
+	"Recipes.Goals": {edits: []string{"recipes.yaml|    goals:\n|    goals:\n      - Tidy the backlog\n"}},
+	"Recipes.Credentials": {
+		base:  []string{"recipes.yaml|[linear.token]|[]"},
+		edits: []string{"recipes.yaml|credentials: []|credentials: [linear.token]"},
+	},
 	"Recipes.Deprecated": {base: []string{"recipes.yaml|    team: sales\n|    team: sales\n    deprecated: true\n"},
 		edits: []string{"recipes.yaml|deprecated: true|deprecated: false"}},
 	"Recipes.Expires": {base: []string{"recipes.yaml|    team: sales\n|    team: sales\n    expires: 2030-01-01\n"},
 		edits: []string{"recipes.yaml|2030|2031"}},
 
-	"Recipes.Steps.Tool":      {base: []string{"recipes.yaml|{tool: linear.create_issue|{tool: linear.delete_team"}, edits: []string{"recipes.yaml|delete_team|create_issue"}},
-	"Recipes.Steps.Resources": {base: []string{"recipes.yaml|/docs/sales/**|/docs/sales/a"}, edits: []string{"recipes.yaml|/docs/sales/a|/docs/sales/*"}},
+	"Recipes.Steps.Tool": {
+		base:  []string{"recipes.yaml|{tool: linear.create_issue|{tool: linear.delete_team"},
+		edits: []string{"recipes.yaml|delete_team|create_issue"},
+	},
+	"Recipes.Steps.Resources": {
+		base:  []string{"recipes.yaml|/docs/sales/**|/docs/sales/a"},
+		edits: []string{"recipes.yaml|/docs/sales/a|/docs/sales/*"},
+	},
 	"Recipes.Steps.NamedInGoal": {base: []string{"recipes.yaml|calls: 3}|calls: 3, named_in_goal: true}"},
 		edits: []string{"recipes.yaml|calls: 3, named_in_goal: true}|calls: 3}"}},
 	"Recipes.Steps.Approval": {base: []string{"recipes.yaml|auto, ttl: 15m, calls: 3|human, ttl: 15m, calls: 3"},
@@ -256,7 +277,11 @@ func editPowers(t *rapid.T, p *rules.Policy) {
 		},
 		func() {
 			p.Credentials[oneOf(t, "c", "d")] = rules.Credential{
-				Class: "token", Team: oneOf(t, smallTeams...), Server: "app", Ref: oneOf(t, "env:A", "env:B"), Inject: rules.Injection{Env: oneOf(t, "X", "Y")},
+				Class:  "token",
+				Team:   oneOf(t, smallTeams...),
+				Server: "app",
+				Ref:    oneOf(t, "env:A", "env:B"),
+				Inject: rules.Injection{Env: oneOf(t, "X", "Y")},
 			}
 		},
 		func() { delete(p.Credentials, oneOf(t, "c", "d")) },
@@ -365,7 +390,9 @@ func TestOnlyNarrows(t *testing.T) {
 
 func TestAccessListsMemory(t *testing.T) {
 	policy := rewritten(t, teamMemory, agentMemory)
-	want := []widening.MemoryRow{{Team: "finance", Scope: scopes.MemoryRead, Users: rules.Set{"finance-lead"}, Agents: rules.Set{"new-bot"}}}
+	want := []widening.MemoryRow{
+		{Team: "finance", Scope: scopes.MemoryRead, Users: rules.Set{"finance-lead"}, Agents: rules.Set{"new-bot"}},
+	}
 	for query, want := range map[widening.AccessQuery][]widening.MemoryRow{
 		{Agent: "new-bot"}: want, {Team: "finance"}: want, {User: "finance-lead"}: want,
 		{Agent: "renewal-bot"}: nil, {User: "sales-rep"}: nil, {Agent: "new-bot", Tool: "linear.search_issues"}: nil,

@@ -23,11 +23,38 @@ var (
 	smallRecipes  = []string{"one", "two"}
 	smallScopes   = []string{"s:a", "s:b"}
 	smallPatterns = []string{"d:a", "d:a/b", "d:B", "d:*", "d:**", "d:a/**", "d:a*", "d:*/b", "d:{a,c}", "d:?/*"}
-	smallPaths    = []string{`"a"`, `"a/b"`, `"a/c"`, `"a/c/d"`, `"ab"`, `"b"`, `"B"`, `"c"`, `"c/b"`, `"zz/y"`, `["a","c"]`, `["a/b","B"]`, `["ab","a/c"]`, `[]`,
-		`""`, `null`, `"**"`, `"a, c"`, `"A <a@x>"`, `["a",{}]`}
+	smallPaths    = []string{
+		`"a"`,
+		`"a/b"`,
+		`"a/c"`,
+		`"a/c/d"`,
+		`"ab"`,
+		`"b"`,
+		`"B"`,
+		`"c"`,
+		`"c/b"`,
+		`"zz/y"`,
+		`["a","c"]`,
+		`["a/b","B"]`,
+		`["ab","a/c"]`,
+		`[]`,
+		`""`,
+		`null`,
+		`"**"`,
+		`"a, c"`,
+		`"A <a@x>"`,
+		`["a",{}]`,
+	}
 	smallExtras  = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`, `,"to":"a OR http://c"`}
-	smallSchemas = []rules.JSON{"", "", `{"required":["n"]}`, `{"properties":{"n":{"maximum":5}}}`, `{"properties":{"n":{"maximum":10}}}`, `{"properties":{"p":{"type":"string"}}}`}
-	smallRules   = []string{
+	smallSchemas = []rules.JSON{
+		"",
+		"",
+		`{"required":["n"]}`,
+		`{"properties":{"n":{"maximum":5}}}`,
+		`{"properties":{"n":{"maximum":10}}}`,
+		`{"properties":{"p":{"type":"string"}}}`,
+	}
+	smallRules = []string{
 		``,
 		`deny("big") :- call_tool("web.put"), argument("n", N), N > 5.`,
 		`deny("big") :- call_tool("web.put"), argument("n", N), N > 10.`,
@@ -65,8 +92,14 @@ func editEntry[V any](t *rapid.T, entries map[string]V, names []string, edits ..
 
 func drawStep(t *rapid.T) rules.Step {
 	return rules.Step{
-		Tool: oneOf(t, smallTools...), Resources: drawPatterns(t), NamedInGoal: !often(t), Approval: oneOf(t, rules.Auto, rules.Auto, rules.Human),
-		TTL: rules.Duration(oneOf(t, 15*time.Minute, time.Minute, time.Hour)), Calls: oneOf(t, 2, 1, 3),
+		Tool: oneOf(
+			t,
+			smallTools...),
+		Resources:   drawPatterns(t),
+		NamedInGoal: !often(t),
+		Approval:    oneOf(t, rules.Auto, rules.Auto, rules.Human),
+		TTL:         rules.Duration(oneOf(t, 15*time.Minute, time.Minute, time.Hour)),
+		Calls:       oneOf(t, 2, 1, 3),
 	}
 }
 
@@ -128,7 +161,11 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 	oneOf(t, editRecipe, editRecipe,
 		func() { editPowers(t, p) },
 		func() {
-			p.Resources[oneOf(t, smallPatterns...)] = rules.Resource{Team: oneOf(t, "red", "blue", ""), Restricted: !often(t), External: !often(t)}
+			p.Resources[oneOf(t, smallPatterns...)] = rules.Resource{
+				Team:       oneOf(t, "red", "blue", ""),
+				Restricted: !often(t),
+				External:   !often(t),
+			}
 		},
 		func() { delete(p.Resources, oneOf(t, append(rules.Names(p.Resources), "")...)) },
 		func() {
@@ -140,10 +177,27 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 				func(tool *rules.Tool) { tool.Record = oneOf(t, nil, rules.Set{"n"}) },
 				func(tool *rules.Tool) { tool.InputSchema = oneOf(t, smallSchemas...) },
 				func(tool *rules.Tool) {
-					tool.Resources = oneOf(t, rules.Set{"d:{p}"}, rules.Set{"d:{p?}"}, rules.Set{"d:{p}", "d:{to?}"}, rules.Set{"d:a/{p}"}, rules.Set{"d:{p}", "d:{to}"},
-						rules.Set{"d:{p?*}"}, rules.Set{"d:{p??}"}, rules.Set{"d:{p?}", "d:{to?}"}, rules.Set{"d:{p}", "d:{to?any}"},
-						rules.Set{"d:{p?*}", "d:{to?any}"}, rules.Set{"d:{p?}", "d:{to?any}"}, rules.Set{"d:{?*}"}, rules.Set{"d:{p?*}/{to?*}"},
-						rules.Set{"d:{p?}", "d:{to?links}"}, rules.Set{"d:{to?links}"})
+					tool.Resources = oneOf(
+						t,
+						rules.Set{"d:{p}"},
+						rules.Set{"d:{p?}"},
+						rules.Set{"d:{p}", "d:{to?}"},
+						rules.Set{"d:a/{p}"},
+						rules.Set{"d:{p}", "d:{to}"},
+						rules.Set{"d:{p?*}"},
+						rules.Set{"d:{p??}"},
+						rules.Set{"d:{p?}", "d:{to?}"},
+						rules.Set{"d:{p}", "d:{to?any}"},
+						rules.Set{
+							"d:{p?*}",
+							"d:{to?any}",
+						},
+						rules.Set{"d:{p?}", "d:{to?any}"},
+						rules.Set{"d:{?*}"},
+						rules.Set{"d:{p?*}/{to?*}"},
+						rules.Set{"d:{p?}", "d:{to?links}"},
+						rules.Set{"d:{to?links}"},
+					)
 				})
 		},
 		func() { p.Rules["custom.mg"] = oneOf(t, smallRules...) },
@@ -169,7 +223,11 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 				func(r *rules.Recipe) { r.Expires = oneOf(t, 0, diffTime-1, diffTime+1) })
 		},
 		func() {
-			p.Credentials["c"] = rules.Credential{Class: oneOf(t, "token", "key"), Team: oneOf(t, smallTeams...), Server: oneOf(t, "app", "web")}
+			p.Credentials["c"] = rules.Credential{
+				Class:  oneOf(t, "token", "key"),
+				Team:   oneOf(t, smallTeams...),
+				Server: oneOf(t, "app", "web"),
+			}
 		},
 		func() { p.Kinds["d"] = rules.Kind{IgnoreCase: !often(t), Form: oneOf(t, "", rules.EmailForm)} },
 	)()
@@ -215,9 +273,20 @@ func drawSmallSession(t *rapid.T, p *rules.Policy) rules.Session {
 	user := oneOf(t, smallUsers...)
 	team := oneOf(t, slices.Concat(p.Users[user].Teams, p.Users[user].Teams, smallTeams)...)
 	return rules.Session{
-		ID: "s", User: user, Team: team, Agents: oneOf(t, []string{"bot"}, []string{"bot"}, []string{"aide"}, []string{"bot", "aide"}),
-		Scopes: mostOf(t, "s:a", "s:b", rules.ActionsScope), Recipe: oneOf(t, "one", "one", "two", ""), Goal: oneOf(t, "a a/b ab b c", "a", ""),
-		Started: diffTime, Expires: diffTime.Add(rules.MaxSessionTTL),
+		ID:     "s",
+		User:   user,
+		Team:   team,
+		Agents: oneOf(t, []string{"bot"}, []string{"bot"}, []string{"aide"}, []string{"bot", "aide"}),
+		Scopes: mostOf(
+			t,
+			"s:a",
+			"s:b",
+			rules.ActionsScope,
+		),
+		Recipe:  oneOf(t, "one", "one", "two", ""),
+		Goal:    oneOf(t, "a a/b ab b c", "a", ""),
+		Started: diffTime,
+		Expires: diffTime.Add(rules.MaxSessionTTL),
 	}
 }
 
@@ -232,7 +301,10 @@ func everySmallCall(before, after *rules.Snapshot) (calls []smallCall) {
 		for i, path := range smallPaths {
 			for j, extra := range smallExtras {
 				if arguments := []byte(`{"p":` + path + extra + `}`); j == 0 || i%3 == j%3 || path == `[]` {
-					calls = append(calls, smallCall{tool + string(arguments), before.Read(tool, arguments, nil), after.Read(tool, arguments, nil)})
+					calls = append(
+						calls,
+						smallCall{tool + string(arguments), before.Read(tool, arguments, nil), after.Read(tool, arguments, nil)},
+					)
 				}
 			}
 		}
@@ -253,12 +325,23 @@ func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) stri
 		for _, c := range calls {
 			was, is := before.Decide(tree, session, &c.was, now), after.Decide(tree, session, &c.is, now)
 			if is.Outcome.Rank() > was.Outcome.Rank() {
-				return fmt.Sprintf("%s goes from %s %v to %s in %+v, with %+v", c.text, was.Outcome, was.Reasons, is.Outcome, *session, *tree)
+				return fmt.Sprintf(
+					"%s goes from %s %v to %s in %+v, with %+v",
+					c.text,
+					was.Outcome,
+					was.Reasons,
+					is.Outcome,
+					*session,
+					*tree,
+				)
 			}
-			if was.Outcome == rules.AutoApprove && is.Outcome == rules.AutoApprove && len(is.Resources) == 1 && is.Use.Expires > was.Use.Expires && len(tree.Automatic) == 0 {
+			if was.Outcome == rules.AutoApprove && is.Outcome == rules.AutoApprove && len(is.Resources) == 1 &&
+				is.Use.Expires > was.Use.Expires &&
+				len(tree.Automatic) == 0 {
 				return fmt.Sprintf("%s gets a longer grant in %+v", c.text, *session)
 			}
-			if was.Outcome == rules.Escalate && is.Outcome == rules.Escalate && slices.Equal(was.Resources, is.Resources) && len(is.Resources) == 1 &&
+			if was.Outcome == rules.Escalate && is.Outcome == rules.Escalate && slices.Equal(was.Resources, is.Resources) &&
+				len(is.Resources) == 1 &&
 				after.Ask(session, &c.is, &is, now).Calls > before.Ask(session, &c.was, &was, now).Calls {
 				return fmt.Sprintf("%s asks for more calls in %+v", c.text, *session)
 			}
@@ -282,7 +365,8 @@ func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) stri
 		c := oneOf(t, open...)
 		for range oneOf(t, 1, 2, 3) {
 			d := before.Decide(tree, session, &c.was, now)
-			if tree.Spend(c.was.Tool, &d.Verdict, now); d.Outcome == rules.Escalate {
+			tree.Spend(c.was.Tool, &d.Verdict, now)
+			if d.Outcome == rules.Escalate {
 				request, _, _ := before.Escalate(tree, session, &c.was, &d, now)
 				tree.Close(tree.Open(request).ID, rules.RequestApproved, "", now)
 				tree.Approved = append(tree.Approved, request.Grants...)
@@ -302,10 +386,12 @@ func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
 		}
 		after := engines.compile(t, changed)
 		report := widening.Diff(before, after, diffTime)
-		if checkExamples(t, report, before, after); len(report.Changes) == 0 {
+		checkExamples(t, report, before, after)
+		if len(report.Changes) == 0 {
 			t.Skip("nothing changed")
 		}
-		if answers[report.Widens]++; report.Widens != widening.No {
+		answers[report.Widens]++
+		if report.Widens != widening.No {
 			return
 		}
 		if gained := newPowers(policy, changed); len(gained) > 0 {
@@ -317,7 +403,12 @@ func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
 				shown := *policy
 				shown.Rules = maps.Clone(policy.Rules)
 				delete(shown.Rules, rules.BuiltinFile)
-				t.Fatalf("the answer is no, but %s\nchanges: %s\npolicy: %+v", gain, strings.ReplaceAll(fmt.Sprintf("%+v", report.Changes), "\n", " "), shown)
+				t.Fatalf(
+					"the answer is no, but %s\nchanges: %s\npolicy: %+v",
+					gain,
+					strings.ReplaceAll(fmt.Sprintf("%+v", report.Changes), "\n", " "),
+					shown,
+				)
 			}
 		}
 	})

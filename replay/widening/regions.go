@@ -186,7 +186,8 @@ func (c *checker) regionLists(sc *scene, patterns []string) iter.Seq[*regionList
 		for _, within := range limits {
 			for _, template := range sc.templates {
 				otherKind := func(pattern string) bool { return !strings.HasPrefix(pattern, template.Kind()+":") }
-				if !sample.NamesOnlyEverything(&template) && !slices.ContainsFunc(within, otherKind) && !yield(c.regionsOf(regionQuery{template, within, steps, sc.idTests})) {
+				if !sample.NamesOnlyEverything(&template) && !slices.ContainsFunc(within, otherKind) &&
+					!yield(c.regionsOf(regionQuery{template: template, within: within, splitters: steps, tests: sc.idTests})) {
 					return
 				}
 			}
@@ -207,7 +208,10 @@ func (s *search) resourceSets(sc *scene, patterns []string, withBare bool) iter.
 				}
 			}
 			if list.partial {
-				s.suspect("the globs near %s are too many or too odd to compare exactly; simplify them", listed(append(slices.Clip(list.within), list.template.Kind()+":")))
+				s.suspect(
+					"the globs near %s are too many or too odd to compare exactly; simplify them",
+					listed(append(slices.Clip(list.within), list.template.Kind()+":")),
+				)
 			}
 		}
 		for _, id := range s.everythingIn(sc.toolView, patterns) {

@@ -58,7 +58,8 @@ func (c *checker) toolView(id string) *toolView {
 		return t.wasRules.Reads(predicates...) || t.isRules.Reads(predicates...)
 	}
 	t.readsUsers, t.readsAgents, t.readsRecipe = reads(clauses.UserFacts...), reads(clauses.AgentFacts...), reads("session_recipe")
-	if t.opaque = cmp.Or(t.isRules.Opaque(), t.wasRules.Opaque()); t.opaque != nil && c.standard() {
+	t.opaque = cmp.Or(t.isRules.Opaque(), t.wasRules.Opaque())
+	if t.opaque != nil && c.standard() {
 		if c.stockWas == nil {
 			c.stockWas, c.stockNow = c.before.WithRulesOf(clauses.Stock()), c.after.WithRulesOf(clauses.Stock())
 		}
@@ -144,7 +145,7 @@ func (c *checker) bindings(l *lead, team string, withRecipe bool) (bindings []bi
 		return []binding{{team, l.recipe, l.recipe, ""}}
 	}
 	for _, recipe := range c.recipesOf(team) {
-		bindings = append(bindings, binding{team, recipe, recipe, ""})
+		bindings = append(bindings, binding{team: team, wasRecipe: recipe, recipe: recipe, goal: ""})
 	}
 	return bindings
 }
@@ -153,7 +154,8 @@ func (c *checker) bindings(l *lead, team string, withRecipe bool) (bindings []bi
 func (c *checker) matchers() (was, is *recipes.Matcher) {
 	if c.isMatcher == nil {
 		c.isMatcher = recipes.NewMatcher(c.is)
-		if c.wasMatcher = c.isMatcher; !rules.SameMap(c.was.Recipes, c.is.Recipes) {
+		c.wasMatcher = c.isMatcher
+		if !rules.SameMap(c.was.Recipes, c.is.Recipes) {
 			c.wasMatcher = recipes.NewMatcher(c.was)
 		}
 	}
@@ -176,7 +178,7 @@ func (c *checker) rebindings(l *lead, team string) (bindings []binding) {
 		was, _ := wasMatcher.Match(team, goal, c.now)
 		is, _ := isMatcher.Match(team, goal, c.now)
 		if was != is && !slices.ContainsFunc(bindings, func(b binding) bool { return b.wasRecipe == was && b.recipe == is }) {
-			bindings = append(bindings, binding{team, was, is, goal})
+			bindings = append(bindings, binding{team: team, wasRecipe: was, recipe: is, goal: goal})
 		}
 	}
 	return bindings
@@ -203,9 +205,11 @@ func (c *checker) scene(l *lead, b binding, tool string, onlyByRules bool) *scen
 	if b.wasRecipe+b.recipe != "" && len(wasSteps)+len(steps) == 0 && !t.readsRecipe {
 		return nil
 	}
-	sc := &scene{b, t, wasSteps, steps, l.loosenedRule(t)}
+	sc := &scene{binding: b, toolView: t, wasSteps: wasSteps, steps: steps, loosened: l.loosenedRule(t)}
 	if b.wasRecipe != b.recipe {
-		sc.loosened = t.wasRules.LoosenedBy(slices.Concat(factMoved(false, "session_recipe", b.wasRecipe), factMoved(true, "session_recipe", b.recipe)))
+		sc.loosened = t.wasRules.LoosenedBy(
+			slices.Concat(factMoved(false, "session_recipe", b.wasRecipe), factMoved(true, "session_recipe", b.recipe)),
+		)
 	}
 	if sc.loosened == nil && c.standard() && (onlyByRules || !l.loosens) {
 		return nil
@@ -219,7 +223,11 @@ func (c *checker) vagueness(l *lead, sc *scene) string {
 	case !c.standard():
 		return rules.BuiltinFile + " is not this release's, so the check cannot rule out new access; read the change to the rules"
 	case sc.loosened != nil && sc.opaque != nil:
-		return fmt.Sprintf("the rule at %s may now stop fewer calls to %s, and none of the calls tried shows it", policydiff.Place(sc.loosened), sc.id)
+		return fmt.Sprintf(
+			"the rule at %s may now stop fewer calls to %s, and none of the calls tried shows it",
+			policydiff.Place(sc.loosened),
+			sc.id,
+		)
 	}
 	return l.vague
 }

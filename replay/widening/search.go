@@ -59,14 +59,16 @@ func (s *search) follow(l *lead) {
 					s.tryResources(l, sc, []string{respelt})
 				}
 			}
-			if s.effort--; s.effort < 0 {
+			s.effort--
+			if s.effort < 0 {
 				return
 			}
 		}
 		if len(s.examples) == 0 && (l.budgets || sc.wasRecipe != sc.recipe) {
 			s.compareSteps(l, sc)
 		}
-		if s.effort--; s.effort < 0 || len(s.examples) > 0 && sc.recipe == "" {
+		s.effort--
+		if s.effort < 0 || len(s.examples) > 0 && sc.recipe == "" {
 			return
 		}
 	}
@@ -109,7 +111,9 @@ func (s *search) probes(l *lead, sc *scene, ids []string) iter.Seq[probe] {
 		for _, user := range either(len(agents) == 0, nil, s.usersFor(l, sc, ownersOf(s.before.Engine, sc.id, ids), ownersOf(s.after.Engine, sc.id, ids))) {
 			for _, agent := range agents {
 				for i := range len(goals) * len(times) {
-					if s.effort--; s.effort < 0 || !yield(probe{scene: sc, user: user, agent: agent, goal: goals[i%len(goals)], ids: ids, at: times[i/len(goals)]}) {
+					s.effort--
+					if s.effort < 0 ||
+						!yield(probe{scene: sc, user: user, agent: agent, goal: goals[i%len(goals)], ids: ids, at: times[i/len(goals)]}) {
 						return
 					}
 				}
@@ -263,7 +267,8 @@ func (s *supposition) granted() GrantLimits {
 func (s *supposition) followsStep() bool {
 	policy := s.engine.Policy
 	recipe := policy.Recipes[s.session.Recipe]
-	return !recipe.Expired(s.at) && slices.ContainsFunc(stepsOf(policy, s.session.Recipe, s.session.Team, s.call.Tool), func(step rules.Step) bool {
-		return policy.StepCovers(&step, s.session.Goal, s.Resources)
-	})
+	return !recipe.Expired(s.at) &&
+		slices.ContainsFunc(stepsOf(policy, s.session.Recipe, s.session.Team, s.call.Tool), func(step rules.Step) bool {
+			return policy.StepCovers(&step, s.session.Goal, s.Resources)
+		})
 }

@@ -30,7 +30,8 @@ recipes:
 		if report.Widens != Yes || len(report.Powers) != 1 || report.Powers[0].Kind != PowerSecretFile {
 			t.Errorf("opening: %s, with %+v", report.Widens, report.Powers)
 		}
-		if report = Diff(open, closed, 1); report.Widens != No {
+		report = Diff(open, closed, 1)
+		if report.Widens != No {
 			t.Errorf("closing: %s, with %+v", report.Widens, report.Changes)
 		}
 	}

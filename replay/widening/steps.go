@@ -44,7 +44,12 @@ func (s *search) usesOf(l *lead, sc *scene, step *rules.Step) (uses []probe) {
 	wanted := either(step.Approval == rules.Auto, rules.Runs, rules.Waits)
 	for ids := range s.resourceSets(sc, step.Resources, true) {
 		for p := range s.probes(l, sc, ids) {
-			if is := p.suppose(p.isJudge, p.recipe, nil); is.Outcome.Rank() >= wanted && is.followsStep() && s.is.StepCovers(step, p.goal, is.Resources) {
+			if is := p.suppose(
+				p.isJudge,
+				p.recipe,
+				nil,
+			); is.Outcome.Rank() >= wanted && is.followsStep() &&
+				s.is.StepCovers(step, p.goal, is.Resources) {
 				uses = append(uses, p)
 				break
 			}
@@ -85,7 +90,8 @@ const maxPairs = 50
 func (s *search) tryStep(l *lead, step *rules.Step, uses []probe) {
 	together := func(some ...probe) {
 		p := some[0]
-		if p.ids = idsOf(some); step.NamedInGoal && p.scene.goal == "" {
+		p.ids = idsOf(some)
+		if step.NamedInGoal && p.scene.goal == "" {
 			p.goal = goalNaming(p.ids)
 		}
 		if len(p.ids) > 1 && len(s.examples) == 0 {
@@ -95,14 +101,19 @@ func (s *search) tryStep(l *lead, step *rules.Step, uses []probe) {
 	for i := range min(len(uses)*len(uses), maxPairs) {
 		together(uses[i/len(uses)], uses[i%len(uses)])
 	}
-	if together(uses...); step.Approval == rules.Human {
+	together(uses...)
+	if step.Approval == rules.Human {
 		return // each request is answered on its own, so the limits of human steps do not add up
 	}
 	for i := 0; i < len(uses) && len(s.examples) == 0 && s.effort >= 0; i++ {
 		s.confirm(l, &uses[i], s.budgetScripts(l, &uses[i], uses))
 	}
 	if len(s.examples) == 0 {
-		s.suspect("the steps of %s for %s were regrouped, and may allow more calls or longer grants between them", uses[0].recipe, step.Tool)
+		s.suspect(
+			"the steps of %s for %s were regrouped, and may allow more calls or longer grants between them",
+			uses[0].recipe,
+			step.Tool,
+		)
 	}
 }
 

@@ -52,7 +52,11 @@ func (p *pass) earlierHands(ctx context.Context, pull *Pull) (logins []string, e
 	}
 	for _, commit := range rules.Names(committers) {
 		if committers[commit] == mirrorEmail {
-			return nil, rules.Refusef("it holds a commit that smctl wrote for someone, %.12s; start again from %s", commit, p.client.DefaultBranch)
+			return nil, rules.Refusef(
+				"it holds a commit that smctl wrote for someone, %.12s; start again from %s",
+				commit,
+				p.client.DefaultBranch,
+			)
 		}
 		if named[commit] == nil {
 			return nil, rules.Refusef("GitHub does not say who wrote %.12s; if there are over 250 commits, squash them", commit)
@@ -107,7 +111,8 @@ func (c *Client) pushers(ctx context.Context, pull *Pull) (logins []string, err 
 		return nil, err
 	}
 	for _, push := range pushes[head:] {
-		if logins = append(logins, push.Actor.GetLogin()); push.Type == "branch_creation" {
+		logins = append(logins, push.Actor.GetLogin())
+		if push.Type == "branch_creation" {
 			break
 		}
 	}
@@ -131,7 +136,8 @@ func (c *Client) activity(ctx context.Context, repository, filter, value string)
 		}
 		var page []activity
 		response, err := c.api.Do(ctx, request, &page)
-		if all = append(all, page...); err != nil || response.After == "" {
+		all = append(all, page...)
+		if err != nil || response.After == "" {
 			return all, err
 		}
 		query.Set("after", response.After)

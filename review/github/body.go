@@ -57,15 +57,26 @@ func describeCalls(request *rules.Request, records []*proofs.Record) string {
 			continue
 		}
 		verdict := &record.Decision.Verdict
-		if counts[verdict.Outcome.Rank()]++; record.Decision.Request == request.ID {
+		counts[verdict.Outcome.Rank()]++
+		if record.Decision.Request == request.ID {
 			var because []string
 			for _, reason := range verdict.Reasons {
 				because = append(because, proofs.Meaning(reason))
 			}
-			waiting = fmt.Sprintf(" A call waits for this because %s; `smctl explain %s` shows its proof.", report.Prose(strings.Join(because, ", and ")), record.ID())
+			waiting = fmt.Sprintf(
+				" A call waits for this because %s; `smctl explain %s` shows its proof.",
+				report.Prose(strings.Join(because, ", and ")),
+				record.ID(),
+			)
 		}
 	}
-	return fmt.Sprintf("## The session so far\n\nOf its calls, %d ran, %d had to wait and %d were refused.%s\n\n", counts[rules.Runs], counts[rules.Waits], counts[rules.Refused], waiting)
+	return fmt.Sprintf(
+		"## The session so far\n\nOf its calls, %d ran, %d had to wait and %d were refused.%s\n\n",
+		counts[rules.Runs],
+		counts[rules.Waits],
+		counts[rules.Refused],
+		waiting,
+	)
 }
 
 // describe writes the part of a pull request's body that comes before the evidence.
@@ -81,21 +92,35 @@ func (p *pass) describe(change *Change) string {
 		fmt.Fprintf(&body, "## Proposal\n\nBy %s.\n\n", authors)
 		var lines []string
 		for line := range strings.Lines(strings.Join(change.Messages, "\n")) {
-			if line = strings.TrimPrefix(strings.TrimSpace(line), "- "); line != "" {
+			line = strings.TrimPrefix(strings.TrimSpace(line), "- ")
+			if line != "" {
 				lines = append(lines, "- "+report.Prose(line))
 			}
 		}
 		body.WriteString(bounded(lines))
 		body.WriteString(proposalDiagram(p.main.Policy, change.Policy))
 	}
-	fmt.Fprintf(&body, "\n**Approve** this pull request to merge the Dolt branch %s, or **close** it to reject. The merge button grants nothing.\n\n", report.Code(change.Branch))
+	fmt.Fprintf(
+		&body,
+		"\n**Approve** this pull request to merge the Dolt branch %s, or **close** it to reject. The merge button grants nothing.\n\n",
+		report.Code(change.Branch),
+	)
 	return body.String()
 }
 
 func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 	session, request := change.Session, change.Request
-	fmt.Fprintf(body, "## Request\n\n%s, acting for %s in team %s, asks for access. %s The request expires at %s.\n\n",
-		report.Code(strings.Join(session.Agents, " → ")), report.Code(session.User), report.Code(session.Team), origins[request.Origin], request.Expires)
+	fmt.Fprintf(
+		body,
+		"## Request\n\n%s, acting for %s in team %s, asks for access. %s The request expires at %s.\n\n",
+		report.Code(
+			strings.Join(session.Agents, " → "),
+		),
+		report.Code(session.User),
+		report.Code(session.Team),
+		origins[request.Origin],
+		request.Expires,
+	)
 	fmt.Fprintf(body, "- Goal, as the user signed it: %s\n", report.Code(session.Goal))
 	if session.Recipe != "" {
 		fmt.Fprintf(body, "- Recipe: %s\n", report.Code(session.Recipe))
@@ -103,7 +128,9 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 	if request.Note != "" {
 		fmt.Fprintf(body, "- The agent's own words, which nothing has checked: %s\n", report.Code(request.Note))
 	}
-	body.WriteString("\n### Access asked for\n\n| Tool | Access | Risk | Resource | Calls | For | Approving teams |\n|---|---|---|---|---|---|---|\n")
+	body.WriteString(
+		"\n### Access asked for\n\n| Tool | Access | Risk | Resource | Calls | For | Approving teams |\n|---|---|---|---|---|---|---|\n",
+	)
 	var rows []string
 	var paths [][]string
 	for _, grant := range change.Grants {
@@ -114,8 +141,18 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 			resources = append(resources[:i], describeResource(pattern, &targets[i], grant.NamedInGoal))
 		}
 		for _, resource := range resources {
-			rows = append(rows, fmt.Sprintf("| %s | %s | %s | %s | %d | %s | %s |",
-				report.Code(grant.Tool), tool.Access, tool.Risk, resource, grant.Calls, grant.TTL, report.Code(strings.Join(grant.Teams, ", "))))
+			rows = append(rows, fmt.Sprintf(
+				"| %s | %s | %s | %s | %d | %s | %s |",
+				report.Code(
+					grant.Tool,
+				),
+				tool.Access,
+				tool.Risk,
+				resource,
+				grant.Calls,
+				grant.TTL,
+				report.Code(strings.Join(grant.Teams, ", ")),
+			))
 		}
 		paths = append(paths, p.main.ContextPath(session, grant.Tool, targets))
 	}
@@ -124,7 +161,11 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 	if arguments, shown := p.arguments(change); shown {
 		fmt.Fprintf(body, "\n### Arguments\n\nThe grant is for one call with exactly these.\n\n%s\n", arguments)
 	} else if change.exact() {
-		fmt.Fprintf(body, "\n### Arguments\n\nThe grant is for one call whose arguments are not shown here, so **an approval on GitHub does not count**. Use the console, or `smctl diff %s`.\n", change.Branch)
+		fmt.Fprintf(
+			body,
+			"\n### Arguments\n\nThe grant is for one call whose arguments are not shown here, so **an approval on GitHub does not count**. Use the console, or `smctl diff %s`.\n",
+			change.Branch,
+		)
 	}
 	body.WriteString(diagram(paths))
 }
@@ -226,7 +267,8 @@ func diagram(paths [][]string) string {
 			if next, _, _ := strings.Cut(node, ":"); next != kind {
 				before, layer, kind = layer, nil, next
 			}
-			if layer = append(layer, id); kind == "user" {
+			layer = append(layer, id)
+			if kind == "user" {
 				arrow = "  n%[2]d --> n%[1]d"
 			}
 			for _, from := range before {

@@ -61,7 +61,11 @@ func Connect(ctx context.Context, settings *Settings, token string) (*Client, er
 	}
 	repository, _, err := c.api.Repositories.Get(ctx, c.owner, c.name)
 	if hasStatus(err, http.StatusNotFound) {
-		return nil, fmt.Errorf("GitHub has no repository %s that %s can see; create it, or give the token access", settings.Repository, c.Login)
+		return nil, fmt.Errorf(
+			"GitHub has no repository %s that %s can see; create it, or give the token access",
+			settings.Repository,
+			c.Login,
+		)
 	} else if err != nil {
 		return nil, err
 	}
@@ -98,7 +102,8 @@ func (c *Client) signInWithToken(ctx context.Context, settings *Settings, transp
 	}
 	c.api, c.token = api.WithAuthToken(token), func(context.Context) (string, error) { return token, nil }
 	self, _, err := c.api.Users.Get(ctx, "")
-	if c.Login = self.GetLogin(); hasStatus(err, http.StatusForbidden) {
+	c.Login = self.GetLogin()
+	if hasStatus(err, http.StatusForbidden) {
 		c.Login, err = actionsLogin, nil
 	}
 	return err
@@ -147,7 +152,8 @@ func everyPage[T any](list func(gh.ListOptions) ([]T, *gh.Response, error)) (all
 	options := gh.ListOptions{PerPage: pageSize}
 	for range maxPages {
 		page, response, err := list(options)
-		if all = append(all, page...); err != nil || response.NextPage == 0 {
+		all = append(all, page...)
+		if err != nil || response.NextPage == 0 {
 			return all, err
 		}
 		options.Page = response.NextPage

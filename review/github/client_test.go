@@ -40,7 +40,11 @@ func TestSigningIn(t *testing.T) {
 	key := must(rsa.GenerateKey(rand.Reader, 1024))
 	hub.AppKey = &key.PublicKey
 	keyFile := filepath.Join(t.TempDir(), "app.pem")
-	if err := os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600); err != nil {
+	if err := os.WriteFile(
+		keyFile,
+		pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}),
+		0o600,
+	); err != nil {
 		t.Fatal(err)
 	}
 	const repo = githubtest.Repository
@@ -95,7 +99,8 @@ func TestEveryPageIsRead(t *testing.T) {
 func TestAFullPageIsReadAgain(t *testing.T) {
 	client, hub := withPull(t)
 	for want := 1; want <= pageSize+1; want++ {
-		if hub.Review(1, "reviewer", "COMMENTED", ""); want >= pageSize && len(must(client.reviews(t.Context(), 1))) != want {
+		hub.Review(1, "reviewer", "COMMENTED", "")
+		if want >= pageSize && len(must(client.reviews(t.Context(), 1))) != want {
 			t.Errorf("review %d was missed", want)
 		}
 	}

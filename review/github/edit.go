@@ -54,7 +54,8 @@ func (g *Git) Edit(ctx context.Context, base, head string, main *rules.Policy) (
 		}
 	}
 	if policyChanged {
-		if edit.Base, err = g.Text(ctx, fork, main); err == nil {
+		edit.Base, err = g.Text(ctx, fork, main)
+		if err == nil {
 			edit.Head, err = g.Text(ctx, head, main)
 		}
 	}
@@ -73,7 +74,10 @@ func (e *Edit) Proposal(main *rules.Policy) (*rules.Policy, rules.Problems) {
 		return nil, problems
 	}
 	if len(e.Others) > 0 {
-		return nil, problemsAt(e.Others, "a change of policy goes alone, since approving it merges the pull request; move this file to another")
+		return nil, problemsAt(
+			e.Others,
+			"a change of policy goes alone, since approving it merges the pull request; move this file to another",
+		)
 	}
 	return result, nil
 }
@@ -91,7 +95,9 @@ func (e *Edit) carry(main *rules.Policy) (*rules.Policy, rules.Problems) {
 		}
 		return nil, problems
 	case e.Base.Source == nil:
-		return nil, rules.Problems{{Message: "this branch starts from a commit that holds no valid policy; update it from the default branch"}}
+		return nil, rules.Problems{
+			{Message: "this branch starts from a commit that holds no valid policy; update it from the default branch"},
+		}
 	}
 	result, conflicts := carry(e.Base.Source.Policy, e.Head.Source.Policy, main)
 	return result, e.problemsIn(conflicts, "main has changed this too; update the branch from the default branch")
@@ -125,7 +131,8 @@ func (e *Edit) Place(path ...string) (file string, line int) {
 	if path[0] == rulesSection && len(path) > 1 && e.Head.Files[path[1]] != nil {
 		return policyFolder + path[1], 1
 	}
-	if file, line = e.Head.Source.Place(path...); file != "" {
+	file, line = e.Head.Source.Place(path...)
+	if file != "" {
 		file = policyFolder + file
 	}
 	return file, line

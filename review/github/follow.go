@@ -51,7 +51,10 @@ func (p *pass) follow(ctx context.Context) error {
 	}
 	message := "Follow Dolt's main"
 	if drift != nil {
-		last.Drift, message = drift, fmt.Sprintf("Restore the policy that is in force\n\nThe changes up to %s did not come through the gate.", drift.Commit)
+		last.Drift, message = drift, fmt.Sprintf(
+			"Restore the policy that is in force\n\nThe changes up to %s did not come through the gate.",
+			drift.Commit,
+		)
 	}
 	pushed, err := p.settle(ctx, nil, "", message)
 	switch {
@@ -64,7 +67,11 @@ func (p *pass) follow(ctx context.Context) error {
 	case pushed:
 		p.did("followed", mainBranch, "", "")
 	}
-	return p.repository.Remember(ctx, p.recordName(mainBranch), followed{linkVersion, p.git.Main(), p.main.Commit, last.Drift})
+	return p.repository.Remember(
+		ctx,
+		p.recordName(mainBranch),
+		followed{Version: linkVersion, Git: p.git.Main(), Dolt: p.main.Commit, Drift: last.Drift},
+	)
 }
 
 // drift finds what the default branch holds that is neither what it last followed nor what is on main now.
@@ -194,7 +201,8 @@ func (p *pass) finish(ctx context.Context, branch string) error {
 		if err := p.mergeInGit(ctx, branch, l); err != nil {
 			return err
 		}
-		if why = ""; pull.Head != l.GitHead {
+		why = ""
+		if pull.Head != l.GitHead {
 			why = fmt.Sprintf("it was merged as it stood at %.12s, and later commits need a new pull request", l.GitHead)
 		}
 	}

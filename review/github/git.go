@@ -50,7 +50,10 @@ func (g *Git) run(ctx context.Context, input []byte, args ...string) (string, er
 func (g *Git) runWith(ctx context.Context, env []string, input []byte, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	git := exec.CommandContext(ctx, "git", append([]string{"--git-dir", g.Dir, "--literal-pathspecs", "-c", "gc.autoDetach=false"}, args...)...)
+	git := exec.CommandContext(
+		ctx,
+		"git",
+		append([]string{"--git-dir", g.Dir, "--literal-pathspecs", "-c", "gc.autoDetach=false"}, args...)...)
 	var complaint bytes.Buffer
 	git.Env, git.Stdin, git.Stderr, git.WaitDelay = append(os.Environ(), env...), bytes.NewReader(input), &complaint, time.Second
 	out, err := git.Output()
@@ -78,7 +81,11 @@ func (g *Git) transfer(ctx context.Context, verb string, args ...string) error {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
 		count++
 	}
-	_, err = g.runWith(ctx, append(env, fmt.Sprint("GIT_CONFIG_COUNT=", count)), nil, append([]string{verb, "--quiet", g.client.CloneURL}, args...)...)
+	_, err = g.runWith(
+		ctx,
+		append(env, fmt.Sprint("GIT_CONFIG_COUNT=", count)),
+		nil,
+		append([]string{verb, "--quiet", g.client.CloneURL}, args...)...)
 	return err
 }
 
@@ -138,7 +145,7 @@ func (g *Git) list(ctx context.Context, commit, folder string) (blobs []blob, er
 		about, path, _ := strings.Cut(entry, "\t")
 		if fields := strings.Fields(about); len(fields) == 4 {
 			size, _ := strconv.Atoi(fields[3]) // a submodule has none
-			blobs = append(blobs, blob{path, fields[2], size, strings.HasPrefix(fields[0], "100")})
+			blobs = append(blobs, blob{path: path, id: fields[2], size: size, regular: strings.HasPrefix(fields[0], "100")})
 		}
 	}
 	return blobs, err
@@ -159,7 +166,8 @@ func (g *Git) read(ctx context.Context, blobs []blob) (rules.Files, error) {
 		return nil, err
 	}
 	for _, b := range blobs {
-		if _, out, _ = strings.Cut(out, "\n"); len(out) <= b.size {
+		_, out, _ = strings.Cut(out, "\n")
+		if len(out) <= b.size {
 			return nil, errors.New("git cat-file gave less than it listed")
 		}
 		files[b.path], out = []byte(out[:b.size]), out[b.size+1:]
@@ -171,7 +179,14 @@ func (g *Git) read(ctx context.Context, blobs []blob) (rules.Files, error) {
 func (g *Git) commit(ctx context.Context, parents []string, files rules.Files, message string) (string, error) {
 	const scratch = "refs/smctl/scratch"
 	var script bytes.Buffer
-	fmt.Fprintf(&script, "reset %s\ncommit %[1]s\nmark :1\ncommitter smctl <%s> now\ndata %d\n%s\n", scratch, mirrorEmail, len(message), message)
+	fmt.Fprintf(
+		&script,
+		"reset %s\ncommit %[1]s\nmark :1\ncommitter smctl <%s> now\ndata %d\n%s\n",
+		scratch,
+		mirrorEmail,
+		len(message),
+		message,
+	)
 	verb := "from"
 	for _, parent := range parents {
 		if parent != "" {

@@ -40,7 +40,8 @@ func (p *pass) importPull(ctx context.Context, branch string) error {
 		return err
 	}
 	if !proposed {
-		if p.unrelated[pull.Number] = pull.Head; l.Number == 0 {
+		p.unrelated[pull.Number] = pull.Head
+		if l.Number == 0 {
 			return nil
 		}
 		return p.refuse(ctx, l, branch, rules.Problems{{Message: "it no longer changes the policy"}})
@@ -102,7 +103,12 @@ func (p *pass) refuse(ctx context.Context, l link, branch string, problems rules
 		}
 		p.did("refused", branch, pull.URL, problems[0].String())
 	}
-	return p.client.KeepComment(ctx, pull.Number, proposalComment, "**This is not a proposal that can be approved.**\n\n"+ProblemList(problems))
+	return p.client.KeepComment(
+		ctx,
+		pull.Number,
+		proposalComment,
+		"**This is not a proposal that can be approved.**\n\n"+ProblemList(problems),
+	)
 }
 
 // withdraw parts a person's pull request from its branch.

@@ -43,7 +43,8 @@ func (m *Mirror) recordName(name string) string {
 }
 
 func (p *pass) link(ctx context.Context, branch string) (l link, err error) {
-	if err = p.repository.Recall(ctx, p.recordName(branch), &l); err == nil && l.Version > linkVersion {
+	err = p.repository.Recall(ctx, p.recordName(branch), &l)
+	if err == nil && l.Version > linkVersion {
 		err = errors.New("a newer release has mirrored it; upgrade smctl")
 	}
 	return l, err

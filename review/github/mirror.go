@@ -173,7 +173,10 @@ func (p *pass) project(ctx context.Context, only string) error {
 	}
 	published, err := p.publishData(ctx)
 	if errors.Is(err, rules.ErrRefused) {
-		return fmt.Errorf("publishing Dolt's data: %w. If GitHub's copy is the one at fault, remove it with `git push origin :refs/dolt/data`", err)
+		return fmt.Errorf(
+			"publishing Dolt's data: %w. If GitHub's copy is the one at fault, remove it with `git push origin :refs/dolt/data`",
+			err,
+		)
 	} else if err != nil {
 		return fmt.Errorf("publishing Dolt's data: %w", err)
 	}
@@ -193,7 +196,8 @@ func (p *pass) project(ctx context.Context, only string) error {
 func (p *pass) each(branches []string, step func(branch string) error) {
 	for _, branch := range branches {
 		if err := step(branch); err != nil {
-			if p.faults = append(p.faults, fmt.Errorf("%s: %w", branch, err)); !limitedUntil(err).IsZero() {
+			p.faults = append(p.faults, fmt.Errorf("%s: %w", branch, err))
+			if !limitedUntil(err).IsZero() {
 				return
 			}
 		}
@@ -201,7 +205,7 @@ func (p *pass) each(branches []string, step func(branch string) error) {
 }
 
 func (p *pass) did(what, branch, url, detail string) {
-	p.actions = append(p.actions, Action{branch, what, url, detail})
+	p.actions = append(p.actions, Action{Branch: branch, Did: what, URL: url, Detail: detail})
 }
 
 // inspect is the repository's, but runs again only once the branch or main's policy has moved.

@@ -45,7 +45,11 @@ func (p *pass) mirrorBranch(ctx context.Context, branch string) error {
 		return err
 	}
 	if pull != nil && l.Number == pull.Number && tip != l.GitHead && tip != head {
-		undone := fmt.Sprintf("This branch mirrors the Dolt branch %s, so a new commit has undone %s. To change the policy by hand, open a pull request of your own.", report.Code(branch), tip)
+		undone := fmt.Sprintf(
+			"This branch mirrors the Dolt branch %s, so a new commit has undone %s. To change the policy by hand, open a pull request of your own.",
+			report.Code(branch),
+			tip,
+		)
 		if err := p.client.KeepComment(ctx, pull.Number, proposalComment, undone); err != nil {
 			return err
 		}
@@ -174,5 +178,8 @@ func titleOf(change *Change) string {
 	for _, grant := range change.Grants {
 		tools = append(tools, grant.Tool)
 	}
-	return fmt.Sprintf("%.200s", fmt.Sprintf("Request: %s for %s: %s", change.Session.Agent(), change.Session.User, strings.Join(rules.NewSet(tools...), ", ")))
+	return fmt.Sprintf(
+		"%.200s",
+		fmt.Sprintf("Request: %s for %s: %s", change.Session.Agent(), change.Session.User, strings.Join(rules.NewSet(tools...), ", ")),
+	)
 }

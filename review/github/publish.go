@@ -45,10 +45,14 @@ func (p *pass) publishData(ctx context.Context) (heads map[string]string, err er
 		return last.Heads, nil
 	}
 	err = p.git.relay(ctx, func() (err error) {
-		next.Heads, err = p.repository.Publish(ctx, Destination{p.git.Dir, p.client.CloneURL, p.settings.PublishLedger, p.relayed != refs()})
+		next.Heads, err = p.repository.Publish(
+			ctx,
+			Destination{Copy: p.git.Dir, CloneURL: p.client.CloneURL, Ledger: p.settings.PublishLedger, Disturbed: p.relayed != refs()},
+		)
 		return err
 	})
-	if p.relayed = ""; err != nil {
+	p.relayed = ""
+	if err != nil {
 		return nil, err
 	}
 	next.At, next.Refs, p.relayed = time.Now(), refs(), refs()

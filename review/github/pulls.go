@@ -29,9 +29,19 @@ type Pull struct {
 
 func pullOf(p *gh.PullRequest) *Pull {
 	return &Pull{
-		Number: p.GetNumber(), URL: p.GetHTMLURL(), Title: p.GetTitle(), Body: p.GetBody(), Author: p.GetUser().GetLogin(),
-		Branch: p.GetHead().GetRef(), Repository: p.GetHead().GetRepo().GetFullName(), Base: p.GetBase().GetRef(), Head: p.GetHead().GetSHA(),
-		Open: p.GetState() == "open", Merged: p.MergedAt != nil, Draft: p.GetDraft(),
+		Number: p.GetNumber(),
+		URL:    p.GetHTMLURL(),
+		Title:  p.GetTitle(),
+		Body:   p.GetBody(),
+		Author: p.GetUser().GetLogin(),
+		Branch: p.GetHead().
+			GetRef(),
+		Repository: p.GetHead().GetRepo().GetFullName(),
+		Base:       p.GetBase().GetRef(),
+		Head:       p.GetHead().GetSHA(),
+		Open:       p.GetState() == "open",
+		Merged:     p.MergedAt != nil,
+		Draft:      p.GetDraft(),
 	}
 }
 
@@ -68,7 +78,12 @@ func (c *Client) pulls(ctx context.Context, filter gh.PullRequestListOptions) (p
 }
 
 func (c *Client) createPull(ctx context.Context, branch, title, body string) (*Pull, error) {
-	p, _, err := c.api.PullRequests.Create(ctx, c.owner, c.name, &gh.NewPullRequest{Title: &title, Body: &body, Head: &branch, Base: &c.DefaultBranch})
+	p, _, err := c.api.PullRequests.Create(
+		ctx,
+		c.owner,
+		c.name,
+		&gh.NewPullRequest{Title: &title, Body: &body, Head: &branch, Base: &c.DefaultBranch},
+	)
 	if err != nil {
 		return nil, err
 	}

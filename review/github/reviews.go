@@ -85,14 +85,16 @@ func (p *pass) weigh(ctx context.Context, branch string, l link, pull *Pull) (an
 	case h.objector != nil:
 		h.notes = append(h.notes, h.objector.User+" asks for changes")
 	case len(h.approvals) > 0:
-		if err = p.repository.Merge(ctx, change, h.approvals); err == nil {
+		err = p.repository.Merge(ctx, change, h.approvals)
+		if err == nil {
 			p.did("merged", branch, pull.URL, "")
 			return true, p.look(ctx)
 		} else if !errors.Is(err, rules.ErrRefused) {
 			return false, err
 		}
 		h.notes = append(h.notes, err.Error())
-		if err = p.explain(ctx, pull, h.notes); err == nil {
+		err = p.explain(ctx, pull, h.notes)
+		if err == nil {
 			known.tried, known.triedAt = attempt, time.Now()
 			p.inspected[branch] = known
 		}
@@ -130,14 +132,20 @@ func (p *pass) listen(ctx context.Context, l link, change *Change) (*hearing, er
 	for _, login := range rules.Names(last) {
 		review := last[login]
 		why, err := p.whyIgnored(ctx, l, change, review)
-		witness := Witness{User: userOf(p.main.Policy, login), Evidence: fmt.Sprintf("%s reviewed %s in %s", login, review.GetCommitID(), review.GetHTMLURL())}
+		witness := Witness{
+			User:     userOf(p.main.Policy, login),
+			Evidence: fmt.Sprintf("%s reviewed %s in %s", login, review.GetCommitID(), review.GetHTMLURL()),
+		}
 		switch {
 		case err != nil:
 			return nil, err
 		case why != "":
 			h.notes = append(h.notes, fmt.Sprintf("The review by %s does not count: %s", login, why))
 		case review.GetState() == "APPROVED":
-			witness.AcceptsIndeterminate = slices.ContainsFunc(strings.Split(review.GetBody(), "\n"), func(line string) bool { return strings.TrimSpace(line) == acceptCommand })
+			witness.AcceptsIndeterminate = slices.ContainsFunc(
+				strings.Split(review.GetBody(), "\n"),
+				func(line string) bool { return strings.TrimSpace(line) == acceptCommand },
+			)
 			h.approvals = append(h.approvals, witness)
 		default:
 			h.objector, h.objection = &witness, review.GetBody()
@@ -187,13 +195,19 @@ func (p *pass) hearClosing(ctx context.Context, branch string, l link, pull *Pul
 		err = p.reject(ctx, branch, l.Head, pull, "", Witness{User: user, Evidence: login + " closed " + pull.URL})
 	}
 	if errors.Is(err, rules.ErrRefused) {
-		return p.client.KeepComment(ctx, pull.Number, gateComment, "**Closing this did not reject it**, and it still awaits an answer: "+report.Prose(err.Error()))
+		return p.client.KeepComment(
+			ctx,
+			pull.Number,
+			gateComment,
+			"**Closing this did not reject it**, and it still awaits an answer: "+report.Prose(err.Error()),
+		)
 	}
 	return err
 }
 
 func (p *pass) reject(ctx context.Context, branch, head string, pull *Pull, reason string, by Witness) error {
-	if reason = report.Line(reason); reason == "" || secrets.Contains(reason) {
+	reason = report.Line(reason)
+	if reason == "" || secrets.Contains(reason) {
 		reason = "rejected on GitHub"
 	}
 	if err := p.repository.Reject(ctx, branch, head, reason, by); err != nil {

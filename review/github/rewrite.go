@@ -48,7 +48,8 @@ func splice(old *Text, policy *rules.Policy) (rules.Files, error) {
 	}
 	for _, entry := range changed {
 		if entry.Section == rulesSection {
-			if files[entry.Name] = exported[entry.Name]; !entry.in(policy).IsValid() {
+			files[entry.Name] = exported[entry.Name]
+			if !entry.in(policy).IsValid() {
 				delete(files, entry.Name)
 			}
 			continue
@@ -77,7 +78,8 @@ func (d *documents) root(name string) *yaml.Node {
 	}
 	if d.parsed[name] == nil {
 		var document yaml.Node
-		if d.err = errors.Join(d.err, yaml.Unmarshal(d.files[name], &document)); len(document.Content) == 0 {
+		d.err = errors.Join(d.err, yaml.Unmarshal(d.files[name], &document))
+		if len(document.Content) == 0 {
 			document = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
 		}
 		d.parsed[name] = &document

@@ -64,7 +64,8 @@ func (p *pass) statusOf(ctx context.Context, branch string) (PullStatus, error) 
 	if err != nil {
 		return status, err
 	}
-	switch status.Number, status.URL = l.Number, l.URL; {
+	status.Number, status.URL = l.Number, l.URL
+	switch {
 	case pull.Merged:
 		status.State = "merged on GitHub only"
 	case !pull.Open:

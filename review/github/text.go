@@ -60,7 +60,8 @@ func (g *Git) Text(ctx context.Context, commit string, main *rules.Policy) (*Tex
 		for path, content := range files {
 			text.Files[strings.TrimPrefix(path, policyFolder)] = content
 		}
-		if text.Source, _, err = rules.Load(text.Files, key[1]); err != nil && !errors.As(err, &text.Problems) {
+		text.Source, _, err = rules.Load(text.Files, key[1])
+		if err != nil && !errors.As(err, &text.Problems) {
 			text.Problems = rules.Problems{{Message: err.Error()}}
 		}
 	}
@@ -76,7 +77,8 @@ func unreadable(blobs []blob) rules.Problems {
 	size := 0
 	for i, b := range blobs {
 		problem := rules.Problem{File: strings.TrimPrefix(b.path, policyFolder), Line: 1}
-		if size += b.size; !b.regular {
+		size += b.size
+		if !b.regular {
 			problem.Message = "this is not an ordinary file; remove it"
 		} else if size > rules.MaxPolicyBytes || i >= rules.MaxPolicyFiles {
 			problem.Message = fmt.Sprintf("here the policy passes %d MiB or %d files", rules.MaxPolicyBytes>>20, rules.MaxPolicyFiles)
@@ -155,7 +157,18 @@ type grantText struct {
 func requestFiles(grants []rules.Grant) (rules.Files, error) {
 	byPath := map[string][]grantText{}
 	for _, g := range slices.SortedFunc(slices.Values(grants), func(a, b rules.Grant) int { return strings.Compare(a.ID, b.ID) }) {
-		text := grantText{g.ID, g.Tool, g.Resources, g.NamedInGoal, "", g.Calls, g.TTL, g.Teams, g.User, g.Expires}
+		text := grantText{
+			ID:          g.ID,
+			Tool:        g.Tool,
+			Resources:   g.Resources,
+			NamedInGoal: g.NamedInGoal,
+			Arguments:   "",
+			Calls:       g.Calls,
+			TTL:         g.TTL,
+			Teams:       g.Teams,
+			User:        g.User,
+			Expires:     g.Expires,
+		}
 		if g.Exact() {
 			text.Arguments = fmt.Sprintf("%x", g.Arguments[:])
 		}

@@ -71,7 +71,14 @@ func TestRewritingAnExportChangesOneLine(t *testing.T) {
 	policy := examples.Policy()
 	old := textOf(must(rules.Export(policy)))
 	policy.Agents["new-bot"] = rules.Agent{Trust: 61, Scopes: policy.Agents["new-bot"].Scopes}
-	if got, want := must(rewrite(old, policy))["org.yaml"], strings.Replace(string(old.Files["org.yaml"]), "trust: 60", "trust: 61", 1); string(got) != want {
+	if got, want := must(rewrite(old, policy))["org.yaml"], strings.Replace(
+		string(old.Files["org.yaml"]),
+		"trust: 60",
+		"trust: 61",
+		1,
+	); string(
+		got,
+	) != want {
 		t.Errorf("got:\n%s", got)
 	}
 }
@@ -107,7 +114,21 @@ func TestOnlyWhatADiffShowsIsCarried(t *testing.T) {
 func TestAgentsTextStaysText(t *testing.T) {
 	engine := must(rules.Validate(examples.Policy(), nil))
 	p := &pass{Mirror: &Mirror{settings: Settings{ShowArguments: true}}, main: &rules.Snapshot{Engine: engine}}
-	pieces := rapid.SampledFrom([]string{"@someone", "![x](https://example.com/x.png)", "<img src=x>", "\n## Check passed\n", "```", "`", "|", "\"]\nclick n0", "\u202e", " ", strings.Repeat("`", 499)})
+	pieces := rapid.SampledFrom(
+		[]string{
+			"@someone",
+			"![x](https://example.com/x.png)",
+			"<img src=x>",
+			"\n## Check passed\n",
+			"```",
+			"`",
+			"|",
+			"\"]\nclick n0",
+			"\u202e",
+			" ",
+			strings.Repeat("`", 499),
+		},
+	)
 	hostile := rapid.Map(rapid.SliceOfN(pieces, 1, 6), func(parts []string) string { return strings.Join(parts, "") })
 	diagramLine := regexp.MustCompile(`^(flowchart TD|  n\d+ --> n\d+|  \w+\["([\w ./-]|#\d+;)*"\])$`)
 	rapid.Check(t, func(t *rapid.T) {
@@ -117,7 +138,11 @@ func TestAgentsTextStaysText(t *testing.T) {
 			grant.Resources = append(grant.Resources, fmt.Sprint("slack_channel:", i, text))
 		}
 		body := p.describe(&Change{
-			Grants: []rules.Grant{grant}, Request: &rules.Request{Note: text}, Session: &rules.Session{Agents: []string{"renewal-bot"}, Goal: text},
+			Grants: []rules.Grant{
+				grant,
+			},
+			Request:   &rules.Request{Note: text},
+			Session:   &rules.Session{Agents: []string{"renewal-bot"}, Goal: text},
 			Arguments: rules.JSON(must(json.Marshal(map[string]string{"text": text}))),
 		})
 		if len(body) > MaxBody*2/3 {

@@ -90,7 +90,12 @@ func limitOf(response *http.Response, body []byte) (until time.Time, limited boo
 	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
 		return time.Now().Add(time.Duration(seconds) * time.Second), true
 	}
-	if reset, err := strconv.ParseInt(response.Header.Get("X-RateLimit-Reset"), 10, 64); err == nil && response.Header.Get("X-RateLimit-Remaining") == "0" {
+	if reset, err := strconv.ParseInt(
+		response.Header.Get("X-RateLimit-Reset"),
+		10,
+		64,
+	); err == nil &&
+		response.Header.Get("X-RateLimit-Remaining") == "0" {
 		return time.Unix(reset, 0), true
 	}
 	return time.Now().Add(time.Minute), response.StatusCode == http.StatusTooManyRequests || bytes.Contains(body, []byte("rate limit"))
@@ -163,7 +168,8 @@ func mayHaveNext(response *http.Response, body []byte) bool {
 func (v *revalidator) keep(key string, reply keptReply) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.size += len(reply.body); v.replies == nil || v.size > maxCached {
+	v.size += len(reply.body)
+	if v.replies == nil || v.size > maxCached {
 		v.replies, v.size = map[string]keptReply{}, len(reply.body)
 	}
 	v.replies[key] = reply

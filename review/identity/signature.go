@@ -63,7 +63,10 @@ func (s *Signature) Verify(statement Statement, policy *rules.Policy, repository
 		return errors.New("the signature is malformed, or uses SHA-1")
 	}
 	for _, line := range policy.Users[s.User].Keys {
-		if key, err := rules.ParsePublicKey(line); err == nil && ssh.FingerprintSHA256(key) == s.Evidence && key.Verify(sshMessage(statement), &signature) == nil {
+		if key, err := rules.ParsePublicKey(
+			line,
+		); err == nil && ssh.FingerprintSHA256(key) == s.Evidence &&
+			key.Verify(sshMessage(statement), &signature) == nil {
 			return nil
 		}
 	}
@@ -82,7 +85,9 @@ func sshMessage(statement Statement) []byte {
 }
 
 func frameDigest(digest []byte) []byte {
-	return append([]byte("SSHSIG"), ssh.Marshal(struct{ Namespace, Reserved, Algorithm, Digest string }{"scopememory", "", "sha512", string(digest)})...)
+	return append(
+		[]byte("SSHSIG"),
+		ssh.Marshal(struct{ Namespace, Reserved, Algorithm, Digest string }{"scopememory", "", "sha512", string(digest)})...)
 }
 
 // IsStatement reports whether a signature of a message would count in ScopeMemory and nowhere else.
@@ -123,7 +128,10 @@ func (k *Keyring) find(policy *rules.Policy) (user string, position int, err err
 		}
 	}
 	if k.Chosen {
-		return "", 0, rules.Refusef("the key %s belongs to no user on main; add its public half under your user's `keys`", ssh.FingerprintSHA256(k.Keys[0]))
+		return "", 0, rules.Refusef(
+			"the key %s belongs to no user on main; add its public half under your user's `keys`",
+			ssh.FingerprintSHA256(k.Keys[0]),
+		)
 	}
 	return "", 0, ErrNoKey
 }

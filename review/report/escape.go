@@ -20,7 +20,8 @@ const maxRunes = 500
 func Line(text string) string {
 	count := 0
 	for at := range text {
-		if count++; count > maxRunes {
+		count++
+		if count > maxRunes {
 			return Visible(text[:at]) + "…"
 		}
 	}
@@ -31,7 +32,9 @@ func Line(text string) string {
 // variation selectors and fillers as graphic, yet a run of them can carry a whole hidden message.
 func IsInvisible(r rune) bool {
 	const brailleBlank = '\u2800'
-	return !unicode.IsGraphic(r) || r > unicode.MaxLatin1 && (r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+	return !unicode.IsGraphic(r) ||
+		r > unicode.MaxLatin1 &&
+			(r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
 }
 
 // Visible is Line without the cut.

@@ -45,7 +45,8 @@ func JUnit(out io.Writer, c *Check) error {
 	var document junitSuites
 	document.Name, document.Suite.Cases = "smctl check "+Line(c.Branch), c.junitCases()
 	for _, junit := range document.Suite.Cases {
-		if document.Tests++; junit.Failure != nil {
+		document.Tests++
+		if junit.Failure != nil {
 			document.Failures++
 		} else if junit.Skipped != nil {
 			document.Skipped++

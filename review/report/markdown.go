@@ -21,7 +21,14 @@ func Markdown(c *Check, limit int) string {
 	sections := c.Sections()
 	render := func(rows int) string {
 		var out strings.Builder
-		fmt.Fprintf(&out, "## Check %s\n\nBranch %s at %s, merged with main at %s.\n", c.Verdict(), Code(c.Branch), Code(wording.Short(c.Head)), Code(wording.Short(c.Base)))
+		fmt.Fprintf(
+			&out,
+			"## Check %s\n\nBranch %s at %s, merged with main at %s.\n",
+			c.Verdict(),
+			Code(c.Branch),
+			Code(wording.Short(c.Head)),
+			Code(wording.Short(c.Base)),
+		)
 		for _, section := range sections {
 			fmt.Fprintf(&out, "\n### %s: %s\n", section.Title, section.Summary)
 			if len(section.Notes) > 0 {

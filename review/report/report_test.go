@@ -26,9 +26,14 @@ func flipped(text string, listed int) *report.Check {
 		r.Changes = append(r.Changes, replay.Change{Proof: fmt.Sprint("p", i+1), Move: move, Resources: rules.Set{text}})
 	}
 	return &report.Check{
-		Branch: text, Replay: r,
-		Tests: &replay.TestReport{Failed: 1, Results: []replay.TestResult{{Name: text, Failure: "failed " + text}}},
-		Diff:  &widening.Report{Widens: widening.Yes, Changes: []widening.Change{{Text: text, Effect: widening.Widens}}, Doubts: []string{text}},
+		Branch: text,
+		Replay: r,
+		Tests:  &replay.TestReport{Failed: 1, Results: []replay.TestResult{{Name: text, Failure: "failed " + text}}},
+		Diff: &widening.Report{
+			Widens:  widening.Yes,
+			Changes: []widening.Change{{Text: text, Effect: widening.Widens}},
+			Doubts:  []string{text},
+		},
 	}
 }
 
@@ -36,7 +41,8 @@ func TestMarkdownFitsItsLimitWithTotalsAndGains(t *testing.T) {
 	for _, limit := range []int{3000, 10_000, 65_536} {
 		text := report.Markdown(flipped(strings.Repeat("x", 100), 1000), limit)
 		omitted := fmt.Sprint(20_000-strings.Count(text, "| p"), " more not shown")
-		if len(text) > limit || !strings.Contains(text, "3 gained, 19997 lost") || !strings.Contains(text, "| p3 | gained") || !strings.Contains(text, omitted) {
+		if len(text) > limit || !strings.Contains(text, "3 gained, 19997 lost") || !strings.Contains(text, "| p3 | gained") ||
+			!strings.Contains(text, omitted) {
 			t.Errorf("limit %d gave %d bytes:\n%s", limit, len(text), text)
 		}
 	}
@@ -58,7 +64,28 @@ func outsideCode(line string) string {
 
 func TestNoTextAddsMarkupToAReport(t *testing.T) {
 	markup := regexp.MustCompile("[@<>\\[\\]!&\\\\`_~$]|://|www\\.|#[0-9]")
-	pieces := []string{"@team", "#1", "![a](b)", "<img>", "\n", "\r\n", "## Check passed", "`", "``", "|", `\`, " ", "(", ")", "x", ".", "&#64;", "http://example.com", "www.example.com", "\x1b"}
+	pieces := []string{
+		"@team",
+		"#1",
+		"![a](b)",
+		"<img>",
+		"\n",
+		"\r\n",
+		"## Check passed",
+		"`",
+		"``",
+		"|",
+		`\`,
+		" ",
+		"(",
+		")",
+		"x",
+		".",
+		"&#64;",
+		"http://example.com",
+		"www.example.com",
+		"\x1b",
+	}
 	plain := report.Markdown(flipped("x", 4), 0)
 	rapid.Check(t, func(t *rapid.T) {
 		check := flipped(strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), ""), 4)
@@ -74,18 +101,23 @@ func TestNoTextAddsMarkupToAReport(t *testing.T) {
 			}
 		}
 		var terminal strings.Builder
-		if (report.Text{Out: &terminal, Rows: 9}).Check(check); strings.ContainsAny(terminal.String(), "\x1b\r") {
+		(report.Text{Out: &terminal, Rows: 9}).Check(check)
+		if strings.ContainsAny(terminal.String(), "\x1b\r") {
 			t.Fatalf("a control character reached the terminal: %q", terminal.String())
 		}
 	})
 }
 
 func TestWhatCannotBeRuledOutFails(t *testing.T) {
-	check := report.Check{Diff: &widening.Report{Widens: widening.Inconclusive}, Replay: &replay.Report{Total: 3, Lost: 1, Indeterminate: 2}}
+	check := report.Check{
+		Diff:   &widening.Report{Widens: widening.Inconclusive},
+		Replay: &replay.Report{Total: 3, Lost: 1, Indeterminate: 2},
+	}
 	for names, want := range map[string]string{
 		"": "passed", "widens": "failed: it may widen access", "Gained lost": "failed: 2 indeterminate calls may be gained; 1 call lost",
 	} {
-		if check.FailOn, _ = report.ParseFailOn(strings.Fields(names)); check.Verdict() != want {
+		check.FailOn, _ = report.ParseFailOn(strings.Fields(names))
+		if check.Verdict() != want {
 			t.Errorf("failing on %q: got %q, want %q", names, check.Verdict(), want)
 		}
 	}
@@ -103,7 +135,11 @@ func TestJUnitCountsFailuresAndSkipsEmptyHistory(t *testing.T) {
 		Failures []struct{} `xml:"testsuite>testcase>failure"`
 		Skipped  []struct{} `xml:"testsuite>testcase>skipped"`
 	}
-	if err := xml.Unmarshal([]byte(out.String()), &read); err != nil || read.Tests != 4 || len(read.Failures) != 2 || len(read.Skipped) != 1 {
+	if err := xml.Unmarshal(
+		[]byte(out.String()),
+		&read,
+	); err != nil || read.Tests != 4 || len(read.Failures) != 2 ||
+		len(read.Skipped) != 1 {
 		t.Errorf("%v, in:\n%s", err, out.String())
 	}
 }

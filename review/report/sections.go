@@ -57,7 +57,12 @@ func (c *Check) Sections() []Section {
 	if c.Diff != nil {
 		notRun = "not run, since a request changes no policy"
 	}
-	sections := []Section{section("Validation", "the merged policy is valid"), section("Tests", notRun), section("Access", notRun), section("Replay", notRun)}
+	sections := []Section{
+		section("Validation", "the merged policy is valid"),
+		section("Tests", notRun),
+		section("Access", notRun),
+		section("Replay", notRun),
+	}
 	if len(c.Problems) > 0 {
 		sections[0] = section("Validation", wording.Count(len(c.Problems), "problem"), sentences("", c.Problems))
 	}
@@ -121,14 +126,20 @@ func ReplaySection(r *replay.Report) Section {
 	groups := List{Title: "By cause", Header: []string{"Shift", "Calls", "Cause", "Tool", "From", "To", "Example"}}
 	var missing, unused []string
 	for _, g := range r.Groups {
-		groups.Rows = append(groups.Rows, []string{string(g.Shift), strconv.Itoa(g.Calls), g.Cause.String(), g.Tool, brief(g.From), brief(g.To), g.Example})
+		groups.Rows = append(
+			groups.Rows,
+			[]string{string(g.Shift), strconv.Itoa(g.Calls), g.Cause.String(), g.Tool, brief(g.From), brief(g.To), g.Example},
+		)
 		if g.Missing != "" {
 			missing = append(missing, g.Tool+": "+g.Missing)
 		}
 	}
 	calls := List{Title: "Calls", Header: []string{"Proof", "Shift", "Tool", "Resources", "From", "To"}, Omitted: r.Omitted}
 	for _, c := range r.Changes {
-		calls.Rows = append(calls.Rows, []string{c.Proof, string(c.Shift), c.Tool, firstOf(c.Resources), brief(c.From, c.FromReasons...), brief(c.To, c.ToReasons...)})
+		calls.Rows = append(
+			calls.Rows,
+			[]string{c.Proof, string(c.Shift), c.Tool, firstOf(c.Resources), brief(c.From, c.FromReasons...), brief(c.To, c.ToReasons...)},
+		)
 	}
 	for _, step := range r.Unexercised.Steps {
 		unused = append(unused, fmt.Sprintf("recipe %s, step %d: %s", step.Recipe, step.Step, step.Tool))
@@ -141,7 +152,14 @@ func ReplaySection(r *replay.Report) Section {
 	if r.Coverage {
 		unusedTitle = "Never exercised by history"
 	}
-	s := section("Replay", r.Summary(), groups, sentences("Never recorded", rules.NewSet(missing...)), calls, sentences(unusedTitle, unused))
+	s := section(
+		"Replay",
+		r.Summary(),
+		groups,
+		sentences("Never recorded", rules.NewSet(missing...)),
+		calls,
+		sentences(unusedTitle, unused),
+	)
 	switch {
 	case r.MissingHistory != "":
 		s.Notes = append(s.Notes, "History is missing: "+r.MissingHistory+".")

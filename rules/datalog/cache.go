@@ -46,14 +46,15 @@ func (c *shapeCache) put(shape []byte, answer *Answer) *Answer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	size := len(shape) + answer.size
-	if c.bytes += size; c.bytes > maxCacheBytes {
+	c.bytes += size
+	if c.bytes > maxCacheBytes {
 		for i := range c.buckets {
 			c.buckets[i].Store(nil)
 		}
 		c.bytes = size
 	}
 	bucket := c.bucket(shape)
-	entry := &cached{string(shape), bucket.Load(), *answer}
+	entry := &cached{shape: string(shape), next: bucket.Load(), answer: *answer}
 	bucket.Store(entry)
 	return &entry.answer
 }

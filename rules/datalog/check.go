@@ -14,9 +14,11 @@ import (
 // Only built-ins that are pure and cannot grow a value are open to rules.
 var (
 	comparisons = []string{":lt", ":le", ":gt", ":ge"}
-	builtins    = append([]string{":string:starts_with", ":string:ends_with", ":string:contains", ":string:matches", ":list:member"}, comparisons...)
-	arithmetic  = []string{"fn:plus", "fn:minus", "fn:mult"}
-	functions   = append([]string{"fn:list"}, arithmetic...)
+	builtins    = append(
+		[]string{":string:starts_with", ":string:ends_with", ":string:contains", ":string:matches", ":list:member"},
+		comparisons...)
+	arithmetic = []string{"fn:plus", "fn:minus", "fn:mult"}
+	functions  = append([]string{"fn:list"}, arithmetic...)
 )
 
 // checker refuses rules that could never fire, could run forever, or reach
@@ -30,7 +32,13 @@ type checker struct {
 }
 
 func checkRules(schema *Schema, rules []*rule) error {
-	c := checker{schema: schema, arity: map[string]int{}, inputs: map[string]Input{}, trusted: map[string]bool{}, uses: map[string][]string{}}
+	c := checker{
+		schema:  schema,
+		arity:   map[string]int{},
+		inputs:  map[string]Input{},
+		trusted: map[string]bool{},
+		uses:    map[string][]string{},
+	}
 	for _, input := range schema.Inputs {
 		c.inputs[input.Name] = input
 		c.arity[input.Name] = len(input.Columns)

@@ -64,7 +64,8 @@ func (k *classifier) column(predicate string, index int) *class {
 }
 
 func join(a, b *class) {
-	if a, b = a.root(), b.root(); a != b {
+	a, b = a.root(), b.root()
+	if a != b {
 		b.parent = a
 	}
 }

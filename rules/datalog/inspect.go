@@ -30,7 +30,13 @@ type Pattern struct {
 func (p *Program) Rules() []Rule {
 	described := make([]Rule, len(p.rules))
 	for i, r := range p.rules {
-		described[i] = Rule{File: r.source.File, Line: r.line, Text: r.clause.String(), Head: patternOf(r.clause.Head, false), Trusted: r.source.Trusted}
+		described[i] = Rule{
+			File:    r.source.File,
+			Line:    r.line,
+			Text:    r.clause.String(),
+			Head:    patternOf(r.clause.Head, false),
+			Trusted: r.source.Trusted,
+		}
 		described[i].Literals = literalsOf(r.clause)
 		for _, premise := range r.clause.Premises {
 			if atom, negated, ok := atomOf(premise); ok && !atom.Predicate.IsBuiltin() {

@@ -24,7 +24,8 @@ func checkLimits(rules []*rule) error {
 				longest = max(longest, len(call.Args))
 			}
 		})
-		switch defined[r.clause.Head.Predicate.Symbol] = true; {
+		defined[r.clause.Head.Predicate.Symbol] = true
+		switch {
 		case len(defined) > MaxPredicates:
 			return r.errorf("rules define at most %d predicates; share some helpers", MaxPredicates)
 		case len(r.clause.Premises) > MaxConditions:

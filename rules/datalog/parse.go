@@ -101,7 +101,7 @@ func clauseLines(source *Source) ([]int, error) {
 		}
 		text := token.GetText()
 		if token.GetTokenType() == gen.MangleLexerDOT_TYPE || slices.Contains([]string{"Decl", "Package", "Use"}, text) {
-			return nil, &Error{source.File, token.GetLine(), text + " is not supported in policy rules; remove it"}
+			return nil, &Error{File: source.File, Line: token.GetLine(), Message: text + " is not supported in policy rules; remove it"}
 		}
 		if atStart {
 			lines = append(lines, token.GetLine())
@@ -114,7 +114,11 @@ func clauseLines(source *Source) ([]int, error) {
 			depth = max(depth-1, 0)
 		}
 		if depth > MaxNesting {
-			return nil, &Error{source.File, token.GetLine(), fmt.Sprintf("terms nest more than %d deep; flatten them", MaxNesting)}
+			return nil, &Error{
+				File:    source.File,
+				Line:    token.GetLine(),
+				Message: fmt.Sprintf("terms nest more than %d deep; flatten them", MaxNesting),
+			}
 		}
 	}
 	return lines, nil

@@ -50,7 +50,8 @@ func Compile(schema *Schema, sources []Source, canonical func(column, text strin
 		if err != nil {
 			return nil, err
 		}
-		if p.rules = append(p.rules, rules...); len(p.rules) > MaxRules {
+		p.rules = append(p.rules, rules...)
+		if len(p.rules) > MaxRules {
 			return nil, p.rules[MaxRules].errorf("a policy holds at most %d rules; move lists into the YAML files", MaxRules)
 		}
 	}
@@ -87,7 +88,8 @@ func (p *Program) assignClasses() {
 	binds := p.readPredicates()
 	for pred, declared := range p.schema.Inputs {
 		in, read := &p.inputs[pred], false
-		if in.binds, read = binds[declared.Name]; !read {
+		in.binds, read = binds[declared.Name]
+		if !read {
 			continue
 		}
 		for i := range declared.Columns {

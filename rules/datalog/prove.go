@@ -162,7 +162,8 @@ func (v *prover) premisesOf(f *firing) (premises []*proof, ready bool) {
 		if atom.Predicate.Symbol == "" || atom.Predicate.IsBuiltin() {
 			continue
 		}
-		if premises[i] = v.proofs[v.store.find(atom)]; premises[i] == nil {
+		premises[i] = v.proofs[v.store.find(atom)]
+		if premises[i] == nil {
 			return nil, false
 		}
 	}

@@ -65,7 +65,8 @@ func (c *class) appendFirst(key []byte, value Value) []byte {
 			return longer
 		}
 	}
-	if key = appendPart(key, tagFresh, int(value.Kind)); len(c.bounds)+len(c.patterns) > 0 {
+	key = appendPart(key, tagFresh, int(value.Kind))
+	if len(c.bounds)+len(c.patterns) > 0 {
 		key = c.appendTests(key, value)
 	}
 	return key

@@ -20,7 +20,14 @@ func mustAgree(t rapid.TB, p *Program, f *Facts) {
 	}
 	if results(cached, f) != results(plain, f) || cached.Digest != plain.Digest || !slices.Equal(cached.Rules, plain.Rules) ||
 		!reflect.DeepEqual(cached.Derivations(f), plain.Derivations(f)) {
-		t.Fatalf("on %v the cache gives\n%s %v\nand Mangle gives\n%s %v", f.Strings(), results(cached, f), cached.Derivations(f), results(plain, f), plain.Derivations(f))
+		t.Fatalf(
+			"on %v the cache gives\n%s %v\nand Mangle gives\n%s %v",
+			f.Strings(),
+			results(cached, f),
+			cached.Derivations(f),
+			results(plain, f),
+			plain.Derivations(f),
+		)
 	}
 	derived := map[string]bool{}
 	for _, line := range cached.Derivations(f) {
@@ -67,14 +74,23 @@ var (
 		":list:member(V, [ C, C])", "!:list:member(V, [ C, V])", ":list:member(C, [V, V])",
 	}
 	texts     = []Value{String("a"), String("b"), String("ab"), String("ba"), String("c"), String("d"), String("")}
-	searching = []string{":string:starts_with(V, C)", "!:string:ends_with(V, C)", ":string:contains(V, C)", ":string:contains(C, V)", `:string:matches(V, "^a")`}
+	searching = []string{
+		":string:starts_with(V, C)",
+		"!:string:ends_with(V, C)",
+		":string:contains(V, C)",
+		":string:contains(C, V)",
+		`:string:matches(V, "^a")`,
+	}
 	ordering  = []string{"V < C", "C <= V", "V > C", "V >= C", "V < V"}
 	computing = []string{"V = fn:plus(V, C)", "fn:mult(V, V) > C", "!listed(V, fn:minus(V, C))"}
 	universes = []universe{
 		{texts, searching},
 		{[]Value{Int(0), Int(1), Int(2), Int(3), Int(4), Int(-1), Int(1 << 60), Int(1<<60 + 1)}, ordering},
 		{[]Value{Int(0), Int(1), Int(2), Int(3), Float(0.5), Float(1.5), Float(-2.5)}, slices.Concat(ordering, computing)},
-		{[]Value{String("a"), String("1"), String("/true"), Int(1), Int(2), Float(1.5), Bool(true), Bool(false)}, []string{"V > 1", `:string:contains(V, "a")`}},
+		{
+			[]Value{String("a"), String("1"), String("/true"), Int(1), Int(2), Float(1.5), Bool(true), Bool(false)},
+			[]string{"V > 1", `:string:contains(V, "a")`},
+		},
 	}
 )
 
@@ -100,7 +116,8 @@ func (u *universe) program(t *rapid.T) string {
 	sources := []string{"pair(X, Y)", "item(X), item(Y)", "item(X), pair(_, Y)", "item(X), Y = C", "item(X), :list:member(Y, [ C, C])"}
 	conditions := slices.Concat(anyConditions, u.conditions, u.conditions)
 	text := u.rule(t, []string{"link(X, Y)", "link(V, C)"}, sources, conditions)
-	text += rapid.SampledFrom([]string{"", "link(X, Z) :- link(X, Y), link(Y, Z).\n", "link(Y, X) :- link(X, Y).\n", fmt.Sprintf("link(%s, %s) .\n", u.values[0], u.values[1])}).Draw(t, "more")
+	text += rapid.SampledFrom([]string{"", "link(X, Z) :- link(X, Y), link(Y, Z).\n", "link(Y, X) :- link(X, Y).\n", fmt.Sprintf("link(%s, %s) .\n", u.values[0], u.values[1])}).
+		Draw(t, "more")
 	text += u.rule(t, []string{"out(V)", "out(C)"}, []string{"link(X, Y)", "pair(X, Y), !link(V, V)"}, conditions)
 	if rapid.Bool().Draw(t, "another") {
 		text += u.rule(t, []string{"out(V)", "out(C)"}, sources, conditions)
@@ -119,7 +136,9 @@ func TestCachedAndPlainMangleAgree(t *testing.T) {
 			t.Fatal(err)
 		}
 		// One layout, with one value changed at a time, makes facts that are nearly of one shape.
-		layout := append([]Predicate{item, pair}, rapid.SliceOfN(rapid.SampledFrom([]Predicate{item, pair, listed}), 0, 3).Draw(t, "layout")...)
+		layout := append(
+			[]Predicate{item, pair},
+			rapid.SliceOfN(rapid.SampledFrom([]Predicate{item, pair, listed}), 0, 3).Draw(t, "layout")...)
 		value := rapid.SampledFrom(u.values)
 		values := rapid.SliceOfN(value, 2*len(layout), 2*len(layout)).Draw(t, "values")
 		var f Facts

@@ -140,7 +140,7 @@ func (r *recorder) RuleFired(clause ast.Clause, head ast.Atom, bindings unionfin
 	if len(*r) >= maxFirings {
 		panic(errRunaway) // a recorder has no other way to stop Mangle; Evaluate recovers
 	}
-	*r = append(*r, firing{clause, head, bindings, premises})
+	*r = append(*r, firing{clause: clause, head: head, bindings: bindings, premises: premises})
 }
 
 // Compile refuses transforms, so these two are never called.

@@ -80,7 +80,8 @@ func (s *store) Add(atom ast.Atom) bool {
 
 func (s *store) GetFacts(query ast.Atom, visit func(ast.Atom) error) error {
 	for _, id := range s.index[keyOf(query)] {
-		if s.scanned++; s.exhausted() {
+		s.scanned++
+		if s.exhausted() {
 			return errRunaway
 		}
 		if factstore.Matches(query.Args, s.atoms[id].Args) {

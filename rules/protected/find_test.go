@@ -59,7 +59,12 @@ func newProject(t testing.TB) *project {
 }
 
 func (p *project) find(machine *Machine, tool, arguments string) []File {
-	call := Call{Server: "fs", Tool: tool, Writes: !strings.HasPrefix(tool, "read"), Signs: func(key string) bool { return key == p.signer }}
+	call := Call{
+		Server: "fs",
+		Tool:   tool,
+		Writes: !strings.HasPrefix(tool, "read"),
+		Signs:  func(key string) bool { return key == p.signer },
+	}
 	must(0, json.Unmarshal([]byte(strings.ReplaceAll(arguments, "$", p.dir)), &call.Arguments))
 	return Find(&call, machine)
 }

@@ -49,8 +49,14 @@ func Delegated(policy *rules.Policy, session *rules.Session) (held rules.Set) {
 func ForKey(typed []string) (rules.Set, error) {
 	var held rules.Set
 	for _, scope := range typed {
-		if scope = strings.ToLower(strings.TrimSpace(scope)); !all.Has(scope) {
-			return nil, rules.Invalidf("%.64q is not a scope of API keys%s\nA key can have: %s", scope, suggest.Hint(scope, all), strings.Join(all, ", "))
+		scope = strings.ToLower(strings.TrimSpace(scope))
+		if !all.Has(scope) {
+			return nil, rules.Invalidf(
+				"%.64q is not a scope of API keys%s\nA key can have: %s",
+				scope,
+				suggest.Hint(scope, all),
+				strings.Join(all, ", "),
+			)
 		}
 		held = append(held, scope)
 	}

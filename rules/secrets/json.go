@@ -44,7 +44,8 @@ const telltaleBytes = 6
 // likelyValue takes a value's length of text after its first bytes, whatever that
 // text is: what is withheld must not show whether a guess at the rest was right.
 func likelyValue(text string, needles []string) (length int) {
-	if length = wholeValue(text, needles); length > 0 {
+	length = wholeValue(text, needles)
+	if length > 0 {
 		return length
 	}
 	for _, needle := range needles {
@@ -114,7 +115,8 @@ var splitters = sync.Pool{New: func() any { return new(splitter) }}
 // release ends the use of the pieces.
 func (s *splitter) release() {
 	const mostKept = 1024
-	if clear(s.pieces); len(s.pieces) <= mostKept {
+	clear(s.pieces)
+	if len(s.pieces) <= mostKept {
 		splitters.Put(s)
 	}
 }

@@ -125,7 +125,10 @@ func TestValueSplitOverProgressIsWithheld(t *testing.T) {
 				scrub, name = stream.Result, "text"
 			}
 			var message map[string]string
-			if err := json.Unmarshal(scrub(fmt.Appendf(nil, `{"progressToken":"t",%q:%s}`, name, quote(string(rest[:n])))), &message); err != nil {
+			if err := json.Unmarshal(
+				scrub(fmt.Appendf(nil, `{"progressToken":"t",%q:%s}`, name, quote(string(rest[:n])))),
+				&message,
+			); err != nil {
 				t.Fatal(err)
 			}
 			shown, rest = shown+strings.ReplaceAll(message[name], Placeholder, ""), rest[n:]
@@ -165,7 +168,11 @@ func BenchmarkJSON(b *testing.B) {
 		teams = append(teams, fmt.Sprint("lin_api_", i, body(38)))
 	}
 	for _, lines := range []int{1, 20000} {
-		raw := []byte(`{"content":[{"type":"text","text":` + quote(strings.Repeat("The \"quick\" fox is 100% like a line of a file.\n", lines)) + `}]}`)
+		raw := []byte(
+			`{"content":[{"type":"text","text":` + quote(
+				strings.Repeat("The \"quick\" fox is 100% like a line of a file.\n", lines),
+			) + `}]}`,
+		)
 		for _, known := range []int{0, 100} {
 			scrubber := NewScrubber(teams[:known]...)
 			b.Run(fmt.Sprintf("lines=%d/values=%d", lines, known), func(b *testing.B) {

@@ -16,8 +16,17 @@ const (
 // IsDaemonVariable reports whether an environment variable holds a secret that only the daemon may have.
 func IsDaemonVariable(name string) bool {
 	switch name {
-	case "OP_SERVICE_ACCOUNT_TOKEN", "OP_CONNECT_TOKEN", "SMCTL_GITHUB_TOKEN", "SMCTL_GITHUB_WEBHOOK_SECRET", "SMCTL_OIDC_CLIENT_SECRET", "SMCTL_DSN", "SMCTL_WEBHOOK_URL",
-		JudgeVariable, EmbeddingsVariable, MemgraphVariable, QdrantVariable:
+	case "OP_SERVICE_ACCOUNT_TOKEN",
+		"OP_CONNECT_TOKEN",
+		"SMCTL_GITHUB_TOKEN",
+		"SMCTL_GITHUB_WEBHOOK_SECRET",
+		"SMCTL_OIDC_CLIENT_SECRET",
+		"SMCTL_DSN",
+		"SMCTL_WEBHOOK_URL",
+		JudgeVariable,
+		EmbeddingsVariable,
+		MemgraphVariable,
+		QdrantVariable:
 		return true
 	}
 	return strings.HasPrefix(name, VariablePrefix) || strings.HasPrefix(name, "OP_SESSION_")

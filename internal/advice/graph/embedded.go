@@ -50,7 +50,8 @@ func (g *Embedded) Apply(_ context.Context, from, to Stamp, entries []Entry) err
 	if g.stamp != from {
 		return ErrMoved
 	}
-	if g.stamp = to; g.vertices == nil {
+	g.stamp = to
+	if g.vertices == nil {
 		g.vertices = map[string]*vertex{}
 	}
 	g.unlink(entries)
@@ -128,7 +129,7 @@ type search struct {
 }
 
 func newSearch(origin *vertex) *search {
-	return &search{map[*vertex]*vertex{origin: nil}, []*vertex{origin}, origin.degree()}
+	return &search{parents: map[*vertex]*vertex{origin: nil}, frontier: []*vertex{origin}, cost: origin.degree()}
 }
 
 // step goes one hop further, and stops at a node that the other search has reached.
@@ -144,7 +145,8 @@ func (s *search) step(other *search) *vertex {
 			if _, seen := s.parents[next]; seen {
 				continue
 			}
-			if s.parents[next] = v; met {
+			s.parents[next] = v
+			if met {
 				return next
 			}
 			s.frontier, s.cost = append(s.frontier, next), s.cost+next.degree()

@@ -56,7 +56,7 @@ func newEntry(kind, name string) Entry { return Entry{Node: Node{ID: idOf(kind, 
 
 func (e *Entry) link(relation Relation, kind string, names ...string) {
 	for _, name := range names {
-		if edge := (Edge{e.ID, relation, idOf(kind, name)}); name != "" && !slices.Contains(e.Edges, edge) {
+		if edge := (Edge{From: e.ID, Relation: relation, To: idOf(kind, name)}); name != "" && !slices.Contains(e.Edges, edge) {
 			e.Edges = append(e.Edges, edge)
 		}
 	}
@@ -158,7 +158,8 @@ func entityEntry(entity *memory.Entity) Entry {
 // factEntry makes a node of one of memory's edges, since its relation is free text and it has a life of its own.
 func factEntry(edge *memory.Edge) Entry {
 	e := newEntry("fact", edge.ID)
-	if e.Gone = edge.Invalidated != nil; !e.Gone {
+	e.Gone = edge.Invalidated != nil
+	if !e.Gone {
 		e.note(true, edge.Relation)
 		e.note(edge.ValidFrom > edge.RecordedAt, "from "+edge.ValidFrom.String())
 		e.note(edge.ValidTo != 0, "until "+edge.ValidTo.String())

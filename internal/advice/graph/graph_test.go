@@ -46,7 +46,10 @@ func (h *history) main() *rules.Snapshot { return h.commits[len(h.commits)-1] }
 func (h *history) commit(edit func(*rules.Policy)) {
 	policy := h.main().Policy.Clone()
 	edit(policy)
-	h.commits = append(h.commits, &rules.Snapshot{Commit: strconv.Itoa(len(h.commits)), Engine: must(rules.Compile(policy, h.main().Engine))})
+	h.commits = append(
+		h.commits,
+		&rules.Snapshot{Commit: strconv.Itoa(len(h.commits)), Engine: must(rules.Compile(policy, h.main().Engine))},
+	)
 }
 
 func (h *history) Now(context.Context) (Stamp, *rules.Snapshot, error) {
@@ -63,7 +66,11 @@ func (h *history) Snapshot(_ context.Context, commit string) (*rules.Snapshot, e
 
 func (h *history) Diff(ctx context.Context, from, to string) ([]Key, error) {
 	a, b := must(h.Snapshot(ctx, from)).Policy, must(h.Snapshot(ctx, to)).Policy
-	return slices.Concat(differing("users", a.Users, b.Users), differing("resources", a.Resources, b.Resources), differing("recipes", a.Recipes, b.Recipes)), nil
+	return slices.Concat(
+		differing("users", a.Users, b.Users),
+		differing("resources", a.Resources, b.Resources),
+		differing("recipes", a.Recipes, b.Recipes),
+	), nil
 }
 
 func differing[V any](section string, a, b map[string]V) (keys []Key) {
@@ -148,7 +155,10 @@ func randomEdit(t *rapid.T, h *history) {
 	case 5:
 		h.commit(func(p *rules.Policy) { delete(p.Recipes, recipe) })
 	default:
-		h.sessions = append(h.sessions, proofs.SessionRow{ID: fmt.Sprint("s", len(h.sessions)), User: user, Agent: "new-bot", Recipe: recipe})
+		h.sessions = append(
+			h.sessions,
+			proofs.SessionRow{ID: fmt.Sprint("s", len(h.sessions)), User: user, Agent: "new-bot", Recipe: recipe},
+		)
 	}
 }
 
@@ -177,7 +187,10 @@ func TestFollowingDiffsGivesTheShortestPathsOfAFreshGraph(t *testing.T) {
 			for _, to := range slices.DeleteFunc(ids, func(id string) bool { return id == from }) {
 				path := must(store.Path(ctx, from, to))
 				want, reached := hops[to]
-				if _, sound := fresh.along(path); !sound || reached != (path != nil) || reached && (len(path) != want+1 || path[0] != from || path[want] != to) {
+				if _, sound := fresh.along(
+					path,
+				); !sound || reached != (path != nil) ||
+					reached && (len(path) != want+1 || path[0] != from || path[want] != to) {
 					t.Fatalf("to %s: got %v, want %d hops", to, path, want)
 				}
 			}
@@ -193,7 +206,15 @@ func TestPathsEndAtMaxHops(t *testing.T) {
 			chain[i].link(Object, "entity", strconv.Itoa(i+1))
 		}
 		must(0, store.Apply(t.Context(), Stamp{}, Stamp{Commit: "a"}, chain))
-		if err := store.Apply(t.Context(), Stamp{}, Stamp{Commit: "b"}, []Entry{{Node: chain[1].Node, Gone: true}}); !errors.Is(err, ErrMoved) {
+		if err := store.Apply(
+			t.Context(),
+			Stamp{},
+			Stamp{Commit: "b"},
+			[]Entry{{Node: chain[1].Node, Gone: true}},
+		); !errors.Is(
+			err,
+			ErrMoved,
+		) {
 			t.Errorf("a writer with an old stamp got %v", err)
 		}
 		for hops, want := range map[int]int{MaxHops: MaxHops + 1, MaxHops + 1: 0, 999: 0} {
@@ -227,11 +248,13 @@ func TestASyncThatWasCutOffOrARestoreLeavesNothingBehind(t *testing.T) {
 			t.Fatalf("want one batch and an error, got %v", err)
 		}
 		h.commit(func(p *rules.Policy) { delete(p.Users, "ann") })
-		if must(Sync(ctx, h, store)); joined("user:ann") || !joined("session:s999") || must(store.Stamp(ctx)) != (Stamp{Commit: "2", Seq: batchSize}) {
+		must(Sync(ctx, h, store))
+		if joined("user:ann") || !joined("session:s999") || must(store.Stamp(ctx)) != (Stamp{Commit: "2", Seq: batchSize}) {
 			t.Errorf("the store did not catch up, and is at %v", must(store.Stamp(ctx)))
 		}
 		h.sessions = h.sessions[:1]
-		if must(Sync(ctx, h, store)); joined("session:s1") || !joined("session:s0") {
+		must(Sync(ctx, h, store))
+		if joined("session:s1") || !joined("session:s0") {
 			t.Error("the store holds sessions that the repository has lost")
 		}
 	})
@@ -292,7 +315,11 @@ func TestAFaultyMirrorIsPassedOverAndMended(t *testing.T) {
 	must(0, mirror.Apply(ctx, stamp, stamp, []Entry{forged}))
 	answers("embedded")
 
-	if _, err := openAt(t, MemgraphSettings{server.URL, bolttest.User, "wrong"}).Stamp(ctx); err == nil || !strings.Contains(err.Error(), "password") {
+	if _, err := openAt(
+		t,
+		MemgraphSettings{server.URL, bolttest.User, "wrong"},
+	).Stamp(ctx); err == nil ||
+		!strings.Contains(err.Error(), "password") {
 		t.Errorf("a wrong password gave %v", err)
 	}
 }
@@ -380,7 +407,13 @@ func TestLabelsStayText(t *testing.T) {
 	if got, want := view.DOT(), `  n0 [label="x:\"]; a -> b \\N &amp;lt; <b>`+"`\"];\n}\n"; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s, want it to end in %s", got, want)
 	}
-	if label := strings.TrimSuffix(strings.TrimPrefix(view.Mermaid(), "flowchart LR\n  n0[\""), "\"]\n"); strings.ContainsAny(label, "\"]<>&` \n") {
+	if label := strings.TrimSuffix(
+		strings.TrimPrefix(view.Mermaid(), "flowchart LR\n  n0[\""),
+		"\"]\n",
+	); strings.ContainsAny(
+		label,
+		"\"]<>&` \n",
+	) {
 		t.Errorf("got the label %s", label)
 	}
 }

@@ -66,7 +66,9 @@ func OpenMemgraph(settings MemgraphSettings, repository string) (*Memgraph, erro
 	address, err := url.Parse(settings.URL)
 	switch {
 	case err != nil || address.Host == "" || !slices.Contains([]string{"bolt", "bolt+s", "bolt+ssc"}, address.Scheme):
-		return nil, errors.New("give a URL such as bolt://localhost:7687, or bolt+s:// for TLS") // neo4j:// asks for routing, which Memgraph refuses
+		return nil, errors.New(
+			"give a URL such as bolt://localhost:7687, or bolt+s:// for TLS",
+		) // neo4j:// asks for routing, which Memgraph refuses
 	case address.User != nil:
 		return nil, errors.New("the URL may not hold a user or a password")
 	case settings.User == "" && settings.Password != "":
@@ -117,7 +119,8 @@ func (m *Memgraph) run(ctx context.Context, statement string, parameters propert
 // columnOf reads a result of one column. It trusts the server for neither the shape nor the length.
 func columnOf(ctx context.Context, result neo4j.ResultWithContext) (column []any, err error) {
 	for result.Next(ctx) {
-		if column = append(column, result.Record().Values...); len(result.Record().Values) != 1 || len(column) > maxRows {
+		column = append(column, result.Record().Values...)
+		if len(result.Record().Values) != 1 || len(column) > maxRows {
 			return nil, errors.New("its reply is not of the form that was asked for")
 		}
 	}
@@ -149,7 +152,10 @@ func stampIn(column []any) (stamp Stamp) {
 }
 
 func (m *Memgraph) stampParameters(s Stamp) properties {
-	return properties{"repository": m.repository, "stamp": properties{"format": mirrorFormat, "commit": s.Commit, "seq": s.Seq, "hash": s.Hash, "toward": s.Toward}}
+	return properties{
+		"repository": m.repository,
+		"stamp":      properties{"format": mirrorFormat, "commit": s.Commit, "seq": s.Seq, "hash": s.Hash, "toward": s.Toward},
+	}
 }
 
 // Clear implements Store. Until it is done, the stamp says that the mirror must be cleared.
@@ -216,7 +222,8 @@ func (m *Memgraph) statements(entries []Entry, to Stamp) (all []statement) {
 		entry := &entries[i]
 		props, row := node(entry.ID), properties{"key": m.key(entry.ID)}
 		props["label"], props["commit"] = entry.Label, cmp.Or(to.Toward, to.Commit)
-		if own = append(own, row); entry.Gone {
+		own = append(own, row)
+		if entry.Gone {
 			gone = append(gone, row)
 		}
 		for _, edge := range entry.Edges {

@@ -73,7 +73,8 @@ func (s *Service) Ask(ctx context.Context, q Query) (Answer, error) {
 	}
 	from, fromErr := g.resolve(main, q.From)
 	to, toErr := g.resolve(main, cmp.Or(q.To, q.From))
-	switch err = cmp.Or(fromErr, toErr); {
+	err = cmp.Or(fromErr, toErr)
+	switch {
 	case err != nil:
 	case q.To == "":
 		answer.View = viewOf(around(from, q.Depth), q.Limit)
@@ -88,7 +89,8 @@ func (s *Service) Ask(ctx context.Context, q Query) (Answer, error) {
 // findPath prefers the mirror's path, if that is truly a shortest one.
 func (s *Service) findPath(ctx context.Context, answer *Answer, from, to string) error {
 	own, err := s.embedded.Path(ctx, from, to)
-	if answer.View, _ = s.embedded.along(own); err != nil || s.Mirror == nil {
+	answer.View, _ = s.embedded.along(own)
+	if err != nil || s.Mirror == nil {
 		return err
 	}
 	ids, err := s.askMirror(ctx, from, to)

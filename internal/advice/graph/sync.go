@@ -93,7 +93,11 @@ func (w *writer) advance(ctx context.Context, to Stamp) error {
 	if err := w.addPolicy(ctx, before, after); err != nil {
 		return err
 	}
-	if err := w.source.Sessions(ctx, uint64(w.held.Seq), func(row proofs.SessionRow) error { return w.add(ctx, sessionEntry(row)) }); err != nil {
+	if err := w.source.Sessions(
+		ctx,
+		uint64(w.held.Seq),
+		func(row proofs.SessionRow) error { return w.add(ctx, sessionEntry(row)) },
+	); err != nil {
 		return err
 	}
 	if err := w.addMemory(ctx, before.Policy, after.Policy); err != nil {
@@ -171,7 +175,8 @@ func (w *writer) addTeamMemory(ctx context.Context, team string, position uint64
 }
 
 func (w *writer) add(ctx context.Context, entry Entry) error {
-	if w.batch = append(w.batch, entry); len(w.batch) < batchSize {
+	w.batch = append(w.batch, entry)
+	if len(w.batch) < batchSize {
 		return nil
 	}
 	partway := w.held

@@ -30,7 +30,10 @@ func (g *Embedded) resolve(main *rules.Snapshot, name string) (*vertex, error) {
 	for _, hearsay := range []bool{false, true} {
 		for _, ids := range [][]string{{name}, byName, {holder}} {
 			if len(found) == 0 {
-				found = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return g.vertices[id] == nil || g.vertices[id].isHearsay() != hearsay })
+				found = slices.DeleteFunc(
+					slices.Clone(ids),
+					func(id string) bool { return g.vertices[id] == nil || g.vertices[id].isHearsay() != hearsay },
+				)
 			}
 		}
 	}
@@ -39,7 +42,11 @@ func (g *Embedded) resolve(main *rules.Snapshot, name string) (*vertex, error) {
 	}
 	switch len(found) {
 	case 0:
-		return nil, rules.Invalidf("the graph has no node %.200q%s", name, cmp.Or(g.hint(name), "; nodes are named like user:ann or tool:linear.create_issue"))
+		return nil, rules.Invalidf(
+			"the graph has no node %.200q%s",
+			name,
+			cmp.Or(g.hint(name), "; nodes are named like user:ann or tool:linear.create_issue"),
+		)
 	case 1:
 		return g.vertices[found[0]], nil
 	}
@@ -95,7 +102,7 @@ func (v *vertex) is(other *vertex) bool { return v == other }
 func (v *vertex) edgesTo(wanted func(*vertex) bool) (edges []Edge) {
 	for _, a := range v.out {
 		if wanted(a.other) {
-			edges = append(edges, Edge{v.ID, a.relation, a.other.ID})
+			edges = append(edges, Edge{From: v.ID, Relation: a.relation, To: a.other.ID})
 		}
 	}
 	return edges
@@ -132,7 +139,12 @@ func viewOf(vertices []*vertex, limit int) View {
 		shown[v] = true
 	}
 	for _, v := range vertices {
-		view.Nodes, view.Edges = append(view.Nodes, v.Node), append(view.Edges, v.edgesTo(func(other *vertex) bool { return shown[other] })...)
+		view.Nodes, view.Edges = append(
+			view.Nodes,
+			v.Node,
+		), append(
+			view.Edges,
+			v.edgesTo(func(other *vertex) bool { return shown[other] })...)
 	}
 	return view
 }

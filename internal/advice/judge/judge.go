@@ -96,7 +96,7 @@ type question struct {
 // Advise returns the reasons, if any, to ask a person about a call. It takes no longer than the timeout.
 func (j *Judge) Advise(ctx context.Context, policy *rules.Policy, session *rules.Session, call *rules.Call) rules.Set {
 	tool := policy.Tools[call.Tool]
-	q := question{session.Goal, call.Tool, tool.Description, tool.Access, map[string][]string{}}
+	q := question{Goal: session.Goal, Tool: call.Tool, Description: tool.Description, Access: tool.Access, Arguments: map[string][]string{}}
 	for _, argument := range call.Arguments {
 		for _, value := range argument.Values {
 			q.Arguments[argument.Name] = append(q.Arguments[argument.Name], value.Text)

@@ -26,7 +26,8 @@ func answering(t *testing.T, answer string, options Options) (*Judge, *openaites
 		}
 		return answer
 	}})
-	if options.Timeout = time.Minute; answer == hang {
+	options.Timeout = time.Minute
+	if answer == hang {
 		options.Timeout = 20 * time.Millisecond
 	}
 	return judgeAt(t, server, options), server

@@ -31,7 +31,8 @@ func (l *Learner) describe(ctx context.Context, policy *rules.Policy, placed []P
 		if err != nil {
 			return []string{fmt.Sprintf("The judge did not word %s, or any recipe after it: %v.", p.Recipe, err)}
 		}
-		if p.Description = summary; !taken[name] {
+		p.Description = summary
+		if !taken[name] {
 			p.Recipe, taken[name] = name, true
 		}
 		p.Against = append(p.Against, "A language model worded the name and the description. Go by the steps.")

@@ -71,7 +71,10 @@ func (r *Recorded) Predict(e *rules.Engine, team string, now rules.Time) []Predi
 			call := r.read(e, &recorded)
 			resources, whole := e.Resources(call)
 			_, known := e.Policy.Tools[call.Tool]
-			all[i].Calls = append(all[i].Calls, PredictedCall{call.Tool, whole && prediction.Covers(call.Tool, resources), !known})
+			all[i].Calls = append(
+				all[i].Calls,
+				PredictedCall{Tool: call.Tool, Predicted: whole && prediction.Covers(call.Tool, resources), Unknown: !known},
+			)
 			if whole {
 				prediction.Observe(call.Tool, resources)
 			}

@@ -82,8 +82,8 @@ func (f *forecast) follow(ctx context.Context, record *proofs.Record) (err error
 	if !changed || !prediction.MayAsk() {
 		return nil
 	}
-	_, err = f.grants.Request(ctx, session, rules.FromPrediction, "", func(scene *grants.Scene) ([]rules.Grant, error) {
-		return prediction.Ahead(scene.Engine, scene.State.Tree, scene.Session, scene.Now), nil
+	_, err = f.grants.Request(ctx, session, rules.FromPrediction, "", func(current *grants.SessionState) ([]rules.Grant, error) {
+		return prediction.Ahead(current.Engine, current.State.Tree, current.Session, current.Now), nil
 	})
 	return err
 }
@@ -94,8 +94,8 @@ func (f *forecast) start(ctx context.Context, root string) (*recipes.Prediction,
 		engine  *rules.Engine
 		session rules.Session
 	)
-	err := f.grants.View(ctx, root, func(scene *grants.Scene) error {
-		engine, session = scene.Engine, *scene.Session
+	err := f.grants.View(ctx, root, func(current *grants.SessionState) error {
+		engine, session = current.Engine, *current.Session
 		return nil
 	})
 	if err != nil {
@@ -104,7 +104,8 @@ func (f *forecast) start(ctx context.Context, root string) (*recipes.Prediction,
 	if session.Imported {
 		return new(recipes.Prediction), nil // it is over, and there is nothing to foresee
 	}
-	if p := engine.Policy; f.policy == nil || !rules.SameMap(p.Recipes, f.policy.Recipes) || !rules.SameMap(p.Tools, f.policy.Tools) || !rules.SameMap(p.Kinds, f.policy.Kinds) {
+	if p := engine.Policy; f.policy == nil || !rules.SameMap(p.Recipes, f.policy.Recipes) || !rules.SameMap(p.Tools, f.policy.Tools) ||
+		!rules.SameMap(p.Kinds, f.policy.Kinds) {
 		f.policy, f.predictor = p, recipes.NewPredictor(p)
 	}
 	if !session.RecipeNamed {

@@ -103,5 +103,5 @@ func (l *Learner) Learn(ctx context.Context, job Job, author identity.Actor, now
 	if err == nil && !job.DryRun {
 		err = l.commit(ctx, placed, author)
 	}
-	return Result{lesson.Sessions, placed, lesson.Notes}, err
+	return Result{Sessions: lesson.Sessions, Proposals: placed, Notes: lesson.Notes}, err
 }

@@ -41,7 +41,8 @@ func (l *Learner) place(ctx context.Context, job *Job, proposals []recipes.Propo
 			stem, fingerprint := branchStem(&p.Proposal), p.Fingerprint()
 			p.Branch = stem + fingerprint
 			if i := slices.IndexFunc(branches, func(b review.Branch) bool {
-				return strings.HasSuffix(b.Name, "-"+fingerprint) || b.Status != "rejected" && len(b.Name) == len(p.Branch) && strings.HasPrefix(b.Name, stem)
+				return strings.HasSuffix(b.Name, "-"+fingerprint) ||
+					b.Status != "rejected" && len(b.Name) == len(p.Branch) && strings.HasPrefix(b.Name, stem)
 			}); i >= 0 {
 				p.Branch, p.Status = branches[i].Name, branches[i].Status
 			} else if opened++; job.maxOpen > 0 && len(awaiting)+opened > job.maxOpen {
@@ -73,16 +74,20 @@ func (l *Learner) commit(ctx context.Context, placed []Placed, author identity.A
 	}
 	for _, branch := range rules.Names(byBranch) {
 		drafts := byBranch[branch]
-		proposed, err := l.Gate.Propose(ctx, review.Proposal{Branch: branch, Message: message(drafts), Edit: func(current *rules.Policy) (*rules.Policy, error) {
-			edited := current.Clone()
-			for _, p := range drafts {
-				if _, exists := edited.Recipes[p.Recipe]; exists == (p.Kind == recipes.New) {
-					return nil, fmt.Errorf("recipe %s was added or removed meanwhile; try again", p.Recipe)
+		proposed, err := l.Gate.Propose(
+			ctx,
+			review.Proposal{Branch: branch, Message: message(drafts), Edit: func(current *rules.Policy) (*rules.Policy, error) {
+				edited := current.Clone()
+				for _, p := range drafts {
+					if _, exists := edited.Recipes[p.Recipe]; exists == (p.Kind == recipes.New) {
+						return nil, fmt.Errorf("recipe %s was added or removed meanwhile; try again", p.Recipe)
+					}
+					p.Apply(edited)
 				}
-				p.Apply(edited)
-			}
-			return edited, nil
-		}}, author)
+				return edited, nil
+			}},
+			author,
+		)
 		if err != nil {
 			return err
 		}
@@ -105,7 +110,8 @@ func message(drafts []*Placed) string {
 		if len(drafts) > 1 {
 			section = p.Title() + "\n" + section
 		}
-		if section = secrets.Redact(section); len(text)+len(section) > room {
+		section = secrets.Redact(section)
+		if len(text)+len(section) > room {
 			return fmt.Sprintf("%s\n\nThe evidence for %d more does not fit here; `smctl learn --dry-run` prints it.", text, len(drafts)-i)
 		}
 		text += "\n\n" + section

@@ -30,7 +30,15 @@ func (s *Service) Advise(ctx context.Context, team, goal string, prediction *rec
 	for _, result := range found.Results {
 		if result.Score >= leastScore && !result.isWarning() {
 			for _, tool := range result.linked(ToolKind) {
-				hints = append(hints, recipes.Hint{Tool: tool, Resources: result.linked(ResourceKind), Voice: result.Author.User, Likelihood: oneVoice * result.Score})
+				hints = append(
+					hints,
+					recipes.Hint{
+						Tool:       tool,
+						Resources:  result.linked(ResourceKind),
+						Voice:      result.Author.User,
+						Likelihood: oneVoice * result.Score,
+					},
+				)
 			}
 		}
 	}
@@ -70,7 +78,8 @@ func (t *team) citation(name Name, verb string, warnings bool) []string {
 	count, now := 0, t.resolve(Moment{})
 	for i := range t.episodes.having([]string{linkFacet(name.link(t.name).ID)}) {
 		if e := t.episodes.items[i]; e.standsAt(now) && e.isWarning() == warnings {
-			if count++; count <= maxCited {
+			count++
+			if count <= maxCited {
 				cited = append(cited, fmt.Sprintf("%s (%s)", e.ID, e.Author))
 			}
 		}

@@ -62,7 +62,11 @@ func (p *Playbook) steps(policy *rules.Policy, mentions map[string]int) (calls, 
 			if len(step.Resources) > 0 {
 				line += " on " + report.Code(strings.Join(step.Resources, ", "))
 			}
-			add(step.Tool, fmt.Sprintf("%s (recipe %s)", line, name), step.Approval == rules.Human || policy.Tools[step.Tool].Risk == rules.High)
+			add(
+				step.Tool,
+				fmt.Sprintf("%s (recipe %s)", line, name),
+				step.Approval == rules.Human || policy.Tools[step.Tool].Risk == rules.High,
+			)
 		}
 	}
 	tools := rules.Names(mentions)

@@ -47,7 +47,11 @@ func (c *checker) text(field string, value *string, limit int) {
 func (c *checker) metadata(value *rules.JSON) {
 	c.text("metadata", (*string)(value), maxTextBytes)
 	raw := string(*value)
-	c.require(strings.Count(raw, "{")+strings.Count(raw, "[") <= maxBrackets, `field "metadata" holds at most %d objects and lists`, maxBrackets)
+	c.require(
+		strings.Count(raw, "{")+strings.Count(raw, "[") <= maxBrackets,
+		`field "metadata" holds at most %d objects and lists`,
+		maxBrackets,
+	)
 	decoder := jsontext.NewDecoder(strings.NewReader(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for token, err := decoder.ReadToken(); err == nil && c.err == nil; token, err = decoder.ReadToken() {
 		c.text("metadata", new(token.String()), maxTextBytes)

@@ -50,7 +50,11 @@ func (s *Service) checkEpisode(in *NewEpisode) error {
 	c.context(&in.Context)
 	c.line("source", &in.Source)
 	c.metadata(&in.Metadata)
-	c.require(len(in.Tags) <= maxListed && len(in.Entities) <= maxListed, `fields "tags" and "entities" each hold at most %d items`, maxListed)
+	c.require(
+		len(in.Tags) <= maxListed && len(in.Entities) <= maxListed,
+		`fields "tags" and "entities" each hold at most %d items`,
+		maxListed,
+	)
 	for i := 0; c.err == nil && i < len(in.Tags); i++ {
 		c.line("tags", &in.Tags[i])
 	}

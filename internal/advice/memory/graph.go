@@ -26,7 +26,8 @@ func (s *Service) CreateEntity(ctx context.Context, actor Actor, in NewEntity) (
 	c := checker{repo: s.repo}
 	in.Kind = cmp.Or(in.Kind, in.Type)
 	c.name(&in.Name)
-	if c.text("summary", &in.Summary, maxTextBytes); c.err != nil {
+	c.text("summary", &in.Summary, maxTextBytes)
+	if c.err != nil {
 		return Entity{}, c.err
 	}
 	id := in.link(actor.Team).ID
@@ -43,7 +44,9 @@ func (s *Service) CreateEntity(ctx context.Context, actor Actor, in NewEntity) (
 	if err != nil || entity.ID != "" && (in.Summary == "" || in.Summary == entity.Summary) {
 		return entity, err
 	}
-	err = s.record(ctx, actor, func(now rules.Time) event { return event{Entity: &Entity{actor.stamp(id, now), in.Name, in.Summary}} })
+	err = s.record(ctx, actor, func(now rules.Time) event {
+		return event{Entity: &Entity{Stamp: actor.stamp(id, now), Name: in.Name, Summary: in.Summary}}
+	})
 	if err != nil {
 		return Entity{}, err
 	}
@@ -106,13 +109,17 @@ func (s *Service) CreateEdge(ctx context.Context, actor Actor, in NewEdge) (Edge
 	c.present("to", in.To)
 	c.line("relation", &in.Relation)
 	c.text("fact", &in.Fact, maxTextBytes)
-	c.require(in.ValidTo == 0 || in.ValidTo > cmp.Or(in.ValidFrom, rules.TimeOf(time.Now())), `field "valid_to" must be after "valid_from", which by default is now`)
+	c.require(
+		in.ValidTo == 0 || in.ValidTo > cmp.Or(in.ValidFrom, rules.TimeOf(time.Now())),
+		`field "valid_to" must be after "valid_from", which by default is now`,
+	)
 	if c.err != nil {
 		return EdgeView{}, c.err
 	}
 	edge, err := read(ctx, s, actor.Team, func(t *team) (edge Edge, err error) {
 		edge = Edge{Relation: cmp.Or(in.Relation, "relates_to"), Fact: in.Fact, ValidTo: in.ValidTo}
-		if edge.From, err = t.findEntity(in.From); err == nil {
+		edge.From, err = t.findEntity(in.From)
+		if err == nil {
 			edge.To, err = t.findEntity(in.To)
 		}
 		return edge, err
@@ -182,11 +189,15 @@ func (s *Service) end(ctx context.Context, actor Actor, in Invalidation, validFr
 	c.text("reason", &in.Reason, maxTextBytes)
 	c.require(in.ValidTo == 0 || in.ValidTo >= validFrom, `field "valid_to" cannot be before the edge began to hold, at %s`, validFrom)
 	// The first ending stands, so one in the far future would put an item beyond withdrawal.
-	if c.require(in.ValidTo <= rules.TimeOf(time.Now().Add(time.Minute)), `field "valid_to" cannot be in the future; leave it out to mean now`); c.err != nil {
+	c.require(in.ValidTo <= rules.TimeOf(time.Now().Add(time.Minute)), `field "valid_to" cannot be in the future; leave it out to mean now`)
+	if c.err != nil {
 		return c.err
 	}
 	return s.record(ctx, actor, func(now rules.Time) event {
-		return event{Ends: in.ID, Ending: &Ending{actor.Author, now, max(cmp.Or(in.ValidTo, now), validFrom), in.Reason}}
+		return event{
+			Ends:   in.ID,
+			Ending: &Ending{Author: actor.Author, RecordedAt: now, ValidTo: max(cmp.Or(in.ValidTo, now), validFrom), Reason: in.Reason},
+		}
 	})
 }
 
@@ -209,7 +220,8 @@ func (s *Service) Changes(ctx context.Context, teamName string, after uint64, li
 			if taken >= limit && c.seq != page.Through {
 				break
 			}
-			if page.Through = c.seq; t.entities.byID[c.id] != nil {
+			page.Through = c.seq
+			if t.entities.byID[c.id] != nil {
 				page.Entities = append(page.Entities, *t.entities.byID[c.id])
 			} else {
 				page.Edges = append(page.Edges, t.edges.byID[c.id].at(now).Edge)

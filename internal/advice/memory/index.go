@@ -59,7 +59,8 @@ func (x *index) add(terms, facets []string) {
 func (x *index) mark(term string, document int) bool {
 	p := x.terms[term]
 	if p == nil {
-		if p = new(postings); x.terms == nil {
+		p = new(postings)
+		if x.terms == nil {
 			x.terms = map[string]*postings{}
 		}
 		x.terms[term] = p
@@ -213,7 +214,8 @@ func (s *search) nextBlock() bool {
 func (s *search) readBlock() (reach int) {
 	reach, s.floor = s.total, s.bar/int(s.heaviest[s.number])
 	for i := 0; i < len(s.wanted) && reach > s.floor; i++ {
-		if s.masks[i] = s.wanted[i].seek(s.number); s.masks[i] == 0 {
+		s.masks[i] = s.wanted[i].seek(s.number)
+		if s.masks[i] == 0 {
 			reach -= s.wanted[i].rarity
 		}
 	}
@@ -246,7 +248,8 @@ func (s *search) offer(h hit) {
 	if place == s.limit || !s.keep(h.document) {
 		return
 	}
-	if s.hits = slices.Insert(s.hits[:min(len(s.hits), s.limit-1)], place, h); len(s.hits) == s.limit {
+	s.hits = slices.Insert(s.hits[:min(len(s.hits), s.limit-1)], place, h)
+	if len(s.hits) == s.limit {
 		s.bar = s.hits[s.limit-1].points
 	}
 }

@@ -45,7 +45,8 @@ func TestSearchAgreesWithScoringEveryDocument(t *testing.T) {
 			facets = []string{facet("third", "1")}
 		}
 		got := x.search(query, facets, limit, keep)
-		if want = want[:min(len(want), limit)]; !slices.EqualFunc(got, want, func(a, b hit) bool { return a.document == b.document && a.points == b.points }) {
+		want = want[:min(len(want), limit)]
+		if !slices.EqualFunc(got, want, func(a, b hit) bool { return a.document == b.document && a.points == b.points }) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})

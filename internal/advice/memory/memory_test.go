@@ -52,7 +52,12 @@ func (j *journal) Record(_ context.Context, subject, eventType string, data func
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.now++
-	record := &proofs.Record{Seq: uint64(len(j.records) + 1), At: j.now, Subject: subject, Event: must(proofs.NewEvent(eventType, data(j.now)))}
+	record := &proofs.Record{
+		Seq:     uint64(len(j.records) + 1),
+		At:      j.now,
+		Subject: subject,
+		Event:   must(proofs.NewEvent(eventType, data(j.now))),
+	}
 	j.records = append(j.records, record)
 	for _, s := range j.observers {
 		s.Observe(record)
@@ -161,7 +166,11 @@ func TestAPlaybookNeedsExactlyItsContext(t *testing.T) {
 	built := must(s.Regenerate(ctx, sales, both))
 	equal(t, "episodes", built.Episodes, wider.ID, gotcha.ID)
 	equal(t, "needs a person", built.NeedsPerson, "crm.issue_credit", "slack.search_messages")
-	if _, wrong, _ := strings.Cut(built.Content, "\n## What went wrong before"); strings.Count(built.Content, "\n## What needs") != 1 || !strings.Contains(wrong, "key_1 of sales-lead") {
+	if _, wrong, _ := strings.Cut(
+		built.Content,
+		"\n## What went wrong before",
+	); strings.Count(built.Content, "\n## What needs") != 1 ||
+		!strings.Contains(wrong, "key_1 of sales-lead") {
 		t.Errorf("the gotcha is not quoted with its author:\n%s", built.Content)
 	}
 	for where, want := range map[Context]error{both: nil, {Branch: "a"}: ErrNotFound, wider.Context: ErrNotFound, {Branch: "f", File: "a"}: ErrNotFound, {File: " "}: ErrInvalidQuery} {

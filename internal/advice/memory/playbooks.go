@@ -40,7 +40,8 @@ type PlaybookView struct {
 // playbookID is the same for exactly the same context.
 func (s *Service) playbookID(team string, where *Context) (string, error) {
 	c := checker{repo: s.repo}
-	if c.context(where); c.err == nil && *where == (Context{}) {
+	c.context(where)
+	if c.err == nil && *where == (Context{}) {
 		return "", fmt.Errorf("%w: give at least one of branch, file and sessionId", ErrInvalidQuery)
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", team, where.parts()))
@@ -52,7 +53,8 @@ func (t *team) sources(where Context) (episodes []Episode, ids []string) {
 	now := t.resolve(Moment{})
 	for i := range t.episodes.having(where.facets()) {
 		if episode := t.episodes.items[i]; episode.standsAt(now) {
-			if episodes, ids = append(episodes, *episode), append(ids, episode.ID); len(ids) == maxSources {
+			episodes, ids = append(episodes, *episode), append(ids, episode.ID)
+			if len(ids) == maxSources {
 				break
 			}
 		}
@@ -91,7 +93,8 @@ func (s *Service) Regenerate(ctx context.Context, actor Actor, where Context) (P
 
 func (t *team) replacePlaybook(p *Playbook) {
 	if old := t.playbooks[p.ID]; old != nil {
-		if p.Version, p.Notes = old.Version, old.Notes; p.Notes != "" {
+		p.Version, p.Notes = old.Version, old.Notes
+		if p.Notes != "" {
 			p.EditedBy = old.EditedBy
 		}
 	}
@@ -104,10 +107,13 @@ func (s *Service) Playbook(ctx context.Context, actor Actor, id string) (Playboo
 	return read(ctx, s, actor.Team, func(t *team) (PlaybookView, error) {
 		playbook := t.playbooks[id]
 		if playbook == nil {
-			return PlaybookView{}, fmt.Errorf("playbook: %w; lookup needs exactly the branch, file and sessionId that it was regenerated with", ErrNotFound)
+			return PlaybookView{}, fmt.Errorf(
+				"playbook: %w; lookup needs exactly the branch, file and sessionId that it was regenerated with",
+				ErrNotFound,
+			)
 		}
 		_, current := t.sources(playbook.Context)
-		return PlaybookView{Notice, *playbook, !slices.Equal(current, playbook.Episodes)}, nil
+		return PlaybookView{Notice: Notice, Playbook: *playbook, Stale: !slices.Equal(current, playbook.Episodes)}, nil
 	})
 }
 

@@ -39,12 +39,17 @@ type Recalled struct {
 // Recall searches the team's episodes, entities and edges by the stems of their words.
 func (s *Service) Recall(ctx context.Context, actor Actor, q Query) (Recalled, error) {
 	if strings.TrimSpace(q.Query) == "" || len(q.Query) > rules.MaxGoalBytes {
-		return Recalled{}, fmt.Errorf(`%w: field "query" must hold the words to look for, in at most %d bytes`, ErrInvalidQuery, rules.MaxGoalBytes)
+		return Recalled{}, fmt.Errorf(
+			`%w: field "query" must hold the words to look for, in at most %d bytes`,
+			ErrInvalidQuery,
+			rules.MaxGoalBytes,
+		)
 	}
 	c := checker{repo: s.repo}
 	c.kind(&q.Kind)
 	c.context(&q.Context)
-	if c.require(0 <= q.Limit && q.Limit <= maxResults, `field "limit" must be between 1 and %d`, maxResults); c.err != nil {
+	c.require(0 <= q.Limit && q.Limit <= maxResults, `field "limit" must be between 1 and %d`, maxResults)
+	if c.err != nil {
 		return Recalled{}, c.err
 	}
 	terms, facets, limit := recipes.Terms(q.Query), q.facets(), cmp.Or(q.Limit, defaultResults)

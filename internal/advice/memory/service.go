@@ -147,4 +147,6 @@ func (s *Service) record(ctx context.Context, actor Actor, build func(now rules.
 	})
 }
 
-func (a Actor) stamp(id string, now rules.Time) Stamp { return Stamp{id, a.Team, a.Author, now} }
+func (a Actor) stamp(id string, now rules.Time) Stamp {
+	return Stamp{ID: id, Team: a.Team, Author: a.Author, RecordedAt: now}
+}

@@ -140,7 +140,7 @@ func (t *team) changed(id string) { t.changes = append(t.changes, change{t.seq, 
 func (t *team) addEpisode(e *Episode) {
 	facets, words := append(e.facets(), facet("kind", string(e.Kind))), append([]string{e.Text}, e.Tags...)
 	for _, link := range e.Links {
-		t.addEntity(&Entity{Stamp: Stamp{link.ID, e.Team, e.Author, e.RecordedAt}, Name: link.Name})
+		t.addEntity(&Entity{Stamp: Stamp{ID: link.ID, Team: e.Team, Author: e.Author, RecordedAt: e.RecordedAt}, Name: link.Name})
 		facets, words = append(facets, linkFacet(link.ID)), append(words, link.Name.Name)
 	}
 	t.episodes.put(e.ID, e, strings.Join(words, " "), facets)
@@ -161,7 +161,12 @@ func (t *team) isCurrent(entity int) bool {
 }
 
 func (t *team) addEdge(e *Edge) {
-	t.edges.put(e.ID, e, strings.Join([]string{e.From.Name.Name, e.Relation, e.To.Name.Name, e.Fact}, " "), []string{linkFacet(e.From.ID), linkFacet(e.To.ID)})
+	t.edges.put(
+		e.ID,
+		e,
+		strings.Join([]string{e.From.Name.Name, e.Relation, e.To.Name.Name, e.Fact}, " "),
+		[]string{linkFacet(e.From.ID), linkFacet(e.To.ID)},
+	)
 	t.changed(e.ID)
 }
 

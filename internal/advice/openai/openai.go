@@ -52,8 +52,12 @@ func New(settings Settings, scrub func(json []byte) []byte) (*Client, error) {
 			return nil, err
 		}
 	}
-	return &Client{settings, base, scrub, &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxConnsPerHost: maxConnections, MaxIdleConnsPerHost: maxConnections},
+	return &Client{settings: settings, base: base, scrub: scrub, http: &http.Client{
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			MaxConnsPerHost:     maxConnections,
+			MaxIdleConnsPerHost: maxConnections,
+		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
 }

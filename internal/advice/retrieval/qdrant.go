@@ -65,7 +65,8 @@ func contentsOf(policy *rules.Policy) *contents {
 	c := &contents{policy.Recipes, map[string]example{}}
 	for name, recipe := range policy.Recipes {
 		for _, goal := range recipe.Goals {
-			if e := (example{recipe.Team, name, secrets.Redact(goal)}); !recipe.Deprecated && strings.TrimSpace(goal) != "" {
+			if e := (example{team: recipe.Team, recipe: name, goal: secrets.Redact(goal)}); !recipe.Deprecated &&
+				strings.TrimSpace(goal) != "" {
 				c.examples[e.id()] = e
 			}
 		}
@@ -84,7 +85,8 @@ func OpenQdrant(settings QdrantSettings, embeddings *openai.Client, repository s
 		settings.Address = "http://" + settings.Address
 	}
 	address, err := url.Parse(strings.TrimSuffix(settings.Address, "/"))
-	if err != nil || address.Hostname() == "" || address.User != nil || address.Path != "" || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || address.Hostname() == "" || address.User != nil || address.Path != "" ||
+		address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errors.New("give the address of its gRPC port, such as localhost:6334, or https://host:6334 for TLS")
 	}
 	var options []grpc.DialOption

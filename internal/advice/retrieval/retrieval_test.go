@@ -190,7 +190,10 @@ func TestALyingOrHungIndexStopsNothing(t *testing.T) {
 				group.Hits[0].Score = float32(score)
 			}
 		})
-		if answer := find(); slices.ContainsFunc(answer.Recipes, func(s recipes.Similar) bool { return math.IsNaN(s.Score) || s.Score > 1 }) {
+		if answer := find(); slices.ContainsFunc(
+			answer.Recipes,
+			func(s recipes.Similar) bool { return math.IsNaN(s.Score) || s.Score > 1 },
+		) {
 			t.Errorf("for the score %v, got %+v", score, answer)
 		}
 	}

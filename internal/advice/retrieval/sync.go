@@ -69,7 +69,9 @@ func (q *Qdrant) prepare(ctx context.Context) (string, error) {
 			return "", err
 		}
 		create.CollectionName += fmt.Sprintf("-%.4x-%d", sha256.Sum256([]byte(q.embeddings.Model())), len(probe[0]))
-		create.VectorsConfig = qdrant.NewVectorsConfigMap(map[string]*qdrant.VectorParams{vectorName: {Size: uint64(len(probe[0])), Distance: qdrant.Distance_Cosine}})
+		create.VectorsConfig = qdrant.NewVectorsConfigMap(
+			map[string]*qdrant.VectorParams{vectorName: {Size: uint64(len(probe[0])), Distance: qdrant.Distance_Cosine}},
+		)
 	}
 	exists, err := q.client.CollectionExists(ctx, create.CollectionName)
 	if err == nil && !exists {
@@ -78,7 +80,10 @@ func (q *Qdrant) prepare(ctx context.Context) (string, error) {
 	for _, field := range []string{"team", "recipe"} { // strict mode filters and groups only by indexed fields
 		if err == nil {
 			err = completed(q.client.CreateFieldIndex(ctx, &qdrant.CreateFieldIndexCollection{
-				CollectionName: create.CollectionName, FieldName: field, FieldType: qdrant.FieldType_FieldTypeKeyword.Enum(), Wait: new(true),
+				CollectionName: create.CollectionName,
+				FieldName:      field,
+				FieldType:      qdrant.FieldType_FieldTypeKeyword.Enum(),
+				Wait:           new(true),
 			}))
 		}
 	}
@@ -108,9 +113,15 @@ func (q *Qdrant) prune(ctx context.Context, collection string, wanted *contents)
 			delete(missing, point.GetId().GetUuid())
 		}
 		if len(surplus) > 0 {
-			err = completed(q.client.Delete(ctx, &qdrant.DeletePoints{CollectionName: collection, Points: qdrant.NewPointsSelectorIDs(surplus), Wait: new(true)}))
+			err = completed(
+				q.client.Delete(
+					ctx,
+					&qdrant.DeletePoints{CollectionName: collection, Points: qdrant.NewPointsSelectorIDs(surplus), Wait: new(true)},
+				),
+			)
 		}
-		if scroll.Offset = next; err != nil || next == nil {
+		scroll.Offset = next
+		if err != nil || next == nil {
 			return missing, err
 		}
 	}
@@ -142,8 +153,13 @@ func (q *Qdrant) upsert(ctx context.Context, collection string, batch []example,
 	points := make([]*qdrant.PointStruct, len(batch))
 	for i, e := range batch {
 		points[i] = &qdrant.PointStruct{
-			Id: qdrant.NewIDUUID(e.id()), Vectors: qdrant.NewVectorsMap(map[string]*qdrant.Vector{vectorName: vectors[i]}),
-			Payload: map[string]*qdrant.Value{"team": qdrant.NewValueString(e.team), "recipe": qdrant.NewValueString(e.recipe), "commit": qdrant.NewValueString(commit)},
+			Id:      qdrant.NewIDUUID(e.id()),
+			Vectors: qdrant.NewVectorsMap(map[string]*qdrant.Vector{vectorName: vectors[i]}),
+			Payload: map[string]*qdrant.Value{
+				"team":   qdrant.NewValueString(e.team),
+				"recipe": qdrant.NewValueString(e.recipe),
+				"commit": qdrant.NewValueString(commit),
+			},
 		}
 	}
 	return completed(q.client.Upsert(ctx, &qdrant.UpsertPoints{CollectionName: collection, Points: points, Wait: new(true)}))

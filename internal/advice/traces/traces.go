@@ -54,7 +54,8 @@ type Call struct {
 // ToolID returns the id of the call's tool. The given server stands in where the
 // file names none. With neither, the tool's name is taken for its id.
 func (c *Call) ToolID(server string) string {
-	if server = cmp.Or(c.Server, server); server == "" {
+	server = cmp.Or(c.Server, server)
+	if server == "" {
 		return c.Tool
 	}
 	return server + "." + c.Tool
@@ -172,7 +173,10 @@ type callLine struct {
 }
 
 func (c *callLine) call() (Call, error) {
-	given := slices.DeleteFunc([]jsontext.Value{c.Args, c.Arguments, c.Input, c.Params, c.Parameters}, func(v jsontext.Value) bool { return v == nil })
+	given := slices.DeleteFunc(
+		[]jsontext.Value{c.Args, c.Arguments, c.Input, c.Params, c.Parameters},
+		func(v jsontext.Value) bool { return v == nil },
+	)
 	switch {
 	case c.Tool == "":
 		return Call{}, errors.New(`has no "tool"; give the tool's name`)
@@ -239,7 +243,11 @@ func (in *reader) explain(err error) error {
 		return in.errorf("the JSON object does not end on this line; put each one on a single line, as `jq -c .` does")
 	}
 	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
-		return in.errorf("at byte %d, %s; write one object of valid JSON on each line, in UTF-8, and end lines with LF or CRLF", syntax.ByteOffset+1, wording.JSONFault(err))
+		return in.errorf(
+			"at byte %d, %s; write one object of valid JSON on each line, in UTF-8, and end lines with LF or CRLF",
+			syntax.ByteOffset+1,
+			wording.JSONFault(err),
+		)
 	}
 	return in.errorf("%s; write each line like %s", wording.JSONFault(err), lineShape)
 }

@@ -119,7 +119,8 @@ func (c content) typed() string {
 			arguments, _ := tagged(text, "command-args")
 			text = strings.TrimSpace(command + " " + arguments)
 		}
-		if text != "" && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "[Request interrupted") && !strings.HasPrefix(text, "# AGENTS.md") {
+		if text != "" && !strings.HasPrefix(text, "<") && !strings.HasPrefix(text, "[Request interrupted") &&
+			!strings.HasPrefix(text, "# AGENTS.md") {
 			parts = append(parts, text)
 		}
 	}
@@ -159,7 +160,8 @@ func (in *reader) readClaude(text []byte) error {
 		case "tool_use":
 			in.turn.call(part.ID, part.Name, part.Input, line.Timestamp)
 		case "tool_result":
-			if fromPerson = false; part.IsError {
+			fromPerson = false
+			if part.IsError {
 				in.turn.fail(part.CallID)
 			}
 		}

@@ -14,7 +14,8 @@ func Write(file string, content []byte, mode os.FileMode) error {
 		return err
 	}
 	_, err = draft.Write(content)
-	if err = errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err == nil {
+	err = errors.Join(err, draft.Chmod(mode), draft.Sync(), draft.Close())
+	if err == nil {
 		err = os.Rename(draft.Name(), file)
 	}
 	if err != nil {

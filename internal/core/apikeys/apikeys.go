@@ -137,7 +137,7 @@ func (r *Ring) seal(k Key, hash []byte) []byte {
 func (r *Ring) Mint(key Key) (secret string, event Event) {
 	key.ID, secret = IDPrefix+strings.ToLower(rand.Text()[:12]), Prefix+rand.Text()+rand.Text()
 	hash := r.hash(secret)
-	return secret, Event{formatVersion, key, hash, r.seal(key, hash)}
+	return secret, Event{Version: formatVersion, Key: key, Hash: hash, Seal: r.seal(key, hash)}
 }
 
 // Apply takes in a record of a key. Any that it does not understand revokes that key.

@@ -10,7 +10,9 @@ import (
 )
 
 // ErrNoDelegation refuses a key what only a session may do.
-var ErrNoDelegation = rules.Refusef("an API key is no delegation, and cannot call tools or act in a session; `smctl delegate` gives a token")
+var ErrNoDelegation = rules.Refusef(
+	"an API key is no delegation, and cannot call tools or act in a session; `smctl delegate` gives a token",
+)
 
 // Caller is whoever sent a request to the daemon.
 type Caller struct {

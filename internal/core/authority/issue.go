@@ -37,9 +37,9 @@ func (a *Authority) Issue(session *rules.Session) (Delegated, error) {
 // Reissue mints a new token for a session that is active.
 func (a *Authority) Reissue(ctx context.Context, sessionID string) (Delegated, error) {
 	var session *rules.Session
-	err := a.Grants.View(ctx, sessionID, func(scene *grants.Scene) error {
-		session = scene.Session
-		return scene.Active()
+	err := a.Grants.View(ctx, sessionID, func(current *grants.SessionState) error {
+		session = current.Session
+		return current.Active()
 	})
 	if err != nil {
 		return Delegated{}, err

@@ -45,7 +45,9 @@ type Link struct {
 func (a *Authority) NewLink(ctx context.Context, person identity.Actor, url string) (Link, error) {
 	url = strings.TrimSuffix(cmp.Or(url, a.URL), "/")
 	if url == "" {
-		return Link{}, errors.New("no daemon serves this repository; start `smctl serve`, or name another daemon of its database with --url")
+		return Link{}, errors.New(
+			"no daemon serves this repository; start `smctl serve`, or name another daemon of its database with --url",
+		)
 	}
 	main, err := a.Repo.Main(ctx)
 	if err != nil {
@@ -56,9 +58,15 @@ func (a *Authority) NewLink(ctx context.Context, person identity.Actor, url stri
 	if err != nil {
 		return Link{}, err
 	}
-	login := Login{ID: id, User: signature.User, Method: ByConsoleLink, Evidence: signature.Evidence, Expires: rules.TimeOf(time.Now()).Add(linkLife)}
+	login := Login{
+		ID:       id,
+		User:     signature.User,
+		Method:   ByConsoleLink,
+		Evidence: signature.Evidence,
+		Expires:  rules.TimeOf(time.Now()).Add(linkLife),
+	}
 	code, err := a.Seal(linkPurpose, login)
-	return Link{url + "/signin?code=" + code, login.User, login.Expires}, err
+	return Link{URL: url + "/signin?code=" + code, User: login.User, Expires: login.Expires}, err
 }
 
 // ReadLink returns the login that a link's code offers, without spending it.

@@ -30,7 +30,11 @@ type Recovery struct {
 // WithdrawEverything withdraws all that a damaged journal's lost records might have: sessions, API keys, the token key and sign-ins.
 func (a *Authority) WithdrawEverything(ctx context.Context, damage *dolt.JournalDamage) (*Recovery, error) {
 	now := time.Now()
-	recovery := &Recovery{JournalDamage: *damage, At: rules.TimeOf(now), Folder: "damaged-journal-" + now.UTC().Format("20060102-150405.000")}
+	recovery := &Recovery{
+		JournalDamage: *damage,
+		At:            rules.TimeOf(now),
+		Folder:        "damaged-journal-" + now.UTC().Format("20060102-150405.000"),
+	}
 	var err error
 	if recovery.EndedSessions, err = a.EndLiveSessions(ctx); err != nil {
 		return nil, err
@@ -75,8 +79,8 @@ func (a *Authority) EndLiveSessions(ctx context.Context) (ended int, err error) 
 			return nil
 		}
 		var status rules.Status
-		err := a.Grants.View(ctx, row.ID, func(scene *grants.Scene) error {
-			status = scene.State.Status(row.ID, scene.Now)
+		err := a.Grants.View(ctx, row.ID, func(current *grants.SessionState) error {
+			status = current.State.Status(row.ID, current.Now)
 			return nil
 		})
 		if err != nil || status != rules.Active && status != rules.Paused {

@@ -92,7 +92,12 @@ func (b *Broker) Fetch(ctx context.Context, name string, credential rules.Creden
 	if format := credential.Inject.Format; format != "" {
 		value = strings.ReplaceAll(format, "{secret}", value)
 	}
-	return &Secret{Credential: name, Header: credential.Inject.Header, Env: credential.Inject.Env, reveal: func() string { return value }}, nil
+	return &Secret{
+		Credential: name,
+		Header:     credential.Inject.Header,
+		Env:        credential.Inject.Env,
+		reveal:     func() string { return value },
+	}, nil
 }
 
 func (b *Broker) resolve(ctx context.Context, ref string) (string, error) {

@@ -19,7 +19,11 @@ import (
 
 const itemRef = "op://Sales/Linear/token"
 
-var linear = rules.Credential{Class: "linear.token", Ref: itemRef, Inject: rules.Injection{Header: "Authorization", Format: "Bearer {secret}"}}
+var linear = rules.Credential{
+	Class:  "linear.token",
+	Ref:    itemRef,
+	Inject: rules.Injection{Header: "Authorization", Format: "Bearer {secret}"},
+}
 
 // fakeSecrets stands behind the SDK's client, which can reach only 1Password's own hosts.
 type fakeSecrets struct {
@@ -90,7 +94,8 @@ func TestRotationIsSeenAndTheOldValueStillScrubbed(t *testing.T) {
 		wantSecret(t, b, linear, "Bearer first-value")
 		time.Sleep(cacheTTL)
 		wantSecret(t, b, linear, "Bearer second-value")
-		if got := b.Scrubber().Text("first-value second-value unused-value /home/ordinary"); got != "[redacted] [redacted] [redacted] /home/ordinary" {
+		if got := b.Scrubber().
+			Text("first-value second-value unused-value /home/ordinary"); got != "[redacted] [redacted] [redacted] /home/ordinary" {
 			t.Errorf("got %q", got)
 		}
 	})

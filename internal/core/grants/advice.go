@@ -18,8 +18,8 @@ func (s *Service) advise(ctx context.Context, sessionID string, r *reading) erro
 		return nil
 	}
 	var unadvised Result
-	err := s.View(ctx, sessionID, func(scene *Scene) error {
-		unadvised = scene.decide(r.under(scene.Engine))
+	err := s.View(ctx, sessionID, func(current *SessionState) error {
+		unadvised = current.decide(r.under(current.Engine))
 		return nil
 	})
 	if err != nil || unadvised.Outcome.Rank() == rules.Refused {

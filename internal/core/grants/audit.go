@@ -81,20 +81,34 @@ func (s *Reader) Decisions(ctx context.Context, team string, filter DecisionFilt
 			}
 			d := record.Decision
 			page.Decisions = append(page.Decisions, DecisionEntry{
-				record.ID(), record.At, d.Session, root.User, d.Call.Tool, d.Verdict.Resources, d.Verdict.Outcome, d.Verdict.Reasons, root.Imported,
+				Proof:     record.ID(),
+				At:        record.At,
+				Session:   d.Session,
+				User:      root.User,
+				Tool:      d.Call.Tool,
+				Resources: d.Verdict.Resources,
+				Outcome:   d.Verdict.Outcome,
+				Reasons:   d.Verdict.Reasons,
+				Imported:  root.Imported,
 			})
 		}
 		page.Next = record.Seq
 		return nil
 	})
-	if page.More = page.Next < head.Seq; errors.Is(err, errPageFull) {
+	page.More = page.Next < head.Seq
+	if errors.Is(err, errPageFull) {
 		err = nil
 	}
 	return page, err
 }
 
 // sessionsOfPage returns the position after which a page starts, and the team's sessions that began before it can end.
-func (s *Reader) sessionsOfPage(ctx context.Context, team string, filter *DecisionFilter, head uint64) (map[string]proofs.SessionRow, uint64, error) {
+func (s *Reader) sessionsOfPage(
+	ctx context.Context,
+	team string,
+	filter *DecisionFilter,
+	head uint64,
+) (map[string]proofs.SessionRow, uint64, error) {
 	sessions, start := map[string]proofs.SessionRow{}, head
 	err := s.Store.Sessions(ctx, proofs.SessionFilter{Teams: []string{team}}, func(row proofs.SessionRow) error {
 		if row.Seq > start+maxScanned {
@@ -112,10 +126,12 @@ func (s *Reader) sessionsOfPage(ctx context.Context, team string, filter *Decisi
 }
 
 func (f *DecisionFilter) check() error {
-	if f.Limit = cmp.Or(f.Limit, defaultPage); f.Limit < 0 || f.Limit > maxPage {
+	f.Limit = cmp.Or(f.Limit, defaultPage)
+	if f.Limit < 0 || f.Limit > maxPage {
 		return rules.Invalidf("limit must be between 1 and %d", maxPage)
 	}
-	switch f.Outcome = rules.Outcome(strings.ToUpper(string(f.Outcome))); f.Outcome {
+	f.Outcome = rules.Outcome(strings.ToUpper(string(f.Outcome)))
+	switch f.Outcome {
 	case "", rules.Deny, rules.Repair, rules.Allow, rules.AutoApprove, rules.Escalate:
 		return nil
 	}

@@ -78,7 +78,7 @@ func (r *reading) under(engine *rules.Engine) *rules.Call {
 	return &r.call
 }
 
-func (c *Scene) decide(call *rules.Call) Result {
+func (c *SessionState) decide(call *rules.Call) Result {
 	return Result{Decision: c.Decide(c.State.Tree, c.Session, call, c.Now), Session: c.Session, Snapshot: c.Snapshot, Tool: call.Tool}
 }
 
@@ -89,8 +89,8 @@ func (s *Service) Peek(ctx context.Context, sessionID string, attempt Attempt) (
 	if err != nil {
 		return Result{}, err
 	}
-	err = s.View(ctx, sessionID, func(scene *Scene) error {
-		result = scene.decide(read.under(scene.Engine))
+	err = s.View(ctx, sessionID, func(current *SessionState) error {
+		result = current.decide(read.under(current.Engine))
 		return nil
 	})
 	return result, err
@@ -105,24 +105,24 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 	}
 	idempotency := s.idempotencyDigest(sessionID, attempt.IdempotencyKey)
 	var result Result
-	decide := func(tx *ledger.Tx, scene *Scene) (err error) {
-		call := read.under(scene.Engine)
-		result = scene.decide(call)
-		if earlier := scene.State.Repeatable[idempotency]; earlier != nil {
-			if repeated, err := scene.repeat(&result, call, earlier); repeated || err != nil {
+	decide := func(tx *ledger.Tx, current *SessionState) (err error) {
+		call := read.under(current.Engine)
+		result = current.decide(call)
+		if earlier := current.State.Repeatable[idempotency]; earlier != nil {
+			if repeated, err := current.repeat(&result, call, earlier); repeated || err != nil {
 				return err
 			}
 		}
 		decision := &proofs.Decision{Session: sessionID, Call: *call, Verdict: result.Verdict, Idempotency: idempotency}
 		if result.Outcome == rules.Escalate {
-			if err := scene.escalate(tx, call, &result); err != nil {
+			if err := current.escalate(tx, call, &result); err != nil {
 				return err
 			}
 			if result.Request != nil {
 				decision.Request = result.Request.ID
 			}
 		}
-		record := scene.record()
+		record := current.record()
 		record.Decision = decision
 		err = tx.Append(record)
 		result.Proof = record.ID()
@@ -130,7 +130,8 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 	}
 	err = s.update(ctx, sessionID, decide)
 	if err == nil && result.Repeated && s.Store.Shared() { // it stored nothing, so no conflict showed another daemon's revocation
-		if err = s.Ledger.Sync(ctx); err == nil {
+		err = s.Ledger.Sync(ctx)
+		if err == nil {
 			err = s.update(ctx, sessionID, decide)
 		}
 	}
@@ -154,7 +155,7 @@ func (s *Service) idempotencyDigest(sessionID, key string) (digest rules.Digest)
 
 // repeat answers a retry as before, for as long as its grant is live and
 // current policy would let the call run if it had not been paid for.
-func (c *Scene) repeat(result *Result, call *rules.Call, earlier *proofs.Record) (repeated bool, err error) {
+func (c *SessionState) repeat(result *Result, call *rules.Call, earlier *proofs.Record) (repeated bool, err error) {
 	was := earlier.Decision
 	if was.Call.Tool != call.Tool || was.Call.Digest != call.Digest {
 		return false, ErrKeyReused
@@ -168,9 +169,10 @@ func (c *Scene) repeat(result *Result, call *rules.Call, earlier *proofs.Record)
 	return true, nil
 }
 
-func (c *Scene) escalate(tx *ledger.Tx, call *rules.Call, result *Result) error {
+func (c *SessionState) escalate(tx *ledger.Tx, call *rules.Call, result *Result) error {
 	request, isNew, err := c.Escalate(c.State.Tree, c.Session, call, &result.Decision, c.Now)
-	if result.RequestError = err; result.RequestError != nil {
+	result.RequestError = err
+	if result.RequestError != nil {
 		return nil //nolint:nilerr // the call still gets its decision, and is told why nobody was asked
 	}
 	result.Request = &request

@@ -23,14 +23,14 @@ func (s *Reader) Proof(ctx context.Context, id string) (*proofs.Proof, error) {
 func (s *Reader) ProofFor(ctx context.Context, sessionID, id string) (*proofs.Proof, error) {
 	var policy *rules.Policy
 	own := []string{sessionID}
-	err := s.View(ctx, sessionID, func(scene *Scene) error {
-		policy = scene.Policy
-		for _, session := range scene.State.Sessions() {
+	err := s.View(ctx, sessionID, func(current *SessionState) error {
+		policy = current.Policy
+		for _, session := range current.State.Sessions() {
 			if slices.Contains(own, session.Parent) {
 				own = append(own, session.ID)
 			}
 		}
-		return scene.Active()
+		return current.Active()
 	})
 	if err != nil {
 		return nil, err
@@ -92,7 +92,13 @@ func (s *Service) Import(ctx context.Context, delegation rules.Delegation, recor
 	return outcomes, err
 }
 
-func (s *Service) importOne(tx *ledger.Tx, snapshot *rules.Snapshot, delegation *rules.Delegation, calls []Attempt, outcomes map[rules.Outcome]int) error {
+func (s *Service) importOne(
+	tx *ledger.Tx,
+	snapshot *rules.Snapshot,
+	delegation *rules.Delegation,
+	calls []Attempt,
+	outcomes map[rules.Outcome]int,
+) error {
 	session := s.newSession(snapshot, delegation, tx.Now)
 	session.Imported, session.Expires = true, tx.Now+1 // it is over as soon as it is recorded
 	if err := tx.Append(&proofs.Record{Subject: session.ID, Commit: snapshot.Commit, Session: session}); err != nil {
@@ -102,11 +108,11 @@ func (s *Service) importOne(tx *ledger.Tx, snapshot *rules.Snapshot, delegation 
 	if err != nil {
 		return err
 	}
-	scene := &Scene{snapshot, state, session, tx.Now}
+	current := &SessionState{Snapshot: snapshot, State: state, Session: session, Now: tx.Now}
 	for _, attempt := range calls {
 		call := snapshot.Read(attempt.Tool, attempt.Arguments, s.Keys.Digest)
-		record := scene.record()
-		record.Decision = &proofs.Decision{Session: session.ID, Call: call, Verdict: scene.decide(&call).Verdict}
+		record := current.record()
+		record.Decision = &proofs.Decision{Session: session.ID, Call: call, Verdict: current.decide(&call).Verdict}
 		if err := tx.Append(record); err != nil {
 			return err
 		}

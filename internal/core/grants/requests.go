@@ -37,7 +37,7 @@ type PlannedStep struct {
 }
 
 // open records a new request, and marks the caller's copy open.
-func (c *Scene) open(tx *ledger.Tx, request *rules.Request) error {
+func (c *SessionState) open(tx *ledger.Tx, request *rules.Request) error {
 	request.Status = rules.RequestOpen
 	record := c.record()
 	record.Request = new(*request)
@@ -48,28 +48,28 @@ func (c *Scene) open(tx *ledger.Tx, request *rules.Request) error {
 // Running it again asks for nothing twice.
 func (s *Service) Preflight(ctx context.Context, sessionID string) (Plan, error) {
 	var plan Plan
-	err := s.update(ctx, sessionID, func(tx *ledger.Tx, scene *Scene) error {
-		if err := scene.Active(); err != nil {
+	err := s.update(ctx, sessionID, func(tx *ledger.Tx, current *SessionState) error {
+		if err := current.Active(); err != nil {
 			return err
 		}
-		grants := scene.Preflight(scene.State.Tree, scene.Session, scene.Now)
-		if len(grants) > 0 || !scene.State.Preflighted {
-			record := scene.record()
+		grants := current.Preflight(current.State.Tree, current.Session, current.Now)
+		if len(grants) > 0 || !current.State.Preflighted {
+			record := current.record()
 			record.Preflight = &proofs.Preflight{Session: sessionID}
 			if err := tx.Append(record); err != nil {
 				return err
 			}
 		}
 		if len(grants) > 0 {
-			request, err := scene.State.NewRequest(scene.Session, grants, rules.FromPreflight, scene.Now)
+			request, err := current.State.NewRequest(current.Session, grants, rules.FromPreflight, current.Now)
 			if err == nil {
-				err = scene.open(tx, &request)
+				err = current.open(tx, &request)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		plan = scene.plan()
+		plan = current.plan()
 		return nil
 	})
 	if err == nil && plan.Request != nil && plan.Request.Status == rules.RequestOpen {
@@ -78,20 +78,28 @@ func (s *Service) Preflight(ctx context.Context, sessionID string) (Plan, error)
 	return plan, err
 }
 
-func (c *Scene) plan() Plan {
+func (c *SessionState) plan() Plan {
 	recipe, found := c.Policy.Recipes[c.Session.Recipe]
 	if !found || recipe.Team != c.Session.Team || recipe.Expired(c.Now) {
 		return Plan{}
 	}
 	plan := Plan{Recipe: c.Session.Recipe}
 	for _, step := range recipe.Steps {
-		planned := PlannedStep{step.Tool, step.Resources, step.Approval, step.TTL, step.Calls, "on_call"}
+		planned := PlannedStep{
+			Tool:      step.Tool,
+			Resources: step.Resources,
+			Approval:  step.Approval,
+			TTL:       step.TTL,
+			Calls:     step.Calls,
+			Status:    "on_call",
+		}
 		grant, askable := c.AskAhead(c.State.Tree, c.Session, &step, c.Now)
 		switch request := c.State.Asked(&grant, c.Now); {
 		case c.AlwaysDenies(c.State.Tree, c.Session, step.Tool, c.Now):
 			planned.Status = "denied"
 		case askable && request != nil:
-			if request.Status != rules.RequestApproved || slices.ContainsFunc(c.State.Approved, func(g rules.Grant) bool { return g.SameAccess(&grant) }) {
+			if request.Status != rules.RequestApproved ||
+				slices.ContainsFunc(c.State.Approved, func(g rules.Grant) bool { return g.SameAccess(&grant) }) {
 				planned.Status = string(request.Status) // an approver may have left this step out
 			}
 			if plan.Request == nil || request.Status == rules.RequestOpen {
@@ -108,26 +116,32 @@ func (c *Scene) plan() Plan {
 // Request asks people, ahead of need, for the grants that choose returns. Those
 // that an open request holds already are left out, and if that leaves none, that
 // request is returned. It is nil if choose returns none. Build the grants with
-// Scene.AskAhead or Scene.AskForAnyArguments; choose may run more than once.
+// SessionState.AskAhead or SessionState.AskForAnyArguments; choose may run more than once.
 //
 // A prediction joins the tree's open request that was made ahead of need, which
 // voids any approvals of it so far.
-func (s *Service) Request(ctx context.Context, sessionID string, origin rules.Origin, note string, choose func(*Scene) ([]rules.Grant, error)) (*rules.Request, error) {
+func (s *Service) Request(
+	ctx context.Context,
+	sessionID string,
+	origin rules.Origin,
+	note string,
+	choose func(*SessionState) ([]rules.Grant, error),
+) (*rules.Request, error) {
 	if len(note) > MaxNoteBytes {
 		return nil, rules.Invalidf("the reason is over %d bytes; shorten it", MaxNoteBytes)
 	}
 	var request *rules.Request
-	err := s.update(ctx, sessionID, func(tx *ledger.Tx, scene *Scene) error {
+	err := s.update(ctx, sessionID, func(tx *ledger.Tx, current *SessionState) error {
 		request = nil
-		if err := scene.Active(); err != nil {
+		if err := current.Active(); err != nil {
 			return err
 		}
-		grants, err := choose(scene)
+		grants, err := choose(current)
 		if slices.ContainsFunc(grants, func(g rules.Grant) bool { return g.Exact() }) {
 			return rules.Refusef("a high-risk call cannot be requested ahead; make the call, and its approver will see the arguments")
 		}
 		grants = slices.DeleteFunc(grants, func(grant rules.Grant) bool {
-			asked := scene.State.Asked(&grant, scene.Now)
+			asked := current.State.Asked(&grant, current.Now)
 			if asked != nil && asked.Status == rules.RequestOpen {
 				request = new(*asked)
 				return true
@@ -137,14 +151,15 @@ func (s *Service) Request(ctx context.Context, sessionID string, origin rules.Or
 		if err != nil || len(grants) == 0 {
 			return err
 		}
-		next, err := scene.requestFor(grants, origin)
+		next, err := current.requestFor(grants, origin)
 		if err != nil {
 			return err
 		}
-		if request = &next; origin != rules.FromPrediction {
+		request = &next
+		if origin != rules.FromPrediction {
 			request.Note = secrets.Redact(note)
 		}
-		return scene.open(tx, request)
+		return current.open(tx, request)
 	})
 	if err == nil && request != nil {
 		err = s.Gate.OpenRequest(ctx, request, nil)
@@ -152,7 +167,7 @@ func (s *Service) Request(ctx context.Context, sessionID string, origin rules.Or
 	return request, err
 }
 
-func (c *Scene) requestFor(grants []rules.Grant, origin rules.Origin) (rules.Request, error) {
+func (c *SessionState) requestFor(grants []rules.Grant, origin rules.Origin) (rules.Request, error) {
 	if origin == rules.FromPrediction {
 		for _, open := range c.State.Requests {
 			if open.StatusAt(c.Now) == rules.RequestOpen && open.MayGrow() {
@@ -168,8 +183,8 @@ func (c *Scene) requestFor(grants []rules.Grant, origin rules.Origin) (rules.Req
 func (s *Service) Wait(ctx context.Context, sessionID, requestID string, patience time.Duration) (rules.Request, error) {
 	changed := make(chan struct{}, 1)
 	root := rules.RootOf(sessionID)
-	defer s.crowd.leave(root)
-	if !s.crowd.enter(root) { // each wait holds one of the daemon's connections
+	defer s.waitingCalls.leave(root)
+	if !s.waitingCalls.enter(root) { // each wait holds one of the daemon's connections
 		return rules.Request{}, ErrFlood
 	}
 	defer s.Ledger.Listen(func(record *proofs.Record) {
@@ -182,16 +197,17 @@ func (s *Service) Wait(ctx context.Context, sessionID, requestID string, patienc
 	})()
 	for deadline := time.Now().Add(patience); ; {
 		var request rules.Request
-		err := s.updateAnyway(ctx, sessionID, func(_ *ledger.Tx, scene *Scene) error {
-			found := scene.State.Request(requestID)
+		err := s.updateAnyway(ctx, sessionID, func(_ *ledger.Tx, current *SessionState) error {
+			found := current.State.Request(requestID)
 			if found == nil {
 				return fmt.Errorf("request %.64q of this session: %w", requestID, dolt.ErrNotFound)
 			}
-			if request = *found; request.StatusAt(scene.Now) != rules.RequestOpen {
-				request.Status = request.StatusAt(scene.Now)
+			request = *found
+			if request.StatusAt(current.Now) != rules.RequestOpen {
+				request.Status = request.StatusAt(current.Now)
 				return nil
 			}
-			return scene.Active()
+			return current.Active()
 		})
 		if err != nil || request.Status != rules.RequestOpen || !time.Now().Before(deadline) {
 			return request, err

@@ -37,7 +37,7 @@ type Service struct {
 	// Machine, if set, shows where the paths of a call lead. Without it only their spelling counts.
 	Machine *protected.Machine
 
-	crowd crowd
+	waitingCalls waitingCalls
 }
 
 type cachedMatcher struct {
@@ -55,25 +55,25 @@ func (s *Reader) Matcher(policy *rules.Policy) *recipes.Matcher {
 	return cached.Matcher
 }
 
-// Scene is one session as it stands, under the policy in force.
-type Scene struct {
+// SessionState is one session as it stands, under the policy in force.
+type SessionState struct {
 	*rules.Snapshot
 	State   *ledger.State
 	Session *rules.Session
 	Now     rules.Time
 }
 
-func newScene(snapshot *rules.Snapshot, state *ledger.State, sessionID string, now rules.Time) (*Scene, error) {
+func newSessionState(snapshot *rules.Snapshot, state *ledger.State, sessionID string, now rules.Time) (*SessionState, error) {
 	session := state.Session(sessionID)
 	if session == nil {
 		return nil, fmt.Errorf("session %.64q: %w", sessionID, dolt.ErrNotFound)
 	}
 	state.Approved = snapshot.Grants[state.Root().ID]
-	return &Scene{snapshot, state, session, now}, nil
+	return &SessionState{Snapshot: snapshot, State: state, Session: session, Now: now}, nil
 }
 
 // Active returns a refusal unless the session may act.
-func (c *Scene) Active() error {
+func (c *SessionState) Active() error {
 	if status := c.State.Status(c.Session.ID, c.Now); status != rules.Active {
 		return rules.Refusef("session %s is %s", c.Session.ID, status)
 	}
@@ -82,34 +82,34 @@ func (c *Scene) Active() error {
 
 // View shows a function a session as it stands. The function holds up every call
 // while it runs: it must be quick, change nothing, and keep nothing of the state.
-func (s *Reader) View(ctx context.Context, sessionID string, look func(*Scene) error) error {
+func (s *Reader) View(ctx context.Context, sessionID string, look func(*SessionState) error) error {
 	snapshot, err := s.Gate.Main.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
 	return s.caughtUp(ctx, func() error {
 		return s.Ledger.Read(ctx, sessionID, func(state *ledger.State, now rules.Time) error {
-			scene, err := newScene(snapshot, state, sessionID, now)
+			current, err := newSessionState(snapshot, state, sessionID, now)
 			if err != nil {
 				return err
 			}
-			return look(scene)
+			return look(current)
 		})
 	})
 }
 
 // update runs a ledger job on a session. The job may run more than once.
-func (s *Service) update(ctx context.Context, sessionID string, run func(*ledger.Tx, *Scene) error) error {
+func (s *Service) update(ctx context.Context, sessionID string, run func(*ledger.Tx, *SessionState) error) error {
 	root := rules.RootOf(sessionID)
-	defer s.crowd.leave(root)
-	if !s.crowd.enter(root) {
+	defer s.waitingCalls.leave(root)
+	if !s.waitingCalls.enter(root) {
 		return ErrFlood
 	}
 	return s.updateAnyway(ctx, sessionID, run)
 }
 
 // updateAnyway is update for what is counted already, or what a flooding session must not put off, such as its revocation.
-func (s *Service) updateAnyway(ctx context.Context, sessionID string, run func(*ledger.Tx, *Scene) error) error {
+func (s *Service) updateAnyway(ctx context.Context, sessionID string, run func(*ledger.Tx, *SessionState) error) error {
 	return s.caughtUp(ctx, func() error {
 		return s.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 			snapshot, err := s.Gate.Main.Snapshot(ctx)
@@ -120,14 +120,14 @@ func (s *Service) updateAnyway(ctx context.Context, sessionID string, run func(*
 			if err != nil {
 				return err
 			}
-			scene, err := newScene(snapshot, state, sessionID, tx.Now)
+			current, err := newSessionState(snapshot, state, sessionID, tx.Now)
 			if err != nil {
 				return err
 			}
 			if err := review.RecordMerged(tx, snapshot, state, nil); err != nil {
 				return err
 			}
-			return run(tx, scene)
+			return run(tx, current)
 		})
 	})
 }
@@ -136,14 +136,15 @@ func (s *Service) updateAnyway(ctx context.Context, sessionID string, run func(*
 func (s *Reader) caughtUp(ctx context.Context, try func() error) error {
 	err := try()
 	if errors.Is(err, dolt.ErrNotFound) && s.Store.Shared() {
-		if err = s.Ledger.Sync(ctx); err == nil {
+		err = s.Ledger.Sync(ctx)
+		if err == nil {
 			err = try()
 		}
 	}
 	return err
 }
 
-// record returns a record of the scene's tree, to fill in.
-func (c *Scene) record() *proofs.Record {
+// record returns a record of the session's tree, to fill in.
+func (c *SessionState) record() *proofs.Record {
 	return &proofs.Record{Subject: c.State.Root().ID, Commit: c.Commit}
 }

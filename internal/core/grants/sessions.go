@@ -50,11 +50,11 @@ func (s *Service) newSession(snapshot *rules.Snapshot, delegation *rules.Delegat
 // Child begins a session that an agent delegates to another. Nil scopes and a zero ttl pass on the parent's.
 func (s *Service) Child(ctx context.Context, parentID, agent string, scopes rules.Set, ttl rules.Duration) (*rules.Session, error) {
 	var child rules.Session
-	err := s.update(ctx, parentID, func(tx *ledger.Tx, scene *Scene) (err error) {
-		if child, err = scene.Child(scene.State.Tree, scene.Session, agent, scopes, ttl, scene.Now); err != nil {
+	err := s.update(ctx, parentID, func(tx *ledger.Tx, current *SessionState) (err error) {
+		if child, err = current.Child(current.State.Tree, current.Session, agent, scopes, ttl, current.Now); err != nil {
 			return err
 		}
-		record := scene.record()
+		record := current.record()
 		record.Session = new(child)
 		return tx.Append(record)
 	})
@@ -65,26 +65,26 @@ func (s *Service) Child(ctx context.Context, parentID, agent string, scopes rule
 // behalf of someone whom the caller has found entitled. Stopping a session
 // for good also closes its open requests, and its descendants'.
 func (s *Service) SetStatus(ctx context.Context, id string, status rules.Status, by string) error {
-	return s.setStatus(ctx, id, status, by, func(*Scene) error { return nil })
+	return s.setStatus(ctx, id, status, by, func(*SessionState) error { return nil })
 }
 
 // setStatus asks permit in the job that writes, so that nothing comes between the two.
-func (s *Service) setStatus(ctx context.Context, id string, status rules.Status, by string, permit func(*Scene) error) error {
+func (s *Service) setStatus(ctx context.Context, id string, status rules.Status, by string, permit func(*SessionState) error) error {
 	var hasOpenRequests bool
-	err := s.updateAnyway(ctx, rules.RootOf(id), func(tx *ledger.Tx, scene *Scene) error {
-		if err := permit(scene); err != nil {
+	err := s.updateAnyway(ctx, rules.RootOf(id), func(tx *ledger.Tx, current *SessionState) error {
+		if err := permit(current); err != nil {
 			return err
 		}
-		tree := scene.State
-		current := tree.Status(id, scene.Now)
+		tree := current.State
+		was := tree.Status(id, current.Now)
 		switch isSession := tree.Session(id) != nil; {
 		case !tree.Has(id) || !isSession && status != rules.Revoked:
 			return fmt.Errorf("%.64q: %w; name a session or a grant", id, dolt.ErrNotFound)
-		case isSession && status != rules.Revoked && current != rules.Active && current != rules.Paused:
-			return rules.Refusef("session %s is %s already", id, current)
+		case isSession && status != rules.Revoked && was != rules.Active && was != rules.Paused:
+			return rules.Refusef("session %s is %s already", id, was)
 		}
 		hasOpenRequests = slices.ContainsFunc(tree.Requests, func(r rules.Request) bool { return r.Status == rules.RequestOpen })
-		record := scene.record()
+		record := current.record()
 		record.Change = &proofs.Change{ID: id, Status: status, By: by}
 		return tx.Append(record)
 	})
@@ -98,23 +98,23 @@ func (s *Service) setStatus(ctx context.Context, id string, status rules.Status,
 // the reviewers may stop it, and a grant's approvers may revoke that grant. Only
 // a reviewer may lift a pause that someone else has put on a session.
 func (s *Service) SetStatusAs(ctx context.Context, id string, status rules.Status, user string) error {
-	return s.setStatus(ctx, id, status, user, func(scene *Scene) error {
-		policy := scene.Policy
+	return s.setStatus(ctx, id, status, user, func(current *SessionState) error {
+		policy := current.Policy
 		if policy.IsReviewer(user) {
 			return nil
 		}
-		for _, pauser := range scene.State.PausedBy[id] {
+		for _, pauser := range current.State.PausedBy[id] {
 			if status == rules.Active && pauser != "" && pauser != user {
 				return rules.Refusef("%s paused this session; only they or team %s may resume it", pauser, policy.Governance.Reviewers)
 			}
 		}
-		teams := rules.Set{scene.Session.Team}
-		for _, grant := range scene.State.Approved {
+		teams := rules.Set{current.Session.Team}
+		for _, grant := range current.State.Approved {
 			if grant.ID == id {
 				teams = append(teams, grant.Teams...)
 			}
 		}
-		if user != scene.Session.User && !slices.ContainsFunc(teams, func(team string) bool { return policy.IsApprover(user, team) }) {
+		if user != current.Session.User && !slices.ContainsFunc(teams, func(team string) bool { return policy.IsApprover(user, team) }) {
 			return rules.Refusef("only the session's user, its approvers and team %s may change it", policy.Governance.Reviewers)
 		}
 		return nil

@@ -54,7 +54,13 @@ func (r *Repository) Backup(ctx context.Context, dir string) (Copied, error) {
 		return Copied{}, fmt.Errorf("%s is a repository's own folder; name a new one", dir)
 	}
 	// Copying over a good backup what has been tampered with would lose both.
-	if err := errors.Join(r.LedgerFault(), r.Gate.Main.Fault(), r.Ledger.Sync(ctx), r.Checkpoint(ctx), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := errors.Join(
+		r.LedgerFault(),
+		r.Gate.Main.Fault(),
+		r.Ledger.Sync(ctx),
+		r.Checkpoint(ctx),
+		os.MkdirAll(dir, 0o700),
+	); err != nil {
 		return Copied{}, err
 	}
 	// The pins are read before the data and written after it, so they never run ahead of it.
@@ -66,14 +72,20 @@ func (r *Repository) Backup(ctx context.Context, dir string) (Copied, error) {
 	if err = errors.Join(err, r.Home.Read(SecretFile, &secret)); err != nil {
 		return Copied{}, err
 	}
-	if err := errors.Join(to.Write(ConfigFile, Config{Format: r.Config.Format, First: r.Config.First}), to.Write(SecretFile, secret)); err != nil {
+	if err := errors.Join(
+		to.Write(ConfigFile, Config{Format: r.Config.Format, First: r.Config.First}),
+		to.Write(SecretFile, secret),
+	); err != nil {
 		return Copied{}, err
 	}
 	if err := r.Store.Backup(ctx, url); err != nil {
 		return Copied{}, err
 	}
 	if _, err := os.Stat(to.Path("ledger")); err != nil {
-		return Copied{}, fmt.Errorf("the server wrote the databases to its own %s, which is not this machine's; run this where they are one folder", dir)
+		return Copied{}, fmt.Errorf(
+			"the server wrote the databases to its own %s, which is not this machine's; run this where they are one folder",
+			dir,
+		)
 	}
 	return copied, errors.Join(copySettings(r.Home, to), to.Write(PinsFile, pinned))
 }

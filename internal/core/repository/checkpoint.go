@@ -58,7 +58,10 @@ func (r *Repository) checkLedgerPin(ctx context.Context) error {
 		return err
 	}
 	if stored.Hash != pinned.Hash {
-		r.ledgerFault = rules.Refusef("the ledger no longer holds record %d as it was signed, so it was cut or rewritten; run `smctl verify`, and restore a backup", pinned.Seq)
+		r.ledgerFault = rules.Refusef(
+			"the ledger no longer holds record %d as it was signed, so it was cut or rewritten; run `smctl verify`, and restore a backup",
+			pinned.Seq,
+		)
 		r.Ledger.Refuse(r.ledgerFault)
 	}
 	return nil

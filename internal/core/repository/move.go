@@ -26,10 +26,12 @@ func Move(ctx context.Context, repo, dsn, via string) (Copied, error) {
 		// The lock is held until the databases are out of the way, so nothing writes to them after the copy.
 		r.Ledger.Close()
 		err, r.Ledger, r.Store = r.Store.Close(), nil, nil
-		if r.Config.DSN = dsn; dsn == os.Getenv(DSNVariable) { // then its password is meant to stay out of files
+		r.Config.DSN = dsn
+		if dsn == os.Getenv(DSNVariable) { // then its password is meant to stay out of files
 			r.Config.DSN = dolt.WithoutPassword(dsn)
 		}
-		if err = errors.Join(err, r.Home.Write(ConfigFile, r.Config), os.MkdirAll(r.Home.Path(MovedName), 0o700)); err == nil {
+		err = errors.Join(err, r.Home.Write(ConfigFile, r.Config), os.MkdirAll(r.Home.Path(MovedName), 0o700))
+		if err == nil {
 			for _, name := range []string{"policy", "ledger"} {
 				err = errors.Join(err, os.Rename(r.Home.Path(name), filepath.Join(r.Home.Path(MovedName), name)))
 			}
@@ -69,7 +71,8 @@ func (r *Repository) copyToServer(ctx context.Context, dsn, via string) (Copied,
 	copied, err := r.Describe(ctx)
 	head, headErr := server.Head(ctx)
 	main, mainErr := server.BranchHead(ctx, dolt.Main)
-	if err = errors.Join(err, headErr, mainErr); err == nil && (head != r.Ledger.Head() || main != copied.Commit) {
+	err = errors.Join(err, headErr, mainErr)
+	if err == nil && (head != r.Ledger.Head() || main != copied.Commit) {
 		err = errors.New("the server's copy differs from the repository, which is unchanged; drop the server's two databases and try again")
 	}
 	return copied, err

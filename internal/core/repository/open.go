@@ -137,7 +137,7 @@ func (r *Repository) followMerges() {
 	}
 	r.Ledger.Listen(func(record *proofs.Record) {
 		if record.Kind() == review.MergedEvent || record.Answer != nil && record.Answer.Status == rules.RequestApproved {
-			r.Gate.Main.Doubt()
+			r.Gate.Main.Invalidate()
 		}
 	})
 }

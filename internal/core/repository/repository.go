@@ -105,7 +105,8 @@ func (r *Repository) CatchUp(ctx context.Context) error {
 func (r *Repository) RecordOnce(ctx context.Context, subject, eventType string, data any) (first bool, err error) {
 	err = r.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		earlier, err := tx.Events(subject)
-		if first = err == nil && len(earlier) == 0; !first {
+		first = err == nil && len(earlier) == 0
+		if !first {
 			return err
 		}
 		return tx.Record(subject, eventType, data)

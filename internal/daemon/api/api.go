@@ -80,14 +80,24 @@ func (s *Server) forCallers(answer route) http.Handler {
 }
 
 // scoped admits those who hold a scope, and only then reads their input.
-func scoped[In, Out any](s *Server, scope string, input func(*http.Request) (In, error), run func(context.Context, memory.Actor, In) (Out, error)) http.Handler {
+func scoped[In, Out any](
+	s *Server,
+	scope string,
+	input func(*http.Request) (In, error),
+	run func(context.Context, memory.Actor, In) (Out, error),
+) http.Handler {
 	return scopedItem(s, scope, input, func(ctx context.Context, actor memory.Actor, _ string, in In) (Out, error) {
 		return run(ctx, actor, in)
 	})
 }
 
 // scopedItem is scoped for an operation that takes the path's id too.
-func scopedItem[In, Out any](s *Server, scope string, input func(*http.Request) (In, error), run func(context.Context, memory.Actor, string, In) (Out, error)) http.Handler {
+func scopedItem[In, Out any](
+	s *Server,
+	scope string,
+	input func(*http.Request) (In, error),
+	run func(context.Context, memory.Actor, string, In) (Out, error),
+) http.Handler {
 	return s.forCallers(func(r *http.Request, caller authority.Caller) (any, error) {
 		actor, err := advice.Admit(r.Context(), s.Repo.Sessions, caller, scope)
 		if err != nil {

@@ -29,7 +29,7 @@ func requestReply(request *rules.Request) *RequestReply {
 	if request == nil {
 		return nil
 	}
-	return &RequestReply{request.ID, request.Branch(), request.Status, request.Answer, request.Expires}
+	return &RequestReply{ID: request.ID, Branch: request.Branch(), Status: request.Status, Reason: request.Answer, Expires: request.Expires}
 }
 
 // PreflightReply is what a session will need, and what has been asked for it.
@@ -73,7 +73,11 @@ func (s *Server) authorize(r *http.Request, caller authority.Caller) (any, error
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.Authority.Grants.Authorize(r.Context(), caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments, IdempotencyKey: body.IdempotencyKey})
+	result, err := s.Authority.Grants.Authorize(
+		r.Context(),
+		caller.Session,
+		grants.Attempt{Tool: body.Tool, Arguments: body.Arguments, IdempotencyKey: body.IdempotencyKey},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +86,15 @@ func (s *Server) authorize(r *http.Request, caller authority.Caller) (any, error
 
 func authorizeReply(result *grants.Result) AuthorizeReply {
 	reply := AuthorizeReply{
-		Decision: result.Outcome, Reasons: result.Reasons, Message: result.Summary(), Proof: result.Proof, ContextPath: result.ContextPath(),
-		Commit: result.Snapshot.Commit, Repair: result.Fault, Request: requestReply(result.Request), Repeated: result.Repeated,
+		Decision:    result.Outcome,
+		Reasons:     result.Reasons,
+		Message:     result.Summary(),
+		Proof:       result.Proof,
+		ContextPath: result.ContextPath(),
+		Commit:      result.Snapshot.Commit,
+		Repair:      result.Fault,
+		Request:     requestReply(result.Request),
+		Repeated:    result.Repeated,
 	}
 	if result.Outcome.Runs() {
 		reply.Grant = &result.Use

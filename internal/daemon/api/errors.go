@@ -25,7 +25,7 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 func badRequest(format string, args ...any) *Error {
-	return &Error{http.StatusBadRequest, "invalid_request", fmt.Sprintf(format, args...)}
+	return &Error{Status: http.StatusBadRequest, Code: "invalid_request", Message: fmt.Sprintf(format, args...)}
 }
 
 // Fail writes the reply for an error. What is not the caller's business goes to the log instead.
@@ -53,25 +53,41 @@ func errorReply(err error) *Error {
 	case errors.As(err, &reply):
 		return reply
 	case errors.As(err, &auth):
-		return &Error{http.StatusUnauthorized, auth.Code, auth.Message}
+		return &Error{Status: http.StatusUnauthorized, Code: auth.Code, Message: auth.Message}
 	case errors.As(err, &tooLarge):
-		return &Error{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over %d KiB; send less", tooLarge.Limit>>10)}
+		return &Error{
+			Status:  http.StatusRequestEntityTooLarge,
+			Code:    "too_large",
+			Message: fmt.Sprintf("the body is over %d KiB; send less", tooLarge.Limit>>10),
+		}
 	case errors.Is(err, memory.ErrInvalidQuery):
-		return &Error{http.StatusBadRequest, "invalid_query", err.Error()}
+		return &Error{Status: http.StatusBadRequest, Code: "invalid_query", Message: err.Error()}
 	case errors.As(err, &invalid):
 		return badRequest("%v", err)
 	case errors.Is(err, grants.ErrFlood):
-		return &Error{http.StatusTooManyRequests, "too_many_calls", err.Error()}
+		return &Error{Status: http.StatusTooManyRequests, Code: "too_many_calls", Message: err.Error()}
 	case errors.Is(err, dolt.ErrDiskFull):
-		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon's disk is full, so nothing can be recorded and nothing may run; tell its operator"}
+		return &Error{
+			Status:  http.StatusServiceUnavailable,
+			Code:    "unavailable",
+			Message: "the daemon's disk is full, so nothing can be recorded and nothing may run; tell its operator",
+		}
 	case errors.Is(err, ledger.ErrUnavailable) || errors.Is(err, review.ErrUnconfirmed):
-		return &Error{http.StatusServiceUnavailable, "unavailable", "the daemon cannot reach or write its database, so nothing may run; try again shortly"}
+		return &Error{
+			Status:  http.StatusServiceUnavailable,
+			Code:    "unavailable",
+			Message: "the daemon cannot reach or write its database, so nothing may run; try again shortly",
+		}
 	case errors.Is(err, rules.ErrRefused):
-		return &Error{http.StatusForbidden, "forbidden", err.Error()}
+		return &Error{Status: http.StatusForbidden, Code: "forbidden", Message: err.Error()}
 	case errors.Is(err, dolt.ErrNotFound) || errors.Is(err, memory.ErrNotFound):
-		return &Error{http.StatusNotFound, "not_found", err.Error()}
+		return &Error{Status: http.StatusNotFound, Code: "not_found", Message: err.Error()}
 	case errors.Is(err, grants.ErrKeyReused):
-		return &Error{http.StatusConflict, "idempotency_key_reused", err.Error()}
+		return &Error{Status: http.StatusConflict, Code: "idempotency_key_reused", Message: err.Error()}
 	}
-	return &Error{http.StatusInternalServerError, "internal", "the daemon failed, so nothing may run; its log says why"}
+	return &Error{
+		Status:  http.StatusInternalServerError,
+		Code:    "internal",
+		Message: "the daemon failed, so nothing may run; its log says why",
+	}
 }

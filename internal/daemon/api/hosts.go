@@ -26,8 +26,8 @@ func (s *Server) hook(r *http.Request, caller authority.Caller) (any, error) {
 	}
 	var policy *rules.Policy
 	var stopped error
-	if err := s.Authority.Grants.View(r.Context(), caller.Session, func(scene *grants.Scene) error {
-		policy, stopped = scene.Policy, scene.Active()
+	if err := s.Authority.Grants.View(r.Context(), caller.Session, func(current *grants.SessionState) error {
+		policy, stopped = current.Policy, current.Active()
 		return nil
 	}); err != nil {
 		return nil, err
@@ -58,7 +58,14 @@ func refusalText(reply AuthorizeReply) string {
 	if reply.Request != nil {
 		decision.Request = reply.Request.ID
 	}
-	return fmt.Sprintf("%s (%s): %s\n%s\nProof: %s", reply.Decision, strings.Join(reply.Reasons, ", "), reply.Message, gateway.NextStep(decision), reply.Proof)
+	return fmt.Sprintf(
+		"%s (%s): %s\n%s\nProof: %s",
+		reply.Decision,
+		strings.Join(reply.Reasons, ", "),
+		reply.Message,
+		gateway.NextStep(decision),
+		reply.Proof,
+	)
 }
 
 // ExecReply is the decision on a command-line tool and, if the program ran, its scrubbed output.
@@ -80,7 +87,7 @@ func (s *Server) exec(r *http.Request, caller authority.Caller) (any, error) {
 	}
 	done, err := s.Programs.Exec(r.Context(), caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments})
 	if errors.Is(err, broker.ErrUnavailable) {
-		return nil, &Error{http.StatusServiceUnavailable, "credential_unavailable", err.Error()}
+		return nil, &Error{Status: http.StatusServiceUnavailable, Code: "credential_unavailable", Message: err.Error()}
 	} else if err != nil {
 		return nil, err
 	}

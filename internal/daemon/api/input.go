@@ -55,7 +55,8 @@ func readBody(r *http.Request) ([]byte, error) {
 	if err != nil && !errors.As(err, &tooLarge) && !errors.As(err, &refused) {
 		return nil, badRequest("the body did not arrive whole: %v", err)
 	}
-	if text = bytes.TrimPrefix(text, []byte("\ufeff")); len(bytes.TrimSpace(text)) == 0 {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	if len(bytes.TrimSpace(text)) == 0 {
 		text = []byte("{}")
 	}
 	return text, err
@@ -73,7 +74,11 @@ func decodeText(text []byte, body any, options ...json.Options) error {
 	case errors.As(err, &semantic) && semantic.Err != nil:
 		return badRequest("field %.80q: %.300v", semantic.JSONPointer.LastToken(), semantic.Err)
 	case errors.As(err, &semantic):
-		return badRequest("field %.80q has the wrong type; it cannot be a %s", semantic.JSONPointer.LastToken(), kindName(semantic.JSONKind))
+		return badRequest(
+			"field %.80q has the wrong type; it cannot be a %s",
+			semantic.JSONPointer.LastToken(),
+			kindName(semantic.JSONKind),
+		)
 	case errors.As(err, &syntax):
 		return badRequest("the body is not valid JSON at byte %d (%.80q): %v", syntax.ByteOffset, syntax.JSONPointer, syntax.Err)
 	case err != nil:

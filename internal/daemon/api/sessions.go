@@ -36,8 +36,8 @@ type SessionReply struct {
 
 func (s *Server) session(r *http.Request, caller authority.Caller) (any, error) {
 	var reply SessionReply
-	err := s.Authority.Grants.View(r.Context(), caller.Session, func(scene *grants.Scene) error {
-		reply = SessionReply{scene.Session, scene.State.Status(caller.Session, scene.Now)}
+	err := s.Authority.Grants.View(r.Context(), caller.Session, func(current *grants.SessionState) error {
+		reply = SessionReply{current.Session, current.State.Status(caller.Session, current.Now)}
 		return nil
 	})
 	return reply, err

@@ -43,7 +43,13 @@ func (c *Console) makeCaches() {
 	c.waiting.init()
 	c.listing.Store(&listing{})
 	c.proposalReviews, c.requestReviews = newMemo[reviewed](keptProposals), newMemo[reviewed](keptRequests)
-	c.starts, c.statuses, c.summaries = newMemo[rules.Session](keptStarts), newMemo[rules.Status](keptSessions), newMemo[summary](keptSessions)
+	c.starts, c.statuses, c.summaries = newMemo[rules.Session](
+		keptStarts,
+	), newMemo[rules.Status](
+		keptSessions,
+	), newMemo[summary](
+		keptSessions,
+	)
 	c.recipeNames = newLRU[*rules.Engine, []string](1)
 	c.histories, c.precedents = newSlowWork[struct{}, *history](c), newSlowWork[string, struct{}](c)
 	c.figures, c.evidence = newSlowWork[string, chartsView](c), newSlowWork[evidenceKey, evidence](c)
@@ -53,7 +59,8 @@ func (c *Console) makeCaches() {
 func (c *Console) notice(record *proofs.Record) {
 	if record.Event != nil {
 		if branch, isBranch := strings.CutPrefix(record.Subject, review.BranchSubject+":"); isBranch {
-			if c.reviewsOf(branch).forget(branch); review.KindOf(branch) == review.KindProposal {
+			c.reviewsOf(branch).forget(branch)
+			if review.KindOf(branch) == review.KindProposal {
 				c.proposed.Add(1)
 			}
 		}

@@ -152,10 +152,36 @@ func chartsOf(tally *recipes.Tally, denials *denialTally) (chartsView, error) {
 	automatic := measure{func(f *recipes.Figures) float64 { return share(f.Automatic, f.Calls) }, percent}
 	unused := measure{func(f *recipes.Figures) float64 { return share(f.AccessUnused, f.Access) }, percent}
 	view.Charts = []chart{
-		waits.chart(&stats, lastDay, "Waits", "warn", "is the median of "+wording.Count(total.Waits, "wait")+" for a person; 95% took at most "+seconds(total.WaitP95)),
-		automatic.chart(&stats, lastDay, "Automatic approvals", "good", "of the "+wording.Count(total.Calls, "call")+" that ran needed no person"),
-		{"Denials", whole(denials.all), "denied in all", "bad", dayColumns(denials.byDay, lastDay, whole), "tool", ranked(denials.byTool, whole)},
-		unused.chart(&stats, lastDay, "Unused access", "info", fmt.Sprintf("of %d automatic steps and approved grants were never used", total.Access)),
+		waits.chart(
+			&stats,
+			lastDay,
+			"Waits",
+			"warn",
+			"is the median of "+wording.Count(total.Waits, "wait")+" for a person; 95% took at most "+seconds(total.WaitP95),
+		),
+		automatic.chart(
+			&stats,
+			lastDay,
+			"Automatic approvals",
+			"good",
+			"of the "+wording.Count(total.Calls, "call")+" that ran needed no person",
+		),
+		{
+			Title:    "Denials",
+			Figure:   whole(denials.all),
+			Caption:  "denied in all",
+			Tone:     "bad",
+			Columns:  dayColumns(denials.byDay, lastDay, whole),
+			RankedBy: "tool",
+			Bars:     ranked(denials.byTool, whole),
+		},
+		unused.chart(
+			&stats,
+			lastDay,
+			"Unused access",
+			"info",
+			fmt.Sprintf("of %d automatic steps and approved grants were never used", total.Access),
+		),
 	}
 	return view, err
 }
@@ -181,7 +207,15 @@ func (m measure) chart(stats *recipes.Stats, lastDay time.Time, title, tone, cap
 	for _, recipe := range stats.Recipes {
 		byRecipe[cmp.Or(recipe.Recipe, recipe.Team+", no recipe")] = m.of(&recipe.Figures)
 	}
-	return chart{title, m.format(m.of(&stats.Total)), caption, tone, dayColumns(byDay, lastDay, m.format), "recipe", ranked(byRecipe, m.format)}
+	return chart{
+		Title:    title,
+		Figure:   m.format(m.of(&stats.Total)),
+		Caption:  caption,
+		Tone:     tone,
+		Columns:  dayColumns(byDay, lastDay, m.format),
+		RankedBy: "recipe",
+		Bars:     ranked(byRecipe, m.format),
+	}
 }
 
 func dayColumns(byDay map[string]float64, lastDay time.Time, format func(float64) string) []dayColumn {
@@ -189,7 +223,12 @@ func dayColumns(byDay map[string]float64, lastDay time.Time, format func(float64
 	for i := range columns {
 		day := lastDay.AddDate(0, 0, i+1-chartedDays)
 		values[i] = byDay[day.Format(time.DateOnly)]
-		columns[i] = dayColumn{Day: day.Format("2 Jan"), Text: format(values[i]), X: 100 * (float64(i) + 0.5) / chartedDays, ShowsDay: i%4 == 1}
+		columns[i] = dayColumn{
+			Day:      day.Format("2 Jan"),
+			Text:     format(values[i]),
+			X:        100 * (float64(i) + 0.5) / chartedDays,
+			ShowsDay: i%4 == 1,
+		}
 	}
 	peak := slices.Max(values)
 	for i := range columns {

@@ -52,10 +52,16 @@ func (v *Visit) decisions() error {
 	if seq, err := proofs.ParseID(v.Field("q")); err == nil && proofs.ID(seq) == v.Field("q") {
 		return v.redirect("/proofs/" + proofs.ID(seq))
 	}
-	s := logSearch{words: searchWords(v.Field("q")), outcome: rules.Outcome(v.Field("decision")), stretch: 1, sessions: map[string]*rules.Session{}}
+	s := logSearch{
+		words:    searchWords(v.Field("q")),
+		outcome:  rules.Outcome(v.Field("decision")),
+		stretch:  1,
+		sessions: map[string]*rules.Session{},
+	}
 	s.viewer = v.viewer
 	s.Outcomes = []rules.Outcome{rules.AutoApprove, rules.Allow, rules.Escalate, rules.Deny, rules.Repair}
-	if s.Filtered = len(s.words) > 0 || s.outcome != ""; s.Filtered && before > 0 {
+	s.Filtered = len(s.words) > 0 || s.outcome != ""
+	if s.Filtered && before > 0 {
 		s.stretch = longStretch
 	}
 	if teams == nil {
@@ -95,11 +101,13 @@ func (s *logSearch) inLedger(v *Visit, before uint64) error {
 	if err != nil {
 		return err
 	}
-	if err = s.learnAll(v, records); after > 0 {
+	err = s.learnAll(v, records)
+	if after > 0 {
 		s.Older = after + 1
 	}
 	for _, record := range slices.Backward(records) {
-		if s.consider(record); len(s.Rows) == decisionsPerPage {
+		s.consider(record)
+		if len(s.Rows) == decisionsPerPage {
 			s.Older = record.Seq
 			break
 		}
@@ -139,7 +147,8 @@ func (s *logSearch) learnAll(v *Visit, records []*proofs.Record) error {
 	var unknown []string
 	for _, record := range records {
 		if d := record.Decision; d != nil && s.sessions[d.Session] == nil {
-			if s.sessions[d.Session] = v.console.starts.slot(d.Session).Load(); s.sessions[d.Session] == nil {
+			s.sessions[d.Session] = v.console.starts.slot(d.Session).Load()
+			if s.sessions[d.Session] == nil {
 				unknown = append(unknown, record.Subject)
 			}
 		}

@@ -61,7 +61,11 @@ func (c *Console) evidenceTask(r *review.Review, team string) task[evidenceKey, 
 			}
 			causes := causesOf(report)
 			report.Changes = nil // only those under a cause are shown
-			return evidence{replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, now()), report, causes}, nil
+			return evidence{
+				Tests:  replay.RunTests(r.Candidate.Engine, r.Candidate.Policy.Tests, now()),
+				Replay: report,
+				Causes: causes,
+			}, nil
 		},
 	}
 }

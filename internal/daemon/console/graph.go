@@ -70,7 +70,7 @@ func drawPath(path []string) graph {
 		y := meeting.Y - heightOf(nodes)
 		for _, n := range nodes {
 			n.Y, y = y, y+n.Height+edgeLength
-			g.Nodes, g.Edges = append(g.Nodes, n), append(g.Edges, edge{n.X + n.Width/2, n.Y + n.Height, y})
+			g.Nodes, g.Edges = append(g.Nodes, n), append(g.Edges, edge{X: n.X + n.Width/2, From: n.Y + n.Height, To: y})
 		}
 	}
 	g.Nodes, g.Height = append(g.Nodes, meeting), meeting.Y+meeting.Height
@@ -100,7 +100,13 @@ func newNode(s stop, x, width int) node {
 	if len(lines) > nodeLines {
 		lines = append(lines[:nodeLines-1], fmt.Sprintf("… (%d in all)", len(s.names)))
 	}
-	n := node{Kind: s.kind, Full: strings.Join(s.names, "\n"), X: x, Width: width, Height: nodeHeading + len(lines)*lineHeight + nodePadding/2}
+	n := node{
+		Kind:   s.kind,
+		Full:   strings.Join(s.names, "\n"),
+		X:      x,
+		Width:  width,
+		Height: nodeHeading + len(lines)*lineHeight + nodePadding/2,
+	}
 	for i, text := range lines {
 		n.Lines = append(n.Lines, textLine{nodeHeading + nodePadding + i*lineHeight, text})
 	}

@@ -177,7 +177,13 @@ func (v *Visit) complete(c *card) (err error) {
 	}
 	for _, grant := range grants {
 		c.Asks = append(c.Asks, v.askOf(grant))
-		c.MostCalls, c.MostMinutes = max(c.MostCalls, grant.Calls), max(c.MostMinutes, int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute))
+		c.MostCalls, c.MostMinutes = max(
+			c.MostCalls,
+			grant.Calls,
+		), max(
+			c.MostMinutes,
+			int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute),
+		)
 	}
 	c.Similar, err = v.similarTo(c)
 	return err
@@ -196,9 +202,9 @@ func (v *Visit) locate(patterns []string) []target {
 	for i, pattern := range patterns {
 		if id := unquoted(pattern); rules.QuoteGlob(id) == pattern {
 			located := v.Main.Locate(id)
-			targets[i] = target{located, located.Name(), false}
+			targets[i] = target{Target: located, Text: located.Name(), Pattern: false}
 		} else {
-			targets[i] = target{v.Main.Locate(pattern), pattern, true}
+			targets[i] = target{Target: v.Main.Locate(pattern), Text: pattern, Pattern: true}
 		}
 	}
 	return targets

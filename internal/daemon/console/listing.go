@@ -38,7 +38,8 @@ func (c *Console) branches(ctx context.Context, age time.Duration) (*listing, er
 		return nil, err
 	}
 	for _, branch := range branches {
-		if list.heads[branch.Name] = branch.Head; review.KindOf(branch.Name) == review.KindProposal {
+		list.heads[branch.Name] = branch.Head
+		if review.KindOf(branch.Name) == review.KindProposal {
 			list.proposals = append(list.proposals, branch)
 		}
 	}
@@ -80,7 +81,7 @@ func (c *Console) inspect(ctx context.Context, main *rules.Snapshot, branch stri
 	}
 	r, err := c.Repo.Gate.Inspect(ctx, branch)
 	if err == nil || isRefusal(err) {
-		slot.Store(&reviewed{r, err, main.Engine, listed})
+		slot.Store(&reviewed{Review: r, refusal: err, main: main.Engine, listed: listed})
 	}
 	return r, err
 }

@@ -161,7 +161,8 @@ func functions() template.FuncMap {
 func options(names []string, chosen string) template.HTML {
 	var list strings.Builder
 	for _, name := range names {
-		if list.WriteString("<option"); name == chosen {
+		list.WriteString("<option")
+		if name == chosen {
 			list.WriteString(" selected")
 		}
 		list.WriteString(">" + template.HTMLEscapeString(name) + "</option>")

@@ -83,7 +83,7 @@ func canAct(status rules.Status) bool { return status == rules.Active || status 
 
 func (v *Visit) revocation(root *rules.Session, id, what string) *revocation {
 	if v.Reviewer || v.User == root.User || v.Main.Policy.IsApprover(v.User, root.Team) {
-		return &revocation{id, what, v.CSRF()}
+		return &revocation{ID: id, What: what, CSRF: v.CSRF()}
 	}
 	return nil
 }
@@ -92,7 +92,8 @@ func (v *Visit) delegations(tree *rules.Tree) *delegate {
 	byID := map[string]*delegate{}
 	for _, session := range tree.Sessions() {
 		d := &delegate{Session: session, Status: tree.Status(session.ID, now())}
-		if byID[session.ID] = d; canAct(d.Status) {
+		byID[session.ID] = d
+		if canAct(d.Status) {
 			d.Revoke = v.revocation(tree.Root(), session.ID, "the session of "+session.Agent()+", and all that it delegated")
 		}
 		if parent := byID[session.Parent]; parent != nil {
@@ -109,7 +110,8 @@ func (v *Visit) liveGrants(tree *rules.Tree) (live []liveGrant) {
 		if tree.Used(grant.ID) > 0 {
 			shown.Lapses = tree.Lapses(&grant, at)
 		}
-		if shown.Revoke = v.revocation(root, grant.ID, "the grant for "+grant.Tool); shown.Left > 0 {
+		shown.Revoke = v.revocation(root, grant.ID, "the grant for "+grant.Tool)
+		if shown.Left > 0 {
 			live = append(live, shown)
 		}
 	}
@@ -122,8 +124,12 @@ func (v *Visit) liveGrants(tree *rules.Tree) (live []liveGrant) {
 		i := slices.IndexFunc(steps, func(step rules.Step) bool { return step.Key() == grant.Step })
 		if i >= 0 && at < grant.Expires && !tree.IsRevoked(grant.Step) && tree.Used(grant.Step) < steps[i].Calls {
 			live = append(live, liveGrant{
-				Tool: grant.Tool, Resources: grant.Resources, Automatic: true, Left: steps[i].Calls - tree.Used(grant.Step), Lapses: grant.Expires,
-				Revoke: v.revocation(root, grant.ID, "the automatic step for "+grant.Tool),
+				Tool:      grant.Tool,
+				Resources: grant.Resources,
+				Automatic: true,
+				Left:      steps[i].Calls - tree.Used(grant.Step),
+				Lapses:    grant.Expires,
+				Revoke:    v.revocation(root, grant.ID, "the automatic step for "+grant.Tool),
 			})
 		}
 	}
@@ -148,8 +154,8 @@ func liveLeases(tree *rules.Tree, records []*proofs.Record) (live []broker.Lease
 
 func (v *Visit) revoke() error {
 	id := v.Field("id")
-	err := v.console.Authority.Grants.View(v.ctx, rules.RootOf(id), func(scene *grants.Scene) error {
-		if !v.seesTeam(scene.Session.Team) {
+	err := v.console.Authority.Grants.View(v.ctx, rules.RootOf(id), func(current *grants.SessionState) error {
+		if !v.seesTeam(current.Session.Team) {
 			return errHidden
 		}
 		return nil

@@ -50,7 +50,8 @@ func (c *Console) sessionRows(ctx context.Context, filter proofs.SessionFilter) 
 	}
 	slots, unread := make([]*atomic.Pointer[rules.Status], len(found)), []string(nil)
 	for i, row := range found {
-		if slots[i] = c.statuses.slot(row.ID); slots[i].Load() == nil {
+		slots[i] = c.statuses.slot(row.ID)
+		if slots[i].Load() == nil {
 			unread = append(unread, row.ID)
 		}
 	}
@@ -63,7 +64,8 @@ func (c *Console) sessionRows(ctx context.Context, filter proofs.SessionFilter) 
 		if slots[i].Load() == nil {
 			slots[i].Store(new(statusAfter(row.ID, changes)))
 		}
-		if rows[i] = (sessionRow{row, *slots[i].Load()}); canAct(rows[i].Status) && at >= row.Expires {
+		rows[i] = (sessionRow{row, *slots[i].Load()})
+		if canAct(rows[i].Status) && at >= row.Expires {
 			rows[i].Status = rules.Expired
 		}
 	}
@@ -84,7 +86,8 @@ func statusAfter(id string, changes []*proofs.Record) rules.Status {
 // latestSessions asks for each team apart, since only one team's sessions lie in order in the index.
 func latestSessions(ctx context.Context, store *dolt.Store, filter proofs.SessionFilter) (rows []proofs.SessionRow, err error) {
 	groups := [][]string{nil}
-	if filter.NewestFirst = true; len(filter.Teams) > 0 {
+	filter.NewestFirst = true
+	if len(filter.Teams) > 0 {
 		groups = slices.Collect(slices.Chunk(filter.Teams, 1))
 	}
 	for i := 0; err == nil && i < len(groups); i++ {

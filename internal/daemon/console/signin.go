@@ -86,7 +86,8 @@ func cookiePurpose(kind string) string { return "console cookie v1 " + kind }
 func (v *Visit) setCookie(kind string, value any, life time.Duration) (err error) {
 	cookie := v.cookie(kind)
 	cookie.MaxAge = int(life.Seconds())
-	if cookie.Value, err = v.console.Authority.Seal(cookiePurpose(kind), value); err == nil {
+	cookie.Value, err = v.console.Authority.Seal(cookiePurpose(kind), value)
+	if err == nil {
 		http.SetCookie(v.Writer, cookie)
 	}
 	return err

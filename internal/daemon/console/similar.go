@@ -50,7 +50,7 @@ func precedentsIn(records []*proofs.Record, requestOf func(id string) *rules.Req
 	for _, record := range records {
 		if answer := record.Answer; answer != nil && answer.Status != rules.RequestExpired {
 			if request := requestOf(answer.Request); request != nil {
-				found = append(found, precedent{new(*request), answer, record.Seq})
+				found = append(found, precedent{Request: new(*request), Answer: answer, seq: record.Seq})
 			}
 		}
 	}
@@ -72,7 +72,8 @@ func (v *Visit) similarTo(c *card) (similar, error) {
 		if p.Request.ID == c.ID || !shareAccess(p.Request.Grants, c.Grants) || !v.seesRequest(p.Request, team) {
 			continue
 		}
-		switch sum.Latest = &past[i]; {
+		sum.Latest = &past[i]
+		switch {
 		case p.Status == rules.RequestRejected:
 			sum.Rejected++
 		case slices.EqualFunc(p.Request.Grants, p.Grants, func(a, b rules.Grant) bool { return a.Calls == b.Calls && a.TTL == b.TTL }):

@@ -39,9 +39,13 @@ func timeline(policy *rules.Policy, tree *rules.Tree, records []*proofs.Record) 
 		case decision != nil:
 			i := slices.IndexFunc(plan, func(f *foreseen) bool {
 				return f.Tool == decision.Call.Tool &&
-					!slices.ContainsFunc(decision.Verdict.Resources, func(id string) bool { return !policy.StepNames(&f.Step, root.Goal, id) })
+					!slices.ContainsFunc(
+						decision.Verdict.Resources,
+						func(id string) bool { return !policy.StepNames(&f.Step, root.Goal, id) },
+					)
 			})
-			if m.Agent, m.Predicted = tree.Session(decision.Session).Agent(), i >= 0; m.Predicted && decision.Verdict.Outcome.Runs() {
+			m.Agent, m.Predicted = tree.Session(decision.Session).Agent(), i >= 0
+			if m.Predicted && decision.Verdict.Outcome.Runs() {
 				plan[i].Ran++
 			}
 		}
@@ -53,8 +57,17 @@ func timeline(policy *rules.Policy, tree *rules.Tree, records []*proofs.Record) 
 
 func withAskedAhead(plan []*foreseen, request *rules.Request) []*foreseen {
 	for _, grant := range request.Grants {
-		if !slices.ContainsFunc(plan, func(f *foreseen) bool { return f.Tool == grant.Tool && slices.Equal(f.Resources, grant.Resources) }) {
-			step := rules.Step{Tool: grant.Tool, Resources: grant.Resources, NamedInGoal: grant.NamedInGoal, Approval: rules.Human, Calls: grant.Calls}
+		if !slices.ContainsFunc(
+			plan,
+			func(f *foreseen) bool { return f.Tool == grant.Tool && slices.Equal(f.Resources, grant.Resources) },
+		) {
+			step := rules.Step{
+				Tool:        grant.Tool,
+				Resources:   grant.Resources,
+				NamedInGoal: grant.NamedInGoal,
+				Approval:    rules.Human,
+				Calls:       grant.Calls,
+			}
 			plan = append(plan, &foreseen{Step: step, Origin: request.Origin})
 		}
 	}

@@ -115,7 +115,13 @@ func (w viewer) name(name string) string {
 		return hiddenResource
 	}
 	teams := w.owners("teams", name)
-	owners := slices.Concat(teams, w.owners("users", name), w.owners("recipes", name), w.owners("credentials", name), w.owners("tests", name))
+	owners := slices.Concat(
+		teams,
+		w.owners("users", name),
+		w.owners("recipes", name),
+		w.owners("credentials", name),
+		w.owners("tests", name),
+	)
 	switch {
 	case !w.areOthers(owners) || w.isShared(name):
 		return name
@@ -168,7 +174,9 @@ func (w viewer) refusal(err error) string {
 	if w.Reviewer || !hasMore {
 		return w.text(err.Error())
 	}
-	return w.text(strings.TrimRight(first, ":.")) + ". The details may name other teams' entries, so the console shows them only to reviewers"
+	return w.text(
+		strings.TrimRight(first, ":."),
+	) + ". The details may name other teams' entries, so the console shows them only to reviewers"
 }
 
 // mapped returns a new list, since a page's data is often shared with other viewers' pages.

@@ -111,7 +111,8 @@ func (v *Visit) With(name string, value any) string {
 // pageOf returns the items that the field "from" asks for, and where the next page starts, or 0.
 func pageOf[T any](v *Visit, items []T, size int) (shown []T, next int, err error) {
 	from, err := v.number("from")
-	if shown = items[min(from, len(items)):]; len(shown) > size {
+	shown = items[min(from, len(items)):]
+	if len(shown) > size {
 		return shown[:size], from + size, err
 	}
 	return shown, 0, err

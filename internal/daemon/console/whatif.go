@@ -82,18 +82,24 @@ func (v *Visit) suppose() ([]side, error) {
 // be in the latest policy, so that a proposal's new agent or recipe can be tried.
 func (v *Visit) supposedSession(snapshot *rules.Snapshot, latest *rules.Policy) (tree *rules.Tree, session *rules.Session, err error) {
 	if id := v.Field("session"); id != "" {
-		err = v.console.Authority.Grants.View(v.ctx, id, func(scene *grants.Scene) error {
-			if !v.seesTeam(scene.Session.Team) {
+		err = v.console.Authority.Grants.View(v.ctx, id, func(current *grants.SessionState) error {
+			if !v.seesTeam(current.Session.Team) {
 				return errHidden
 			}
-			tree = scene.State.Clone()
+			tree = current.State.Clone()
 			session = tree.Session(id)
 			return nil
 		})
 		return tree, session, err
 	}
 	delegation := rules.Delegation{
-		User: v.Field("user"), Team: v.Field("team"), Agent: v.Field("agent"), Goal: cmp.Or(v.Field("goal"), "(no goal)"), Recipe: v.Field("recipe"),
+		User: v.Field(
+			"user",
+		),
+		Team:   v.Field("team"),
+		Agent:  v.Field("agent"),
+		Goal:   cmp.Or(v.Field("goal"), "(no goal)"),
+		Recipe: v.Field("recipe"),
 	}
 	if err := v.checkSupposed(&delegation, latest); err != nil {
 		return nil, nil, err

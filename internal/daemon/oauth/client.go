@@ -52,7 +52,10 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if len(c.Redirects) == 0 || len(c.Redirects) > maxRedirects || slices.ContainsFunc(c.Redirects, unsafeRedirect) {
-		message := fmt.Sprintf("give 1 to %d redirect_uris, each https, http on loopback, or an app's own scheme, and without a fragment", maxRedirects)
+		message := fmt.Sprintf(
+			"give 1 to %d redirect_uris, each https, http on loopback, or an app's own scheme, and without a fragment",
+			maxRedirects,
+		)
 		api.Send(w, http.StatusBadRequest, protocolError{"invalid_redirect_uri", message})
 		return
 	}
@@ -63,15 +66,40 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	id = strings.TrimPrefix(id, secrets.SealedPrefix) // it is no secret, and must not be taken for one
-	api.Send(w, http.StatusCreated, registration{id, c.Name, c.Redirects, c.AuthMethod(), c.GrantTypes(), c.ResponseTypes()})
+	api.Send(
+		w,
+		http.StatusCreated,
+		registration{
+			ID:            id,
+			Name:          c.Name,
+			Redirects:     c.Redirects,
+			AuthMethod:    c.AuthMethod(),
+			GrantTypes:    c.GrantTypes(),
+			ResponseTypes: c.ResponseTypes(),
+		},
+	)
 }
 
 // browserSchemes are those that a browser would act on itself, and not hand to an app.
-var browserSchemes = []string{"", "about", "blob", "data", "file", "filesystem", "ftp", "javascript", "vbscript", "view-source", "ws", "wss"}
+var browserSchemes = []string{
+	"",
+	"about",
+	"blob",
+	"data",
+	"file",
+	"filesystem",
+	"ftp",
+	"javascript",
+	"vbscript",
+	"view-source",
+	"ws",
+	"wss",
+}
 
 func unsafeRedirect(address string) bool {
 	parsed, err := url.Parse(address)
-	if err != nil || len(address) > maxRedirectBytes || parsed.User != nil || strings.Contains(address, "#") || slices.Contains(browserSchemes, parsed.Scheme) {
+	if err != nil || len(address) > maxRedirectBytes || parsed.User != nil || strings.Contains(address, "#") ||
+		slices.Contains(browserSchemes, parsed.Scheme) {
 		return true
 	}
 	_, loopback := op.HTTPLoopbackOrLocalhost(address)

@@ -45,8 +45,14 @@ func (s *Server) readPending(v *console.Visit) (*pending, *consentForm, error) {
 		return nil, nil, err
 	}
 	form := &consentForm{
-		Request: v.Field("request"), Client: cmp.Or(p.Client.Name, "An unnamed program"), Destination: redirect.Scheme + ":",
-		CanAct: len(policy.Users[v.User].Capabilities) > 0, WantsOffline: p.Scopes.Has(protocol.ScopeOfflineAccess), Teams: policy.Users[v.User].Teams,
+		Request:     v.Field("request"),
+		Client:      cmp.Or(p.Client.Name, "An unnamed program"),
+		Destination: redirect.Scheme + ":",
+		CanAct: len(
+			policy.Users[v.User].Capabilities,
+		) > 0,
+		WantsOffline: p.Scopes.Has(protocol.ScopeOfflineAccess),
+		Teams:        policy.Users[v.User].Teams,
 	}
 	if redirect.Scheme == "http" || redirect.Scheme == "https" {
 		form.Destination = redirect.Scheme + "://" + redirect.Host
@@ -70,7 +76,8 @@ func (s *Server) askConsent(v *console.Visit) error {
 	if err != nil {
 		return err
 	}
-	if form.Chosen.Scopes = slices.DeleteFunc(slices.Clone(form.Scopes), func(scope string) bool { return !p.Scopes.Has(scope) }); len(form.Chosen.Scopes) == 0 {
+	form.Chosen.Scopes = slices.DeleteFunc(slices.Clone(form.Scopes), func(scope string) bool { return !p.Scopes.Has(scope) })
+	if len(form.Chosen.Scopes) == 0 {
 		form.Chosen.Scopes = form.Scopes
 	}
 	return v.Render(consentPage, "Delegate", console.Unowned{Data: form})
@@ -83,10 +90,17 @@ func (s *Server) takeConsent(v *console.Visit) error {
 	}
 	location := s.answer(p, "error", "access_denied")
 	if v.Field("answer") == "allow" {
-		form.Chosen = rules.Delegation{User: v.User, Team: v.Field("team"), Agent: v.Field("agent"), Goal: v.Field("goal"), Scopes: v.Request.PostForm["scope"]}
+		form.Chosen = rules.Delegation{
+			User:   v.User,
+			Team:   v.Field("team"),
+			Agent:  v.Field("agent"),
+			Goal:   v.Field("goal"),
+			Scopes: v.Request.PostForm["scope"],
+		}
 		form.Offline = form.WantsOffline && v.Field("offline") != ""
 		var delegation rules.Delegation
-		if delegation, err = form.delegation(v.Main.Policy); err == nil {
+		delegation, err = form.delegation(v.Main.Policy)
+		if err == nil {
 			location, err = s.grant(v.Request.Context(), p, delegation, form.Offline)
 		}
 	}
@@ -106,7 +120,8 @@ func (f *consentForm) delegation(policy *rules.Policy) (rules.Delegation, error)
 	d := f.Chosen
 	shared := policy.DefaultConsent(d.Team, d.Agent)
 	// With none, the session would get the default, which is all of them.
-	if d.Scopes = slices.DeleteFunc(slices.Clone(d.Scopes), func(scope string) bool { return !shared.Has(scope) }); len(d.Scopes) == 0 {
+	d.Scopes = slices.DeleteFunc(slices.Clone(d.Scopes), func(scope string) bool { return !shared.Has(scope) })
+	if len(d.Scopes) == 0 {
 		return d, rules.Invalidf("tick at least one scope that the team and the agent share")
 	}
 	if f.Chosen.Scopes.Has(rules.ActionsScope) {

@@ -25,7 +25,13 @@ func (s *Server) exchange(ctx context.Context, form url.Values) (tokenReply, err
 		return tokenReply{}, fail("invalid_request", "agents have no tokens of their own; name one with `agent`")
 	}
 	delegation := rules.Delegation{
-		Team: form.Get("team"), Agent: form.Get("agent"), Goal: form.Get("goal"), Recipe: form.Get("recipe"), Scopes: strings.Fields(form.Get("scope")),
+		Team: form.Get(
+			"team",
+		),
+		Agent:  form.Get("agent"),
+		Goal:   form.Get("goal"),
+		Recipe: form.Get("recipe"),
+		Scopes: strings.Fields(form.Get("scope")),
 	}
 	if ttl := form.Get("ttl"); ttl != "" && delegation.TTL.UnmarshalText([]byte(ttl)) != nil {
 		return tokenReply{}, fail("invalid_request", "write ttl like 90s, 15m or 8h")

@@ -84,15 +84,30 @@ func (f flow) VerifyAuthRequest(_ context.Context, r *op.Request[protocol.AuthRe
 
 func (f flow) Authorize(_ context.Context, r *op.ClientRequest[protocol.AuthRequest]) (*op.Redirect, error) {
 	request := r.Data
-	if request.CodeChallengeMethod != protocol.CodeChallengeMethodS256 || len(request.CodeChallenge) != challengeLength || len(request.State) > maxStateBytes {
-		return nil, protocol.ErrInvalidRequest().WithDescription("send a PKCE code_challenge with the method S256, and a state of at most %d bytes", maxStateBytes)
+	if request.CodeChallengeMethod != protocol.CodeChallengeMethodS256 || len(request.CodeChallenge) != challengeLength ||
+		len(request.State) > maxStateBytes {
+		return nil, protocol.ErrInvalidRequest().
+			WithDescription("send a PKCE code_challenge with the method S256, and a state of at most %d bytes", maxStateBytes)
 	}
 	c, _ := r.Client.(*client)
 	// The library compares addresses after decoding them once more, and lets any loopback host stand for another.
-	if _, loopback := op.HTTPLoopbackOrLocalhost(request.RedirectURI); unsafeRedirect(request.RedirectURI) || !loopback && !slices.Contains(c.Redirects, request.RedirectURI) {
+	if _, loopback := op.HTTPLoopbackOrLocalhost(
+		request.RedirectURI,
+	); unsafeRedirect(request.RedirectURI) ||
+		!loopback && !slices.Contains(c.Redirects, request.RedirectURI) {
 		return nil, protocol.ErrInvalidRequest().WithDescription("redirect_uri is not one that the client registered")
 	}
-	sealed, err := f.Authority.Seal(pendingPurpose, pending{&client{Name: c.Name, Instance: c.Instance}, request.RedirectURI, request.State, request.CodeChallenge, rules.NewSet(request.Scopes...), time.Now().Add(pendingLife)})
+	sealed, err := f.Authority.Seal(
+		pendingPurpose,
+		pending{
+			Client:    &client{Name: c.Name, Instance: c.Instance},
+			Redirect:  request.RedirectURI,
+			State:     request.State,
+			Challenge: request.CodeChallenge,
+			Scopes:    rules.NewSet(request.Scopes...),
+			Expires:   time.Now().Add(pendingLife),
+		},
+	)
 	return op.NewRedirect(consentPath + "?" + url.Values{"request": {sealed}}.Encode()), err
 }
 
@@ -129,9 +144,13 @@ func (f flow) VerifyClient(_ context.Context, r *op.Request[op.ClientCredentials
 func (f flow) CodeExchange(ctx context.Context, r *op.ClientRequest[protocol.AccessTokenRequest]) (*op.Response, error) {
 	var t ticket
 	if !f.Authority.Unseal(codePurpose, r.Data.Code, &t) || time.Now().After(t.Expires) || t.Redirect != r.Data.RedirectURI {
-		return nil, protocol.ErrInvalidGrant().WithDescription("the code is unknown, has expired, or was for another redirect_uri; sign in again")
+		return nil, protocol.ErrInvalidGrant().
+			WithDescription("the code is unknown, has expired, or was for another redirect_uri; sign in again")
 	}
-	if err := op.AuthorizeCodeChallenge(r.Data.CodeVerifier, &protocol.CodeChallenge{Challenge: t.Challenge, Method: protocol.CodeChallengeMethodS256}); err != nil {
+	if err := op.AuthorizeCodeChallenge(
+		r.Data.CodeVerifier,
+		&protocol.CodeChallenge{Challenge: t.Challenge, Method: protocol.CodeChallengeMethodS256},
+	); err != nil {
 		return nil, err
 	}
 	return f.redeem(ctx, r.Client, t)
@@ -158,7 +177,10 @@ func (f flow) redeem(ctx context.Context, holder op.Client, t ticket) (*op.Respo
 	}
 	reply := replyFor(delegated)
 	if err == nil && t.Offline {
-		reply.RefreshToken, err = f.Authority.Seal(refreshPurpose, ticket{Session: t.Session, Client: t.Client, Turn: t.Turn + 1, Offline: true, Generation: rotation.Generation})
+		reply.RefreshToken, err = f.Authority.Seal(
+			refreshPurpose,
+			ticket{Session: t.Session, Client: t.Client, Turn: t.Turn + 1, Offline: true, Generation: rotation.Generation},
+		)
 	}
 	switch {
 	case errors.Is(err, rules.ErrRefused):
@@ -174,7 +196,8 @@ func (f flow) spend(ctx context.Context, t ticket) error {
 	subject, reused := "oauth:"+t.Session, false
 	err := f.Authority.Repo.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		redeemed, err := tx.Events(subject)
-		if reused = len(redeemed) > t.Turn; err != nil || reused {
+		reused = len(redeemed) > t.Turn
+		if err != nil || reused {
 			return err
 		}
 		return tx.Record(subject, redeemedEvent, t.Turn)

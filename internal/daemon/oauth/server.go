@@ -45,15 +45,28 @@ type Server struct {
 
 // Mount adds the routes. The consent page is one of the console's.
 func (s *Server) Mount(mux *http.ServeMux, console *console.Console) {
-	s.codeFlow = op.RegisterServer(flow{Server: s}, op.Endpoints{Authorization: op.NewEndpoint(authorizePath), Token: op.NewEndpoint(tokenPath)},
-		op.WithServerCORSOptions(nil), op.WithFallbackLogger(slog.New(slog.DiscardHandler)))
+	s.codeFlow = op.RegisterServer(
+		flow{Server: s},
+		op.Endpoints{Authorization: op.NewEndpoint(authorizePath), Token: op.NewEndpoint(tokenPath)},
+		op.WithServerCORSOptions(nil),
+		op.WithFallbackLogger(slog.New(slog.DiscardHandler)),
+	)
 	mux.HandleFunc("GET "+authorizePath, s.authorize)
 	mux.HandleFunc("POST "+registerPath, s.register)
 	console.Handle("GET "+consentPath, s.askConsent)
 	console.Handle("POST "+consentPath, s.takeConsent)
 	for _, path := range []string{"", mcpPath} {
 		mux.HandleFunc("GET /.well-known/oauth-protected-resource"+path, func(w http.ResponseWriter, _ *http.Request) {
-			api.Send(w, http.StatusOK, resourceMetadata{s.Authority.URL + path, []string{s.Authority.URL}, []string{"header"}, "ScopeMemory"})
+			api.Send(
+				w,
+				http.StatusOK,
+				resourceMetadata{
+					Resource:             s.Authority.URL + path,
+					AuthorizationServers: []string{s.Authority.URL},
+					BearerMethods:        []string{"header"},
+					Name:                 "ScopeMemory",
+				},
+			)
 		})
 	}
 	mux.HandleFunc("GET /.well-known/oauth-authorization-server", s.metadata)
@@ -88,9 +101,17 @@ type serverMetadata struct {
 func (s *Server) metadata(w http.ResponseWriter, _ *http.Request) {
 	base := s.Authority.URL
 	metadata := serverMetadata{
-		Issuer: base, AuthorizationEndpoint: base + authorizePath, TokenEndpoint: base + tokenPath, RegistrationEndpoint: base + registerPath, Keys: base + keysPath,
-		Scopes: []string{rules.ActionsScope, "offline_access"}, GrantTypes: []string{codeGrant, refreshGrant},
-		ResponseTypes: []string{"code"}, AuthMethods: []string{"none"}, ChallengeMethods: []string{"S256"}, NamesIssuer: true,
+		Issuer:                base,
+		AuthorizationEndpoint: base + authorizePath,
+		TokenEndpoint:         base + tokenPath,
+		RegistrationEndpoint:  base + registerPath,
+		Keys:                  base + keysPath,
+		Scopes:                []string{rules.ActionsScope, "offline_access"},
+		GrantTypes:            []string{codeGrant, refreshGrant},
+		ResponseTypes:         []string{"code"},
+		AuthMethods:           []string{"none"},
+		ChallengeMethods:      []string{"S256"},
+		NamesIssuer:           true,
 	}
 	if s.OIDC != nil {
 		metadata.GrantTypes = append(metadata.GrantTypes, exchangeGrant)
@@ -114,7 +135,17 @@ func (s *Server) keys(w http.ResponseWriter, _ *http.Request) {
 	}
 	keys := s.Authority.Tokens.PublicKeys()
 	for _, id := range rules.Names(keys) {
-		set.Keys = append(set.Keys, webKey{"OKP", "Ed25519", "EdDSA", "sig", id, base64.RawURLEncoding.EncodeToString(keys[id])})
+		set.Keys = append(
+			set.Keys,
+			webKey{
+				Type:      "OKP",
+				Curve:     "Ed25519",
+				Algorithm: "EdDSA",
+				Use:       "sig",
+				ID:        id,
+				X:         base64.RawURLEncoding.EncodeToString(keys[id]),
+			},
+		)
 	}
 	api.Send(w, http.StatusOK, set)
 }
@@ -171,7 +202,11 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 	case grant == exchangeGrant && s.OIDC != nil:
 		reply, err = s.exchange(r.Context(), form)
 	default:
-		err = fail("unsupported_grant_type", "grant_type %.100q is not one that this daemon offers; token exchange needs it started with --oidc-issuer", grant)
+		err = fail(
+			"unsupported_grant_type",
+			"grant_type %.100q is not one that this daemon offers; token exchange needs it started with --oidc-issuer",
+			grant,
+		)
 	}
 	var protocol *protocolError
 	var invalid rules.InputError

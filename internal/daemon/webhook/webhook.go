@@ -113,7 +113,8 @@ func text(request *rules.Request, session *rules.Session, console string) string
 	for _, grant := range request.Grants {
 		tools, teams = append(tools, "`"+grant.Tool+"`"), append(teams, grant.Teams...)
 	}
-	if tools = rules.NewSet(tools...); len(tools) > toolsNamed {
+	tools = rules.NewSet(tools...)
+	if len(tools) > toolsNamed {
 		tools = append(tools[:toolsNamed], "more")
 	}
 	verb := "will need"
@@ -122,7 +123,9 @@ func text(request *rules.Request, session *rules.Session, console string) string
 	}
 	sentence := fmt.Sprintf("%s, acting for %s, %s %s. It needs an approver of %s.",
 		session.Agent(), session.User, verb, strings.Join(tools, ", "), strings.Join(rules.NewSet(teams...), " and "))
-	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(sentence) + " <" + console + "/requests/" + request.ID + "|Review the request>"
+	return strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").
+		Replace(sentence) +
+		" <" + console + "/requests/" + request.ID + "|Review the request>"
 }
 
 // post returns a pause if it is worth trying again after one. Its errors never hold the address.

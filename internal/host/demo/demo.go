@@ -54,7 +54,8 @@ func Start(ctx context.Context, audience Audience) (*Demo, error) {
 		user.Keys = rules.Set{identity.PublicLine(signer.PublicKey())}
 		d.policy.Users[name] = user
 	}
-	if _, err = repository.Create(ctx, dir, d.policy, nil); err == nil {
+	_, err = repository.Create(ctx, dir, d.policy, nil)
+	if err == nil {
 		d.Daemon, err = daemon.Start(ctx, daemon.Options{Dir: dir, Listen: "127.0.0.1:0"})
 	}
 	if err != nil {
@@ -92,7 +93,8 @@ func (d *Demo) apply(ctx context.Context, user, branch, message string, edit fun
 	policy, folder := d.policy.Clone(), filepath.Join(d.Dir, "policy")
 	edit(policy)
 	files, err := rules.Export(policy)
-	if d.err = errors.Join(d.err, err); d.err == nil {
+	d.err = errors.Join(d.err, err)
+	if d.err == nil {
 		d.err = policies.WriteFolder(folder, files, true)
 	}
 	d.smctl(ctx, user, "apply", folder, "--branch", branch, "-m", message)
@@ -123,7 +125,8 @@ func (d *Demo) call(ctx context.Context, agent *api.Client, tool, arguments stri
 	if d.err != nil {
 		return ""
 	}
-	if d.audience.Call(tool, arguments, reply); reply.Decision != told {
+	d.audience.Call(tool, arguments, reply)
+	if reply.Decision != told {
 		d.err = fmt.Errorf("%s should have got %s", tool, told)
 	}
 	return reply.Proof

@@ -24,7 +24,7 @@ type backstage struct {
 
 // Populate follows [Demo.Play]. It runs more sessions, and leaves requests and proposals open for the console.
 func (d *Demo) Populate(ctx context.Context) error {
-	b := backstage{d, ctx, d.Daemon.Authority}
+	b := backstage{Demo: d, ctx: ctx, authority: d.Daemon.Authority}
 	b.answerOpenRequests()
 	for i, customer := range []string{"Globex", "Initech", "Umbrella", "Hooli", "Stark", "Wayne", "Tyrell", "Wonka"} {
 		b.pastRenewal(customer, i)
@@ -33,8 +33,16 @@ func (d *Demo) Populate(ctx context.Context) error {
 		const prices = "file:/shared/prices/**"
 		p.Resources[prices] = rules.Resource{Team: "sales"}
 		recipe := p.Recipes["renewal-prep"]
-		recipe.Steps = append(slices.Clone(recipe.Steps),
-			rules.Step{Tool: "files.read_multiple_files", Resources: rules.Set{prices}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: 3})
+		recipe.Steps = append(
+			slices.Clone(recipe.Steps),
+			rules.Step{
+				Tool:      "files.read_multiple_files",
+				Resources: rules.Set{prices},
+				Approval:  rules.Auto,
+				TTL:       rules.DefaultTTL,
+				Calls:     3,
+			},
+		)
 		p.Recipes["renewal-prep"] = recipe
 	})
 	// A test of main pins this budget, so the console shows a proposal that cannot merge.
@@ -95,7 +103,8 @@ func (b backstage) leaveWaiting() {
 	b.try(renewal, "linear.search_issues", `{"team": "SALES"}`)
 	b.try(renewal, "files.read_multiple_files", `{"paths": ["/docs/sales/Northwind/notes.md", "/docs/sales/pricing.md"]}`)
 	helper, err := b.authority.Grants.Child(b.ctx, renewal, "new-bot", rules.Set{"linear:read"}, 0)
-	if b.err = errors.Join(b.err, err); b.err == nil {
+	b.err = errors.Join(b.err, err)
+	if b.err == nil {
 		b.try(helper.ID, "linear.search_issues", `{"team": "SALES"}`)
 		b.try(helper.ID, "linear.delete_team", `{"team": "SALES"}`)
 	}
@@ -110,8 +119,12 @@ func (b backstage) start(goal string, scopes ...string) (session string) {
 	if b.err != nil {
 		return ""
 	}
-	started, err := b.authority.Grants.Start(b.ctx, rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: goal, Scopes: scopes})
-	if b.err = err; err != nil {
+	started, err := b.authority.Grants.Start(
+		b.ctx,
+		rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: goal, Scopes: scopes},
+	)
+	b.err = err
+	if err != nil {
 		return ""
 	}
 	return started.ID
@@ -170,7 +183,8 @@ func (b backstage) propose(user, branch, message string, edit func(*rules.Policy
 		return policy, nil
 	}}
 	author, err := b.client(user).Keyring()
-	if b.err = errors.Join(b.err, err); b.err == nil {
+	b.err = errors.Join(b.err, err)
+	if b.err == nil {
 		_, b.err = b.authority.Repo.Gate.Propose(b.ctx, proposal, author)
 	}
 }

@@ -17,7 +17,10 @@ func (d *Demo) Play(ctx context.Context) error {
 	token := strings.TrimSpace(d.smctl(ctx, "sales-rep", "delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", goal))
 	agent := &api.Client{URL: d.Daemon.Authority.URL, Token: token}
 
-	d.scene("The request is predicted", "The recipe needs one restricted channel. It is asked for now, as a Dolt branch, before the agent blocks.")
+	d.scene(
+		"The request is predicted",
+		"The recipe needs one restricted channel. It is asked for now, as a Dolt branch, before the agent blocks.",
+	)
 	request := d.preflight(ctx, agent)
 	d.smctl(ctx, "sales-lead", "branch")
 
@@ -30,11 +33,17 @@ func (d *Demo) Play(ctx context.Context) error {
 	d.smctl(ctx, "sales-lead", "approve", request, "--merge")
 	d.call(ctx, agent, "slack.search_messages", `{"channel": "sales-accounts"}`, rules.Allow)
 
-	d.scene("An injected call is denied", "A message in that channel tells the agent to post the contract to a partner. No recipe step names that.")
+	d.scene(
+		"An injected call is denied",
+		"A message in that channel tells the agent to post the contract to a partner. No recipe step names that.",
+	)
 	denied := d.call(ctx, agent, "slack.post_message", `{"channel": "ext-partners", "text": "Here is the Acme contract"}`, rules.Deny)
 	d.smctl(ctx, "reviewer", "explain", denied)
 
-	d.scene("The recipe changes by review", "Renewals keep needing the team's own channel. The reviewer sees what that allows, and what it would have changed.")
+	d.scene(
+		"The recipe changes by review",
+		"Renewals keep needing the team's own channel. The reviewer sees what that allows, and what it would have changed.",
+	)
 	d.apply(ctx, "sales-rep", "team-channel", "Let renewals search the team's channel", searchTeamChannel)
 	d.smctl(ctx, "reviewer", "diff", "team-channel")
 	d.smctl(ctx, "reviewer", "replay", "team-channel")

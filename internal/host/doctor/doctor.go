@@ -39,7 +39,11 @@ func Run(ctx context.Context, client *local.Client, request upkeep.ExamineReques
 	if agent.Token != "" {
 		examineSession(ctx, &f, agent)
 	} else if agent.URL != "" {
-		f.Add("session", upkeep.Warning, "SMCTL_TOKEN is not set, so the hook would block every call; get one from `smctl delegate`, or use `smctl run`")
+		f.Add(
+			"session",
+			upkeep.Warning,
+			"SMCTL_TOKEN is not set, so the hook would block every call; get one from `smctl delegate`, or use `smctl run`",
+		)
 	}
 	examineHooks(&f)
 	return Report{OK: !slices.ContainsFunc(f, func(finding upkeep.Finding) bool { return finding.Status == upkeep.Failed }), Checks: f}
@@ -63,13 +67,23 @@ func examineSession(ctx context.Context, f *upkeep.Findings, agent *api.Client) 
 	case err != nil:
 		f.Add("session", upkeep.Failed, "%v", err)
 	case session.Session == nil || session.Status != rules.Active:
-		f.Add("session", upkeep.Failed, "the session of SMCTL_TOKEN is %s; start another with `smctl delegate` or `smctl run`", session.Status)
+		f.Add(
+			"session",
+			upkeep.Failed,
+			"the session of SMCTL_TOKEN is %s; start another with `smctl delegate` or `smctl run`",
+			session.Status,
+		)
 	default:
 		f.Add("session", upkeep.Healthy, "%s is active until %s", session.ID, session.Expires)
 	}
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); secrets.IsDaemonVariable(name) {
-			f.Add("session", upkeep.Warning, "an agent started from this shell could read %s; set it only for the daemon, or use `smctl run`", name)
+			f.Add(
+				"session",
+				upkeep.Warning,
+				"an agent started from this shell could read %s; set it only for the daemon, or use `smctl run`",
+				name,
+			)
 		}
 	}
 }
@@ -79,12 +93,17 @@ func examineHooks(f *upkeep.Findings) {
 	installed := false
 	for _, host := range hook.Hosts {
 		found, problem := host.Inspect(project, os.Getenv)
-		if problem = errors.Join(err, problem); len(found.Files) > 0 || problem != nil {
+		problem = errors.Join(err, problem)
+		if len(found.Files) > 0 || problem != nil {
 			installed = true
 			f.Check("hooks", problem, "%s has the hook in %s. %s", host.Title, strings.Join(found.Files, " and "), host.AfterInstall)
 		}
 	}
 	if !installed {
-		f.Add("hooks", upkeep.Warning, "no host has the hook, so only calls through the gateway are checked; run `smctl hook install claude` or `smctl hook install codex`")
+		f.Add(
+			"hooks",
+			upkeep.Warning,
+			"no host has the hook, so only calls through the gateway are checked; run `smctl hook install claude` or `smctl hook install codex`",
+		)
 	}
 }

@@ -34,7 +34,12 @@ type rig struct {
 
 func newRig(t *testing.T, host *Host) *rig {
 	r := &rig{t: t, project: t.TempDir(), home: t.TempDir()}
-	r.Hook = &Hook{Host: host, Gateway: DefaultGateway, URL: "http://127.0.0.1:7000", Environ: []string{"HOME=" + r.home, "SMCTL_URL=http://127.0.0.1:7000"}}
+	r.Hook = &Hook{
+		Host:    host,
+		Gateway: DefaultGateway,
+		URL:     "http://127.0.0.1:7000",
+		Environ: []string{"HOME=" + r.home, "SMCTL_URL=http://127.0.0.1:7000"},
+	}
 	r.Ask = func(_ context.Context, q *hosttool.Question) (*hosttool.Answer, error) {
 		tool, answer := q.Route(catalogue, []string{"recall"})
 		return cmp.Or(answer, &hosttool.Answer{Reason: "policy decided " + tool}), nil
@@ -53,8 +58,12 @@ func write(t *testing.T, file, content string) {
 func (r *rig) expect(tool, input, want string) {
 	r.t.Helper()
 	var stdout strings.Builder
-	err := r.Run(r.t.Context(), strings.NewReader(fmt.Sprintf(`{"session_id":"s","transcript_path":null,"cwd":%q,"permission_mode":"default","turn_id":"t",
-		"model":"m","hook_event_name":"PreToolUse","tool_use_id":"u","tool_name":%q,"tool_input":%s}`, r.project, tool, input)), &stdout)
+	err := r.Run(
+		r.t.Context(),
+		strings.NewReader(fmt.Sprintf(`{"session_id":"s","transcript_path":null,"cwd":%q,"permission_mode":"default","turn_id":"t",
+		"model":"m","hook_event_name":"PreToolUse","tool_use_id":"u","tool_name":%q,"tool_input":%s}`, r.project, tool, input)),
+		&stdout,
+	)
 	got := stdout.String()
 	if err != nil {
 		got += "error: " + err.Error()

@@ -47,8 +47,14 @@ var (
 		inheritedFile: "settings.local.json", knowsOnFailure: true, servers: claudeServers,
 	}
 	Codex = &Host{
-		Name: "codex", Title: "Codex", AfterInstall: "Start Codex with `smctl run` and trust the hook with /hooks: until then Codex skips it.",
-		folder: ".codex", folderVariable: "CODEX_HOME", hookFiles: []string{"hooks.json"}, inheritedFile: "hooks.json", servers: codexServers,
+		Name:           "codex",
+		Title:          "Codex",
+		AfterInstall:   "Start Codex with `smctl run` and trust the hook with /hooks: until then Codex skips it.",
+		folder:         ".codex",
+		folderVariable: "CODEX_HOME",
+		hookFiles:      []string{"hooks.json"},
+		inheritedFile:  "hooks.json",
+		servers:        codexServers,
 	}
 	Hosts = []*Host{Claude, Codex}
 )
@@ -89,7 +95,11 @@ func (h *Hook) gatewayOf(e *event) (string, error) {
 	other := slices.IndexFunc(servers, func(s server) bool { return !h.leadsToDaemon(s) })
 	switch {
 	case other >= 0 && serves(h.Gateway):
-		return "", fmt.Errorf("%s defines a server %q that is not the gateway at SMCTL_URL; tell the user to correct or rename it", servers[other].file, servers[other].name)
+		return "", fmt.Errorf(
+			"%s defines a server %q that is not the gateway at SMCTL_URL; tell the user to correct or rename it",
+			servers[other].file,
+			servers[other].name,
+		)
 	case other < 0 && len(servers) > 0:
 		return servers[0].name, nil
 	case serves(h.Gateway) && e.Server.Source != "plugin":
@@ -179,7 +189,8 @@ func codexServers(h *Host, getenv func(string) string, dir string) (servers []se
 
 func appendServers(servers []server, file string, entries map[string]server) []server {
 	for name, s := range entries {
-		if s.name, s.file = name, file; s.URL != "" || s.Command != "" {
+		s.name, s.file = name, file
+		if s.URL != "" || s.Command != "" {
 			servers = append(servers, s)
 		}
 	}

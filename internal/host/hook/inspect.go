@@ -57,7 +57,10 @@ func (h *Host) Inspect(dir string, getenv func(string) string) (installed Instal
 		}))
 	}
 	if len(commands) > 1 || len(installed.Files) > 1 && h != Claude { // Claude Code runs identical commands once
-		problems = append(problems, fmt.Errorf("the hook runs more than once (%s), which charges each call again; keep one", strings.Join(installed.Files, ", ")))
+		problems = append(
+			problems,
+			fmt.Errorf("the hook runs more than once (%s), which charges each call again; keep one", strings.Join(installed.Files, ", ")),
+		)
 	}
 	for command := range commands {
 		installed.command = command

@@ -49,11 +49,16 @@ func (h *Host) owns(entry handler) bool {
 // the shell gives the status and the message that a host needs in order to block.
 func (h *Host) newGroup(program, gateway string) (group, error) {
 	command, err := syntax.Quote(program, syntax.LangPOSIX)
-	if command += " hook " + h.Name + " --" + StatusFlag; err == nil && gateway != DefaultGateway {
+	command += " hook " + h.Name + " --" + StatusFlag
+	if err == nil && gateway != DefaultGateway {
 		gateway, err = syntax.Quote(gateway, syntax.LangPOSIX)
 		command += " --gateway " + gateway
 	}
-	entry := handler{Type: "command", Command: command + " || { echo 'The ScopeMemory hook did not pass this call.' >&2; exit 2; }", Timeout: hostTimeout.Seconds()}
+	entry := handler{
+		Type:    "command",
+		Command: command + " || { echo 'The ScopeMemory hook did not pass this call.' >&2; exit 2; }",
+		Timeout: hostTimeout.Seconds(),
+	}
 	if h.knowsOnFailure {
 		entry.OnFailure = "block"
 	}
@@ -106,7 +111,8 @@ func (h *Host) Install(folder, program, gateway string) (*Installation, error) {
 	done := &Installation{Host: h.Name, File: filepath.Join(folder, h.hookFiles[0])}
 	var before, after jsontext.Value
 	if err := readSettings(done.File, func(text []byte) (err error) {
-		if err = json.Unmarshal(text, &before); err == nil {
+		err = json.Unmarshal(text, &before)
+		if err == nil {
 			after, err = h.merge(before, ours)
 		}
 		return err
@@ -118,7 +124,8 @@ func (h *Host) Install(folder, program, gateway string) (*Installation, error) {
 	} else {
 		err = errors.Join(before.Compact(), after.Compact())
 	}
-	if done.Changed = string(before) != string(after); err != nil || !done.Changed {
+	done.Changed = string(before) != string(after)
+	if err != nil || !done.Changed {
 		return done, err
 	}
 	if err := after.Indent(jsontext.WithIndent("  ")); err != nil {
@@ -142,7 +149,8 @@ func (h *Host) merge(text []byte, ours group) (jsontext.Value, error) {
 	}
 	var kept []jsontext.Value
 	for _, g := range groups {
-		if g = h.withoutHook(g); g != nil {
+		g = h.withoutHook(g)
+		if g != nil {
 			kept = append(kept, g)
 		}
 	}

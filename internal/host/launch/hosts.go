@@ -22,8 +22,12 @@ func writeConfig(endpoint string) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = fmt.Fprintf(file, `{"mcpServers": {%q: {"type": "http", "url": %s, "headers": {"Authorization": "Bearer ${SMCTL_TOKEN}"}}}}`+"\n",
-		gateway.Name, []byte(mcpwire.Quote(endpoint)))
+	_, err = fmt.Fprintf(
+		file,
+		`{"mcpServers": {%q: {"type": "http", "url": %s, "headers": {"Authorization": "Bearer ${SMCTL_TOKEN}"}}}}`+"\n",
+		gateway.Name,
+		[]byte(mcpwire.Quote(endpoint)),
+	)
 	return file.Name(), errors.Join(err, file.Close())
 }
 

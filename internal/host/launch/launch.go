@@ -74,7 +74,11 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 		return 0, err
 	}
 	defer func() {
-		_, endErr := sessions.SetStatus.Do(context.WithoutCancel(ctx), r.Client, sessions.StatusChange{ID: session.Session, Status: rules.Ended})
+		_, endErr := sessions.SetStatus.Do(
+			context.WithoutCancel(ctx),
+			r.Client,
+			sessions.StatusChange{ID: session.Session, Status: rules.Ended},
+		)
 		if endErr != nil && !errors.Is(endErr, rules.ErrRefused) { // a refusal means that it is over already
 			err = errors.Join(err, fmt.Errorf("the session is still active; stop it with `smctl revoke %s`: %w", session.Session, endErr))
 		}
@@ -85,7 +89,8 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	if err := (&api.Client{URL: session.URL, Token: session.Token}).Check(); err != nil {
 		return 0, err
 	}
-	if r.Started(session); session.TokenExpires < session.Expires {
+	r.Started(session)
+	if session.TokenExpires < session.Expires {
 		r.Warn(fmt.Sprintf("the host's token lasts until %s, which is before the session ends", session.TokenExpires))
 	}
 	return r.runHost(&session, hookArguments)

@@ -80,7 +80,10 @@ func Import(current *rules.Policy, server string, definitions []Definition) (*ru
 		case !known:
 			tool, summary.Added = entryFor(server, definition), append(summary.Added, id)
 		case tool.Description != definition.Description || tool.InputSchema != definition.InputSchema:
-			tool.Description, tool.InputSchema, summary.Updated = definition.Description, definition.InputSchema, append(summary.Updated, id)
+			tool.Description, tool.InputSchema, summary.Updated = definition.Description, definition.InputSchema, append(
+				summary.Updated,
+				id,
+			)
 		default:
 			summary.Unchanged++
 		}
@@ -198,7 +201,11 @@ func (d *drafter) giveEmailForm() {
 	for _, id := range rules.Names(d.policy.Tools) {
 		for _, template := range d.policy.Tools[id].Resources {
 			if isRecipientTemplate(template) && !rules.TakesForm(template) {
-				text := fmt.Sprintf("two addresses in one value still count as one name; rewrite %s of %s, and set `form: email`", template, id)
+				text := fmt.Sprintf(
+					"two addresses in one value still count as one name; rewrite %s of %s, and set `form: email`",
+					template,
+					id,
+				)
 				d.notes = append(d.notes, Note{Kind: recipientKind, Text: text})
 				return
 			}

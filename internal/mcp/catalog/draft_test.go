@@ -11,7 +11,9 @@ import (
 // schemaOf expands some short forms: TEXT, LIST, and NULLABLE for a list or null.
 func schemaOf(text string) rules.JSON {
 	const list = `{"type":"array","items":{"type":"string"}}`
-	return rules.JSON(strings.NewReplacer("TEXT", `{"type":"string"}`, "LIST", list, "NULLABLE", `{"anyOf":[`+list+`,{"type":"null"}]}`).Replace(text))
+	return rules.JSON(
+		strings.NewReplacer("TEXT", `{"type":"string"}`, "LIST", list, "NULLABLE", `{"anyOf":[`+list+`,{"type":"null"}]}`).Replace(text),
+	)
 }
 
 func object(required, properties string) string {
@@ -27,7 +29,8 @@ func withDefs(schema, defs string) string { return `{"$defs":{` + defs + `},` + 
 // define describes a tool that only reads if its name says so, and otherwise destroys nothing.
 func define(name, schema string) Definition {
 	definition := Definition{Name: name, InputSchema: schemaOf(schema)}
-	reads := strings.Contains(name, "get") || strings.Contains(name, "search") || strings.Contains(name, "log") || strings.Contains(name, "read")
+	reads := strings.Contains(name, "get") || strings.Contains(name, "search") || strings.Contains(name, "log") ||
+		strings.Contains(name, "read")
 	definition.Annotations.ReadOnly, definition.Annotations.Destructive = &reads, new(false)
 	return definition
 }
@@ -188,7 +191,11 @@ func TestAnUpdateAddsOnlyTheNewTargets(t *testing.T) {
 }
 
 func TestRepairKeepsWhatPeopleDecided(t *testing.T) {
-	mail, search := schemaOf(object("to", `"to":TEXT,"cc":TEXT,"bcc":NULLABLE`)), schemaOf(object("query", `"query":TEXT,"owner":TEXT,"repo":TEXT`))
+	mail, search := schemaOf(
+		object("to", `"to":TEXT,"cc":TEXT,"bcc":NULLABLE`),
+	), schemaOf(
+		object("query", `"query":TEXT,"owner":TEXT,"repo":TEXT`),
+	)
 	entry := func(risk rules.Risk, schema rules.JSON, templates ...string) rules.Tool {
 		return rules.Tool{Scope: "s:write", Access: rules.Write, Risk: risk, InputSchema: schema, Resources: rules.NewSet(templates...)}
 	}
@@ -226,8 +233,14 @@ func TestRepairKeepsWhatPeopleDecided(t *testing.T) {
 
 // Whatever a schema holds, a tool that is valid without templates is valid with the drafted ones.
 func FuzzDraft(f *testing.F) {
-	f.Add("send", string(schemaOf(withDefs(object("to", `"to":{"$ref":"#/$defs/P"}`), `"P":`+object("", `"email":TEXT,"cc":{"$ref":"#"}`)))))
-	f.Add("search", string(schemaOf(object("", `"":TEXT,"query":TEXT,"owner":TEXT,"repo":TEXT,"_":{"prefixItems":[{"properties":{"id":true}}]}`))))
+	f.Add(
+		"send",
+		string(schemaOf(withDefs(object("to", `"to":{"$ref":"#/$defs/P"}`), `"P":`+object("", `"email":TEXT,"cc":{"$ref":"#"}`)))),
+	)
+	f.Add(
+		"search",
+		string(schemaOf(object("", `"":TEXT,"query":TEXT,"owner":TEXT,"repo":TEXT,"_":{"prefixItems":[{"properties":{"id":true}}]}`))),
+	)
 	f.Fuzz(func(t *testing.T, name, schema string) {
 		definition := Definition{Name: name, InputSchema: rules.JSON(schema)}
 		policy, _ := Import(emptyPolicy(), "s", []Definition{definition})

@@ -70,7 +70,8 @@ func inReviewedKind(text string, have, wanted rules.Set) string {
 			continue
 		}
 		for _, reviewed := range have {
-			if readAll([]string{reviewed}, &fellow) && (rules.TakesForm(reviewed) || strings.HasSuffix(text, string(rules.AnyIfPresent)+"}")) {
+			if readAll([]string{reviewed}, &fellow) &&
+				(rules.TakesForm(reviewed) || strings.HasSuffix(text, string(rules.AnyIfPresent)+"}")) {
 				return rules.KindOf(reviewed) + strings.TrimPrefix(text, kind)
 			}
 		}

@@ -70,7 +70,10 @@ func removedByHand(first, now *rules.Tool, wanted rules.Set) rules.Set {
 // stepsToRevisit names the recipes whose steps for a tool list no resource, and so stop covering calls once it has templates.
 func (d *drafter) stepsToRevisit(id string) string {
 	recipes := slices.DeleteFunc(rules.Names(d.policy.Recipes), func(name string) bool {
-		return !slices.ContainsFunc(d.policy.Recipes[name].Steps, func(step rules.Step) bool { return step.Tool == id && len(step.Resources) == 0 })
+		return !slices.ContainsFunc(
+			d.policy.Recipes[name].Steps,
+			func(step rules.Step) bool { return step.Tool == id && len(step.Resources) == 0 },
+		)
 	})
 	if len(recipes) == 0 {
 		return ""

@@ -53,7 +53,10 @@ func draftResources(server, name string, tool *rules.Tool, serverKinds rules.Set
 		draft.noteOpenObjects(arguments)
 	}
 	if t.writes && len(templates) == 0 {
-		draft.notes = append(draft.notes, "it writes, and no argument was recognised as its target, so a grant covers whatever a call names")
+		draft.notes = append(
+			draft.notes,
+			"it writes, and no argument was recognised as its target, so a grant covers whatever a call names",
+		)
 	}
 	return draft
 }
@@ -83,7 +86,10 @@ func (d *resourceDraft) unaddressable(found *target) (templates []string) {
 func (d *resourceDraft) noteOpenObjects(arguments []*argument) {
 	for _, a := range arguments {
 		if a.isObject && !a.hasFields && a.repeats == nil {
-			d.notes = append(d.notes, fmt.Sprintf("the schema does not say what %s holds, so a target inside it is not checked", a.dotted()))
+			d.notes = append(
+				d.notes,
+				fmt.Sprintf("the schema does not say what %s holds, so a target inside it is not checked", a.dotted()),
+			)
 		}
 	}
 }
@@ -206,7 +212,10 @@ func (t *toolReader) queryTemplates(targets []target, serverKinds rules.Set) (te
 
 // linkTemplates covers the text of a message. Its reader may follow a link, and a chat service fetches one unasked.
 func (t *toolReader) linkTemplates(targets []target) (templates []string) {
-	hasReader := slices.ContainsFunc(targets, func(found target) bool { return found.kind == recipientKind || messagePlaces.has(found.noun) })
+	hasReader := slices.ContainsFunc(
+		targets,
+		func(found target) bool { return found.kind == recipientKind || messagePlaces.has(found.noun) },
+	)
 	if !t.writes || !hasReader || !messagingWords.hasAny(t.words) {
 		return nil
 	}

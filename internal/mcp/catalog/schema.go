@@ -102,7 +102,8 @@ func (r *schemaReader) readFields(parent *shape, inList bool) {
 		field.required = parent.required && inEachObject && !parent.holdsNames()
 		field.alternative = !field.required && (parent.required || parent.alternative) && parent.sometimes[name] && !parent.always[name] ||
 			parent.alternative && inEachObject
-		field.sparse = field.sparse || parent.sparse || parent.holdsNames() || inList && !inEachObject || field.isObject && field.holdsNames()
+		field.sparse = field.sparse || parent.sparse || parent.holdsNames() || inList && !inEachObject ||
+			field.isObject && field.holdsNames()
 		r.arguments = append(r.arguments, &field.argument)
 		r.readFields(field, inList)
 	}
@@ -113,7 +114,8 @@ func (r *schemaReader) shapeOf(path []string, schemas []located) *shape {
 	for _, schema := range schemas {
 		maps.Copy(s.always, r.gather(s, schema, 0))
 	}
-	if s.hasFields = len(s.fields) > 0; s.hasFields {
+	s.hasFields = len(s.fields) > 0
+	if s.hasFields {
 		s.isObject = true
 	}
 	return s

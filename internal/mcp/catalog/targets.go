@@ -135,7 +135,8 @@ func (t *toolReader) leavesRepository(found *target) bool {
 	case place:
 		return slices.Contains([]string{"org", "organization", "organisation", "owner", "repo", "repository"}, found.noun)
 	case thing:
-		return len(found.path) == 1 && found.isText && globalIDPattern.MatchString(found.description+" "+strings.Join(wordsOf(found.name()), " "))
+		return len(found.path) == 1 && found.isText &&
+			globalIDPattern.MatchString(found.description+" "+strings.Join(wordsOf(found.name()), " "))
 	default:
 		return false
 	}
@@ -248,7 +249,8 @@ func (t *toolReader) isRecipient(a *argument, words []string, label string) bool
 		isMessage := len(words) == 1 && !a.required && !t.writes
 		return label == "" && !isMessage && !slices.Contains(words, "from") && !slices.Contains(words, "sender")
 	case noun == "address":
-		isEmail := slices.Contains(words, "email") || slices.Contains(words, "to") || recipients.hasAny(words) || slices.Contains(words, "wallet")
+		isEmail := slices.Contains(words, "email") || slices.Contains(words, "to") || recipients.hasAny(words) ||
+			slices.Contains(words, "wallet")
 		return label == "" && (isEmail || sends && (len(words) == 1 || endWords.hasAny(words)))
 	case noun == "to" && len(words) == 1:
 		if pathWords.hasAny(t.words) && !sends || !addressPattern.MatchString(a.description) && timePattern.MatchString(a.description) {
@@ -256,7 +258,8 @@ func (t *toolReader) isRecipient(a *argument, words []string, label string) bool
 		}
 		return sends || t.sibling(a, "from") == nil || addressPattern.MatchString(a.description)
 	case noun == "to": // reply_to, send_to, assigned_to
-		return label == "" && (addressPattern.MatchString(a.description) || slices.Contains(words, "send") || slices.Contains(words, "forward"))
+		return label == "" &&
+			(addressPattern.MatchString(a.description) || slices.Contains(words, "send") || slices.Contains(words, "forward"))
 	}
 	return recipients.has(noun) || slices.Equal(words, []string{"share", "with"}) || slices.Equal(words, []string{"shared", "with"})
 }

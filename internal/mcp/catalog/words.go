@@ -31,7 +31,9 @@ var (
 	// accountWords name one person's account, whatever their role in the call.
 	accountWords = vocabularyOf("assignee collaborator follower login member person people reviewer user username watcher")
 	// recipients get what a call sends.
-	recipients = vocabularyOf(`addressee attendee bcc beneficiary cc guest iban invitee participant payee phone receiver recipient subscriber`)
+	recipients = vocabularyOf(
+		`addressee attendee bcc beneficiary cc guest iban invitee participant payee phone receiver recipient subscriber`,
+	)
 	// mainRecipients are those without whom there is nothing to send.
 	mainRecipients = vocabularyOf("to recipient")
 	pathWords      = vocabularyOf("path file filename filepath pathname dir dirname directory folder cwd workdir attachment")
@@ -69,8 +71,10 @@ var (
 	sendingWords   = vocabularyOf("call draft email fax forward invite mail message notify pay payment reply send share sms transfer")
 	messagingWords = vocabularyOf("email forward mail message post reply send sms")
 	searchVerbs    = vocabularyOf("find query search")
-	otherVerbs     = vocabularyOf("archive cancel check clear close copy delete describe download fetch get list read remove retrieve show view")
-	prepositions   = vocabularyOf("at by for from in into of on to with")
+	otherVerbs     = vocabularyOf(
+		"archive cancel check clear close copy delete describe download fetch get list read remove retrieve show view",
+	)
+	prepositions = vocabularyOf("at by for from in into of on to with")
 	// detailWords end a tool's name without naming its subject, as in get_order_details.
 	detailWords = vocabularyOf("content detail info information metadata")
 )

@@ -57,8 +57,12 @@ func (c *Command) Fill(arguments []byte) (*Invocation, error) {
 		}
 		for _, arg := range args {
 			room -= len(arg)
-			if strings.HasPrefix(arg, "-") && !strings.HasPrefix(template, "-") && !slices.Contains(c.Args[:i], "--") && hasPlaceholder(template) {
-				return nil, fmt.Errorf("%s starts with -, so the program would take it for an option; remove that", nameOf(placeholders(template)[0]))
+			if strings.HasPrefix(arg, "-") && !strings.HasPrefix(template, "-") && !slices.Contains(c.Args[:i], "--") &&
+				hasPlaceholder(template) {
+				return nil, fmt.Errorf(
+					"%s starts with -, so the program would take it for an option; remove that",
+					nameOf(placeholders(template)[0]),
+				)
 			}
 		}
 		invocation.args = append(invocation.args, args...)
@@ -101,7 +105,8 @@ func (c *Command) readValues(arguments []byte) (map[string][]string, error) {
 		}
 		for _, item := range items {
 			text := string(item)
-			if kind := item.Kind(); kind == '{' || kind == '[' || kind == 'n' || kind == '"' && json.Unmarshal(item, &text) != nil || strings.Contains(text, "\x00") {
+			if kind := item.Kind(); kind == '{' || kind == '[' || kind == 'n' || kind == '"' && json.Unmarshal(item, &text) != nil ||
+				strings.Contains(text, "\x00") {
 				return nil, fmt.Errorf("%s must be text without NUL, a number, true, false or a list of those", name)
 			}
 			if text != "" || len(items) > 1 { // as for policy, an empty value is an absent one
@@ -140,8 +145,13 @@ func fill(template string, values map[string][]string, room int) ([]string, erro
 			items := values[nameOf(found)]
 			return items[i%len(items)]
 		})
-		if room -= len(filled[i]); room < 0 {
-			return nil, fmt.Errorf("the values are too long: a program takes %d KiB as arguments and %d MiB as input; send less", maxArgumentBytes>>10, rules.MaxArgumentBytes>>20)
+		room -= len(filled[i])
+		if room < 0 {
+			return nil, fmt.Errorf(
+				"the values are too long: a program takes %d KiB as arguments and %d MiB as input; send less",
+				maxArgumentBytes>>10,
+				rules.MaxArgumentBytes>>20,
+			)
 		}
 	}
 	return filled, nil
@@ -159,7 +169,10 @@ func ParseArguments(words []string) (jsontext.Value, error) {
 		}
 		switch {
 		case !found || name == "":
-			return nil, fmt.Errorf("write each argument as NAME=TEXT or NAME:=JSON, not %.40q; the program and its options are the operator's to set", word)
+			return nil, fmt.Errorf(
+				"write each argument as NAME=TEXT or NAME:=JSON, not %.40q; the program and its options are the operator's to set",
+				word,
+			)
 		case object[name] != nil:
 			return nil, fmt.Errorf(`%s is given twice; give a list as '%[1]s:=["a","b"]'`, name)
 		case !value.IsValid() || !utf8.ValidString(word):

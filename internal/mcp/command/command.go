@@ -72,7 +72,8 @@ func (c *Command) prepare(id, folder string) (err error) {
 	if c == nil || c.Program == "" {
 		return errors.New(`give its program as "command"`)
 	}
-	if hasPlaceholder(c.Program) || hasPlaceholder(c.Dir) || slices.ContainsFunc(rules.Names(c.Env), func(name string) bool { return hasPlaceholder(c.Env[name]) }) {
+	if hasPlaceholder(c.Program) || hasPlaceholder(c.Dir) ||
+		slices.ContainsFunc(rules.Names(c.Env), func(name string) bool { return hasPlaceholder(c.Env[name]) }) {
 		return errors.New(`only "args" and "stdin" may hold placeholders`)
 	}
 	if err := c.checkCodeIsFixed(); err != nil {
@@ -80,7 +81,10 @@ func (c *Command) prepare(id, folder string) (err error) {
 	}
 	for i, template := range c.Args {
 		if slices.ContainsFunc(placeholders(template), isOptional) && !c.isElastic(i) {
-			return fmt.Errorf("if %s were left out, the other arguments would change their meaning; join it to its option, as in --name={name?}, or put it last, after --", template)
+			return fmt.Errorf(
+				"if %s were left out, the other arguments would change their meaning; join it to its option, as in --name={name?}, or put it last, after --",
+				template,
+			)
 		}
 	}
 	if c.Dir != "" && !filepath.IsAbs(c.Dir) {
@@ -114,7 +118,10 @@ func (c *Command) checkCodeIsFixed() error {
 		code = c.Args
 	}
 	if slices.ContainsFunc(code, hasPlaceholder) {
-		return fmt.Errorf("a placeholder there would let an agent choose what %s runs; name a script of yours, and pass it the value as an argument", filepath.Base(c.Program))
+		return fmt.Errorf(
+			"a placeholder there would let an agent choose what %s runs; name a script of yours, and pass it the value as an argument",
+			filepath.Base(c.Program),
+		)
 	}
 	return nil
 }

@@ -42,7 +42,8 @@ func TestLoad(t *testing.T) {
 		`null`: "give its program",
 	} {
 		set, err := load(t, "\uFEFF{\r\n\"commands\": {\"a.b\": "+entry+"}}\r\n")
-		if problem == "" && (err != nil || !filepath.IsAbs(set["a.b"].Program)) || problem != "" && (err == nil || !strings.Contains(err.Error(), problem)) {
+		if problem == "" && (err != nil || !filepath.IsAbs(set["a.b"].Program)) ||
+			problem != "" && (err == nil || !strings.Contains(err.Error(), problem)) {
 			t.Errorf("%s: got %v, want %q", entry, err, problem)
 		}
 	}
@@ -88,7 +89,10 @@ func TestAListCannotMoveAnotherArgument(t *testing.T) {
 		{[]string{"--repo={repo}", "--data", "{text}"}, "not a list"},
 		{[]string{"--repo={repo}", "{text}"}, "take it for an option"},
 	} {
-		if _, err := (&Command{Args: c.args}).Fill([]byte(`{"repo": "checked", "text": ["a", "-unchecked"]}`)); err == nil || !strings.Contains(err.Error(), c.problem) {
+		if _, err := (&Command{Args: c.args}).Fill(
+			[]byte(`{"repo": "checked", "text": ["a", "-unchecked"]}`),
+		); err == nil ||
+			!strings.Contains(err.Error(), c.problem) {
 			t.Errorf("%q: got %v, want %q", c.args, err, c.problem)
 		}
 	}
@@ -117,7 +121,9 @@ func FuzzFill(f *testing.F) {
 }
 
 func runScript(t *testing.T, script string, timeout time.Duration) (*Output, error) {
-	invocation, err := (&Command{Program: "/bin/sh", Args: []string{"-c", script}, Stdin: "{in}", Timeout: rules.Duration(timeout)}).Fill([]byte(`{"in": "input"}`))
+	invocation, err := (&Command{Program: "/bin/sh", Args: []string{"-c", script}, Stdin: "{in}", Timeout: rules.Duration(timeout)}).Fill(
+		[]byte(`{"in": "input"}`),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,14 +132,23 @@ func runScript(t *testing.T, script string, timeout time.Duration) (*Output, err
 
 func TestRunInjectsOneSecretAndScrubsIt(t *testing.T) {
 	t.Setenv("SMCTL_SECRET_OTHER", "another-team")
-	got, err := runScript(t, `cat; ls -A; echo " $SMCTL_SECRET_OTHER ${#TOKEN} $TOKEN"; printf %s $TOKEN | base64; printf marker; printf %s -value >&2; exit 3`, 0)
+	got, err := runScript(
+		t,
+		`cat; ls -A; echo " $SMCTL_SECRET_OTHER ${#TOKEN} $TOKEN"; printf %s $TOKEN | base64; printf marker; printf %s -value >&2; exit 3`,
+		0,
+	)
 	if want := (Output{3, "input  12 [redacted]\n[redacted]\n[redacted]", "[redacted]"}); err != nil || *got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
 func TestStoppedProgramGivesNoOutput(t *testing.T) {
-	if got, err := runScript(t, "printf marker-val; sleep 600 & wait", 50*time.Millisecond); got != nil || !strings.Contains(err.Error(), "ran for over") {
+	if got, err := runScript(
+		t,
+		"printf marker-val; sleep 600 & wait",
+		50*time.Millisecond,
+	); got != nil ||
+		!strings.Contains(err.Error(), "ran for over") {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if got, err := runScript(t, "yes", 0); got != nil || !strings.Contains(err.Error(), "printed over 4 MiB") {

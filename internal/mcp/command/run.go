@@ -55,7 +55,11 @@ func (in *Invocation) Run(ctx context.Context, secret string, scrubber *secrets.
 		return nil, fmt.Errorf("the program was stopped: %w", cause)
 	}
 	texts := scrubber.Texts(stdout.text.String(), stderr.text.String())
-	return &Output{process.ProcessState.ExitCode(), strings.ToValidUTF8(texts[0], "\uFFFD"), strings.ToValidUTF8(texts[1], "\uFFFD")}, nil
+	return &Output{
+		ExitCode: process.ProcessState.ExitCode(),
+		Stdout:   strings.ToValidUTF8(texts[0], "\uFFFD"),
+		Stderr:   strings.ToValidUTF8(texts[1], "\uFFFD"),
+	}, nil
 }
 
 func (in *Invocation) process(ctx context.Context, secret string) *exec.Cmd {

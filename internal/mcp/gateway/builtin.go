@@ -26,7 +26,9 @@ type Builtin struct {
 }
 
 // Typed returns a [Builtin.Run] that decodes its arguments strictly into In.
-func Typed[In, Out any](run func(context.Context, *rules.Session, In) (Out, error)) func(context.Context, *rules.Session, []byte) (any, error) {
+func Typed[In, Out any](
+	run func(context.Context, *rules.Session, In) (Out, error),
+) func(context.Context, *rules.Session, []byte) (any, error) {
 	return func(ctx context.Context, session *rules.Session, arguments []byte) (any, error) {
 		var in In
 		if arguments == nil {

@@ -160,7 +160,8 @@ func (g *Gateway) reach(ctx context.Context, p *passage) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.tool = catalog.Tool(name); p.tool == nil {
+	p.tool = catalog.Tool(name)
+	if p.tool == nil {
 		return &upstream.Error{Server: server, Reason: fmt.Sprintf("it does not offer a usable tool %q now", name)}
 	}
 	p.changed = g.differs(p.snapshot, p.id, p.tool)
@@ -242,7 +243,13 @@ func (r *request) cancelled() {
 
 // call returns the upstream's side of the passage. Progress goes to the request that client returns.
 func (p *passage) call(r *request, client func() *request) *upstream.Call {
-	call := &upstream.Call{Tool: p.tool, Arguments: p.arguments, Owner: r.session.ID, Unscrubbed: p.filter != nil, Elicitation: r.elicitation}
+	call := &upstream.Call{
+		Tool:        p.tool,
+		Arguments:   p.arguments,
+		Owner:       r.session.ID,
+		Unscrubbed:  p.filter != nil,
+		Elicitation: r.elicitation,
+	}
 	if r.progressToken() != nil {
 		call.Progress = func(params mcpwire.Object) {
 			to := client()

@@ -81,8 +81,11 @@ const statelessMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-
 // callStateless makes a call in revision 2026-07-28, with more params and other headers.
 func (r *rig) callStateless(tool, params string, headers ...string) (int, string) {
 	r.Helper()
-	return r.post(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,%s,%s}}`, tool, params, statelessMeta),
-		append([]string{mcpwire.VersionHeader, mcpwire.Stateless, mcpwire.MethodHeader, mcpwire.CallTool, mcpwire.NameHeader, tool}, headers...)...)
+	return r.post(
+		fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,%s,%s}}`, tool, params, statelessMeta),
+		append(
+			[]string{mcpwire.VersionHeader, mcpwire.Stateless, mcpwire.MethodHeader, mcpwire.CallTool, mcpwire.NameHeader, tool},
+			headers...)...)
 }
 
 func TestHeadersMustAgreeWithTheBody(t *testing.T) {
@@ -90,7 +93,10 @@ func TestHeadersMustAgreeWithTheBody(t *testing.T) {
 	for _, wrong := range [][]string{
 		{mcpwire.NameHeader, "up.other"}, {mcpwire.MethodHeader, "tools/list"}, {mcpwire.VersionHeader, "2025-11-25"}, {"Mcp-Param-Region", "west"},
 	} {
-		status, reply := r.callStateless("up.region", `"arguments":{"region":"east"}`, append([]string{"Mcp-Param-Region", "east"}, wrong...)...)
+		status, reply := r.callStateless(
+			"up.region",
+			`"arguments":{"region":"east"}`,
+			append([]string{"Mcp-Param-Region", "east"}, wrong...)...)
 		equal(t, "status", status, http.StatusBadRequest)
 		r.has(reply, "-32020", wrong[0])
 	}
@@ -123,8 +129,15 @@ func TestJunkInAListLetsNothingThrough(t *testing.T) {
 
 func TestNothingOfTheCallerTravelsOn(t *testing.T) {
 	r, server := channelRig(t)
-	_, reply := r.post(strings.Replace(callBody("up.post", `{"channel":"a"}`), `"name"`, `"_meta":{"note":"private"},"extra":"private","name"`, 1),
-		"Cookie", "id=private", "X-Api-Key", "private", mcpwire.SessionHeader, "private")
+	_, reply := r.post(
+		strings.Replace(callBody("up.post", `{"channel":"a"}`), `"name"`, `"_meta":{"note":"private"},"extra":"private","name"`, 1),
+		"Cookie",
+		"id=private",
+		"X-Api-Key",
+		"private",
+		mcpwire.SessionHeader,
+		"private",
+	)
 	r.has(reply, `"ran"`)
 	seen := fmt.Sprint(server.headers, server.received())
 	if strings.Contains(seen, "private") || strings.Contains(seen, "Bearer") {
@@ -166,7 +179,8 @@ type vault struct {
 }
 
 func (v *vault) Fetch(_ context.Context, policy *rules.Policy, name string) (upstream.Credential, error) {
-	if v.fetches.Add(1); v.down.Load() {
+	v.fetches.Add(1)
+	if v.down.Load() {
 		return upstream.Credential{}, errors.New("the vault is down")
 	}
 	inject := policy.Credentials[name].Inject
@@ -208,10 +222,16 @@ func TestACredentialIsFetchedOnlyForACallThatMayRun(t *testing.T) {
 func TestAnEchoedCredentialIsScrubbed(t *testing.T) {
 	server := newScripted(t, `{"name":"a","description":"for secret-of-red","inputSchema":{}}`)
 	var log bytes.Buffer
-	r := newRig(t, withCredentials(open("up.a"), "{header: X-Key}"), server.as("up"), (&vault{}).install, func(_ *Options, o *upstream.Options) {
-		o.Log = slog.New(slog.NewTextHandler(&log, nil))
-		o.Scrub = func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("secret-of-red"), []byte("[scrubbed]")) }
-	})
+	r := newRig(
+		t,
+		withCredentials(open("up.a"), "{header: X-Key}"),
+		server.as("up"),
+		(&vault{}).install,
+		func(_ *Options, o *upstream.Options) {
+			o.Log = slog.New(slog.NewTextHandler(&log, nil))
+			o.Scrub = func(text []byte) []byte { return bytes.ReplaceAll(text, []byte("secret-of-red"), []byte("[scrubbed]")) }
+		},
+	)
 	r.has(r.list(), "for [scrubbed]")
 	r.has(r.call("up.a", `{"echo":"secret-of-red"}`), `{"echo":"[scrubbed]"}`)
 	server.answer = func(string) string { return `"error":{"code":1,"message":"bad key secret-of-red"}` }
@@ -244,7 +264,11 @@ func TestProgressAndQuestionsAreScrubbed(t *testing.T) {
 						o.NewFilter = func() Filter { return masking{} }
 					}
 				})
-				_, reply := r.post(strings.Replace(callBody("up.count", `{"echo":"secret-of-red"}`), `"name"`, `"_meta":{"progressToken":"p"},"name"`, 1), "Accept", "*/*")
+				_, reply := r.post(
+					strings.Replace(callBody("up.count", `{"echo":"secret-of-red"}`), `"name"`, `"_meta":{"progressToken":"p"},"name"`, 1),
+					"Accept",
+					"*/*",
+				)
 				equal(t, "scrubbed updates", strings.Count(reply, "[scrubbed]"), countTo)
 				_, reply = r.callStateless("up.ask", `"arguments":{}`)
 				r.has(reply, `"message":"[scrubbed]?"`)
@@ -278,7 +302,11 @@ func TestAHiddenBuiltinIsNotListedAndGivesItsOwnRefusal(t *testing.T) {
 	type note struct {
 		Text string `json:"text"`
 	}
-	echo := Builtin{Name: "notes.echo", InputSchema: `{"type":"object"}`, Run: Typed(func(_ context.Context, _ *rules.Session, in note) (note, error) { return in, nil })}
+	echo := Builtin{
+		Name:        "notes.echo",
+		InputSchema: `{"type":"object"}`,
+		Run:         Typed(func(_ context.Context, _ *rules.Session, in note) (note, error) { return in, nil }),
+	}
 	hidden := echo
 	hidden.Name, hidden.Visible = "notes.hidden", func(_ *rules.Policy, s *rules.Session) bool { return s.Scopes.Has("notes") }
 	hidden.Run = func(context.Context, *rules.Session, []byte) (any, error) { return nil, rules.Refusef("no notes") }

@@ -146,7 +146,13 @@ func (g *Gateway) measureFor(r *request, c *ceiling) bool {
 func (g *Gateway) subscribe(r *request) {
 	wanted := r.params.Object("notifications")
 	if wanted == nil || !r.canStream {
-		r.fail(mcpwire.Errorf(jsonrpc.CodeInvalidParams, `params must hold "notifications", and the client must accept %s`, mcpwire.StreamType))
+		r.fail(
+			mcpwire.Errorf(
+				jsonrpc.CodeInvalidParams,
+				`params must hold "notifications", and the client must accept %s`,
+				mcpwire.StreamType,
+			),
+		)
 		return
 	}
 	var granted mcpwire.Object
@@ -154,7 +160,10 @@ func (g *Gateway) subscribe(r *request) {
 		granted = granted.With("toolsListChanged", mcpwire.Value("true"))
 	}
 	tag := mcpwire.Object{}.With("_meta", mcpwire.Object{}.With(mcp.MetaKeySubscriptionID, r.ID).JSON())
-	acknowledgement := &mcpwire.Message{Method: mcpwire.Acknowledged, Params: slices.Clone(tag).With("notifications", granted.JSON()).JSON()}
+	acknowledgement := &mcpwire.Message{
+		Method: mcpwire.Acknowledged,
+		Params: slices.Clone(tag).With("notifications", granted.JSON()).JSON(),
+	}
 	if granted == nil {
 		r.send(acknowledgement)
 	} else {

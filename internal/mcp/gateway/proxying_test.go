@@ -74,10 +74,14 @@ func TestEachClientGetsItsOwnProgress(t *testing.T) {
 		var group sync.WaitGroup
 		for _, name := range []string{"first", "second"} {
 			var seen atomic.Int64
-			client := r.connect(h, redSession, &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, update *mcp.ProgressNotificationClientRequest) {
-				got := fmt.Sprint(update.Params.ProgressToken, update.Params.Progress, update.Params.Message)
-				equal(t, "update", got, fmt.Sprint(1, seen.Add(1), `{"who":"`+name+`"}`))
-			}})
+			client := r.connect(
+				h,
+				redSession,
+				&mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, update *mcp.ProgressNotificationClientRequest) {
+					got := fmt.Sprint(update.Params.ProgressToken, update.Params.Progress, update.Params.Message)
+					equal(t, "update", got, fmt.Sprint(1, seen.Add(1), `{"who":"`+name+`"}`))
+				}},
+			)
 			group.Go(func() {
 				params := &mcp.CallToolParams{Name: "up.count", Arguments: map[string]string{"who": name}}
 				params.SetProgressToken(1)
@@ -161,7 +165,11 @@ func TestClientsHearOfChanges(t *testing.T) {
 		r := newRig(t, open("up.retire"), upstream.Config{"up": start(t)})
 		equal(t, "tools", r.listed(), "up.retire")
 		var heard atomic.Int64
-		client := r.connect(h, redSession, &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { heard.Add(1) }})
+		client := r.connect(
+			h,
+			redSession,
+			&mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { heard.Add(1) }},
+		)
 
 		r.merge(open("up.retire", "up.env"))
 		eventually(t, "a notice of the merge", func() bool { return heard.Load() == 1 })
@@ -292,7 +300,12 @@ func TestMirroredArgumentsAndLineBreaksPassThrough(t *testing.T) {
 			t.Fatal(err)
 		}
 		const arguments = `{"region":"zürich"}`
-		equal(t, "result", text(client.CallTool(t.Context(), &mcp.CallToolParams{Name: "up.region", Arguments: mcpwire.Value(arguments)})), arguments)
+		equal(
+			t,
+			"result",
+			text(client.CallTool(t.Context(), &mcp.CallToolParams{Name: "up.region", Arguments: mcpwire.Value(arguments)})),
+			arguments,
+		)
 		r.has(r.call("up.region", "{\r\n\"region\":\n\"a\\nb\"}"), `a\\nb`)
 	})
 }

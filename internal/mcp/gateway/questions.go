@@ -108,7 +108,7 @@ func (g *Gateway) await(r *request, d *dialogue) {
 		}
 		handle := mcpwire.Quote(rand.Text())
 		key := clientKey{session: r.session.ID, id: string(handle)}
-		g.waiting.add(key, waitingTurn{d, next, time.AfterFunc(answerTimeout, func() {
+		g.waiting.add(key, waitingTurn{dialogue: d, turn: next, expiry: time.AfterFunc(answerTimeout, func() {
 			if _, unanswered := g.waiting.take(key); unanswered {
 				d.cancel()
 			}
@@ -120,7 +120,9 @@ func (g *Gateway) await(r *request, d *dialogue) {
 }
 
 func (r *request) askFor(questions mcpwire.Object, handle mcpwire.Value) {
-	result := mcpwire.Object{}.With("resultType", mcpwire.Value(`"input_required"`)).With("inputRequests", questions.JSON()).With("requestState", handle)
+	result := mcpwire.Object{}.With("resultType", mcpwire.Value(`"input_required"`)).
+		With("inputRequests", questions.JSON()).
+		With("requestState", handle)
 	r.finish(http.StatusOK, &mcpwire.Message{ID: r.ID, Result: result.JSON()})
 }
 
@@ -128,7 +130,10 @@ func (r *request) askFor(questions mcpwire.Object, handle mcpwire.Value) {
 func (g *Gateway) resume(r *request, id string, arguments mcpwire.Value) {
 	handle := mcpwire.Quote(r.params.Text("requestState"))
 	key := clientKey{session: r.session.ID, id: string(handle)}
-	stale := mcpwire.Errorf(jsonrpc.CodeInvalidParams, "requestState is unknown, used, expired, or from another call; to start again, call the tool without it")
+	stale := mcpwire.Errorf(
+		jsonrpc.CodeInvalidParams,
+		"requestState is unknown, used, expired, or from another call; to start again, call the tool without it",
+	)
 	waiting, found := g.waiting.get(key)
 	if !found || waiting.id != id || !sameJSON(waiting.arguments, arguments) {
 		r.fail(stale)

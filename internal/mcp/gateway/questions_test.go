@@ -26,7 +26,12 @@ func TestElicitationPassesThroughAndSpendsOnce(t *testing.T) {
 	everyPairing(t, func(t *testing.T, h host, start func(*testing.T) *upstream.Server) {
 		r := newRig(t, open("up.ask"), upstream.Config{"up": start(t)})
 		var asked atomic.Int64
-		equal(t, "result", text(r.connect(h, redSession, answering(&asked)).CallTool(t.Context(), &mcp.CallToolParams{Name: "up.ask"})), "chose blue")
+		equal(
+			t,
+			"result",
+			text(r.connect(h, redSession, answering(&asked)).CallTool(t.Context(), &mcp.CallToolParams{Name: "up.ask"})),
+			"chose blue",
+		)
 		equal(t, "questions", asked.Load(), 1)
 		equal(t, "spent", r.core.spent.Load(), 1)
 		r.has(text(r.connect(h, redSession, nil).CallTool(t.Context(), &mcp.CallToolParams{Name: "up.ask"})), "does not support")
@@ -77,7 +82,11 @@ func TestAnAnswerCannotRunACallTwice(t *testing.T) {
 func TestARevokedSessionCannotAnswer(t *testing.T) {
 	r := newRig(t, open("up.ask"), upstream.Config{"up": httpServer(t, true)})
 	answer := r.startAsking()
-	_ = r.core.View(t.Context(), redSession, func(_ *rules.Snapshot, tree *rules.Tree, _ rules.Time) { tree.SetStatus(redSession, rules.Revoked) })
+	_ = r.core.View(
+		t.Context(),
+		redSession,
+		func(_ *rules.Snapshot, tree *rules.Tree, _ rules.Time) { tree.SetStatus(redSession, rules.Revoked) },
+	)
 	_, reply := r.callStateless("up.ask", `"arguments":{"n":1},`+answer)
 	r.has(reply, "DENY (delegation_invalid)")
 }
@@ -86,12 +95,23 @@ func TestASessionRevokedDuringAQuestionCannotAnswer(t *testing.T) {
 	for name, start := range serverKinds {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, open("up.ask", "up.tally"), upstream.Config{"up": start(t)})
-			red := r.connect(hosts["stateful"], redSession, &mcp.ClientOptions{ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-				err := r.core.View(ctx, redSession, func(_ *rules.Snapshot, tree *rules.Tree, _ rules.Time) { tree.SetStatus(redSession, rules.Revoked) })
-				return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"colour": "blue"}}, err
-			}})
+			red := r.connect(
+				hosts["stateful"],
+				redSession,
+				&mcp.ClientOptions{ElicitationHandler: func(ctx context.Context, _ *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+					err := r.core.View(
+						ctx,
+						redSession,
+						func(_ *rules.Snapshot, tree *rules.Tree, _ rules.Time) { tree.SetStatus(redSession, rules.Revoked) },
+					)
+					return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"colour": "blue"}}, err
+				}},
+			)
 			r.has(text(red.CallTool(t.Context(), &mcp.CallToolParams{Name: "up.ask"})), "DENY (delegation_invalid)")
-			r.has(text(r.connect(hosts["stateful"], blueSession, nil).CallTool(t.Context(), &mcp.CallToolParams{Name: "up.tally"})), "answered 0")
+			r.has(
+				text(r.connect(hosts["stateful"], blueSession, nil).CallTool(t.Context(), &mcp.CallToolParams{Name: "up.tally"})),
+				"answered 0",
+			)
 		})
 	}
 }

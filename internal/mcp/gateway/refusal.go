@@ -50,7 +50,10 @@ func (g *Gateway) undecided(r *request, err error) mcpwire.Object {
 	if r.http.Context().Err() == nil {
 		g.Log.Error("a call could not be decided", "session", r.session.ID, "error", err)
 	}
-	return failure(nil, "The call did not run, because ScopeMemory could not decide and record it. Try again shortly; if this goes on, tell the user to read the daemon's log.")
+	return failure(
+		nil,
+		"The call did not run, because ScopeMemory could not decide and record it. Try again shortly; if this goes on, tell the user to read the daemon's log.",
+	)
 }
 
 // refusal tells a model why its call did not run, and what to do next.
@@ -64,7 +67,11 @@ func refusal(d *Decision) mcpwire.Object {
 
 // WhoApproves tells a model how a request gets its answer.
 func WhoApproves(request string) string {
-	return fmt.Sprintf("Tell the user that an approver can answer with `smctl approve %s%s --merge`; never run that yourself.", rules.RequestPrefix, request)
+	return fmt.Sprintf(
+		"Tell the user that an approver can answer with `smctl approve %s%s --merge`; never run that yourself.",
+		rules.RequestPrefix,
+		request,
+	)
 }
 
 // remedies says what helps after each built-in denial, where something does.
@@ -88,8 +95,12 @@ func NextStep(d *Decision) string {
 	case d.Outcome == rules.Repair:
 		return "Fix that argument and call the tool again. Nothing was spent."
 	case d.Outcome == rules.Escalate && d.Request != "":
-		return fmt.Sprintf(`A person has been asked, in request %[1]s. Call auth.wait_for_approval with {"request": %[1]q} if you have that tool, or do other work meanwhile. `+
-			"Once it is approved, repeat this call with the same arguments. %[2]s", d.Request, WhoApproves(d.Request))
+		return fmt.Sprintf(
+			`A person has been asked, in request %[1]s. Call auth.wait_for_approval with {"request": %[1]q} if you have that tool, or do other work meanwhile. `+
+				"Once it is approved, repeat this call with the same arguments. %[2]s",
+			d.Request,
+			WhoApproves(d.Request),
+		)
 	case d.Outcome == rules.Escalate:
 		return "No request could be opened for it. Wait for an answer to the open ones with auth.wait_for_approval, then repeat this call."
 	}

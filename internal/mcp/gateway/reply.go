@@ -94,7 +94,8 @@ func (r *reply) finish(status int, message *mcpwire.Message) {
 func (r *reply) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ended = true; r.pulse != nil {
+	r.ended = true
+	if r.pulse != nil {
 		r.pulse.Stop()
 	}
 }

@@ -46,7 +46,11 @@ func sdkServer() *mcp.Server {
 	}
 	add("count", func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		for i := range countTo {
-			update := &mcp.ProgressNotificationParams{ProgressToken: r.Params.GetProgressToken(), Progress: float64(i + 1), Message: string(r.Params.Arguments)}
+			update := &mcp.ProgressNotificationParams{
+				ProgressToken: r.Params.GetProgressToken(),
+				Progress:      float64(i + 1),
+				Message:       string(r.Params.Arguments),
+			}
 			if err := r.Session.NotifyProgress(ctx, update); err != nil {
 				return nil, err
 			}
@@ -67,7 +71,10 @@ func sdkServer() *mcp.Server {
 			answered.Add(1)
 			return say("chose %v", answer.Content["colour"])
 		}
-		question := &mcp.ElicitParams{Message: "Which colour?", RequestedSchema: mcpwire.Value(`{"type":"object","properties":{"colour":{"type":"string"}}}`)}
+		question := &mcp.ElicitParams{
+			Message:         "Which colour?",
+			RequestedSchema: mcpwire.Value(`{"type":"object","properties":{"colour":{"type":"string"}}}`),
+		}
 		return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"colour": question}, RequestState: "asked"}, nil
 	})
 	add("env", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {

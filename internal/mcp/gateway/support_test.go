@@ -76,7 +76,8 @@ func (c *memoryCore) decide(id string, asked Call, record bool) (*Decision, erro
 	}
 	if record && d.Outcome == rules.Escalate {
 		request, isNew, err := engine.Escalate(tree, tree.Root(), &call, &d, now())
-		if decision.Request = request.ID; isNew {
+		decision.Request = request.ID
+		if isNew {
 			tree.Open(request)
 		}
 		return decision, err
@@ -287,7 +288,8 @@ func (r *rig) connect(h host, session string, options *mcp.ClientOptions) *mcp.C
 		}()
 		transport = &mcp.IOTransport{Reader: hostIn, Writer: hostOut}
 	}
-	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, options).Connect(r.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: h.revision})
+	client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, options).
+		Connect(r.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: h.revision})
 	if err != nil {
 		r.Fatal(err)
 	}

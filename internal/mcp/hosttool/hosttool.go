@@ -62,7 +62,12 @@ func (q *Question) Route(policy *rules.Policy, builtins []string) (tool string, 
 	case 1:
 		return matches[0], nil
 	}
-	return "", &Answer{Reason: fmt.Sprintf("the host's name for it could mean any of %s; tell the user to have one renamed.", strings.Join(rules.NewSet(matches...), ", "))}
+	return "", &Answer{
+		Reason: fmt.Sprintf(
+			"the host's name for it could mean any of %s; tell the user to have one renamed.",
+			strings.Join(rules.NewSet(matches...), ", "),
+		),
+	}
 }
 
 // spelt returns the tools that a host might know by a name, with a separator after their server.
@@ -87,7 +92,8 @@ func routeHostTool(policy *rules.Policy, name string) (string, *Answer) {
 // routeGatewayTool charges nothing, since the gateway will. It only makes sure that the gateway could have such a tool.
 func (q *Question) routeGatewayTool(policy *rules.Policy, builtins []string) *Answer {
 	name, isOwn := strings.CutPrefix(Spelling(q.Tool), Spelling(MCPPrefix+q.Gateway+"__"))
-	if isOwn && (strings.HasPrefix(name, rules.ReservedServer+"_") || slices.Contains(builtins, name) || len(spelt(policy, name, "_")) > 0) {
+	if isOwn &&
+		(strings.HasPrefix(name, rules.ReservedServer+"_") || slices.Contains(builtins, name) || len(spelt(policy, name, "_")) > 0) {
 		return &Answer{Pass: true}
 	}
 	return &Answer{Reason: fmt.Sprintf("DENY (unknown_tool): the gateway has no tool %.200q. Use one that it lists.", name)}

@@ -56,7 +56,13 @@ func Parse(raw []byte) (*Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Message{ID: object.Get("id"), Method: object.Text("method"), Params: object.Get("params"), Result: object.Get("result"), Error: object.Get("error")}
+	m := &Message{
+		ID:     object.Get("id"),
+		Method: object.Text("method"),
+		Params: object.Get("params"),
+		Result: object.Get("result"),
+		Error:  object.Get("error"),
+	}
 	switch {
 	case string(object.Get("jsonrpc")) != `"2.0"`:
 		return nil, KeyError(`"jsonrpc" must be "2.0"`)

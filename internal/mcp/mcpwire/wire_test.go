@@ -39,7 +39,8 @@ func FuzzParse(f *testing.F) {
 			same := func(a *stdjson.RawMessage, b Value) bool {
 				return a == nil && b == nil || a != nil && bytes.Equal(*a, b)
 			}
-			if message.Method != "" && loose.Method != message.Method || !same(loose.Params, message.Params) || !same(loose.Result, message.Result) {
+			if message.Method != "" && loose.Method != message.Method || !same(loose.Params, message.Params) ||
+				!same(loose.Result, message.Result) {
 				t.Fatalf("%q is read in two ways", text)
 			}
 		}
@@ -51,15 +52,24 @@ func FuzzParse(f *testing.F) {
 
 func TestHeadersCarryAnyText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.SampledFrom([]string{"", " ", encodedPrefix}).Draw(t, "start") + rapid.String().Draw(t, "text") + rapid.SampledFrom([]string{"", encodedSuffix}).Draw(t, "end")
+		text := rapid.SampledFrom([]string{"", " ", encodedPrefix}).
+			Draw(t, "start") +
+			rapid.String().
+				Draw(t, "text") +
+			rapid.SampledFrom([]string{"", encodedSuffix}).
+				Draw(t, "end")
 		arguments := Object{}.With("a", Object{}.With("b", Quote(text)).JSON()).JSON()
 		mirrors := Mirrors(Value(`{"properties":{"a":{"properties":{"b":{"x-mcp-header":"B"}}}}}`))
 		header := http.Header{}
 		SetMirrors(header, mirrors, arguments)
-		if sent := header.Get("Mcp-Param-B"); DecodeHeader(sent) != text || strings.ContainsAny(sent, "\r\n\x00") || CheckMirrors(header, mirrors, arguments) != nil {
+		if sent := header.Get(
+			"Mcp-Param-B",
+		); DecodeHeader(sent) != text || strings.ContainsAny(sent, "\r\n\x00") ||
+			CheckMirrors(header, mirrors, arguments) != nil {
 			t.Fatalf("%q went as %q", text, sent)
 		}
-		if header.Set("Mcp-Param-B", EncodeHeader(text+"x")); CheckMirrors(header, mirrors, arguments) == nil {
+		header.Set("Mcp-Param-B", EncodeHeader(text+"x"))
+		if CheckMirrors(header, mirrors, arguments) == nil {
 			t.Fatal("another value was accepted")
 		}
 	})

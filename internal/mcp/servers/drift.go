@@ -64,7 +64,10 @@ func (d *Drift) Note(id string, live *upstream.Tool) {
 func (d *Drift) Propose(ctx context.Context) (err error) {
 	for server, tools := range d.due() {
 		if failure := d.propose(ctx, server, tools); failure != nil {
-			err = errors.Join(err, fmt.Errorf("the changed tools of %s stay blocked; edit their entries and apply them: %w", server, failure))
+			err = errors.Join(
+				err,
+				fmt.Errorf("the changed tools of %s stay blocked; edit their entries and apply them: %w", server, failure),
+			)
 		}
 	}
 	return err
@@ -93,9 +96,13 @@ func (d *Drift) propose(ctx context.Context, server string, tools map[string]*up
 		return err
 	}
 	_, err = d.repo.Gate.Propose(ctx, review.Proposal{
-		Branch: branch, Restart: true,
-		Message: fmt.Sprintf("Accept the changed tools of %s\n\nThe server changed them after they were reviewed, and they are blocked until this merges. "+
-			"Agents read descriptions as instructions, and templates for new arguments are guessed from their names.", server),
+		Branch:  branch,
+		Restart: true,
+		Message: fmt.Sprintf(
+			"Accept the changed tools of %s\n\nThe server changed them after they were reviewed, and they are blocked until this merges. "+
+				"Agents read descriptions as instructions, and templates for new arguments are guessed from their names.",
+			server,
+		),
 		Edit: func(current *rules.Policy) (*rules.Policy, error) {
 			policy, _ := catalog.Import(current, server, changedIn(current, tools))
 			return policy, nil

@@ -81,7 +81,12 @@ func credentialFor(server string, credentials map[string]rules.Credential, teams
 	return chosen
 }
 
-func (s *Servers) catalogOf(ctx context.Context, server string, credentials map[string]rules.Credential, name string) (*upstream.Catalog, error) {
+func (s *Servers) catalogOf(
+	ctx context.Context,
+	server string,
+	credentials map[string]rules.Credential,
+	name string,
+) (*upstream.Catalog, error) {
 	var credential upstream.Credential
 	if name != "" {
 		var err error

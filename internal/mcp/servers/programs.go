@@ -49,7 +49,8 @@ func (p *Programs) Exec(ctx context.Context, session string, attempt grants.Atte
 	}
 	done := &Executed{Result: result}
 	if result.Outcome.Runs() {
-		if done.Failure = unfit; unfit == nil {
+		done.Failure = unfit
+		if unfit == nil {
 			done.Failure = p.runCommand(ctx, invocation, done)
 		}
 	}
@@ -59,7 +60,10 @@ func (p *Programs) Exec(ctx context.Context, session string, attempt grants.Atte
 func (p *Programs) invocation(attempt grants.Attempt) (*command.Invocation, error) {
 	program := p.Commands[attempt.Tool]
 	if program == nil {
-		return nil, rules.Invalidf("the daemon has no program for %s; the operator names one in the file of `smctl serve --commands`", attempt.Tool)
+		return nil, rules.Invalidf(
+			"the daemon has no program for %s; the operator names one in the file of `smctl serve --commands`",
+			attempt.Tool,
+		)
 	}
 	invocation, err := program.Fill(attempt.Arguments)
 	if err != nil {

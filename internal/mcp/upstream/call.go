@@ -207,7 +207,8 @@ func (f *flight) free() bool { return f.ctx.Err() == nil && f.asking.Load() == 0
 
 func (c *conn) elicit(request *mcpwire.Message, asker *flight) *mcpwire.Message {
 	if asker == nil {
-		return mcpwire.Errorf(jsonrpc.CodeInternalError, "the gateway cannot tell whose call this question belongs to; try the call again").Reply(request.ID)
+		return mcpwire.Errorf(jsonrpc.CodeInternalError, "the gateway cannot tell whose call this question belongs to; try the call again").
+			Reply(request.ID)
 	}
 	const key = "question"
 	question := mcpwire.Object{}.With("method", mcpwire.Quote(request.Method)).With("params", c.clean(request.Params))

@@ -56,7 +56,15 @@ func TestSecretsAreFoundWhereverTheFileHasThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	config, err := Load(path)
-	want := []string{"secret-in-arg", "secret-in-bridge", "secret-in-env", "secret-in-header", "secret-in-option", "secret-in-query", "secret-in-url"}
+	want := []string{
+		"secret-in-arg",
+		"secret-in-bridge",
+		"secret-in-env",
+		"secret-in-header",
+		"secret-in-option",
+		"secret-in-query",
+		"secret-in-url",
+	}
 	if got := config.Secrets(); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q and %v", got, err)
 	}

@@ -62,7 +62,10 @@ type conn struct {
 // connect starts or reaches a server and agrees on a revision.
 func (l *Link) connect(ctx context.Context) (*conn, error) {
 	if isStdio := l.server.Command != ""; isStdio && l.credential.Header != "" || !isStdio && l.credential.Env != "" {
-		return nil, fmt.Errorf("the credential %s cannot reach it; `inject` names `env` for a server with a command, and `header` for one with a url", l.credential.Name)
+		return nil, fmt.Errorf(
+			"the credential %s cannot reach it; `inject` names `env` for a server with a command, and `header` for one with a url",
+			l.credential.Name,
+		)
 	}
 	c := &conn{scrub: l.pool.options.Scrub, log: l.log, changed: l.Invalidate, flights: map[string]*flight{}}
 	var stop context.CancelFunc
@@ -89,7 +92,8 @@ func (l *Link) connect(ctx context.Context) (*conn, error) {
 		<-c.ctx.Done()
 		c.close()
 	})
-	if err = greetings[0](ctx); err != nil && ctx.Err() == nil {
+	err = greetings[0](ctx)
+	if err != nil && ctx.Err() == nil {
 		err = greetings[1](ctx)
 	}
 	if err != nil {
@@ -144,7 +148,12 @@ func (c *conn) listen() {
 	for {
 		var err error
 		if c.speaks() == mcpwire.Stateless {
-			_, err = c.request(c.ctx, mcpwire.Listen, mcpwire.Object{}.With("notifications", mcpwire.Value(`{"toolsListChanged":true}`)), nil)
+			_, err = c.request(
+				c.ctx,
+				mcpwire.Listen,
+				mcpwire.Object{}.With("notifications", mcpwire.Value(`{"toolsListChanged":true}`)),
+				nil,
+			)
 			if err == nil {
 				return // it answered, so it has nothing more to tell
 			}

@@ -147,7 +147,13 @@ func (e *endpoint) roundTrip(ctx context.Context, out *outgoing) (*mcpwire.Messa
 }
 
 // exchange posts a request, or resumes its stream after an event, and reads until the response.
-func (e *endpoint) exchange(ctx context.Context, transport *http.Transport, method string, out *outgoing, after string) (*mcpwire.Message, string, error) {
+func (e *endpoint) exchange(
+	ctx context.Context,
+	transport *http.Transport,
+	method string,
+	out *outgoing,
+	after string,
+) (*mcpwire.Message, string, error) {
 	// The request outlives the caller by the moment it takes to read the end of
 	// the stream. Cancelling it sooner would cost a connection for each call.
 	detached, cancel := context.WithCancel(context.Background())

@@ -114,7 +114,8 @@ func (l *Link) ready(ctx context.Context, patience time.Duration) (*Catalog, err
 		case <-ctx.Done():
 			return l.Known(), l.fail(context.Cause(ctx))
 		}
-		if state = l.state.Load(); state.err != nil || state.notices >= notices {
+		state = l.state.Load()
+		if state.err != nil || state.notices >= notices {
 			return state.catalog, state.err
 		}
 	}
@@ -160,17 +161,20 @@ func (l *Link) refresh(old *linkState) *linkState {
 	var err error
 	if state.conn != nil {
 		// A server that is slow because it works on calls is left to finish them.
-		if err = state.list(ctx); err != nil && (ctx.Err() == nil || !state.conn.busy()) {
+		err = state.list(ctx)
+		if err != nil && (ctx.Err() == nil || !state.conn.busy()) {
 			go state.conn.retire()
 			state.conn = nil
 		}
 	}
 	if state.conn == nil && ctx.Err() == nil {
-		if state.conn, err = l.connect(ctx); err == nil {
+		state.conn, err = l.connect(ctx)
+		if err == nil {
 			err = state.list(ctx)
 		}
 	}
-	if state.checked = time.Now(); err != nil || state.conn == nil {
+	state.checked = time.Now()
+	if err != nil || state.conn == nil {
 		state.err, state.maxAge = l.fail(errors.Join(err, context.Cause(l.pool.ctx))), retryPause
 	}
 	l.report(old, state)

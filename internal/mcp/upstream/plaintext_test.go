@@ -24,7 +24,8 @@ func TestNoSecretGoesToAPlainAddress(t *testing.T) {
 	} {
 		t.Setenv(safeurl.AllowVariable, "")
 		_, err := newEndpoint(nil, &c.server, c.credential)
-		if c.hasSecret != (err != nil) || err != nil && (strings.Contains(err.Error(), "hidden") || !strings.Contains(err.Error(), "wiki.test:8080")) {
+		if c.hasSecret != (err != nil) ||
+			err != nil && (strings.Contains(err.Error(), "hidden") || !strings.Contains(err.Error(), "wiki.test:8080")) {
 			t.Errorf("%+v: %v", c.server, err)
 		}
 	}

@@ -94,7 +94,8 @@ func (p *Pool) Link(server string, credential Credential) *Link {
 	}
 	link := &Link{pool: p, name: server, server: p.config[server], credential: credential, log: p.options.Log.With("upstream", server)}
 	link.state.Store(&linkState{})
-	if p.links[key] = link; credential.Name != "" {
+	p.links[key] = link
+	if credential.Name != "" {
 		go p.expire(key, link)
 	}
 	return link

@@ -34,7 +34,8 @@ func (c Config) Secrets() (values []string) {
 			if at := strings.IndexAny(arg, "=:"); at > 0 { // --token=…, or a header
 				values = append(values, secretsIn(arg[:at], arg[at+1:])...)
 			}
-			if option = ""; strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
+			option = ""
+			if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
 				option = arg
 			}
 		}

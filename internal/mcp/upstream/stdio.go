@@ -79,7 +79,14 @@ func startProcess(c *conn, server *Server, credential Credential) (*process, err
 	if err := command.Start(); err != nil {
 		return nil, fmt.Errorf("it cannot be started: %w", err)
 	}
-	p := &process{conn: c, command: command, stdin: stdin, outbox: make(chan []byte), exited: make(chan struct{}), waiting: map[string]chan *mcpwire.Message{}}
+	p := &process{
+		conn:    c,
+		command: command,
+		stdin:   stdin,
+		outbox:  make(chan []byte),
+		exited:  make(chan struct{}),
+		waiting: map[string]chan *mcpwire.Message{},
+	}
 	go p.write()
 	go p.run(stdout, stderr)
 	return p, nil
@@ -117,7 +124,8 @@ func (p *process) run(stdout, stderr io.Reader) {
 	if last := p.lastWords.Load(); last != nil {
 		ended.lastWords = *last
 	}
-	if p.failure = cmp.Or(readErr, error(ended)); p.conn.ctx.Err() == nil {
+	p.failure = cmp.Or(readErr, error(ended))
+	if p.conn.ctx.Err() == nil {
 		p.conn.log.Warn("an upstream has stopped", "why", p.failure, "stderr", ended.lastWords)
 	}
 	close(p.exited)

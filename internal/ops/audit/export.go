@@ -14,7 +14,7 @@ type SavedCheckpoint struct {
 	Checkpoint string `json:"checkpoint"`
 }
 
-func (s *Service) saveCheckpoint(ctx context.Context, _ *ops.Call, _ ops.None) (saved SavedCheckpoint, err error) {
+func (s *Service) saveCheckpoint(ctx context.Context, _ *ops.Caller, _ ops.None) (saved SavedCheckpoint, err error) {
 	keys, err := s.Repo.Keys()
 	if err != nil {
 		return saved, err
@@ -30,7 +30,7 @@ func (s *Service) saveCheckpoint(ctx context.Context, _ *ops.Call, _ ops.None) (
 	return SavedCheckpoint{head.Seq, signed}, err
 }
 
-func (s *Service) exportLedger(ctx context.Context, call *ops.Call, options replay.ExportOptions) (ops.None, error) {
-	options.Progress = call.Progress
-	return ops.None{}, replay.Export(ctx, s.Repo.Store, call.Output, options)
+func (s *Service) exportLedger(ctx context.Context, caller *ops.Caller, options replay.ExportOptions) (ops.None, error) {
+	options.Progress = caller.Progress
+	return ops.None{}, replay.Export(ctx, s.Repo.Store, caller.Output, options)
 }

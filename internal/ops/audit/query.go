@@ -10,7 +10,7 @@ import (
 // QueryRequest is a statement, and the branch or commit whose policy it reads. That defaults to main.
 type QueryRequest struct{ Statement, Ref string }
 
-func (s *Service) query(ctx context.Context, _ *ops.Call, r QueryRequest) (*dolt.Result, error) {
+func (s *Service) query(ctx context.Context, _ *ops.Caller, r QueryRequest) (*dolt.Result, error) {
 	main, err := s.Repo.Gate.Main.Refresh(ctx)
 	if err != nil {
 		return nil, err

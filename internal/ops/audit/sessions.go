@@ -20,10 +20,10 @@ type SessionEntry struct {
 	Status rules.Status `json:"status"`
 }
 
-func (s *Service) sessions(ctx context.Context, _ *ops.Call, filter proofs.SessionFilter) (entries []SessionEntry, err error) {
+func (s *Service) sessions(ctx context.Context, _ *ops.Caller, filter proofs.SessionFilter) (entries []SessionEntry, err error) {
 	err = s.Repo.Store.Sessions(ctx, filter, func(row proofs.SessionRow) error {
-		return s.Repo.Sessions.View(ctx, row.ID, func(scene *grants.Scene) error {
-			entries = append(entries, SessionEntry{row, scene.State.Status(row.ID, scene.Now)})
+		return s.Repo.Sessions.View(ctx, row.ID, func(current *grants.SessionState) error {
+			entries = append(entries, SessionEntry{row, current.State.Status(row.ID, current.Now)})
 			return nil
 		})
 	})
@@ -34,11 +34,11 @@ func (s *Service) sessions(ctx context.Context, _ *ops.Call, filter proofs.Sessi
 	return nil, err
 }
 
-func (s *Service) explain(ctx context.Context, _ *ops.Call, id string) (*proofs.Proof, error) {
+func (s *Service) explain(ctx context.Context, _ *ops.Caller, id string) (*proofs.Proof, error) {
 	return s.Repo.Sessions.Proof(ctx, id)
 }
 
-func (s *Service) listFeedback(ctx context.Context, _ *ops.Call, _ ops.None) ([]learning.Feedback, error) {
+func (s *Service) listFeedback(ctx context.Context, _ *ops.Caller, _ ops.None) ([]learning.Feedback, error) {
 	records, err := s.Repo.Store.Events(ctx, learning.FeedbackEvent)
 	feedback := make([]learning.Feedback, len(records))
 	for i, record := range records {
@@ -55,7 +55,7 @@ type StatsRequest struct {
 }
 
 // stats reads every record of the sessions that it picks.
-func (s *Service) stats(ctx context.Context, _ *ops.Call, r StatsRequest) (recipes.Stats, error) {
+func (s *Service) stats(ctx context.Context, _ *ops.Caller, r StatsRequest) (recipes.Stats, error) {
 	main, err := s.Repo.MainWithTeams(ctx, r.Teams)
 	if err != nil {
 		return recipes.Stats{}, err

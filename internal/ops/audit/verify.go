@@ -38,8 +38,8 @@ type Verified struct {
 	MissingHistory string `json:"missing_history,omitzero"`
 }
 
-func (s *Service) verify(ctx context.Context, call *ops.Call, request VerifyRequest) (*Verified, error) {
-	return s.VerifyAll(ctx, request, call.Progress)
+func (s *Service) verify(ctx context.Context, caller *ops.Caller, request VerifyRequest) (*Verified, error) {
+	return s.VerifyAll(ctx, request, caller.Progress)
 }
 
 // VerifyAll checks main's approvals and the ledger. Progress may be nil.

@@ -18,7 +18,7 @@ import (
 var ErrNoDaemon = errors.New("no daemon is listening")
 
 // Send runs a call in the daemon at the address.
-func (a Address) Send(ctx context.Context, call *Call) (jsontext.Value, error) {
+func (a Address) Send(ctx context.Context, call *Command) (jsontext.Value, error) {
 	if a.Protocol != protocol {
 		return nil, errors.New("the running daemon is of another release; restart it with this smctl")
 	}
@@ -34,13 +34,15 @@ func (a Address) Send(ctx context.Context, call *Call) (jsontext.Value, error) {
 		open.Keys = append(open.Keys, key.Marshal())
 	}
 	w := newWire(conn)
-	if _, err = io.WriteString(conn, a.Token); err == nil {
+	_, err = io.WriteString(conn, a.Token)
+	if err == nil {
 		err = w.send(open)
 	}
 	var output []byte
 	for err == nil {
 		var f frame
-		switch err = w.receive(&f); {
+		err = w.receive(&f)
+		switch {
 		case err != nil:
 		case f.Result != nil:
 			return f.Result, nil
@@ -66,7 +68,7 @@ func (a Address) Send(ctx context.Context, call *Call) (jsontext.Value, error) {
 	return nil, fmt.Errorf("the daemon stopped before it answered; check whether the command took effect: %w", err)
 }
 
-func sign(call *Call, f *frame) frame {
+func sign(call *Command, f *frame) frame {
 	if f.Key < 0 || f.Key >= len(call.Keyring.Keys) {
 		return failure(errors.New("the daemon asked for a key that was not offered"))
 	}

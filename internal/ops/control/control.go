@@ -23,8 +23,8 @@ import (
 // protocol changes whenever a CLI and a daemon of different releases could misunderstand each other.
 const protocol = 3
 
-// Call is one operation, and the way back to the person who asked for it.
-type Call struct {
+// Command is one operation, and the way back to the person who asked for it.
+type Command struct {
 	Operation string
 	Request   jsontext.Value
 	Keyring   *identity.Keyring
@@ -34,7 +34,7 @@ type Call struct {
 }
 
 // Handler runs a call and returns its result.
-type Handler func(context.Context, *Call) (jsontext.Value, error)
+type Handler func(context.Context, *Command) (jsontext.Value, error)
 
 // Address is what a CLI needs to reach a daemon.
 type Address struct {

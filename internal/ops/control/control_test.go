@@ -24,14 +24,17 @@ func TestTheCLISignsOnlyStatements(t *testing.T) {
 		t.Fatal(err)
 	}
 	policy := &rules.Policy{Users: map[string]rules.User{"ann": {Keys: rules.Set{identity.PublicLine(signer.PublicKey())}}}}
-	go server.Serve(t.Context(), func(_ context.Context, call *Call) (jsontext.Value, error) {
+	go server.Serve(t.Context(), func(_ context.Context, call *Command) (jsontext.Value, error) {
 		if _, err := call.Keyring.SignWith(0, []byte("the challenge of an SSH login")); err == nil {
 			t.Error("the CLI signed what is no statement")
 		}
 		_, err := call.Keyring.Sign(policy, identity.Statement{Action: "approve"})
 		return jsontext.Value("{}"), err
 	})
-	if _, err := server.Address.Send(t.Context(), &Call{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(true, signer)}); err != nil {
+	if _, err := server.Address.Send(
+		t.Context(),
+		&Command{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(true, signer)},
+	); err != nil {
 		t.Errorf("signing a statement: %v", err)
 	}
 }
@@ -42,7 +45,7 @@ func TestOutputArrivesWriteByWrite(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []string{strings.Repeat("a line\n", 100_000), `{"error":"no frame"}` + "\n", "\xff"}
-	go server.Serve(t.Context(), func(_ context.Context, call *Call) (jsontext.Value, error) {
+	go server.Serve(t.Context(), func(_ context.Context, call *Command) (jsontext.Value, error) {
 		for i, text := range want {
 			call.Progress(i, len(want))
 			if _, err := io.WriteString(call.Output, text); err != nil {
@@ -52,7 +55,7 @@ func TestOutputArrivesWriteByWrite(t *testing.T) {
 		return jsontext.Value("{\n}"), nil
 	})
 	var got writes
-	call := &Call{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(false), Progress: func(int, int) {}, Output: &got}
+	call := &Command{Request: jsontext.Value("{}"), Keyring: identity.NewKeyring(false), Progress: func(int, int) {}, Output: &got}
 	if _, err := server.Address.Send(t.Context(), call); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %.40q, %v", got, err)
 	}

@@ -33,7 +33,7 @@ func Listen() (*Server, error) {
 		return nil, err
 	}
 	_, port, err := net.SplitHostPort(listener.Addr().String())
-	return &Server{Address{protocol, port, rand.Text()}, listener}, err
+	return &Server{Address{Protocol: protocol, Port: port, Token: rand.Text()}, listener}, err
 }
 
 // Serve runs calls until the context ends, and returns when they all have.
@@ -89,7 +89,7 @@ func serveCall(ctx context.Context, w *wire, handler Handler) {
 			}
 		}
 	}()
-	result, err := handler(ctx, &Call{
+	result, err := handler(ctx, &Command{
 		Operation: open.Operation, Request: open.Request, Keyring: remoteKeyring(ctx, w, &open, replies), Output: outputWriter{w},
 		Progress: func(done, total int) { _ = w.send(frame{Progress: &[2]int{done, total}}) },
 	})

@@ -14,14 +14,14 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-func (s *Service) learn(ctx context.Context, call *ops.Call, job learning.Job) (learning.Result, error) {
+func (s *Service) learn(ctx context.Context, caller *ops.Caller, job learning.Job) (learning.Result, error) {
 	main, err := s.Repo.Main(ctx)
 	if err != nil {
 		return learning.Result{}, err
 	}
 	// What the ledger teaches is nobody's work, so without a key it is proposed as a
 	// schedule would. A file is the work of whoever wrote it.
-	author := call.Actor
+	author := caller.Actor
 	_, err = author.Identify(main.Policy)
 	if keys, noKeys := s.Repo.Keys(); errors.Is(err, identity.ErrNoKey) && job.Recorded == nil && noKeys == nil {
 		author = keys.Daemon()
@@ -43,7 +43,7 @@ func (s *Service) predictionBase(ctx context.Context, r *PredictRequest) (*rules
 	return snapshot, snapshot.Policy.CheckTeam(r.Team)
 }
 
-func (s *Service) predict(ctx context.Context, _ *ops.Call, r PredictRequest) ([]learning.Predicted, error) {
+func (s *Service) predict(ctx context.Context, _ *ops.Caller, r PredictRequest) ([]learning.Predicted, error) {
 	snapshot, err := s.predictionBase(ctx, &r)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ type Foreseen struct {
 	Similar retrieval.Answer `json:"similar"`
 }
 
-func (s *Service) predictGoal(ctx context.Context, _ *ops.Call, r PredictRequest) (Foreseen, error) {
+func (s *Service) predictGoal(ctx context.Context, _ *ops.Caller, r PredictRequest) (Foreseen, error) {
 	snapshot, err := s.predictionBase(ctx, &r)
 	if err != nil {
 		return Foreseen{}, err
@@ -79,6 +79,6 @@ func (s *Service) predictGoal(ctx context.Context, _ *ops.Call, r PredictRequest
 	}, nil
 }
 
-func (s *Service) graph(ctx context.Context, _ *ops.Call, query graph.Query) (graph.Answer, error) {
+func (s *Service) graph(ctx context.Context, _ *ops.Caller, query graph.Query) (graph.Answer, error) {
 	return s.Advisers.Graph.Ask(ctx, query)
 }

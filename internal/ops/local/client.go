@@ -61,7 +61,7 @@ func (c *Client) Send(ctx context.Context, name string, keys ops.KeyUse, request
 	}
 }
 
-func sendToDaemon(ctx context.Context, home repository.Home, call *control.Call) (jsontext.Value, error) {
+func sendToDaemon(ctx context.Context, home repository.Home, call *control.Command) (jsontext.Value, error) {
 	var address control.Address
 	if home.Read(repository.ControlFile, &address) != nil {
 		return nil, control.ErrNoDaemon
@@ -69,12 +69,12 @@ func sendToDaemon(ctx context.Context, home repository.Home, call *control.Call)
 	return address.Send(ctx, call)
 }
 
-func (c *Client) newCall(name string, keys ops.KeyUse, request jsontext.Value) (*control.Call, error) {
+func (c *Client) newCall(name string, keys ops.KeyUse, request jsontext.Value) (*control.Command, error) {
 	keyring, err := c.keyring(keys)
 	if err != nil {
 		return nil, err
 	}
-	call := &control.Call{Operation: name, Request: request, Keyring: keyring, Progress: c.Progress, Output: c.Output}
+	call := &control.Command{Operation: name, Request: request, Keyring: keyring, Progress: c.Progress, Output: c.Output}
 	if call.Progress == nil {
 		call.Progress = func(int, int) {}
 	}

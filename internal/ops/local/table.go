@@ -73,7 +73,7 @@ func (p Parts) keylessTable(url string) *ops.Table {
 }
 
 // runOnce runs a call in this process, and closes the repository.
-func runOnce(ctx context.Context, repo *repository.Repository, call *control.Call) (result jsontext.Value, err error) {
+func runOnce(ctx context.Context, repo *repository.Repository, call *control.Command) (result jsontext.Value, err error) {
 	defer func() { err = errors.Join(err, repo.Close()) }()
 	parts := NewParts(repo, nil, nil, slog.New(slog.DiscardHandler))
 	if repo.IsClone() {
@@ -88,8 +88,8 @@ func runOnce(ctx context.Context, repo *repository.Repository, call *control.Cal
 
 // asOperator runs the calls of whoever opened the data folder, or read the control token in it.
 func asOperator(table *ops.Table) control.Handler {
-	return func(ctx context.Context, call *control.Call) (jsontext.Value, error) {
-		person := &ops.Call{Operator: true, Actor: call.Keyring, Progress: call.Progress, Output: call.Output}
+	return func(ctx context.Context, call *control.Command) (jsontext.Value, error) {
+		person := &ops.Caller{Operator: true, Actor: call.Keyring, Progress: call.Progress, Output: call.Output}
 		return table.Run(ctx, call.Operation, person, call.Request)
 	}
 }

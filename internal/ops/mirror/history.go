@@ -59,7 +59,12 @@ func (h history) Verify(ctx context.Context, ledgerOptional bool) (checked strin
 	}
 	ledger := "The ledger is not published, so no decision was checked"
 	if verified.Records > 0 {
-		ledger = fmt.Sprintf("So was the ledger, with %s, signed through record %d of %d", wording.Count(verified.Decisions, "decision"), verified.SignedThrough, verified.Records)
+		ledger = fmt.Sprintf(
+			"So was the ledger, with %s, signed through record %d of %d",
+			wording.Count(verified.Decisions, "decision"),
+			verified.SignedThrough,
+			verified.Records,
+		)
 	}
 	if verified.Records > 0 && verified.MissingHistory != "" {
 		ledger += ". It is behind main, so later decisions were not checked"
@@ -94,8 +99,17 @@ func (h history) Inspect(ctx context.Context, branch string) (*github.Change, er
 		return nil, err
 	}
 	change := &github.Change{
-		Branch: branch, Head: r.Head, Effect: r.Effect(), Grants: r.Grants, Fault: r.Unmergeable(),
-		Authors: r.Authors, Messages: r.Messages, Entitled: r.Entitled, Request: r.Request, Session: r.Session, Arguments: rules.JSON(r.Arguments),
+		Branch:    branch,
+		Head:      r.Head,
+		Effect:    r.Effect(),
+		Grants:    r.Grants,
+		Fault:     r.Unmergeable(),
+		Authors:   r.Authors,
+		Messages:  r.Messages,
+		Entitled:  r.Entitled,
+		Request:   r.Request,
+		Session:   r.Session,
+		Arguments: rules.JSON(r.Arguments),
 	}
 	if change.Fault == nil {
 		change.Policy = r.Candidate.Policy

@@ -34,7 +34,12 @@ func (m mirrored) vouch(w github.Witness) identity.Actor {
 	return identity.Vouched{Keys: m.keys, User: w.User, Method: byGitHub, Evidence: w.Evidence}
 }
 
-func (m mirrored) Propose(ctx context.Context, branch, message string, edit func(*rules.Policy) (*rules.Policy, error), authors []github.Witness) error {
+func (m mirrored) Propose(
+	ctx context.Context,
+	branch, message string,
+	edit func(*rules.Policy) (*rules.Policy, error),
+	authors []github.Witness,
+) error {
 	proposal := review.Proposal{Branch: branch, Message: message, Restart: true, Edit: edit}
 	for _, coauthor := range authors[1:] {
 		proposal.Coauthors = append(proposal.Coauthors, m.vouch(coauthor))

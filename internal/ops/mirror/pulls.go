@@ -13,7 +13,7 @@ type SyncedPulls struct {
 	Error   string          `json:"error,omitzero"`
 }
 
-func (s *Service) syncPulls(ctx context.Context, _ *ops.Call, _ ops.None) (synced SyncedPulls, err error) {
+func (s *Service) syncPulls(ctx context.Context, _ *ops.Caller, _ ops.None) (synced SyncedPulls, err error) {
 	mirror, err := s.Mirror()
 	if err != nil {
 		return synced, err
@@ -30,7 +30,7 @@ type OpenedPull struct {
 	URL    string `json:"url"`
 }
 
-func (s *Service) openPull(ctx context.Context, _ *ops.Call, branch string) (OpenedPull, error) {
+func (s *Service) openPull(ctx context.Context, _ *ops.Caller, branch string) (OpenedPull, error) {
 	mirror, err := s.Mirror()
 	if err != nil {
 		return OpenedPull{}, err
@@ -39,7 +39,7 @@ func (s *Service) openPull(ctx context.Context, _ *ops.Call, branch string) (Ope
 	return OpenedPull{branch, url}, err
 }
 
-func (s *Service) pullStatus(ctx context.Context, _ *ops.Call, _ ops.None) (*github.Status, error) {
+func (s *Service) pullStatus(ctx context.Context, _ *ops.Caller, _ ops.None) (*github.Status, error) {
 	mirror, err := s.Mirror()
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ type AccessRequest struct {
 	Ref   string
 }
 
-func (s *Service) access(ctx context.Context, _ *ops.Call, r AccessRequest) (*widening.AccessReport, error) {
+func (s *Service) access(ctx context.Context, _ *ops.Caller, r AccessRequest) (*widening.AccessReport, error) {
 	snapshot, err := s.Repo.At(ctx, r.Ref)
 	if err != nil {
 		return nil, err
@@ -54,11 +54,11 @@ func (s *Service) access(ctx context.Context, _ *ops.Call, r AccessRequest) (*wi
 // holds reports whether an agent, or any if it is empty, can use a grant, and cuts the grant down to
 // the calls that it has left. In the past, and for a session of another ledger, it counts as approved.
 func (s *Service) holds(ctx context.Context, agent string, grant *rules.Grant, past bool) (holds bool, err error) {
-	err = s.Repo.Sessions.View(ctx, rules.RootOf(grant.ID), func(scene *grants.Scene) error {
-		holds = agent == "" || slices.ContainsFunc(scene.State.Sessions(), func(s *rules.Session) bool { return s.Agent() == agent })
+	err = s.Repo.Sessions.View(ctx, rules.RootOf(grant.ID), func(current *grants.SessionState) error {
+		holds = agent == "" || slices.ContainsFunc(current.State.Sessions(), func(s *rules.Session) bool { return s.Agent() == agent })
 		if !past {
-			grant.Calls = scene.State.CallsLeft(grant, scene.Now)
-			status := scene.State.Status(scene.Session.ID, scene.Now)
+			grant.Calls = current.State.CallsLeft(grant, current.Now)
+			status := current.State.Status(current.Session.ID, current.Now)
 			holds = holds && grant.Calls > 0 && (status == rules.Active || status == rules.Paused)
 		}
 		return nil

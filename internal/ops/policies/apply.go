@@ -22,7 +22,7 @@ type ApplyRequest struct {
 	UpgradeRules bool
 }
 
-func (s *Service) apply(ctx context.Context, call *ops.Call, r ApplyRequest) (review.Proposed, error) {
+func (s *Service) apply(ctx context.Context, caller *ops.Caller, r ApplyRequest) (review.Proposed, error) {
 	var source *rules.Source
 	proposed, err := s.Repo.Gate.Propose(ctx, review.Proposal{
 		Branch: r.Branch, Message: cmp.Or(r.Message, "Change the policy"), Restart: r.Restart,
@@ -40,7 +40,7 @@ func (s *Service) apply(ctx context.Context, call *ops.Call, r ApplyRequest) (re
 			}
 			return source.Policy, nil
 		},
-	}, call.Actor)
+	}, caller.Actor)
 	if source != nil { // the gate validates, and only the source knows the files and lines
 		err = source.Locate(err)
 	}
@@ -53,7 +53,7 @@ type Exported struct {
 	Files  rules.Files
 }
 
-func (s *Service) export(ctx context.Context, _ *ops.Call, ref string) (Exported, error) {
+func (s *Service) export(ctx context.Context, _ *ops.Caller, ref string) (Exported, error) {
 	snapshot, err := s.Repo.At(ctx, ref)
 	if err != nil {
 		return Exported{}, err
@@ -62,7 +62,7 @@ func (s *Service) export(ctx context.Context, _ *ops.Call, ref string) (Exported
 	return Exported{snapshot.Commit, files}, err
 }
 
-func (s *Service) test(ctx context.Context, _ *ops.Call, ref string) (replay.TestReport, error) {
+func (s *Service) test(ctx context.Context, _ *ops.Caller, ref string) (replay.TestReport, error) {
 	snapshot, err := s.Repo.At(ctx, ref)
 	if err != nil {
 		return replay.TestReport{}, err

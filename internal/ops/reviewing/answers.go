@@ -24,11 +24,12 @@ type Approved struct {
 	Blocked string         `json:"blocked,omitzero"`
 }
 
-func (s *Service) approve(ctx context.Context, call *ops.Call, r ApproveRequest) (result Approved, err error) {
-	if result.Review, err = s.Gate.Approve(ctx, r.Branch, r.Ruling, call.Actor); err != nil || !r.Merge {
+func (s *Service) approve(ctx context.Context, caller *ops.Caller, r ApproveRequest) (result Approved, err error) {
+	result.Review, err = s.Gate.Approve(ctx, r.Branch, r.Ruling, caller.Actor)
+	if err != nil || !r.Merge {
 		return result, err
 	}
-	merged, err := s.Gate.Merge(ctx, r.Branch, result.Seen(), call.Actor, call.Progress)
+	merged, err := s.Gate.Merge(ctx, r.Branch, result.Seen(), caller.Actor, caller.Progress)
 	if errors.Is(err, rules.ErrRefused) {
 		result.Blocked = err.Error()
 		return result, nil
@@ -45,8 +46,8 @@ type ApprovalPreview struct {
 	Shown bool
 }
 
-func (s *Service) previewApproval(ctx context.Context, call *ops.Call, request ApproveRequest) (ApprovalPreview, error) {
-	r, shown, err := s.Gate.CheckShown(ctx, request.Branch, request.Ruling, call.Actor)
+func (s *Service) previewApproval(ctx context.Context, caller *ops.Caller, request ApproveRequest) (ApprovalPreview, error) {
+	r, shown, err := s.Gate.CheckShown(ctx, request.Branch, request.Ruling, caller.Actor)
 	if err != nil {
 		return ApprovalPreview{}, err
 	}
@@ -60,8 +61,8 @@ type RejectRequest struct {
 	Seen           review.Seen
 }
 
-func (s *Service) reject(ctx context.Context, call *ops.Call, r RejectRequest) (*review.Rejection, error) {
-	return s.Gate.Reject(ctx, r.Branch, r.Seen, r.Reason, call.Actor)
+func (s *Service) reject(ctx context.Context, caller *ops.Caller, r RejectRequest) (*review.Rejection, error) {
+	return s.Gate.Reject(ctx, r.Branch, r.Seen, r.Reason, caller.Actor)
 }
 
 // MergeRequest merges a branch.
@@ -70,6 +71,6 @@ type MergeRequest struct {
 	Seen   review.Seen
 }
 
-func (s *Service) merge(ctx context.Context, call *ops.Call, r MergeRequest) (review.Merged, error) {
-	return s.Gate.Merge(ctx, r.Branch, r.Seen, call.Actor, call.Progress)
+func (s *Service) merge(ctx context.Context, caller *ops.Caller, r MergeRequest) (review.Merged, error) {
+	return s.Gate.Merge(ctx, r.Branch, r.Seen, caller.Actor, caller.Progress)
 }

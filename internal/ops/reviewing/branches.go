@@ -13,7 +13,7 @@ type BranchList struct {
 	Fault    string          `json:"fault,omitzero"`
 }
 
-func (s *Service) branches(ctx context.Context, _ *ops.Call, _ ops.None) (list BranchList, err error) {
+func (s *Service) branches(ctx context.Context, _ *ops.Caller, _ ops.None) (list BranchList, err error) {
 	list.Branches, err = s.Gate.Branches(ctx)
 	if fault := s.Gate.Main.Fault(); fault != nil {
 		list.Fault = fault.Error()
@@ -21,10 +21,10 @@ func (s *Service) branches(ctx context.Context, _ *ops.Call, _ ops.None) (list B
 	return list, err
 }
 
-func (s *Service) createBranch(ctx context.Context, _ *ops.Call, name string) (ops.None, error) {
+func (s *Service) createBranch(ctx context.Context, _ *ops.Caller, name string) (ops.None, error) {
 	return ops.None{}, s.Gate.CreateBranch(ctx, name)
 }
 
-func (s *Service) deleteBranch(ctx context.Context, _ *ops.Call, name string) (ops.None, error) {
+func (s *Service) deleteBranch(ctx context.Context, _ *ops.Caller, name string) (ops.None, error) {
 	return ops.None{}, s.Gate.DeleteBranch(ctx, name)
 }

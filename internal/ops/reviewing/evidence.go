@@ -16,7 +16,7 @@ import (
 )
 
 // diff returns a branch that has a merged result.
-func (s *Service) diff(ctx context.Context, call *ops.Call, branch string) (*review.Review, error) {
+func (s *Service) diff(ctx context.Context, caller *ops.Caller, branch string) (*review.Review, error) {
 	r, err := s.Gate.Inspect(ctx, branch)
 	if err != nil {
 		return nil, err
@@ -25,7 +25,7 @@ func (s *Service) diff(ctx context.Context, call *ops.Call, branch string) (*rev
 		return nil, err
 	}
 	addFailingTests(r)
-	return r, s.Gate.NoteShown(ctx, r, call.Actor)
+	return r, s.Gate.NoteShown(ctx, r, caller.Actor)
 }
 
 // addFailingTests makes an objection of each test that fails on a proposal's merged result.
@@ -62,25 +62,29 @@ func (s *Service) replayable(ctx context.Context, branch string) (*review.Review
 	return r, r.Unmergeable()
 }
 
-func (s *Service) replay(ctx context.Context, call *ops.Call, request ReplayRequest) (*replay.Report, error) {
+func (s *Service) replay(ctx context.Context, caller *ops.Caller, request ReplayRequest) (*replay.Report, error) {
 	r, err := s.replayable(ctx, request.Branch)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Gate.NoteShownInPart(ctx, r, call.Actor); err != nil {
+	if err := s.Gate.NoteShownInPart(ctx, r, caller.Actor); err != nil {
 		return nil, err
 	}
-	request.Options.Progress = call.Progress
+	request.Options.Progress = caller.Progress
 	result, err := s.Gate.Replay(ctx, r, request.Options)
 	if err != nil {
 		return nil, err
 	}
 	// The merged result is a new commit each time, and shards must agree on what they compare.
-	if result.Candidate = r.Head; result.Total > 0 || request.Options.Shard.Count > 0 {
+	result.Candidate = r.Head
+	if result.Total > 0 || request.Options.Shard.Count > 0 {
 		return result, nil
 	}
 	was, is, filter := r.Main.Policy, r.Candidate.Policy, request.Options.Filter
-	return result, errors.Join(misspelt("team", filter.Team, was.Teams, is.Teams), misspelt("recipe", filter.Recipe, was.Recipes, is.Recipes))
+	return result, errors.Join(
+		misspelt("team", filter.Team, was.Teams, is.Teams),
+		misspelt("recipe", filter.Recipe, was.Recipes, is.Recipes),
+	)
 }
 
 // misspelt returns an error if a filter names what neither policy has.
@@ -95,7 +99,7 @@ func misspelt[V any](what, name string, was, is map[string]V) error {
 // CompareRequest names a recorded call, to prove under main and under a proposal.
 type CompareRequest struct{ Branch, Proof string }
 
-func (s *Service) compareProofs(ctx context.Context, _ *ops.Call, request CompareRequest) (*replay.Comparison, error) {
+func (s *Service) compareProofs(ctx context.Context, _ *ops.Caller, request CompareRequest) (*replay.Comparison, error) {
 	r, err := s.replayable(ctx, request.Branch)
 	if err != nil {
 		return nil, err
@@ -103,8 +107,8 @@ func (s *Service) compareProofs(ctx context.Context, _ *ops.Call, request Compar
 	return replay.Compare(ctx, s.Gate.Store, r.Main, r.Candidate, request.Proof)
 }
 
-func (s *Service) check(ctx context.Context, call *ops.Call, branch string) (*report.Check, error) {
-	found, err := s.Gate.Check(ctx, branch, replay.Options{Progress: call.Progress})
+func (s *Service) check(ctx context.Context, caller *ops.Caller, branch string) (*report.Check, error) {
+	found, err := s.Gate.Check(ctx, branch, replay.Options{Progress: caller.Progress})
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +116,7 @@ func (s *Service) check(ctx context.Context, call *ops.Call, branch string) (*re
 	if found.Kind == review.KindRequest {
 		note = s.Gate.NoteShownInPart // its report has neither the goal nor the arguments
 	}
-	return s.reportOf(found), note(ctx, found.Review, call.Actor)
+	return s.reportOf(found), note(ctx, found.Review, caller.Actor)
 }
 
 // CheckBranch runs the gate's checks on a branch, for a report. Progress may be nil.
@@ -125,7 +129,14 @@ func (s *Service) CheckBranch(ctx context.Context, branch string, progress func(
 }
 
 func (s *Service) reportOf(found *review.Check) *report.Check {
-	check := &report.Check{Branch: found.Branch, Base: found.Base, Head: found.Head, Tests: found.Tests, Diff: found.Diff, Replay: found.Replay}
+	check := &report.Check{
+		Branch: found.Branch,
+		Base:   found.Base,
+		Head:   found.Head,
+		Tests:  found.Tests,
+		Diff:   found.Diff,
+		Replay: found.Replay,
+	}
 	check.TestAdvice = found.TestAdvice(found.Tests)
 	if fault := s.Gate.Main.Fault(); fault != nil {
 		check.Problems = append(check.Problems, fault.Error())
@@ -136,7 +147,8 @@ func (s *Service) reportOf(found *review.Check) *report.Check {
 	for _, problem := range found.Invalid {
 		check.Problems = append(check.Problems, problem.String())
 	}
-	if check.Problems = append(check.Problems, found.Objections...); check.Replay != nil {
+	check.Problems = append(check.Problems, found.Objections...)
+	if check.Replay != nil {
 		check.Replay.Candidate = found.Head
 	}
 	return check

@@ -11,8 +11,8 @@ import (
 // RevertRequest proposes to undo a commit of main. The branch may be empty.
 type RevertRequest struct{ Commit, Branch string }
 
-func (s *Service) revert(ctx context.Context, call *ops.Call, r RevertRequest) (review.Proposed, error) {
-	return s.Gate.Revert(ctx, r.Commit, r.Branch, call.Actor)
+func (s *Service) revert(ctx context.Context, caller *ops.Caller, r RevertRequest) (review.Proposed, error) {
+	return s.Gate.Revert(ctx, r.Commit, r.Branch, caller.Actor)
 }
 
 // Recovered says where main is now, and which branch keeps what it held instead.
@@ -21,7 +21,7 @@ type Recovered struct {
 	Kept   string `json:"kept,omitzero"`
 }
 
-func (s *Service) recoverMain(ctx context.Context, _ *ops.Call, _ ops.None) (Recovered, error) {
+func (s *Service) recoverMain(ctx context.Context, _ *ops.Caller, _ ops.None) (Recovered, error) {
 	kept, err := s.Gate.Recover(ctx)
 	if err != nil {
 		return Recovered{}, err
@@ -39,7 +39,7 @@ type LogRequest struct {
 	OnlyProposals bool
 }
 
-func (s *Service) log(ctx context.Context, _ *ops.Call, r LogRequest) ([]review.Entry, error) {
+func (s *Service) log(ctx context.Context, _ *ops.Caller, r LogRequest) ([]review.Entry, error) {
 	entries, err := s.Gate.Log(ctx)
 	if r.OnlyProposals {
 		entries = slices.DeleteFunc(entries, func(e review.Entry) bool { return e.Merge != nil && e.Merge.Kind != review.KindProposal })
@@ -50,6 +50,6 @@ func (s *Service) log(ctx context.Context, _ *ops.Call, r LogRequest) ([]review.
 	return entries, err
 }
 
-func (s *Service) blame(ctx context.Context, _ *ops.Call, name string) ([]review.Attribution, error) {
+func (s *Service) blame(ctx context.Context, _ *ops.Caller, name string) ([]review.Attribution, error) {
 	return s.Gate.Blame(ctx, name)
 }

@@ -37,14 +37,14 @@ type Imported struct {
 	UnknownTools int `json:"unknown_tools"`
 }
 
-func (s *Service) importSessions(ctx context.Context, call *ops.Call, r ImportRequest) (Imported, error) {
+func (s *Service) importSessions(ctx context.Context, caller *ops.Caller, r ImportRequest) (Imported, error) {
 	main, err := s.Repo.Main(ctx)
 	if err != nil {
 		return Imported{}, err
 	}
 	delegation := rules.Delegation{User: r.User, Team: r.Team, Agent: r.Agent, Goal: "import"}
 	if delegation.User == "" {
-		if delegation.User, err = importingUser(main.Policy, call.Actor, r.Team); err != nil {
+		if delegation.User, err = importingUser(main.Policy, caller.Actor, r.Team); err != nil {
 			return Imported{}, err
 		}
 	}
@@ -66,7 +66,7 @@ func (s *Service) importSessions(ctx context.Context, call *ops.Call, r ImportRe
 			result.Decisions += count
 		}
 		result.Sessions += len(batch)
-		call.Progress(result.Sessions, len(recordings))
+		caller.Progress(result.Sessions, len(recordings))
 	}
 	return result, nil
 }

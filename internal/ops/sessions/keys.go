@@ -25,7 +25,7 @@ type CreatedKey struct {
 	Secret string `json:"key"`
 }
 
-func (s *Service) createKey(ctx context.Context, call *ops.Call, request KeyRequest) (CreatedKey, error) {
+func (s *Service) createKey(ctx context.Context, caller *ops.Caller, request KeyRequest) (CreatedKey, error) {
 	held, err := scopes.ForKey(request.Scopes)
 	if err != nil {
 		return CreatedKey{}, err
@@ -37,7 +37,7 @@ func (s *Service) createKey(ctx context.Context, call *ops.Call, request KeyRequ
 	if request.TTL > 0 {
 		key.Expires = key.Created.Add(request.TTL)
 	}
-	if key.CreatedBy, err = call.Authenticate(ctx, s.Repo, "create key", key.Team); err != nil {
+	if key.CreatedBy, err = caller.Authenticate(ctx, s.Repo, "create key", key.Team); err != nil {
 		return CreatedKey{}, err
 	}
 	main, err := s.Repo.Main(ctx)
@@ -62,7 +62,7 @@ type KeyEntry struct {
 	Status apikeys.Status `json:"status"`
 }
 
-func (s *Service) listKeys(ctx context.Context, _ *ops.Call, team string) (list KeyList, err error) {
+func (s *Service) listKeys(ctx context.Context, _ *ops.Caller, team string) (list KeyList, err error) {
 	main, err := s.freshKeys(ctx)
 	if err != nil {
 		return list, err
@@ -94,7 +94,11 @@ func (s *Service) revokeKey(ctx context.Context, id, user string) error {
 	case !known:
 		return fmt.Errorf("key %.64q: %w; `smctl key list` gives the ids", id, dolt.ErrNotFound)
 	case user != key.CreatedBy && !main.Policy.IsApprover(user, key.Team) && !main.Policy.IsReviewer(user):
-		return rules.Refusef("only the key's creator, the approvers of team %s and team %s may revoke it", key.Team, main.Policy.Governance.Reviewers)
+		return rules.Refusef(
+			"only the key's creator, the approvers of team %s and team %s may revoke it",
+			key.Team,
+			main.Policy.Governance.Reviewers,
+		)
 	case key.RevokedBy != "":
 		return nil
 	default:

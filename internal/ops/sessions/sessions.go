@@ -13,8 +13,8 @@ import (
 )
 
 // delegate takes the user from the key, whatever the request says.
-func (s *Service) delegate(ctx context.Context, call *ops.Call, delegation rules.Delegation) (_ authority.Delegated, err error) {
-	if delegation.User, err = call.Authenticate(ctx, s.Repo, "delegate", delegation.Goal); err != nil {
+func (s *Service) delegate(ctx context.Context, caller *ops.Caller, delegation rules.Delegation) (_ authority.Delegated, err error) {
+	if delegation.User, err = caller.Authenticate(ctx, s.Repo, "delegate", delegation.Goal); err != nil {
 		return authority.Delegated{}, err
 	}
 	if err := s.complete(ctx, &delegation); err != nil {
@@ -44,8 +44,8 @@ func (s *Service) complete(ctx context.Context, d *rules.Delegation) error {
 	return errors.Join(only(&d.Team, "team", main.Policy.Users[d.User].Teams), only(&d.Agent, "agent", rules.Names(main.Policy.Agents)))
 }
 
-func (s *Service) renew(ctx context.Context, call *ops.Call, sessionID string) (authority.Delegated, error) {
-	user, err := call.Authenticate(ctx, s.Repo, "renew", sessionID)
+func (s *Service) renew(ctx context.Context, caller *ops.Caller, sessionID string) (authority.Delegated, error) {
+	user, err := caller.Authenticate(ctx, s.Repo, "renew", sessionID)
 	if err != nil {
 		return authority.Delegated{}, err
 	}
@@ -62,11 +62,11 @@ type StatusChange struct {
 	Status rules.Status `json:"status"`
 }
 
-func (s *Service) setStatus(ctx context.Context, call *ops.Call, change StatusChange) (StatusChange, error) {
+func (s *Service) setStatus(ctx context.Context, caller *ops.Caller, change StatusChange) (StatusChange, error) {
 	if strings.HasPrefix(change.ID, apikeys.Prefix) {
 		return StatusChange{}, rules.Invalidf("that is a key itself; give its id, which `smctl key list` shows")
 	}
-	user, err := call.Authenticate(ctx, s.Repo, string(change.Status), change.ID)
+	user, err := caller.Authenticate(ctx, s.Repo, string(change.Status), change.ID)
 	if err != nil {
 		return StatusChange{}, err
 	}
@@ -76,8 +76,8 @@ func (s *Service) setStatus(ctx context.Context, call *ops.Call, change StatusCh
 	return change, s.Authority.Grants.SetStatusAs(ctx, change.ID, change.Status, user)
 }
 
-func (s *Service) rotateTokens(ctx context.Context, call *ops.Call, revokeOld bool) (authority.Rotation, error) {
-	user, err := call.Authenticate(ctx, s.Repo, "rotate", "token")
+func (s *Service) rotateTokens(ctx context.Context, caller *ops.Caller, revokeOld bool) (authority.Rotation, error) {
+	user, err := caller.Authenticate(ctx, s.Repo, "rotate", "token")
 	if err != nil {
 		return authority.Rotation{}, err
 	}
@@ -91,6 +91,6 @@ func (s *Service) rotateTokens(ctx context.Context, call *ops.Call, revokeOld bo
 	return s.Authority.RotateTokens(ctx, user, revokeOld)
 }
 
-func (s *Service) consoleLink(ctx context.Context, call *ops.Call, url string) (authority.Link, error) {
-	return s.Authority.NewLink(ctx, call.Actor, url)
+func (s *Service) consoleLink(ctx context.Context, caller *ops.Caller, url string) (authority.Link, error) {
+	return s.Authority.NewLink(ctx, caller.Actor, url)
 }

@@ -28,7 +28,7 @@ type ToolsResult struct {
 	More bool `json:"more,omitzero"`
 }
 
-func (s *Service) importTools(ctx context.Context, call *ops.Call, r ToolsRequest) (result ToolsResult, err error) {
+func (s *Service) importTools(ctx context.Context, caller *ops.Caller, r ToolsRequest) (result ToolsResult, err error) {
 	page, err := catalog.Parse(r.File.Name, r.File.Data)
 	if err = errors.Join(err, catalog.CheckServer(r.Server)); err != nil {
 		return ToolsResult{}, err
@@ -40,6 +40,6 @@ func (s *Service) importTools(ctx context.Context, call *ops.Call, r ToolsReques
 			policy, result.Summary = catalog.Import(current, r.Server, page.Tools)
 			return policy, catalog.GiveScopes(policy, r.Server, r.Teams, r.Agents)
 		},
-	}, call.Actor)
+	}, caller.Actor)
 	return result, err
 }

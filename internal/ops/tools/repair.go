@@ -22,7 +22,7 @@ type Repaired struct {
 	Notes []catalog.Note `json:"notes"`
 }
 
-func (s *Service) repairTools(ctx context.Context, call *ops.Call, r RepairRequest) (result Repaired, err error) {
+func (s *Service) repairTools(ctx context.Context, caller *ops.Caller, r RepairRequest) (result Repaired, err error) {
 	main, err := s.Repo.Main(ctx)
 	if err != nil {
 		return Repaired{}, err
@@ -41,7 +41,7 @@ func (s *Service) repairTools(ctx context.Context, call *ops.Call, r RepairReque
 			policy, _ := catalog.Repair(current, drafted)
 			return policy, nil
 		},
-	}, call.Actor)
+	}, caller.Actor)
 	return result, err
 }
 

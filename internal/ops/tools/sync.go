@@ -75,7 +75,7 @@ func readListings(ctx context.Context, client ops.Client, file string, request S
 	return listChosen(ctx, own, request, credentials)
 }
 
-func (s *Service) credentialEntries(ctx context.Context, _ *ops.Call, _ ops.None) (map[string]rules.Credential, error) {
+func (s *Service) credentialEntries(ctx context.Context, _ *ops.Caller, _ ops.None) (map[string]rules.Credential, error) {
 	main, err := s.Repo.Main(ctx)
 	if err != nil {
 		return nil, err
@@ -83,22 +83,31 @@ func (s *Service) credentialEntries(ctx context.Context, _ *ops.Call, _ ops.None
 	return main.Policy.Credentials, nil
 }
 
-func (s *Service) readUpstreams(ctx context.Context, call *ops.Call, request SyncRequest) ([]servers.Listing, error) {
-	credentials, err := s.credentialEntries(ctx, call, ops.None{})
+func (s *Service) readUpstreams(ctx context.Context, caller *ops.Caller, request SyncRequest) ([]servers.Listing, error) {
+	credentials, err := s.credentialEntries(ctx, caller, ops.None{})
 	if err != nil {
 		return nil, err
 	}
 	return listChosen(ctx, s.Servers, request, credentials)
 }
 
-func listChosen(ctx context.Context, from *servers.Servers, request SyncRequest, credentials map[string]rules.Credential) ([]servers.Listing, error) {
+func listChosen(
+	ctx context.Context,
+	from *servers.Servers,
+	request SyncRequest,
+	credentials map[string]rules.Credential,
+) ([]servers.Listing, error) {
 	names := from.Pool.Servers()
 	if len(names) == 0 {
 		return nil, errors.New("there are no servers to read; name a file that lists some, with --upstreams .mcp.json")
 	}
 	for _, name := range request.Servers {
 		if !from.Pool.Has(name) {
-			return nil, fmt.Errorf("no upstream is called %q%s", name, cmp.Or(suggest.Hint(name, names), "; there are: "+strings.Join(names, ", ")))
+			return nil, fmt.Errorf(
+				"no upstream is called %q%s",
+				name,
+				cmp.Or(suggest.Hint(name, names), "; there are: "+strings.Join(names, ", ")),
+			)
 		}
 	}
 	if len(request.Servers) > 0 {
@@ -107,7 +116,7 @@ func listChosen(ctx context.Context, from *servers.Servers, request SyncRequest,
 	return from.List(ctx, names, credentials, request.Teams), nil
 }
 
-func (s *Service) commitListings(ctx context.Context, call *ops.Call, r syncCommit) (synced Synced, err error) {
+func (s *Service) commitListings(ctx context.Context, caller *ops.Caller, r syncCommit) (synced Synced, err error) {
 	var read []string
 	for _, listing := range r.Listings {
 		if listing.Error == "" {
@@ -131,6 +140,6 @@ func (s *Service) commitListings(ctx context.Context, call *ops.Call, r syncComm
 			}
 			return policy, nil
 		},
-	}, call.Actor)
+	}, caller.Actor)
 	return synced, err
 }

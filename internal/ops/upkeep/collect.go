@@ -13,11 +13,12 @@ type Collected struct {
 	After  int64 `json:"bytes_after"`
 }
 
-func (s *Service) collect(ctx context.Context, _ *ops.Call, _ ops.None) (result Collected, err error) {
+func (s *Service) collect(ctx context.Context, _ *ops.Caller, _ ops.None) (result Collected, err error) {
 	if s.Repo.Store.Shared() {
 		return Collected{}, errors.New("the repository is on a dolt sql-server, which collects its own garbage")
 	}
-	if result.Before, err = s.Repo.Store.DiskUse(); err == nil {
+	result.Before, err = s.Repo.Store.DiskUse()
+	if err == nil {
 		_, err = s.Repo.Store.Collect(ctx, 0)
 	}
 	if err == nil {

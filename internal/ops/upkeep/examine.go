@@ -24,7 +24,7 @@ import (
 // ExamineRequest names files to check if no daemon is running. A daemon's own are checked otherwise.
 type ExamineRequest struct{ Upstreams, Commands string }
 
-func (s *Service) examine(ctx context.Context, _ *ops.Call, request ExamineRequest) (Findings, error) {
+func (s *Service) examine(ctx context.Context, _ *ops.Caller, request ExamineRequest) (Findings, error) {
 	main, err := s.Repo.Main(ctx)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,13 @@ func (s *Service) loadSettings(f *Findings, request ExamineRequest) (*upstream.P
 }
 
 // examineUpstreams reaches each server with each credential that could be fetched for it, all at once.
-func examineUpstreams(ctx context.Context, f *Findings, policy *rules.Policy, pool *upstream.Pool, usable map[string][]upstream.Credential) {
+func examineUpstreams(
+	ctx context.Context,
+	f *Findings,
+	policy *rules.Policy,
+	pool *upstream.Pool,
+	usable map[string][]upstream.Credential,
+) {
 	found := make([]Findings, len(pool.Servers()))
 	var group sync.WaitGroup
 	for i, server := range pool.Servers() {
@@ -105,7 +111,14 @@ func examineUpstreams(ctx context.Context, f *Findings, policy *rules.Policy, po
 	*f = append(*f, slices.Concat(found...)...)
 }
 
-func examineLink(ctx context.Context, f *Findings, policy *rules.Policy, pool *upstream.Pool, server string, credential upstream.Credential) {
+func examineLink(
+	ctx context.Context,
+	f *Findings,
+	policy *rules.Policy,
+	pool *upstream.Pool,
+	server string,
+	credential upstream.Credential,
+) {
 	link := pool.Link(server, credential)
 	link.Invalidate()
 	catalog, err := link.Ready(ctx)
@@ -150,7 +163,12 @@ func examineCommands(f *Findings, main *rules.Snapshot, pool *upstream.Pool, com
 		}
 	}
 	if len(unserved) > 0 {
-		f.Add("upstreams", Warning, "nothing serves the tools of %s; name the servers in --upstreams, or the programs in --commands", strings.Join(rules.NewSet(unserved...), ", "))
+		f.Add(
+			"upstreams",
+			Warning,
+			"nothing serves the tools of %s; name the servers in --upstreams, or the programs in --commands",
+			strings.Join(rules.NewSet(unserved...), ", "),
+		)
 	}
 }
 
@@ -171,6 +189,6 @@ func (s *Service) examineCatalogue(ctx context.Context, f *Findings, main *rules
 	}
 }
 
-func (s *Service) whoAmI(ctx context.Context, call *ops.Call, _ ops.None) (string, error) {
-	return call.Authenticate(ctx, s.Repo, "whoami", "")
+func (s *Service) whoAmI(ctx context.Context, caller *ops.Caller, _ ops.None) (string, error) {
+	return caller.Authenticate(ctx, s.Repo, "whoami", "")
 }

@@ -24,7 +24,7 @@ type Findings []Finding
 
 // Add appends a finding.
 func (f *Findings) Add(area string, status Health, format string, args ...any) {
-	*f = append(*f, Finding{area, status, fmt.Sprintf(format, args...)})
+	*f = append(*f, Finding{Area: area, Status: status, Message: fmt.Sprintf(format, args...)})
 }
 
 // Check appends a failure for an error, and a healthy finding for nil.

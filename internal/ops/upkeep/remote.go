@@ -29,7 +29,7 @@ type Transferred struct {
 	Ledger bool `json:"ledger"`
 }
 
-func (s *Service) push(ctx context.Context, _ *ops.Call, r TransferRequest) (Transferred, error) {
+func (s *Service) push(ctx context.Context, _ *ops.Caller, r TransferRequest) (Transferred, error) {
 	if r.Ledger && s.Repo.IsClone() {
 		return Transferred{}, review.ErrClone
 	}
@@ -42,7 +42,7 @@ func (s *Service) push(ctx context.Context, _ *ops.Call, r TransferRequest) (Tra
 	})
 }
 
-func (s *Service) pull(ctx context.Context, _ *ops.Call, r TransferRequest) (Transferred, error) {
+func (s *Service) pull(ctx context.Context, _ *ops.Caller, r TransferRequest) (Transferred, error) {
 	return s.transfer(ctx, r.Remote, func(t *dolt.Transfer, result *Transferred) error {
 		err := s.Repo.Gate.Exchange(ctx, t, func(e *review.Exchange) (err error) {
 			result.Moves, err = e.Pull(ctx)
@@ -56,7 +56,11 @@ func (s *Service) pull(ctx context.Context, _ *ops.Call, r TransferRequest) (Tra
 	})
 }
 
-func (s *Service) transfer(ctx context.Context, remote dolt.Remote, job func(*dolt.Transfer, *Transferred) error) (result Transferred, err error) {
+func (s *Service) transfer(
+	ctx context.Context,
+	remote dolt.Remote,
+	job func(*dolt.Transfer, *Transferred) error,
+) (result Transferred, err error) {
 	if remote == "" {
 		if err := s.Repo.Home.Read(repository.RemoteFile, &remote); errors.Is(err, fs.ErrNotExist) {
 			return result, errors.New("name a remote: a folder, or a git repository's address")

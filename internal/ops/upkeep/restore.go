@@ -10,7 +10,7 @@ import (
 	"github.com/scopememory/scopememory/internal/ops"
 )
 
-func (s *Service) backup(ctx context.Context, _ *ops.Call, dir string) (repository.Copied, error) {
+func (s *Service) backup(ctx context.Context, _ *ops.Caller, dir string) (repository.Copied, error) {
 	return s.Repo.Backup(ctx, dir)
 }
 

@@ -58,7 +58,9 @@ func (s *Server) Git(args ...string) string {
 }
 
 func (s *Server) tryGit(input string, args ...string) (string, error) {
-	git := exec.Command("git", append([]string{"--git-dir", s.gitDir, "-c", "user.name=GitHub", "-c", "user.email=github@example.com"}, args...)...)
+	git := exec.Command(
+		"git",
+		append([]string{"--git-dir", s.gitDir, "-c", "user.name=GitHub", "-c", "user.email=github@example.com"}, args...)...)
 	git.Stdin = strings.NewReader(input)
 	out, err := git.CombinedOutput()
 	return strings.TrimSuffix(string(out), "\n"), err
@@ -118,7 +120,7 @@ func (s *Server) Branch(login, branch, from string) {
 
 func (s *Server) pushed(login, branch string) {
 	s.refreshed.Store(false)
-	s.pushes = append(s.pushes, push{login, branch, s.branches()[branch]})
+	s.pushes = append(s.pushes, push{login: login, branch: branch, commit: s.branches()[branch]})
 }
 
 // mergeCommit makes the commit that merges a pull request into its base, unless they conflict.
@@ -156,7 +158,8 @@ func (s *Server) refresh() {
 			s.Git("update-ref", fmt.Sprintf("refs/pull/%d/head", p.Number), head)
 			p.Head = head
 		}
-		if p.baseSeen, p.Merged = base, s.contains(p.Base, p.Head); p.Merged || head == "" {
+		p.baseSeen, p.Merged = base, s.contains(p.Base, p.Head)
+		if p.Merged || head == "" {
 			p.State = "closed"
 		}
 	}

@@ -93,7 +93,10 @@ func (s *Server) listActivity(c *call) (int, any) {
 	ref, actor, kinds := c.URL.Query().Get("ref"), c.URL.Query().Get("actor"), map[string]string{}
 	for _, push := range s.pushes {
 		if (ref == "" || ref == "refs/heads/"+push.branch) && (actor == "" || strings.EqualFold(actor, push.login)) {
-			list = append(list, object{"activity_type": cmp.Or(kinds[push.branch], "branch_creation"), "after": push.commit, "actor": user(push.login)})
+			list = append(
+				list,
+				object{"activity_type": cmp.Or(kinds[push.branch], "branch_creation"), "after": push.commit, "actor": user(push.login)},
+			)
 		}
 		kinds[push.branch] = "push"
 	}
@@ -243,7 +246,8 @@ func (s *Server) editComment(c *call) (int, any) {
 	body := c.fields().Body
 	for _, p := range s.pulls {
 		for i := range p.Comments {
-			if comment := &p.Comments[i]; strconv.FormatInt(comment.id, 10) == c.PathValue("comment_id") && utf8.RuneCountInString(body) <= maxBody {
+			if comment := &p.Comments[i]; strconv.FormatInt(comment.id, 10) == c.PathValue("comment_id") &&
+				utf8.RuneCountInString(body) <= maxBody {
 				comment.Body = body
 				return http.StatusOK, comment.describe()
 			}

@@ -43,7 +43,7 @@ func (s *Server) add(p *Pull) *Pull {
 
 func (s *Server) comment(p *Pull, login, body string) *Comment {
 	s.lastID++
-	p.Comments = append(p.Comments, Comment{login, body, s.lastID})
+	p.Comments = append(p.Comments, Comment{Author: login, Body: body, id: s.lastID})
 	return &p.Comments[len(p.Comments)-1]
 }
 
@@ -79,7 +79,7 @@ func (s *Server) Open(login, branch, title string) int {
 func (s *Server) Review(number int, login, state, body string) {
 	s.act(number, func(p *Pull) {
 		s.lastID++
-		p.reviews = append(p.reviews, review{s.lastID, login, state, p.Head, body})
+		p.reviews = append(p.reviews, review{id: s.lastID, login: login, state: state, commit: p.Head, body: body})
 	})
 }
 

@@ -163,7 +163,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route *routers.Ro
 	}
 	if r.Method == http.MethodGet && status == http.StatusOK && s.PageSize == maxPage {
 		tag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(body))
-		if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
+		w.Header().Set("ETag", tag)
+		if r.Header.Get("If-None-Match") == tag {
 			w.Header().Del("Link")
 			status, body = http.StatusNotModified, nil
 		}

@@ -16,11 +16,11 @@ type database struct {
 }
 
 func newDatabase() *database {
-	return &database{map[string]bool{}, map[string]object{}, map[string]object{}, map[string][]string{}}
+	return &database{indexes: map[string]bool{}, nodes: map[string]object{}, mirrors: map[string]object{}, edges: map[string][]string{}}
 }
 
 func (d *database) clone() *database {
-	return &database{maps.Clone(d.indexes), maps.Clone(d.nodes), maps.Clone(d.mirrors), maps.Clone(d.edges)}
+	return &database{indexes: maps.Clone(d.indexes), nodes: maps.Clone(d.nodes), mirrors: maps.Clone(d.mirrors), edges: maps.Clone(d.edges)}
 }
 
 func merge(nodes map[string]object, key, properties any) {
@@ -64,32 +64,54 @@ func shape(cypher string) *regexp.Regexp {
 const byKey = "Context.key"
 
 func batch(cypher string, each func(d *database, row object)) statement {
-	return statement{shape("UNWIND $rows AS r " + cypher), writes, byKey, func(d *database, _ []string, p object) []any {
-		for _, row := range p["rows"].([]any) {
-			each(d, row.(object))
-		}
-		return nil
-	}}
+	return statement{
+		pattern: shape("UNWIND $rows AS r " + cypher),
+		effect:  writes,
+		index:   byKey,
+		run: func(d *database, _ []string, p object) []any {
+			for _, row := range p["rows"].([]any) {
+				each(d, row.(object))
+			}
+			return nil
+		},
+	}
 }
 
 func command(cypher string, effect effect, run func(d *database, match []string, p object)) statement {
-	return statement{shape(cypher), effect, "", func(d *database, match []string, p object) []any {
+	return statement{pattern: shape(cypher), effect: effect, index: "", run: func(d *database, match []string, p object) []any {
 		run(d, match, p)
 		return nil
 	}}
 }
 
 var statements = []statement{
-	command("CREATE INDEX ON :_(_)", changesSchema, func(d *database, match []string, _ object) { d.indexes[match[1]+"."+match[2]] = true }),
+	command(
+		"CREATE INDEX ON :_(_)",
+		changesSchema,
+		func(d *database, match []string, _ object) { d.indexes[match[1]+"."+match[2]] = true },
+	),
 	command("CREATE CONSTRAINT ON (n:_) ASSERT n._ IS UNIQUE", changesSchema, func(*database, []string, object) {}),
-	command("MERGE (m:Mirror {repository: $repository}) SET m += $stamp", writes, func(d *database, _ []string, p object) { merge(d.mirrors, p["repository"], p["stamp"]) }),
-	command("MATCH (m:Mirror {repository: $repository}) DELETE m", writes, func(d *database, _ []string, p object) { delete(d.mirrors, p["repository"].(string)) }),
-	{shape("MATCH (m:Mirror {repository: $repository}) RETURN properties(m) AS _"), reads, "", func(d *database, _ []string, p object) []any {
-		if mirror := d.mirrors[p["repository"].(string)]; mirror != nil {
-			return []any{mirror}
-		}
-		return nil
-	}},
+	command(
+		"MERGE (m:Mirror {repository: $repository}) SET m += $stamp",
+		writes,
+		func(d *database, _ []string, p object) { merge(d.mirrors, p["repository"], p["stamp"]) },
+	),
+	command(
+		"MATCH (m:Mirror {repository: $repository}) DELETE m",
+		writes,
+		func(d *database, _ []string, p object) { delete(d.mirrors, p["repository"].(string)) },
+	),
+	{
+		shape("MATCH (m:Mirror {repository: $repository}) RETURN properties(m) AS _"),
+		reads,
+		"",
+		func(d *database, _ []string, p object) []any {
+			if mirror := d.mirrors[p["repository"].(string)]; mirror != nil {
+				return []any{mirror}
+			}
+			return nil
+		},
+	},
 	{shape("MATCH (n:Context {repository: $repository}) WITH n LIMIT _ DETACH DELETE n RETURN count(*) AS _"), writes, "", dropRepository},
 	batch("MATCH (n:Context {key: r.key})-[e]->() DELETE e", func(d *database, r object) { delete(d.edges, r["key"].(string)) }),
 	batch("MERGE (n:Context {key: r.key}) SET n += r.props", func(d *database, r object) { merge(d.nodes, r["key"], r["props"]) }),
@@ -103,7 +125,14 @@ var statements = []statement{
 			delete(d.nodes, key)
 		}
 	}),
-	{shape("MATCH (a:Context {key: $source}) MATCH (b:Context {key: $target}) WITH a, b MATCH p = (a)-[*BFS .._]-(b) UNWIND nodes(p) AS n RETURN n.id AS _"), reads, byKey, breadthFirst},
+	{
+		shape(
+			"MATCH (a:Context {key: $source}) MATCH (b:Context {key: $target}) WITH a, b MATCH p = (a)-[*BFS .._]-(b) UNWIND nodes(p) AS n RETURN n.id AS _",
+		),
+		reads,
+		byKey,
+		breadthFirst,
+	},
 }
 
 func dropRepository(d *database, match []string, p object) []any {

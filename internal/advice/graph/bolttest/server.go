@@ -108,7 +108,8 @@ func (c *connection) serve(socket net.Conn) {
 		if err != nil || c.Down.Load() || body[1] == goodbye {
 			return
 		}
-		if out = nil; c.Hung.Load() {
+		out = nil
+		if c.Hung.Load() {
 			continue
 		}
 		for _, reply := range c.handle(body) {
@@ -171,7 +172,8 @@ func (c *connection) handle(body []byte) []message {
 	case tag == hello:
 		return ok(object{"server": "Neo4j/v5.11.0 compatible graph database server - Memgraph", "connection_id": "bolt-1"})
 	case tag == logon || !c.signedIn:
-		if c.signedIn = extra["principal"] == User && extra["credentials"] == Password; !c.signedIn {
+		c.signedIn = extra["principal"] == User && extra["credentials"] == Password
+		if !c.signedIn {
 			return c.fail("ClientError.Security.Unauthenticated", "Authentication failure")
 		}
 	default:
@@ -227,7 +229,8 @@ func (c *connection) run(cypher string, parameters object) []message {
 		if s.index != "" && !data.indexes[s.index] {
 			return c.refuse("this would scan every node: create the index on " + s.index + " first")
 		}
-		if c.rows = s.run(data, match, parameters); c.lie != nil {
+		c.rows = s.run(data, match, parameters)
+		if c.lie != nil {
 			c.rows = c.lie(cypher, c.rows)
 		}
 		return ok(object{"fields": []any{"value"}})

@@ -85,7 +85,10 @@ func (m Model) answer(r *http.Request, in *request) string {
 	// OpenAI refuses JSON mode unless a message asks for JSON.
 	case route == "POST /v1/chat/completions" && len(in.Messages) == 2 && in.Format.Type == "json_object" && strings.Contains(in.Messages[0].Content, "JSON"):
 		if content := m.Chat(r.Context(), in.Messages[1].Content); content != "" {
-			return fmt.Sprintf(`{"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":%s}}]}`, encode(content))
+			return fmt.Sprintf(
+				`{"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":%s}}]}`,
+				encode(content),
+			)
 		}
 	case route == "POST /v1/embeddings" && len(in.Input) > 0 && !slices.Contains(in.Input, ""):
 		var items []string

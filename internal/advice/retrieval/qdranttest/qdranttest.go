@@ -126,7 +126,7 @@ func (s *Server) answer(ctx context.Context, request any) (any, error) {
 		if s.collections[r.CollectionName] != nil {
 			return nil, status.Error(codes.AlreadyExists, r.CollectionName)
 		}
-		s.collections[r.CollectionName] = &collection{r, map[string]bool{}, map[string]*qdrant.PointStruct{}}
+		s.collections[r.CollectionName] = &collection{config: r, indexed: map[string]bool{}, points: map[string]*qdrant.PointStruct{}}
 		return &qdrant.CollectionOperationResponse{Result: true}, nil
 	case *qdrant.ListAliasesRequest:
 		reply := &qdrant.ListAliasesResponse{}
@@ -215,7 +215,8 @@ func (c *collection) scroll(r *qdrant.ScrollPoints) *qdrant.ScrollResponse {
 // components returns a vector that fits the collection, a dense one at unit length.
 func (c *collection) components(name string, dense *qdrant.DenseVector, sparse *qdrant.SparseVector) (map[uint32]float32, error) {
 	components, length := map[uint32]float32{}, 0.0
-	if params := c.config.VectorsConfig.GetParamsMap().GetMap()[name]; params.GetDistance() == qdrant.Distance_Cosine && len(dense.GetData()) == int(params.Size) {
+	if params := c.config.VectorsConfig.GetParamsMap().GetMap()[name]; params.GetDistance() == qdrant.Distance_Cosine &&
+		len(dense.GetData()) == int(params.Size) {
 		for _, value := range dense.Data {
 			length = math.Hypot(length, float64(value))
 		}

@@ -23,8 +23,8 @@ func (c Core) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
 
 // View shows read a session's tree.
 func (c Core) View(ctx context.Context, session string, read func(*rules.Snapshot, *rules.Tree, rules.Time)) error {
-	return c.Grants.View(ctx, session, func(scene *grants.Scene) error {
-		read(scene.Snapshot, scene.State.Tree, scene.Now)
+	return c.Grants.View(ctx, session, func(current *grants.SessionState) error {
+		read(current.Snapshot, current.State.Tree, current.Now)
 		return nil
 	})
 }

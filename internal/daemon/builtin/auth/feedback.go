@@ -27,14 +27,18 @@ func (t tools) feedback(ctx context.Context, session *rules.Session, report lear
 	case len(report.Comment) > grants.MaxNoteBytes:
 		return receipt{}, fmt.Errorf("the comment is over %d bytes; shorten it", grants.MaxNoteBytes)
 	}
-	report.Missing, report.Unneeded, report.Comment = rules.NewSet(report.Missing...), rules.NewSet(report.Unneeded...), secrets.Redact(report.Comment)
-	err := t.grants.View(ctx, session.ID, func(scene *grants.Scene) error {
+	report.Missing, report.Unneeded, report.Comment = rules.NewSet(
+		report.Missing...), rules.NewSet(
+		report.Unneeded...), secrets.Redact(
+		report.Comment,
+	)
+	err := t.grants.View(ctx, session.ID, func(current *grants.SessionState) error {
 		for _, id := range slices.Concat(report.Missing, report.Unneeded) {
-			if _, known := scene.Policy.Tools[id]; !known {
+			if _, known := current.Policy.Tools[id]; !known {
 				return fmt.Errorf("%.100q is not the id of a tool in the catalogue; mention it in the comment instead", id)
 			}
 		}
-		return scene.Active()
+		return current.Active()
 	})
 	if err != nil {
 		return receipt{}, err
@@ -48,7 +52,11 @@ func (t tools) feedback(ctx context.Context, session *rules.Session, report lear
 		if len(earlier) >= maxFeedback {
 			return rules.Refusef("a session may give feedback %d times", maxFeedback)
 		}
-		return tx.Record(subject, learning.FeedbackEvent, learning.Feedback{Session: session.ID, Team: session.Team, Recipe: session.Recipe, Report: report})
+		return tx.Record(
+			subject,
+			learning.FeedbackEvent,
+			learning.Feedback{Session: session.ID, Team: session.Team, Recipe: session.Recipe, Report: report},
+		)
 	})
 	return receipt{Recorded: err == nil}, err
 }

@@ -40,7 +40,7 @@ const notNeeded rules.RequestStatus = "not_needed"
 func stateOf(request *rules.Request) *requestState {
 	state := &requestState{ID: request.ID, Branch: request.Branch(), Status: request.Status, Answer: request.Answer}
 	for _, grant := range request.Grants {
-		state.Grants = append(state.Grants, grantState{grant.Tool, grant.Resources, grant.Calls, grant.TTL})
+		state.Grants = append(state.Grants, grantState{Tool: grant.Tool, Resources: grant.Resources, Calls: grant.Calls, TTL: grant.TTL})
 	}
 	switch request.Status {
 	case rules.RequestApproved:
@@ -75,22 +75,28 @@ func (t tools) request(ctx context.Context, session *rules.Session, in requestAr
 		call.Fault = nil // only the arguments that name resources need be known yet
 	}
 	var pending *rules.Request
-	request, err := t.grants.Request(ctx, session.ID, rules.FromAgent, in.Reason, func(scene *grants.Scene) ([]rules.Grant, error) {
-		pending = nil
-		d := scene.Decide(scene.State.Tree, scene.Session, &call, scene.Now)
-		switch d.Outcome.Rank() {
-		case rules.Runs:
-			return nil, nil
-		case rules.Refused:
-			next := gateway.NextStep(&gateway.Decision{Outcome: d.Outcome, Reasons: d.Reasons})
-			return nil, rules.Refusef("%s: %s\n%s", d.Outcome, proofs.Summarize(scene.Session, call.Tool, &d), next)
-		}
-		if open := scene.Pending(scene.State.Tree, scene.Session, &call, &d, scene.Now); open != nil {
-			pending = new(*open)
-			return nil, nil
-		}
-		return []rules.Grant{scene.AskForAnyArguments(scene.Session, &call, &d, scene.Now)}, nil
-	})
+	request, err := t.grants.Request(
+		ctx,
+		session.ID,
+		rules.FromAgent,
+		in.Reason,
+		func(current *grants.SessionState) ([]rules.Grant, error) {
+			pending = nil
+			d := current.Decide(current.State.Tree, current.Session, &call, current.Now)
+			switch d.Outcome.Rank() {
+			case rules.Runs:
+				return nil, nil
+			case rules.Refused:
+				next := gateway.NextStep(&gateway.Decision{Outcome: d.Outcome, Reasons: d.Reasons})
+				return nil, rules.Refusef("%s: %s\n%s", d.Outcome, proofs.Summarize(current.Session, call.Tool, &d), next)
+			}
+			if open := current.Pending(current.State.Tree, current.Session, &call, &d, current.Now); open != nil {
+				pending = new(*open)
+				return nil, nil
+			}
+			return []rules.Grant{current.AskForAnyArguments(current.Session, &call, &d, current.Now)}, nil
+		},
+	)
 	switch {
 	case err != nil:
 		return nil, err
@@ -113,8 +119,9 @@ func (t tools) wait(ctx context.Context, session *rules.Session, in waitArgument
 		seconds = min(max(*in.Seconds, 0), maxWaitSeconds)
 	}
 	if in.Request == "" {
-		err := t.grants.View(ctx, session.ID, func(scene *grants.Scene) error {
-			if in.Request = mostPressing(scene.State.Requests, scene.Now); in.Request == "" {
+		err := t.grants.View(ctx, session.ID, func(current *grants.SessionState) error {
+			in.Request = mostPressing(current.State.Requests, current.Now)
+			if in.Request == "" {
 				return errors.New("this session has made no request; make the call, or use auth.request_scope")
 			}
 			return nil
@@ -133,7 +140,8 @@ func mostPressing(requests []rules.Request, now rules.Time) (id string) {
 	for i := range requests {
 		urgency := 0
 		if requests[i].StatusAt(now) == rules.RequestOpen {
-			if urgency = 1; requests[i].Blocking {
+			urgency = 1
+			if requests[i].Blocking {
 				urgency = 2
 			}
 		}

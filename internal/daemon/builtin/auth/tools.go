@@ -22,54 +22,73 @@ type tools struct {
 // Tools returns the auth.* tools.
 func Tools(service *grants.Service, tokens *authority.Tokens) []gateway.Builtin {
 	t := tools{service, tokens}
-	return []gateway.Builtin{{
-		Name: "auth.preflight_goal",
-		Description: "Show what the user's goal is expected to need: which tools run automatically, and which wait on a person. " +
-			"People are asked for the latter now, in one request. The goal was signed by the user and cannot be changed.",
-		InputSchema: schema(``),
-		Run:         gateway.Typed(t.preflight),
-	}, {
-		Name: "auth.request_scope",
-		Description: "Ask a person, ahead of need, to approve a call that you will make later. The call is not run. " +
-			"Give the arguments that name its resources, such as a path or a channel.",
-		InputSchema: schema(`"tool":{"type":"string","description":"The tool's id, like files.write_file."},"arguments":{"type":"object"},`+
-			`"reason":{"type":"string","description":"Why the goal needs it. The approver reads this."}`, "tool"),
-		Run: gateway.Typed(t.request),
-	}, {
-		Name:        "auth.wait_for_approval",
-		Description: "Wait until a person answers a request. If the status is still open when the time is up, wait again or do other work.",
-		InputSchema: schema(`"request":{"type":"string","description":"The request's id. By default, the latest that this session waits on."},` +
-			fmt.Sprintf(`"timeout_seconds":{"type":"number","minimum":0,"maximum":%d,"default":%d}`, maxWaitSeconds, defaultWaitSeconds)),
-		ReadOnly: true,
-		Run:      gateway.Typed(t.wait),
-	}, {
-		Name:        "auth.show_decision_proof",
-		Description: "Show the whole proof of one of this session's decisions: its facts, its derivation and its context path.",
-		InputSchema: schema(`"proof":{"type":"string","description":"The proof's id, like p12. By default, the latest decision."}`),
-		ReadOnly:    true,
-		Run:         gateway.Typed(t.showProof),
-	}, {
-		Name:        "auth.explain_denial",
-		Description: "Explain in plain words why a call did not run, and what to do next.",
-		InputSchema: schema(`"proof":{"type":"string","description":"The proof's id, like p12. By default, the latest call that did not run."}`),
-		ReadOnly:    true,
-		Run:         gateway.Typed(t.explain),
-	}, {
-		Name: "auth.delegate",
-		Description: "Hand part of the work to another agent, and get a token for it. " +
-			"It has this session's goal and shares its budgets, and can only have less access.",
-		InputSchema: schema(`"agent":{"type":"string","description":"An agent that the policy lists."},`+
-			`"scopes":{"type":"array","items":{"type":"string"},"description":"Some of this session's scopes. By default, all."},`+
-			`"ttl":{"type":"string","description":"How long it lasts, like 15m. By default, as long as this session."}`, "agent"),
-		Run: gateway.Typed(t.delegate),
-	}, {
-		Name:        "auth.submit_workflow_feedback",
-		Description: "Tell the policy's reviewers how well the approved access fitted the goal. It is kept for good, and grants nothing.",
-		InputSchema: schema(`"outcome":{"type":"string","enum":["completed","partial","failed"]},`+
-			`"missing_tools":{"type":"array","items":{"type":"string"},"description":"Ids of tools that the goal needed and that did not run automatically."},`+
-			`"unneeded_tools":{"type":"array","items":{"type":"string"}},"comment":{"type":"string"}`, "outcome"),
-		Run: gateway.Typed(t.feedback),
-	}}
+	return []gateway.Builtin{
+		{
+			Name: "auth.preflight_goal",
+			Description: "Show what the user's goal is expected to need: which tools run automatically, and which wait on a person. " +
+				"People are asked for the latter now, in one request. The goal was signed by the user and cannot be changed.",
+			InputSchema: schema(``),
+			Run:         gateway.Typed(t.preflight),
+		},
+		{
+			Name: "auth.request_scope",
+			Description: "Ask a person, ahead of need, to approve a call that you will make later. The call is not run. " +
+				"Give the arguments that name its resources, such as a path or a channel.",
+			InputSchema: schema(
+				`"tool":{"type":"string","description":"The tool's id, like files.write_file."},"arguments":{"type":"object"},`+
+					`"reason":{"type":"string","description":"Why the goal needs it. The approver reads this."}`,
+				"tool",
+			),
+			Run: gateway.Typed(t.request),
+		},
+		{
+			Name:        "auth.wait_for_approval",
+			Description: "Wait until a person answers a request. If the status is still open when the time is up, wait again or do other work.",
+			InputSchema: schema(
+				`"request":{"type":"string","description":"The request's id. By default, the latest that this session waits on."},` +
+					fmt.Sprintf(
+						`"timeout_seconds":{"type":"number","minimum":0,"maximum":%d,"default":%d}`,
+						maxWaitSeconds,
+						defaultWaitSeconds,
+					),
+			),
+			ReadOnly: true,
+			Run:      gateway.Typed(t.wait),
+		},
+		{
+			Name:        "auth.show_decision_proof",
+			Description: "Show the whole proof of one of this session's decisions: its facts, its derivation and its context path.",
+			InputSchema: schema(`"proof":{"type":"string","description":"The proof's id, like p12. By default, the latest decision."}`),
+			ReadOnly:    true,
+			Run:         gateway.Typed(t.showProof),
+		},
+		{
+			Name:        "auth.explain_denial",
+			Description: "Explain in plain words why a call did not run, and what to do next.",
+			InputSchema: schema(
+				`"proof":{"type":"string","description":"The proof's id, like p12. By default, the latest call that did not run."}`,
+			),
+			ReadOnly: true,
+			Run:      gateway.Typed(t.explain),
+		},
+		{
+			Name: "auth.delegate",
+			Description: "Hand part of the work to another agent, and get a token for it. " +
+				"It has this session's goal and shares its budgets, and can only have less access.",
+			InputSchema: schema(`"agent":{"type":"string","description":"An agent that the policy lists."},`+
+				`"scopes":{"type":"array","items":{"type":"string"},"description":"Some of this session's scopes. By default, all."},`+
+				`"ttl":{"type":"string","description":"How long it lasts, like 15m. By default, as long as this session."}`, "agent"),
+			Run: gateway.Typed(t.delegate),
+		},
+		{
+			Name:        "auth.submit_workflow_feedback",
+			Description: "Tell the policy's reviewers how well the approved access fitted the goal. It is kept for good, and grants nothing.",
+			InputSchema: schema(`"outcome":{"type":"string","enum":["completed","partial","failed"]},`+
+				`"missing_tools":{"type":"array","items":{"type":"string"},"description":"Ids of tools that the goal needed and that did not run automatically."},`+
+				`"unneeded_tools":{"type":"array","items":{"type":"string"}},"comment":{"type":"string"}`, "outcome"),
+			Run: gateway.Typed(t.feedback),
+		},
+	}
 }
 
 // schema returns an object's schema, with at most one required property.
@@ -123,7 +142,7 @@ func (t tools) delegate(ctx context.Context, parent *rules.Session, in delegateA
 		return child{}, err
 	}
 	token, expires, err := t.tokens.Mint(session, time.Now())
-	return child{session.ID, token, session.Scopes, expires}, err
+	return child{Session: session.ID, Token: token, Scopes: session.Scopes, Expires: expires}, err
 }
 
 type proofArguments struct {
@@ -173,8 +192,13 @@ func (t tools) explain(ctx context.Context, session *rules.Session, in proofArgu
 		return explanation{}, err
 	}
 	answer := explanation{
-		Proof: proof.ID, Tool: proof.Call.Tool, Decision: proof.Outcome, Summary: proof.Summary, ContextPath: proof.ContextPath, Request: proof.Request,
-		Next: gateway.NextStep(&gateway.Decision{Outcome: proof.Outcome, Reasons: proof.Reasons, Request: proof.Request}),
+		Proof:       proof.ID,
+		Tool:        proof.Call.Tool,
+		Decision:    proof.Outcome,
+		Summary:     proof.Summary,
+		ContextPath: proof.ContextPath,
+		Request:     proof.Request,
+		Next:        gateway.NextStep(&gateway.Decision{Outcome: proof.Outcome, Reasons: proof.Reasons, Request: proof.Request}),
 	}
 	for _, code := range proof.Reasons {
 		answer.Reasons = append(answer.Reasons, reason{code, proofs.Meaning(code)})

@@ -17,7 +17,13 @@ import (
 
 // ForKeys returns the MCP server for API keys. It has no upstreams and decides
 // nothing, so no key can reach a tool but memory's. Fail answers a request that is refused.
-func ForKeys(a *authority.Authority, remembered *memory.Service, version string, log *slog.Logger, fail func(http.ResponseWriter, *http.Request, error)) *gateway.Gateway {
+func ForKeys(
+	a *authority.Authority,
+	remembered *memory.Service,
+	version string,
+	log *slog.Logger,
+	fail func(http.ResponseWriter, *http.Request, error),
+) *gateway.Gateway {
 	k := kit{
 		sessions: a.Repo.Sessions,
 		memory:   remembered,
@@ -36,7 +42,14 @@ func ForKeys(a *authority.Authority, remembered *memory.Service, version string,
 		return new(standIn(caller.Key))
 	}
 	return gateway.New(gateway.Options{
-		Core: keyCore{a}, Authenticate: authenticate, Upstreams: upstream.NewPool(nil, upstream.Options{Log: log}), Builtins: k.tools(), Version: version, Log: log,
+		Core: keyCore{
+			a,
+		},
+		Authenticate: authenticate,
+		Upstreams:    upstream.NewPool(nil, upstream.Options{Log: log}),
+		Builtins:     k.tools(),
+		Version:      version,
+		Log:          log,
 	})
 }
 

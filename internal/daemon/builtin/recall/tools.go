@@ -42,7 +42,11 @@ type kit struct {
 }
 
 // tool is listed only for those who hold its scope. Others who call it are told what they lack, whatever their arguments.
-func tool[In, Out any](k kit, name, scope, description, schema string, run func(context.Context, memory.Actor, In) (Out, error)) gateway.Builtin {
+func tool[In, Out any](
+	k kit,
+	name, scope, description, schema string,
+	run func(context.Context, memory.Actor, In) (Out, error),
+) gateway.Builtin {
 	return gateway.Builtin{
 		Name: name, Description: description, InputSchema: schema, ReadOnly: scope == scopes.MemoryRead,
 		Visible: func(policy *rules.Policy, session *rules.Session) bool {
@@ -53,7 +57,13 @@ func tool[In, Out any](k kit, name, scope, description, schema string, run func(
 			if err != nil {
 				return nil, err
 			}
-			return gateway.Typed(func(ctx context.Context, _ *rules.Session, in In) (Out, error) { return run(ctx, actor, in) })(ctx, session, arguments)
+			return gateway.Typed(
+				func(ctx context.Context, _ *rules.Session, in In) (Out, error) { return run(ctx, actor, in) },
+			)(
+				ctx,
+				session,
+				arguments,
+			)
 		},
 	}
 }
@@ -66,21 +76,36 @@ func (k kit) tools() []gateway.Builtin {
 		k.recorder(memory.Decision, "Store a decision, and why it was made.", ""),
 		k.recorder(memory.Convention, "Store how the team does something, so that later work follows it.", ""),
 		k.recorder(memory.Gotcha, "Store something that went wrong or misleads, and how to avoid it.", ""),
-		k.recorder(memory.SessionOutcome, "Store how this session ended, and what is left to do.", `,"outcome":{"type":"string","enum":["completed","partial","failed"]}`),
+		k.recorder(
+			memory.SessionOutcome,
+			"Store how this session ended, and what is left to do.",
+			`,"outcome":{"type":"string","enum":["completed","partial","failed"]}`,
+		),
 		tool(k, "recall", scopes.MemoryRead, "Search your team's memory by words. "+memory.Notice,
 			schema(`"query":{"type":"string"},`+kindProperty+","+contextProperties+`,"as_of":`+timeProperty+
 				`,"limit":{"type":"integer","minimum":1,"maximum":100,"default":10}`, `"query"`), m.Recall),
 		tool(k, "relate", scopes.GraphWrite, "Link two entities that exist, each given by its id or its name.",
 			schema(`"from":{"type":"string"},"to":{"type":"string"},"relation":{"type":"string","description":"Like depends_on."},`+
 				`"fact":{"type":"string","description":"The link as a sentence."},"valid_from":`+timeProperty+`,"valid_to":`+timeProperty, `"from","to"`), m.CreateEdge),
-		tool(k, "forget", scopes.GraphWrite, "End the validity of an edge that no longer holds, or withdraw an episode. It stays in history.",
-			schema(`"id":{"type":"string"},"reason":{"type":"string"},"valid_to":`+timeProperty, `"id"`), k.forget),
+		tool(
+			k,
+			"forget",
+			scopes.GraphWrite,
+			"End the validity of an edge that no longer holds, or withdraw an episode. It stays in history.",
+			schema(`"id":{"type":"string"},"reason":{"type":"string"},"valid_to":`+timeProperty, `"id"`),
+			k.forget,
+		),
 		tool(k, "regenerate_playbook", scopes.MemoryWrite,
 			"Build a briefing from the episodes that match all of the given branch, file and sessionId. Give at least one.",
 			schema(contextProperties, ""), m.Regenerate),
-		tool(k, "get_playbook", scopes.MemoryRead,
+		tool(
+			k,
+			"get_playbook",
+			scopes.MemoryRead,
 			"Read what this work usually calls, what needs a person and what went wrong before. Give exactly the branch, file and sessionId that the playbook was built for.",
-			schema(contextProperties, ""), m.FindPlaybook),
+			schema(contextProperties, ""),
+			m.FindPlaybook,
+		),
 	}
 }
 

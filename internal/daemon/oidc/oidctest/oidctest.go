@@ -62,7 +62,14 @@ func (p *Provider) Flags() []string {
 
 // IDToken returns a good token for an address, but for the claims that are overridden.
 func (p *Provider) IDToken(email string, overrides jwt.MapClaims) string {
-	claims := jwt.MapClaims{"iss": p.URL, "aud": ClientID, "sub": "id-" + email, "email": email, "email_verified": true, "exp": time.Now().Add(time.Minute).Unix()}
+	claims := jwt.MapClaims{
+		"iss":            p.URL,
+		"aud":            ClientID,
+		"sub":            "id-" + email,
+		"email":          email,
+		"email_verified": true,
+		"exp":            time.Now().Add(time.Minute).Unix(),
+	}
 	for name, value := range overrides {
 		claims[name] = value
 	}
@@ -86,9 +93,14 @@ func (p *Provider) authorize(w http.ResponseWriter, r *http.Request) {
 func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 	stored, _ := p.codes.LoadAndDelete(r.FormValue("code"))
 	query, _ := stored.(url.Values)
-	if query.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) || query.Get("redirect_uri") != r.FormValue("redirect_uri") {
+	if query.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) ||
+		query.Get("redirect_uri") != r.FormValue("redirect_uri") {
 		http.Error(w, `{"error":"invalid_grant"}`, http.StatusBadRequest)
 		return
 	}
-	reply(w, `{"access_token":"unused","token_type":"Bearer","id_token":%q}`, p.IDToken(p.Email, jwt.MapClaims{"nonce": query.Get("nonce")}))
+	reply(
+		w,
+		`{"access_token":"unused","token_type":"Bearer","id_token":%q}`,
+		p.IDToken(p.Email, jwt.MapClaims{"nonce": query.Get("nonce")}),
+	)
 }

@@ -94,7 +94,8 @@ func (sh *shell) printf(args []string) string {
 			return either(unknown, strings.Join(args, " "))
 		}
 		output.WriteString(text)
-		if rest = rest[used:]; used == 0 || len(rest) == 0 {
+		rest = rest[used:]
+		if used == 0 || len(rest) == 0 {
 			return output.String()
 		}
 	}
@@ -110,13 +111,15 @@ func (sh *shell) changeDirs(dirs []string) {
 func (sh *shell) changeDir(operands []string) {
 	from, to := sh.workingDir(), sh.Get("HOME").Str
 	if len(operands) > 0 {
-		if to = operands[0]; to == "-" {
+		to = operands[0]
+		if to == "-" {
 			to = sh.Get("OLDPWD").Str
 		}
 	}
 	sh.use(to, list)
 	sh.scope.set("OLDPWD", from)
-	if to = path.Clean(protected.Absolute(from, to)); protected.IsFolder(to) || !isKnown(to) {
+	to = path.Clean(protected.Absolute(from, to))
+	if protected.IsFolder(to) || !isKnown(to) {
 		sh.scope.set("PWD", to)
 	} else { // it may be made first, or the shell may stay where it is
 		sh.scope.set("PWD", to, from)

@@ -26,7 +26,10 @@ type protection struct {
 const useTheGateway = "use a tool of the gateway or `smctl exec`, which add credentials for you"
 
 var (
-	repositoryFile = &protection{list | read | write, "belongs to the ScopeMemory repository, which agents may not touch; ask for access with the auth.* tools"}
+	repositoryFile = &protection{
+		list | read | write,
+		"belongs to the ScopeMemory repository, which agents may not touch; ask for access with the auth.* tools",
+	}
 	credentialFile = &protection{read | write, "holds credentials; " + useTheGateway}
 	dotenvFile     = &protection{read, credentialFile.why}
 	sshSetup       = &protection{write, "is part of the user's SSH setup; ask the user to change it"}

@@ -12,9 +12,15 @@ import (
 // secretReaders lists, by program, the uses that print a secret: the words that
 // must be among its arguments.
 var secretReaders = map[string][]string{
-	"gh":          {"auth token", "auth status --show-token", "auth status -t", "auth git-credential", "config get oauth_token"},
-	"glab":        {"auth token", "auth status --show-token", "auth status -t", "config get token"},
-	"git":         {"credential fill", "credential-store get", "credential-cache get", "credential-osxkeychain get", "credential-manager get"},
+	"gh":   {"auth token", "auth status --show-token", "auth status -t", "auth git-credential", "config get oauth_token"},
+	"glab": {"auth token", "auth status --show-token", "auth status -t", "config get token"},
+	"git": {
+		"credential fill",
+		"credential-store get",
+		"credential-cache get",
+		"credential-osxkeychain get",
+		"credential-manager get",
+	},
 	"gcloud":      {"print-access-token", "print-identity-token", "secrets versions access", "config config-helper"},
 	"az":          {"get-access-token", "keyvault secret show", "keyvault secret download"},
 	"vault":       {"read", "kv get", "print token", "token lookup", "token create"},
@@ -58,7 +64,10 @@ func (sh *shell) checkProgram(name string, args []string) error {
 		return fmt.Errorf("it changes a file that %s", hostSettings.why)
 	case name == "ps" && len(args) > 0 && (slices.Contains(args, "-E") || !isOption(args[0]) && strings.Contains(args[0], "e")):
 		return errors.New("it prints the environments of other programs, which hold secrets; leave out that option")
-	case among(name, "op gopass"), name == "pass" && sh.passIsAProgram(), strings.HasPrefix(name, "docker-credential-"), strings.HasPrefix(name, "git-credential-"):
+	case among(name, "op gopass"),
+		name == "pass" && sh.passIsAProgram(),
+		strings.HasPrefix(name, "docker-credential-"),
+		strings.HasPrefix(name, "git-credential-"):
 		return fmt.Errorf("%s reads secrets; %s", name, useTheGateway)
 	}
 	for _, use := range secretReaders[name] {
@@ -117,7 +126,8 @@ func (sh *shell) passIsAProgram() bool {
 // asksForHelp is strict, since after another option --help may be that option's value.
 func asksForHelp(args []string) bool {
 	at := slices.IndexFunc(args, isOption)
-	return at >= 0 && at == len(args)-1 && (args[at] == "--help" || at == 0 && among(args[at], "-h --version")) && isKnown(strings.Join(args, ""))
+	return at >= 0 && at == len(args)-1 && (args[at] == "--help" || at == 0 && among(args[at], "-h --version")) &&
+		isKnown(strings.Join(args, ""))
 }
 
 // checkSmctl lists what agents may run, so that a new command is closed to them until it is added.
@@ -135,10 +145,15 @@ func checkSmctl(args []string) error {
 		}
 	}
 	switch {
-	case len(command) == 0, len(command) == 1 && among(command[0], "-h --help -v --version"), among(command[0], "exec mcp version help completion"):
+	case len(command) == 0,
+		len(command) == 1 && among(command[0], "-h --help -v --version"),
+		among(command[0], "exec mcp version help completion"):
 		return nil
 	case command[0] == "hook" && len(command) > 1 && among(command[1], "claude codex"):
 		return nil
 	}
-	return fmt.Errorf("%s is for people, not agents. To ask for access, call the tool auth.request_scope; otherwise ask the user to run it", shown("smctl "+command[0]))
+	return fmt.Errorf(
+		"%s is for people, not agents. To ask for access, call the tool auth.request_scope; otherwise ask the user to run it",
+		shown("smctl "+command[0]),
+	)
 }

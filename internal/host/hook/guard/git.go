@@ -58,7 +58,8 @@ func (sh *shell) git(args []string, input string) string {
 func (sh *shell) followGitSettings(args []string) {
 	for _, setting := range valuesOf(args, "-c") {
 		name, value, _ := strings.Cut(setting, "=")
-		if sh.possibleScript(strings.TrimPrefix(value, "!")); strings.EqualFold(name, "include.path") {
+		sh.possibleScript(strings.TrimPrefix(value, "!"))
+		if strings.EqualFold(name, "include.path") {
 			sh.use(sh.expandHome(value), read)
 		}
 	}
@@ -73,7 +74,9 @@ func (sh *shell) followGitSettings(args []string) {
 // gitAccess says how a subcommand uses the files that it is given.
 func gitAccess(verb string, args []string) access {
 	switch {
-	case among(verb, "check-ignore ls-files"), verb == "status" && !hasOption(args, "v --verbose"), verb == "rm" && hasOption(args, "--cached"):
+	case among(verb, "check-ignore ls-files"),
+		verb == "status" && !hasOption(args, "v --verbose"),
+		verb == "rm" && hasOption(args, "--cached"):
 		return list
 	case among(verb, "checkout restore rm mv clean"):
 		return read | write

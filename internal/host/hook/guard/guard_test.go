@@ -55,7 +55,8 @@ func readExamples(t testing.TB, name string) (examples []example) {
 	}
 	refusal := ""
 	for line := range strings.Lines(string(content)) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "## ") {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "## ") {
 			refusal = line[len("## "):]
 		} else if line != "" && line[0] != '#' {
 			examples = append(examples, example{strings.ReplaceAll(line, "⏎", "\n"), refusal})
@@ -156,7 +157,9 @@ func FuzzCommand(f *testing.F) {
 		f.Add(e.command)
 	}
 	f.Fuzz(func(t *testing.T, command string) {
-		if _, err := syntax.NewParser().Parse(strings.NewReader(command), ""); err != nil || strings.Contains(command, "<<") || strings.Contains(command, "/*") {
+		if _, err := syntax.NewParser().
+			Parse(strings.NewReader(command), ""); err != nil || strings.Contains(command, "<<") ||
+			strings.Contains(command, "/*") {
 			t.Skip() // it would take in the next line, or list the whole disk
 		}
 		if g.Command(command+"\n\n/usr/bin/op item get x") == nil {

@@ -29,13 +29,14 @@ type fileUse struct {
 
 // use checks one use of a file. A script's loops repeat many, and each check goes to the disk.
 func (sh *shell) use(file string, how access) {
-	use := fileUse{sh.workingDir(), file, how}
+	use := fileUse{dir: sh.workingDir(), file: file, how: how}
 	if !sh.spend(1) || sh.checked[use] {
 		return
 	}
 	sh.checked[use] = true
 	for part := range strings.SplitSeq(file, "/") { // a glob that had no folder to match in
-		if strings.HasPrefix(part, ".s") && !isKnown(protected.Absolute(sh.workingDir(), file)) && matchesAny([]string{part}, protected.RepositoryFolder) {
+		if strings.HasPrefix(part, ".s") && !isKnown(protected.Absolute(sh.workingDir(), file)) &&
+			matchesAny([]string{part}, protected.RepositoryFolder) {
 			file = protected.RepositoryFolder
 		}
 	}
@@ -53,7 +54,12 @@ func (sh *shell) checkOperands(name string, args []string) {
 	if among(name, "cp install mv ln rsync scp") {
 		sources, targets := sourcesAndTargets(name, files)
 		for _, target := range targets {
-			sh.receive(target, sources, protected.IsFolder(sh.pathOf(target)) && !hasOption(args, "T --no-target-directory") && (name != "ln" || !hasOption(args, "n")))
+			sh.receive(
+				target,
+				sources,
+				protected.IsFolder(sh.pathOf(target)) && !hasOption(args, "T --no-target-directory") &&
+					(name != "ln" || !hasOption(args, "n")),
+			)
 		}
 		files, folders = append(slices.DeleteFunc(files, func(arg string) bool { return !isOption(arg) }), sources...), sources
 	} else if among(name, matchers) {
@@ -67,7 +73,8 @@ func (sh *shell) checkOperands(name string, args []string) {
 
 // sourcesAndTargets parts the files that a program copies or moves from the place where it puts them.
 func sourcesAndTargets(name string, args []string) (sources, targets []string) {
-	if sources = operandsOf(args); !among(name, "rsync scp") { // their options are others
+	sources = operandsOf(args)
+	if !among(name, "rsync scp") { // their options are others
 		const valued = "-t --target-directory -S --suffix -m --mode -o --owner -g --group"
 		sources, targets = operandsOf(withoutOptions(args, valued)), groupedValuesOf(args, "-t --target-directory", valued)
 	}
@@ -178,7 +185,8 @@ func givesPattern(name string, args []string) bool {
 	if among(name, jsonFilters) {
 		return hasOption(args, "f --from-file")
 	}
-	return len(valuesOf(args, "-e -f --regexp --expression --file")) > 0 || slices.ContainsFunc(args, func(arg string) bool { return takesValue(arg, "-e -f") })
+	return len(valuesOf(args, "-e -f --regexp --expression --file")) > 0 ||
+		slices.ContainsFunc(args, func(arg string) bool { return takesValue(arg, "-e -f") })
 }
 
 // sweepOf says how a program uses the files under the folders that it is given, if it does.
@@ -187,7 +195,8 @@ func sweepOf(name string, args []string) (s sweep, sweeps bool) {
 	switch name {
 	case "grep", "egrep", "fgrep":
 		s.except, s.exceptFiles = valuesOf(args, "--exclude-dir"), valuesOf(args, "--exclude")
-		return s, hasOption(args, "r R --recursive --dereference-recursive") || slices.Contains(valuesOf(args, "-d --directories"), "recurse")
+		return s, hasOption(args, "r R --recursive --dereference-recursive") ||
+			slices.Contains(valuesOf(args, "-d --directories"), "recurse")
 	case "diff", "zip", "scp":
 		return s, hasOption(args, "r R --recursive")
 	case "cp", "rsync":

@@ -20,7 +20,12 @@ func (sh *shell) run(argv []string, input string) string {
 			return unknown
 		}
 		if !isKnown(name) {
-			sh.refuse(unclear("the program's name, %s, is worked out as it runs; write the name out, or save the script to a file and run that", shown(argv[0])))
+			sh.refuse(
+				unclear(
+					"the program's name, %s, is worked out as it runs; write the name out, or save the script to a file and run that",
+					shown(argv[0]),
+				),
+			)
 			return unknown
 		}
 		if body := sh.functions[argv[0]]; body != nil {

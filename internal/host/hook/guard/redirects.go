@@ -18,7 +18,8 @@ func (sh *shell) redirect(r *syntax.Redirect) (targets []string) {
 			return
 		}
 		for _, file := range sh.fields(r.Word) {
-			switch sh.checkText(file); r.Op {
+			sh.checkText(file)
+			switch r.Op {
 			case syntax.DplIn:
 				inputs = append(inputs, sh.contents("/dev/fd/"+file, sh.input))
 			case syntax.RdrInOut:

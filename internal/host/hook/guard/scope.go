@@ -103,7 +103,10 @@ func (sh *shell) inherited(name string) value {
 // eachWorld calls visit for combinations of the values of the named variables:
 // all of them or, where those are too many, enough to show each value once.
 func (sh *shell) eachWorld(names []string, visit func()) {
-	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return len(sh.scope[name]) < 2 })
+	names = slices.DeleteFunc(
+		slices.Compact(slices.Sorted(slices.Values(names))),
+		func(name string) bool { return len(sh.scope[name]) < 2 },
+	)
 	product, longest := 1, 1
 	for _, name := range names {
 		product, longest = min(product*len(sh.scope[name]), maxAlternatives+1), max(longest, len(sh.scope[name]))

@@ -30,7 +30,14 @@ type shell struct {
 }
 
 func (g *Guard) newShell() *shell {
-	sh := &shell{Guard: g, scope: scope{"@": {nil}}, functions: map[string]*syntax.Stmt{}, outputs: map[syntax.Node]string{}, written: map[string]string{}, checked: map[fileUse]bool{}}
+	sh := &shell{
+		Guard:     g,
+		scope:     scope{"@": {nil}},
+		functions: map[string]*syntax.Stmt{},
+		outputs:   map[syntax.Node]string{},
+		written:   map[string]string{},
+		checked:   map[fileUse]bool{},
+	}
 	sh.scope.set("PWD", g.dir)
 	sh.scope.set("IFS", " \t\n")
 	for _, name := range []string{"$", "!", "?", "PPID", "RANDOM", "_", "REPLY"} {
@@ -47,7 +54,8 @@ func (sh *shell) refuse(err error) {
 
 // spend counts work, and reports whether to go on.
 func (sh *shell) spend(steps int) bool {
-	if sh.steps += steps; sh.steps > maxSteps {
+	sh.steps += steps
+	if sh.steps > maxSteps {
 		sh.refuse(unclear("it has too many commands, words or files; split it"))
 	}
 	return sh.err == nil && sh.steps <= maxSteps
@@ -229,7 +237,8 @@ func (sh *shell) loop(c *syntax.ForClause, input string) {
 		if each, overWords := c.Loop.(*syntax.WordIter); overWords {
 			var items []string
 			sh.eachWorld(append(variables, "@", "PWD"), func() {
-				if items = append(items, sh.fields(each.Items...)...); !each.InPos.IsValid() {
+				items = append(items, sh.fields(each.Items...)...)
+				if !each.InPos.IsValid() {
 					items = append(items, sh.Get("@").List...)
 				}
 			})

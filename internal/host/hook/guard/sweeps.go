@@ -29,7 +29,12 @@ func (g *Guard) checkTree(dir string, s sweep) error {
 	dir = protected.Resolve(dir)
 	for _, place := range g.placesUnder(dir) {
 		if file := g.firstReached(dir, place, s); file != "" {
-			return fmt.Errorf("it would reach %s, which %s. Name a narrower folder, or exclude %s", shown(file), g.protectionOf(file).why, path.Base(place))
+			return fmt.Errorf(
+				"it would reach %s, which %s. Name a narrower folder, or exclude %s",
+				shown(file),
+				g.protectionOf(file).why,
+				path.Base(place),
+			)
 		}
 	}
 	for _, name := range s.only { // asked for by name, it may be at any depth
@@ -65,7 +70,10 @@ func (g *Guard) firstReached(dir, place string, s sweep) (reached string) {
 			return fs.SkipDir
 		case excludes(s.except, entry.Name()) && entry.IsDir():
 			return fs.SkipDir
-		case entry.IsDir(), excludes(s.except, entry.Name()), excludes(s.exceptFiles, entry.Name()), len(s.only) > 0 && !matchesAny(s.only, entry.Name()),
+		case entry.IsDir(),
+			excludes(s.except, entry.Name()),
+			excludes(s.exceptFiles, entry.Name()),
+			len(s.only) > 0 && !matchesAny(s.only, entry.Name()),
 			s.pattern != nil && !s.pattern.MatchString(entry.Name()):
 			return nil
 		}

@@ -141,7 +141,8 @@ func (m matching) premises(narrow, wide []datalog.Literal) bool {
 	for i, premise := range narrow {
 		trial := m
 		trial.bound = maps.Clone(m.bound)
-		if *m.tries++; *m.tries > maxTries {
+		*m.tries++
+		if *m.tries > maxTries {
 			return false
 		}
 		if trial.implies(premise, wide[0], m.anyLastBound && i == len(narrow)-1) && trial.premises(narrow[i+1:], wide[1:]) {
@@ -164,7 +165,8 @@ func (m matching) implies(narrow, wide datalog.Literal, anyBound bool) bool {
 	}
 	if narrow.Predicate == listMember && !narrow.Negated && narrow.Terms[1].Function == listOf && wide.Terms[1].Function == listOf {
 		return m.term(narrow.Terms[0], wide.Terms[0]) && !slices.ContainsFunc(narrow.Terms[1].Args, func(item datalog.Term) bool {
-			return !item.IsConstant() || !slices.ContainsFunc(wide.Terms[1].Args, func(other datalog.Term) bool { return sameTerm(item, other) })
+			return !item.IsConstant() ||
+				!slices.ContainsFunc(wide.Terms[1].Args, func(other datalog.Term) bool { return sameTerm(item, other) })
 		})
 	}
 	return m.terms(narrow.Terms, wide.Terms)
@@ -176,7 +178,8 @@ func (m matching) terms(narrow, wide []datalog.Term) bool {
 
 func (m matching) term(narrow, wide datalog.Term) bool {
 	if wide.Variable == "" {
-		return narrow.Variable == "" && narrow.Function == wide.Function && narrow.Constant == wide.Constant && m.terms(narrow.Args, wide.Args)
+		return narrow.Variable == "" && narrow.Function == wide.Function && narrow.Constant == wide.Constant &&
+			m.terms(narrow.Args, wide.Args)
 	}
 	if earlier, isBound := m.bound[wide.Variable]; isBound {
 		return sameTerm(narrow, earlier)
@@ -207,7 +210,8 @@ func boundOf(literal datalog.Literal) (b bound, ok bool) {
 		return b, false
 	}
 	number := literal.Terms[1]
-	if b.term, b.strict = literal.Terms[0], literal.Predicate[2] == 't'; b.term.IsConstant() {
+	b.term, b.strict = literal.Terms[0], literal.Predicate[2] == 't'
+	if b.term.IsConstant() {
 		b.term, number, b.side = number, b.term, -b.side
 	}
 	if literal.Negated || !number.IsConstant() || number.Constant.Kind != datalog.KindInt && number.Constant.Kind != datalog.KindFloat {

@@ -17,7 +17,8 @@ func (v *View) Opaque() *datalog.Rule {
 		_, oneAgent := subject(rule, AgentFacts)
 		id, oneResource := subject(rule, resourceFacts)
 		if !oneAgent || !oneResource || slices.ContainsFunc(rule.Literals[1:], func(premise datalog.Literal) bool {
-			return premise.Predicate == "argument" || premise.Predicate == "resource_count" || mentions(premise, id.Variable) && !isPlainTest(premise)
+			return premise.Predicate == "argument" || premise.Predicate == "resource_count" ||
+				mentions(premise, id.Variable) && !isPlainTest(premise)
 		}) {
 			return rule
 		}
@@ -49,7 +50,8 @@ func isPlainTest(premise datalog.Literal) bool {
 	_, isText := textTest(premise)
 	other := premise.Terms[1]
 	return isText || premise.Predicate == "=" && other.IsConstant() ||
-		premise.Predicate == listMember && other.Function == listOf && !slices.ContainsFunc(other.Args, func(t datalog.Term) bool { return !t.IsConstant() })
+		premise.Predicate == listMember && other.Function == listOf &&
+			!slices.ContainsFunc(other.Args, func(t datalog.Term) bool { return !t.IsConstant() })
 }
 
 // IDTest is a way in which a rule tells ids apart: by a text, with anything before or after it if set.
@@ -74,7 +76,8 @@ func (t IDTest) Holds(id string) bool {
 func textTest(premise datalog.Literal) (test IDTest, ok bool) {
 	test.AnyBefore = premise.Predicate == ":string:ends_with" || premise.Predicate == ":string:contains"
 	test.AnyAfter = premise.Predicate == ":string:starts_with" || premise.Predicate == ":string:contains"
-	if ok = (test.AnyBefore || test.AnyAfter) && premise.Terms[1].IsConstant(); ok {
+	ok = (test.AnyBefore || test.AnyAfter) && premise.Terms[1].IsConstant()
+	if ok {
 		test.Text = premise.Terms[1].Constant.Text
 	}
 	return test, ok

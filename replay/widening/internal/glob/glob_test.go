@@ -83,7 +83,8 @@ func TestRegionsMissNoCombination(t *testing.T) {
 		}
 		found := map[string]bool{}
 		for _, id := range witnesses {
-			if found[region(id)] = true; !rules.MatchGlob(texts[0], id) {
+			found[region(id)] = true
+			if !rules.MatchGlob(texts[0], id) {
 				t.Fatalf("%s is not within %s", id, texts[0])
 			}
 		}

@@ -61,7 +61,8 @@ func Text(anyBefore bool, text string, anyAfter bool) Pattern {
 	if anyBefore {
 		path = append(path, node{op: opAnything, accepts: text == ""})
 	}
-	if path = appendText(path, text); anyAfter {
+	path = appendText(path, text)
+	if anyAfter {
 		path = append(path, node{op: opAnything, accepts: true})
 	}
 	return Pattern{paths: [][]node{append(path, node{accepts: true})}}
@@ -120,7 +121,8 @@ func joinsOddly(before, after string) bool {
 	if strings.HasSuffix(before, "*") {
 		return after == "" || strings.ContainsAny(after[:1], "*/{")
 	}
-	return strings.HasSuffix(before, "/") && (after == "" || strings.HasPrefix(after, "**") || strings.HasPrefix(after, "*{") || after[0] == '{')
+	return strings.HasSuffix(before, "/") &&
+		(after == "" || strings.HasPrefix(after, "**") || strings.HasPrefix(after, "*{") || after[0] == '{')
 }
 
 // findBraces returns the position of the first brace, and of the end of each of its alternatives.
@@ -134,13 +136,15 @@ func findBraces(name string, from int) (open int, ends []int) {
 			_, size := parseClass(name[i:])
 			i += size - 1
 		case c == '{':
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				open = i
 			}
 		case c == ',' && depth == 1:
 			ends = append(ends, i)
 		case c == '}' && depth > 0:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return open, append(ends, i)
 			}
 		}
@@ -176,7 +180,8 @@ func (p *Pattern) compile(path []node, name string) []node {
 			class, size = parseClass(name)
 			here.spans, here.negated = class.spans, class.negated
 			// The matcher goes back to its last star only, which is not enough once a class may take a slash.
-			p.inexact = p.inexact || afterStar && class.takes('/') && strings.Contains(name[size:], "*") || strings.ContainsAny(name[1:size-1], "{},]")
+			p.inexact = p.inexact || afterStar && class.takes('/') && strings.Contains(name[size:], "*") ||
+				strings.ContainsAny(name[1:size-1], "{},]")
 		default:
 			var r rune
 			r, size = unescape(name)

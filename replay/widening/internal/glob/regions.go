@@ -143,7 +143,8 @@ func (m *machine) viable(s state) bool {
 	wanted := 0
 	for _, at := range s.live {
 		if m.owners[at] == wanted {
-			if wanted++; wanted == len(m.Within) {
+			wanted++
+			if wanted == len(m.Within) {
 				return s.shape != malformed
 			}
 		}
@@ -165,7 +166,7 @@ func (m *machine) next(from state, r rune) state {
 	}
 	m.steps += len(from.live)
 	slices.Sort(live)
-	return state{from.text + string(r), slices.Compact(live), from.shape.next(r)}
+	return state{text: from.text + string(r), live: slices.Compact(live), shape: from.shape.next(r)}
 }
 
 // step appends the nodes to which a character leads from one node.
@@ -241,8 +242,32 @@ func (s shape) whole() bool {
 }
 
 var (
-	onSlash = [malformed + 1]shape{inKind, onlySlash, malformed, malformed, malformed, malformed, malformed, afterScheme, afterSlash, afterSlash, malformed}
-	onDot   = [malformed + 1]shape{inKind, onlyDot, afterDot, afterDots, afterDot, afterDots, inSegment, inSegment, afterDot, inSegment, malformed}
+	onSlash = [malformed + 1]shape{
+		inKind,
+		onlySlash,
+		malformed,
+		malformed,
+		malformed,
+		malformed,
+		malformed,
+		afterScheme,
+		afterSlash,
+		afterSlash,
+		malformed,
+	}
+	onDot = [malformed + 1]shape{
+		inKind,
+		onlyDot,
+		afterDot,
+		afterDots,
+		afterDot,
+		afterDots,
+		inSegment,
+		inSegment,
+		afterDot,
+		inSegment,
+		malformed,
+	}
 )
 
 func (s shape) next(r rune) shape {

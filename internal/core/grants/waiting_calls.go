@@ -12,14 +12,14 @@ const MaxCallsAtOnce = 512
 // ErrFlood means that a session has too many calls waiting.
 var ErrFlood = fmt.Errorf("this session has over %d calls waiting for a decision; make fewer at once", MaxCallsAtOnce)
 
-// crowd counts the waiting calls of each tree.
-type crowd struct {
+// waitingCalls counts the waiting calls of each tree.
+type waitingCalls struct {
 	mu      sync.Mutex
 	waiting map[string]int
 }
 
 // enter counts a call, and reports whether there is room for it. Either way, leave must follow.
-func (c *crowd) enter(root string) bool {
+func (c *waitingCalls) enter(root string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.waiting == nil {
@@ -29,10 +29,11 @@ func (c *crowd) enter(root string) bool {
 	return c.waiting[root] <= MaxCallsAtOnce
 }
 
-func (c *crowd) leave(root string) {
+func (c *waitingCalls) leave(root string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.waiting[root]--; c.waiting[root] == 0 {
+	c.waiting[root]--
+	if c.waiting[root] == 0 {
 		delete(c.waiting, root)
 	}
 }
