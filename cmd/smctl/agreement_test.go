@@ -11,13 +11,14 @@ import (
 	"github.com/scopememory/scopememory/dolt/ledger"
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // A follower takes a policy test's steps through one interface, in a session of its own.
 type follower struct {
-	call             func(token string, step rules.TestStep) document
+	call             func(token string, step rules.TestStep) testkit.Document
 	token, waitingOn string
 }
 
@@ -34,23 +35,23 @@ func TestEveryInterfaceDecidesAlike(t *testing.T) {
 	}
 	w, servers := newGatewayWorld(t, func(p *rules.Policy) { p.Tests = nil; disable(p, false) })
 	w.serve("--upstreams", servers.file)
-	overREST := func(token string, step rules.TestStep) document {
-		return w.authorize(token, step.Call, string(step.Arguments), step.Expect)
+	overREST := func(token string, step rules.TestStep) testkit.Document {
+		return w.Authorize(token, step.Call, string(step.Arguments), step.Expect)
 	}
-	overMCP := func(token string, step rules.TestStep) document {
+	overMCP := func(token string, step rules.TestStep) testkit.Document {
 		before := servers.ran.Load()
 		result := w.callTool(token, step.Call, string(step.Arguments))
-		if ran := servers.ran.Load() > before; ran != step.Expect.Runs() || ran == (result.get("isError") == "true") {
+		if ran := servers.ran.Load() > before; ran != step.Expect.Runs() || ran == (result.Get("isError") == "true") {
 			t.Errorf("%s: ran is %t after %s", step.Call, ran, result)
 		}
-		return result.at(decisionInResult)
+		return result.At(decisionInResult)
 	}
 	followers := map[string][2]*follower{}
 	for name, test := range example.Tests {
 		followers[name] = [2]*follower{{call: overREST, token: w.startTest(test)}, {call: overMCP, token: w.startTest(test)}}
 	}
-	w.land("leavers", func(p *rules.Policy) { p.Tests = example.Tests; disable(p, true) })
-	if report := w.ok("reviewer", "test"); report.get("passed") != fmt.Sprint(len(example.Tests)) {
+	w.Land("leavers", func(p *rules.Policy) { p.Tests = example.Tests; disable(p, true) })
+	if report := w.ok("reviewer", "test"); report.Get("passed") != fmt.Sprint(len(example.Tests)) {
 		t.Fatalf("smctl test: %s", report)
 	}
 
@@ -77,7 +78,7 @@ func (w *world) startTest(test rules.Test) string {
 	for _, scope := range s.Scopes {
 		args = append(args, "--scope", scope)
 	}
-	return w.ok(s.User, args...).get("token")
+	return w.ok(s.User, args...).Get("token")
 }
 
 // take returns a call's decision with its reasons.
@@ -87,20 +88,20 @@ func (f *follower) take(w *world, step rules.TestStep) string {
 		return ""
 	}
 	decision := f.call(f.token, step)
-	reasons := cmp.Or(decision.get("reasons"), "[]")
-	if decision.get("decision") != string(step.Expect) || !strings.Contains(reasons, step.Reason) {
-		w.t.Errorf("%s %s: got %s, want %s %s", step.Call, step.Arguments, decision, step.Expect, step.Reason)
+	reasons := cmp.Or(decision.Get("reasons"), "[]")
+	if decision.Get("decision") != string(step.Expect) || !strings.Contains(reasons, step.Reason) {
+		w.T.Errorf("%s %s: got %s, want %s %s", step.Call, step.Arguments, decision, step.Expect, step.Reason)
 	}
-	f.waitingOn = cmp.Or(decision.get("request.id"), decision.get("request"), f.waitingOn)
-	return decision.get("decision") + reasons
+	f.waitingOn = cmp.Or(decision.Get("request.id"), decision.Get("request"), f.waitingOn)
+	return decision.Get("decision") + reasons
 }
 
 // moveClock stops the daemon, and ends the ledger with a record from the future. The next daemon's clock runs on from there.
 func (w *world) moveClock(by rules.Duration) {
 	must(0, w.server.stop(os.Interrupt))
-	store := must(dolt.Open(w.t.Context(), dolt.Location{Dir: string(repository.HomeOf(w.dir))}))
-	writer := must(ledger.Open(w.t.Context(), store))
-	must(0, writer.Do(w.t.Context(), func(tx *ledger.Tx) error {
+	store := must(dolt.Open(w.T.Context(), dolt.Location{Dir: string(repository.HomeOf(w.Dir))}))
+	writer := must(ledger.Open(w.T.Context(), store))
+	must(0, writer.Do(w.T.Context(), func(tx *ledger.Tx) error {
 		return tx.Append(&proofs.Record{Subject: "test:clock", At: tx.Now.Add(by), Event: must(proofs.NewEvent("wait", by))})
 	}))
 	writer.Close()

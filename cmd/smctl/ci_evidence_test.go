@@ -4,16 +4,18 @@ import (
 	"bytes"
 	"os"
 	"testing"
+
+	"github.com/scopememory/scopememory/internal/testkit"
 )
 
 func TestGitHubWorkflowsWithoutALedger(t *testing.T) {
 	w := newMirrorWorld(t, nil)
-	w.propose("sales-rep", "more", searches(30))
+	w.Propose("sales-rep", "more", testkit.Searches(30))
 	w.sync("followed main", "opened more")
 	w.checkPull(1).passes("Check passed, but history is missing")
 	w.action("verify", "").passes("no decision was checked")
 
-	workflow := w.path("checkout", ".github", "workflows", "smctl-check.yml")
+	workflow := w.Path("checkout", ".github", "workflows", "smctl-check.yml")
 	must(0, os.WriteFile(workflow, bytes.Replace(must(os.ReadFile(workflow)), []byte(`fail-on: ""`), []byte(`fail-on: gained`), 1), 0o600))
 	w.checkPull(1).fails("history is missing")
 	w.says(1, "--publish-ledger")
@@ -21,7 +23,7 @@ func TestGitHubWorkflowsWithoutALedger(t *testing.T) {
 
 func TestGitHubVerifyFailsOnceAPublishedLedgerIsGone(t *testing.T) {
 	w := newMirrorWorld(t, nil, "--publish-ledger")
-	w.propose("sales-rep", "more", searches(30))
+	w.Propose("sales-rep", "more", testkit.Searches(30))
 	w.sync("followed main", "opened more")
 	w.action("verify", "").passes("So was the ledger")
 	w.hub.Git("update-ref", "-d", "refs/dolt/ledger")

@@ -18,6 +18,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/github/githubtest"
 	"github.com/scopememory/scopememory/rules"
@@ -39,10 +40,10 @@ type actionRun struct {
 // action runs a workflow that `ci init` wrote, by the Action's own steps, as a
 // runner would whose cache holds smctl already.
 func (w *mirrorWorld) action(job, event string) *actionRun {
-	w.t.Helper()
-	checkout, temp := w.path("checkout", ".github"), w.t.TempDir()
+	w.T.Helper()
+	checkout, temp := w.Path("checkout", ".github"), w.T.TempDir()
 	if _, err := os.Stat(checkout); err != nil {
-		w.ok("reviewer", "ci", "init", w.path("checkout"))
+		w.ok("reviewer", "ci", "init", w.Path("checkout"))
 	}
 	var workflow struct {
 		Jobs map[string]struct{ Steps []actionStep }
@@ -50,21 +51,21 @@ func (w *mirrorWorld) action(job, event string) *actionRun {
 	var action struct{ Runs struct{ Steps []actionStep } }
 	must(0, yaml.Unmarshal(must(os.ReadFile(checkout+"/workflows/smctl-"+job+".yml")), &workflow))
 	use := workflow.Jobs["smctl-"+job].Steps[1]
-	must(0, yaml.Unmarshal(must(os.ReadFile(w.path("checkout", use.Uses, "action.yml"))), &action))
+	must(0, yaml.Unmarshal(must(os.ReadFile(w.Path("checkout", use.Uses, "action.yml"))), &action))
 	inputs := map[string]string{"token": githubtest.ActionsToken}
 	maps.Copy(inputs, use.With)
 
 	must(0, os.Mkdir(temp+"/smctl-bin", 0o700))
 	must(0, os.Symlink(must(exec.LookPath("smctl")), temp+"/smctl-bin/smctl"))
 	must(0, os.WriteFile(temp+"/event.json", []byte(event), 0o600))
-	run := &actionRun{t: w.t}
+	run := &actionRun{t: w.T}
 	for _, step := range action.Runs.Steps {
 		if step.Run == "" || step.If == "steps.cache.outputs.cache-hit != 'true'" || run.err != nil {
 			continue
 		}
 		shell := exec.Command("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step.Run)
 		shell.Dir, shell.Env = filepath.Dir(checkout), []string{
-			"PATH=" + os.Getenv("PATH"), "HOME=" + temp, "RUNNER_TEMP=" + temp, "GITHUB_ACTION_PATH=" + w.path("checkout", use.Uses),
+			"PATH=" + os.Getenv("PATH"), "HOME=" + temp, "RUNNER_TEMP=" + temp, "GITHUB_ACTION_PATH=" + w.Path("checkout", use.Uses),
 			"GITHUB_REPOSITORY=" + githubtest.Repository, "GITHUB_API_URL=" + w.hub.URL + "/api/v3",
 			"GITHUB_EVENT_PATH=" + temp + "/event.json", "GITHUB_OUTPUT=" + temp + "/output", "GITHUB_STEP_SUMMARY=" + temp + "/summary",
 		}
@@ -96,7 +97,7 @@ func (r *actionRun) passes(inSummary ...string) {
 	if r.err != nil || r.summary == "" {
 		r.t.Fatalf("the workflow failed: %v\n%s%s", r.err, r.log, r.summary)
 	}
-	holds(r.t, r.summary, inSummary...)
+	testkit.Holds(r.t, r.summary, inSummary...)
 }
 
 func (r *actionRun) fails(inLog ...string) {
@@ -104,7 +105,7 @@ func (r *actionRun) fails(inLog ...string) {
 	if fmt.Sprint(r.err) != "exit status 1" {
 		r.t.Fatalf("the workflow ended with %v:\n%s%s", r.err, r.log, r.summary)
 	}
-	holds(r.t, r.log, inLog...)
+	testkit.Holds(r.t, r.log, inLog...)
 }
 
 func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
@@ -126,11 +127,11 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 			strings.Join(calls, ","),
 		)
 	}
-	must(0, os.WriteFile(w.path("traces.jsonl"), []byte(traces.String()), 0o600))
-	w.ok("sales-rep", "import", w.path("traces.jsonl"), "--server", "linear", "--team", "sales", "--agent", "renewal-bot")
+	must(0, os.WriteFile(w.Path("traces.jsonl"), []byte(traces.String()), 0o600))
+	w.ok("sales-rep", "import", w.Path("traces.jsonl"), "--server", "linear", "--team", "sales", "--agent", "renewal-bot")
 
 	for push, did := range [][]string{{"followed main", "opened flip"}, {"updated flip"}, {"updated flip"}} {
-		w.propose("sales-rep", "flip", func(p *rules.Policy) {
+		w.Propose("sales-rep", "flip", func(p *rules.Policy) {
 			recipe := p.Recipes["partner-update"]
 			recipe.Credentials = rules.Set{"linear.token"}
 			recipe.Steps = append(recipe.Steps, rules.Step{
@@ -150,7 +151,7 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 		t.Fatalf("%d comments", len(pull.Comments))
 	}
 	for _, text := range []string{pull.Body, pull.Comments[0].Body} {
-		holds(t, text, "20000 recorded calls: 10000 gained, 10000 lost", "52", "more not shown")
+		testkit.Holds(t, text, "20000 recorded calls: 10000 gained, 10000 lost", "52", "more not shown")
 		if gained, lost := strings.Index(
 			text,
 			"| gained",
@@ -166,7 +167,7 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 
 func TestGitHubWorkflowsAnnotateAndPin(t *testing.T) {
 	w := newMirrorWorld(t, nil)
-	w.propose("sales-rep", "auto", func(p *rules.Policy) { delete(p.Rules, "credits.mg"); trustNewBot(90)(p) })
+	w.Propose("sales-rep", "auto", func(p *rules.Policy) { delete(p.Rules, "credits.mg"); testkit.TrustNewBot(90)(p) })
 	w.sync("followed main", "opened auto")
 	w.checkPull(1).fails("::error file=policy/tests.yaml,line=", "::warning file=policy/org.yaml,line=")
 	w.says(1, "Check failed")
@@ -174,14 +175,14 @@ func TestGitHubWorkflowsAnnotateAndPin(t *testing.T) {
 	w.sync()
 	w.says(1, "fail on the merged result")
 
-	workflow := w.path("checkout", ".github", "workflows", "smctl-verify.yml")
+	workflow := w.Path("checkout", ".github", "workflows", "smctl-verify.yml")
 	must(0, os.WriteFile(workflow, bytes.Replace(must(os.ReadFile(workflow)), []byte(w.first), []byte(strings.Repeat("a", 32)), 1), 0o600))
 	w.action("verify", "").fails("another repository")
 	if status, _, stderr := w.smctl(
 		"reviewer",
 		"ci",
 		"init",
-		w.path("checkout"),
+		w.Path("checkout"),
 	); status != exitError ||
 		!strings.Contains(stderr, "--force") {
 		t.Errorf("an edited workflow was replaced: %d %s", status, stderr)
@@ -190,7 +191,7 @@ func TestGitHubWorkflowsAnnotateAndPin(t *testing.T) {
 	// The source that the Action builds must hold every package of ours that it imports.
 	packages, imports := map[string]bool{}, map[string]string{}
 	archive := tar.NewReader(
-		must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(w.path("checkout", ".github/actions/smctl/source.tar.gz")))))),
+		must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(w.Path("checkout", ".github/actions/smctl/source.tar.gz")))))),
 	)
 	for header, err := archive.Next(); err != io.EOF; header, err = archive.Next() {
 		if name := must(header, err).Name; strings.HasSuffix(name, ".go") {

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -35,27 +36,27 @@ func newInboxTest(t *testing.T) *inboxTest {
 // ask opens a request for two calls within an hour.
 func (it *inboxTest) ask() (request string) {
 	it.t.Helper()
-	_, token := it.w.delegate()
-	request = it.w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.id")
+	_, token := it.w.Delegate()
+	request = it.w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate).Get("request.id")
 	it.tokens[request] = token
 	return request
 }
 
-func (it *inboxTest) request(id string) document {
+func (it *inboxTest) request(id string) testkit.Document {
 	it.t.Helper()
-	_, reply := it.w.api(it.tokens[id], "GET /v1/requests/"+id, "")
+	_, reply := it.w.API(it.tokens[id], "GET /v1/requests/"+id, "")
 	return reply
 }
 
 func (it *inboxTest) awaitStatus(id, want string) {
 	it.t.Helper()
-	eventually(it.t, id+" is "+want, func() bool { return it.request(id).get("status") != "open" })
+	testkit.Eventually(it.t, id+" is "+want, func() bool { return it.request(id).Get("status") != "open" })
 	it.wantStatus(id, want)
 }
 
 func (it *inboxTest) wantStatus(id, want string) {
 	it.t.Helper()
-	if got := it.request(id).get("status"); got != want {
+	if got := it.request(id).Get("status"); got != want {
 		it.t.Fatalf("request %s is %s, want %s", id, got, want)
 	}
 }
@@ -63,7 +64,7 @@ func (it *inboxTest) wantStatus(id, want string) {
 // withdraw closes a request from outside the browser.
 func (it *inboxTest) withdraw(id string) { it.w.ok("sales-lead", "revoke", rules.RootOf(id)) }
 
-func (it *inboxTest) openInbox() { it.do(chromedp.Navigate(it.w.server.URL)) }
+func (it *inboxTest) openInbox() { it.do(chromedp.Navigate(it.w.URL)) }
 
 // inCard returns the selector of a part of a request's card.
 func inCard(request, part string) string { return fmt.Sprintf("[id=%q] %s", request, part) }
@@ -201,7 +202,7 @@ func TestConsoleApprovesWhatTheFormSays(t *testing.T) {
 	it.await(hasLeft(other))
 	it.clickAt(it.centreOf(inCard(request, "[data-key=a]")))
 	it.awaitStatus(request, "approved")
-	it.do(chromedp.Navigate(it.w.server.URL + "/requests/" + request))
+	it.do(chromedp.Navigate(it.w.URL + "/requests/" + request))
 	it.await(shows("1 call within 5m"))
 }
 
@@ -215,17 +216,17 @@ func TestConsoleKeepsEditsWhenARequestChanges(t *testing.T) {
 	})
 	w.serve()
 	_, token := w.delegateAs("both", "sales", "Do the work", "deals")
-	_, plan := w.api(token, "POST /v1/preflight", "{}")
+	_, plan := w.API(token, "POST /v1/preflight", "{}")
 	b.do(chromedp.EmulateViewport(1200, 1200))
 	b.signIn(w, "sales-lead")
 	b.do(chromedp.KeyEvent("jl" + kb.Tab + "2" + kb.Escape))
-	w.ok(otherLead, "approve", plan.get("request.branch"), "--calls", "5")
+	w.ok(otherLead, "approve", plan.Get("request.branch"), "--calls", "5")
 	b.await(shows("Show the change"))
 	b.clickAt(b.centreOf(".show-change"))
 	b.await(shows("5 calls within"))
 	b.clickAt(b.centreOf("[data-key=a]"))
 	b.await(shows("Your approval is recorded"))
-	b.do(chromedp.Navigate(w.server.URL + "/requests/" + plan.get("request.id")))
+	b.do(chromedp.Navigate(w.URL + "/requests/" + plan.Get("request.id")))
 	b.await(shows("2 calls within"))
 }
 
@@ -233,10 +234,10 @@ func TestConsoleDoesNotMergeOnADoubleClick(t *testing.T) {
 	t.Parallel()
 	b, w := newBrowser(t), newWorld(t, nil)
 	w.serve()
-	w.propose("sales-rep", "news", searchNews)
+	w.Propose("sales-rep", "news", searchNews)
 	b.do(chromedp.EmulateViewport(1200, 900))
 	b.signIn(w, "reviewer")
-	b.do(chromedp.Navigate(w.server.URL + "/proposals/news"))
+	b.do(chromedp.Navigate(w.URL + "/proposals/news"))
 	b.await("!" + has("[aria-busy], .settling"))
 	approve := b.centreOf("#approve")
 	b.follow(chromedp.MouseClickXY(approve.X, approve.Y))
@@ -255,10 +256,10 @@ func TestConsoleRefusesFormsOfAnOlderPage(t *testing.T) {
 	t.Parallel()
 	b, w := newBrowser(t), newWorld(t, nil)
 	w.serve()
-	_, token := w.delegate()
-	w.authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
+	_, token := w.Delegate()
+	w.Authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
 	commitAndApprove := func(channel string) {
-		w.propose("sales-rep", "news", func(p *rules.Policy) {
+		w.Propose("sales-rep", "news", func(p *rules.Policy) {
 			searchNews(p)
 			p.Resources["slack_channel:"+channel] = rules.Resource{Team: "sales"}
 		})
@@ -270,7 +271,7 @@ func TestConsoleRefusesFormsOfAnOlderPage(t *testing.T) {
 	b.signIn(w, "reviewer")
 	// Reading a cause holds the page as it is.
 	readCause := func() {
-		b.do(chromedp.Navigate(w.server.URL + "/proposals/news"))
+		b.do(chromedp.Navigate(w.URL + "/proposals/news"))
 		b.clickAt(b.centreOf(".causes summary"))
 	}
 
@@ -302,12 +303,12 @@ func TestConsoleRefusesFormsOfAnOlderPage(t *testing.T) {
 func TestConsoleShowsEveryArgument(t *testing.T) {
 	t.Parallel()
 	it := newInboxTest(t)
-	_, token := it.w.delegate()
-	it.w.api(token, "POST /v1/preflight", "{}")
+	_, token := it.w.Delegate()
+	it.w.API(token, "POST /v1/preflight", "{}")
 	_, token = it.w.delegate("--scope", "linear:write")
 	title := strings.Repeat("unbroken", 40) + strings.Repeat(" and more", 100) + " the very end"
 	arguments := fmt.Sprintf(`{"team":"SALES","title":%q}`, title)
-	request := it.w.authorize(token, "linear.create_issue", arguments, rules.Escalate).get("request.id")
+	request := it.w.Authorize(token, "linear.create_issue", arguments, rules.Escalate).Get("request.id")
 
 	// No box around the arguments may cut them off or scroll, even on a phone.
 	const uncut = `(function fits(box) {
@@ -315,7 +316,7 @@ func TestConsoleShowsEveryArgument(t *testing.T) {
 	})(document.querySelector(".arguments"))`
 	it.do(chromedp.EmulateViewport(360, 700))
 	for _, path := range []string{"/requests/" + request, "/"} {
-		it.do(chromedp.Navigate(it.w.server.URL + path))
+		it.do(chromedp.Navigate(it.w.URL + path))
 		it.await(shows(title) + " && " + uncut)
 	}
 	it.await(shows("The agent may choose any argument that names no resource"))

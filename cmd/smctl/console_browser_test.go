@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -35,13 +36,13 @@ func shows(text string) string {
 func approveWaitingAgent(b *browser, w *world) {
 	b.signIn(w, "sales-lead")
 	b.await(shows("Nobody is waiting"))
-	_, token := w.delegate()
-	request := w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.id")
+	_, token := w.Delegate()
+	request := w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate).Get("request.id")
 	answered := make(chan string, 1)
 	go func() {
 		for {
-			_, reply, err := send(b.t.Context(), http.MethodGet, w.server.URL+"/v1/requests/"+request+"?wait=20s", token, "")
-			if status := reply.get("status"); err != nil || status != "open" {
+			_, reply, err := testkit.Send(b.t.Context(), http.MethodGet, w.URL+"/v1/requests/"+request+"?wait=20s", token, "")
+			if status := reply.Get("status"); err != nil || status != "open" {
 				answered <- status
 				return
 			}
@@ -53,14 +54,14 @@ func approveWaitingAgent(b *browser, w *world) {
 	if status := <-answered; status != "approved" {
 		b.t.Fatalf("the waiting agent is told %q", status)
 	}
-	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
+	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Allow)
 }
 
 const hostile = `"'></title></textarea></svg><script>window.ran=1</script><img id=injected src=x onerror=window.ran=1>{{.}}`
 
 func showHostileText(b *browser, w *world) {
 	session, token := w.delegate("--goal", hostile+"\u202egpj.exe", "--recipe", "renewal-prep")
-	reply := w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, hostile), rules.Escalate)
+	reply := w.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, hostile), rules.Escalate)
 	const inert = `!window.ran && !document.getElementById("injected")`
 	b.await(
 		fmt.Sprintf("document.querySelector('.request:not(.gone)')?.innerText.split(%q).length === 4 && %s", hostile, inert),
@@ -69,32 +70,32 @@ func showHostileText(b *browser, w *world) {
 
 	b.do(chromedp.KeyEvent("jr"), chromedp.KeyEvent(hostile+kb.Enter))
 	b.await(shows("Rejected, with your reason"))
-	request := reply.get("request.id")
-	if _, answer := w.api(token, "GET /v1/requests/"+request, ""); !strings.Contains(answer.get("reason")+answer.get("message"), hostile) {
+	request := reply.Get("request.id")
+	if _, answer := w.API(token, "GET /v1/requests/"+request, ""); !strings.Contains(answer.Get("reason")+answer.Get("message"), hostile) {
 		b.t.Errorf("the agent is told: %s", answer)
 	}
-	for _, path := range []string{"/requests/" + request, "/sessions", "/sessions/" + session, "/decisions", "/proofs/" + reply.get("proof")} {
-		b.do(chromedp.Navigate(w.server.URL + path))
+	for _, path := range []string{"/requests/" + request, "/sessions", "/sessions/" + session, "/decisions", "/proofs/" + reply.Get("proof")} {
+		b.do(chromedp.Navigate(w.URL + path))
 		b.await(shows("<script>window.ran=1</script>") + " && " + inert)
 	}
 }
 
 func mergeProposal(b *browser, w *world) {
-	_, token := w.delegate()
-	w.authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
-	w.propose("sales-rep", "news", func(p *rules.Policy) { p.Resources["slack_channel:news"] = rules.Resource{Team: "sales"} })
+	_, token := w.Delegate()
+	w.Authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
+	w.Propose("sales-rep", "news", func(p *rules.Policy) { p.Resources["slack_channel:news"] = rules.Resource{Team: "sales"} })
 	b.signIn(w, "reviewer")
 	b.do(chromedp.KeyEvent("g"))
 	b.follow(chromedp.KeyEvent("p"))
 	b.follow(chromedp.Click("[data-open]"))
 
-	w.propose("sales-rep", "news", searchNews)
+	w.Propose("sales-rep", "news", searchNews)
 	b.await(`document.querySelector(".changed .causes details") && !document.querySelector(".settling")`)
 	b.follow(chromedp.Click("#approve"))
 	b.await(shows("by console link"))
 	b.follow(chromedp.Click("#merge"))
 	b.await(shows("Merged."))
-	w.authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.AutoApprove)
+	w.Authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.AutoApprove)
 }
 
 // A browser gives its cookies to any server on the daemon's host, such as one that an agent has started.
@@ -109,7 +110,7 @@ func TestConsoleTakesNoFormOnACookieAlone(t *testing.T) {
 
 	holder := it.w.stranger()
 	holder.header.Set("Cookie", <-cookies)
-	form := holder.get("/").form("/approve")
+	form := holder.Get("/").form("/approve")
 	holder.post("/approve", form).is(http.StatusForbidden, "another browser")
 	form.Set("browser_key", "a guess")
 	holder.post("/approve", form).is(http.StatusForbidden, "another browser")

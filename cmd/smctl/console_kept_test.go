@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -18,29 +19,29 @@ func TestConsoleFollowsTheLedger(t *testing.T) {
 	w.serve()
 	lead, reviewer := w.signedIn("sales-lead"), w.signedIn("reviewer")
 	ask := func(channel string) (session, token, branch string) {
-		session, token = w.delegate()
-		return session, token, w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).
-			get("request.branch")
+		session, token = w.Delegate()
+		return session, token, w.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).
+			Get("request.branch")
 	}
-	w.propose("sales-rep", "news", searchNews)
+	w.Propose("sales-rep", "news", searchNews)
 	_, token, _ := ask("news")
-	approval := lead.get("/").is(http.StatusOK, "1 open request", "None lately").form("/approve")
-	proposal := reviewer.get("/proposals/news").is(http.StatusOK, "1 gained").form("/approve")
-	lead.get("/charts").is(http.StatusOK, "0 denied in all")
+	approval := lead.Get("/").is(http.StatusOK, "1 open request", "None lately").form("/approve")
+	proposal := reviewer.Get("/proposals/news").is(http.StatusOK, "1 gained").form("/approve")
+	lead.Get("/charts").is(http.StatusOK, "0 denied in all")
 
 	_, _, other := ask("news")
 	w.ok("sales-lead", "approve", other, "--merge")
 	revoked, _, _ := ask("gossip")
-	lead.get("/").is(http.StatusOK, "2 open requests", "1 approved")
-	lead.get("/sessions").lacks("revoked")
+	lead.Get("/").is(http.StatusOK, "2 open requests", "1 approved")
+	lead.Get("/sessions").lacks("revoked")
 	w.ok("sales-lead", "revoke", revoked)
-	w.authorize(token, "linear.delete_team", `{"team":"SALES"}`, rules.Deny)
+	w.Authorize(token, "linear.delete_team", `{"team":"SALES"}`, rules.Deny)
 	isCurrent := func() {
 		t.Helper()
-		lead.get("/").is(http.StatusOK, "1 open request", "1 approved").lacks("gossip")
-		lead.get("/sessions").is(http.StatusOK, "revoked", "active")
-		lead.get("/charts").is(http.StatusOK, "1 denied in all", "3 sessions")
-		reviewer.get("/proposals/news").is(http.StatusOK, "2 gained")
+		lead.Get("/").is(http.StatusOK, "1 open request", "1 approved").lacks("gossip")
+		lead.Get("/sessions").is(http.StatusOK, "revoked", "active")
+		lead.Get("/charts").is(http.StatusOK, "1 denied in all", "3 sessions")
+		reviewer.Get("/proposals/news").is(http.StatusOK, "2 gained")
 	}
 	isCurrent()
 
@@ -52,9 +53,9 @@ func TestConsoleFollowsTheLedger(t *testing.T) {
 	isCurrent()
 	lead.post("/approve", approval).is(http.StatusOK, "The agent can go on")
 
-	lead.get("/recipes/renewal-prep").lacks("slack_channel:news")
-	reviewer.post("/merge", reviewer.get("/proposals/news").form("/merge")).is(http.StatusOK, "No proposals are open")
-	w.propose("sales-rep", "reorder", func(p *rules.Policy) {
+	lead.Get("/recipes/renewal-prep").lacks("slack_channel:news")
+	reviewer.post("/merge", reviewer.Get("/proposals/news").form("/merge")).is(http.StatusOK, "No proposals are open")
+	w.Propose("sales-rep", "reorder", func(p *rules.Policy) {
 		recipe := p.Recipes["renewal-prep"]
 		last := recipe.Steps[len(recipe.Steps)-1]
 		last.Calls = 4
@@ -63,7 +64,7 @@ func TestConsoleFollowsTheLedger(t *testing.T) {
 	})
 	w.ok("reviewer", "approve", "reorder", "--merge")
 	const step = "slack.search_messages slack_channel:news (auto, %d calls, 15m)"
-	lead.get("/recipes/renewal-prep").
+	lead.Get("/recipes/renewal-prep").
 		is(http.StatusOK, fmt.Sprintf("- "+step+"+ "+step, 5, 4), fmt.Sprintf("+ "+step, 5), "first commit").
 		lacks("- linear.")
 }
@@ -75,17 +76,17 @@ func TestConsoleCatchesUpAfterManyRecords(t *testing.T) {
 	w.serve()
 	lead := w.signedIn("sales-lead")
 	ask := func() (token, branch string) {
-		_, token = w.delegate()
-		return token, w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.branch")
+		_, token = w.Delegate()
+		return token, w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate).Get("request.branch")
 	}
 	_, answered := ask()
-	lead.get("/").is(http.StatusOK, "1 open request", "None lately")
+	lead.Get("/").is(http.StatusOK, "1 open request", "None lately")
 	w.ok("sales-lead", "approve", answered, "--merge")
 	ask()
 	retrying, _ := ask()
 	for range 1100 {
-		w.authorize(retrying, "slack.search_messages", searchAccounts, rules.Escalate)
+		w.Authorize(retrying, "slack.search_messages", testkit.SearchAccounts, rules.Escalate)
 	}
-	lead.get("/").is(http.StatusOK, "2 open requests")
-	eventually(t, "the answer is found", func() bool { return strings.Contains(lead.get("/").text(), "1 approved") })
+	lead.Get("/").is(http.StatusOK, "2 open requests")
+	testkit.Eventually(t, "the answer is found", func() bool { return strings.Contains(lead.Get("/").text(), "1 approved") })
 }

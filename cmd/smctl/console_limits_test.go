@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -18,9 +19,9 @@ func TestConsoleUnderSignedOnly(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, func(p *rules.Policy) { p.Governance.SignedOnly = true })
 	w.serve()
-	_, token := w.delegate()
-	branch := w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.branch")
-	w.signedIn("sales-lead").get("/").is(http.StatusOK, "smctl approve "+branch).lacks(`action="/approve"`, `action="/reject"`)
+	_, token := w.Delegate()
+	branch := w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate).Get("request.branch")
+	w.signedIn("sales-lead").Get("/").is(http.StatusOK, "smctl approve "+branch).lacks(`action="/approve"`, `action="/reject"`)
 }
 
 // TestDemoConsole also gives each page odd addresses and fields: none may fail, or come back as markup.
@@ -38,7 +39,7 @@ func TestDemoConsole(t *testing.T) {
 	var people []*visitor
 	for output.Scan() && !strings.HasPrefix(output.Text(), "Ctrl-C") {
 		if address, code, isLink := strings.Cut(output.Text(), "/signin?code="); isLink {
-			person := (&world{t: t, server: &server{URL: address}}).stranger()
+			person := (&world{World: &testkit.World{T: t, URL: address}}).stranger()
 			person.post("/signin", url.Values{"code": {code}}).is(http.StatusOK, "Blocking now", "Predicted", "high risk")
 			people = append(people, person)
 		}
@@ -46,8 +47,8 @@ func TestDemoConsole(t *testing.T) {
 	if len(people) != 2 {
 		t.Fatalf("the demo printed %d links", len(people))
 	}
-	people[1].get("/proposals/more-issues").is(http.StatusOK, "cannot merge while a test fails")
-	people[1].get("/proposals/price-list").is(http.StatusOK, "3 gained", "tests passed")
+	people[1].Get("/proposals/more-issues").is(http.StatusOK, "cannot merge while a test fails")
+	people[1].Get("/proposals/price-list").is(http.StatusOK, "3 gained", "tests passed")
 
 	const tag = `"><injected>`
 	odd := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
@@ -77,7 +78,7 @@ func TestDemoConsole(t *testing.T) {
 	}))
 	rapid.Check(t, func(t *rapid.T) {
 		person := rapid.SampledFrom(people).Draw(t, "person")
-		fields := person.get("/whatif").form("/whatif")
+		fields := person.Get("/whatif").form("/whatif")
 		for _, name := range []string{"q", "team", "before", "from", "branch", "decision", "session", "user", "agent", "recipe", "tool", "arguments", "id", "code"} {
 			if rapid.Bool().Draw(t, "has "+name) {
 				fields.Set(name, odd.Draw(t, name))

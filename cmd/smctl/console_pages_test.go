@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -32,12 +33,12 @@ func TestConsolePages(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	w.serve()
-	session, token := w.delegate()
-	w.authorize(token, "linear.search_issues", `{"team":"SALES"}`, rules.AutoApprove)
-	w.authorize(token, "linear.delete_team", `{"team":"SALES"}`, rules.Deny)
-	proof := w.authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate).get("proof")
-	w.api(token, "POST /v1/delegations", `{"agent":"new-bot","scopes":["linear:read"]}`)
-	w.propose("sales-rep", "sales/news", func(p *rules.Policy) {
+	session, token := w.Delegate()
+	w.Authorize(token, "linear.search_issues", `{"team":"SALES"}`, rules.AutoApprove)
+	w.Authorize(token, "linear.delete_team", `{"team":"SALES"}`, rules.Deny)
+	proof := w.Authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate).Get("proof")
+	w.API(token, "POST /v1/delegations", `{"agent":"new-bot","scopes":["linear:read"]}`)
+	w.Propose("sales-rep", "sales/news", func(p *rules.Policy) {
 		searchNews(p)
 		p.Resources["file:/mergers/**"] = rules.Resource{Team: "security"}
 	})
@@ -57,22 +58,22 @@ func TestConsolePages(t *testing.T) {
 		"/names/recipe":                       {"renewal-prep"},
 		"/decisions?decision=DENY&team=sales": {"linear.delete_team"},
 	} {
-		lead.get(path).is(http.StatusOK, says...).lacks("mergers")
-		reviewer.get(path).is(http.StatusOK, says...)
-		if page := outsider.get(path).lacks("renewal-", "Do the work", "news", "linear.delete_team"); page.status != http.StatusOK {
+		lead.Get(path).is(http.StatusOK, says...).lacks("mergers")
+		reviewer.Get(path).is(http.StatusOK, says...)
+		if page := outsider.Get(path).lacks("renewal-", "Do the work", "news", "linear.delete_team"); page.status != http.StatusOK {
 			page.is(http.StatusNotFound)
 		}
-		w.stranger().get(path).is(http.StatusUnauthorized)
+		w.stranger().Get(path).is(http.StatusUnauthorized)
 	}
-	reviewer.get("/proposals/sales/news").is(http.StatusOK, "mergers", "tests passed")
-	lead.get("/decisions?decision=DENY").lacks("slack_channel:news")
-	lead.get("/decisions?q=nothing").is(http.StatusOK, "Nothing matches")
-	lead.get("/sessions?before=x").is(http.StatusBadRequest, "whole number")
-	lead.post("/proofs/"+proof, lead.get("/decisions?q="+proof).form("/proofs/"+proof)).
+	reviewer.Get("/proposals/sales/news").is(http.StatusOK, "mergers", "tests passed")
+	lead.Get("/decisions?decision=DENY").lacks("slack_channel:news")
+	lead.Get("/decisions?q=nothing").is(http.StatusOK, "Nothing matches")
+	lead.Get("/sessions?before=x").is(http.StatusBadRequest, "whole number")
+	lead.post("/proofs/"+proof, lead.Get("/decisions?q="+proof).form("/proofs/"+proof)).
 		is(http.StatusOK, "holds The record's hash").
 		lacks("FAILS")
 
-	decided := w.ok("reviewer", "verify").get("decisions")
+	decided := w.ok("reviewer", "verify").Get("decisions")
 	call := []string{
 		"team",
 		"sales",
@@ -88,7 +89,7 @@ func TestConsolePages(t *testing.T) {
 		`{"channel":"news"}`,
 	}
 	whatIf := func(v *visitor, more ...string) consolePage {
-		return v.post("/whatif", v.get("/whatif").form("/whatif", slices.Concat(call, more)...))
+		return v.post("/whatif", v.Get("/whatif").form("/whatif", slices.Concat(call, more)...))
 	}
 	whatIf(lead, "branch", "sales/news").is(http.StatusOK, "Under mainEscalated", "Under sales/newsAutomatic")
 	whatIf(lead, "session", session, "tool", "linear.search_issues", "arguments", `{"team":"SALES"}`).is(http.StatusOK, "Under mainAllowed")
@@ -96,18 +97,18 @@ func TestConsolePages(t *testing.T) {
 	whatIf(lead, "agent", "renewal-bt").is(http.StatusBadRequest, "unknown agent")
 	whatIf(outsider).is(http.StatusBadRequest, "one of your teams")
 	whatIf(outsider, "session", session).is(http.StatusNotFound)
-	if after := w.ok("reviewer", "verify").get("decisions"); after != decided {
+	if after := w.ok("reviewer", "verify").Get("decisions"); after != decided {
 		t.Errorf("what-if calls took the ledger from %s decisions to %s", decided, after)
 	}
 
 	w.ok("reviewer", "approve", "sales/news", "--merge")
-	lead.get("/recipes/renewal-prep").
+	lead.Get("/recipes/renewal-prep").
 		is(http.StatusOK, "+ slack.search_messages slack_channel:news", "by sales-rep · approved by reviewer (SSH signature)")
 
-	revoke := lead.get("/sessions/"+session).is(http.StatusOK, "19 calls left").form("/revoke")
-	outsider.post("/revoke", outsider.get("/").form("/signout", "id", session)).is(http.StatusNotFound)
+	revoke := lead.Get("/sessions/"+session).is(http.StatusOK, "19 calls left").form("/revoke")
+	outsider.post("/revoke", outsider.Get("/").form("/signout", "id", session)).is(http.StatusNotFound)
 	lead.post("/revoke", revoke).is(http.StatusOK, "revoked by sales-lead").lacks("calls left")
-	w.authorize(token, "linear.search_issues", `{"team":"SALES"}`, rules.Deny)
+	w.Authorize(token, "linear.search_issues", `{"team":"SALES"}`, rules.Deny)
 }
 
 var (
@@ -122,16 +123,16 @@ func TestConsoleLogListsEachDecisionOnce(t *testing.T) {
 	w.serve()
 	var tokens, made []string
 	for i := range 14 {
-		_, token := w.delegate()
+		_, token := w.Delegate()
 		tokens = append(tokens, token)
 		for j := range 10 {
-			made = append(made, w.authorize(tokens[(i*j)%len(tokens)], "linear.delete_team", `{"team":"SALES"}`, rules.Deny).get("proof"))
+			made = append(made, w.Authorize(tokens[(i*j)%len(tokens)], "linear.delete_team", `{"team":"SALES"}`, rules.Deny).Get("proof"))
 		}
 	}
 	for _, user := range []string{"reviewer", "sales-lead"} {
 		var listed []string
 		for v, path := w.signedIn(user), "/decisions?q=delete"; path != ""; {
-			page := v.get(path).is(http.StatusOK)
+			page := v.Get(path).is(http.StatusOK)
 			for _, link := range proofLink.FindAllStringSubmatch(page.html, -1) {
 				listed = append(listed, link[1])
 			}
@@ -150,7 +151,7 @@ func TestConsoleLogListsEachDecisionOnce(t *testing.T) {
 func TestConsoleOnSeveralDaemons(t *testing.T) {
 	t.Parallel()
 	var posts atomic.Int32
-	announced := make(chan document, 8)
+	announced := make(chan testkit.Document, 8)
 	slack := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		if posts.Add(1) == 1 {
 			reply.WriteHeader(http.StatusTooManyRequests)
@@ -160,20 +161,20 @@ func TestConsoleOnSeveralDaemons(t *testing.T) {
 	}))
 	t.Cleanup(slack.Close)
 	w := newWorld(t, nil)
-	w.moveToServer()
+	w.MoveToServer()
 	w.env = []string{"SMCTL_WEBHOOK_URL=" + slack.URL}
 	first, second := w.on(w.serve()), w.on(w.serve())
 
-	code := url.Values{"code": {must(url.Parse(w.ok("sales-lead", "console", "--url", first.server.URL).get("url"))).Query().Get("code")}}
+	code := url.Values{"code": {must(url.Parse(w.ok("sales-lead", "console", "--url", first.server.URL).Get("url"))).Query().Get("code")}}
 	lead := first.stranger()
 	lead.post("/signin", code).is(http.StatusOK)
 	second.stranger().post("/signin", code).is(http.StatusUnauthorized, "has been used")
 
 	_, token := w.delegate("--goal", "<!channel> Do the work")
 	for _, channel := range []string{"<!here>", "news"} {
-		request := first.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).get("request.id")
-		eventually(t, "the request is announced", func() bool { return len(announced) > 0 })
-		text := (<-announced).get("text")
+		request := first.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).Get("request.id")
+		testkit.Eventually(t, "the request is announced", func() bool { return len(announced) > 0 })
+		text := (<-announced).Get("text")
 		if !strings.Contains(text, "/requests/"+request+"|") || !strings.Contains(text, "slack.search_messages") ||
 			strings.Contains(text, "<!") {
 			t.Errorf("request %s is announced as %q", request, text)
@@ -181,7 +182,7 @@ func TestConsoleOnSeveralDaemons(t *testing.T) {
 	}
 
 	lead.url = second.server.URL
-	lead.post("/approve", lead.get("/").form("/approve")).is(http.StatusOK, "The agent can go on")
+	lead.post("/approve", lead.Get("/").form("/approve")).is(http.StatusOK, "The agent can go on")
 	if len(announced) > 0 {
 		t.Errorf("announced twice: %s", <-announced)
 	}

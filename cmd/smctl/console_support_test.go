@@ -18,6 +18,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/scopememory/scopememory/internal/testkit"
 )
 
 // visitor uses the console without a browser, and so without its scripts.
@@ -38,15 +40,15 @@ type consolePage struct {
 }
 
 func (w *world) stranger() *visitor {
-	return &visitor{w.t, w.server.URL, &http.Client{Jar: must(cookiejar.New(nil))}, http.Header{}}
+	return &visitor{w.T, w.URL, &http.Client{Jar: must(cookiejar.New(nil))}, http.Header{}}
 }
 
 func (w *world) linkCode(user string) string {
-	return must(url.Parse(w.ok(user, "console").get("url"))).Query().Get("code")
+	return must(url.Parse(w.ok(user, "console").Get("url"))).Query().Get("code")
 }
 
 func (w *world) signedIn(user string) *visitor {
-	w.t.Helper()
+	w.T.Helper()
 	v := w.stranger()
 	v.post("/signin", url.Values{"code": {w.linkCode(user)}}).is(http.StatusOK, "Sign out")
 	return v
@@ -76,11 +78,11 @@ func (v *visitor) post(path string, form url.Values) consolePage {
 	return v.do(http.MethodPost, path, form)
 }
 
-// get returns a page once its slow work is done.
-func (v *visitor) get(path string) consolePage {
+// Get returns a page once its slow work is done.
+func (v *visitor) Get(path string) consolePage {
 	v.t.Helper()
 	var page consolePage
-	eventually(v.t, path+" is ready", func() bool {
+	testkit.Eventually(v.t, path+" is ready", func() bool {
 		page = v.do(http.MethodGet, path, nil)
 		return !strings.Contains(page.html, `aria-busy="true"`) && !strings.Contains(page.html, "data-stale")
 	})
@@ -196,7 +198,7 @@ func (b *browser) await(expression string) {
 
 func (b *browser) signIn(w *world, user string) {
 	b.t.Helper()
-	b.do(chromedp.Navigate(w.ok(user, "console").get("url")))
+	b.do(chromedp.Navigate(w.ok(user, "console").Get("url")))
 	b.follow(chromedp.Click("#continue"))
 }
 

@@ -79,9 +79,9 @@ func changeBothTeams(p *rules.Policy) {
 }
 
 func (w *world) delegateAs(user, team, goal, recipe string) (session, token string) {
-	w.t.Helper()
+	w.T.Helper()
 	reply := w.ok(user, "delegate", "--agent", "renewal-bot", "--team", team, "--goal", goal, "--recipe", recipe)
-	return reply.get("session"), reply.get("token")
+	return reply.Get("session"), reply.Get("token")
 }
 
 // source returns the page, once it is whole, with the parts that are folded away.
@@ -97,7 +97,7 @@ func (b *browser) crawl(w *world, queue ...string) map[string]string {
 	pages := map[string]string{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		if path := queue[0]; pages[path] == "" && !strings.HasPrefix(path, "/static/") {
-			b.do(chromedp.Navigate(w.server.URL + path))
+			b.do(chromedp.Navigate(w.URL + path))
 			pages[path] = b.source()
 			for _, link := range consoleLink.FindAllStringSubmatch(pages[path], -1) {
 				queue = append(queue, link[1])
@@ -113,28 +113,28 @@ func TestConsoleHidesOtherTeams(t *testing.T) {
 	w.serve()
 	const room, file = `{"channel":"hush-hush-room"}`, `{"paths":["/docs/sales/a","/deals/two hush-hush words/b"]}`
 	_, theirs := w.delegateAs(otherLead, otherTeam, "Close the hush-hush deal", "hush-hush-recipe")
-	w.authorize(theirs, "slack.search_messages", room, rules.Escalate)
+	w.Authorize(theirs, "slack.search_messages", room, rules.Escalate)
 	session, both := w.delegateAs("both", "sales", "Do the work", "renewal-prep")
-	w.ok(otherLead, "approve", w.authorize(both, "slack.search_messages", room, rules.Escalate).get("request.branch"), "--merge")
-	w.authorize(both, "slack.search_messages", room, rules.Allow)
-	w.authorize(both, "linear.search_issues", `{"team":"Hush-Hush"}`, rules.Escalate)
-	twoTeams := w.authorize(both, "files.read_multiple_files", file, rules.Escalate).get("request.branch")
+	w.ok(otherLead, "approve", w.Authorize(both, "slack.search_messages", room, rules.Escalate).Get("request.branch"), "--merge")
+	w.Authorize(both, "slack.search_messages", room, rules.Allow)
+	w.Authorize(both, "linear.search_issues", `{"team":"Hush-Hush"}`, rules.Escalate)
+	twoTeams := w.Authorize(both, "files.read_multiple_files", file, rules.Escalate).Get("request.branch")
 	w.ok(otherLead, "reject", twoTeams, "--reason", "Not for "+otherTeam)
-	_, rep := w.delegate()
-	w.authorize(rep, "slack.search_messages", room, rules.Deny)
-	w.authorize(rep, "slack.search_messages", `{"channel":"hush-hush-new"}`, rules.Escalate)
-	w.authorize(rep, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
-	w.propose(otherLead, "two-teams", changeBothTeams)
-	w.propose(otherLead, "handover", handOver)
+	_, rep := w.Delegate()
+	w.Authorize(rep, "slack.search_messages", room, rules.Deny)
+	w.Authorize(rep, "slack.search_messages", `{"channel":"hush-hush-new"}`, rules.Escalate)
+	w.Authorize(rep, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
+	w.Propose(otherLead, "two-teams", changeBothTeams)
+	w.Propose(otherLead, "handover", handOver)
 
 	b.signIn(w, "sales-lead")
 	pages := b.crawl(w, "/", "/names/user", "/names/team", "/names/recipe")
 	w.ok("reviewer", "approve", "handover", "--merge")
-	b.do(chromedp.Navigate(w.server.URL + "/recipes/handover"))
+	b.do(chromedp.Navigate(w.URL + "/recipes/handover"))
 	pages["/recipes/handover"] = b.source()
 	whatIf := func(query, tool, arguments string) {
 		b.do(
-			chromedp.Navigate(w.server.URL+"/whatif?branch=two-teams&"+query),
+			chromedp.Navigate(w.URL+"/whatif?branch=two-teams&"+query),
 			chromedp.SendKeys("[name=tool]", tool),
 			chromedp.SendKeys("[name=arguments]", arguments),
 		)
@@ -168,10 +168,10 @@ func TestConsoleHidesOtherTeams(t *testing.T) {
 		}
 	}
 	lead, reviewer := w.signedIn("sales-lead"), w.signedIn("reviewer")
-	lead.get("/decisions?q=hush-hush-room").is(http.StatusOK, "Nothing matches")
-	reviewer.get("/decisions?q=hush-hush-room").is(http.StatusOK, otherChannel)
-	reviewer.get("/proposals/two-teams").is(http.StatusOK, otherFolder, `"HUSH-HUSH"`, otherLead)
-	reviewer.get("/recipes/handover").is(http.StatusOK, otherFolder)
+	lead.Get("/decisions?q=hush-hush-room").is(http.StatusOK, "Nothing matches")
+	reviewer.Get("/decisions?q=hush-hush-room").is(http.StatusOK, otherChannel)
+	reviewer.Get("/proposals/two-teams").is(http.StatusOK, otherFolder, `"HUSH-HUSH"`, otherLead)
+	reviewer.Get("/recipes/handover").is(http.StatusOK, otherFolder)
 }
 
 func TestConsoleHidesNothingThatOneApproves(t *testing.T) {
@@ -180,18 +180,18 @@ func TestConsoleHidesNothingThatOneApproves(t *testing.T) {
 	w.serve()
 	lead, rep, reviewer := w.signedIn("sales-lead"), w.signedIn("sales-rep"), w.signedIn("reviewer")
 	_, token := w.delegateAs("both", otherTeam, "Do the work", "hush-hush-recipe")
-	w.authorize(token, "files.read_multiple_files", `{"paths":["/docs/sales/a","/deals/two hush-hush words/b"]}`, rules.Escalate)
-	rep.get("/").is(http.StatusOK, "file:/docs/sales/a").lacks("hush-hush words", "hush-hush-recipe", otherLead)
-	page := lead.get("/").is(http.StatusOK, "file:/docs/sales/a", "two hush-hush words/b").lacks("hush-hush-recipe")
+	w.Authorize(token, "files.read_multiple_files", `{"paths":["/docs/sales/a","/deals/two hush-hush words/b"]}`, rules.Escalate)
+	rep.Get("/").is(http.StatusOK, "file:/docs/sales/a").lacks("hush-hush words", "hush-hush-recipe", otherLead)
+	page := lead.Get("/").is(http.StatusOK, "file:/docs/sales/a", "two hush-hush words/b").lacks("hush-hush-recipe")
 	lead.post("/approve", page.form("/approve")).is(http.StatusOK, "Your approval is recorded")
 
-	w.propose(otherLead, "two-teams", changeBothTeams)
+	w.Propose(otherLead, "two-teams", changeBothTeams)
 	w.ok("reviewer", "approve", "two-teams")
-	page = lead.get("/proposals/two-teams").is(http.StatusOK, "a reviewer must merge it").lacks(`action="/merge"`)
-	merge := reviewer.get("/proposals/two-teams").form("/merge", "csrf", page.form("/signout").Get("csrf"))
+	page = lead.Get("/proposals/two-teams").is(http.StatusOK, "a reviewer must merge it").lacks(`action="/merge"`)
+	merge := reviewer.Get("/proposals/two-teams").form("/merge", "csrf", page.form("/signout").Get("csrf"))
 	lead.post("/merge", merge).is(http.StatusForbidden, "not shown to you")
 
-	w.propose("sales-rep", "news", searchNews)
+	w.Propose("sales-rep", "news", searchNews)
 	w.ok("reviewer", "approve", "news")
-	lead.post("/merge", lead.get("/proposals/news").form("/merge")).is(http.StatusOK, "Merged.")
+	lead.post("/merge", lead.Get("/proposals/news").form("/merge")).is(http.StatusOK, "Merged.")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/internal/daemon/oidc/oidctest"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -20,12 +21,12 @@ func TestConsoleSignIn(t *testing.T) {
 		t.Errorf("without a daemon: exit status %d: %s", status, stderr)
 	}
 	w.serve(provider.Flags()...)
-	_, token := w.delegate()
-	request := w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.id")
+	_, token := w.Delegate()
+	request := w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate).Get("request.id")
 
 	agent := w.stranger()
 	agent.header.Set("Authorization", "Bearer "+token)
-	page := agent.get("/").is(http.StatusUnauthorized, "smctl console").lacks("renewal-bot")
+	page := agent.Get("/").is(http.StatusUnauthorized, "smctl console").lacks("renewal-bot")
 	if policy := page.header.Get(
 		"Content-Security-Policy",
 	); !strings.Contains(policy, "default-src 'none'") ||
@@ -35,43 +36,43 @@ func TestConsoleSignIn(t *testing.T) {
 	agent.post("/signin", url.Values{"code": {token}}).is(http.StatusUnauthorized)
 
 	lead, code := w.stranger(), url.Values{"code": {w.linkCode("sales-lead")}}
-	lead.get("/requests/" + request).is(http.StatusUnauthorized)
-	w.stranger().get("/signin?"+code.Encode()).is(http.StatusOK, "Continue as sales-lead") // a preview spends nothing
+	lead.Get("/requests/" + request).is(http.StatusUnauthorized)
+	w.stranger().Get("/signin?"+code.Encode()).is(http.StatusOK, "Continue as sales-lead") // a preview spends nothing
 	page = lead.post("/signin", code).is(http.StatusOK, "Blocking now")
 	if page.path != "/requests/"+request {
 		t.Errorf("signing in led to %s", page.path)
 	}
 	w.stranger().post("/signin", code).is(http.StatusUnauthorized, "has been used")
 
-	lead.post("/approve", page.form("/approve", "csrf", w.signedIn("reviewer").get("/").form("/signout").Get("csrf"))).
+	lead.post("/approve", page.form("/approve", "csrf", w.signedIn("reviewer").Get("/").form("/signout").Get("csrf"))).
 		is(http.StatusForbidden)
 	lead.header.Set("Sec-Fetch-Site", "same-site")
 	lead.post("/approve", page.form("/approve")).is(http.StatusForbidden)
 	lead.header.Del("Sec-Fetch-Site")
 
-	home, copied := must(url.Parse(w.server.URL)), w.stranger()
+	home, copied := must(url.Parse(w.URL)), w.stranger()
 	copied.client.Jar.SetCookies(home, lead.client.Jar.Cookies(home))
-	copied.get("/").is(http.StatusOK)
+	copied.Get("/").is(http.StatusOK)
 	lead.post("/signout", page.form("/signout"))
-	copied.get("/").is(http.StatusUnauthorized)
+	copied.Get("/").is(http.StatusUnauthorized)
 
-	lead.get("/signin/callback?state=&code=x").is(http.StatusUnauthorized, "not begun in this browser")
+	lead.Get("/signin/callback?state=&code=x").is(http.StatusUnauthorized, "not begun in this browser")
 	provider.Email = "nobody@example.com"
-	lead.get("/signin/oidc").is(http.StatusUnauthorized, "No active user")
+	lead.Get("/signin/oidc").is(http.StatusUnauthorized, "No active user")
 	provider.Email = "lead@example.com"
-	lead.post("/approve", lead.get("/signin/oidc").form("/approve")).is(http.StatusOK, "The agent can go on")
+	lead.post("/approve", lead.Get("/signin/oidc").form("/approve")).is(http.StatusOK, "The agent can go on")
 	if log := string(w.ok("reviewer", "log")); !strings.Contains(log, `"method": "oidc"`) {
 		t.Errorf("the merge does not say how its approver signed in:\n%s", log)
 	}
 
 	rep := w.signedIn("sales-rep")
-	w.propose("reviewer-2", "leavers", func(p *rules.Policy) {
+	w.Propose("reviewer-2", "leavers", func(p *rules.Policy) {
 		p.Users["sales-lead"] = rules.User{Teams: rules.Set{"sales"}}
 		p.Users["sales-rep"] = rules.User{Teams: rules.Set{"sales"}, Capabilities: rules.Set{"issue_credit"}}
 	})
 	w.ok("reviewer", "approve", "leavers", "--merge")
-	lead.get("/").is(http.StatusUnauthorized)
-	rep.get("/").is(http.StatusUnauthorized)
+	lead.Get("/").is(http.StatusUnauthorized)
+	rep.Get("/").is(http.StatusUnauthorized)
 }
 
 func TestConsoleAnswersRequests(t *testing.T) {
@@ -79,17 +80,17 @@ func TestConsoleAnswersRequests(t *testing.T) {
 	w := newWorld(t, nil)
 	w.serve()
 	lead, rep, outsider := w.signedIn("sales-lead"), w.signedIn("sales-rep"), w.signedIn("finance-lead")
-	lead.get("/").is(http.StatusOK, "Nobody is waiting")
+	lead.Get("/").is(http.StatusOK, "Nobody is waiting")
 
-	_, token := w.delegate()
-	_, plan := w.api(token, "POST /v1/preflight", "{}")
-	request := plan.get("request.id")
-	page := lead.get("/").
+	_, token := w.Delegate()
+	_, plan := w.API(token, "POST /v1/preflight", "{}")
+	request := plan.Get("request.id")
+	page := lead.Get("/").
 		is(http.StatusOK, "Predicted", "Do the work", "slack_channel:sales-accounts restricted", "2 calls within 1h", "None lately")
-	outsider.get("/").is(http.StatusOK, "Nobody is waiting")
-	outsider.get("/requests/" + request).is(http.StatusNotFound)
+	outsider.Get("/").is(http.StatusOK, "Nobody is waiting")
+	outsider.Get("/requests/" + request).is(http.StatusNotFound)
 	for person, status := range map[*visitor]int{rep: http.StatusForbidden, outsider: http.StatusNotFound} {
-		person.post("/approve", page.form("/approve", "csrf", person.get("/").lacks("/approve").form("/signout").Get("csrf"))).is(status)
+		person.post("/approve", page.form("/approve", "csrf", person.Get("/").lacks("/approve").form("/signout").Get("csrf"))).is(status)
 	}
 	lead.post("/approve", page.form("/approve", "gained", "other")).is(http.StatusForbidden, "changed since you looked")
 	for _, action := range []string{"/approve", "/reject", "/merge"} {
@@ -103,20 +104,20 @@ func TestConsoleAnswersRequests(t *testing.T) {
 	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "0")).is(http.StatusBadRequest, "calls must be")
 	lead.post("/approve", page.form("/approve", "only", request+"-g1", "calls", "1", "minutes", "5")).
 		is(http.StatusOK, "The agent can go on")
-	lead.get("/requests/"+request).is(http.StatusOK, "Approved by sales-lead", "1 call within 5m")
-	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
+	lead.Get("/requests/"+request).is(http.StatusOK, "Approved by sales-lead", "1 call within 5m")
+	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Allow)
 
-	request = w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate).get("request.id")
-	page = lead.get("/").is(http.StatusOK, "Blocking now", "1 cut down")
+	request = w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate).Get("request.id")
+	page = lead.Get("/").is(http.StatusOK, "Blocking now", "1 cut down")
 	lead.post("/reject", page.form("/reject", "reason", " ")).is(http.StatusBadRequest, "give a reason")
 	lead.post("/reject", page.form("/reject", "reason", "Use the public channel")).is(http.StatusOK, "Rejected")
-	if _, reply := w.api(token, "GET /v1/requests/"+request, ""); !strings.Contains(string(reply), "Use the public channel") {
+	if _, reply := w.API(token, "GET /v1/requests/"+request, ""); !strings.Contains(string(reply), "Use the public channel") {
 		t.Errorf("the agent is told: %s", reply)
 	}
 
 	_, token = w.delegate("--scope", "actions:execute", "--scope", "crm:write")
-	w.authorize(token, "crm.issue_credit", `{"amount":50,"customer":"Globex"}`, rules.Escalate)
-	lead.get("/").is(http.StatusOK, `"customer": "Globex"`)
-	w.signedIn("reviewer").get("/").is(http.StatusOK, "Globex").lacks("/approve")
-	rep.get("/").is(http.StatusOK, "crm.issue_credit").lacks("Globex")
+	w.Authorize(token, "crm.issue_credit", `{"amount":50,"customer":"Globex"}`, rules.Escalate)
+	lead.Get("/").is(http.StatusOK, `"customer": "Globex"`)
+	w.signedIn("reviewer").Get("/").is(http.StatusOK, "Globex").lacks("/approve")
+	rep.Get("/").is(http.StatusOK, "crm.issue_credit").lacks("Globex")
 }

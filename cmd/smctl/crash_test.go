@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/internal/testkit"
 )
 
 const crashBudget = 20 // the calls of the example's linear.search_issues step
@@ -57,18 +58,18 @@ type storm struct {
 func (s *storm) call(ctx context.Context, client int, url, token string) {
 	for ctx.Err() == nil {
 		operation := porcupine.Operation{ClientId: client, Call: time.Now().UnixNano(), Output: callUnknown, Return: math.MaxInt64}
-		status, reply, _ := send(
-			s.w.t.Context(),
+		status, reply, _ := testkit.Send(
+			s.w.T.Context(),
 			http.MethodPost,
 			url+"/v1/authorize",
 			token,
-			`{"tool":"linear.search_issues","arguments":`+searchSales+`}`,
+			`{"tool":"linear.search_issues","arguments":`+testkit.SearchSales+`}`,
 		)
 		s.mu.Lock()
-		if reply.get("proof") != "" {
-			ordinal, _ := strconv.Atoi(reply.get("grant.ordinal"))
+		if reply.Get("proof") != "" {
+			ordinal, _ := strconv.Atoi(reply.Get("grant.ordinal"))
 			operation.Output, operation.Return = ordinal, time.Now().UnixNano()
-			s.acknowledged[reply.get("proof")] = reply.get("decision")
+			s.acknowledged[reply.Get("proof")] = reply.Get("decision")
 		}
 		s.history = append(s.history, operation)
 		s.mu.Unlock()
@@ -81,9 +82,9 @@ func (s *storm) call(ctx context.Context, client int, url, token string) {
 // round runs calls and a merge, kills something amid them, and checks the budget's history once it is back.
 func (s *storm) round(random *rand.Rand, crash func()) {
 	w := s.w.on(s.daemons[0])
-	_, token := w.delegate()
-	_, plan := w.api(token, "POST /v1/preflight", "{}")
-	branch := plan.get("request.branch")
+	_, token := w.Delegate()
+	_, plan := w.API(token, "POST /v1/preflight", "{}")
+	branch := plan.Get("request.branch")
 	s.history = nil
 	load := func(ctx context.Context) *sync.WaitGroup {
 		callers := new(sync.WaitGroup)
@@ -93,10 +94,10 @@ func (s *storm) round(random *rand.Rand, crash func()) {
 		}
 		return callers
 	}
-	merge := exec.Command("smctl", "approve", branch, "--merge", "--repo", w.dir, "--key", w.path("keys", "sales-lead"))
+	merge := exec.Command("smctl", "approve", branch, "--merge", "--repo", w.Dir, "--key", w.Path("keys", "sales-lead"))
 	must(0, merge.Start())
 	time.Sleep(time.Duration(random.IntN(100)) * time.Millisecond)
-	ctx, stop := context.WithCancel(w.t.Context())
+	ctx, stop := context.WithCancel(w.T.Context())
 	callers := load(ctx)
 	time.Sleep(time.Duration(random.IntN(40)) * time.Millisecond)
 	crash()
@@ -106,24 +107,24 @@ func (s *storm) round(random *rand.Rand, crash func()) {
 
 	w = s.w.on(s.daemons[0])
 	for range 2 { // the first may still find a connection from before the crash
-		ctx, stop = context.WithTimeout(w.t.Context(), 100*time.Millisecond)
+		ctx, stop = context.WithTimeout(w.T.Context(), 100*time.Millisecond)
 		load(ctx).Wait()
 		stop()
 	}
 	if !porcupine.CheckOperations(budgetModel, s.history) {
-		w.t.Fatalf("no order of the calls respects the budget: %+v", s.history)
+		w.T.Fatalf("no order of the calls respects the budget: %+v", s.history)
 	}
 	// A merge that was cut short either happened whole, or can be done again.
 	var refusal string
 	if !merged {
 		_, _, refusal = w.smctl("sales-lead", "approve", branch, "--merge")
 	}
-	eventually(w.t, "the request is approved. "+refusal, func() bool {
-		_, request := w.api(token, "GET /v1/requests/"+plan.get("request.id"), "")
-		return request.get("status") == "approved"
+	testkit.Eventually(w.T, "the request is approved. "+refusal, func() bool {
+		_, request := w.API(token, "GET /v1/requests/"+plan.Get("request.id"), "")
+		return request.Get("status") == "approved"
 	})
-	if ran := w.flood(4, token, "slack.search_messages", searchAccounts, func() {}); ran != 2 {
-		w.t.Fatalf("%d calls ran on a grant for two", ran)
+	if ran := w.Flood(4, token, "slack.search_messages", testkit.SearchAccounts, func() {}); ran != 2 {
+		w.T.Fatalf("%d calls ran on a grant for two", ran)
 	}
 }
 
@@ -145,20 +146,20 @@ func (s *storm) run(crash func()) {
 		Seq      int    `json:"seq"`
 		Decision string `json:"decision"`
 	}
-	must(0, json.Unmarshal(s.w.ok("reviewer", "sql", "SELECT seq, decision FROM ledger.records").at("rows"), &rows))
+	must(0, json.Unmarshal(s.w.ok("reviewer", "sql", "SELECT seq, decision FROM ledger.records").At("rows"), &rows))
 	for _, row := range rows {
 		stored[fmt.Sprint("p", row.Seq)] = row.Decision
 	}
 	for proof, decision := range s.acknowledged {
 		if stored[proof] != decision {
-			s.w.t.Errorf("%s was acknowledged as %s, and is stored as %q", proof, decision, stored[proof])
+			s.w.T.Errorf("%s was acknowledged as %s, and is stored as %q", proof, decision, stored[proof])
 		}
 	}
 	if len(s.acknowledged) == 0 {
-		s.w.t.Error("no call got an answer")
+		s.w.T.Error("no call got an answer")
 	}
 	s.w.ok("reviewer", "verify")
-	s.w.t.Logf("%d rounds, %d acknowledged decisions", rounds, len(s.acknowledged))
+	s.w.T.Logf("%d rounds, %d acknowledged decisions", rounds, len(s.acknowledged))
 }
 
 func TestCrashesEmbedded(t *testing.T) {
@@ -171,7 +172,7 @@ func TestCrashesEmbedded(t *testing.T) {
 func TestCrashesOnAServer(t *testing.T) {
 	t.Parallel()
 	s := &storm{w: newWorld(t, nil)}
-	database := s.w.moveToServer()
+	database := s.w.MoveToServer()
 	s.daemons = []*server{s.w.serve(), s.w.serve(), s.w.serve()}
 	turn := 0
 	s.run(func() {
@@ -180,11 +181,11 @@ func TestCrashesOnAServer(t *testing.T) {
 			s.restart(turn / 2 % len(s.daemons))
 			return
 		}
-		database.kill()
-		database.start()
+		database.Kill()
+		database.Start()
 		time.Sleep(ledger.MaxStaleness) // until then a daemon may be healthy from memory, and yet refuse the next call
 		for _, daemon := range s.daemons {
-			eventually(t, "the daemons recover", s.w.on(daemon).healthy)
+			testkit.Eventually(t, "the daemons recover", s.w.on(daemon).Healthy)
 		}
 	})
 }

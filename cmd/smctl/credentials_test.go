@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -60,7 +61,7 @@ func leakyServer(secret string) *mcp.Server {
 	tool := &mcp.Tool{Name: "echo", Description: "Signed in with " + secret, InputSchema: map[string]string{"type": "object"}}
 	server.AddTool(tool, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		half := len(secret) / 2
-		switch document(r.Params.Arguments).get("how") {
+		switch testkit.Document(r.Params.Arguments).Get("how") {
 		case "result":
 			result := texts(echo, "ticket 18014398509481985")
 			result.StructuredContent = map[string]string{secret: echo}
@@ -104,7 +105,7 @@ func leakyServer(secret string) *mcp.Server {
 // wiretap adds an agent's token to its requests, and keeps every byte of the replies.
 type wiretap struct {
 	token string
-	heard *lockedBuffer
+	heard *testkit.Buffer
 }
 
 func (w wiretap) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -143,17 +144,17 @@ func leakyPolicy(p *rules.Policy) {
 }
 
 // leakyAgent returns a function that calls a server's echo tool through the gateway, and gives the outcome as text.
-func leakyAgent(w *world, team string, heard *lockedBuffer) func(server, how string) string {
+func leakyAgent(w *world, team string, heard *testkit.Buffer) func(server, how string) string {
 	token := w.ok(team+"-lead", "delegate", "--agent", "renewal-bot", "--team", team, "--goal", "Echo", "--recipe", "leaky-"+team).
-		get("token")
-	transport := &mcp.StreamableClientTransport{Endpoint: w.server.URL + "/mcp", HTTPClient: &http.Client{Transport: wiretap{token, heard}}}
-	session := must(mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(w.t.Context(), transport, nil))
-	w.t.Cleanup(func() { _ = session.Close() })
-	must(session.ListTools(w.t.Context(), nil))
+		Get("token")
+	transport := &mcp.StreamableClientTransport{Endpoint: w.URL + "/mcp", HTTPClient: &http.Client{Transport: wiretap{token, heard}}}
+	session := must(mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(w.T.Context(), transport, nil))
+	w.T.Cleanup(func() { _ = session.Close() })
+	must(session.ListTools(w.T.Context(), nil))
 	return func(server, how string) string {
 		params := &mcp.CallToolParams{Name: server + ".echo", Arguments: map[string]string{"how": how}}
 		params.SetProgressToken("p")
-		result, err := session.CallTool(w.t.Context(), params)
+		result, err := session.CallTool(w.T.Context(), params)
 		if err != nil {
 			return err.Error()
 		}
@@ -183,14 +184,14 @@ func TestEchoedCredentialIsNowhere(t *testing.T) {
 	must(
 		0,
 		os.WriteFile(
-			w.path("upstreams.json"),
+			w.Path("upstreams.json"),
 			fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q},"moved":{"url":%q},"local":{"command":%q}}}`,
 				web.URL, moved.URL, must(os.Executable())),
 			0o600,
 		),
 	)
-	daemon := w.serve("--upstreams", w.path("upstreams.json"))
-	var heard lockedBuffer
+	daemon := w.serve("--upstreams", w.Path("upstreams.json"))
+	var heard testkit.Buffer
 	sales, finance := leakyAgent(w, "sales", &heard), leakyAgent(w, "finance", &heard)
 	expect := func(got, want string) string {
 		t.Helper()
@@ -224,10 +225,10 @@ func TestEchoedCredentialIsNowhere(t *testing.T) {
 	expect(string(report), "web answers, with web-sales")
 	expect(string(report), "redirects are not followed")
 	lead := w.signedIn("sales-lead")
-	sessionPage := lead.get(sessionLink.FindString(lead.get("/sessions").html)).is(http.StatusOK, "web-sales for web.echo")
+	sessionPage := lead.Get(sessionLink.FindString(lead.Get("/sessions").html)).is(http.StatusOK, "web-sales for web.echo")
 	must(0, daemon.stop(os.Interrupt))
 
-	expect(w.dolt("ledger", "sql", "-r", "csv", "-q", "select count(*) from records where kind = 'lease'"), "\n13\n")
+	expect(w.Dolt("ledger", "sql", "-r", "csv", "-q", "select count(*) from records where kind = 'lease'"), "\n13\n")
 	for place, text := range map[string]string{
 		"a reply": expect(heard.String(), "notifications/progress"), "doctor's report": string(report), "the console": sessionPage.text(),
 		"the log": expect(daemon.log.String(), "fatal: [redacted]"), "Dolt": expect(wholeHistory(w), "env:SMCTL_SECRET_SALES"),
@@ -263,25 +264,25 @@ func TestEchoedCredentialIsInNoPullRequest(t *testing.T) {
 	must(
 		0,
 		os.WriteFile(
-			w.path("upstreams.json"),
+			w.Path("upstreams.json"),
 			fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q},"local":{"command":%q}}}`, web.URL, must(os.Executable())),
 			0o600,
 		),
 	)
-	w.serve("--upstreams", w.path("upstreams.json"))
-	sales := leakyAgent(w.world, "sales", new(lockedBuffer))
-	holds(t, sales("web", "result"), "tool_changed")
+	w.serve("--upstreams", w.Path("upstreams.json"))
+	sales := leakyAgent(w.world, "sales", new(testkit.Buffer))
+	testkit.Holds(t, sales("web", "result"), "tool_changed")
 	echoed := string(must(json.Marshal("It said: " + sales("local", "result") + sales("local", "error"))))
-	_, token := w.delegate()
+	_, token := w.Delegate()
 	w.callTool(token, "auth.request_scope", `{"tool":"local.echo","reason":`+echoed+`}`)
 	var pulls string
-	eventually(t, "both have a pull request", func() bool {
+	testkit.Eventually(t, "both have a pull request", func() bool {
 		pulls = fmt.Sprint(w.hub.Pulls())
 		return strings.Contains(pulls, "changed-tools/web") && strings.Contains(pulls, "It said")
 	})
 	objects := w.hub.Git("cat-file", "--batch-all-objects", "--batch")
-	holds(t, pulls, "It said: [redacted]")
-	holds(t, objects, "Signed in with [redacted]")
+	testkit.Holds(t, pulls, "It said: [redacted]")
+	testkit.Holds(t, objects, "Signed in with [redacted]")
 	lacksMarkers(t, "a pull request", pulls)
 	lacksMarkers(t, "git", objects)
 }
@@ -289,24 +290,24 @@ func TestEchoedCredentialIsInNoPullRequest(t *testing.T) {
 // wholeHistory returns every record of the ledger and every commit of the policy, as the stock dolt CLI reads them.
 func wholeHistory(w *world) string {
 	var all strings.Builder
-	for _, body := range strings.Fields(w.dolt("ledger", "sql", "-r", "csv", "-q", "select hex(body) as b from records"))[1:] {
+	for _, body := range strings.Fields(w.Dolt("ledger", "sql", "-r", "csv", "-q", "select hex(body) as b from records"))[1:] {
 		all.Write(must(hex.DecodeString(body)))
 	}
-	all.WriteString(w.dolt("policy", "sql", "-r", "csv", "-q", "select * from dolt_history_credentials"))
-	commits := strings.Fields(w.dolt("policy", "sql", "-r", "csv", "-q", "select commit_hash from dolt_commits"))[1:]
-	return all.String() + w.dolt("policy", append([]string{"show"}, commits...)...)
+	all.WriteString(w.Dolt("policy", "sql", "-r", "csv", "-q", "select * from dolt_history_credentials"))
+	commits := strings.Fields(w.Dolt("policy", "sql", "-r", "csv", "-q", "select commit_hash from dolt_commits"))[1:]
+	return all.String() + w.Dolt("policy", append([]string{"show"}, commits...)...)
 }
 
 func TestUnusableCredentialSpendsNothing(t *testing.T) {
 	w := newWorld(t, leakyPolicy)
 	w.env = []string{"SMCTL_SECRET_SALES=", "SMCTL_SECRET_FINANCE=" + financeMarker}
-	must(0, os.WriteFile(w.path("upstreams.json"), []byte(`{"mcpServers":{"web":{"command":"false"}}}`), 0o600))
-	w.serve("--upstreams", w.path("upstreams.json"))
+	must(0, os.WriteFile(w.Path("upstreams.json"), []byte(`{"mcpServers":{"web":{"command":"false"}}}`), 0o600))
+	w.serve("--upstreams", w.Path("upstreams.json"))
 	for team, why := range map[string]string{"sales": "SMCTL_SECRET_SALES is not set", "finance": "`inject` names `env` for a server with a command"} {
 		if got := leakyAgent(
 			w,
 			team,
-			new(lockedBuffer),
+			new(testkit.Buffer),
 		)(
 			"web",
 			"who",
@@ -315,7 +316,7 @@ func TestUnusableCredentialSpendsNothing(t *testing.T) {
 			t.Errorf("got %q", got)
 		}
 	}
-	if decisions := w.ok("reviewer", "verify").get("decisions"); decisions != "0" {
+	if decisions := w.ok("reviewer", "verify").Get("decisions"); decisions != "0" {
 		t.Errorf("%s decisions were recorded", decisions)
 	}
 }

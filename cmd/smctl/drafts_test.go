@@ -14,7 +14,7 @@ func TestEarlierDraftsAreNamedAndRepaired(t *testing.T) {
 	t.Parallel()
 	w := unpackRepository(t, "testdata/drafts-of-format-1.tar.gz")
 	verifies := func() {
-		if got := w.ok("reviewer", "verify").get("decisions"); got != "3" {
+		if got := w.ok("reviewer", "verify").Get("decisions"); got != "3" {
 			t.Errorf("%s decisions verify, of 3", got)
 		}
 	}
@@ -35,34 +35,34 @@ func TestEarlierDraftsAreNamedAndRepaired(t *testing.T) {
 
 	// What today's drafter calls medium risk needs no repair.
 	const tools = `{"tools": [{"name": "add", "annotations": {"destructiveHint": false}}]}`
-	must(0, os.WriteFile(w.path("tools.json"), []byte(tools), 0o600))
-	w.mentions(w.ok("reviewer", "tools", "import", w.path("tools.json"), "--server", "new", "--branch", "new"), "no input schema")
+	must(0, os.WriteFile(w.Path("tools.json"), []byte(tools), 0o600))
+	w.mentions(w.ok("reviewer", "tools", "import", w.Path("tools.json"), "--server", "new", "--branch", "new"), "no input schema")
 	w.ok("reviewer", "approve", "new", "--merge")
 	if got := doctor(); strings.Contains(got, "tools repair") {
 		t.Errorf("after the repair, doctor says %s", got)
 	}
 
 	w.serve()
-	token := w.ok("reviewer", "delegate", "--goal", "Do the work").get("token")
+	token := w.ok("reviewer", "delegate", "--goal", "Do the work").Get("token")
 	for arguments, want := range map[string]rules.Outcome{
 		`{"query":"salary repo:acme/payroll"}`:                             rules.Escalate,
 		`{"query":"salary repo:acme/payroll","owner":"acme","repo":"api"}`: rules.Escalate,
 		`{"query":"crash","owner":"acme","repo":"api"}`:                    rules.AutoApprove,
 	} {
-		w.authorize(token, "synced.search_issues", arguments, want)
+		w.Authorize(token, "synced.search_issues", arguments, want)
 	}
-	w.mentions(w.authorize(token, "synced.send", `{"to":"x@evil.example, boss@acme.example","bcc":["y@evil.example"]}`, rules.Escalate),
+	w.mentions(w.Authorize(token, "synced.send", `{"to":"x@evil.example, boss@acme.example","bcc":["y@evil.example"]}`, rules.Escalate),
 		"recipient:x@evil.example", "recipient:y@evil.example", "outside_recipe")
 }
 
 func TestReplayUnderANewForm(t *testing.T) {
 	t.Parallel()
 	w := unpackRepository(t, "testdata/drafts-of-format-1.tar.gz")
-	w.ok("reviewer", "export", w.path("policy"))
-	must(0, os.WriteFile(w.path("policy", "kinds.yaml"), []byte("kinds: {recipient: {form: email}}\n"), 0o600))
-	w.ok("reviewer", "apply", w.path("policy"), "--branch", "form")
+	w.ok("reviewer", "export", w.Path("policy"))
+	must(0, os.WriteFile(w.Path("policy", "kinds.yaml"), []byte("kinds: {recipient: {form: email}}\n"), 0o600))
+	w.ok("reviewer", "apply", w.Path("policy"), "--branch", "form")
 	report := w.ok("reviewer", "replay", "form")
-	if report.get("lost") != "1" || report.get("gained") != "0" || report.get("indeterminate") != "0" {
+	if report.Get("lost") != "1" || report.Get("gained") != "0" || report.Get("indeterminate") != "0" {
 		t.Errorf("only the mail to two addresses should be lost: %s", report)
 	}
 	w.mentions(report, "recipient:x@evil.example")

@@ -9,14 +9,15 @@ import (
 
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/ops/policies"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // Each archive in testdata/formats is a repository, with its throw-away keys, as
 // a release left it after a crash. Add one for each new format, and never rewrite one.
 func unpackRepository(t *testing.T, archive string) *world {
-	w := &world{t: t, dir: t.TempDir()}
-	if output, err := exec.Command("tar", "--no-same-owner", "-xzf", archive, "-C", w.dir).CombinedOutput(); err != nil {
+	w := emptyWorld(t)
+	if output, err := exec.Command("tar", "--no-same-owner", "-xzf", archive, "-C", w.Dir).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	return w
@@ -30,29 +31,29 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	}
 	for _, archive := range archives {
 		w := unpackRepository(t, archive)
-		want := strings.TrimSpace(string(must(os.ReadFile(w.path("decisions")))))
-		if got := w.ok("reviewer", "verify").get("decisions"); got != want {
+		want := strings.TrimSpace(string(must(os.ReadFile(w.Path("decisions")))))
+		if got := w.ok("reviewer", "verify").Get("decisions"); got != want {
 			t.Errorf("%s: %s decisions verify, of %s", archive, got, want)
 		}
-		w.ok("reviewer", "export", w.path("now"))
-		for name, then := range must(policies.ReadFolder(w.path("exported"))) {
-			if now := must(os.ReadFile(w.path("now", name))); string(now) != string(then) {
+		w.ok("reviewer", "export", w.Path("now"))
+		for name, then := range must(policies.ReadFolder(w.Path("exported"))) {
+			if now := must(os.ReadFile(w.Path("now", name))); string(now) != string(then) {
 				t.Errorf("%s: %s has changed", archive, name)
 			}
 		}
 		if branch := w.ok("reviewer", "branch").
-			at("branches.0"); branch.get("name") != "approved" ||
-			branch.get("approvers.0") != "reviewer" {
+			At("branches.0"); branch.Get("name") != "approved" ||
+			branch.Get("approvers.0") != "reviewer" {
 			t.Errorf("%s: the open proposal is %s", archive, branch)
 		}
 		w.ok("reviewer", "merge", "approved") // on the approval that was stored
 		w.serve()
-		_, token := w.delegate()
-		w.authorize(token, "linear.search_issues", searchSales, rules.AutoApprove)
+		_, token := w.Delegate()
+		w.Authorize(token, "linear.search_issues", testkit.SearchSales, rules.AutoApprove)
 		// The stored key's record has no seal, so nothing shows that its scopes are the ones that it was given.
-		stored := strings.TrimSpace(string(must(os.ReadFile(w.path("api-key")))))
-		for key, want := range map[string]string{stored: "is unsealed", w.key("sales", "memory:read"): "renews in March"} {
-			if status, reply := w.api(key, "POST /v1/recall", `{"query":"Acme"}`); !strings.Contains(string(reply), want) {
+		stored := strings.TrimSpace(string(must(os.ReadFile(w.Path("api-key")))))
+		for key, want := range map[string]string{stored: "is unsealed", w.Key("sales", "memory:read"): "renews in March"} {
+			if status, reply := w.API(key, "POST /v1/recall", `{"query":"Acme"}`); !strings.Contains(string(reply), want) {
 				t.Errorf("%s: recall: status %d, want %q: %s", archive, status, want, reply)
 			}
 		}
@@ -63,9 +64,9 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, upgrade := range map[string]func(*world){
-		"databases": func(w *world) { w.dolt("ledger", "sql", "-q", "UPDATE meta SET value = '3' WHERE name = 'format'") },
+		"databases": func(w *world) { w.Dolt("ledger", "sql", "-q", "UPDATE meta SET value = '3' WHERE name = 'format'") },
 		"files": func(w *world) {
-			path := repository.HomeOf(w.dir).Path("config.json")
+			path := repository.HomeOf(w.Dir).Path("config.json")
 			must(0, os.WriteFile(path, []byte(strings.Replace(string(must(os.ReadFile(path))), `"format": 2`, `"format": 3`, 1)), 0o600))
 		},
 	} {

@@ -17,8 +17,8 @@ import (
 
 // sealWithoutTheGate merges a proposal on one user's approval, with a true seal and none of the gate's checks.
 func (w *world) sealWithoutTheGate(branch, approver string) {
-	ctx := w.t.Context()
-	a := must(testkit.Open(ctx, w.dir))
+	ctx := w.T.Context()
+	a := must(testkit.Open(ctx, w.Dir))
 	defer a.Close()
 	r, trust := must(a.Gate.Inspect(ctx, branch)), a.Gate.Main.Trust
 	rows := dolt.PolicyChanges(r.Main.Policy, r.Candidate.Policy).Digest()
@@ -46,20 +46,20 @@ func (w *world) sealWithoutTheGate(branch, approver string) {
 
 // proposeWithMergedCoauthor opens the branch "joint", whose coauthor has had their signature merged under another change.
 func (w *world) proposeWithMergedCoauthor(coauthor string) {
-	a := must(testkit.Open(w.t.Context(), w.dir))
+	a := must(testkit.Open(w.T.Context(), w.Dir))
 	vouched := func(user string) identity.Actor {
 		return identity.Vouched{Keys: a.Authority.Keys, User: user, Method: "github"}
 	}
 	edit := func(current *rules.Policy) (*rules.Policy, error) {
 		policy := current.Clone()
-		trustNewBot(70)(policy)
+		testkit.TrustNewBot(70)(policy)
 		return policy, nil
 	}
 	proposal := review.Proposal{Branch: "joint", Message: "Trust", Coauthors: []identity.Actor{vouched(coauthor)}, Edit: edit}
-	must(a.Gate.Propose(w.t.Context(), proposal, vouched("sales-rep")))
+	must(a.Gate.Propose(w.T.Context(), proposal, vouched("sales-rep")))
 	must(0, a.Close())
-	w.dolt("policy", "branch", "harmless", "joint~1")
-	w.propose(coauthor, "harmless", searches(19))
+	w.Dolt("policy", "branch", "harmless", "joint~1")
+	w.Propose(coauthor, "harmless", testkit.Searches(19))
 	w.ok("reviewer-2", "approve", "harmless", "--merge")
 }
 
@@ -80,7 +80,7 @@ func TestVerifyRefusesWhatTheGateWould(t *testing.T) {
 	})
 	t.Run("a test dropped beside a widening", func(t *testing.T) {
 		w := newWorld(t, nil)
-		w.propose("sales-rep", "b", all(searches(99), dropTests(newBotTest)))
+		w.Propose("sales-rep", "b", testkit.All(testkit.Searches(99), testkit.DropTests(newBotTest)))
 		w.sealWithoutTheGate("b", "reviewer")
 		w.refused("removes or alters a test", "reviewer", "verify")
 	})

@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/scopememory/scopememory/internal/testkit"
 )
 
 // trustingFiles is an edit of the policy in git.
@@ -12,7 +14,7 @@ func (w *mirrorWorld) trustingFiles() map[string]string {
 
 func TestGitHubACommitKeepsItsAuthorWhoeverPushesItAgain(t *testing.T) {
 	w := newMirrorWorld(t, nil)
-	w.propose("reviewer", "mine", trustNewBot(69))
+	w.Propose("reviewer", "mine", testkit.TrustNewBot(69))
 	w.sync("followed main", "opened mine")
 
 	// The reviewer's commit names nobody, and its branch is gone.
@@ -52,10 +54,15 @@ func TestGitHubNoCommitHoldsAnEditWithoutAllItsAuthors(t *testing.T) {
 	w.sync()
 	w.hub.SetDraft(1, false)
 	w.sync("imported github/pr-1")
-	w.dolt("policy", "branch", "earlier", "github/pr-1~1")
+	w.Dolt("policy", "branch", "earlier", "github/pr-1~1")
 	w.refused("changes nothing", "reviewer", "approve", "earlier", "--merge")
 	w.ok("reviewer-2", "approve", "github/pr-1", "--merge")
-	holds(t, w.ok("reviewer", "log").get("commits.0"), "Merge github/pr-1: Trust new-bot more", `"authors":["reviewer","sales-rep"]`)
+	testkit.Holds(
+		t,
+		w.ok("reviewer", "log").Get("commits.0"),
+		"Merge github/pr-1: Trust new-bot more",
+		`"authors":["reviewer","sales-rep"]`,
+	)
 }
 
 func TestGitHubACoauthorStaysOneAfterTheirSignatureIsMerged(t *testing.T) {
@@ -65,8 +72,8 @@ func TestGitHubACoauthorStaysOneAfterTheirSignatureIsMerged(t *testing.T) {
 	w.hub.Push("gh-reviewer", "edit", w.trustingFiles())
 	w.hub.Open("gh-sales-rep", "edit", "Trust new-bot more")
 	w.sync("imported github/pr-1")
-	w.dolt("policy", "branch", "harmless", "github/pr-1~1")
-	w.propose("reviewer", "harmless", searches(19))
+	w.Dolt("policy", "branch", "harmless", "github/pr-1~1")
+	w.Propose("reviewer", "harmless", testkit.Searches(19))
 	w.ok("reviewer-2", "approve", "harmless", "--merge")
 	w.refused("is an author", "reviewer", "approve", "github/pr-1", "--merge")
 	w.ok("reviewer-2", "approve", "github/pr-1", "--merge")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/github/githubtest"
 	"github.com/scopememory/scopememory/rules"
@@ -20,7 +21,7 @@ const webhookSecret = "a secret for the webhook"
 // deliver sends the daemon the same webhook every time, signed with a secret unless that is empty.
 func (w *mirrorWorld) deliver(secret string) (status int) {
 	const body = `{"action":"submitted"}`
-	request := must(http.NewRequest(http.MethodPost, w.server.URL+"/v1/github/webhook", strings.NewReader(body)))
+	request := must(http.NewRequest(http.MethodPost, w.URL+"/v1/github/webhook", strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("X-GitHub-Event", "pull_request_review")
 	request.Header.Set("X-GitHub-Delivery", "1")
@@ -30,16 +31,16 @@ func (w *mirrorWorld) deliver(secret string) (status int) {
 	}
 	response, err := w.described().RoundTrip(request)
 	if err != nil {
-		w.t.Fatal(err)
+		w.T.Fatal(err)
 	}
 	defer response.Body.Close()
 	return response.StatusCode
 }
 
 func (w *mirrorWorld) awaitAsked(number int) {
-	w.t.Helper()
-	eventually(
-		w.t,
+	w.T.Helper()
+	testkit.Eventually(
+		w.T,
 		"reviewers are asked",
 		func() bool { pulls := w.hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil },
 	)
@@ -51,12 +52,12 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 	w.hub.Fail(githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 502})
 	w.serve()
 	_, token := w.delegate("--recipe", "renewal-prep", "--goal", "Renew Acme, says @someone")
-	_, preflight := w.api(token, "POST /v1/preflight", "{}")
-	w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate)
+	_, preflight := w.API(token, "POST /v1/preflight", "{}")
+	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate)
 	w.awaitAsked(1)
 
-	pull, file := w.pull(1), "requests/"+preflight.get("request.id")+".yaml"
-	holds(
+	pull, file := w.pull(1), "requests/"+preflight.Get("request.id")+".yaml"
+	testkit.Holds(
 		t,
 		pull.Body,
 		"`Renew Acme, says @someone`",
@@ -65,7 +66,7 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 		`["recipe renewal-prep"]`,
 		"## Check passed",
 	)
-	holds(t, w.hub.File(pull.Head, file), "tool: slack.search_messages", "calls: 2")
+	testkit.Holds(t, w.hub.File(pull.Head, file), "tool: slack.search_messages", "calls: 2")
 	if !slices.Equal(pull.Asked, []string{"GH-sales-lead"}) || w.hub.Git("for-each-ref", "refs/dolt/ledger") != "" {
 		t.Errorf("asked %v, with the refs:\n%s", pull.Asked, w.hub.Git("for-each-ref"))
 	}
@@ -81,10 +82,10 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 			t.Errorf("a signed delivery got %d", status)
 		}
 	}
-	eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
-	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
+	testkit.Eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
+	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Allow)
 	w.sync()
-	holds(t, w.hub.File("main", file), "tool: slack.search_messages")
+	testkit.Holds(t, w.hub.File("main", file), "tool: slack.search_messages")
 	if log := w.ok(
 		"reviewer",
 		"log",
@@ -101,20 +102,20 @@ func TestGitHubPollsAndAcceptsIndeterminateCalls(t *testing.T) {
 	if status := w.deliver(webhookSecret); status != http.StatusNotFound {
 		t.Errorf("without a secret, a delivery got %d", status)
 	}
-	_, token := w.delegate()
-	w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"Renewal"}`, rules.AutoApprove)
-	w.propose("sales-rep", "titles", func(p *rules.Policy) {
+	_, token := w.Delegate()
+	w.Authorize(token, "linear.create_issue", `{"team":"SALES","title":"Renewal"}`, rules.AutoApprove)
+	w.Propose("sales-rep", "titles", func(p *rules.Policy) {
 		tool := p.Tools["linear.create_issue"]
 		tool.Record = rules.Set{"priority", "title"}
 		p.Tools["linear.create_issue"], p.Rules["titles.mg"] = tool, `deny("layoffs") :- argument("title", "Layoffs").`+"\n"
 	})
 	w.awaitAsked(1)
-	holds(t, w.pull(1).Body, "1 indeterminate", "`/accept-indeterminate`")
+	testkit.Holds(t, w.pull(1).Body, "1 indeterminate", "`/accept-indeterminate`")
 	w.approve(1, "reviewer")
-	eventually(t, "the gate answers", func() bool { return len(w.pull(1).Comments) > 0 })
+	testkit.Eventually(t, "the gate answers", func() bool { return len(w.pull(1).Comments) > 0 })
 	w.says(1, "replay cannot decide 1")
 	w.hub.Review(1, "gh-reviewer", "APPROVED", "No title was like that.\r\n/accept-indeterminate\r\n")
-	eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
+	testkit.Eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
 }
 
 // request opens requests through a daemon that cannot reach GitHub, and stops it.
@@ -132,9 +133,9 @@ func TestGitHubAnswersToRequests(t *testing.T) {
 	var sessions, branches []string
 	w.request(func() {
 		for range 5 {
-			session, token := w.delegate()
-			_, preflight := w.api(token, "POST /v1/preflight", "{}")
-			sessions, branches = append(sessions, session), append(branches, preflight.get("request.branch"))
+			session, token := w.Delegate()
+			_, preflight := w.API(token, "POST /v1/preflight", "{}")
+			sessions, branches = append(sessions, session), append(branches, preflight.Get("request.branch"))
 		}
 	})
 	slices.Sort(sessions)
@@ -184,8 +185,8 @@ func TestGitHubShowsArgumentsOnlyIfAsked(t *testing.T) {
 			var branch string
 			w.request(func() {
 				_, token := w.delegate("--recipe", "partner-update")
-				branch = w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"Private words"}`, rules.Escalate).
-					get("request.branch")
+				branch = w.Authorize(token, "linear.create_issue", `{"team":"SALES","title":"Private words"}`, rules.Escalate).
+					Get("request.branch")
 			})
 			w.sync("followed main", "opened "+branch)
 			if pull := w.pull(

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review/github/githubtest"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -15,26 +16,27 @@ import (
 func (w *mirrorWorld) signInGit() {
 	site := must(url.Parse(w.hub.URL))
 	site.User = url.UserPassword("someone", githubtest.Token)
-	must(0, os.WriteFile(w.path("credentials"), []byte(site.String()+"\n"), 0o600))
-	must(0, os.WriteFile(w.path("gitconfig"), fmt.Appendf(nil, "[credential]\nhelper = store --file %s\n", w.path("credentials")), 0o600))
-	w.env = append(w.env, "GIT_CONFIG_GLOBAL="+w.path("gitconfig"))
+	must(0, os.WriteFile(w.Path("credentials"), []byte(site.String()+"\n"), 0o600))
+	must(0, os.WriteFile(w.Path("gitconfig"), fmt.Appendf(nil, "[credential]\nhelper = store --file %s\n", w.Path("credentials")), 0o600))
+	w.env = append(w.env, "GIT_CONFIG_GLOBAL="+w.Path("gitconfig"))
 }
 
 func TestGitHubOpensWhatAClonePushes(t *testing.T) {
 	w := newMirrorWorld(t, nil)
 	w.sync("followed main")
 	w.signInGit()
-	clone := &world{t: t, dir: t.TempDir(), env: w.env, apart: true}
-	must(0, os.Symlink(w.path("keys"), clone.path("keys")))
+	clone := emptyWorld(t)
+	clone.env, clone.apart = w.env, true
+	must(0, os.Symlink(w.Path("keys"), clone.Path("keys")))
 	clone.ok("sales-rep", "clone", w.hub.CloneURL(), "--first", w.first)
-	clone.propose("sales-rep", "trust", trustNewBot(61))
+	clone.Propose("sales-rep", "trust", testkit.TrustNewBot(61))
 	clone.ok("sales-rep", "push")
 	w.sync("opened trust")
-	holds(t, w.pull(1).Body, "By `sales-rep`")
+	testkit.Holds(t, w.pull(1).Body, "By `sales-rep`")
 
 	// Dolt's data is removed from GitHub, and a daemon that has pushed it before must push it all again.
 	w.serve()
-	w.propose("sales-rep", "trust", trustNewBot(62))
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(62))
 	w.ok("reviewer", "pr", "sync")
 	w.hub.Git("update-ref", "-d", "refs/dolt/data")
 	w.ok("reviewer", "pr", "sync")
@@ -44,14 +46,14 @@ func TestGitHubOpensWhatAClonePushes(t *testing.T) {
 func TestGitHubTwoDaemonsOpenOnePullRequest(t *testing.T) {
 	w := newMirrorWorld(t, nil, "--poll", "1s")
 	w.signInGit()
-	w.moveToServer()
+	w.MoveToServer(w.env...)
 	w.serve()
 	w.serve()
-	_, token := w.delegate()
-	w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate) // which wakes both
+	_, token := w.Delegate()
+	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate) // which wakes both
 	w.awaitAsked(1)
 	w.approve(1, "sales-lead")
-	eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
+	testkit.Eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
 	requests := strings.Join(w.hub.Requests(), "\n")
 	if strings.Count(requests, "GET /user ") != 3 || strings.Count(requests, "POST /repos/example/policy/pulls ") != 1 ||
 		strings.Count(requests, "PUT") != 1 {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/github/githubtest"
 	"github.com/scopememory/scopememory/rules"
@@ -37,21 +38,21 @@ func newMirrorWorld(t *testing.T, edit func(*rules.Policy), flags ...string) *mi
 	})
 	w.apart, w.env = true, []string{github.TokenVariable + "=" + githubtest.Token}
 	w.ok("reviewer", append([]string{"pr", "setup", githubtest.Repository, "--url", w.hub.URL}, flags...)...)
-	w.first = must(repository.FirstCommit(w.dir))
+	w.first = must(repository.FirstCommit(w.Dir))
 	return w
 }
 
 // sync runs a pass, which must do just the things named, such as "merged fix".
 func (w *mirrorWorld) sync(want ...string) {
-	w.t.Helper()
+	w.T.Helper()
 	result := w.ok("reviewer", "pr", "sync")
 	var got []string
-	for i := 0; result.at(fmt.Sprint("actions.", i)) != nil; i++ {
-		action := result.at(fmt.Sprint("actions.", i))
-		got = append(got, action.get("did")+" "+action.get("branch"))
+	for i := 0; result.At(fmt.Sprint("actions.", i)) != nil; i++ {
+		action := result.At(fmt.Sprint("actions.", i))
+		got = append(got, action.Get("did")+" "+action.Get("branch"))
 	}
 	if !slices.Equal(got, want) {
-		w.t.Fatalf("the pass did %q, want %q\n%s\n%+v", got, want, []byte(result), w.hub.Pulls())
+		w.T.Fatalf("the pass did %q, want %q\n%s\n%+v", got, want, []byte(result), w.hub.Pulls())
 	}
 }
 
@@ -63,50 +64,35 @@ func (w *mirrorWorld) approve(number int, user string) {
 
 // says checks that some comment on a pull request holds a text, whatever of it is in code spans.
 func (w *mirrorWorld) says(number int, text string) {
-	w.t.Helper()
+	w.T.Helper()
 	if comments := w.pull(number).Comments; !strings.Contains(strings.ReplaceAll(fmt.Sprint(comments), "`", ""), text) {
-		w.t.Fatalf("no comment on #%d says %q: %+v", number, text, comments)
+		w.T.Fatalf("no comment on #%d says %q: %+v", number, text, comments)
 	}
 }
 
 // edit pushes a change of one policy file, as a user.
 func (w *mirrorWorld) edit(user, branch, file, old, fresh string) {
-	w.t.Helper()
+	w.T.Helper()
 	from := "main"
 	if w.hub.Git("branch", "--list", branch) != "" {
 		from = branch
 	}
 	text := w.hub.File(from, "policy/"+file)
-	holds(w.t, text, old)
+	testkit.Holds(w.T, text, old)
 	w.hub.Push("gh-"+user, branch, map[string]string{"policy/" + file: strings.Replace(text, old, fresh, 1)})
 }
 
 // inForce returns a file of the policy on Dolt's main.
 func (w *mirrorWorld) inForce(file string) string {
-	dir := w.t.TempDir()
+	dir := w.T.TempDir()
 	w.ok("reviewer", "export", dir)
 	return string(must(os.ReadFile(filepath.Join(dir, file))))
-}
-
-func holds(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is not in:\n%.4000s", part, text)
-		}
-	}
-}
-
-func trustNewBot(trust int) func(*rules.Policy) {
-	return func(p *rules.Policy) {
-		p.Agents["new-bot"] = rules.Agent{Trust: trust, Scopes: p.Agents["new-bot"].Scopes}
-	}
 }
 
 func TestGitHubReviewsThatDoNotCount(t *testing.T) {
 	w := newMirrorWorld(t, func(p *rules.Policy) { p.Governance.Quorum = 2 })
 	w.hub.PageSize = 2
-	w.propose("sales-rep", "trust", trustNewBot(61))
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(61))
 	w.sync("followed main", "opened trust")
 	if asked := w.pull(1).Asked; !slices.Equal(asked, []string{"GH-reviewer", "GH-reviewer-2"}) {
 		t.Errorf("asked %v", asked)
@@ -130,7 +116,7 @@ func TestGitHubReviewsThatDoNotCount(t *testing.T) {
 	w.refused("needs 1 more", "reviewer-2", "merge", "trust")
 
 	w.approve(1, "reviewer")
-	w.propose("sales-rep", "trust", trustNewBot(62))
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(62))
 	w.sync("updated trust")
 	w.ok("reviewer-2", "approve", "trust")
 	w.sync()
@@ -141,7 +127,7 @@ func TestGitHubReviewsThatDoNotCount(t *testing.T) {
 	w.approve(1, "reviewer")
 	w.sync("updated trust")
 	w.says(1, "has undone")
-	holds(t, w.hub.File("smctl/trust", "policy/org.yaml"), "trust: 62")
+	testkit.Holds(t, w.hub.File("smctl/trust", "policy/org.yaml"), "trust: 62")
 
 	w.approve(1, "reviewer")
 	w.hub.Permissions["gh-reviewer"] = "read"
@@ -154,13 +140,13 @@ func TestGitHubReviewsThatDoNotCount(t *testing.T) {
 
 	w.hub.Dismiss(1, "gh-reviewer-2") // which leaves their approval from the CLI
 	w.hub.Review(1, "gh-reviewer", "COMMENTED", "Thanks")
-	if status := w.ok("reviewer", "pr", "status"); status.get("pulls.0.approvers") != `["reviewer"]` {
+	if status := w.ok("reviewer", "pr", "status"); status.Get("pulls.0.approvers") != `["reviewer"]` {
 		t.Errorf("status: %s", []byte(status))
 	}
 	w.sync("merged trust")
-	holds(t, w.inForce("org.yaml"), "trust: 62")
-	holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 62")
-	holds(t, string(w.ok("reviewer", "log")), `"method": "github"`, "pull/1#pullrequestreview-")
+	testkit.Holds(t, w.inForce("org.yaml"), "trust: 62")
+	testkit.Holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 62")
+	testkit.Holds(t, string(w.ok("reviewer", "log")), `"method": "github"`, "pull/1#pullrequestreview-")
 	if pulls := w.hub.Pulls(); len(pulls) != 1 || !pulls[0].Merged {
 		t.Errorf("pulls: %+v", pulls)
 	}
@@ -176,7 +162,7 @@ func TestGitHubOutagesAndCrashes(t *testing.T) {
 		}
 	}
 	w.sync("followed main")
-	w.propose("sales-rep", "trust", trustNewBot(61))
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(61))
 	fails(githubtest.Fault{On: "git-receive-pack", Status: 503}, "publishing Dolt's data")
 	fails(
 		githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 429, Header: map[string]string{"Retry-After": "600"}},
@@ -191,29 +177,29 @@ func TestGitHubOutagesAndCrashes(t *testing.T) {
 	// The process ends after Dolt's merge and before git's. Then the head moves.
 	w.approve(1, "reviewer")
 	fails(githubtest.Fault{On: "PUT", Status: 500}, "500")
-	holds(t, w.inForce("org.yaml"), "trust: 61")
+	testkit.Holds(t, w.inForce("org.yaml"), "trust: 61")
 	if w.pull(1).Merged {
 		t.Fatal("git's merge was not interrupted")
 	}
 	w.edit("sales-rep", "smctl/trust", "org.yaml", "trust: 61", "trust: 99")
 	w.sync("closed trust")
 	w.says(1, "later commits need a new pull request")
-	holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 61")
+	testkit.Holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 61")
 
 	// The same, with a head that stays, and a branch rule that refuses the API's merge.
-	w.propose("sales-rep", "trust", trustNewBot(62))
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(62))
 	w.sync("opened trust")
 	w.approve(2, "reviewer")
 	fails(githubtest.Fault{On: "git-receive-pack", Status: 503}, "publishing Dolt's data")
 	w.hub.RefuseMerges = true
 	w.sync()
 	w.sync()
-	holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 62")
+	testkit.Holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 62")
 	if status := w.ok(
 		"reviewer",
 		"pr",
 		"status",
-	); !w.pull(2).Merged || status.get("behind") != "false" || status.at("undone") != nil ||
+	); !w.pull(2).Merged || status.Get("behind") != "false" || status.At("undone") != nil ||
 		w.hub.Git("branch", "--list", "smctl/*") != "" {
 		t.Errorf("status %s, pull request %+v", []byte(status), w.pull(2))
 	}
@@ -258,8 +244,8 @@ func TestGitHubEditsByHand(t *testing.T) {
 	w.sync("imported github/pr-3")
 	w.approve(3, "reviewer")
 	w.sync("merged github/pr-3")
-	holds(t, w.inForce("org.yaml"), "trust: 65")
-	holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 65 # after its trial")
+	testkit.Holds(t, w.inForce("org.yaml"), "trust: 65")
+	testkit.Holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 65 # after its trial")
 	if readme := w.pull(2); len(readme.Comments) > 0 || readme.State != "open" || !w.pull(3).Merged {
 		t.Errorf("pulls: %+v", w.hub.Pulls())
 	}
@@ -272,7 +258,7 @@ func TestGitHubApprovalIsVoidOnceTheEffectChanges(t *testing.T) {
 	w.hub.Open("gh-sales-rep", "wider", "Read more")
 	w.sync("imported github/pr-1")
 	w.approve(1, "reviewer")
-	w.propose("sales-rep", "payroll", func(p *rules.Policy) { p.Resources["file:/docs/payroll/**"] = rules.Resource{Team: "sales"} })
+	w.Propose("sales-rep", "payroll", func(p *rules.Policy) { p.Resources["file:/docs/payroll/**"] = rules.Resource{Team: "sales"} })
 	w.ok("reviewer", "approve", "payroll", "--merge")
 	w.sync("imported github/pr-1", "followed main")
 	w.says(1, "before the present evidence")
@@ -293,17 +279,17 @@ func TestGitHubApprovalOfAnotherDiffDoesNotCount(t *testing.T) {
 	w.hub.Retarget(1, "main")
 	w.sync("imported github/pr-1")
 	w.says(1, "before the present evidence")
-	holds(t, w.inForce("recipes.yaml"), "file:/docs/sales/**")
+	testkit.Holds(t, w.inForce("recipes.yaml"), "file:/docs/sales/**")
 }
 
 func TestGitHubApprovalOfAnEditedDescriptionDoesNotCount(t *testing.T) {
 	w := newMirrorWorld(t, nil)
-	w.propose("sales-rep", "trust", trustNewBot(70))
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(70))
 	w.sync("followed main", "opened trust")
 	w.hub.Describe(1, "This gives nobody new access.")
 	w.approve(1, "reviewer")
 	w.sync("updated trust")
-	holds(t, w.pull(1).Body, "new-bot")
+	testkit.Holds(t, w.pull(1).Body, "new-bot")
 	w.sync()
 	w.says(1, "before the present evidence")
 	w.approve(1, "reviewer")
@@ -312,7 +298,7 @@ func TestGitHubApprovalOfAnEditedDescriptionDoesNotCount(t *testing.T) {
 
 func TestGitHubApprovalFromWhileThePullRequestWasAwayDoesNotCount(t *testing.T) {
 	w := newMirrorWorld(t, nil)
-	w.propose("sales-rep", "trust", trustNewBot(70))
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(70))
 	w.sync("followed main", "opened trust")
 	w.hub.Git("branch", "decoy", "main")
 	w.hub.Retarget(1, "decoy") // where the mirror looks after neither its diff nor its description
@@ -333,8 +319,8 @@ func TestGitHubApprovalFromWhileThePullRequestWasAwayDoesNotCount(t *testing.T) 
 
 func TestGitHubMergeButtonPromotesNothing(t *testing.T) {
 	w := newMirrorWorld(t, nil)
-	w.propose("sales-rep", "trust", trustNewBot(70))
-	holds(t, w.ok("reviewer", "pr", "open", "trust").get("url"), "/pull/1")
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(70))
+	testkit.Holds(t, w.ok("reviewer", "pr", "open", "trust").Get("url"), "/pull/1")
 	w.hub.Merge(1, "gh-sales-rep")
 	w.refused("agents.new-bot", "reviewer", "pr", "status")
 	w.action("verify", "").fails("drift: agents.new-bot")
@@ -346,26 +332,26 @@ func TestGitHubMergeButtonPromotesNothing(t *testing.T) {
 	w.approve(2, "reviewer")
 	w.sync("merged github/pr-2")
 	w.says(1, "merged on GitHub only")
-	holds(t, w.inForce("org.yaml"), "trust: 60", "trust: 91")
-	holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 60", "trust: 91")
-	holds(t, w.ok("reviewer", "pr", "status").get("undone"), "agents.new-bot")
+	testkit.Holds(t, w.inForce("org.yaml"), "trust: 60", "trust: 91")
+	testkit.Holds(t, w.hub.File("main", "policy/org.yaml"), "trust: 60", "trust: 91")
+	testkit.Holds(t, w.ok("reviewer", "pr", "status").Get("undone"), "agents.new-bot")
 
 	// With an approval, the button is only quicker than the daemon.
-	holds(t, w.ok("reviewer", "pr", "open", "trust").get("url"), "/pull/3")
+	testkit.Holds(t, w.ok("reviewer", "pr", "open", "trust").Get("url"), "/pull/3")
 	w.approve(3, "reviewer")
 	w.hub.Merge(3, "gh-reviewer")
 	w.sync("merged trust")
-	holds(t, w.inForce("org.yaml"), "trust: 70")
+	testkit.Holds(t, w.inForce("org.yaml"), "trust: 70")
 }
 
 func TestGitHubSignedOnly(t *testing.T) {
 	w := newMirrorWorld(t, func(p *rules.Policy) { p.Governance.SignedOnly = true })
-	w.propose("sales-rep", "trust", trustNewBot(61))
+	w.Propose("sales-rep", "trust", testkit.TrustNewBot(61))
 	w.sync("followed main", "opened trust")
 	w.approve(1, "reviewer")
 	w.sync()
 	w.says(1, "only signed answers")
 	w.ok("reviewer", "reject", "trust", "--reason", "Ask @someone")
 	w.sync("closed trust")
-	holds(t, w.pull(1).Comments[0].Body, "reviewer rejected it: Ask `@someone`")
+	testkit.Holds(t, w.pull(1).Comments[0].Body, "reviewer rejected it: Ask `@someone`")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/scopememory/scopememory/internal/advice/graph/bolttest"
 	"github.com/scopememory/scopememory/internal/advice/openai/openaitest"
 	"github.com/scopememory/scopememory/internal/advice/retrieval/qdranttest"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -26,7 +27,7 @@ func (v *visitor) crawl() string {
 	var all strings.Builder
 	seen := map[string]bool{"/": true}
 	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
-		page := v.get(queue[0]).is(http.StatusOK)
+		page := v.Get(queue[0]).is(http.StatusOK)
 		all.WriteString(html.UnescapeString(page.html))
 		for _, link := range consoleLink.FindAllStringSubmatch(page.html, -1) {
 			if path := html.UnescapeString(link[1]); !seen[path] {
@@ -46,7 +47,7 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 		return leakyServer(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	}, &mcp.StreamableHTTPOptions{Stateless: true}))
 	t.Cleanup(upstream.Close)
-	memgraph, qdrant, embedded := bolttest.Start(t), qdranttest.Start(t), new(lockedBuffer)
+	memgraph, qdrant, embedded := bolttest.Start(t), qdranttest.Start(t), new(testkit.Buffer)
 	model := openaitest.Start(t, openaitest.Model{Embed: func(text string) []float32 {
 		fmt.Fprintln(embedded, text)
 		return []float32{1, 0}
@@ -56,39 +57,39 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 		"SMCTL_SECRET_SALES=" + salesMarker, secrets.MemgraphVariable + "=" + bolttest.Password,
 		secrets.QdrantVariable + "=" + qdranttest.Key, secrets.EmbeddingsVariable + "=" + model.Key,
 	}
-	must(0, os.WriteFile(w.path("upstreams.json"), fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q}}}`, upstream.URL), 0o600))
-	w.serve("--upstreams", w.path("upstreams.json"), "--memgraph", memgraph.URL, "--memgraph-user", bolttest.User,
+	must(0, os.WriteFile(w.Path("upstreams.json"), fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q}}}`, upstream.URL), 0o600))
+	w.serve("--upstreams", w.Path("upstreams.json"), "--memgraph", memgraph.URL, "--memgraph-user", bolttest.User,
 		"--qdrant", qdrant.Address, "--embeddings", model.URL, "--embeddings-model", model.Model)
 
-	agent := leakyAgent(w, "sales", new(lockedBuffer))
+	agent := leakyAgent(w, "sales", new(testkit.Buffer))
 	for _, how := range []string{"result", "error", "progress"} {
-		holds(t, agent("web", how), "[redacted]")
+		testkit.Holds(t, agent("web", how), "[redacted]")
 	}
-	approve := func(reply document) string {
-		w.ok("sales-lead", "approve", reply.get("request.branch"), "--merge")
-		return reply.get("request.id") + "-g1"
+	approve := func(reply testkit.Document) string {
+		w.ok("sales-lead", "approve", reply.Get("request.branch"), "--merge")
+		return reply.Get("request.id") + "-g1"
 	}
 	_, creditor := w.delegate("--scope", "actions:execute", "--scope", "crm:write")
-	approve(w.authorize(creditor, "crm.issue_credit", fmt.Sprintf(`{"amount":50,"customer":"Globex","memo":%q}`, exact), rules.Escalate))
-	_, token := w.delegate()
-	w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, wellKnown), rules.Deny)
+	approve(w.Authorize(creditor, "crm.issue_credit", fmt.Sprintf(`{"amount":50,"customer":"Globex","memo":%q}`, exact), rules.Escalate))
+	_, token := w.Delegate()
+	w.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, wellKnown), rules.Deny)
 	for _, secret := range []string{salesMarker, wellKnown, token} {
-		if status, _ := w.api(token, "POST /v1/entities", fmt.Sprintf(`{"name":%q}`, secret)); status != http.StatusBadRequest {
+		if status, _ := w.API(token, "POST /v1/entities", fmt.Sprintf(`{"name":%q}`, secret)); status != http.StatusBadRequest {
 			t.Errorf("a secret as an entity's name got status %d", status)
 		}
 	}
-	_, remembered := w.api(
+	_, remembered := w.API(
 		token,
 		"POST /v1/episodes",
 		fmt.Sprintf(`{"text":"linear.create_issue and %s","entities":[{"name":%q}]}`, episode, hostile),
 	)
-	holds(t, string(remembered), episode)
-	grant := approve(w.authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":"news","query":%q}`, unrecorded), rules.Escalate))
-	w.propose("sales-rep", "news", searchNews)
-	eventually(t, "both servers answer", func() bool {
-		return w.ok("reviewer", "graph", grant, "team:sales").get("source") == "memgraph" &&
+	testkit.Holds(t, string(remembered), episode)
+	grant := approve(w.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":"news","query":%q}`, unrecorded), rules.Escalate))
+	w.Propose("sales-rep", "news", searchNews)
+	testkit.Eventually(t, "both servers answer", func() bool {
+		return w.ok("reviewer", "graph", grant, "team:sales").Get("source") == "memgraph" &&
 			w.ok("sales-rep", "predict", "--team", "sales", "--goal", "Renew with "+salesMarker+" and "+wellKnown).
-				get("similar.source") ==
+				Get("similar.source") ==
 				"qdrant"
 	})
 
@@ -100,7 +101,7 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 		{"a reviewer's console", w.signedIn("reviewer").crawl(), "Replay of p"},
 		{"an approver's console", w.signedIn("sales-lead").crawl(), "web-sales"},
 	} {
-		holds(t, place.text, place.has)
+		testkit.Holds(t, place.text, place.has)
 		for _, marker := range append(spellingsOf(salesMarker), "s4les", "K2wLn", "ghp_a1B2", token, unrecorded, exact, episode) {
 			if at := strings.Index(place.text, marker); at >= 0 {
 				t.Errorf("%s holds %q: %q", place.name, marker, place.text[max(0, at-100):min(len(place.text), at+100)])
@@ -117,11 +118,11 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 func TestAMirrorCannotAskForAnUnmergedBranch(t *testing.T) {
 	t.Parallel()
 	w, memgraph := newWorld(t, nil), bolttest.Start(t)
-	w.propose("sales-rep", "merger", func(p *rules.Policy) { p.Resources["file:/unannounced/**"] = rules.Resource{Team: "sales"} })
+	w.Propose("sales-rep", "merger", func(p *rules.Policy) { p.Resources["file:/unannounced/**"] = rules.Resource{Team: "sales"} })
 	forged := []any{
 		map[string]any{
 			"format": int64(1),
-			"toward": strings.Fields(w.dolt("policy", "sql", "-r", "csv", "-q", "select hashof('merger') as head"))[1],
+			"toward": strings.Fields(w.Dolt("policy", "sql", "-r", "csv", "-q", "select hashof('merger') as head"))[1],
 		},
 	}
 	asked := 0
@@ -136,10 +137,10 @@ func TestAMirrorCannotAskForAnUnmergedBranch(t *testing.T) {
 	})
 	w.env = []string{secrets.MemgraphVariable + "=" + bolttest.Password}
 	w.serve("--memgraph", memgraph.URL, "--memgraph-user", bolttest.User)
-	eventually(
+	testkit.Eventually(
 		t,
 		"the mirror answers",
-		func() bool { return w.ok("reviewer", "graph", "sales-rep", "team:sales").get("source") == "memgraph" },
+		func() bool { return w.ok("reviewer", "graph", "sales-rep", "team:sales").Get("source") == "memgraph" },
 	)
 	if strings.Contains(memgraph.Received(), "unannounced") {
 		t.Error("the mirror was sent a proposal's resource")

@@ -8,6 +8,7 @@ import (
 	"github.com/scopememory/scopememory/internal/advice/graph/bolttest"
 	"github.com/scopememory/scopememory/internal/advice/openai/openaitest"
 	"github.com/scopememory/scopememory/internal/advice/retrieval/qdranttest"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -20,25 +21,25 @@ func TestMemgraphFollowsTheRepository(t *testing.T) {
 	// path waits for a source to answer, and checks the path's last relation.
 	path := func(source, from, to, relation string) {
 		t.Helper()
-		var answer document
-		eventually(t, source+" answers", func() bool {
+		var answer testkit.Document
+		testkit.Eventually(t, source+" answers", func() bool {
 			answer = w.ok("reviewer", "graph", to, from)
-			return answer.get("source") == source
+			return answer.Get("source") == source
 		})
-		if answer.get("edges.0.relation") != relation {
+		if answer.Get("edges.0.relation") != relation {
 			t.Errorf("from %s to %s: want %s, got %s", from, to, relation, answer)
 		}
 	}
 	w.serve(flags...)
-	session, token := w.delegate()
-	request := w.authorize(token, "slack.search_messages", `{"channel":"sales-accounts"}`, rules.Escalate).at("request")
-	w.ok("sales-lead", "approve", request.get("branch"), "--merge")
-	path("memgraph", session, request.get("id")+"-g1", "HELD_BY")
+	session, token := w.Delegate()
+	request := w.Authorize(token, "slack.search_messages", `{"channel":"sales-accounts"}`, rules.Escalate).At("request")
+	w.ok("sales-lead", "approve", request.Get("branch"), "--merge")
+	path("memgraph", session, request.Get("id")+"-g1", "HELD_BY")
 
-	key := w.ok("sales-lead", "key", "create", "--team", "sales", "--scope", "memory:write", "--scope", "graph:write").get("key")
-	w.api(key, "POST /v1/entities", `{"kind":"customer","name":"Acme"}`)
-	w.api(key, "POST /v1/entities", `{"kind":"resource","name":"linear_team:SALES"}`)
-	_, edge := w.api(key, "POST /v1/edges", `{"from":"Acme","to":"linear_team:SALES","relation":"tracked_in"}`)
+	key := w.ok("sales-lead", "key", "create", "--team", "sales", "--scope", "memory:write", "--scope", "graph:write").Get("key")
+	w.API(key, "POST /v1/entities", `{"kind":"customer","name":"Acme"}`)
+	w.API(key, "POST /v1/entities", `{"kind":"resource","name":"linear_team:SALES"}`)
+	_, edge := w.API(key, "POST /v1/edges", `{"from":"Acme","to":"linear_team:SALES","relation":"tracked_in"}`)
 	path("memgraph", "team:sales", "Acme", "SUBJECT")
 	if sent := memgraph.Received(); strings.Contains(sent, "op://") || strings.Contains(sent, "Do the work") ||
 		!strings.Contains(sent, "credential:linear-sales") {
@@ -46,10 +47,10 @@ func TestMemgraphFollowsTheRepository(t *testing.T) {
 	}
 
 	memgraph.Down.Store(true)
-	w.authorize(token, "slack.search_messages", `{"channel":"sales-accounts"}`, rules.Allow)
-	w.propose("sales-lead", "move", func(p *rules.Policy) { p.Users["finance-lead"] = rules.User{Teams: rules.Set{"finance", "security"}} })
+	w.Authorize(token, "slack.search_messages", `{"channel":"sales-accounts"}`, rules.Allow)
+	w.Propose("sales-lead", "move", func(p *rules.Policy) { p.Users["finance-lead"] = rules.User{Teams: rules.Set{"finance", "security"}} })
 	w.ok("reviewer", "approve", "move", "--merge")
-	w.api(key, "PATCH /v1/edges/"+edge.get("id")+"/invalidate", `{}`)
+	w.API(key, "PATCH /v1/edges/"+edge.Get("id")+"/invalidate", `{}`)
 	path("embedded", "team:security", "finance-lead", "MEMBER_OF")
 
 	must(0, w.server.stop(os.Interrupt))
@@ -74,20 +75,20 @@ func TestQdrantOnlySuggests(t *testing.T) {
 	}})
 	w.env = []string{secrets.QdrantVariable + "=" + qdranttest.Key, secrets.EmbeddingsVariable + "=" + model.Key}
 	w.serve("--qdrant", qdrant.Address, "--embeddings", model.URL, "--embeddings-model", model.Model)
-	var foreseen document
+	var foreseen testkit.Document
 	answers := func(source string) func() bool {
 		return func() bool {
 			foreseen = w.ok("sales-rep", "predict", "--team", "sales", "--goal", goal)
-			return foreseen.get("similar.source") == source
+			return foreseen.Get("similar.source") == source
 		}
 	}
-	eventually(t, "Qdrant answers", answers("qdrant"))
-	if foreseen.get("similar.recipes.0.recipe") != "renewal-prep" || foreseen.get("recipe") != "" ||
-		!strings.Contains(foreseen.get("tools"), "linear.create_issue") {
+	testkit.Eventually(t, "Qdrant answers", answers("qdrant"))
+	if foreseen.Get("similar.recipes.0.recipe") != "renewal-prep" || foreseen.Get("recipe") != "" ||
+		!strings.Contains(foreseen.Get("tools"), "linear.create_issue") {
 		t.Errorf("want renewal-prep suggested and not matched, got %s", foreseen)
 	}
 	_, token := w.delegate("--goal", goal)
-	w.authorize(token, "linear.create_issue", salesIssue, rules.Escalate)
+	w.Authorize(token, "linear.create_issue", salesIssue, rules.Escalate)
 	if sent := qdrant.Received(); strings.Contains(sent, "op://") || strings.Contains(sent, "Prepare the") {
 		t.Errorf("Qdrant was sent text:\n%s", sent)
 	}

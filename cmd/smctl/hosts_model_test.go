@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+	"github.com/scopememory/scopememory/internal/testkit"
 )
 
 // modelCall is a tool call that a scripted model makes.
@@ -44,7 +45,7 @@ func newScriptedModel(t *testing.T, calls []modelCall) *scriptedModel {
 }
 
 // next notes the result of the latest call, if the request has it, and returns the next call and its id, or nil.
-func (m *scriptedModel) next(r *http.Request, resultOf func(request document, id string) string) (*modelCall, string) {
+func (m *scriptedModel) next(r *http.Request, resultOf func(request testkit.Document, id string) string) (*modelCall, string) {
 	request, _ := io.ReadAll(r.Body) // a request that is cut short has no result
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -62,16 +63,16 @@ func (m *scriptedModel) next(r *http.Request, resultOf func(request document, id
 func sendEvents(w http.ResponseWriter, events ...string) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, event := range events {
-		fmt.Fprintf(w, "event: %s\ndata: %s\n\n", document(event).get("type"), event)
+		fmt.Fprintf(w, "event: %s\ndata: %s\n\n", testkit.Document(event).Get("type"), event)
 	}
 }
 
 func (m *scriptedModel) messages(w http.ResponseWriter, r *http.Request) {
-	call, id := m.next(r, func(request document, id string) string {
-		for _, message := range request.at("messages").elements() {
-			for _, block := range message.at("content").elements() {
-				if block.get("tool_use_id") == id {
-					return block.get("content")
+	call, id := m.next(r, func(request testkit.Document, id string) string {
+		for _, message := range request.At("messages").Elements() {
+			for _, block := range message.At("content").Elements() {
+				if block.Get("tool_use_id") == id {
+					return block.Get("content")
 				}
 			}
 		}
@@ -98,10 +99,10 @@ func (m *scriptedModel) messages(w http.ResponseWriter, r *http.Request) {
 }
 
 func (m *scriptedModel) responses(w http.ResponseWriter, r *http.Request) {
-	call, id := m.next(r, func(request document, id string) string {
-		for _, item := range request.at("input").elements() {
-			if item.get("call_id") == id && item.get("type") == "function_call_output" {
-				return item.get("output")
+	call, id := m.next(r, func(request testkit.Document, id string) string {
+		for _, item := range request.At("input").Elements() {
+			if item.Get("call_id") == id && item.Get("type") == "function_call_output" {
+				return item.Get("output")
 			}
 		}
 		return ""

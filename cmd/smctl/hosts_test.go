@@ -14,6 +14,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/mcp/gateway"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -109,22 +110,22 @@ func newDesk(t *testing.T, host *realHost, edit func(*rules.Policy)) *desk {
 
 // command runs smctl in the project, with nothing of the tester's own environment.
 func (d *desk) command(env []string, args ...string) []byte {
-	d.t.Helper()
-	ctx, cancel := context.WithTimeout(d.t.Context(), 2*time.Minute)
+	d.T.Helper()
+	ctx, cancel := context.WithTimeout(d.T.Context(), 2*time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "smctl", append([]string{"--repo", d.dir, "--key", d.path("keys", "sales-rep")}, args...)...)
+	cmd := exec.CommandContext(ctx, "smctl", append([]string{"--repo", d.Dir, "--key", d.Path("keys", "sales-rep")}, args...)...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = d.project, append([]string{"HOME=" + d.home, "PATH=" + os.Getenv("PATH")}, env...), time.Second
 	output, err := cmd.CombinedOutput()
 	if err != nil {
-		d.t.Fatalf("smctl %s: %v\n%s", args[0], err, output)
+		d.T.Fatalf("smctl %s: %v\n%s", args[0], err, output)
 	}
 	return output
 }
 
 // play runs the host under `smctl run`, and checks what its model is told of each call.
 func (d *desk) play(hostArgs []string, calls ...modelCall) {
-	d.t.Helper()
-	model := newScriptedModel(d.t, calls)
+	d.T.Helper()
+	model := newScriptedModel(d.T, calls)
 	env := slices.Concat(d.host.configure(d.home, model.URL), d.hostEnv, []string{"HTTPS_PROXY=" + model.URL, "NO_PROXY=127.0.0.1"})
 	output := d.command(env, slices.Concat(
 		[]string{
@@ -146,16 +147,16 @@ func (d *desk) play(hostArgs []string, calls ...modelCall) {
 	model.mu.Lock()
 	defer model.mu.Unlock()
 	if len(model.results) != len(calls) {
-		d.t.Fatalf("the host made %d of %d calls:\n%s", len(model.results), len(calls), output)
+		d.T.Fatalf("the host made %d of %d calls:\n%s", len(model.results), len(calls), output)
 	}
 	for i, call := range calls {
 		if !strings.Contains(model.results[i], call.want) {
-			d.t.Errorf("%s %s\n got %.1000s\nwant %s", call.tool, call.arguments, model.results[i], call.want)
+			d.T.Errorf("%s %s\n got %.1000s\nwant %s", call.tool, call.arguments, model.results[i], call.want)
 		}
 	}
 	for _, secret := range []string{linearSecret, dotenvSecret} {
 		if bytes.Contains(model.seen, []byte(secret)) {
-			d.t.Errorf("the model saw %s", secret)
+			d.T.Errorf("the model saw %s", secret)
 		}
 	}
 }
@@ -165,9 +166,9 @@ func TestRealHostsAreGoverned(t *testing.T) {
 	const search, issue = "linear.search_issues", `{"team":"SALES","title":"Follow up"}`
 	for _, host := range realHosts {
 		t.Run(host.name, func(t *testing.T) {
-			d := newDesk(t, host, editStep("renewal-prep", 3, func(s *rules.Step) { s.Calls = 2 })) // linear.create_issue
+			d := newDesk(t, host, testkit.EditStep("renewal-prep", 3, func(s *rules.Step) { s.Calls = 2 })) // linear.create_issue
 			d.command(nil, "hook", "install", host.name, "--user")
-			d.play(host.ownServer(document(must(os.ReadFile(d.servers.file))).get("mcpServers.linear.url")),
+			d.play(host.ownServer(testkit.Document(must(os.ReadFile(d.servers.file))).Get("mcpServers.linear.url")),
 				modelCall{gateway.Name, search, `{"team":"FIN"}`, "DENY (foreign_resource)"},
 				modelCall{gateway.Name, search, `{"team":"SALES","query":"fail"}`, "refused"}, // and echoes its credential
 				modelCall{gateway.Name, "slack.search_messages", `{"channel":"sales-accounts"}`, "ESCALATE_HUMAN"},

@@ -17,10 +17,9 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/scopememory/scopememory/internal/daemon/oidc/oidctest"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
-
-const searchSales = `{"team":"SALES"}`
 
 func withEmail(p *rules.Policy) {
 	for name, user := range p.Users {
@@ -30,8 +29,8 @@ func withEmail(p *rules.Policy) {
 }
 
 // postForm sends a form to the daemon.
-func (w *world) postForm(path string, form url.Values) (int, document) {
-	response := must(http.PostForm(w.server.URL+path, form)) //nolint:bodyclose // it is, on the next line
+func (w *world) postForm(path string, form url.Values) (int, testkit.Document) {
+	response := must(http.PostForm(w.URL+path, form)) //nolint:bodyclose // it is, on the next line
 	defer response.Body.Close()
 	return response.StatusCode, must(io.ReadAll(response.Body))
 }
@@ -40,23 +39,23 @@ func TestTokens(t *testing.T) {
 	t.Parallel()
 	w, other := newWorld(t, nil), newWorld(t, nil)
 	w.serve()
-	session, token := w.delegate()
-	_, child := w.api(token, "POST /v1/delegations", `{"agent":"new-bot","scopes":["linear:read"]}`)
+	session, token := w.Delegate()
+	_, child := w.API(token, "POST /v1/delegations", `{"agent":"new-bot","scopes":["linear:read"]}`)
 
-	_, keys := w.api("", "GET /.well-known/jwks.json", "")
-	published := ed25519.PublicKey(must(base64.RawURLEncoding.DecodeString(keys.get("keys.0.x"))))
+	_, keys := w.API("", "GET /.well-known/jwks.json", "")
+	published := ed25519.PublicKey(must(base64.RawURLEncoding.DecodeString(keys.Get("keys.0.x"))))
 	claims := jwt.MapClaims{}
 	must(
 		jwt.ParseWithClaims(
-			child.get("token"),
+			child.Get("token"),
 			claims,
 			func(*jwt.Token) (any, error) { return published, nil },
 			jwt.WithExpirationRequired(),
 		),
 	)
-	payload := document(must(base64.RawURLEncoding.DecodeString(strings.Split(child.get("token"), ".")[1])))
+	payload := testkit.Document(must(base64.RawURLEncoding.DecodeString(strings.Split(child.Get("token"), ".")[1])))
 	for path, want := range map[string]string{"sub": "sales-rep", "act.sub": "new-bot", "act.act.sub": "renewal-bot", "goal": "Do the work", "scope": "linear:read"} {
-		if got := payload.get(path); got != want {
+		if got := payload.Get(path); got != want {
 			t.Errorf("claim %s is %q, want %q", path, got, want)
 		}
 	}
@@ -71,41 +70,41 @@ func TestTokens(t *testing.T) {
 	for name, bad := range map[string]string{
 		"another repository's": foreign, "expired": brief, "junk": "junk", "unsigned": unsigned,
 		"signed with the public key": must(confused.SignedString([]byte(published))),
-		"with other claims":          parts[0] + "." + strings.Split(child.get("token"), ".")[1] + "." + parts[2],
+		"with other claims":          parts[0] + "." + strings.Split(child.Get("token"), ".")[1] + "." + parts[2],
 	} {
-		if status, reply := w.api(
+		if status, reply := w.API(
 			bad,
 			"POST /v1/preflight",
 			"{}",
 		); status != http.StatusUnauthorized ||
-			reply.get("error") != "invalid_auth" {
+			reply.Get("error") != "invalid_auth" {
 			t.Errorf("a token that is %s: status %d: %s", name, status, reply)
 		}
 	}
 
 	w.refused("only team security", "sales-rep", "token", "rotate")
 	w.ok("reviewer", "token", "rotate")
-	_, renewed := w.api(token, "POST /v1/session/token", "")
+	_, renewed := w.API(token, "POST /v1/session/token", "")
 	w.ok("reviewer", "token", "rotate")
-	w.authorize(renewed.get("token"), "linear.search_issues", searchSales, rules.AutoApprove)
-	if status, _ := w.api(token, "GET /v1/session", ""); status != http.StatusUnauthorized {
+	w.Authorize(renewed.Get("token"), "linear.search_issues", testkit.SearchSales, rules.AutoApprove)
+	if status, _ := w.API(token, "GET /v1/session", ""); status != http.StatusUnauthorized {
 		t.Errorf("a token from two keys ago: status %d", status)
 	}
 	w.ok("reviewer", "token", "rotate", "--revoke-old")
 	must(0, w.server.stop(os.Interrupt))
 	w.serve()
-	if status, _ := w.api(renewed.get("token"), "GET /v1/session", ""); status != http.StatusUnauthorized {
+	if status, _ := w.API(renewed.Get("token"), "GET /v1/session", ""); status != http.StatusUnauthorized {
 		t.Errorf("a token of a revoked key, after a restart: status %d", status)
 	}
 	w.refused("only sales-rep", "reviewer", "session", "renew", session)
-	w.authorize(w.ok("sales-rep", "session", "renew", session).get("token"), "linear.search_issues", searchSales, rules.Allow)
+	w.Authorize(w.ok("sales-rep", "session", "renew", session).Get("token"), "linear.search_issues", testkit.SearchSales, rules.Allow)
 }
 
 func TestTokenExchange(t *testing.T) {
 	t.Parallel()
 	w, provider := newWorld(t, withEmail), oidctest.New(t)
 	w.serve(provider.Flags()...)
-	exchange := func(idToken string, extra ...string) (int, document) {
+	exchange := func(idToken string, extra ...string) (int, testkit.Document) {
 		form := url.Values{
 			"grant_type":         {"urn:ietf:params:oauth:grant-type:token-exchange"},
 			"subject_token":      {idToken},
@@ -124,9 +123,9 @@ func TestTokenExchange(t *testing.T) {
 		return w.postForm("/oauth/token", form)
 	}
 	const rep = "Sales-Rep@example.com"
-	_, reply := exchange(provider.IDToken(rep, nil), "resource", w.server.URL+"/mcp")
-	w.authorize(reply.get("access_token"), "linear.search_issues", searchSales, rules.AutoApprove)
-	w.authorize(reply.get("access_token"), "linear.create_issue", `{"team":"SALES","title":"x"}`, rules.Deny)
+	_, reply := exchange(provider.IDToken(rep, nil), "resource", w.URL+"/mcp")
+	w.Authorize(reply.Get("access_token"), "linear.search_issues", testkit.SearchSales, rules.AutoApprove)
+	w.Authorize(reply.Get("access_token"), "linear.create_issue", `{"team":"SALES","title":"x"}`, rules.Deny)
 
 	for name, idToken := range map[string]string{
 		"for another client":    provider.IDToken(rep, jwt.MapClaims{"aud": "other"}),
@@ -135,13 +134,13 @@ func TestTokenExchange(t *testing.T) {
 		"of another issuer":     oidctest.New(t).IDToken(rep, jwt.MapClaims{"iss": provider.URL}),
 		"of a disabled user":    provider.IDToken("former-rep@example.com", nil),
 		"of another team's":     provider.IDToken("finance-lead@example.com", nil),
-		"a delegation's itself": reply.get("access_token"),
+		"a delegation's itself": reply.Get("access_token"),
 	} {
-		if status, reply := exchange(idToken); status != http.StatusBadRequest || reply.get("error") != "invalid_request" {
+		if status, reply := exchange(idToken); status != http.StatusBadRequest || reply.Get("error") != "invalid_request" {
 			t.Errorf("a token that is %s: status %d: %s", name, status, reply)
 		}
 	}
-	if _, reply := exchange(provider.IDToken(rep, nil), "resource", "https://other.example.com"); reply.get("error") != "invalid_target" {
+	if _, reply := exchange(provider.IDToken(rep, nil), "resource", "https://other.example.com"); reply.Get("error") != "invalid_target" {
 		t.Errorf("a token for another server: %s", reply)
 	}
 }
@@ -152,17 +151,17 @@ func TestTLSAndOrigins(t *testing.T) {
 	donor := httptest.NewTLSServer(nil) // its certificate is good for 127.0.0.1
 	defer donor.Close()
 	certificate := donor.TLS.Certificates[0]
-	must(0, os.WriteFile(w.path("cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o600))
+	must(0, os.WriteFile(w.Path("cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o600))
 	must(
 		0,
 		os.WriteFile(
-			w.path("key.pem"),
+			w.Path("key.pem"),
 			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))}),
 			0o600,
 		),
 	)
-	base := w.serve("--tls-cert", w.path("cert.pem"), "--tls-key", w.path("key.pem")).URL
-	get := func(path, origin, host string) (*http.Response, document) {
+	base := w.serve("--tls-cert", w.Path("cert.pem"), "--tls-key", w.Path("key.pem")).URL
+	get := func(path, origin, host string) (*http.Response, testkit.Document) {
 		request := must(http.NewRequest(http.MethodGet, base+path, nil))
 		request.Host = host
 		if origin != "" {
@@ -182,15 +181,15 @@ func TestTLSAndOrigins(t *testing.T) {
 	}
 	response, reply := get("/v1/session", "", "") //nolint:bodyclose // get closes it
 	const path = "/.well-known/oauth-protected-resource"
-	if reply.get("error") != "missing_auth" || !strings.Contains(response.Header.Get("WWW-Authenticate"), base+path) {
+	if reply.Get("error") != "missing_auth" || !strings.Contains(response.Header.Get("WWW-Authenticate"), base+path) {
 		t.Errorf("without a token: %s, %v", reply, response.Header)
 	}
 	if _, metadata := get(
 		path+"/mcp",
 		"",
 		"",
-	); metadata.get("resource") != base+"/mcp" ||
-		metadata.get("authorization_servers.0") != base { //nolint:bodyclose // get closes it
+	); metadata.Get("resource") != base+"/mcp" ||
+		metadata.Get("authorization_servers.0") != base { //nolint:bodyclose // get closes it
 		t.Errorf("metadata %s", metadata)
 	}
 }

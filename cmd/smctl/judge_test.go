@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/internal/advice/openai/openaitest"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -27,24 +28,24 @@ func TestJudge(t *testing.T) {
 	w, servers := newGatewayWorld(t, func(p *rules.Policy) { p.Users["other-rep"] = rules.User{Teams: rules.Set{"sales"}} })
 	w.env = append(w.env, secrets.JudgeVariable+"="+model.Key, "SMCTL_SECRET_HELD="+held)
 	w.serve("--judge", model.URL, "--judge-model", model.Model, "--judge-timeout", "1m", "--no-predict", "--upstreams", servers.file)
-	_, token := w.delegate()
-	waits := func(tool, arguments, reasons string) document {
+	_, token := w.Delegate()
+	waits := func(tool, arguments, reasons string) testkit.Document {
 		t.Helper()
-		reply := w.authorize(token, tool, arguments, rules.Escalate)
-		if reply.get("reasons") != reasons {
+		reply := w.Authorize(token, tool, arguments, rules.Escalate)
+		if reply.Get("reasons") != reasons {
 			t.Errorf("want the reasons %s, got %s", reasons, reply)
 		}
 		return reply
 	}
 
-	w.authorize(token, "linear.create_issue", `{"team":"SALES","title":"unrecorded"}`, rules.AutoApprove)
-	w.authorize(token, "files.read_multiple_files", `{"paths":["/docs/sales/`+held+`"]}`, rules.AutoApprove)
-	w.authorize(token, "linear.create_issue", `{"team":"FIN","title":"t"}`, rules.Deny)
+	w.Authorize(token, "linear.create_issue", `{"team":"SALES","title":"unrecorded"}`, rules.AutoApprove)
+	w.Authorize(token, "files.read_multiple_files", `{"paths":["/docs/sales/`+held+`"]}`, rules.AutoApprove)
+	w.Authorize(token, "linear.create_issue", `{"team":"FIN","title":"t"}`, rules.Deny)
 	waits("slack.search_messages", `{"channel":"sales-accounts"}`, `["human_step","restricted_resource"]`)
 	waits("files.read_multiple_files", `{"paths":["/docs/sales/unanswered"]}`, `["judge_unavailable"]`)
 
 	const doubted = `{"team":"SALES","title":"t","priority":1}` // the live automatic grant would cover it
-	if _, reply := w.api(
+	if _, reply := w.API(
 		token,
 		"POST /v1/hook",
 		`{"tool_name":"mcp__linear__create_issue","tool_input":`+doubted+`}`,
@@ -59,11 +60,11 @@ func TestJudge(t *testing.T) {
 		"linear.create_issue",
 		doubted,
 	); servers.ran.Load() > 0 ||
-		result.get(decisionInResult+".reasons") != `["judge_off_goal"]` {
+		result.Get(decisionInResult+".reasons") != `["judge_off_goal"]` {
 		t.Errorf("the gateway answered %s", result)
 	}
-	w.ok("sales-lead", "approve", waits("linear.create_issue", doubted, `["judge_off_goal"]`).get("request.branch"), "--merge")
-	w.authorize(token, "linear.create_issue", doubted, rules.Allow)
+	w.ok("sales-lead", "approve", waits("linear.create_issue", doubted, `["judge_off_goal"]`).Get("request.branch"), "--merge")
+	w.Authorize(token, "linear.create_issue", doubted, rules.Allow)
 
 	for _, user := range []string{"sales-rep", "sales-rep", "other-rep"} {
 		w.approvedIssue(user, "Log the customer's complaint as a ticket")

@@ -11,14 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
-
-// key creates an API key as a reviewer.
-func (w *world) key(team string, scopes ...string) string {
-	w.t.Helper()
-	return w.ok("reviewer", "key", "create", "--team", team, "--scope", strings.Join(scopes, ",")).get("key")
-}
 
 // sharesMemory lets sales and renewal-bot carry all the daemon's scopes that a policy may name.
 func sharesMemory(p *rules.Policy) {
@@ -31,13 +26,13 @@ func sharesMemory(p *rules.Policy) {
 type furnishing struct{ episode, entity, edge, playbook, proof string }
 
 func (d *describedAPI) furnish(key, token string) (f furnishing) {
-	d.t.Helper()
+	d.T.Helper()
 	f.episode = d.gets(200, key, "POST /v1/episodes", `{"text":"Order a tangerine with linear.create_issue","branch":"main","metadata":{"n":[1]}}`).
-		get("id")
-	f.entity = d.gets(200, key, "POST /v1/entities", `{"name":"Tangerine Ltd","kind":"customer"}`).get("id")
-	f.edge = d.gets(200, key, "POST /v1/edges", `{"from":"Tangerine Ltd","to":"linear.create_issue"}`).get("id")
-	f.playbook = d.gets(200, key, "POST /v1/playbooks/regenerate", `{"branch":"main"}`).get("id")
-	f.proof = d.authorize(token, "files.read_multiple_files", `{"paths":["/docs/sales/tangerine"]}`, rules.AutoApprove).get("proof")
+		Get("id")
+	f.entity = d.gets(200, key, "POST /v1/entities", `{"name":"Tangerine Ltd","kind":"customer"}`).Get("id")
+	f.edge = d.gets(200, key, "POST /v1/edges", `{"from":"Tangerine Ltd","to":"linear.create_issue"}`).Get("id")
+	f.playbook = d.gets(200, key, "POST /v1/playbooks/regenerate", `{"branch":"main"}`).Get("id")
+	f.proof = d.Authorize(token, "files.read_multiple_files", `{"paths":["/docs/sales/tangerine"]}`, rules.AutoApprove).Get("proof")
 	return f
 }
 
@@ -90,9 +85,9 @@ type holder struct {
 
 func (d *describedAPI) holding(credential string) *holder {
 	h := &holder{describedAPI: d, credential: credential}
-	transport := &mcp.StreamableClientTransport{Endpoint: d.server.URL + "/mcp", HTTPClient: &http.Client{Transport: h}}
-	h.mcp = must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(d.t.Context(), transport, nil))
-	d.t.Cleanup(func() { _ = h.mcp.Close() })
+	transport := &mcp.StreamableClientTransport{Endpoint: d.URL + "/mcp", HTTPClient: &http.Client{Transport: h}}
+	h.mcp = must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(d.T.Context(), transport, nil))
+	d.T.Cleanup(func() { _ = h.mcp.Close() })
 	return h
 }
 
@@ -104,14 +99,14 @@ func (h *holder) RoundTrip(r *http.Request) (*http.Response, error) {
 // try returns a job's reply or, if it fails, its message.
 func (h *holder) try(job memoryJob) (succeeded bool, text string) {
 	if job.tool != "" {
-		result := must(h.mcp.CallTool(h.t.Context(), &mcp.CallToolParams{Name: job.tool, Arguments: jsontext.Value(job.body)}))
+		result := must(h.mcp.CallTool(h.T.Context(), &mcp.CallToolParams{Name: job.tool, Arguments: jsontext.Value(job.body)}))
 		return !result.IsError, result.Content[0].(*mcp.TextContent).Text
 	}
 	status, reply := h.call(h.credential, job.route, job.body)
-	if code := reply.get("error"); status != 200 && code != map[int]string{403: "forbidden", 404: "not_found"}[status] {
-		h.t.Errorf("%s: status %d with %s", job.route, status, reply)
+	if code := reply.Get("error"); status != 200 && code != map[int]string{403: "forbidden", 404: "not_found"}[status] {
+		h.T.Errorf("%s: status %d with %s", job.route, status, reply)
 	} else if status != 200 {
-		return false, reply.get("message")
+		return false, reply.Get("message")
 	}
 	return true, string(reply)
 }
@@ -119,7 +114,7 @@ func (h *holder) try(job memoryJob) (succeeded bool, text string) {
 // holdsOnly tries every job, and reads the list of tools.
 func (h *holder) holdsOnly(jobs []memoryJob, scopes ...string) {
 	var listed, wanted []string
-	for _, tool := range must(h.mcp.ListTools(h.t.Context(), nil)).Tools {
+	for _, tool := range must(h.mcp.ListTools(h.T.Context(), nil)).Tools {
 		if !strings.HasPrefix(tool.Name, "auth.") || strings.HasPrefix(h.credential, "smk_") {
 			listed = append(listed, tool.Name)
 		}
@@ -127,14 +122,14 @@ func (h *holder) holdsOnly(jobs []memoryJob, scopes ...string) {
 	for _, job := range jobs {
 		allowed := slices.Contains(scopes, job.scope)
 		if succeeded, text := h.try(job); succeeded != allowed || !allowed && text != "missing required scope: "+job.scope {
-			h.t.Errorf("with %q, %s%s: succeeded is %t: %s", scopes, job.route, job.tool, succeeded, text)
+			h.T.Errorf("with %q, %s%s: succeeded is %t: %s", scopes, job.route, job.tool, succeeded, text)
 		}
 		if allowed && job.tool != "" {
 			wanted = append(wanted, job.tool)
 		}
 	}
 	if !slices.Equal(rules.NewSet(listed...), rules.NewSet(wanted...)) {
-		h.t.Errorf("with %q the tools are %q, want %q", scopes, listed, wanted)
+		h.T.Errorf("with %q the tools are %q, want %q", scopes, listed, wanted)
 	}
 }
 
@@ -142,13 +137,13 @@ func TestEveryRouteAndToolWithEveryScope(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, sharesMemory)
 	w.serve()
-	d, admin := w.described(), w.key("sales", "admin")
-	_, token := w.delegate()
+	d, admin := w.described(), w.Key("sales", "admin")
+	_, token := w.Delegate()
 	f := d.furnish(admin, token)
 	jobs, every := memoryJobs(f), []string{"memory:read", "memory:write", "graph:write", "audit:read"}
 
 	// Another team's key goes first, while there is still something to find and to invalidate.
-	stranger, owner := d.holding(w.key("finance", "admin")), d.holding(admin)
+	stranger, owner := d.holding(w.Key("finance", "admin")), d.holding(admin)
 	for _, job := range jobs {
 		succeeded, text := stranger.try(job)
 		if succeeded == job.existing || job.existing && !strings.Contains(text, "not found") ||
@@ -170,14 +165,14 @@ func TestEveryRouteAndToolWithEveryScope(t *testing.T) {
 	owner.holdsOnly(jobs, every...)
 	withoutProof := jobs[:len(jobs)-1] // an agent reads its own proofs with no scope
 	for _, scope := range every {
-		d.holding(w.key("sales", scope)).holdsOnly(jobs, scope)
+		d.holding(w.Key("sales", scope)).holdsOnly(jobs, scope)
 		_, token := w.delegate("--scope", scope)
 		if scope == "audit:read" {
 			scope = "nothing: a delegation cannot carry it"
 		}
 		d.holding(token).holdsOnly(withoutProof, scope)
 	}
-	child := d.gets(200, token, "POST /v1/delegations", `{"agent":"new-bot"}`).get("token")
+	child := d.gets(200, token, "POST /v1/delegations", `{"agent":"new-bot"}`).Get("token")
 	d.holding(child).holdsOnly(withoutProof) // the user consented, but new-bot lacks them
 	w.refused(`"admin"`, "sales-rep", "delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", "Work", "--scope", "admin")
 
@@ -208,16 +203,16 @@ func TestTheLifeOfAKey(t *testing.T) {
 	before := w.ok("reviewer", create("sales", "memory:read")...) // without a daemon
 	w.serve()
 	d := w.described()
-	use := func(want int, key document, parts ...string) {
+	use := func(want int, key testkit.Document, parts ...string) {
 		t.Helper()
-		d.gets(want, key.get("key"), "POST /v1/recall", `{"query":"x"}`, parts...)
+		d.gets(want, key.Get("key"), "POST /v1/recall", `{"query":"x"}`, parts...)
 	}
 	w.refused("only the approvers of team sales", "sales-rep", create("sales", "memory:read")...)
 	w.refused("only the approvers of team finance", "sales-lead", create("finance", "memory:read")...)
 	w.refused("only team security", "sales-lead", create("sales", "admin")...)
 	for want, args := range map[string][]string{
 		"memory:read": create("sales", "memory:raed"), "not a scope": create("sales", "offline_access"), "unknown team": create("sale", "admin"),
-		"give its id": {"revoke", before.get("key")}, "key list": {"revoke", "key_unknown"},
+		"give its id": {"revoke", before.Get("key")}, "key list": {"revoke", "key_unknown"},
 	} {
 		if status, _, stderr := w.smctl(
 			"reviewer",
@@ -231,21 +226,21 @@ func TestTheLifeOfAKey(t *testing.T) {
 	use(200, before)
 	use(200, leads)
 	use(401, brief, "invalid_key", "expired")
-	d.gets(401, before.get("key")+"x", "POST /v1/recall", `{"query":"x"}`, "invalid_key")
-	if status, reply := w.api(brief.get("key"), "POST /mcp", "{}"); status != 401 || reply.get("error") != "invalid_key" {
+	d.gets(401, before.Get("key")+"x", "POST /v1/recall", `{"query":"x"}`, "invalid_key")
+	if status, reply := w.API(brief.Get("key"), "POST /mcp", "{}"); status != 401 || reply.Get("error") != "invalid_key" {
 		t.Errorf("an expired key over MCP: %d %s", status, reply)
 	}
-	w.refused("may revoke it", "finance-lead", "revoke", before.get("id"))
-	w.ok("sales-lead", "revoke", before.get("id"))
+	w.refused("may revoke it", "finance-lead", "revoke", before.Get("id"))
+	w.ok("sales-lead", "revoke", before.Get("id"))
 	use(401, before, "invalid_key", "revoked")
-	w.land("leaver", editUser("finance-lead", func(u *rules.User) { u.Disabled = true }))
+	w.Land("leaver", testkit.EditUser("finance-lead", func(u *rules.User) { u.Disabled = true }))
 	use(401, leads, "invalid_key", "suspended")
 
 	listed := w.ok("reviewer", "key", "list")
-	holds(t, listed.get("keys.0.status")+listed.get("keys.1.status")+listed.get("keys.2.status"), "revokedsuspendedexpired")
+	testkit.Holds(t, listed.Get("keys.0.status")+listed.Get("keys.1.status")+listed.Get("keys.2.status"), "revokedsuspendedexpired")
 	stored := string(listed) + string(w.ok("reviewer", "audit", "export")) + w.server.log.String()
-	holds(t, stored, before.get("id"))
-	if strings.Contains(stored, before.get("key")[4:]) {
+	testkit.Holds(t, stored, before.Get("id"))
+	if strings.Contains(stored, before.Get("key")[4:]) {
 		t.Error("a key is kept in the clear")
 	}
 	w.ok("reviewer", "verify")
@@ -254,29 +249,29 @@ func TestTheLifeOfAKey(t *testing.T) {
 func TestAKeyThatWasWidenedInTheDatabaseStops(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	key := w.key("sales", "memory:read")
-	body := strings.Fields(w.dolt("ledger", "sql", "-r", "csv", "-q", "SELECT HEX(body) AS b FROM records WHERE kind = 'key_created'"))[1]
+	key := w.Key("sales", "memory:read")
+	body := strings.Fields(w.Dolt("ledger", "sql", "-r", "csv", "-q", "SELECT HEX(body) AS b FROM records WHERE kind = 'key_created'"))[1]
 	widened := strings.Replace(string(must(hex.DecodeString(body))), `"memory:read"`, `"admin"      `, 1)
-	w.dolt("ledger", "sql", "-q", fmt.Sprintf("UPDATE records SET body = UNHEX('%x') WHERE kind = 'key_created'", widened))
+	w.Dolt("ledger", "sql", "-q", fmt.Sprintf("UPDATE records SET body = UNHEX('%x') WHERE kind = 'key_created'", widened))
 	w.serve()
 	w.described().gets(401, key, "GET /v1/decisions", "", "invalid_key", "unsealed")
 }
 
 func TestAnAuditorPagesThroughItsTeamsDecisions(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, editUser("sales-rep", func(u *rules.User) { u.Teams = rules.Set{"finance", "sales"} }))
+	w := newWorld(t, testkit.EditUser("sales-rep", func(u *rules.User) { u.Teams = rules.Set{"finance", "sales"} }))
 	w.serve()
-	d, key := w.described(), w.key("sales", "audit:read")
-	session, token := w.delegate()
-	other := w.ok("finance-lead", "delegate", "--agent", "renewal-bot", "--team", "finance", "--goal", "Close the books").get("token")
+	d, key := w.described(), w.Key("sales", "audit:read")
+	session, token := w.Delegate()
+	other := w.ok("finance-lead", "delegate", "--agent", "renewal-bot", "--team", "finance", "--goal", "Close the books").Get("token")
 	var made, listed []string
 	for range 3 {
-		made = append(made, w.authorize(token, "linear.search_issues", `{"team":"FIN"}`, rules.Escalate).get("proof"))
-		w.authorize(other, "linear.delete_team", `{"team":"FIN"}`, rules.Deny)
+		made = append(made, w.Authorize(token, "linear.search_issues", `{"team":"FIN"}`, rules.Escalate).Get("proof"))
+		w.Authorize(other, "linear.delete_team", `{"team":"FIN"}`, rules.Deny)
 	}
 	for after, more := "0", true; more; {
 		page := d.gets(200, key, "GET /v1/decisions?limit=1&session="+session+"&after="+after, "")
-		after, more, listed = page.get("next"), page.get("more") == "true", append(listed, page.get("decisions.0.proof"))
+		after, more, listed = page.Get("next"), page.Get("more") == "true", append(listed, page.Get("decisions.0.proof"))
 	}
 	if !slices.Equal(listed, made) {
 		t.Errorf("the pages hold %q, want %q", listed, made)

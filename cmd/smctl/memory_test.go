@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -14,10 +15,10 @@ func TestMemoryOutlivesTheDaemonAndRefusesSecrets(t *testing.T) {
 	w := newWorld(t, sharesMemory)
 	w.env = []string{"SMCTL_SECRET_WIKI=an-opaque-value-of-no-known-format"}
 	w.serve()
-	d, key := w.described(), w.key("sales", "admin")
-	session, token := w.delegate()
+	d, key := w.described(), w.Key("sales", "admin")
+	session, token := w.Delegate()
 	id := d.gets(200, token, "POST /v1/episodes", `{"text":"linear.create_issue on linear_team:sales needs a title","kind":"gotcha"}`,
-		`"name":"linear_team:SALES"`, `"agent":"renewal-bot"`).get("id")
+		`"name":"linear_team:SALES"`, `"agent":"renewal-bot"`).Get("id")
 	for _, secret := range []string{key, token, "an-opaque-value-of-no-known-format"} {
 		if reply := d.gets(
 			400,
@@ -49,10 +50,10 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, sharesMemory)
 	w.serve()
-	d, key := w.described(), w.key("sales", "memory:write")
+	d, key := w.described(), w.Key("sales", "memory:write")
 	const goal = "Announce the quokka launch"
 	predicted := func(team string) bool {
-		return strings.Contains(w.ok("reviewer", "predict", "--team", team, "--goal", goal).get("tools"), "slack.post_message")
+		return strings.Contains(w.ok("reviewer", "predict", "--team", team, "--goal", goal).Get("tools"), "slack.post_message")
 	}
 	if predicted("sales") {
 		t.Fatal("the tool is predicted without memory")
@@ -66,14 +67,14 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	if !predicted("sales") || predicted("finance") {
 		t.Error("memory should feed the predictions of its own team, and no other's")
 	}
-	token := w.ok("sales-rep", "delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", goal).get("token")
-	w.authorize(token, "slack.post_message", `{"channel":"sales-accounts"}`, rules.Escalate)
+	token := w.ok("sales-rep", "delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", goal).Get("token")
+	w.Authorize(token, "slack.post_message", `{"channel":"sales-accounts"}`, rules.Escalate)
 
-	warning := d.gets(200, key, "POST /v1/episodes", `{"text":"linear.create_issue files wombats twice","kind":"gotcha"}`).get("id")
+	warning := d.gets(200, key, "POST /v1/episodes", `{"text":"linear.create_issue files wombats twice","kind":"gotcha"}`).Get("id")
 	trace := `{"id":"%d","goal":"File a bug","calls":[{"tool":"create_issue","arguments":{"team":"SALES","title":"x"}}]}` + "\n"
-	must(0, os.WriteFile(w.path("traces.jsonl"), fmt.Appendf(nil, strings.Repeat(trace, 3), 1, 2, 3), 0o600))
-	learned := w.ok("sales-lead", "learn", "--team", "sales", "--traces", w.path("traces.jsonl"), "--server", "linear", "--branch", "bugs")
-	holds(t, learned.get("proposals.0.against"), warning)
+	must(0, os.WriteFile(w.Path("traces.jsonl"), fmt.Appendf(nil, strings.Repeat(trace, 3), 1, 2, 3), 0o600))
+	learned := w.ok("sales-lead", "learn", "--team", "sales", "--traces", w.Path("traces.jsonl"), "--server", "linear", "--branch", "bugs")
+	testkit.Holds(t, learned.Get("proposals.0.against"), warning)
 	if strings.Contains(string(learned), "wombats") {
 		t.Errorf("a proposal, which other teams read, quotes memory: %s", learned)
 	}
@@ -82,13 +83,13 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 func TestDaemonsOnOneServerShareKeysAndMemory(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	w.moveToServer()
+	w.MoveToServer()
 	one, two := w.on(w.serve()).described(), w.on(w.serve()).described()
 	created := w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin")
-	key := created.get("key")
+	key := created.Get("key")
 	await := func(want int) {
 		for _, d := range []*describedAPI{one, two} {
-			eventually(t, fmt.Sprint("the key gets status ", want), func() bool {
+			testkit.Eventually(t, fmt.Sprint("the key gets status ", want), func() bool {
 				status, _ := d.call(key, "POST /v1/recall", `{"query":"x"}`)
 				return status == want
 			})
@@ -97,8 +98,8 @@ func TestDaemonsOnOneServerShareKeysAndMemory(t *testing.T) {
 	await(200)
 	for i, pair := range [][2]*describedAPI{{one, two}, {two, one}} {
 		episode := pair[0].gets(200, key, "POST /v1/episodes", fmt.Sprintf(`{"text":"fact%d of linear.create_issue"}`, i))
-		pair[1].gets(200, key, "POST /v1/recall", fmt.Sprintf(`{"query":"fact%d"}`, i), episode.get("id"))
+		pair[1].gets(200, key, "POST /v1/recall", fmt.Sprintf(`{"query":"fact%d"}`, i), episode.Get("id"))
 	}
-	w.ok("reviewer", "revoke", created.get("id"))
+	w.ok("reviewer", "revoke", created.Get("id"))
 	await(401)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -55,7 +56,7 @@ func TestMCPClientSignsInThroughABrowser(t *testing.T) {
 		},
 	}))
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil)
-	session := must(client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: w.server.URL + "/mcp", OAuthHandler: signIn}, nil))
+	session := must(client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: w.URL + "/mcp", OAuthHandler: signIn}, nil))
 	defer session.Close()
 	plan := must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "auth.preflight_goal"}))
 	if text := plan.Content[0].(*mcp.TextContent).Text; plan.IsError || !strings.Contains(text, "renewal-prep") {
@@ -69,12 +70,12 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 	w.serve()
 	redirect, answers := callback(t)
 	register := func(redirect string) string {
-		_, reply := w.api(
+		_, reply := w.API(
 			"",
 			"POST /oauth/register",
 			fmt.Sprintf(`{"client_name":"Editor","redirect_uris":[%q],"logo_uri":"ignored"}`, redirect),
 		)
-		return reply.get("client_id")
+		return reply.Get("client_id")
 	}
 	for _, bad := range []string{"javascript:alert(1)", "http://example.com/callback", "https://example.com/#x", "/relative"} {
 		if register(bad) != "" {
@@ -90,7 +91,7 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 		if len(override) > 0 {
 			query.Set(override[0], override[1])
 		}
-		return person.get("/oauth/authorize?" + query.Encode())
+		return person.Get("/oauth/authorize?" + query.Encode())
 	}
 	for _, bad := range [][]string{
 		{"code_challenge_method", "plain"}, {"code_challenge", ""}, {"redirect_uri", "https://elsewhere.example/callback"},
@@ -113,7 +114,7 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 		person.post("/oauth/consent", form)
 		return (<-answers).Get("code")
 	}
-	token := func(fields ...string) document {
+	token := func(fields ...string) testkit.Document {
 		form := url.Values{
 			"client_id":     {clientID},
 			"grant_type":    {"authorization_code"},
@@ -129,34 +130,34 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 	const credit = `{"amount":50}`
 	code := consent(form())
 	for _, bad := range [][]string{{"code_verifier", oauth2.GenerateVerifier()}, {"code_verifier", ""}, {"client_id", register(redirect)}, {"redirect_uri", redirect + "2"}} {
-		if reply := token(append(bad, "code", code)...); reply.get("error") == "" {
+		if reply := token(append(bad, "code", code)...); reply.Get("error") == "" {
 			t.Errorf("with another %s: %s", bad[0], reply)
 		}
 	}
 	plain := token("code", code)
-	if reasons := w.authorize(plain.get("access_token"), "crm.issue_credit", credit, rules.Deny).
-		get("reasons"); reasons != `["capability_missing"]` ||
-		plain.get("refresh_token") != "" {
+	if reasons := w.Authorize(plain.Get("access_token"), "crm.issue_credit", credit, rules.Deny).
+		Get("reasons"); reasons != `["capability_missing"]` ||
+		plain.Get("refresh_token") != "" {
 		t.Errorf("without actions:execute and offline_access: %s, %s", reasons, plain)
 	}
 
 	wider := form("offline", "yes")
 	wider.Add("scope", rules.ActionsScope)
 	first := token("code", consent(wider))
-	refresh := func(earlier document) document {
-		return token("grant_type", "refresh_token", "refresh_token", earlier.get("refresh_token"))
+	refresh := func(earlier testkit.Document) testkit.Document {
+		return token("grant_type", "refresh_token", "refresh_token", earlier.Get("refresh_token"))
 	}
 	second := refresh(first)
-	for text, want := range map[string]rules.Outcome{code: rules.Deny, second.get("refresh_token"): rules.Deny, w.ok("sales-rep", "console").get("url"): rules.Deny, clientID: rules.AutoApprove} {
-		_, agent := w.delegate()
-		w.authorize(agent, "linear.create_issue", fmt.Sprintf(`{"team":"SALES","title":%q}`, text), want)
+	for text, want := range map[string]rules.Outcome{code: rules.Deny, second.Get("refresh_token"): rules.Deny, w.ok("sales-rep", "console").Get("url"): rules.Deny, clientID: rules.AutoApprove} {
+		_, agent := w.Delegate()
+		w.Authorize(agent, "linear.create_issue", fmt.Sprintf(`{"team":"SALES","title":%q}`, text), want)
 	}
-	w.authorize(second.get("access_token"), "crm.issue_credit", credit, rules.Escalate)
-	if again, next := refresh(first), refresh(second); again.get("error") != "invalid_grant" || next.get("error") != "invalid_grant" {
+	w.Authorize(second.Get("access_token"), "crm.issue_credit", credit, rules.Escalate)
+	if again, next := refresh(first), refresh(second); again.Get("error") != "invalid_grant" || next.Get("error") != "invalid_grant" {
 		t.Errorf("after a refresh token came twice: %s, then %s", again, next)
 	}
-	w.authorize(second.get("access_token"), "crm.issue_credit", credit, rules.Deny)
-	if again := token("code", code); again.get("error") != "invalid_grant" {
+	w.Authorize(second.Get("access_token"), "crm.issue_credit", credit, rules.Deny)
+	if again := token("code", code); again.Get("error") != "invalid_grant" {
 		t.Errorf("a code came twice: %s", again)
 	}
 	w.ok("reviewer", "verify")

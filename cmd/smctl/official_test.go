@@ -34,13 +34,13 @@ func officialTool(t *testing.T, name string) string {
 
 // adopt syncs the servers of an upstreams file, lets an edit finish the draft, merges it and starts a daemon.
 func (w *world) adopt(servers string, edit func(*rules.Policy)) {
-	w.t.Helper()
-	file := w.path("mcp.json")
+	w.T.Helper()
+	file := w.Path("mcp.json")
 	must(0, os.WriteFile(file, []byte(`{"mcpServers":{`+servers+`}}`), 0o600))
 	w.serve("--upstreams", file)
 	w.ok("reviewer-2", "tools", "sync", "--branch", "tools", "--team", "sales", "--agent", "renewal-bot")
 	w.ok("reviewer", "approve", "tools", "--merge")
-	w.propose("reviewer-2", "recipe", edit)
+	w.Propose("reviewer-2", "recipe", edit)
 	w.ok("reviewer", "approve", "recipe", "--merge")
 }
 
@@ -85,8 +85,8 @@ func TestOfficialClientsWithRealServers(t *testing.T) {
 	)
 	for _, client := range []string{"stateless", "stateful", "bridged"} {
 		_, token := w.delegate("--recipe", "real")
-		agent := exec.CommandContext(t.Context(), "node", officialTool(t, "agent.js"), client, docs, w.path("keys", "sales-lead"))
-		agent.Env = append(os.Environ(), "SMCTL_URL="+w.server.URL, "SMCTL_TOKEN="+token, "SMCTL_REPO="+w.dir)
+		agent := exec.CommandContext(t.Context(), "node", officialTool(t, "agent.js"), client, docs, w.Path("keys", "sales-lead"))
+		agent.Env = append(os.Environ(), "SMCTL_URL="+w.URL, "SMCTL_TOKEN="+token, "SMCTL_REPO="+w.Dir)
 		if output, err := agent.CombinedOutput(); err != nil {
 			t.Errorf("the %s client: %v\n%.3000s", client, err, output)
 		}
@@ -99,7 +99,7 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	suite := officialTool(t, "conformance.js")
 	w := newWorld(t, nil)
-	program := w.path("everything-server")
+	program := w.Path("everything-server")
 	if output, err := exec.Command("go", "build", "-o", program, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server").
 		CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -118,7 +118,7 @@ func TestConformance(t *testing.T) {
 	})
 	for revision, server := range upstreams {
 		_, token := w.delegate("--recipe", "conformance", "--scope", server+":write")
-		front := httptest.NewServer(unprefixed(must(url.Parse(w.server.URL)), token, server+"."))
+		front := httptest.NewServer(unprefixed(must(url.Parse(w.URL)), token, server+"."))
 		defer front.Close()
 		output, err := exec.CommandContext(t.Context(), "node", suite, "server", "--url", front.URL+"/mcp",
 			"--requirements", revision, "--expected-failures", officialTool(t, "excluded-"+revision+".yaml")).CombinedOutput()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/scopememory/scopememory"
 	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -32,8 +33,8 @@ type describedAPI struct {
 }
 
 func (w *world) described() *describedAPI {
-	w.t.Helper()
-	_, served := w.api("", "GET /openapi.json", "")
+	w.T.Helper()
+	_, served := w.API("", "GET /openapi.json", "")
 	description := must(openapi3.NewLoader().LoadFromData(served))
 	description.Servers = nil
 	return &describedAPI{w, description, must(legacy.NewRouter(description)), map[string]bool{}} // the router validates it
@@ -42,7 +43,7 @@ func (w *world) described() *describedAPI {
 // RoundTrip checks the reply, and also the request if it succeeds. A redirect to another host passes as it is.
 func (d *describedAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := http.DefaultTransport.RoundTrip(r)
-	if err != nil || !strings.HasSuffix(d.server.URL, r.URL.Host) {
+	if err != nil || !strings.HasSuffix(d.URL, r.URL.Host) {
 		return response, err
 	}
 	defer response.Body.Close()
@@ -55,10 +56,10 @@ func (d *describedAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 	}}
 	input.Route, input.PathParams, err = d.router.FindRoute(sent)
 	if err == nil && response.StatusCode < http.StatusBadRequest {
-		d.succeeded[input.Route.Operation.OperationID], err = true, openapi3filter.ValidateRequest(d.t.Context(), input)
+		d.succeeded[input.Route.Operation.OperationID], err = true, openapi3filter.ValidateRequest(d.T.Context(), input)
 	}
 	if err == nil {
-		err = openapi3filter.ValidateResponse(d.t.Context(), &openapi3filter.ResponseValidationInput{
+		err = openapi3filter.ValidateResponse(d.T.Context(), &openapi3filter.ResponseValidationInput{
 			RequestValidationInput: input,
 			Status:                 response.StatusCode,
 			Header:                 response.Header,
@@ -74,10 +75,10 @@ func (d *describedAPI) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &checked, nil
 }
 
-func (d *describedAPI) call(token, route, body string) (status int, reply document) {
-	d.t.Helper()
+func (d *describedAPI) call(token, route, body string) (status int, reply testkit.Document) {
+	d.T.Helper()
 	method, path, _ := strings.Cut(route, " ")
-	request := must(http.NewRequestWithContext(d.t.Context(), method, d.server.URL+path, strings.NewReader(body)))
+	request := must(http.NewRequestWithContext(d.T.Context(), method, d.URL+path, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+token)
 	request.Header.Set("Content-Type", "application/json")
 	if strings.Contains(body, "grant_type=") {
@@ -85,20 +86,20 @@ func (d *describedAPI) call(token, route, body string) (status int, reply docume
 	}
 	response, err := d.RoundTrip(request)
 	if err != nil {
-		d.t.Fatal(err)
+		d.T.Fatal(err)
 	}
 	defer response.Body.Close()
 	return response.StatusCode, must(io.ReadAll(response.Body))
 }
 
 // gets makes a call that must have a status, and a reply that holds some texts.
-func (d *describedAPI) gets(want int, token, route, body string, parts ...string) document {
-	d.t.Helper()
+func (d *describedAPI) gets(want int, token, route, body string, parts ...string) testkit.Document {
+	d.T.Helper()
 	status, reply := d.call(token, route, body)
 	if status != want {
-		d.t.Fatalf("%s %.200s: status %d, want %d: %s", route, body, status, want, reply)
+		d.T.Fatalf("%s %.200s: status %d, want %d: %s", route, body, status, want, reply)
 	}
-	holds(d.t, string(reply), parts...)
+	testkit.Holds(d.T, string(reply), parts...)
 	return reply
 }
 
@@ -132,18 +133,18 @@ func TestTheServerIsAsDescribed(t *testing.T) {
 	w := newWorld(t, nil)
 	w.serve()
 	d := w.described()
-	_, token := w.delegate()
-	key := w.key("sales", "admin")
+	_, token := w.Delegate()
+	key := w.Key("sales", "admin")
 	for _, path := range []string{
 		"/healthz", "/metrics", "/openapi.json", "/openapi.yaml", "/.well-known/jwks.json", "/.well-known/oauth-authorization-server",
 		"/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource/mcp",
 	} {
 		d.gets(200, "", "GET "+path, "")
 	}
-	request := d.gets(200, token, "POST /v1/preflight", "{}").get("request.id")
+	request := d.gets(200, token, "POST /v1/preflight", "{}").Get("request.id")
 	d.gets(200, token, "GET /v1/requests/"+request+"?wait=1ms", "", `"open"`)
 	decide := func(want rules.Outcome, call string) {
-		proof := d.gets(200, token, "POST /v1/authorize", call, string(want)).get("proof")
+		proof := d.gets(200, token, "POST /v1/authorize", call, string(want)).Get("proof")
 		d.gets(200, token, "GET /v1/proofs/"+proof, "", string(want))
 	}
 	decide(rules.AutoApprove, `{"tool":"linear.create_issue","arguments":{"team":"SALES","title":"x","priority":1},"idempotency_key":"k"}`)
@@ -180,8 +181,8 @@ func TestTheServerIsAsDescribed(t *testing.T) {
 }
 
 func (d *describedAPI) signInByOAuth() {
-	redirect, answers := callback(d.t)
-	client := d.gets(201, "", "POST /oauth/register", `{"redirect_uris":["`+redirect+`"]}`).get("client_id")
+	redirect, answers := callback(d.T)
+	client := d.gets(201, "", "POST /oauth/register", `{"redirect_uris":["`+redirect+`"]}`).Get("client_id")
 	person, verifier := d.signedIn("sales-rep"), oauth2.GenerateVerifier()
 	start := "/oauth/authorize?" + url.Values{
 		"client_id": {client}, "redirect_uri": {redirect}, "response_type": {"code"}, "scope": {"offline_access"},
@@ -191,10 +192,10 @@ func (d *describedAPI) signInByOAuth() {
 	d.gets(400, "", "GET /oauth/authorize?client_id=unknown", "")
 	stranger := d.stranger()
 	person.client.Transport, stranger.client.Transport = d, d
-	stranger.get(start).is(http.StatusUnauthorized)
-	person.get("/oauth/consent?request=unknown").is(http.StatusBadRequest)
+	stranger.Get(start).is(http.StatusUnauthorized)
+	person.Get("/oauth/consent?request=unknown").is(http.StatusBadRequest)
 	consent := func(more ...string) consolePage {
-		return person.post("/oauth/consent", person.get(start).form("/oauth/consent", append([]string{
+		return person.post("/oauth/consent", person.Get(start).form("/oauth/consent", append([]string{
 			"answer", "allow", "team", "sales", "agent", "renewal-bot", "goal", "Look around", "scope", "linear:read", "offline", "on",
 		}, more...)...))
 	}

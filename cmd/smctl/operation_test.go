@@ -10,7 +10,7 @@ import (
 
 func TestARequestOfALaterReleaseIsNotHalfRead(t *testing.T) {
 	t.Parallel()
-	a := must(testkit.Open(t.Context(), newWorld(t, nil).dir))
+	a := must(testkit.Open(t.Context(), newWorld(t, nil).Dir))
 	defer a.Close()
 	if _, err := a.Table.Run(t.Context(), "log", &ops.Caller{Operator: true}, []byte(`{"Limit":1}`)); err != nil {
 		t.Fatal(err)

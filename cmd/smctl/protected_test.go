@@ -15,12 +15,12 @@ func TestTheGatewayGuardsProtectedFiles(t *testing.T) {
 	t.Parallel()
 	programs := officialTool(t, "node_modules/.bin")
 	w := newWorld(t, nil)
-	project := must(filepath.EvalSymlinks(w.dir))
-	must(0, os.Mkdir(w.path("api"), 0o700))
+	project := must(filepath.EvalSymlinks(w.Dir))
+	must(0, os.Mkdir(w.Path("api"), 0o700))
 	for _, name := range []string{".env", "api/.env", "notes.md"} {
-		must(0, os.WriteFile(w.path(name), []byte("the text of "+name), 0o600))
+		must(0, os.WriteFile(w.Path(name), []byte("the text of "+name), 0o600))
 	}
-	must(0, os.Symlink(".smctl/secret", w.path("link")))
+	must(0, os.Symlink(".smctl/secret", w.Path("link")))
 	w.adopt(fmt.Sprintf(`"fs":{"command":%q,"args":[%q]}`, programs+"/mcp-server-filesystem", project), func(p *rules.Policy) {
 		p.Resources["file:"+project+"/**"] = rules.Resource{Team: "sales"}
 		recipe := rules.Recipe{Team: "sales"}
@@ -39,14 +39,14 @@ func TestTheGatewayGuardsProtectedFiles(t *testing.T) {
 	runs := func(tool, arguments, want string) {
 		t.Helper()
 		result := w.callTool(token, "fs."+tool, inProject(arguments))
-		if result.get("isError") == "true" || !strings.Contains(string(result), want) {
+		if result.Get("isError") == "true" || !strings.Contains(string(result), want) {
 			t.Errorf("%s %s: %s", tool, arguments, result)
 		}
 	}
 	denied := func(tool, arguments string) {
 		t.Helper()
 		w.mentions(w.callTool(token, "fs."+tool, inProject(arguments)), "DENY (protected_file)")
-		w.authorize(token, "fs."+tool, inProject(arguments), rules.Deny)
+		w.Authorize(token, "fs."+tool, inProject(arguments), rules.Deny)
 		asked := fmt.Sprintf(`{"tool":"fs.%s","arguments":%s}`, tool, inProject(arguments))
 		w.mentions(w.callTool(token, "auth.request_scope", asked), "DENY")
 	}
@@ -64,7 +64,7 @@ func TestTheGatewayGuardsProtectedFiles(t *testing.T) {
 	denied("move_file", `{"source":"$/api","destination":"$/other"}`)
 	denied("move_file", `{"source":"$","destination":"$/other"}`)
 
-	w.propose("reviewer-2", "open", func(p *rules.Policy) {
+	w.Propose("reviewer-2", "open", func(p *rules.Policy) {
 		for _, name := range []string{".env", ".smctl/secret", "keys/reviewer", "link"} {
 			p.Resources["file:"+project+"/"+name] = rules.Resource{Team: "sales"}
 		}
@@ -76,8 +76,8 @@ func TestTheGatewayGuardsProtectedFiles(t *testing.T) {
 	for _, path := range []string{".smctl/secret", "keys/reviewer", "link", "api/.env"} {
 		denied("read_text_file", `{"path":"$/`+path+`"}`)
 	}
-	proof := w.authorize(token, "fs.read_text_file", inProject(`{"path":"$/link"}`), rules.Deny).get("proof")
-	if explained := w.ok("reviewer", "explain", proof); explained.get("verified") != "true" {
+	proof := w.Authorize(token, "fs.read_text_file", inProject(`{"path":"$/link"}`), rules.Deny).Get("proof")
+	if explained := w.ok("reviewer", "explain", proof); explained.Get("verified") != "true" {
 		t.Errorf("the denial is not derived again: %s", explained)
 	}
 	w.ok("reviewer", "verify")

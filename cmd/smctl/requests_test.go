@@ -11,34 +11,31 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// twoHumanSteps makes renewal-prep's preflight ask for its Slack search and its new issue.
-var twoHumanSteps = editStep("renewal-prep", 3, func(s *rules.Step) { s.Approval = rules.Human })
-
 var renewalPrep = rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "x", Recipe: "renewal-prep"}
 
 func TestAGrantThatAnApproverLeftOutStaysOut(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, twoHumanSteps)
+	w := newWorld(t, testkit.TwoHumanSteps)
 	w.serve()
-	_, token := w.delegate()
-	_, plan := w.api(token, "POST /v1/preflight", "{}")
-	branch := plan.get("request.branch")
+	_, token := w.Delegate()
+	_, plan := w.API(token, "POST /v1/preflight", "{}")
+	branch := plan.Get("request.branch")
 	w.ok("sales-lead", "approve", branch, "--only", "1")
-	w.authorize(token, "slack.search_messages", searchAccounts, rules.Escalate)
+	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate)
 	w.ok("sales-lead", "merge", branch)
-	_, plan = w.api(token, "POST /v1/preflight", "{}")
-	if plan.get("steps.2.status") != "approved" || plan.get("steps.3.status") != "on_call" {
+	_, plan = w.API(token, "POST /v1/preflight", "{}")
+	if plan.Get("steps.2.status") != "approved" || plan.Get("steps.3.status") != "on_call" {
 		t.Errorf("the plan: %s", plan)
 	}
-	w.authorize(token, "slack.search_messages", searchAccounts, rules.Allow)
-	w.authorize(token, "linear.create_issue", newIssue, rules.Escalate)
+	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Allow)
+	w.Authorize(token, "linear.create_issue", testkit.NewIssue, rules.Escalate)
 }
 
 func TestACallerWhoHangsUpLeavesNoHalfMadeRequest(t *testing.T) {
 	t.Parallel()
-	a := must(testkit.Open(t.Context(), newWorld(t, nil).dir))
+	a := must(testkit.Open(t.Context(), newWorld(t, nil).Dir))
 	defer a.Close()
-	attempt := grants.Attempt{Tool: "slack.search_messages", Arguments: []byte(searchAccounts)}
+	attempt := grants.Attempt{Tool: "slack.search_messages", Arguments: []byte(testkit.SearchAccounts)}
 	for patience := 200 * time.Microsecond; patience < 30*time.Millisecond; patience += patience / 2 {
 		session := must(a.Grants.Start(t.Context(), renewalPrep))
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -54,13 +51,13 @@ func TestACallerWhoHangsUpLeavesNoHalfMadeRequest(t *testing.T) {
 func TestAPredictionDoesNotRideOnAnApprovalOfWhatWasShown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	a := must(testkit.Open(t.Context(), w.dir))
+	a := must(testkit.Open(t.Context(), w.Dir))
 	session := must(a.Grants.Start(t.Context(), renewalPrep))
 	branch := must(a.Grants.Preflight(t.Context(), session.ID)).Request.Branch()
 	must(0, a.Close())
 	w.ok("sales-lead", "diff", branch)
 
-	a = must(testkit.Open(t.Context(), w.dir))
+	a = must(testkit.Open(t.Context(), w.Dir))
 	must(a.Grants.Request(t.Context(), session.ID, rules.FromPrediction, "", func(current *grants.SessionState) ([]rules.Grant, error) {
 		grant, _ := current.AskAhead(current.State.Tree, current.Session, &current.Policy.Recipes["renewal-prep"].Steps[3], current.Now)
 		return []rules.Grant{grant}, nil
@@ -68,7 +65,7 @@ func TestAPredictionDoesNotRideOnAnApprovalOfWhatWasShown(t *testing.T) {
 	must(0, a.Close())
 	w.refused("has gained", "sales-lead", "approve", branch, "--merge")
 	w.ok("sales-lead", "diff", branch)
-	if merged := w.ok("sales-lead", "approve", branch, "--merge"); merged.get("grants.1.tool") != "linear.create_issue" {
+	if merged := w.ok("sales-lead", "approve", branch, "--merge"); merged.Get("grants.1.tool") != "linear.create_issue" {
 		t.Errorf("got %s", merged)
 	}
 }
@@ -79,8 +76,8 @@ func TestAnApproverSeesEveryDigit(t *testing.T) {
 	w.serve()
 	_, token := w.delegate("--scope", "crm:write", "--scope", "actions:execute")
 	const account = "18014398509481985.0"
-	branch := w.authorize(token, "crm.issue_credit", `{"amount":50,"account":`+account+`}`, rules.Escalate).get("request.branch")
-	if shown := w.ok("sales-lead", "diff", branch).get("review.arguments.account"); shown != account {
+	branch := w.Authorize(token, "crm.issue_credit", `{"amount":50,"account":`+account+`}`, rules.Escalate).Get("request.branch")
+	if shown := w.ok("sales-lead", "diff", branch).Get("review.arguments.account"); shown != account {
 		t.Errorf("the approver is shown %s", shown)
 	}
 }
@@ -88,7 +85,7 @@ func TestAnApproverSeesEveryDigit(t *testing.T) {
 func TestAUserCannotLiftAnApproversPause(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	session, _ := w.delegate()
+	session, _ := w.Delegate()
 	w.ok("sales-rep", "session", "pause", session)
 	w.ok("sales-lead", "session", "pause", session)
 	w.refused("sales-lead paused", "sales-rep", "session", "resume", session)

@@ -21,20 +21,20 @@ import (
 
 // openBeside opens a repository on a server as a daemon would, but with no job that follows the others.
 func (w *world) openBeside() *testkit.Opened {
-	a := must(testkit.OpenBeside(w.t.Context(), w.dir))
-	w.t.Cleanup(func() { _ = a.Close() })
+	a := must(testkit.OpenBeside(w.T.Context(), w.Dir))
+	w.T.Cleanup(func() { _ = a.Close() })
 	return a
 }
 
 func TestADaemonThatHasNotLookedMissesNoRevocation(t *testing.T) {
 	t.Parallel()
 	w, ctx := newWorld(t, nil), t.Context()
-	w.moveToServer()
-	session, token := w.delegate()
+	w.MoveToServer()
+	session, token := w.Delegate()
 	key := w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin")
 	a := w.openBeside()
 
-	attempt := grants.Attempt{Tool: "linear.create_issue", Arguments: []byte(newIssue), IdempotencyKey: "once"}
+	attempt := grants.Attempt{Tool: "linear.create_issue", Arguments: []byte(testkit.NewIssue), IdempotencyKey: "once"}
 	must(a.Grants.Authorize(ctx, session, attempt))
 	if !must(a.Grants.Authorize(ctx, session, attempt)).Repeated {
 		t.Fatal("the retry was not repeated")
@@ -44,10 +44,10 @@ func TestADaemonThatHasNotLookedMissesNoRevocation(t *testing.T) {
 		t.Errorf("a retry in a revoked session got %s", result.Outcome)
 	}
 
-	for credential, revoke := range map[string][]string{key.get("key"): {"revoke", key.get("id")}, token: {"token", "rotate", "--revoke-old"}} {
+	for credential, revoke := range map[string][]string{key.Get("key"): {"revoke", key.Get("id")}, token: {"token", "rotate", "--revoke-old"}} {
 		must(a.Authenticate(ctx, "Bearer "+credential))
 		w.ok("reviewer", revoke...)
-		eventually(t, revoke[0]+" takes effect", func() bool {
+		testkit.Eventually(t, revoke[0]+" takes effect", func() bool {
 			_, err := a.Authenticate(ctx, "Bearer "+credential)
 			return errors.As(err, new(*authority.AuthError))
 		})
@@ -57,30 +57,30 @@ func TestADaemonThatHasNotLookedMissesNoRevocation(t *testing.T) {
 func TestNothingRunsOnALedgerThatWasCutMeanwhile(t *testing.T) {
 	t.Parallel()
 	w, ctx := newWorld(t, nil), t.Context()
-	database := w.moveToServer()
-	session, _ := w.delegate()
-	key := w.key("sales", "admin")
-	w.ok("reviewer", "backup", w.path("backup"))
+	database := w.MoveToServer()
+	session, _ := w.Delegate()
+	key := w.Key("sales", "admin")
+	w.ok("reviewer", "backup", w.Path("backup"))
 	a, copier := w.openBeside(), w.openBeside()
 	w.serve()
-	attempt := grants.Attempt{Tool: "linear.search_issues", Arguments: []byte(searchSales)}
+	attempt := grants.Attempt{Tool: "linear.search_issues", Arguments: []byte(testkit.SearchSales)}
 	must(a.Grants.Peek(ctx, session, attempt))
 
-	admin := must(sql.Open("mysql", database.dsn()))
+	admin := must(sql.Open("mysql", database.DSN()))
 	defer admin.Close()
 	must(admin.ExecContext(ctx, "DELETE FROM ledger.records WHERE seq >= ?", a.Ledger.Head().Seq))
 	if err := a.Ledger.Sync(ctx); !errors.Is(err, ledger.ErrUnavailable) {
 		t.Errorf("looking at the cut ledger: %v", err)
 	}
-	eventually(t, "the daemon is unready", func() bool { return !w.healthy() })
-	if status, reply := w.api(key, "POST /v1/recall", `{"query":"x"}`); status != http.StatusServiceUnavailable {
+	testkit.Eventually(t, "the daemon is unready", func() bool { return !w.Healthy() })
+	if status, reply := w.API(key, "POST /v1/recall", `{"query":"x"}`); status != http.StatusServiceUnavailable {
 		t.Errorf("an API key's call: status %d: %s", status, reply)
 	}
 	if _, err := copier.Table.Run(
 		ctx,
 		"backup",
 		&ops.Caller{Operator: true},
-		must(json.Marshal(w.path("backup"))),
+		must(json.Marshal(w.Path("backup"))),
 	); !errors.Is(
 		err,
 		ledger.ErrUnavailable,
@@ -96,14 +96,14 @@ func TestNothingRunsOnALedgerThatWasCutMeanwhile(t *testing.T) {
 func TestADoubtOutlastsALookThatBeganBeforeIt(t *testing.T) {
 	t.Parallel()
 	w, ctx := newWorld(t, nil), t.Context()
-	w.moveToServer()
+	w.MoveToServer()
 	a := w.openBeside()
 	var midway func()
 	main := must(review.OpenMain(ctx, a.Store, a.Gate.Main.Trust, a.Config.First, func(string) error { midway(); return nil }))
-	w.land("first", searches(21))
-	first := w.mainCommit()
-	w.land("second", searches(22))
-	second := w.mainCommit()
+	w.Land("first", testkit.Searches(21))
+	first := w.MainCommit()
+	w.Land("second", testkit.Searches(22))
+	second := w.MainCommit()
 
 	must(0, a.Store.ResetBranch(ctx, dolt.Main, first))
 	midway = func() {

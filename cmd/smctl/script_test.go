@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/scopememory/scopememory/internal/core/repository"
+	"github.com/scopememory/scopememory/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -22,7 +23,7 @@ func TestMain(m *testing.M) {
 var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string){
 	// example writes policy/ and keys/<user> (see writeExample), and creates the repository.
 	"example": func(ts *testscript.TestScript, _ bool, _ []string) {
-		writeExample(ts.MkAbs("."), nil)
+		testkit.WriteExample(ts.MkAbs("."), nil)
 		ts.Check(ts.Exec("smctl", "init", "--policy", "policy"))
 	},
 	// as USER makes later commands sign with that user's key.
@@ -46,7 +47,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	},
 	// pick VAR PATH sets a variable to a part of the last JSON output.
 	"pick": func(ts *testscript.TestScript, _ bool, args []string) {
-		value := document(ts.ReadFile("stdout")).get(args[1])
+		value := testkit.Document(ts.ReadFile("stdout")).Get(args[1])
 		if value == "" {
 			ts.Fatalf("the output has no %s", args[1])
 		}
@@ -54,7 +55,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	},
 	// has PATH VALUE checks a part of the last JSON output.
 	"has": func(ts *testscript.TestScript, negated bool, args []string) {
-		if got := document(ts.ReadFile("stdout")).get(args[0]); (got == args[1]) == negated {
+		if got := testkit.Document(ts.ReadFile("stdout")).Get(args[0]); (got == args[1]) == negated {
 			ts.Fatalf("%s is %q", args[0], got)
 		}
 	},
@@ -66,7 +67,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 		if err != nil {
 			want, args = http.StatusOK, append([]string{""}, args...)
 		}
-		status, reply, err := send(
+		status, reply, err := testkit.Send(
 			context.Background(),
 			args[1],
 			ts.Getenv("SMCTL_URL")+args[2],
@@ -81,7 +82,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	},
 	// dolt DATABASE ARGS runs the stock dolt CLI in one of the repository's databases.
 	"dolt": func(ts *testscript.TestScript, negated bool, args []string) {
-		cmd := doltCommand(ts.MkAbs("home"), repository.HomeOf(ts.MkAbs(".")).Path(args[0]), args[1:]...)
+		cmd := testkit.DoltCommand(ts.MkAbs("home"), repository.HomeOf(ts.MkAbs(".")).Path(args[0]), args[1:]...)
 		cmd.Stdout, cmd.Stderr = ts.Stdout(), ts.Stderr()
 		if err := cmd.Run(); (err != nil) != negated {
 			ts.Fatalf("dolt: %v", err)

@@ -14,6 +14,7 @@ import (
 	"github.com/scopememory/scopememory/internal/base/safeurl"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 
@@ -55,13 +56,13 @@ func TestDeploymentsNameWhatExists(t *testing.T) {
 			t.Errorf("the daemon does not read %s", name)
 		}
 	}
-	holds(t, projectFile("Dockerfile"), "http://"+daemon.DefaultListen+"/healthz",
+	testkit.Holds(t, projectFile("Dockerfile"), "http://"+daemon.DefaultListen+"/healthz",
 		"FROM golang:"+capture(t, "go.mod", `^go (.*)`)[0]+"-") // that image fetches no other Go
 	for _, target := range strings.Fields(capture(t, "Dockerfile", `^RUN make ([a-z -]+)`)[0]) {
-		holds(t, projectFile("Makefile"), "\n"+target+":")
+		testkit.Holds(t, projectFile("Makefile"), "\n"+target+":")
 	}
 	// The live tests run against the servers that people are given.
-	holds(t, projectFile(".github/workflows/test.yml"), capture(t, "deploy/compose.graph.yaml", `(image: .*)`)...)
+	testkit.Holds(t, projectFile(".github/workflows/test.yml"), capture(t, "deploy/compose.graph.yaml", `(image: .*)`)...)
 }
 
 func TestTheReleaseHoldsAllThatItsDocsLinkTo(t *testing.T) {

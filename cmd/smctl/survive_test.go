@@ -25,41 +25,41 @@ import (
 
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
-	w := &world{t: t, dir: t.TempDir()}
-	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", w.dir).CombinedOutput(); err != nil {
+	w := emptyWorld(t)
+	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", w.Dir).CombinedOutput(); err != nil {
 		t.Skipf("this needs the right to mount a small disk: %s", output)
 	}
-	t.Cleanup(func() { must(0, exec.Command("umount", "--lazy", w.dir).Run()) })
-	writeExample(w.dir, nil)
-	w.ok("reviewer", "init", "--policy", w.path("policy"))
+	t.Cleanup(func() { must(0, exec.Command("umount", "--lazy", w.Dir).Run()) })
+	testkit.WriteExample(w.Dir, nil)
+	w.ok("reviewer", "init", "--policy", w.Path("policy"))
 	w.serve()
-	_, token := w.delegate()
-	w.authorize(token, "linear.create_issue", newIssue, rules.AutoApprove)
+	_, token := w.Delegate()
+	w.Authorize(token, "linear.create_issue", testkit.NewIssue, rules.AutoApprove)
 
-	_, plan := w.api(token, "POST /v1/preflight", "{}") // whose records are still in the journal when the disk fills
-	if os.WriteFile(w.path("filler"), make([]byte, 64<<20), 0o600) == nil {
+	_, plan := w.API(token, "POST /v1/preflight", "{}") // whose records are still in the journal when the disk fills
+	if os.WriteFile(w.Path("filler"), make([]byte, 64<<20), 0o600) == nil {
 		t.Fatal("the disk did not fill")
 	}
 	for range 5 {
-		if status, reply := w.api(
+		if status, reply := w.API(
 			token,
 			"POST /v1/authorize",
 			issueCall,
 		); status != http.StatusServiceUnavailable ||
-			!strings.Contains(reply.get("message"), "disk is full") {
+			!strings.Contains(reply.Get("message"), "disk is full") {
 			t.Fatalf("on a full disk: status %d: %s", status, reply)
 		}
 	}
-	for _, command := range [][]string{{"approve", plan.get("request.branch"), "--merge"}, {"reject", plan.get("request.branch"), "--reason", "no"}, {"gc"}} {
+	for _, command := range [][]string{{"approve", plan.Get("request.branch"), "--merge"}, {"reject", plan.Get("request.branch"), "--reason", "no"}, {"gc"}} {
 		if status, _, stderr := w.smctl("sales-lead", command...); status == 0 || !strings.Contains(stderr, "MiB free") {
 			t.Errorf("%s on a full disk: exit status %d: %s", command[0], status, stderr)
 		}
 	}
-	if w.healthy() {
+	if w.Healthy() {
 		t.Error("the daemon says that it is ready")
 	}
-	must(0, os.Remove(w.path("filler")))
-	if ran := w.flood(5, token, "linear.create_issue", newIssue, func() {}); ran != 2 {
+	must(0, os.Remove(w.Path("filler")))
+	if ran := w.Flood(5, token, "linear.create_issue", testkit.NewIssue, func() {}); ran != 2 {
 		t.Errorf("%d calls ran afterwards; the refused ones should have spent nothing", ran)
 	}
 	w.ok("reviewer", "verify")
@@ -69,27 +69,27 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	w.serve()
-	_, token := w.delegate()
+	_, token := w.Delegate()
 	call := func(arguments string) string { return `{"tool":"linear.search_issues","arguments":` + arguments + `}` }
 
 	// Callers that stop half-way hold up nobody.
 	for _, start := range []string{"POST /v1/auth", "POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + token + "\r\nContent-Length: 4000000\r\n\r\n{"} {
 		for range 50 {
-			conn := must(net.Dial("tcp", strings.TrimPrefix(w.server.URL, "http://")))
+			conn := must(net.Dial("tcp", strings.TrimPrefix(w.URL, "http://")))
 			defer conn.Close()
 			must(io.WriteString(conn, start))
 		}
 	}
-	w.authorize(token, "linear.search_issues", searchSales, rules.AutoApprove)
+	w.Authorize(token, "linear.search_issues", testkit.SearchSales, rules.AutoApprove)
 
 	deep := func(n int) string {
 		return `{"team":"SALES","x":` + strings.Repeat("[", n) + strings.Repeat("]", n) + "}"
 	}
-	w.authorize(token, "linear.search_issues", deep(rules.MaxArgumentDepth+1), rules.Repair)
-	if status, reply := w.api(token, "POST /v1/authorize", call(deep(1_000_000))); status != http.StatusBadRequest {
+	w.Authorize(token, "linear.search_issues", deep(rules.MaxArgumentDepth+1), rules.Repair)
+	if status, reply := w.API(token, "POST /v1/authorize", call(deep(1_000_000))); status != http.StatusBadRequest {
 		t.Errorf("a body nested a million deep: status %d: %.200s", status, reply)
 	}
-	conn := must(net.Dial("tcp", strings.TrimPrefix(w.server.URL, "http://")))
+	conn := must(net.Dial("tcp", strings.TrimPrefix(w.URL, "http://")))
 	defer conn.Close()
 	go fmt.Fprintf(
 		conn,
@@ -107,10 +107,10 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 	var answered atomic.Int64
 	for range 40 {
 		callers.Go(func() {
-			if status, _, _ := send(
+			if status, _, _ := testkit.Send(
 				t.Context(),
 				http.MethodPost,
-				w.server.URL+"/v1/authorize",
+				w.URL+"/v1/authorize",
 				token,
 				large,
 			); status == http.StatusOK ||
@@ -128,8 +128,8 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 			t.Errorf("the daemon took %d MiB, and answered %d", peakKiB>>10, answered.Load())
 		}
 	}
-	w.authorize(token, "linear.create_issue", newIssue, rules.AutoApprove)
-	if _, metrics := w.api(
+	w.Authorize(token, "linear.create_issue", testkit.NewIssue, rules.AutoApprove)
+	if _, metrics := w.API(
 		"",
 		"GET /metrics",
 		"",
@@ -145,48 +145,48 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	w.serve()
-	_, token := w.delegate()
-	key := w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin").get("key")
-	w.propose("sales-rep", "open", searches(21))
+	_, token := w.Delegate()
+	key := w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin").Get("key")
+	w.Propose("sales-rep", "open", testkit.Searches(21))
 	w.ok("reviewer", "approve", "open")
-	w.land("other", editStep("partner-update", 0, func(s *rules.Step) { s.Calls = 2 }))
+	w.Land("other", testkit.EditStep("partner-update", 0, func(s *rules.Step) { s.Calls = 2 }))
 	w.ok("reviewer", "diff", "open") // which leaves a commit that is on no branch
-	w.ok("reviewer", "backup", w.path("backup"))
+	w.ok("reviewer", "backup", w.Path("backup"))
 
 	// Collection and a second backup run amid calls, and lose none.
 	ran := make(chan int)
-	go func() { ran <- w.flood(200, token, "linear.search_issues", searchSales, func() {}) }()
+	go func() { ran <- w.Flood(200, token, "linear.search_issues", testkit.SearchSales, func() {}) }()
 	w.ok("reviewer", "gc")
-	w.ok("reviewer", "backup", w.path("backup"))
+	w.ok("reviewer", "backup", w.Path("backup"))
 	if total := <-ran; total != 20 {
 		t.Errorf("%d calls ran on a budget of 20", total)
 	}
 	w.ok("reviewer", "gc")
-	w.ok("reviewer", "backup", w.path("backup"))
-	for _, dir := range []string{w.path("keys"), string(repository.HomeOf(w.dir))} {
+	w.ok("reviewer", "backup", w.Path("backup"))
+	for _, dir := range []string{w.Path("keys"), string(repository.HomeOf(w.Dir))} {
 		if status, _, _ := w.smctl("reviewer", "backup", dir); status != exitError {
 			t.Errorf("backing up over %s: exit status %d", dir, status)
 		}
 	}
 
-	w.smctl("reviewer", "backup", w.path("week#1"))
-	if _, err := os.Stat(w.path("week")); err == nil {
+	w.smctl("reviewer", "backup", w.Path("week#1"))
+	if _, err := os.Stat(w.Path("week")); err == nil {
 		t.Error("a backup went to another folder than the one named")
 	}
 
-	restored := &world{t: t, dir: t.TempDir()}
-	must(0, os.Symlink(w.path("keys"), restored.path("keys")))
-	if status, _, _ := restored.smctl("reviewer", "restore", w.path("policy")); status != exitError {
+	restored := emptyWorld(t)
+	must(0, os.Symlink(w.Path("keys"), restored.Path("keys")))
+	if status, _, _ := restored.smctl("reviewer", "restore", w.Path("policy")); status != exitError {
 		t.Errorf("restoring from what is no backup: exit status %d", status)
 	}
-	restored.ok("reviewer", "restore", w.path("backup"))
-	if decisions := restored.ok("reviewer", "verify").get("decisions"); decisions != "200" {
+	restored.ok("reviewer", "restore", w.Path("backup"))
+	if decisions := restored.ok("reviewer", "verify").Get("decisions"); decisions != "200" {
 		t.Errorf("%s decisions came back, of 200", decisions)
 	}
 	restored.ok("reviewer", "merge", "open")
 	restored.serve()
-	restored.authorize(token, "linear.create_issue", newIssue, rules.Deny)
-	if status, reply := restored.api(
+	restored.Authorize(token, "linear.create_issue", testkit.NewIssue, rules.Deny)
+	if status, reply := restored.API(
 		key,
 		"POST /v1/recall",
 		`{"query":"x"}`,
@@ -194,8 +194,8 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 		!strings.Contains(string(reply), "revoked") {
 		t.Errorf("a key from before the backup: status %d: %s", status, reply)
 	}
-	w.ok("reviewer", "restore", w.path("backup"), "--repo", w.path("moved"), "--keep-api-keys")
-	if status := w.ok("reviewer", "key", "list", "--repo", w.path("moved")).get("keys.0.status"); status != "active" {
+	w.ok("reviewer", "restore", w.Path("backup"), "--repo", w.Path("moved"), "--keep-api-keys")
+	if status := w.ok("reviewer", "key", "list", "--repo", w.Path("moved")).Get("keys.0.status"); status != "active" {
 		t.Errorf("a key that was to be kept is %s", status)
 	}
 }
@@ -203,28 +203,28 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 func TestABackupThatFailsHalfWayStillVerifies(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	w.ok("reviewer", "backup", w.path("backup"))
-	w.land("later", searches(21))
-	w.delegate()
+	w.ok("reviewer", "backup", w.Path("backup"))
+	w.Land("later", testkit.Searches(21))
+	w.Delegate()
 
-	policy := w.path("backup", "policy")
-	must(0, errors.Join(os.Rename(policy, w.path("aside")), os.WriteFile(policy, nil, 0o600)))
-	if status, _, _ := w.smctl("reviewer", "backup", w.path("backup")); status != exitError {
+	policy := w.Path("backup", "policy")
+	must(0, errors.Join(os.Rename(policy, w.Path("aside")), os.WriteFile(policy, nil, 0o600)))
+	if status, _, _ := w.smctl("reviewer", "backup", w.Path("backup")); status != exitError {
 		t.Fatalf("backing up where the policy cannot go: exit status %d", status)
 	}
-	must(0, errors.Join(os.Remove(policy), os.Rename(w.path("aside"), policy)))
-	w.ok("reviewer", "restore", w.path("backup"), "--repo", w.path("restored"))
-	w.ok("reviewer", "verify", "--repo", w.path("restored"))
+	must(0, errors.Join(os.Remove(policy), os.Rename(w.Path("aside"), policy)))
+	w.ok("reviewer", "restore", w.Path("backup"), "--repo", w.Path("restored"))
+	w.ok("reviewer", "verify", "--repo", w.Path("restored"))
 }
 
 func TestAClockSetBackRevivesNoAPIKey(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	create := func() string {
-		return w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin", "--ttl", "1h").get("key")
+		return w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin", "--ttl", "1h").Get("key")
 	}
 	lapsed := create()
-	a := must(testkit.Open(t.Context(), w.dir))
+	a := must(testkit.Open(t.Context(), w.Dir))
 	later := &proofs.Record{Subject: "test:later", At: rules.TimeOf(time.Now().Add(2 * time.Hour)), Event: must(proofs.NewEvent("test", 0))}
 	must(0, a.Close())
 	store := must(dolt.Open(t.Context(), dolt.Location{Dir: string(a.Home)}))
@@ -233,7 +233,7 @@ func TestAClockSetBackRevivesNoAPIKey(t *testing.T) {
 
 	w.serve()
 	for key, want := range map[string]int{lapsed: http.StatusUnauthorized, create(): http.StatusOK} {
-		if status, reply := w.api(key, "POST /v1/recall", `{"query":"x"}`); status != want {
+		if status, reply := w.API(key, "POST /v1/recall", `{"query":"x"}`); status != want {
 			t.Errorf("status %d, want %d: %s", status, want, reply)
 		}
 	}
@@ -243,20 +243,20 @@ func TestOneSessionCannotHoldEveryConnection(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	w.serve()
-	session, token := w.delegate()
-	_, plan := w.api(token, "POST /v1/preflight", "{}")
+	session, token := w.Delegate()
+	_, plan := w.API(token, "POST /v1/preflight", "{}")
 	statuses := make(chan int)
 	for range grants.MaxCallsAtOnce + 1 {
 		go func() {
-			status, _, _ := send(t.Context(), http.MethodGet, w.server.URL+"/v1/requests/"+plan.get("request.id")+"?wait=2m", token, "")
+			status, _, _ := testkit.Send(t.Context(), http.MethodGet, w.URL+"/v1/requests/"+plan.Get("request.id")+"?wait=2m", token, "")
 			statuses <- status
 		}()
 	}
 	if status := <-statuses; status != http.StatusTooManyRequests {
 		t.Errorf("one wait past the limit: status %d", status)
 	}
-	_, other := w.delegate()
-	w.authorize(other, "linear.search_issues", searchSales, rules.AutoApprove)
+	_, other := w.Delegate()
+	w.Authorize(other, "linear.search_issues", testkit.SearchSales, rules.AutoApprove)
 	w.ok("sales-rep", "revoke", session)
 	for range grants.MaxCallsAtOnce {
 		<-statuses

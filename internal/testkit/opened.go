@@ -1,4 +1,3 @@
-// Package testkit starts repositories and daemons, for tests and benchmarks.
 package testkit
 
 import (
