@@ -23,7 +23,7 @@ func mountGateway(d *Daemon) error {
 	grants, remembered := d.Authority.Grants, d.Advisers.Memory
 	drift := servers.NewDrift(d.Repo, d.Authority.Keys.Daemon(), d.Log)
 	g := gateway.New(gateway.Options{
-		Core:         auth.Core{Grants: grants},
+		Core:         grants,
 		Authenticate: d.sessionOf,
 		Upstreams:    d.Servers.Pool,
 		Credentials:  credentials{Servers: d.Servers, grants: grants},
@@ -69,9 +69,8 @@ type credentials struct {
 	grants *grants.Service
 }
 
-func (c credentials) Lease(ctx context.Context, session *rules.Session, name, tool string, d *gateway.Decision) error {
-	_, err := c.grants.Lease(ctx, name, session, tool, d.Proof, rules.Verdict{Outcome: d.Outcome, Resources: d.Resources, Use: d.Use})
-	return err
+func (c credentials) Lease(ctx context.Context, name string, allowed *grants.Result) (string, error) {
+	return c.grants.Lease(ctx, name, allowed)
 }
 
 // sessionOf returns the session of a request's token, or answers as REST would and returns nil.

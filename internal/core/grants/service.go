@@ -45,6 +45,11 @@ type cachedMatcher struct {
 	*recipes.Matcher
 }
 
+// Snapshot returns the policy in force.
+func (s *Reader) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
+	return s.Gate.Main.Snapshot(ctx)
+}
+
 // Matcher returns the goal matcher of a policy, which is kept until its recipes change.
 func (s *Reader) Matcher(policy *rules.Policy) *recipes.Matcher {
 	cached := s.matcher.Load()

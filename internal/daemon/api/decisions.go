@@ -88,7 +88,7 @@ func authorizeReply(result *grants.Result) AuthorizeReply {
 	reply := AuthorizeReply{
 		Decision:    result.Outcome,
 		Reasons:     result.Reasons,
-		Message:     result.Summary(),
+		Message:     result.Message(),
 		Proof:       result.Proof,
 		ContextPath: result.ContextPath(),
 		Commit:      result.Snapshot.Commit,
@@ -98,9 +98,6 @@ func authorizeReply(result *grants.Result) AuthorizeReply {
 	}
 	if result.Outcome.Runs() {
 		reply.Grant = &result.Use
-	}
-	if result.RequestError != nil {
-		reply.Message += " Nobody was asked: " + result.RequestError.Error() + "."
 	}
 	return reply
 }

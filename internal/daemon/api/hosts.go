@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/core/broker"
@@ -49,23 +48,7 @@ func (s *Server) hook(r *http.Request, caller authority.Caller) (any, error) {
 	if err != nil || result.Outcome.Runs() {
 		return hosttool.Answer{Pass: err == nil}, err
 	}
-	return hosttool.Answer{Reason: refusalText(authorizeReply(&result))}, nil
-}
-
-// refusalText tells a model why its call did not run, and what to do next, as the gateway would.
-func refusalText(reply AuthorizeReply) string {
-	decision := &gateway.Decision{Outcome: reply.Decision, Reasons: reply.Reasons}
-	if reply.Request != nil {
-		decision.Request = reply.Request.ID
-	}
-	return fmt.Sprintf(
-		"%s (%s): %s\n%s\nProof: %s",
-		reply.Decision,
-		strings.Join(reply.Reasons, ", "),
-		reply.Message,
-		gateway.NextStep(decision),
-		reply.Proof,
-	)
+	return hosttool.Answer{Reason: gateway.RefusalText(&result)}, nil
 }
 
 // ExecReply is the decision on a command-line tool and, if the program ran, its scrubbed output.
@@ -93,7 +76,7 @@ func (s *Server) exec(r *http.Request, caller authority.Caller) (any, error) {
 	}
 	reply := ExecReply{AuthorizeReply: authorizeReply(&done.Result), Output: done.Output, Lease: done.Lease}
 	if !done.Outcome.Runs() {
-		reply.Failure = refusalText(reply.AuthorizeReply)
+		reply.Failure = gateway.RefusalText(&done.Result)
 	} else if done.Failure != nil {
 		reply.Failure = fmt.Sprintf("The call was allowed, but %v. It may have had an effect; check before you repeat it.", done.Failure)
 	}

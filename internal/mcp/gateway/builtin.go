@@ -40,7 +40,8 @@ func Typed[In, Out any](
 				return nil, fmt.Errorf("the tool has no argument %.100q; see its input schema", wrong.JSONPointer.LastToken())
 			}
 			return nil, fmt.Errorf("the value at %.100q does not fit the tool's input schema", "arguments"+wrong.JSONPointer)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("the arguments are malformed: %w", err)
 		}
 		return run(ctx, session, in)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules"
@@ -187,9 +188,9 @@ func (v *vault) Fetch(_ context.Context, policy *rules.Policy, name string) (ups
 	return upstream.Credential{Header: inject.Header, Env: inject.Env, Value: "secret-of-" + name}, nil
 }
 
-func (v *vault) Lease(context.Context, *rules.Session, string, string, *Decision) error {
+func (v *vault) Lease(context.Context, string, *grants.Result) (string, error) {
 	v.leases.Add(1)
-	return nil
+	return "", nil
 }
 
 func (v *vault) install(o *Options, _ *upstream.Options) { o.Credentials = v }

@@ -13,55 +13,33 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// Core decides and records. An error from it never lets a call run.
+// Core decides and records, as [grants.Service] does. An error from it never lets a call run.
 type Core interface {
 	// Snapshot returns the policy in force.
 	Snapshot(ctx context.Context) (*rules.Snapshot, error)
-	// View calls read with the state of a session's tree, which it must not keep or change.
-	View(ctx context.Context, session string, read func(*rules.Snapshot, *rules.Tree, rules.Time)) error
+	// View shows a session to a function, which must not keep or change it.
+	View(ctx context.Context, session string, look func(*grants.SessionState) error) error
 	// Peek decides a call, and records and spends nothing.
-	Peek(ctx context.Context, session string, call Call) (*Decision, error)
+	Peek(ctx context.Context, session string, attempt grants.Attempt) (grants.Result, error)
 	// Authorize decides a call. The record, and any use of a grant, is durable when it returns.
-	Authorize(ctx context.Context, session string, call Call) (*Decision, error)
+	Authorize(ctx context.Context, session string, attempt grants.Attempt) (grants.Result, error)
 	// Preflight asks for the human steps of the session's recipe.
-	Preflight(ctx context.Context, session string) error
-}
-
-// Call is what the core decides on.
-type Call struct {
-	Tool      string
-	Arguments []byte
-	// ToolChanged is set if the upstream's definition is not the reviewed one.
-	ToolChanged bool
-}
-
-// Decision is the core's answer. Its JSON goes to the client, in each result's _meta.
-type Decision struct {
-	Outcome rules.Outcome `json:"decision"`
-	Reasons rules.Set     `json:"reasons,omitempty"`
-	Proof   string        `json:"proof,omitzero"`
-	// Request is the one that an escalated call waits on.
-	Request string `json:"request,omitzero"`
-	// Summary says why, in one sentence that the agent may read. A call that runs needs none.
-	Summary   string    `json:"-"`
-	Resources rules.Set `json:"-"`
-	Use       rules.Use `json:"-"`
-	// Snapshot is the policy that decided.
-	Snapshot *rules.Snapshot `json:"-"`
+	Preflight(ctx context.Context, session string) (grants.Plan, error)
 }
 
 // Credentials gives upstreams their secrets. Errors are shown to the agent, so they must hold none.
 type Credentials interface {
 	// Fetch returns the named credential of the policy. It is called before a call
-	// that would run is paid for, and to list the tools of a server that needs it.
+	// that would run is recorded, and to list the tools of a server that needs it.
 	Fetch(ctx context.Context, policy *rules.Policy, name string) (upstream.Credential, error)
-	// Lease is called once a call that needs the credential is paid for. An error stops the call.
-	Lease(ctx context.Context, session *rules.Session, name, tool string, decision *Decision) error
+	// Lease records that an allowed call uses the named credential. An error stops the call.
+	Lease(ctx context.Context, name string, allowed *grants.Result) (id string, err error)
 }
 
 // Filter scrubs one call's progress and response, as JSON, in place of
@@ -99,10 +77,10 @@ type Gateway struct {
 	ctx      context.Context
 	stop     context.CancelFunc
 
-	visits  table[string, *visit]                   // by session
-	running table[clientKey, func()]                // what cancels each call
-	asked   table[clientKey, chan *mcpwire.Message] // questions put to stateful clients
-	waiting table[clientKey, waitingTurn]           // questions put to stateless clients
+	sessions table[string, *sessionMemo]             // by session
+	running  table[clientKey, func()]                // what cancels each call
+	asked    table[clientKey, chan *mcpwire.Message] // questions put to stateful clients
+	waiting  table[clientKey, waitingTurn]           // questions put to stateless clients
 }
 
 // New returns a gateway. The caller still owns the upstreams.

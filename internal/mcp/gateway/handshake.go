@@ -24,24 +24,25 @@ const instructions = `These tools are governed by ScopeMemory, for the goal that
 
 const capabilities = `{"tools":{"listChanged":true}}`
 
-// visit is what the gateway remembers of a session. Losing it loses nothing that matters.
-type visit struct {
+// sessionMemo is what the gateway remembers of a session. Losing it loses nothing that matters.
+type sessionMemo struct {
 	// listed is the tool list that the session was last sent.
 	listed atomic.Pointer[[]offer]
 }
 
-// greet runs the preflight on a session's first contact, so that people are
+// preflightOnce runs the preflight on a session's first contact, so that people are
 // asked early even for an agent that knows none of the auth tools.
-func (g *Gateway) greet(r *request) {
+func (g *Gateway) preflightOnce(r *request) {
 	id := r.session.ID
-	if _, known := g.visits.get(id); known {
+	if _, known := g.sessions.get(id); known {
 		return
 	}
-	if _, first := g.visits.add(id, &visit{}); !first {
+	_, first := g.sessions.add(id, &sessionMemo{})
+	if !first {
 		return
 	}
-	time.AfterFunc(max(time.Until(r.session.Expires.Std()), time.Minute), func() { g.visits.take(id) })
-	if err := g.Core.Preflight(context.WithoutCancel(r.http.Context()), id); err != nil {
+	time.AfterFunc(max(time.Until(r.session.Expires.Std()), time.Minute), func() { g.sessions.take(id) })
+	if _, err := g.Core.Preflight(context.WithoutCancel(r.http.Context()), id); err != nil {
 		g.Log.Warn("the preflight failed", "session", id, "error", err)
 	}
 }

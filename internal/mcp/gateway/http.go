@@ -41,11 +41,12 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer req.close()
 	switch {
 	case r.Method == http.MethodPost:
-		if status, problem := req.read(); problem != nil {
+		status, problem := req.read()
+		if problem != nil {
 			req.finish(status, problem.Reply(req.ID))
-		} else {
-			g.dispatch(req)
+			return
 		}
+		g.dispatch(req)
 	case r.Method == http.MethodGet && req.canStream && r.Header.Get(mcpwire.VersionHeader) != mcpwire.Stateless:
 		g.watch(req, nil, nil)
 	default:
@@ -140,7 +141,7 @@ func (g *Gateway) dispatch(r *request) {
 		g.accept(r)
 		return
 	}
-	g.greet(r)
+	g.preflightOnce(r)
 	switch {
 	case r.Method == mcpwire.CallTool:
 		g.callTool(r)
@@ -163,11 +164,13 @@ func (g *Gateway) dispatch(r *request) {
 func (g *Gateway) accept(r *request) {
 	switch {
 	case r.IsResponse():
-		if waiter, found := g.asked.take(r.key(r.ID)); found {
+		waiter, found := g.asked.take(r.key(r.ID))
+		if found {
 			waiter <- r.Message
 		}
 	case r.Method == mcpwire.Cancelled:
-		if cancel, found := g.running.take(r.key(r.params.Get("requestId"))); found {
+		cancel, found := g.running.take(r.key(r.params.Get("requestId")))
+		if found {
 			cancel()
 		}
 	case !strings.HasPrefix(r.Method, "notifications/"):

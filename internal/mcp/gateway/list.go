@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules"
@@ -29,68 +30,70 @@ func (o offer) equal(other offer) bool {
 	return o.id == other.id && bytes.Equal(o.definition, other.definition)
 }
 
-// ceiling is what a session could run or ask for, under one policy.
-type ceiling struct {
+// usableTools are those that a session could run or ask for, under one policy.
+type usableTools struct {
 	snapshot *rules.Snapshot
 	status   rules.Status
-	servers  []serverCeiling
+	servers  []usableServer
 	builtins []offer
 }
 
-type serverCeiling struct {
+type usableServer struct {
 	name, credential string
 	tools            []string // ids
 }
 
-// measure brings a ceiling up to date. That costs little while policy and status stay the same.
-func (g *Gateway) measure(ctx context.Context, session *rules.Session, c *ceiling) error {
-	return g.Core.View(ctx, session.ID, func(snapshot *rules.Snapshot, tree *rules.Tree, now rules.Time) {
+// findUsable brings the usable tools up to date. That costs little while policy and status stay the same.
+func (g *Gateway) findUsable(ctx context.Context, session *rules.Session, usable *usableTools) error {
+	return g.Core.View(ctx, session.ID, func(current *grants.SessionState) error {
+		snapshot, tree, now := current.Snapshot, current.State.Tree, current.Now
 		status := tree.Status(session.ID, now)
-		if c.snapshot == snapshot && c.status == status {
-			return
+		if usable.snapshot == snapshot && usable.status == status {
+			return nil
 		}
-		*c = ceiling{snapshot: snapshot, status: status}
+		*usable = usableTools{snapshot: snapshot, status: status}
 		for i := range g.Builtins {
 			if builtin := &g.Builtins[i]; builtin.visibleTo(snapshot.Policy, session) {
-				c.builtins = append(c.builtins, offer{builtin.Name, builtin.definition()})
+				usable.builtins = append(usable.builtins, offer{id: builtin.Name, definition: builtin.definition()})
 			}
 		}
 		for _, id := range rules.Names(snapshot.Policy.Tools) {
 			server := rules.ServerOf(id)
 			if !g.Upstreams.Has(server) || snapshot.AlwaysDenies(tree, session, id, now) ||
-				slices.ContainsFunc(c.builtins, func(o offer) bool { return o.id == id }) {
+				slices.ContainsFunc(usable.builtins, func(o offer) bool { return o.id == id }) {
 				continue
 			}
-			if len(c.servers) == 0 || c.servers[len(c.servers)-1].name != server {
-				c.servers = append(c.servers, serverCeiling{name: server, credential: snapshot.CredentialFor(session.Team, id)})
+			if len(usable.servers) == 0 || usable.servers[len(usable.servers)-1].name != server {
+				usable.servers = append(usable.servers, usableServer{name: server, credential: snapshot.CredentialFor(session.Team, id)})
 			}
-			last := &c.servers[len(c.servers)-1]
+			last := &usable.servers[len(usable.servers)-1]
 			last.tools = append(last.tools, id)
 		}
+		return nil
 	})
 }
 
-// offers returns the tools within a ceiling that their servers are known to define as reviewed.
-func (g *Gateway) offers(c *ceiling) []offer {
+// offers returns the usable tools that their servers are known to define as reviewed.
+func (g *Gateway) offers(usable *usableTools) []offer {
 	var offers []offer
-	for _, server := range c.servers {
+	for _, server := range usable.servers {
 		catalog := g.Upstreams.Existing(server.name, server.credential).Known()
 		for _, id := range server.tools {
-			if live := catalog.Tool(id[len(server.name)+1:]); live != nil && !g.differs(c.snapshot, id, live) {
-				offers = append(offers, offer{id, live.AsReviewed(c.snapshot.Policy.Tools[id])})
+			if live := catalog.Tool(id[len(server.name)+1:]); live != nil && !g.differs(usable.snapshot, id, live) {
+				offers = append(offers, offer{id: id, definition: live.AsReviewed(usable.snapshot.Policy.Tools[id])})
 			}
 		}
 	}
-	return append(offers, c.builtins...)
+	return append(offers, usable.builtins...)
 }
 
-// relist reads the lists of a ceiling's servers, all at once, and returns the failures.
-func (g *Gateway) relist(ctx context.Context, c *ceiling) []string {
-	failures := make([]string, len(c.servers))
+// relist reads the lists of the usable tools' servers, all at once, and returns the failures.
+func (g *Gateway) relist(ctx context.Context, usable *usableTools) []string {
+	failures := make([]string, len(usable.servers))
 	var group sync.WaitGroup
-	for i, server := range c.servers {
+	for i, server := range usable.servers {
 		group.Go(func() {
-			link, err := g.linkTo(ctx, c.snapshot, server.name, server.credential)
+			link, err := g.linkTo(ctx, usable.snapshot, server.name, server.credential)
 			if err == nil {
 				link.Invalidate()
 				_, err = link.Ready(ctx)
@@ -109,13 +112,13 @@ func (g *Gateway) listTools(r *request) {
 		r.fail(mcpwire.Errorf(jsonrpc.CodeInvalidParams, "the list has one page; send no cursor"))
 		return
 	}
-	var c ceiling
-	if !g.measureFor(r, &c) {
+	var usable usableTools
+	if !g.findUsableFor(r, &usable) {
 		return
 	}
-	failures, offers := g.relist(r.http.Context(), &c), g.offers(&c)
-	if visit, found := g.visits.get(r.session.ID); found {
-		visit.listed.Store(&offers)
+	failures, offers := g.relist(r.http.Context(), &usable), g.offers(&usable)
+	if memo, found := g.sessions.get(r.session.ID); found {
+		memo.listed.Store(&offers)
 	}
 	definitions := make([][]byte, len(offers))
 	for i, offer := range offers {
@@ -132,9 +135,9 @@ func (g *Gateway) listTools(r *request) {
 	r.succeed(result)
 }
 
-// measureFor reports whether the ceiling could be measured. If not, it has answered the request.
-func (g *Gateway) measureFor(r *request, c *ceiling) bool {
-	err := g.measure(r.http.Context(), r.session, c)
+// findUsableFor reports whether the usable tools could be found. If not, it has answered the request.
+func (g *Gateway) findUsableFor(r *request, usable *usableTools) bool {
+	err := g.findUsable(r.http.Context(), r.session, usable)
 	if err != nil {
 		g.Log.Error("a session could not be read", "session", r.session.ID, "error", err)
 		r.fail(mcpwire.Errorf(jsonrpc.CodeInternalError, "ScopeMemory could not read the session; try again shortly"))
@@ -142,7 +145,7 @@ func (g *Gateway) measureFor(r *request, c *ceiling) bool {
 	return err == nil
 }
 
-// subscribe serves subscriptions/listen, the stateless revision's way to hear of changes.
+// subscribe serves subscriptions/listen, the stateless revision's way to learn of changes.
 func (g *Gateway) subscribe(r *request) {
 	wanted := r.params.Object("notifications")
 	if wanted == nil || !r.canStream {
@@ -175,13 +178,13 @@ func (g *Gateway) subscribe(r *request) {
 // watch opens a stream, with a greeting if there is one, and says there whenever
 // the session's tools change. It returns when the client or the session has gone.
 func (g *Gateway) watch(r *request, greeting *mcpwire.Message, params mcpwire.Value) {
-	var c ceiling
-	if !g.measureFor(r, &c) {
+	var usable usableTools
+	if !g.findUsableFor(r, &usable) {
 		return
 	}
-	known := g.offers(&c)
-	if visit, found := g.visits.get(r.session.ID); found && visit.listed.Load() != nil {
-		known = *visit.listed.Load() // the list may have changed before the stream opened
+	known := g.offers(&usable)
+	if memo, found := g.sessions.get(r.session.ID); found && memo.listed.Load() != nil {
+		known = *memo.listed.Load() // the list may have changed before the stream opened
 	}
 	if greeting != nil {
 		r.send(greeting)
@@ -190,7 +193,7 @@ func (g *Gateway) watch(r *request, greeting *mcpwire.Message, params mcpwire.Va
 	r.keepAlive()
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
-	for c.status == rules.Active || c.status == rules.Paused {
+	for usable.status == rules.Active || usable.status == rules.Paused {
 		select {
 		case <-ticker.C:
 		case <-r.http.Context().Done():
@@ -198,20 +201,20 @@ func (g *Gateway) watch(r *request, greeting *mcpwire.Message, params mcpwire.Va
 		case <-g.ctx.Done():
 			return
 		}
-		if g.measure(r.http.Context(), r.session, &c) != nil {
+		if g.findUsable(r.http.Context(), r.session, &usable) != nil {
 			return
 		}
-		g.poll(&c)
-		if current := g.offers(&c); !slices.EqualFunc(known, current, offer.equal) {
+		g.poll(&usable)
+		if current := g.offers(&usable); !slices.EqualFunc(known, current, offer.equal) {
 			known = current
 			r.send(&mcpwire.Message{Method: mcpwire.ToolsChanged, Params: params})
 		}
 	}
 }
 
-// poll keeps the lists of a ceiling's servers fresh. It fetches no secret.
-func (g *Gateway) poll(c *ceiling) {
-	for _, server := range c.servers {
+// poll keeps the lists of the usable tools' servers fresh. It fetches no secret.
+func (g *Gateway) poll(usable *usableTools) {
+	for _, server := range usable.servers {
 		if server.credential == "" {
 			g.Upstreams.Link(server.name, upstream.Credential{}).Poll()
 		} else if link := g.Upstreams.Existing(server.name, server.credential); link != nil {

@@ -41,11 +41,11 @@ func (g *Gateway) askOnStream(ctx context.Context, r *request, questions mcpwire
 }
 
 // A dialogue is a call that outlives its request, because a stateless client
-// answers questions by repeating the call. The call was paid for and started
+// answers questions by repeating the call. The call was allowed and started
 // once, and stays under way here. A repeat only hands it the answers, under a
 // handle that works once, so it can neither spend nor run anything again.
 type dialogue struct {
-	*passage
+	*toolCall
 	// client is the latest request for the call.
 	client atomic.Pointer[request]
 	turns  chan turn
@@ -67,9 +67,9 @@ type waitingTurn struct {
 	expiry *time.Timer
 }
 
-func (g *Gateway) startDialogue(r *request, p *passage) {
+func (g *Gateway) startDialogue(r *request, c *toolCall) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(r.http.Context()))
-	d := &dialogue{passage: p, turns: make(chan turn), cancel: cancel}
+	d := &dialogue{toolCall: c, turns: make(chan turn), cancel: cancel}
 	d.client.Store(r)
 	take := func(next turn) {
 		select {
@@ -77,7 +77,7 @@ func (g *Gateway) startDialogue(r *request, p *passage) {
 		case <-ctx.Done():
 		}
 	}
-	call := p.call(r, d.client.Load)
+	call := c.upstreamCall(r, d.client.Load)
 	call.Ask = func(_ context.Context, questions mcpwire.Object) (mcpwire.Object, error) {
 		answers := make(chan mcpwire.Object, 1)
 		take(turn{questions: questions, answers: answers})
@@ -91,7 +91,7 @@ func (g *Gateway) startDialogue(r *request, p *passage) {
 		}
 	}
 	go func() {
-		response, err := p.link.Call(ctx, call)
+		response, err := c.route.link.Call(ctx, call)
 		take(turn{response: response, err: err})
 	}()
 	g.await(r, d)
@@ -103,13 +103,14 @@ func (g *Gateway) await(r *request, d *dialogue) {
 	case next := <-d.turns:
 		if next.questions == nil {
 			d.cancel()
-			d.conclude(r, next.response, next.err)
+			d.respond(r, next.response, next.err)
 			return
 		}
 		handle := mcpwire.Quote(rand.Text())
 		key := clientKey{session: r.session.ID, id: string(handle)}
 		g.waiting.add(key, waitingTurn{dialogue: d, turn: next, expiry: time.AfterFunc(answerTimeout, func() {
-			if _, unanswered := g.waiting.take(key); unanswered {
+			_, unanswered := g.waiting.take(key)
+			if unanswered {
 				d.cancel()
 			}
 		})})
@@ -127,7 +128,7 @@ func (r *request) askFor(questions mcpwire.Object, handle mcpwire.Value) {
 }
 
 // resume takes a repeated call that carries answers.
-func (g *Gateway) resume(r *request, id string, arguments mcpwire.Value) {
+func (g *Gateway) resume(r *request, repeat *toolCall) {
 	handle := mcpwire.Quote(r.params.Text("requestState"))
 	key := clientKey{session: r.session.ID, id: string(handle)}
 	stale := mcpwire.Errorf(
@@ -135,7 +136,7 @@ func (g *Gateway) resume(r *request, id string, arguments mcpwire.Value) {
 		"requestState is unknown, used, expired, or from another call; to start again, call the tool without it",
 	)
 	waiting, found := g.waiting.get(key)
-	if !found || waiting.id != id || !sameJSON(waiting.arguments, arguments) {
+	if !found || waiting.Tool != repeat.Tool || !sameJSON(waiting.Arguments, repeat.Arguments) {
 		r.fail(stale)
 		return
 	}
@@ -152,12 +153,13 @@ func (g *Gateway) resume(r *request, id string, arguments mcpwire.Value) {
 		}
 		answers = answers.With(question.Name, given.Get(question.Name))
 	}
-	if _, found := g.waiting.take(key); !found {
+	_, found = g.waiting.take(key)
+	if !found {
 		r.fail(stale)
 		return
 	}
 	waiting.expiry.Stop()
-	if refusal := g.recheck(r, waiting.passage); refusal != nil {
+	if refusal := g.recheck(r, waiting.toolCall); refusal != nil {
 		waiting.cancel()
 		r.succeed(refusal)
 		return

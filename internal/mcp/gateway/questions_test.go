@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -85,7 +86,10 @@ func TestARevokedSessionCannotAnswer(t *testing.T) {
 	_ = r.core.View(
 		t.Context(),
 		redSession,
-		func(_ *rules.Snapshot, tree *rules.Tree, _ rules.Time) { tree.SetStatus(redSession, rules.Revoked) },
+		func(current *grants.SessionState) error {
+			current.State.SetStatus(redSession, rules.Revoked)
+			return nil
+		},
 	)
 	_, reply := r.callStateless("up.ask", `"arguments":{"n":1},`+answer)
 	r.has(reply, "DENY (delegation_invalid)")
@@ -102,7 +106,10 @@ func TestASessionRevokedDuringAQuestionCannotAnswer(t *testing.T) {
 					err := r.core.View(
 						ctx,
 						redSession,
-						func(_ *rules.Snapshot, tree *rules.Tree, _ rules.Time) { tree.SetStatus(redSession, rules.Revoked) },
+						func(current *grants.SessionState) error {
+							current.State.SetStatus(redSession, rules.Revoked)
+							return nil
+						},
 					)
 					return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"colour": "blue"}}, err
 				}},

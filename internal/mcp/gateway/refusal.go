@@ -7,25 +7,46 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // Keys that the gateway adds to the _meta of results.
 const (
-	// DecisionKey holds the [Decision] on a call.
+	// DecisionKey holds the decision on a call.
 	DecisionKey = "scopememory/decision"
 	// UnavailableKey lists, for tools/list, why each missing server is missing.
 	UnavailableKey = "scopememory/unavailable"
 )
 
-// withDecision states the decision in a result's _meta, over whatever an upstream put under that key.
-func withDecision(result mcpwire.Object, decision *Decision) mcpwire.Object {
-	encoded, err := json.Marshal(decision)
-	if decision == nil || err != nil {
+// decisionMeta is the JSON under [DecisionKey].
+type decisionMeta struct {
+	Outcome rules.Outcome `json:"decision"`
+	Reasons rules.Set     `json:"reasons,omitempty"`
+	Proof   string        `json:"proof,omitzero"`
+	Request string        `json:"request,omitzero"`
+}
+
+// withDecision states a decision, if there is one, in a result's _meta, over whatever an upstream put under that key.
+func withDecision(result mcpwire.Object, d *grants.Result) mcpwire.Object {
+	if d == nil {
+		return result
+	}
+	encoded, err := json.Marshal(&decisionMeta{Outcome: d.Outcome, Reasons: d.Reasons, Proof: d.Proof, Request: requestID(d)})
+	if err != nil {
 		return result
 	}
 	return result.With("_meta", result.Object("_meta").With(DecisionKey, encoded).JSON())
+}
+
+// requestID returns the id of the request that a call waits on, or "".
+func requestID(d *grants.Result) string {
+	if d.Request == nil {
+		return ""
+	}
+	return d.Request.ID
 }
 
 func textResult(text string) mcpwire.Object {
@@ -34,17 +55,25 @@ func textResult(text string) mcpwire.Object {
 }
 
 // failure is a result that a model reads. It has no structuredContent, which clients would check against the tool's outputSchema.
-func failure(decision *Decision, format string, args ...any) mcpwire.Object {
+func failure(decision *grants.Result, format string, args ...any) mcpwire.Object {
 	return withDecision(textResult(fmt.Sprintf(format, args...)).With("isError", mcpwire.Value("true")), decision)
 }
 
-func unavailable(obstacle error) mcpwire.Object {
-	return failure(nil, "The call did not run, and nothing was spent: %v. Try again shortly; if this goes on, tell the user.", obstacle)
+func unavailable(cause error) mcpwire.Object {
+	return failure(nil, "The call did not run, and nothing was spent: %v. Try again shortly; if this goes on, tell the user.", cause)
 }
 
-// undecided answers a call on which the core failed. Only the policy's own refusals are quoted.
+// undecided answers a call on which the core failed. An error that is not meant for the agent goes to the log.
 func (g *Gateway) undecided(r *request, err error) mcpwire.Object {
-	if errors.Is(err, rules.ErrRefused) {
+	switch {
+	case errors.Is(err, grants.ErrFlood):
+		return failure(nil, "The call did not run: %v.", grants.ErrFlood)
+	case errors.Is(err, dolt.ErrDiskFull):
+		return failure(
+			nil,
+			"The call did not run: the daemon's disk is full, so nothing can be recorded and nothing may run; tell the user.",
+		)
+	case errors.Is(err, rules.ErrRefused):
 		return failure(nil, "The call did not run: %v.", err)
 	}
 	if r.http.Context().Err() == nil {
@@ -56,13 +85,21 @@ func (g *Gateway) undecided(r *request, err error) mcpwire.Object {
 	)
 }
 
-// refusal tells a model why its call did not run, and what to do next.
-func refusal(d *Decision) mcpwire.Object {
-	text := fmt.Sprintf("%s (%s): %s\n%s", d.Outcome, strings.Join(d.Reasons, ", "), d.Summary, NextStep(d))
+func refusal(d *grants.Result) mcpwire.Object { return failure(d, "%s", RefusalText(d)) }
+
+// RefusalText tells a model why its call did not run, and what to do next.
+func RefusalText(d *grants.Result) string {
+	text := fmt.Sprintf(
+		"%s (%s): %s\n%s",
+		d.Outcome,
+		strings.Join(d.Reasons, ", "),
+		d.Message(),
+		NextStep(d.Outcome, d.Reasons, requestID(d)),
+	)
 	if d.Proof != "" {
 		text += "\nProof: " + d.Proof
 	}
-	return failure(d, "%s", text)
+	return text
 }
 
 // WhoApproves tells a model how a request gets its answer.
@@ -87,25 +124,25 @@ var remedies = map[string]string{
 	"secret_in_arguments": "Call again without the secret: servers get their credentials from the gateway.",
 }
 
-// NextStep says what a model should do after a decision.
-func NextStep(d *Decision) string {
+// NextStep says what a model should do after a decision. The request is the one that the call waits on, if any.
+func NextStep(outcome rules.Outcome, reasons rules.Set, request string) string {
 	switch {
-	case d.Outcome.Runs():
+	case outcome.Runs():
 		return "Nothing is needed: the call was allowed."
-	case d.Outcome == rules.Repair:
+	case outcome == rules.Repair:
 		return "Fix that argument and call the tool again. Nothing was spent."
-	case d.Outcome == rules.Escalate && d.Request != "":
+	case outcome == rules.Escalate && request != "":
 		return fmt.Sprintf(
 			`A person has been asked, in request %[1]s. Call auth.wait_for_approval with {"request": %[1]q} if you have that tool, or do other work meanwhile. `+
 				"Once it is approved, repeat this call with the same arguments. %[2]s",
-			d.Request,
-			WhoApproves(d.Request),
+			request,
+			WhoApproves(request),
 		)
-	case d.Outcome == rules.Escalate:
+	case outcome == rules.Escalate:
 		return "No request could be opened for it. Wait for an answer to the open ones with auth.wait_for_approval, then repeat this call."
 	}
 	steps := []string{"No approval can allow this call, so do not repeat it or look for a way around it."}
-	for _, reason := range d.Reasons {
+	for _, reason := range reasons {
 		if remedy := remedies[reason]; remedy != "" {
 			steps = append(steps, remedy)
 		}

@@ -16,9 +16,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
-	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -39,44 +40,44 @@ func (c *memoryCore) Snapshot(context.Context) (*rules.Snapshot, error) {
 	return c.snapshot.Load(), nil
 }
 
-func (c *memoryCore) View(_ context.Context, session string, read func(*rules.Snapshot, *rules.Tree, rules.Time)) error {
+func (c *memoryCore) View(_ context.Context, session string, look func(*grants.SessionState) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	read(c.snapshot.Load(), c.trees[session], now())
-	return nil
+	tree := c.trees[session]
+	return look(&grants.SessionState{Snapshot: c.snapshot.Load(), State: &ledger.State{Tree: tree}, Session: tree.Root(), Now: now()})
 }
 
-func (c *memoryCore) Peek(_ context.Context, session string, call Call) (*Decision, error) {
-	return c.decide(session, call, false)
+func (c *memoryCore) Peek(_ context.Context, session string, attempt grants.Attempt) (grants.Result, error) {
+	return c.decide(session, attempt, false)
 }
 
-func (c *memoryCore) Authorize(_ context.Context, session string, call Call) (*Decision, error) {
+func (c *memoryCore) Authorize(_ context.Context, session string, attempt grants.Attempt) (grants.Result, error) {
 	if c.broken.Load() {
-		return nil, io.ErrShortWrite
+		return grants.Result{}, io.ErrShortWrite
 	}
-	return c.decide(session, call, true)
+	return c.decide(session, attempt, true)
 }
 
-func (c *memoryCore) Preflight(context.Context, string) error {
+func (c *memoryCore) Preflight(context.Context, string) (grants.Plan, error) {
 	c.preflights.Add(1)
-	return nil
+	return grants.Plan{}, nil
 }
 
-func (c *memoryCore) decide(id string, asked Call, record bool) (*Decision, error) {
+func (c *memoryCore) decide(id string, asked grants.Attempt, record bool) (grants.Result, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	engine, tree := c.snapshot.Load(), c.trees[id]
 	call := engine.Read(asked.Tool, asked.Arguments, nil)
 	call.ToolChanged = asked.ToolChanged
 	d := engine.Decide(tree, tree.Root(), &call, now())
-	decision := &Decision{Snapshot: engine, Outcome: d.Outcome, Reasons: d.Reasons, Summary: proofs.Summarize(tree.Root(), call.Tool, &d)}
+	decision := grants.Result{Decision: d, Session: tree.Root(), Snapshot: engine, Tool: call.Tool}
 	if record && d.Outcome.Runs() {
 		tree.Spend(call.Tool, &d.Verdict, now())
 		c.spent.Add(1)
 	}
 	if record && d.Outcome == rules.Escalate {
 		request, isNew, err := engine.Escalate(tree, tree.Root(), &call, &d, now())
-		decision.Request = request.ID
+		decision.Request = &request
 		if isNew {
 			tree.Open(request)
 		}

@@ -93,7 +93,8 @@ func (p *Programs) runCommand(ctx context.Context, invocation *command.Invocatio
 	injected := ""
 	if secret != nil {
 		injected = secret.Env + "=" + secret.Reveal()
-		if done.Lease, err = p.Grants.Lease(ctx, secret.Credential, done.Session, done.Tool, done.Proof, done.Verdict); err != nil {
+		done.Lease, err = p.Grants.Lease(ctx, secret.Credential, &done.Result)
+		if err != nil {
 			return err
 		}
 	}

@@ -27,11 +27,9 @@ func (t tools) feedback(ctx context.Context, session *rules.Session, report lear
 	case len(report.Comment) > grants.MaxNoteBytes:
 		return receipt{}, fmt.Errorf("the comment is over %d bytes; shorten it", grants.MaxNoteBytes)
 	}
-	report.Missing, report.Unneeded, report.Comment = rules.NewSet(
-		report.Missing...), rules.NewSet(
-		report.Unneeded...), secrets.Redact(
-		report.Comment,
-	)
+	report.Missing = rules.NewSet(report.Missing...)
+	report.Unneeded = rules.NewSet(report.Unneeded...)
+	report.Comment = secrets.Redact(report.Comment)
 	err := t.grants.View(ctx, session.ID, func(current *grants.SessionState) error {
 		for _, id := range slices.Concat(report.Missing, report.Unneeded) {
 			if _, known := current.Policy.Tools[id]; !known {

@@ -87,7 +87,7 @@ func (t tools) request(ctx context.Context, session *rules.Session, in requestAr
 			case rules.Runs:
 				return nil, nil
 			case rules.Refused:
-				next := gateway.NextStep(&gateway.Decision{Outcome: d.Outcome, Reasons: d.Reasons})
+				next := gateway.NextStep(d.Outcome, d.Reasons, "")
 				return nil, rules.Refusef("%s: %s\n%s", d.Outcome, proofs.Summarize(current.Session, call.Tool, &d), next)
 			}
 			if open := current.Pending(current.State.Tree, current.Session, &call, &d, current.Now); open != nil {

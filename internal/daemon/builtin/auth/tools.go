@@ -1,3 +1,4 @@
+// Package auth holds the gateway's auth.* tools. They ask, wait and explain. None of them can cause a grant.
 package auth
 
 import (
@@ -198,7 +199,7 @@ func (t tools) explain(ctx context.Context, session *rules.Session, in proofArgu
 		Summary:     proof.Summary,
 		ContextPath: proof.ContextPath,
 		Request:     proof.Request,
-		Next:        gateway.NextStep(&gateway.Decision{Outcome: proof.Outcome, Reasons: proof.Reasons, Request: proof.Request}),
+		Next:        gateway.NextStep(proof.Outcome, proof.Reasons, proof.Request),
 	}
 	for _, code := range proof.Reasons {
 		answer.Reasons = append(answer.Reasons, reason{code, proofs.Meaning(code)})

@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/scopememory/scopememory/dolt/ledger"
 	"github.com/scopememory/scopememory/internal/advice/memory"
 	"github.com/scopememory/scopememory/internal/core/apikeys"
 	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/gateway"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules"
@@ -39,12 +41,10 @@ func ForKeys(
 			fail(w, r, err)
 			return nil
 		}
-		return new(standIn(caller.Key))
+		return new(sessionOfKey(caller.Key))
 	}
 	return gateway.New(gateway.Options{
-		Core: keyCore{
-			a,
-		},
+		Core:         keyCore{authority: a},
 		Authenticate: authenticate,
 		Upstreams:    upstream.NewPool(nil, upstream.Options{Log: log}),
 		Builtins:     k.tools(),
@@ -53,8 +53,8 @@ func ForKeys(
 	})
 }
 
-// standIn is the session by which the gateway tells a key's messages from others'. It is in no ledger.
-func standIn(key *apikeys.Key) rules.Session {
+// sessionOfKey is the session by which the gateway tells a key's messages from others'. It is in no ledger.
+func sessionOfKey(key *apikeys.Key) rules.Session {
 	expires := cmp.Or(key.Expires, rules.TimeOf(time.Now()).Add(rules.DefaultSessionTTL))
 	return rules.Session{ID: key.ID, User: key.CreatedBy, Team: key.Team, Agents: []string{key.ID}, Scopes: key.Scopes, Expires: expires}
 }
@@ -66,27 +66,28 @@ func (c keyCore) Snapshot(ctx context.Context) (*rules.Snapshot, error) {
 }
 
 // View shows a key that no longer works as a session that has expired, which ends its streams.
-func (c keyCore) View(ctx context.Context, id string, read func(*rules.Snapshot, *rules.Tree, rules.Time)) error {
+func (c keyCore) View(ctx context.Context, id string, look func(*grants.SessionState) error) error {
 	main, err := c.authority.Repo.Main(ctx)
 	if err != nil {
 		return err
 	}
 	key, _ := c.authority.APIKeys.Get(id)
-	session, now := standIn(&key), rules.TimeOf(time.Now())
+	session, now := sessionOfKey(&key), rules.TimeOf(time.Now())
 	if key.Status(main.Policy, now) != apikeys.Active {
 		session.Expires = now
 	}
-	read(main, rules.NewTree(session), now)
-	return nil
+	return look(&grants.SessionState{Snapshot: main, State: &ledger.State{Tree: rules.NewTree(session)}, Session: &session, Now: now})
 }
 
 // Peek gives the verdict that refuses, so that the gateway goes on to Authorize for the reason.
-func (keyCore) Peek(context.Context, string, gateway.Call) (*gateway.Decision, error) {
-	return &gateway.Decision{Outcome: rules.Deny}, nil
+func (keyCore) Peek(context.Context, string, grants.Attempt) (grants.Result, error) {
+	var denied grants.Result
+	denied.Outcome = rules.Deny
+	return denied, nil
 }
 
-func (keyCore) Authorize(context.Context, string, gateway.Call) (*gateway.Decision, error) {
-	return nil, authority.ErrNoDelegation
+func (keyCore) Authorize(context.Context, string, grants.Attempt) (grants.Result, error) {
+	return grants.Result{}, authority.ErrNoDelegation
 }
 
-func (keyCore) Preflight(context.Context, string) error { return nil }
+func (keyCore) Preflight(context.Context, string) (grants.Plan, error) { return grants.Plan{}, nil }
