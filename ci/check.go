@@ -77,15 +77,21 @@ func (j *Job) subject(ctx context.Context) (*github.Pull, *github.Edit, error) {
 		return nil, nil, fmt.Errorf("reading the workflow's event: %w", err)
 	}
 	number, base, head := e.Pull.Number, j.git.Main(), e.Pull.Head.SHA
-	if queued := regexp.MustCompile(`/pr-(\d+)-\w+$`).FindStringSubmatch(e.Queued.Ref); queued != nil {
+	queued := regexp.MustCompile(`/pr-(\d+)-\w+$`).FindStringSubmatch(e.Queued.Ref)
+	switch {
+	case queued != nil:
 		number, _ = strconv.Atoi(queued[1])
 		base, head = e.Queued.Base, e.Queued.Head
-	} else if number == 0 {
+	case number == 0:
 		return nil, nil, errors.New("the check runs on pull_request_target and merge_group events only")
-	} else if fetched, err := j.git.FetchPull(ctx, number); err != nil {
-		return nil, nil, err
-	} else if fetched != head {
-		return nil, nil, rules.Refusef("the pull request has moved on from %.12s; its next run reports on it", head)
+	default:
+		fetched, err := j.git.FetchPull(ctx, number)
+		if err != nil {
+			return nil, nil, err
+		}
+		if fetched != head {
+			return nil, nil, rules.Refusef("the pull request has moved on from %.12s; its next run reports on it", head)
+		}
 	}
 	pull, err := j.client.Pull(ctx, number)
 	if err != nil {

@@ -42,9 +42,10 @@ func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Ses
 		if guess.Likelihood < worthAsking || asked+len(grants) >= maxAhead {
 			break
 		}
-		// No approval lets a session write to an external resource outside its recipe.
-		denied := e.Policy.Tools[step.Tool].Access != rules.Read &&
-			slices.ContainsFunc(step.Resources, func(pattern string) bool { return e.Locate(pattern).External })
+		tool := e.Policy.Tools[step.Tool]
+		external := slices.ContainsFunc(step.Resources, func(pattern string) bool { return e.Locate(pattern).External })
+		call := rules.Circumstances{Access: tool.Access, Risk: tool.Risk, Trust: rules.FullTrust, External: external, NoStep: true}
+		denied := call.Outcome() == rules.Deny
 		if settled[step.Tool] || denied {
 			continue
 		}

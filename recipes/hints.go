@@ -11,14 +11,14 @@ type Hint struct {
 	Tool string
 	// Resources are ids. Those of kinds that the tool does not act on are passed over.
 	Resources []string
-	// Voice says whose word it is. One voice counts once, however often it speaks.
-	Voice      string
+	// Source says where the hint came from. Each source counts once, however many hints it gives.
+	Source      string
 	Likelihood float64
 }
 
-// Consider adds hints to the prediction. Access grows likelier with each voice that names it.
+// Consider adds hints to the prediction. Access grows likelier with each source that names it.
 func (p *Prediction) Consider(hints []Hint) {
-	steps, voices := map[string]rules.Step{}, map[string]map[string]float64{}
+	steps, sources := map[string]rules.Step{}, map[string]map[string]float64{}
 	for _, hint := range hints {
 		tool, listed := p.policy.Tools[hint.Tool]
 		if !listed || tool.Access == rules.Admin {
@@ -34,17 +34,17 @@ func (p *Prediction) Consider(hints []Hint) {
 			step.Resources, step.NamedInGoal = kinds, true
 		}
 		key := step.Key()
-		if voices[key] == nil {
-			steps[key], voices[key] = step, map[string]float64{}
+		if sources[key] == nil {
+			steps[key], sources[key] = step, map[string]float64{}
 		}
-		voices[key][hint.Voice] = max(voices[key][hint.Voice], hint.Likelihood)
+		sources[key][hint.Source] = max(sources[key][hint.Source], hint.Likelihood)
 	}
 	for _, key := range rules.Names(steps) {
-		step, doubt := steps[key], 1.0
-		for _, voice := range rules.Names(voices[key]) {
-			doubt *= 1 - voices[key][voice]
+		step, allWrong := steps[key], 1.0
+		for _, source := range rules.Names(sources[key]) {
+			allWrong *= 1 - sources[key][source]
 		}
-		p.tools[step.Tool] = max(p.tools[step.Tool], 1-doubt)
-		p.guessOn(step.Tool, step.Resources, step.NamedInGoal, 1-doubt)
+		p.tools[step.Tool] = max(p.tools[step.Tool], 1-allWrong)
+		p.guessOn(step.Tool, step.Resources, step.NamedInGoal, 1-allWrong)
 	}
 }

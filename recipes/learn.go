@@ -162,7 +162,7 @@ func (l *learner) recipeFor(run *Run) string {
 		name := examples.recipes[position]
 		steps := l.policy.Recipes[name].Steps
 		if l.isLive(name) &&
-			!slices.ContainsFunc(run.Calls, func(c Call) bool { return !anyCovers(l.policy, steps, run.Goal, c.Tool, c.Resources) }) {
+			!slices.ContainsFunc(run.Calls, func(c RunCall) bool { return !anyCovers(l.policy, steps, run.Goal, c.Tool, c.Resources) }) {
 			return name
 		}
 	}

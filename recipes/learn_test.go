@@ -48,7 +48,7 @@ func session(user, goal string, calls ...string) *Run {
 	for i, text := range calls {
 		text, automatic := strings.CutPrefix(text, "auto ")
 		fields := strings.Fields(strings.ReplaceAll(text, sales, "linear_team:sales"))
-		run.Calls = append(run.Calls, Call{fields[0], rules.NewSet(fields[1:]...), rules.Time(60_000 * (i + 1)), automatic})
+		run.Calls = append(run.Calls, RunCall{fields[0], rules.NewSet(fields[1:]...), rules.Time(60_000 * (i + 1)), automatic})
 	}
 	return run
 }
@@ -308,7 +308,7 @@ func TestAFileTeachesOnlyCallsThatCouldRun(t *testing.T) {
 		call := e.Read(c.tool, []byte(c.arguments), nil)
 		run.Observe(e, &call, 0, false)
 	}
-	if want := []Call{
+	if want := []RunCall{
 		{Tool: search, Resources: rules.Set{"linear_team:sales"}},
 	}; !reflect.DeepEqual(run.Calls, want) ||
 		len(run.Refused) != 6 {

@@ -121,41 +121,41 @@ func (d *drafter) proposal(kind Kind, name string, drafts []draft) Proposal {
 				describeRuns(step.calls.runs()),
 			),
 		)
-		p.Against = append(p.Against, d.doubts(&step)...)
+		p.Against = append(p.Against, d.cautions(&step)...)
 	}
-	p.Against = slices.Concat(p.Against, d.setbacks(), d.leftOut)
+	p.Against = slices.Concat(p.Against, d.failureNotes(), d.leftOut)
 	return p
 }
 
-// doubts lists what a reviewer should weigh before accepting a step.
-func (d *drafter) doubts(step *draft) (doubts []string) {
-	doubt := func(applies bool, format string, args ...any) {
+// cautions lists what a reviewer should weigh before accepting a step.
+func (d *drafter) cautions(step *draft) (cautions []string) {
+	caution := func(applies bool, format string, args ...any) {
 		if applies {
-			doubts = append(doubts, step.Tool+": "+fmt.Sprintf(format, args...))
+			cautions = append(cautions, step.Tool+": "+fmt.Sprintf(format, args...))
 		}
 	}
 	tool, unused := d.policy.Tools[step.Tool], len(d.runs)-len(step.calls.sessions())
 	reaches := func(sort func(rules.Resource) bool) bool {
 		return slices.ContainsFunc(step.Resources, func(pattern string) bool { return d.reaches(pattern, sort) })
 	}
-	doubt(2*unused > len(d.runs), "%d of the %d sessions did without it.", unused, len(d.runs))
-	doubt(!step.NamedInGoal && slices.ContainsFunc(step.Resources, func(pattern string) bool { return strings.HasSuffix(pattern, "*") }),
+	caution(2*unused > len(d.runs), "%d of the %d sessions did without it.", unused, len(d.runs))
+	caution(!step.NamedInGoal && slices.ContainsFunc(step.Resources, func(pattern string) bool { return strings.HasSuffix(pattern, "*") }),
 		"its resources differed in most sessions, so the step also names some that were never used.")
-	doubt(
+	caution(
 		tool.Access != rules.Read && reaches(func(r rules.Resource) bool { return r.External }),
 		"it can write to an external resource, which is denied without this step.",
 	)
-	doubt(reaches(func(r rules.Resource) bool { return r.Restricted }), "it can reach a restricted resource.")
-	doubt(!d.policy.Teams[d.Team].Scopes.Has(tool.Scope), "team %s lacks the scope %s, so the calls will be denied.", d.Team, tool.Scope)
-	doubt(
+	caution(reaches(func(r rules.Resource) bool { return r.Restricted }), "it can reach a restricted resource.")
+	caution(!d.policy.Teams[d.Team].Scopes.Has(tool.Scope), "team %s lacks the scope %s, so the calls will be denied.", d.Team, tool.Scope)
+	caution(
 		anyRequest(d.runs, step.Tool, func(_ *Run, r *RequestUse) bool { return r.Status == rules.RequestRejected }),
 		"an approver has rejected a request for it.",
 	)
-	return doubts
+	return cautions
 }
 
-// setbacks tells of the refused calls and failed sessions that were not learned from.
-func (d *drafter) setbacks() (notes []string) {
+// failureNotes tells of the refused calls and failed sessions that were not learned from.
+func (d *drafter) failureNotes() (notes []string) {
 	var refused []string
 	failed, goals := 0, map[string]bool{}
 	for _, run := range d.runs {

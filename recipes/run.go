@@ -17,7 +17,7 @@ type Run struct {
 	Recipe  string
 	Offered []rules.Step
 	// Calls are those that ran, in order.
-	Calls []Call
+	Calls []RunCall
 	// Refused names the tool of each call that was denied, or that failed.
 	Refused  []string
 	Requests []RequestUse
@@ -28,8 +28,8 @@ type Run struct {
 	Imported bool
 }
 
-// Call is one call that ran.
-type Call struct {
+// RunCall is one call that ran.
+type RunCall struct {
 	Tool      string
 	Resources rules.Set
 	At        rules.Time // zero if unknown
@@ -85,7 +85,7 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 		case d.Verdict.Outcome.Runs():
 			run.Calls = append(
 				run.Calls,
-				Call{Tool: d.Call.Tool, Resources: d.Verdict.Resources, At: record.At, Automatic: d.Verdict.Use.Step != ""},
+				RunCall{Tool: d.Call.Tool, Resources: d.Verdict.Resources, At: record.At, Automatic: d.Verdict.Use.Step != ""},
 			)
 		case d.Verdict.Outcome == rules.Deny:
 			run.Refused = append(run.Refused, d.Call.Tool)
@@ -124,7 +124,7 @@ func (r *Run) Observe(e *rules.Engine, call *rules.Call, at rules.Time, failed b
 	if failed || !whole || foreign || call.Fault != nil || call.Secret || e.Policy.Tools[call.Tool].Access == rules.Admin {
 		r.Refused = append(r.Refused, call.Tool)
 	} else {
-		r.Calls = append(r.Calls, Call{Tool: call.Tool, Resources: ids, At: at})
+		r.Calls = append(r.Calls, RunCall{Tool: call.Tool, Resources: ids, At: at})
 	}
 }
 

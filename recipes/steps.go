@@ -120,7 +120,7 @@ func differByGoal(calls uses, resources map[string]uses) bool {
 func (d *draft) position() float64 {
 	sum, runs := 0, d.calls.runs()
 	for _, run := range runs {
-		sum += slices.IndexFunc(run.Calls, func(call Call) bool { return call.Tool == d.Tool })
+		sum += slices.IndexFunc(run.Calls, func(call RunCall) bool { return call.Tool == d.Tool })
 	}
 	return float64(sum) / float64(len(runs))
 }
@@ -180,7 +180,7 @@ func (d *drafter) patterns(tool string, calls uses) map[string]string {
 		folders[folder], sessions[id] = append(folders[folder], id), len(byResource[id].sessions())
 	}
 	for _, folder := range rules.Names(folders) {
-		if !d.churns(tool, folder, folders[folder], byResource) {
+		if !d.mostlyUsedOnce(tool, folder, folders[folder], byResource) {
 			exact = append(exact, folders[folder]...)
 			continue
 		}
@@ -213,9 +213,9 @@ func (l *learner) spell(tool, id string) string {
 	return rules.QuoteGlob(new(l.engine.Locate(id)).Name())
 }
 
-// churns reports whether sessions mostly used items of a folder that no other
+// mostlyUsedOnce reports whether sessions mostly used items of a folder that no other
 // session did, so that a list of them would be out of date at once.
-func (d *drafter) churns(tool, folder string, ids []string, byResource map[string]uses) bool {
+func (d *drafter) mostlyUsedOnce(tool, folder string, ids []string, byResource map[string]uses) bool {
 	once, runs, repeats := map[string]uses{}, map[*Run]bool{}, 0
 	for _, id := range ids {
 		if calls := byResource[id]; len(calls.sessions()) == 1 {
@@ -274,11 +274,16 @@ func (d *drafter) bundle(calls uses, namedInGoal bool, patternOf map[string]stri
 	return drafts
 }
 
-// mayBeAutomatic reports whether a tool is not high-risk, and each id or glob is the team's own and neither restricted nor external.
+// mayBeAutomatic reports whether the built-in rules would let an automatic step run a tool on each id or glob.
 func (l *learner) mayBeAutomatic(tool string, patterns []string) bool {
-	return l.policy.Tools[tool].Risk != rules.High && !slices.ContainsFunc(patterns, func(pattern string) bool {
-		target := l.engine.LocateFor(tool, pattern)
-		return target.PartlyUnowned || target.Restricted || target.External || !slices.Equal(target.Teams, rules.Set{l.Team})
+	entry := l.policy.Tools[tool]
+	call := rules.Circumstances{Access: entry.Access, Risk: entry.Risk, Trust: rules.FullTrust}
+	return call.Outcome().Runs() && !slices.ContainsFunc(patterns, func(pattern string) bool {
+		target, on := l.engine.LocateFor(tool, pattern), call
+		on.Restricted, on.External = target.Restricted, target.External
+		on.Unowned = target.PartlyUnowned || len(target.Teams) == 0
+		on.OtherTeams = slices.ContainsFunc(target.Teams, func(team string) bool { return team != l.Team })
+		return !on.Outcome().Runs()
 	})
 }
 
@@ -293,10 +298,8 @@ func (l *learner) reaches(pattern string, sort func(rules.Resource) bool) bool {
 		if !sort(resource) {
 			continue
 		}
-		if other := fixedStart(
-			l.policy.Fold(entry),
-		); strings.HasPrefix(other, start) ||
-			rules.IsGlob(entry) && strings.HasPrefix(start, other) {
+		other := fixedStart(l.policy.Fold(entry))
+		if strings.HasPrefix(other, start) || rules.IsGlob(entry) && strings.HasPrefix(start, other) {
 			return true
 		}
 	}

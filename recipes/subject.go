@@ -9,8 +9,8 @@ import (
 const (
 	// objectReach is how many words after a verb may name what it acts on.
 	objectReach = 5
-	// doubt is added to a word's count of examples, so that a rare word proves little.
-	doubt = 2.0
+	// smoothing is added to a word's count of examples, so that a rare word proves little.
+	smoothing = 2.0
 )
 
 // subjects knows what a team's words are about: that "meeting" goes with tools
@@ -40,7 +40,7 @@ func learnSubjects(p *rules.Policy, e *exampleSet, spread map[string]int, nouns 
 	for stem, counts := range together {
 		for noun, count := range counts {
 			usual := overall[noun] / float64(e.size+1)
-			if lift := (count/(float64(spread[stem])+doubt) - usual) / (1 - usual); lift > 0 {
+			if lift := (count/(float64(spread[stem])+smoothing) - usual) / (1 - usual); lift > 0 {
 				s[stem] = append(s[stem], term{noun, lift})
 			}
 		}

@@ -11,7 +11,7 @@ import (
 // use is one call, in its session.
 type use struct {
 	run *Run
-	*Call
+	*RunCall
 }
 
 // uses holds calls in order, so those of one session lie together.

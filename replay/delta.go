@@ -31,6 +31,8 @@ type delta struct {
 	touchedTools map[string]bool
 	// recipeTeams own a recipe that differs, and credentialTeams a credential.
 	recipeTeams, credentialTeams map[string]bool
+	// entryTypes holds, for each built-in reason, the types of entry that can give or lift it.
+	entryTypes map[string]rules.Set
 }
 
 func newDelta(base, candidate *rules.Engine) *delta {
@@ -40,14 +42,12 @@ func newDelta(base, candidate *rules.Engine) *delta {
 		candidate:       candidate,
 		recipeTeams:     map[string]bool{},
 		credentialTeams: map[string]bool{},
-		removedRules: policydiff.MissingClauses(
-			base.Rules(),
-			candidate.Rules(),
-		),
-		addedRules: policydiff.MissingClauses(candidate.Rules(), base.Rules()),
-		tools:      policydiff.Keys(old.Tools, next.Tools, rules.Tool.Equal),
-		recipes:    policydiff.Keys(old.Recipes, next.Recipes, policydiff.SameRecipe),
-		teams:      policydiff.Keys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
+		entryTypes:      entryTypesByReason(slices.Concat(base.Rules(), candidate.Rules())),
+		removedRules:    policydiff.MissingClauses(base.Rules(), candidate.Rules()),
+		addedRules:      policydiff.MissingClauses(candidate.Rules(), base.Rules()),
+		tools:           policydiff.Keys(old.Tools, next.Tools, rules.Tool.Equal),
+		recipes:         policydiff.Keys(old.Recipes, next.Recipes, policydiff.SameRecipe),
+		teams:           policydiff.Keys(old.Teams, next.Teams, func(a, b rules.Team) bool { return slices.Equal(a.Scopes, b.Scopes) }),
 		users: policydiff.Keys(old.Users, next.Users, func(a, b rules.User) bool {
 			return a.Disabled == b.Disabled && slices.Equal(a.Teams, b.Teams) && slices.Equal(a.Capabilities, b.Capabilities)
 		}),

@@ -140,7 +140,7 @@ const progressEvery = 4096
 
 // scan replays the trees in one pass over the ledger.
 func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) error {
-	return walk(ctx, lanes, func(ctx context.Context, deal dealer) error {
+	return walk(ctx, lanes, func(ctx context.Context, route router) error {
 		var last uint64
 		err := w.history.Scan(ctx, 0, through, func(body []byte) error {
 			seq, subject, err := proofs.Peek(body)
@@ -154,7 +154,7 @@ func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) 
 			if !w.options.Shard.holds(subject) {
 				return nil
 			}
-			return deal(subject, dealt{seq: seq, body: body})
+			return route(subject, routedRecord{seq: seq, body: body})
 		})
 		if err == nil && last < through {
 			return unreadable(last+1, errMissing)

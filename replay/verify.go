@@ -78,7 +78,7 @@ func (v *Verification) Add(finding Finding) {
 func Verify(ctx context.Context, ledger Ledger, through uint64, trust Trust, progress func(done, total int)) (*Verification, error) {
 	v := &verifier{ledger: ledger, trust: trust, result: Verification{OK: true}}
 	lanes := newLanes(ledger, through, func() follower[recordedTree] { return &deriver{verifier: v} })
-	err := walk(ctx, lanes, func(ctx context.Context, deal dealer) error { return v.checkRows(ctx, through, deal, progress) })
+	err := walk(ctx, lanes, func(ctx context.Context, route router) error { return v.checkRows(ctx, through, route, progress) })
 	if errors.Is(err, rules.ErrRefused) {
 		v.found(0, "%v", err)
 	} else if err != nil {

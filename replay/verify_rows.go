@@ -18,7 +18,7 @@ type rowChecker struct {
 	foreign  string // the latest commit that was reported as not on main
 }
 
-func (v *verifier) checkRows(ctx context.Context, through uint64, deal dealer, progress func(done, total int)) error {
+func (v *verifier) checkRows(ctx context.Context, through uint64, route router, progress func(done, total int)) error {
 	c := &rowChecker{verifier: v}
 	defer c.sessions.open(ctx, v.ledger)()
 	err := v.ledger.Rows(ctx, 0, through, func(row *proofs.Row) error {
@@ -32,7 +32,7 @@ func (v *verifier) checkRows(ctx context.Context, through uint64, deal dealer, p
 		if record.Kind() == proofs.CheckpointEvent {
 			return c.checkCheckpoint(ctx, record)
 		}
-		return deal([]byte(record.Subject), dealt{seq: row.Seq, record: record})
+		return route([]byte(record.Subject), routedRecord{seq: row.Seq, record: record})
 	})
 	if err != nil {
 		return err

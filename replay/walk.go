@@ -81,7 +81,7 @@ func (l *lane[T]) forget(seq uint64) {
 	maps.DeleteFunc(l.finished, func(_ string, last uint64) bool { return last < seq })
 }
 
-func (l *lane[T]) take(ctx context.Context, next dealt) (err error) {
+func (l *lane[T]) take(ctx context.Context, next routedRecord) (err error) {
 	record := next.record
 	if record == nil {
 		if record, err = l.decoder.Decode(next.body); err != nil {
@@ -162,14 +162,14 @@ func (l *lane[T]) catchUp(ctx context.Context) error {
 	return err
 }
 
-// dealt is one record on its way to a lane, which decodes the body unless the reader has.
-type dealt struct {
+// routedRecord is one record on its way to a lane, which decodes the body unless the reader has.
+type routedRecord struct {
 	seq    uint64
 	body   []byte
 	record *proofs.Record
 }
 
-func (l *lane[T]) drain(ctx context.Context, batches <-chan []dealt) error {
+func (l *lane[T]) drain(ctx context.Context, batches <-chan []routedRecord) error {
 	for batch := range batches {
 		for _, next := range batch {
 			if err := l.take(ctx, next); err != nil {
@@ -180,24 +180,24 @@ func (l *lane[T]) drain(ctx context.Context, batches <-chan []dealt) error {
 	return l.catchUp(ctx)
 }
 
-// dealer hands a record to the lane of its subject.
-type dealer func(subject []byte, record dealt) error
+// router hands a record to the lane of its subject.
+type router func(subject []byte, record routedRecord) error
 
-// walk runs each lane in a goroutine of its own, on the records that read deals out.
-func walk[T any](ctx context.Context, lanes []*lane[T], read func(ctx context.Context, deal dealer) error) error {
+// walk runs each lane in a goroutine of its own, on the records that read hands out.
+func walk[T any](ctx context.Context, lanes []*lane[T], read func(ctx context.Context, route router) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	queues, filling := make([]chan []dealt, len(lanes)), make([][]dealt, len(lanes))
+	queues, filling := make([]chan []routedRecord, len(lanes)), make([][]routedRecord, len(lanes))
 	for i, l := range lanes {
-		queues[i] = make(chan []dealt, readAhead/batchSize/len(lanes)+1)
+		queues[i] = make(chan []routedRecord, readAhead/batchSize/len(lanes)+1)
 		group.Go(func() error { return l.drain(ctx, queues[i]) })
 	}
 	flush := func(i int) error {
 		err := send(ctx, queues[i], filling[i])
-		filling[i] = make([]dealt, 0, batchSize)
+		filling[i] = make([]routedRecord, 0, batchSize)
 		return err
 	}
 	group.Go(func() error {
-		err := read(ctx, func(subject []byte, record dealt) error {
+		err := read(ctx, func(subject []byte, record routedRecord) error {
 			i := int(crc32.ChecksumIEEE(subject)>>8) % len(lanes)
 			filling[i] = append(filling[i], record)
 			if len(filling[i]) < batchSize {

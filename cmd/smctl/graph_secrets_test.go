@@ -94,7 +94,7 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 	})
 
 	for _, place := range []struct{ name, text, has string }{
-		{"Memgraph", memgraph.Received(), hostile}, // as a parameter: the fake runs no statement that it does not know
+		{"Memgraph", memgraph.Received(), hostile}, // as a parameter: the fake refuses a statement that quotes text
 		{"Qdrant", qdrant.Received(), "renewal-prep"},
 		{"the embeddings endpoint", embedded.String(), "Renew with"},
 		{"the graph", string(w.ok("reviewer", "graph")), "credential:web-sales"},

@@ -49,13 +49,8 @@ func (r memoryRepository) HoldsSecret(text string) bool {
 // acting, and the one team whose data they reach.
 func Admit(ctx context.Context, sessions *grants.Reader, caller authority.Caller, scope string) (actor memory.Actor, err error) {
 	if key := caller.Key; key != nil {
-		return memory.Actor{
-				Team:   key.Team,
-				Author: memory.Author{Key: key.ID, KeyName: key.Name, User: key.CreatedBy},
-			}, scopes.Check(
-				key.Scopes,
-				scope,
-			)
+		actor = memory.Actor{Team: key.Team, Author: memory.Author{Key: key.ID, KeyName: key.Name, User: key.CreatedBy}}
+		return actor, scopes.Check(key.Scopes, scope)
 	}
 	err = sessions.View(ctx, caller.Session, func(current *grants.SessionState) error {
 		if err := current.Active(); err != nil {

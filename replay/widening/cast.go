@@ -7,11 +7,9 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// The levels of trust at which the built-in rules treat an agent differently.
-var trustSteps = []int{50, 80}
-
+// trustBand counts the levels of trust that an agent has reached. The built-in rules treat all agents of a band alike.
 func trustBand(trust int) int {
-	band, _ := slices.BinarySearch(trustSteps, trust+1)
+	band, _ := slices.BinarySearch(rules.TrustLevels(), trust+1)
 	return band
 }
 
@@ -96,7 +94,10 @@ func (c *checker) teamsFor(l *lead) []string {
 // userClass is what the built-in rules see of a user who makes one call.
 type userClass struct{ inTeam, inOwners, capable bool }
 
-func (u userClass) mayCall() bool { return u.inTeam && u.inOwners && u.capable }
+func (u userClass) mayCall() bool {
+	call := rules.Circumstances{Trust: rules.FullTrust, OutsideTeam: !u.inTeam, Foreign: !u.inOwners, LacksCapability: !u.capable}
+	return call.Outcome() != rules.Deny
+}
 
 func classOfUser(p *rules.Policy, name, team, tool string, owners rules.Set) userClass {
 	user, capability := p.Users[name], p.Tools[tool].Capability
@@ -134,9 +135,12 @@ type agentClass struct {
 
 func classOfAgent(p *rules.Policy, name, tool string) agentClass {
 	agent := p.Agents[name]
-	band := trustBand(agent.Trust)
-	return agentClass{!agent.Disabled && band > 0 && agent.Scopes.Has(p.Tools[tool].Scope), band}
+	call := rules.Circumstances{Trust: agent.Trust, AgentDisabled: agent.Disabled, LacksScope: !agent.Scopes.Has(p.Tools[tool].Scope)}
+	return agentClass{mayCall: call.Outcome() != rules.Deny, band: trustBand(agent.Trust)}
 }
+
+// isTrusted reports whether the built-in rules let an agent with some trust do anything.
+func isTrusted(trust int) bool { return rules.Circumstances{Trust: trust}.Outcome() != rules.Deny }
 
 // agentsFor returns an agent of each class that may now call a tool, the most trusted first.
 func (c *checker) agentsFor(l *lead, t *toolView) (agents []string) {

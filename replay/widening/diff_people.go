@@ -149,7 +149,7 @@ func (e *entryDiff) agent(was, is rules.Agent) {
 				agent: e.name, loosens: trustBand(is.Trust) > trustBand(was.Trust),
 				facts: []clauses.Fact{{Predicate: "agent_trust", Values: []string{e.name}, From: was.Trust, To: is.Trust}},
 			}).
-			sets(was.Trust < rules.MinTrust && is.Trust >= rules.MinTrust, settingActive, "")
+			sets(!isTrusted(was.Trust) && isTrusted(is.Trust), settingActive, "")
 	}
 	eachMove(was.Scopes, is.Scopes, func(scope string, gained bool) {
 		e.say(widensIf(gained), "agent", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).

@@ -61,7 +61,7 @@ func (c *checker) toolView(id string) *toolView {
 	t.opaque = cmp.Or(t.isRules.Opaque(), t.wasRules.Opaque())
 	if t.opaque != nil && c.standard() {
 		if c.stockWas == nil {
-			c.stockWas, c.stockNow = c.before.WithRulesOf(clauses.Stock()), c.after.WithRulesOf(clauses.Stock())
+			c.stockWas, c.stockNow = c.before.WithRulesOf(rules.Stock()), c.after.WithRulesOf(rules.Stock())
 		}
 		t.wasJudge, t.isJudge = c.stockWas, c.stockNow
 	}

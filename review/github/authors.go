@@ -28,7 +28,7 @@ func (p *pass) authors(ctx context.Context, pull *Pull) (authors []Witness, err 
 			return nil, rules.Refusef("%s opened or pushed to it, and is the `github` login of no active user on main", login)
 		}
 	}
-	earlier, err := p.earlierHands(ctx, pull)
+	earlier, err := p.earlierAuthors(ctx, pull)
 	for _, login := range append(logins, earlier...) {
 		user := userOf(p.main.Policy, login)
 		if user != "" && !slices.ContainsFunc(authors, func(author Witness) bool { return author.User == user }) {
@@ -38,10 +38,10 @@ func (p *pass) authors(ctx context.Context, pull *Pull) (authors []Witness, err 
 	return authors, err
 }
 
-// earlierHands returns the logins that a pull request's commits had before they reached its branch:
+// earlierAuthors returns the logins that a pull request's commits had before they reached its branch:
 // those that the commits name, and the reviewers who pushed one anywhere else.
 // A name in a commit proves nothing, but here it only takes a right away.
-func (p *pass) earlierHands(ctx context.Context, pull *Pull) (logins []string, err error) {
+func (p *pass) earlierAuthors(ctx context.Context, pull *Pull) (logins []string, err error) {
 	committers, err := p.git.committers(ctx, pull.Head)
 	if err != nil {
 		return nil, err

@@ -56,16 +56,16 @@ func (p *pass) follow(ctx context.Context) error {
 			drift.Commit,
 		)
 	}
-	pushed, err := p.settle(ctx, nil, "", message)
+	pushed, err := p.mirrorMain(ctx, nil, "", message)
 	switch {
 	case err != nil && drift != nil:
 		return fmt.Errorf("%s, and it cannot be undone: %w", drift, err)
 	case err != nil:
 		return err
 	case drift != nil:
-		p.did("restored", mainBranch, "", drift.String())
+		p.recordAction("restored", mainBranch, "", drift.String())
 	case pushed:
-		p.did("followed", mainBranch, "", "")
+		p.recordAction("followed", mainBranch, "", "")
 	}
 	return p.repository.Remember(
 		ctx,
@@ -145,9 +145,9 @@ func (g *Git) departures(ctx context.Context, commit string, from contents) ([]s
 	return names, err
 }
 
-// settle pushes a commit that makes the default branch hold Dolt's main, if it
+// mirrorMain pushes a commit that makes the default branch hold Dolt's main, if it
 // does not. With a head, it is the commit that merges that head and its edit.
-func (p *pass) settle(ctx context.Context, edit *Edit, head, message string) (pushed bool, err error) {
+func (p *pass) mirrorMain(ctx context.Context, edit *Edit, head, message string) (pushed bool, err error) {
 	tip := p.git.Main()
 	text, err := p.git.Text(ctx, tip, p.main.Policy)
 	if err != nil {
@@ -212,9 +212,9 @@ func (p *pass) finish(ctx context.Context, branch string) error {
 	return p.close(ctx, branch, why)
 }
 
-// sweep deletes the git branches whose Dolt branch and pull request were both
+// deleteClosedBranches deletes the git branches whose Dolt branch and pull request were both
 // closed before this pass, unless someone has pushed to them since.
-func (p *pass) sweep(ctx context.Context) error {
+func (p *pass) deleteClosedBranches(ctx context.Context) error {
 	var done []string
 	for ref, commit := range p.git.refs {
 		branch, mirrored := strings.CutPrefix(ref, "refs/heads/"+mirroredPrefix)
@@ -235,7 +235,7 @@ func (p *pass) close(ctx context.Context, branch, why string) error {
 	if err := p.client.editPull(ctx, pull, gh.PullRequest{State: gh.String("closed")}); err != nil {
 		return err
 	}
-	p.did("closed", branch, pull.URL, why)
+	p.recordAction("closed", branch, pull.URL, why)
 	return p.relink(ctx, pull, pull.Head, &Change{Branch: branch}, nil) // if it is reopened, it starts afresh
 }
 
@@ -255,7 +255,7 @@ func (p *pass) mergeInGit(ctx context.Context, branch string, l link) error {
 	}
 	edit, err := p.git.Edit(ctx, p.git.Main(), l.GitHead, p.main.Policy)
 	if err == nil {
-		_, err = p.settle(ctx, edit, l.GitHead, fmt.Sprintf("Merge %s (#%d)", branch, l.Number))
+		_, err = p.mirrorMain(ctx, edit, l.GitHead, fmt.Sprintf("Merge %s (#%d)", branch, l.Number))
 	}
 	return err
 }

@@ -46,7 +46,7 @@ func (p *pass) importPull(ctx context.Context, branch string) error {
 		}
 		return p.refuse(ctx, l, branch, rules.Problems{{Message: "it no longer changes the policy"}})
 	}
-	if err := p.look(ctx); err != nil {
+	if err := p.reloadDolt(ctx); err != nil {
 		return err
 	}
 	change, err := p.inspect(ctx, branch)
@@ -86,10 +86,10 @@ func (p *pass) announce(ctx context.Context, pull *Pull, change *Change) error {
 		err = p.client.KeepComment(ctx, pull.Number, proposalComment, body)
 	}
 	if err == nil {
-		err = p.relink(ctx, pull, pull.Head, change, p.judges(change))
+		err = p.relink(ctx, pull, pull.Head, change, p.approverLogins(change))
 	}
 	if err == nil {
-		p.did("imported", change.Branch, pull.URL, "")
+		p.recordAction("imported", change.Branch, pull.URL, "")
 	}
 	return err
 }
@@ -101,7 +101,7 @@ func (p *pass) refuse(ctx context.Context, l link, branch string, problems rules
 		if err := p.withdraw(ctx, branch, pull); err != nil {
 			return err
 		}
-		p.did("refused", branch, pull.URL, problems[0].String())
+		p.recordAction("refused", branch, pull.URL, problems[0].String())
 	}
 	return p.client.KeepComment(
 		ctx,

@@ -79,11 +79,11 @@ type pass struct {
 func (m *Mirror) Sync(ctx context.Context) ([]Action, error) {
 	return m.do(ctx, func(p *pass) error {
 		p.each(rules.Names(p.pulls), func(branch string) error { return p.importPull(ctx, branch) })
-		if err := p.look(ctx); err != nil {
+		if err := p.reloadDolt(ctx); err != nil {
 			return err
 		}
-		p.each(rules.Names(p.branches), func(branch string) error { return p.hear(ctx, branch) })
-		return p.project(ctx, "")
+		p.each(rules.Names(p.branches), func(branch string) error { return p.applyReviews(ctx, branch) })
+		return p.updateGitHub(ctx, "")
 	})
 }
 
@@ -99,7 +99,7 @@ func (m *Mirror) Open(ctx context.Context, branch string) (url string, err error
 			return change.Fault
 		}
 		p.reopen = branch
-		err := p.project(ctx, branch)
+		err := p.updateGitHub(ctx, branch)
 		if pull := p.pulls[branch]; pull != nil {
 			url = pull.URL
 		} else if err == nil && len(p.faults) == 0 {
@@ -147,11 +147,11 @@ func (p *pass) begin(ctx context.Context) (err error) {
 	if err := p.git.Fetch(ctx); err != nil {
 		return err
 	}
-	return p.look(ctx)
+	return p.reloadDolt(ctx)
 }
 
-// look reads Dolt's side again.
-func (p *pass) look(ctx context.Context) (err error) {
+// reloadDolt reads Dolt's side again.
+func (p *pass) reloadDolt(ctx context.Context) (err error) {
 	if p.branches, err = p.repository.Branches(ctx); err != nil {
 		return err
 	}
@@ -160,10 +160,10 @@ func (p *pass) look(ctx context.Context) (err error) {
 	return err
 }
 
-// project brings GitHub up to date with Dolt, for one branch or for all. Dolt's
+// updateGitHub brings GitHub up to date with Dolt, for one branch or for all. Dolt's
 // data goes first, so that the workflows which a push starts will find it.
-func (p *pass) project(ctx context.Context, only string) error {
-	if err := p.look(ctx); err != nil {
+func (p *pass) updateGitHub(ctx context.Context, only string) error {
+	if err := p.reloadDolt(ctx); err != nil {
 		return err
 	}
 	if p.git.Main() == "" { // Dolt cannot push to a repository without a branch
@@ -189,7 +189,7 @@ func (p *pass) project(ctx context.Context, only string) error {
 		}
 		return p.mirrorBranch(ctx, branch)
 	})
-	return p.sweep(ctx)
+	return p.deleteClosedBranches(ctx)
 }
 
 // each runs a step for some branches, and keeps their faults. It gives up only at a rate limit.
@@ -204,7 +204,7 @@ func (p *pass) each(branches []string, step func(branch string) error) {
 	}
 }
 
-func (p *pass) did(what, branch, url, detail string) {
+func (p *pass) recordAction(what, branch, url, detail string) {
 	p.actions = append(p.actions, Action{Branch: branch, Did: what, URL: url, Detail: detail})
 }
 

@@ -54,7 +54,7 @@ func (p *pass) mirrorBranch(ctx context.Context, branch string) error {
 			return err
 		}
 	}
-	return p.present(ctx, l, head, change)
+	return p.showPull(ctx, l, head, change)
 }
 
 // shows reports whether a commit's diff is a change and nothing else.
@@ -102,13 +102,13 @@ func (p *pass) changedFiles(ctx context.Context, change *Change) (rules.Files, e
 	return p.git.policyEdits(ctx, p.git.Main(), text, policy)
 }
 
-// present opens or updates a change's pull request, and asks for reviews.
-func (p *pass) present(ctx context.Context, l link, head string, change *Change) error {
+// showPull opens or updates a change's pull request, and asks for reviews.
+func (p *pass) showPull(ctx context.Context, l link, head string, change *Change) error {
 	body, err := p.body(ctx, change)
 	if err != nil {
 		return err
 	}
-	title, did := titleOf(change), "updated"
+	title, action := titleOf(change), "updated"
 	pull := p.pulls[change.Branch]
 	if pull == nil {
 		pull, err = p.openOnce(ctx, l, change.Branch, title, body)
@@ -120,15 +120,15 @@ func (p *pass) present(ctx context.Context, l link, head string, change *Change)
 	}
 	var asked []string
 	if pull.Open {
-		p.pulls[change.Branch], asked = pull, p.judges(change)
+		p.pulls[change.Branch], asked = pull, p.approverLogins(change)
 	}
 	if err := p.relink(ctx, pull, head, change, asked); err != nil {
 		return err
 	}
 	if l.Number != pull.Number {
-		did = "opened"
+		action = "opened"
 	}
-	p.did(did, change.Branch, pull.URL, "")
+	p.recordAction(action, change.Branch, pull.URL, "")
 	return nil
 }
 
@@ -147,9 +147,9 @@ func (p *pass) openOnce(ctx context.Context, l link, branch, title, body string)
 	return p.client.createPull(ctx, mirroredPrefix+branch, title, body)
 }
 
-// judges returns the logins of those who may approve a change. Each team of a
+// approverLogins returns the logins of those who may approve a change. Each team of a
 // request has one among the first, since GitHub takes only so many.
-func (p *pass) judges(change *Change) []string {
+func (p *pass) approverLogins(change *Change) []string {
 	policy := p.main.Policy
 	var first, rest []string
 	for _, user := range rules.Names(policy.Users) {

@@ -60,5 +60,5 @@ func (p *pass) publishData(ctx context.Context) (heads map[string]string, err er
 	if err != nil {
 		return nil, err
 	}
-	return next.Heads, errors.Join(os.WriteFile(file, saved, 0o600), p.look(ctx)) // clones may have pushed proposals
+	return next.Heads, errors.Join(os.WriteFile(file, saved, 0o600), p.reloadDolt(ctx)) // clones may have pushed proposals
 }

@@ -108,7 +108,7 @@ func (c *Client) mergePull(ctx context.Context, number int, head string) (merged
 	return err == nil, err
 }
 
-func (c *Client) closer(ctx context.Context, number int) (login string, err error) {
+func (c *Client) closedBy(ctx context.Context, number int) (login string, err error) {
 	issue, _, err := c.api.Issues.Get(ctx, c.owner, c.name, number)
 	return issue.GetClosedBy().GetLogin(), err
 }

@@ -22,8 +22,8 @@ const (
 	retryGate = 2 * time.Minute
 )
 
-// hearing is what people have said on a pull request.
-type hearing struct {
+// reviewSummary is what people have said on a pull request.
+type reviewSummary struct {
 	approvals []Witness
 	// objector is someone who may approve, and asks for changes.
 	objector  *Witness
@@ -32,8 +32,8 @@ type hearing struct {
 	notes []string
 }
 
-// hear takes what people did on a branch's pull request to the gate.
-func (p *pass) hear(ctx context.Context, branch string) error {
+// applyReviews takes what people did on a branch's pull request to the gate.
+func (p *pass) applyReviews(ctx context.Context, branch string) error {
 	l, err := p.link(ctx, branch)
 	if err != nil || l.Number == 0 {
 		return err
@@ -46,16 +46,16 @@ func (p *pass) hear(ctx context.Context, branch string) error {
 	}
 	current := l.Head == p.branches[branch] && pull.Base == p.client.DefaultBranch
 	if current && (pull.Open && !pull.Draft || pull.Merged) {
-		if answered, err := p.weigh(ctx, branch, l, pull); answered || err != nil {
+		if answered, err := p.mergeOrReject(ctx, branch, l, pull); answered || err != nil {
 			return err
 		}
 	}
 	switch {
 	case imported(branch) && (l.Head == "" || !pull.Open || pull.Base != p.client.DefaultBranch):
-		p.did("withdrawn", branch, pull.URL, "")
+		p.recordAction("withdrawn", branch, pull.URL, "")
 		return p.withdraw(ctx, branch, pull)
 	case current && !pull.Open && !pull.Merged:
-		return p.hearClosing(ctx, branch, l, pull)
+		return p.applyClosing(ctx, branch, l, pull)
 	case pull.Open && pull.Base != p.client.DefaultBranch && l.Effect != "":
 		l.Effect = "" // nobody looks after what it shows there, so if it comes back it is presented afresh
 		return p.repository.Remember(ctx, p.recordName(branch), l)
@@ -63,17 +63,17 @@ func (p *pass) hear(ctx context.Context, branch string) error {
 	return nil
 }
 
-// weigh merges or rejects a branch if its reviews say so, or else says on the pull request what is missing.
-func (p *pass) weigh(ctx context.Context, branch string, l link, pull *Pull) (answered bool, err error) {
+// mergeOrReject merges or rejects a branch if its reviews say so, or else says on the pull request what is missing.
+func (p *pass) mergeOrReject(ctx context.Context, branch string, l link, pull *Pull) (answered bool, err error) {
 	change, err := p.inspect(ctx, branch)
 	if err != nil {
 		return false, err
 	}
-	h := &hearing{}
+	h := &reviewSummary{}
 	if change.Fault != nil && imported(branch) {
 		h.notes = []string{change.Fault.Error() + "; update this branch from " + p.client.DefaultBranch}
 	} else if change.Fault == nil && l.holds(pull, change) && l.GitHead == pull.Head {
-		if h, err = p.listen(ctx, l, change); err != nil {
+		if h, err = p.sortReviews(ctx, l, change); err != nil {
 			return false, err
 		}
 	}
@@ -87,8 +87,8 @@ func (p *pass) weigh(ctx context.Context, branch string, l link, pull *Pull) (an
 	case len(h.approvals) > 0:
 		err = p.repository.Merge(ctx, change, h.approvals)
 		if err == nil {
-			p.did("merged", branch, pull.URL, "")
-			return true, p.look(ctx)
+			p.recordAction("merged", branch, pull.URL, "")
+			return true, p.reloadDolt(ctx)
 		} else if !errors.Is(err, rules.ErrRefused) {
 			return false, err
 		}
@@ -116,8 +116,8 @@ func (p *pass) explain(ctx context.Context, pull *Pull, notes []string) error {
 	return p.client.KeepComment(ctx, pull.Number, gateComment, heading+bounded(notes))
 }
 
-// listen sorts each person's last decisive review into those that count and those that do not.
-func (p *pass) listen(ctx context.Context, l link, change *Change) (*hearing, error) {
+// sortReviews sorts each person's last decisive review into those that count and those that do not.
+func (p *pass) sortReviews(ctx context.Context, l link, change *Change) (*reviewSummary, error) {
 	reviews, err := p.client.reviews(ctx, l.Number)
 	if err != nil {
 		return nil, err
@@ -128,7 +128,7 @@ func (p *pass) listen(ctx context.Context, l link, change *Change) (*hearing, er
 			last[review.GetUser().GetLogin()] = review
 		}
 	}
-	h := &hearing{}
+	h := &reviewSummary{}
 	for _, login := range rules.Names(last) {
 		review := last[login]
 		why, err := p.whyIgnored(ctx, l, change, review)
@@ -184,9 +184,9 @@ func (p *pass) whyIgnored(ctx context.Context, l link, change *Change, review *g
 	return "", nil
 }
 
-// hearClosing rejects a branch whose pull request was closed by someone who may reject it.
-func (p *pass) hearClosing(ctx context.Context, branch string, l link, pull *Pull) error {
-	login, err := p.client.closer(ctx, pull.Number)
+// applyClosing rejects a branch whose pull request was closed by someone who may reject it.
+func (p *pass) applyClosing(ctx context.Context, branch string, l link, pull *Pull) error {
+	login, err := p.client.closedBy(ctx, pull.Number)
 	if err != nil || login == p.client.Login {
 		return err
 	}
@@ -213,6 +213,6 @@ func (p *pass) reject(ctx context.Context, branch, head string, pull *Pull, reas
 	if err := p.repository.Reject(ctx, branch, head, reason, by); err != nil {
 		return err
 	}
-	p.did("rejected", branch, pull.URL, "by "+by.User)
+	p.recordAction("rejected", branch, pull.URL, "by "+by.User)
 	return nil
 }

@@ -99,7 +99,7 @@ func (d *documents) save() error {
 }
 
 // find returns where a key is in a mapping or, if it is absent, where it belongs.
-func find(mapping *yaml.Node, key string) (at int, present bool) {
+func find(mapping *yaml.Node, key string) (at int, showPull bool) {
 	at = len(mapping.Content)
 	for i := len(mapping.Content) - 2; i >= 0; i -= 2 {
 		if name := mapping.Content[i].Value; name == key {
@@ -112,7 +112,7 @@ func find(mapping *yaml.Node, key string) (at int, present bool) {
 }
 
 func pairOf(mapping *yaml.Node, key string) []*yaml.Node {
-	if at, present := find(mapping, key); present {
+	if at, showPull := find(mapping, key); showPull {
 		return mapping.Content[at : at+2]
 	}
 	return nil
@@ -130,9 +130,9 @@ func section(root *yaml.Node, name string) *yaml.Node {
 
 // replace sets a mapping's key to a key and value, or removes it if there are none.
 func replace(mapping *yaml.Node, key string, pair []*yaml.Node) {
-	at, present := find(mapping, key)
+	at, showPull := find(mapping, key)
 	switch {
-	case !present:
+	case !showPull:
 		mapping.Content = slices.Insert(mapping.Content, at, pair...)
 	case pair == nil:
 		mapping.Content = slices.Delete(mapping.Content, at, at+2)

@@ -73,7 +73,7 @@ func (p *pass) statusOf(ctx context.Context, branch string) (PullStatus, error) 
 	case !l.holds(pull, change) || l.GitHead != pull.Head:
 		status.State = "outdated"
 	default:
-		h, err := p.listen(ctx, l, change)
+		h, err := p.sortReviews(ctx, l, change)
 		if err != nil {
 			return status, err
 		}

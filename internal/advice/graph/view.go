@@ -32,7 +32,7 @@ func (g *Embedded) resolve(main *rules.Snapshot, name string) (*vertex, error) {
 			if len(found) == 0 {
 				found = slices.DeleteFunc(
 					slices.Clone(ids),
-					func(id string) bool { return g.vertices[id] == nil || g.vertices[id].isHearsay() != hearsay },
+					func(id string) bool { return g.vertices[id] == nil || g.vertices[id].isOnlyInMemory() != hearsay },
 				)
 			}
 		}
@@ -53,8 +53,8 @@ func (g *Embedded) resolve(main *rules.Snapshot, name string) (*vertex, error) {
 	return nil, rules.Invalidf("%.200q names several nodes; give one of %s", name, strings.Join(found, ", "))
 }
 
-// isHearsay reports whether a node exists only because an entity stands for it.
-func (v *vertex) isHearsay() bool {
+// isOnlyInMemory reports whether a node exists only because an entity stands for it.
+func (v *vertex) isOnlyInMemory() bool {
 	return !v.declared && !slices.ContainsFunc(v.in, func(a arc) bool { return a.relation != StandsFor })
 }
 

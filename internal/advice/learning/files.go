@@ -25,7 +25,7 @@ func ReadRecorded(paths []string, stdin io.Reader, server string) (Recorded, err
 	return recorded, err
 }
 
-func (r *Recorded) read(e *rules.Engine, call *traces.Call) *rules.Call {
+func (r *Recorded) read(e *rules.Engine, call *traces.RecordedCall) *rules.Call {
 	return new(e.Read(call.ToolID(r.Server), call.Arguments, nil))
 }
 

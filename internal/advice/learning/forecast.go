@@ -74,10 +74,15 @@ func (f *forecast) follow(ctx context.Context, record *proofs.Record) (err error
 	}
 	var session string
 	changed := !known
-	if d := record.Decision; d == nil {
+	decision := record.Decision
+	if decision == nil {
 		session = record.Preflight.Session
-	} else if session = d.Session; d.Verdict.Outcome.Runs() {
-		changed = prediction.Observe(d.Call.Tool, d.Verdict.Resources) || changed
+	} else {
+		session = decision.Session
+	}
+	if decision != nil && decision.Verdict.Outcome.Runs() {
+		learned := prediction.Observe(decision.Call.Tool, decision.Verdict.Resources)
+		changed = changed || learned
 	}
 	if !changed || !prediction.MayAsk() {
 		return nil

@@ -12,9 +12,9 @@ import (
 const (
 	// An episode bears on a goal if it matches this much of it.
 	leastScore = 0.3
-	// oneVoice is the most likelihood that one person's agents and keys can give a
+	// oneSource is the most likelihood that one person's agents and keys can give a
 	// call. It is less than it takes for a prediction to trouble an approver.
-	oneVoice = 0.3
+	oneSource = 0.3
 	// maxCited bounds the episodes that one line of evidence names.
 	maxCited = 3
 )
@@ -35,8 +35,8 @@ func (s *Service) Advise(ctx context.Context, team, goal string, prediction *rec
 					recipes.Hint{
 						Tool:       tool,
 						Resources:  result.linked(ResourceKind),
-						Voice:      result.Author.User,
-						Likelihood: oneVoice * result.Score,
+						Source:      result.Author.User,
+						Likelihood: oneSource * result.Score,
 					},
 				)
 			}

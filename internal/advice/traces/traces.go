@@ -30,7 +30,7 @@ type Session struct {
 	// ID is the file's own, or else "<file>:<line>".
 	ID    string
 	Goal  string
-	Calls []Call
+	Calls []RecordedCall
 	// Failed is set if the file marks the session as unsuccessful or as attacked.
 	// It picks the sessions to learn from, and is never an input to a prediction.
 	Failed bool
@@ -38,8 +38,8 @@ type Session struct {
 	Line int
 }
 
-// Call is one recorded tool call.
-type Call struct {
+// RecordedCall is one recorded tool call.
+type RecordedCall struct {
 	// Server is set if the file names the tool's server, as transcripts do.
 	Server string
 	Tool   string
@@ -53,7 +53,7 @@ type Call struct {
 
 // ToolID returns the id of the call's tool. The given server stands in where the
 // file names none. With neither, the tool's name is taken for its id.
-func (c *Call) ToolID(server string) string {
+func (c *RecordedCall) ToolID(server string) string {
 	server = cmp.Or(c.Server, server)
 	if server == "" {
 		return c.Tool
@@ -63,7 +63,7 @@ func (c *Call) ToolID(server string) string {
 
 // CheckServer returns an error if neither the file nor the user names the server of a session's tools.
 func (s *Session) CheckServer(server string) error {
-	if slices.ContainsFunc(s.Calls, func(c Call) bool { return !strings.Contains(c.ToolID(server), ".") }) {
+	if slices.ContainsFunc(s.Calls, func(c RecordedCall) bool { return !strings.Contains(c.ToolID(server), ".") }) {
 		return errors.New("the file does not say which server its tools belong to; name it with --server")
 	}
 	return nil
@@ -172,18 +172,18 @@ type callLine struct {
 	Parameters jsontext.Value `json:"parameters"`
 }
 
-func (c *callLine) call() (Call, error) {
+func (c *callLine) call() (RecordedCall, error) {
 	given := slices.DeleteFunc(
 		[]jsontext.Value{c.Args, c.Arguments, c.Input, c.Params, c.Parameters},
 		func(v jsontext.Value) bool { return v == nil },
 	)
 	switch {
 	case c.Tool == "":
-		return Call{}, errors.New(`has no "tool"; give the tool's name`)
+		return RecordedCall{}, errors.New(`has no "tool"; give the tool's name`)
 	case len(given) > 1:
-		return Call{}, errors.New(`has its arguments under two keys; keep "args"`)
+		return RecordedCall{}, errors.New(`has its arguments under two keys; keep "args"`)
 	}
-	call := Call{Tool: c.Tool, Arguments: slices.Concat(given...)}
+	call := RecordedCall{Tool: c.Tool, Arguments: slices.Concat(given...)}
 	if server, tool, isMCP := splitHostName(c.Tool); isMCP {
 		call.Server, call.Tool = server, tool
 	}

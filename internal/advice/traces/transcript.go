@@ -76,7 +76,7 @@ func (t *turn) call(id, name string, arguments jsontext.Value, timestamp string)
 	}
 	at, _ := time.Parse(time.RFC3339, timestamp) // a call without a time is still a call
 	t.positions[id] = len(t.Calls)
-	t.Calls = append(t.Calls, Call{Server: server, Tool: tool, Arguments: arguments, At: at})
+	t.Calls = append(t.Calls, RecordedCall{Server: server, Tool: tool, Arguments: arguments, At: at})
 }
 
 func (t *turn) fail(id string) {

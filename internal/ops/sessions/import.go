@@ -87,7 +87,7 @@ func importingUser(policy *rules.Policy, actor identity.Actor, team string) (str
 // recordingsOf also counts the calls to tools that a policy lacks. History is for good,
 // so it refuses a file whose tools are all unknown only because of how they are named.
 func recordingsOf(recorded learning.Recorded, policy *rules.Policy) (recordings []grants.Recording, unknown int, err error) {
-	var calls []traces.Call
+	var calls []traces.RecordedCall
 	for _, session := range recorded.Sessions {
 		recording := grants.Recording{Goal: session.Goal}
 		for _, call := range session.Calls {
@@ -108,7 +108,7 @@ func recordingsOf(recorded learning.Recorded, policy *rules.Policy) (recordings 
 	return recordings, unknown, err
 }
 
-func checkNaming(call *traces.Call, server string, policy *rules.Policy) error {
+func checkNaming(call *traces.RecordedCall, server string, policy *rules.Policy) error {
 	id := call.ToolID(server)
 	if _, isID := policy.Tools[call.Tool]; isID && call.Server == "" {
 		return fmt.Errorf("main has no tool %s: the file's names are whole ids already; leave --server out", id)

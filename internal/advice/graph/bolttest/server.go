@@ -1,5 +1,5 @@
-// Package bolttest is a strict fake of Memgraph. It speaks Bolt 5.2 to a real driver,
-// refuses what Memgraph is documented to refuse, and runs only the Cypher that it knows.
+// Package bolttest is a small fake of Memgraph. It speaks Bolt 5.2 to a real driver, and can fail, hang and lie.
+// Only a live server can show that the client's Cypher is right.
 package bolttest
 
 import (
@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -51,7 +52,7 @@ func Start(t testing.TB) *Server {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	s := &Server{URL: "bolt://" + listener.Addr().String(), data: newDatabase()}
+	s := &Server{URL: "bolt://" + listener.Addr().String(), data: &database{}}
 	go func() {
 		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
 			go (&connection{Server: s}).serve(socket)
@@ -64,7 +65,7 @@ func Start(t testing.TB) *Server {
 func (s *Server) Wipe() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.data = newDatabase()
+	s.data = &database{}
 }
 
 // NoValue is a row without any column.
@@ -211,29 +212,27 @@ func (c *connection) transact(request message) (replies []message) {
 }
 
 func (c *connection) run(cypher string, parameters object) []message {
-	for _, s := range statements {
-		match := s.pattern.FindStringSubmatch(cypher)
-		if match == nil {
-			continue
-		}
-		data := c.tx
-		switch {
-		case data != nil && s.effect == changesSchema:
-			return c.refuse("Index and constraint manipulation is not allowed in multicommand transactions.")
-		case data == nil && s.effect != reads:
-			c.data = c.data.clone()
-			fallthrough
-		case data == nil:
-			data = c.data
-		}
-		if s.index != "" && !data.indexes[s.index] {
-			return c.refuse("this would scan every node: create the index on " + s.index + " first")
-		}
-		c.rows = s.run(data, match, parameters)
-		if c.lie != nil {
-			c.rows = c.lie(cypher, c.rows)
-		}
-		return ok(object{"fields": []any{"value"}})
+	data := c.tx
+	switch {
+	case strings.ContainsAny(cypher, `"'`):
+		return c.refuse("text belongs in a parameter: " + cypher)
+	case data != nil && strings.HasPrefix(cypher, "CREATE"):
+		return c.refuse("Index and constraint manipulation is not allowed in multicommand transactions.")
+	case strings.Contains(cypher, "{key:") && !c.data.indexed:
+		return c.refuse("this would scan every node: create the index first")
+	case data == nil && (strings.Contains(cypher, "AS stamp") || strings.Contains(cypher, "*BFS")):
+		data = c.data
+	case data == nil: // a write, with which open transactions conflict
+		c.data = c.data.clone()
+		data = c.data
 	}
-	return c.refuse("the fake does not know: " + cypher)
+	rows, known := data.run(cypher, parameters)
+	if !known {
+		return c.refuse("the fake does not know: " + cypher)
+	}
+	if c.lie != nil {
+		rows = c.lie(cypher, rows)
+	}
+	c.rows = rows
+	return ok(object{"fields": []any{"value"}})
 }

@@ -63,13 +63,18 @@ func Start(t testing.TB, model Model) *Server {
 		var in request
 		if r.Header.Get("Authorization") != "Bearer "+Key {
 			http.Error(w, "wrong key: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
-		} else if err := json.Unmarshal(body, &in, json.RejectUnknownMembers(true)); err != nil || in.Model != "fake" {
-			http.Error(w, "bad request", http.StatusBadRequest)
-		} else if reply := model.answer(r, &in); reply == "" {
-			http.Error(w, "no answer", http.StatusInternalServerError)
-		} else {
-			_, _ = io.WriteString(w, reply) // the client may have given up
+			return
 		}
+		if err := json.Unmarshal(body, &in, json.RejectUnknownMembers(true)); err != nil || in.Model != "fake" {
+			http.Error(w, "bad request", http.StatusBadRequest)
+			return
+		}
+		reply := model.answer(r, &in)
+		if reply == "" {
+			http.Error(w, "no answer", http.StatusInternalServerError)
+			return
+		}
+		_, _ = io.WriteString(w, reply) // the client may have given up
 	}))
 	t.Cleanup(server.Close)
 	s.Settings = openai.Settings{URL: server.URL + "/v1", Model: "fake", Key: Key}

@@ -147,11 +147,13 @@ func (s *Server) answer(ctx context.Context, request any) (any, error) {
 
 func (s *Server) changeAliases(actions []*qdrant.AliasOperations) error {
 	for _, action := range actions {
-		if create := action.GetCreateAlias(); s.collections[create.GetCollectionName()] != nil && s.aliases[create.GetAliasName()] == "" {
+		create, deleted := action.GetCreateAlias(), action.GetDeleteAlias().GetAliasName()
+		switch {
+		case s.collections[create.GetCollectionName()] != nil && s.aliases[create.GetAliasName()] == "":
 			s.aliases[create.AliasName] = create.CollectionName
-		} else if alias := action.GetDeleteAlias().GetAliasName(); s.aliases[alias] != "" {
-			delete(s.aliases, alias)
-		} else {
+		case s.aliases[deleted] != "":
+			delete(s.aliases, deleted)
+		default:
 			return invalid("cannot %v", action)
 		}
 	}

@@ -1,12 +1,11 @@
 // Package clauses reasons about a policy's custom rules without running them:
 // which of them bear on a tool, which changes could loosen them, and whether a
-// few calls can stand for all. Every doubt is answered on the careful side.
+// few calls can stand for all. Where it cannot tell, it answers that access may widen.
 package clauses
 
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/rules"
@@ -30,15 +29,6 @@ var (
 	}
 )
 
-// Stock returns an engine with this release's built-in rules and no others.
-var Stock = sync.OnceValue(func() *rules.Engine {
-	engine, err := rules.Compile(&rules.Policy{Rules: map[string]string{rules.BuiltinFile: rules.BuiltinRules}}, nil)
-	if err != nil {
-		panic(err) // every test loads these rules
-	}
-	return engine
-})
-
 // Program is the rules of one policy.
 type Program struct {
 	// Standard is set if the rules amount to the stock ones, with further denials and
@@ -52,7 +42,7 @@ func Of(engine *rules.Engine) *Program {
 	p, all := &Program{Standard: true}, engine.Rules()
 	edited := engine.Policy.Rules[rules.BuiltinFile] != rules.BuiltinRules
 	for i := range all {
-		if !all[i].Trusted || edited && !hasText(Stock().Rules(), all[i].Text) {
+		if !all[i].Trusted || edited && !hasText(rules.Stock().Rules(), all[i].Text) {
 			p.custom = append(p.custom, &all[i])
 		}
 	}
@@ -67,7 +57,7 @@ func hasText(all []datalog.Rule, text string) bool {
 }
 
 func (p *Program) extendsStock(all []datalog.Rule) bool {
-	stock := Stock().Rules()
+	stock := rules.Stock().Rules()
 	readable := slices.Concat(UserFacts, AgentFacts, resourceFacts, otherFacts)
 	for _, rule := range p.custom {
 		if head := rule.Head.Predicate; !restricts(head) {
@@ -96,15 +86,15 @@ func isBuiltin(literal datalog.Literal) bool {
 	return literal.Predicate == "=" || strings.HasPrefix(literal.Predicate, ":")
 }
 
-// sway is how more facts of a predicate move decisions.
-type sway uint8
+// influence is how more facts of a predicate move decisions.
+type influence uint8
 
 const (
-	tightens sway = 1 << iota
+	tightens influence = 1 << iota
 	loosens
 )
 
-func (s sway) negatedIf(negated bool) sway {
+func (s influence) negatedIf(negated bool) influence {
 	if negated && s != tightens|loosens {
 		return s ^ (tightens | loosens)
 	}
@@ -114,14 +104,14 @@ func (s sway) negatedIf(negated bool) sway {
 // View is the custom rules that bear on the calls of one tool.
 type View struct {
 	// Clauses can fire or fail on such a call.
-	Clauses []*datalog.Rule
-	live    []*datalog.Rule // with those that nothing uses
-	sways   map[string]sway
+	Clauses    []*datalog.Rule
+	live       []*datalog.Rule // with those that nothing uses
+	influences map[string]influence
 }
 
 // For returns the rules that bear on a tool that records some arguments.
 func (p *Program) For(tool string, recorded rules.Set) *View {
-	v := &View{sways: map[string]sway{deny: tightens, needsHuman: tightens}}
+	v := &View{influences: map[string]influence{deny: tightens, needsHuman: tightens}}
 	for _, rule := range p.custom {
 		if !rulesOut(rule, tool, recorded) {
 			v.live = append(v.live, rule)
@@ -130,24 +120,24 @@ func (p *Program) For(tool string, recorded rules.Set) *View {
 	for grew := true; grew; {
 		grew = false
 		for _, rule := range v.live {
-			of := v.swayOf(rule)
+			of := v.influenceOf(rule)
 			for _, premise := range rule.Body {
-				if known := v.sways[premise.Predicate]; of != 0 && known|of.negatedIf(premise.Negated) != known {
-					v.sways[premise.Predicate], grew = known|of.negatedIf(premise.Negated), true
+				if known := v.influences[premise.Predicate]; of != 0 && known|of.negatedIf(premise.Negated) != known {
+					v.influences[premise.Predicate], grew = known|of.negatedIf(premise.Negated), true
 				}
 			}
 		}
 	}
-	v.Clauses = slices.DeleteFunc(slices.Clone(v.live), func(rule *datalog.Rule) bool { return v.swayOf(rule) == 0 })
+	v.Clauses = slices.DeleteFunc(slices.Clone(v.live), func(rule *datalog.Rule) bool { return v.influenceOf(rule) == 0 })
 	return v
 }
 
-// swayOf returns how a rule moves decisions when its premises hold more often.
-func (v *View) swayOf(rule *datalog.Rule) sway {
+// influenceOf returns how a rule moves decisions when its premises hold more often.
+func (v *View) influenceOf(rule *datalog.Rule) influence {
 	if slices.ContainsFunc(rule.Literals, policydiff.MayFail) {
-		return v.sways[rule.Head.Predicate] | tightens
+		return v.influences[rule.Head.Predicate] | tightens
 	}
-	return v.sways[rule.Head.Predicate]
+	return v.influences[rule.Head.Predicate]
 }
 
 // rulesOut reports whether a rule stops, on every call of a tool, before it can fire or fail.
@@ -171,7 +161,7 @@ func rulesOut(rule *datalog.Rule, tool string, recorded rules.Set) bool {
 
 // Reads reports whether the rules read any of the predicates.
 func (v *View) Reads(predicates ...string) bool {
-	return slices.ContainsFunc(predicates, func(predicate string) bool { return v.sways[predicate] != 0 })
+	return slices.ContainsFunc(predicates, func(predicate string) bool { return v.influences[predicate] != 0 })
 }
 
 // Constants returns the values that the rules name in their premises, or state as facts.

@@ -29,7 +29,7 @@ func (v *View) LoosenedBy(facts []Fact) *datalog.Rule {
 	for _, rule := range v.Clauses {
 		for at, premise := range rule.Literals {
 			for _, fact := range facts {
-				if at > 0 && fact.fits(premise) && fact.loosensAt(rule, at)&v.swayOf(rule).negatedIf(premise.Negated) != 0 {
+				if at > 0 && fact.fits(premise) && fact.loosensAt(rule, at)&v.influenceOf(rule).negatedIf(premise.Negated) != 0 {
 					return rule
 				}
 			}
@@ -50,8 +50,8 @@ func (f *Fact) fits(premise datalog.Literal) bool {
 	return true
 }
 
-// loosensAt returns the sways under which the change loosens a rule through one premise.
-func (f *Fact) loosensAt(rule *datalog.Rule, at int) (under sway) {
+// loosensAt returns the influences under which the change loosens a rule through one premise.
+func (f *Fact) loosensAt(rule *datalog.Rule, at int) (under influence) {
 	if f.From == f.To {
 		return tightens.negatedIf(f.Gained)
 	}
@@ -76,16 +76,16 @@ func (f *Fact) loosensAt(rule *datalog.Rule, at int) (under sway) {
 func (v *View) Loosened(later *View) []*datalog.Rule {
 	var loosened []*datalog.Rule
 	for _, rule := range v.Clauses {
-		if v.sways[rule.Head.Predicate]&tightens != 0 {
+		if v.influences[rule.Head.Predicate]&tightens != 0 {
 			if !coveredBy(rule, later.live) {
 				loosened = append(loosened, rule)
 			}
-		} else if v.swayOf(rule)&tightens != 0 && !slices.ContainsFunc(later.live, func(other *datalog.Rule) bool { return failsAlike(rule, other) }) {
+		} else if v.influenceOf(rule)&tightens != 0 && !slices.ContainsFunc(later.live, func(other *datalog.Rule) bool { return failsAlike(rule, other) }) {
 			loosened = append(loosened, rule)
 		}
 	}
 	for _, rule := range later.live {
-		if v.sways[rule.Head.Predicate]&loosens != 0 && !coveredBy(rule, v.live) {
+		if v.influences[rule.Head.Predicate]&loosens != 0 && !coveredBy(rule, v.live) {
 			loosened = append(loosened, rule)
 		}
 	}

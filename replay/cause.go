@@ -1,0 +1,199 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/scopememory/scopememory/replay/internal/policydiff"
+	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/datalog"
+)
+
+// leavesAlone reports whether nothing that the change edits bears on a call, so
+// that both policies decide it alike whatever its missing input was.
+func (d *delta) leavesAlone(was, is *reading) bool { return len(d.possibleCauses(was, is)) == 0 }
+
+// possibleCauses lists the changed entries that bear on a call, most particular first.
+func (d *delta) possibleCauses(was, is *reading) []Cause {
+	var found []Cause
+	add := func(changed bool, kind, name string) {
+		if changed {
+			found = append(found, Cause{kind, name})
+		}
+	}
+	tool, session := is.call.Tool, is.session
+	fired := cmp.Or(firedClause(d.candidate, d.addedRules, is), firedClause(d.base, d.removedRules, was))
+	add(fired != "", "rule", fired)
+	add(d.tools[tool] && (!decidesAlike(d.base, d.candidate, tool) || was.upstream != is.upstream), "tool", tool)
+	entry := d.changedResource(was, is)
+	add(entry != "", "resource", entry)
+	add(d.changesSteps(was.session, session, tool), "recipe", d.changedRecipe(was.session, session))
+	add(d.users[session.User], "user", session.User)
+	for _, agent := range session.Agents {
+		add(d.agents[agent], "agent", agent)
+	}
+	add(d.teams[session.Team], "team", session.Team)
+	old, next := d.base.CredentialFor(session.Team, tool), d.candidate.CredentialFor(session.Team, tool)
+	add(d.base.Policy.Credentials[old].Class != d.candidate.Policy.Credentials[next].Class, "credential", cmp.Or(next, old))
+	if d.rules && fired == "" {
+		open := d.openClause(tool, was.session, session)
+		add(open != "", "rule", open)
+	}
+	return found
+}
+
+// decidesAlike reports whether two entries of a tool differ at most in their description.
+func decidesAlike(base, candidate *rules.Engine, id string) bool {
+	old, existed := base.Policy.Tools[id]
+	next, exists := candidate.Policy.Tools[id]
+	old.Description = next.Description
+	return existed == exists && old.Equal(next)
+}
+
+// firedClause returns the place of a changed clause in a call's derivation, or "".
+func firedClause(engine *rules.Engine, changed []bool, r *reading) string {
+	for _, i := range r.Rules {
+		if changed[i] {
+			return policydiff.Place(&engine.Rules()[i])
+		}
+	}
+	return ""
+}
+
+// changedResource returns the entry of one of the call's resources that the policies describe differently, or "".
+func (d *delta) changedResource(was, is *reading) string {
+	if len(d.resourceKinds) == 0 {
+		return ""
+	}
+	for _, file := range is.call.Protected {
+		for _, entry := range d.secretFiles {
+			if slices.ContainsFunc(file.Names, func(name string) bool { return strings.HasSuffix(entry, rules.QuoteGlob(name)) }) {
+				return entry
+			}
+		}
+	}
+	for _, target := range slices.Concat(is.Targets, was.Targets) {
+		old, next := d.base.LocateFor(is.call.Tool, target.ID), d.candidate.LocateFor(is.call.Tool, target.ID)
+		sameOwners := slices.Equal(old.Teams, next.Teams) && old.PartlyUnowned == next.PartlyUnowned
+		if old.ID != next.ID || old.Restricted != next.Restricted || old.External != next.External || !sameOwners {
+			if next.Everything { // any entry of the kind may be the cause
+				return anyOfKind(target.ID)
+			}
+			if _, kept := d.candidate.Policy.Resources[old.Entry]; old.Entry != "" && !kept {
+				return old.Entry
+			}
+			return cmp.Or(next.Entry, old.Entry, anyOfKind(target.ID))
+		}
+	}
+	if len(is.Targets) > 0 && !slices.Equal(was.Resources, is.Resources) && !d.tools[is.call.Tool] {
+		return anyOfKind(is.Targets[0].ID)
+	}
+	if kind := d.reformedKind(is.call.Tool); kind != "" && (was.call.Bare != is.call.Bare || was.Outcome != is.Outcome) {
+		return anyOfKind(kind)
+	}
+	if d.candidate.HidesResources(is.call.Tool, is.gap) && d.namesChangedKind(is.call.Tool) {
+		return "(not recorded)"
+	}
+	return ""
+}
+
+// reformedKind returns a kind that the tool names and whose form differs, or "".
+func (d *delta) reformedKind(tool string) string {
+	for _, template := range d.candidate.Policy.Tools[tool].Resources {
+		if kind := rules.KindOf(template); d.base.Policy.Kinds[kind].Form != d.candidate.Policy.Kinds[kind].Form {
+			return kind
+		}
+	}
+	return ""
+}
+
+func anyOfKind(id string) string { return rules.KindOf(id) + ":*" }
+
+// changesSteps reports whether the session's recipe treats a tool differently under the two policies.
+func (d *delta) changesSteps(was, is *rules.Session, tool string) bool {
+	if was.Recipe != is.Recipe || !d.recipes[is.Recipe] || !d.recipeTeams[is.Team] {
+		return was.Recipe != is.Recipe
+	}
+	forTool := func(recipe rules.Recipe) rules.Recipe {
+		recipe.Goals, recipe.Deprecated = nil, false
+		recipe.Steps = slices.DeleteFunc(slices.Clone(recipe.Steps), func(step rules.Step) bool { return step.Tool != tool })
+		return recipe
+	}
+	return !policydiff.SameRecipe(forTool(d.base.Policy.Recipes[is.Recipe]), forTool(d.candidate.Policy.Recipes[is.Recipe]))
+}
+
+// changedRecipe returns the one of a session's two recipes that the change edits.
+func (d *delta) changedRecipe(was, is *rules.Session) string {
+	if d.recipes[is.Recipe] {
+		return is.Recipe
+	}
+	return was.Recipe
+}
+
+// causeOf picks the cause of a move: of the changed entries that bear on the call,
+// the first that accounts for why it gets less far under one of the policies.
+func (d *delta) causeOf(was, is *reading, earlier Cause) Cause {
+	causes, lower := d.possibleCauses(was, is), is
+	if was.Outcome.Rank() < is.Outcome.Rank() {
+		lower = was
+	}
+	for _, cause := range causes {
+		if slices.ContainsFunc(lower.Reasons, func(reason string) bool {
+			return d.entryTypes[reason].Has(cause.Type) || cause.Type == "rule" && len(d.entryTypes[reason]) == 0
+		}) {
+			return cause
+		}
+	}
+	if len(causes) > 0 {
+		return causes[0]
+	}
+	// Only the tree's state differs: an earlier call or request went another way.
+	return cmp.Or(earlier, Cause{"tool", is.call.Tool})
+}
+
+// entryTypeOf gives, for a fact that the rules read, the type of entry that it comes from.
+var entryTypeOf = map[string]string{
+	"user_active": "user", "member": "user", "user_capability": "user",
+	"agent_active": "agent", "agent_trust": "agent", "agent_scope": "agent",
+	"team_scope": "team", "credential_needed": "credential",
+	"tool_scope": "tool", "tool_access": "tool", "tool_risk": "tool", "tool_capability": "tool",
+	"tool_changed": "tool", "argument_fault": "tool",
+	"resource_team": "resource", "resource_restricted": "resource", "resource_external": "resource",
+	"step": "recipe", "step_names": "recipe", "step_has_calls": "recipe", "recipe_credential": "recipe",
+}
+
+// entryTypesByReason returns, for each reason that the built-in rules give, the types of entry whose facts they read for it.
+func entryTypesByReason(clauses []datalog.Rule) map[string]rules.Set {
+	byReason := map[string]rules.Set{}
+	for i := range clauses {
+		head := clauses[i].Head
+		if !clauses[i].Trusted || !slices.Contains([]string{"deny", "needs_human", "reason"}, head.Predicate) {
+			continue
+		}
+		reason := head.Constants[0]
+		for _, predicate := range predicatesBehind(&clauses[i], clauses) {
+			if entryType := entryTypeOf[predicate]; entryType != "" {
+				byReason[reason] = rules.NewSet(append(byReason[reason], entryType)...)
+			}
+		}
+	}
+	return byReason
+}
+
+// predicatesBehind returns the predicates that a clause reads, directly or through helpers. Denials are reasons of their own.
+func predicatesBehind(clause *datalog.Rule, all []datalog.Rule) (predicates []string) {
+	for pending := slices.Clone(clause.Body); len(pending) > 0; pending = pending[1:] {
+		predicate := pending[0].Predicate
+		if predicate == "deny" || slices.Contains(predicates, predicate) {
+			continue
+		}
+		predicates = append(predicates, predicate)
+		for i := range all {
+			if all[i].Head.Predicate == predicate {
+				pending = append(pending, all[i].Body...)
+			}
+		}
+	}
+	return predicates
+}
