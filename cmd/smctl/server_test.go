@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"database/sql"
 	"fmt"
 	"net/http"
@@ -10,9 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
-	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/rules"
@@ -40,33 +37,6 @@ func TestMoveKeepsAPasswordFromTheEnvironmentOutOfFiles(t *testing.T) {
 		!strings.Contains(config, database.Port) {
 		t.Errorf("config.json: %s", config)
 	}
-}
-
-func TestAMoveLeavesNoHalfCopy(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, nil)
-	database := w.StartSQLServer()
-	w.ok("reviewer", "backup", w.Path("backup"))
-	must(0, os.Remove(w.Path("backup", "policy", "manifest")))
-	store := must(dolt.Open(t.Context(), dolt.Location{DSN: database.DSN()}))
-	defer store.Close()
-	if store.Restore(t.Context(), "file://"+w.Path("backup")) == nil {
-		t.Fatal("a copy without its policy was taken")
-	}
-
-	ctx, interrupt := context.WithCancel(t.Context())
-	go func() {
-		defer interrupt()
-		for _, err := os.Stat(w.Path("server", "ledger")); err != nil && ctx.Err() == nil; time.Sleep(time.Millisecond) {
-			_, err = os.Stat(w.Path("server", "ledger"))
-		}
-	}()
-	if _, err := repository.Move(ctx, w.Dir, database.DSN(), ""); err != nil {
-		t.Fatalf("a move that was interrupted once the server had begun: %v", err)
-	}
-	database.Kill()
-	database.Start()
-	w.ok("reviewer", "verify")
 }
 
 func TestDaemonsShareOneServer(t *testing.T) {

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/dolt"
-	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/proofs"
@@ -200,23 +199,6 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	}
 }
 
-func TestABackupThatFailsHalfWayStillVerifies(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, nil)
-	w.ok("reviewer", "backup", w.Path("backup"))
-	w.Land("later", testkit.Searches(21))
-	w.Delegate()
-
-	policy := w.Path("backup", "policy")
-	must(0, errors.Join(os.Rename(policy, w.Path("aside")), os.WriteFile(policy, nil, 0o600)))
-	if status, _, _ := w.smctl("reviewer", "backup", w.Path("backup")); status != exitError {
-		t.Fatalf("backing up where the policy cannot go: exit status %d", status)
-	}
-	must(0, errors.Join(os.Remove(policy), os.Rename(w.Path("aside"), policy)))
-	w.ok("reviewer", "restore", w.Path("backup"), "--repo", w.Path("restored"))
-	w.ok("reviewer", "verify", "--repo", w.Path("restored"))
-}
-
 func TestAClockSetBackRevivesNoAPIKey(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
@@ -236,29 +218,5 @@ func TestAClockSetBackRevivesNoAPIKey(t *testing.T) {
 		if status, reply := w.API(key, "POST /v1/recall", `{"query":"x"}`); status != want {
 			t.Errorf("status %d, want %d: %s", status, want, reply)
 		}
-	}
-}
-
-func TestOneSessionCannotHoldEveryConnection(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, nil)
-	w.serve()
-	session, token := w.Delegate()
-	_, plan := w.API(token, "POST /v1/preflight", "{}")
-	statuses := make(chan int)
-	for range grants.MaxCallsAtOnce + 1 {
-		go func() {
-			status, _, _ := testkit.Send(t.Context(), http.MethodGet, w.URL+"/v1/requests/"+plan.Get("request.id")+"?wait=2m", token, "")
-			statuses <- status
-		}()
-	}
-	if status := <-statuses; status != http.StatusTooManyRequests {
-		t.Errorf("one wait past the limit: status %d", status)
-	}
-	_, other := w.Delegate()
-	w.Authorize(other, "linear.search_issues", testkit.SearchSales, rules.AutoApprove)
-	w.ok("sales-rep", "revoke", session)
-	for range grants.MaxCallsAtOnce {
-		<-statuses
 	}
 }

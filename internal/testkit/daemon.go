@@ -32,7 +32,14 @@ func (w *World) ServeWith(options daemon.Options) {
 	if err != nil {
 		w.T.Fatal(err)
 	}
-	stop := sync.OnceValue(started.Stop)
+	stopped := false
+	stop := func() error {
+		if stopped {
+			return nil
+		}
+		stopped = true
+		return started.Stop()
+	}
 	w.T.Cleanup(func() {
 		if err := stop(); err != nil {
 			w.T.Errorf("the daemon ended with %v", err)
@@ -45,7 +52,22 @@ func (w *World) ServeWith(options daemon.Options) {
 }
 
 // Stop stops the daemon of the latest Serve.
-func (w *World) Stop() { Check(w.stop()) }
+func (w *World) Stop() error { return w.stop() }
+
+// ServeAnother starts one of several daemons on a server, and returns the world as its callers see it.
+func (w *World) ServeAnother(options daemon.Options) *World {
+	w.T.Helper()
+	view := &World{T: w.T, Dir: w.Dir}
+	view.ServeWith(options)
+	return view
+}
+
+// OpenBeside opens a repository on a server as a daemon would, but with no job that follows the others.
+func (w *World) OpenBeside() *Opened {
+	opened := Must(OpenBeside(w.T.Context(), w.Dir))
+	w.T.Cleanup(func() { _ = opened.Close() })
+	return opened
+}
 
 // Send makes a request with a bearer token, unless that is empty.
 func Send(ctx context.Context, method, url, token, body string) (status int, reply Document, err error) {

@@ -13,6 +13,9 @@ const (
 	SearchAccounts = `{"channel":"sales-accounts"}`
 )
 
+// RenewalPrep is a delegation for tests that start a session without a daemon.
+var RenewalPrep = rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "x", Recipe: "renewal-prep"}
+
 // TwoHumanSteps makes renewal-prep's preflight ask for its Slack search and its new issue.
 var TwoHumanSteps = EditStep("renewal-prep", 3, func(s *rules.Step) { s.Approval = rules.Human })
 

@@ -1,4 +1,4 @@
-package main
+package ops_test
 
 import (
 	"strings"
@@ -10,7 +10,7 @@ import (
 
 func TestARequestOfALaterReleaseIsNotHalfRead(t *testing.T) {
 	t.Parallel()
-	a := must(testkit.Open(t.Context(), newWorld(t, nil).Dir))
+	a := testkit.Must(testkit.Open(t.Context(), testkit.New(t, nil).Dir))
 	defer a.Close()
 	if _, err := a.Table.Run(t.Context(), "log", &ops.Caller{Operator: true}, []byte(`{"Limit":1}`)); err != nil {
 		t.Fatal(err)
