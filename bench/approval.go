@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/testkit"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/review/identity"
@@ -35,8 +35,8 @@ func benchApproval(ctx context.Context, env *environment) ([]row, error) {
 }
 
 func (s *site) timeApproval() {
-	a, call := testkit.Of(s.daemon), &api.AuthorizeBody{Tool: "slack.search_messages", Arguments: []byte(`{"channel":"sales-accounts"}`)}
-	var agent *api.Client
+	a, call := testkit.Of(s.daemon), &client.AuthorizeBody{Tool: "slack.search_messages", Arguments: []byte(`{"channel":"sales-accounts"}`)}
+	var agent *client.Client
 	var approver identity.Actor
 	s.time("", func() error {
 		signer, err := identity.ReadKey(s.keyFile("sales-lead"), nil)
@@ -48,7 +48,7 @@ func (s *site) timeApproval() {
 			return err
 		}
 		delegated, err := a.Issue(session)
-		agent, approver = &api.Client{URL: a.URL, Token: delegated.Token}, identity.NewKeyring(true, signer)
+		agent, approver = &client.Client{URL: a.URL, Token: delegated.Token}, identity.NewKeyring(true, signer)
 		return err
 	})
 	s.time("Request, approval, merge, usable grant", func() error {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/authority"
-	"github.com/scopememory/scopememory/internal/daemon/api"
 	"github.com/scopememory/scopememory/internal/host/demo"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -111,7 +111,7 @@ func (n *narrator) Command(ctx context.Context, user, repo, key string, args ...
 	return token.String(), nil
 }
 
-func (n *narrator) Preflight(reply *api.PreflightReply) {
+func (n *narrator) Preflight(reply *client.PreflightReply) {
 	n.p.line("\n%s %s", n.p.paint(faint, "agent>"), n.p.paint(bold, "POST /v1/preflight"))
 	var rows [][]any
 	for _, step := range reply.Steps {
@@ -120,7 +120,7 @@ func (n *narrator) Preflight(reply *api.PreflightReply) {
 	n.p.table([]string{"TOOL", "RESOURCES", "CALLS", "STATUS"}, rows)
 }
 
-func (n *narrator) Call(tool, arguments string, reply *api.AuthorizeReply) {
+func (n *narrator) Call(tool, arguments string, reply *client.AuthorizeReply) {
 	n.Decisions = append(n.Decisions, reply.Decision)
 	n.p.line("\n%s %s %s", n.p.paint(faint, "agent>"), n.p.paint(bold, tool), arguments)
 	n.p.line("%s  %s", n.p.outcome(reply.Decision), reply.Message)

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/mcp/command"
 )
 
@@ -22,7 +22,7 @@ NAME=TEXT gives an argument as a string, and NAME:=JSON as a number, a boolean o
 			if err != nil {
 				return err
 			}
-			reply, err := api.ClientFromEnv().Exec(cmd.Context(), &api.AuthorizeBody{Tool: args[0], Arguments: arguments})
+			reply, err := client.FromEnv().Exec(cmd.Context(), &client.AuthorizeBody{Tool: args[0], Arguments: arguments})
 			if err != nil {
 				return err
 			}
@@ -31,7 +31,7 @@ NAME=TEXT gives an argument as a string, and NAME:=JSON as a number, a boolean o
 	}
 }
 
-func (c *cli) printExec(reply *api.ExecReply) {
+func (c *cli) printExec(reply *client.ExecReply) {
 	if reply.Output == nil {
 		c.err.relay(reply.Failure + "\n")
 		return

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/host/hook"
 )
 
@@ -35,8 +35,8 @@ It prints a denial, or nothing if the call may run. Any failure exits with 2, wh
 		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"gh auth token"}}' | smctl hook ` + host.Name,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c.json = false // the host reads stdout, and knows one format
-			client := api.ClientFromEnv()
-			h := &hook.Hook{Host: host, Gateway: *gateway, URL: client.URL, Ask: client.Hook, Environ: os.Environ(), DenyByStatus: byStatus}
+			agent := client.FromEnv()
+			h := &hook.Hook{Host: host, Gateway: *gateway, URL: agent.URL, Ask: agent.Hook, Environ: os.Environ(), DenyByStatus: byStatus}
 			return h.Run(cmd.Context(), c.stdin, c.out.w)
 		},
 	}

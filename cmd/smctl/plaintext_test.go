@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/advice/graph"
 	"github.com/scopememory/scopememory/internal/advice/openai"
 	"github.com/scopememory/scopememory/internal/advice/retrieval"
 	"github.com/scopememory/scopememory/internal/base/safeurl"
-	"github.com/scopememory/scopememory/internal/daemon/api"
 	"github.com/scopememory/scopememory/internal/daemon/oidc"
 	"github.com/scopememory/scopememory/internal/daemon/webhook"
 )
@@ -26,7 +26,7 @@ func TestNoClientSendsASecretInTheClear(t *testing.T) {
 		"Memgraph":   failure(graph.OpenMemgraph(graph.MemgraphSettings{URL: "bolt://" + host, User: "u", Password: secret}, "r")),
 		"OIDC":       failure(oidc.New(oidc.Settings{Issuer: address, ClientID: "c", ClientSecret: secret})),
 		"a webhook":  failure(webhook.Listen(nil, "", address+"/"+secret, nil)),
-		"the daemon": (&api.Client{URL: address, Token: secret}).Check(),
+		"the daemon": (&client.Client{URL: address, Token: secret}).Check(),
 	} {
 		if err == nil || !strings.Contains(err.Error(), host+" to "+safeurl.AllowVariable) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%s: %v", name, err)

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/daemon/api"
 	"github.com/scopememory/scopememory/internal/host/launch"
 	"github.com/scopememory/scopememory/internal/mcp/gateway"
 )
@@ -66,11 +66,11 @@ func (c *cli) mcpCommand() *cobra.Command {
 		Example: `  smctl mcp   # in a host's settings: {"mcpServers": {"scopememory": {"command": "smctl", "args": ["mcp"]}}}`,
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client := api.ClientFromEnv()
-			if err := client.Check(); err != nil {
+			agent := client.FromEnv()
+			if err := agent.Check(); err != nil {
 				return err
 			}
-			bridge := &gateway.Bridge{URL: client.URL + daemon.MCPPath, Token: client.Token}
+			bridge := &gateway.Bridge{URL: agent.URL + daemon.MCPPath, Token: agent.Token}
 			c.out.used = true // by the protocol
 			return bridge.Run(cmd.Context(), c.stdin, c.out.w)
 		},

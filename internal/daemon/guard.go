@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/daemon/api"
 )
 
@@ -30,7 +31,7 @@ func (d *Daemon) guard(listening net.Addr, next http.Handler) (http.Handler, err
 			}
 		}
 		if refusal != "" {
-			api.Send(w, http.StatusForbidden, api.Error{Code: "forbidden", Message: refusal})
+			api.Send(w, http.StatusForbidden, client.Error{Code: "forbidden", Message: refusal})
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/client"
 )
 
 // Limits that keep slow, idle and greedy callers from using the daemon up.
@@ -70,7 +70,7 @@ func (b *chargedBody) Read(p []byte) (int, error) {
 	if b.read > freeBodyBytes {
 		b.charged += int64(n)
 		if b.held.Add(int64(n)) > maxBodyBytes {
-			return n, &api.Error{
+			return n, &client.Error{
 				Status:  http.StatusTooManyRequests,
 				Code:    "too_many_calls",
 				Message: "too many large bodies are arriving at once; try again shortly",

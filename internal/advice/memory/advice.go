@@ -28,13 +28,13 @@ func (s *Service) Advise(ctx context.Context, team, goal string, prediction *rec
 	found, err := s.Recall(ctx, Actor{Team: team}, Query{Query: goal, Limit: 20})
 	var hints []recipes.Hint
 	for _, result := range found.Results {
-		if result.Score >= leastScore && !result.isWarning() {
-			for _, tool := range result.linked(ToolKind) {
+		if result.Score >= leastScore && !isWarning(&result.Episode) {
+			for _, tool := range linked(&result.Episode, ToolKind) {
 				hints = append(
 					hints,
 					recipes.Hint{
 						Tool:       tool,
-						Resources:  result.linked(ResourceKind),
+						Resources:  linked(&result.Episode, ResourceKind),
 						Source:      result.Author.User,
 						Likelihood: oneSource * result.Score,
 					},
@@ -76,8 +76,8 @@ func (s *Service) Cite(ctx context.Context, proposal *recipes.Proposal) error {
 func (t *team) citation(name Name, verb string, warnings bool) []string {
 	var cited []string
 	count, now := 0, t.resolve(Moment{})
-	for i := range t.episodes.having([]string{linkFacet(name.link(t.name).ID)}) {
-		if e := t.episodes.items[i]; e.standsAt(now) && e.isWarning() == warnings {
+	for i := range t.episodes.having([]string{linkFacet(linkTo(name, t.name).ID)}) {
+		if e := t.episodes.items[i]; standsAt(e, now) && isWarning(e) == warnings {
 			count++
 			if count <= maxCited {
 				cited = append(cited, fmt.Sprintf("%s (%s)", e.ID, e.Author))

@@ -16,26 +16,26 @@ const maxSectionLines = 20
 // brief writes the playbook from its episodes, newest first, and the recipes that they
 // name or were written under. What authors wrote is quoted on one line, so that it cannot
 // pass for a heading, or for what the reviewed policy says.
-func (p *Playbook) brief(policy *rules.Policy, team string, episodes []Episode, sessionRecipe string) {
+func brief(p *Playbook, policy *rules.Policy, team string, episodes []Episode, sessionRecipe string) {
 	candidates, mentions := []string{sessionRecipe}, map[string]int{}
 	var warnings []string
 	byKind := map[Kind][]string{}
 	for _, e := range episodes {
-		candidates = append(append(candidates, e.Author.Recipe), e.linked(RecipeKind)...)
-		if e.isWarning() {
-			warnings = append(warnings, e.quotation())
+		candidates = append(append(candidates, e.Author.Recipe), linked(&e, RecipeKind)...)
+		if isWarning(&e) {
+			warnings = append(warnings, quotation(&e))
 			continue
 		}
-		byKind[e.Kind] = append(byKind[e.Kind], e.quotation())
-		for _, tool := range e.linked(ToolKind) {
+		byKind[e.Kind] = append(byKind[e.Kind], quotation(&e))
+		for _, tool := range linked(&e, ToolKind) {
 			mentions[tool]++
 		}
 	}
 	p.Recipes = slices.DeleteFunc(rules.NewSet(candidates...), func(name string) bool { return policy.Recipes[name].Team != team })
-	calls, human := p.steps(policy, mentions)
+	calls, human := describeSteps(p, policy, mentions)
 
 	var title []string
-	for _, part := range p.parts() {
+	for _, part := range partsOf(p.Context) {
 		title = append(title, part[0]+" "+report.Code(part[1]))
 	}
 	p.Content = "# Playbook for " + strings.Join(title, ", ") + "\n" +
@@ -48,8 +48,8 @@ func (p *Playbook) brief(policy *rules.Policy, team string, episodes []Episode, 
 		section("Notes", byKind[Note], "")
 }
 
-// steps sets and describes the tools of the playbook's recipes, and the others that episodes mention.
-func (p *Playbook) steps(policy *rules.Policy, mentions map[string]int) (calls, human []string) {
+// describeSteps sets and describes the tools of the playbook's recipes, and the others that episodes mention.
+func describeSteps(p *Playbook, policy *rules.Policy, mentions map[string]int) (calls, human []string) {
 	add := func(tool, line string, needsPerson bool) {
 		p.Calls, calls = append(p.Calls, tool), append(calls, line)
 		if needsPerson {
@@ -81,7 +81,7 @@ func (p *Playbook) steps(policy *rules.Policy, mentions map[string]int) (calls, 
 }
 
 // linked returns the names of the episode's entities of one kind.
-func (e *Episode) linked(kind string) (names []string) {
+func linked(e *Episode, kind string) (names []string) {
 	for _, link := range e.Links {
 		if link.Kind == kind {
 			names = append(names, link.Name.Name)
@@ -90,7 +90,7 @@ func (e *Episode) linked(kind string) (names []string) {
 	return names
 }
 
-func (e *Episode) quotation() string {
+func quotation(e *Episode) string {
 	return fmt.Sprintf("%s (%s, %s, %s)", report.Code(e.Text), e.Author, e.RecordedAt.Std().Format(time.DateOnly), e.ID)
 }
 

@@ -10,13 +10,6 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// NewEpisode asks to remember something.
-type NewEpisode struct {
-	Observation
-	// Entities are linked beside those that the text names, and created if need be.
-	Entities []Name `json:"entities"`
-}
-
 // Remember stores an episode. An agent's belongs to its own session, unless it names another.
 func (s *Service) Remember(ctx context.Context, actor Actor, in NewEpisode) (episode Episode, err error) {
 	if err := s.checkEpisode(&in); err != nil {
@@ -29,7 +22,7 @@ func (s *Service) Remember(ctx context.Context, actor Actor, in NewEpisode) (epi
 	in.Kind, in.SessionID = cmp.Or(in.Kind, Note), cmp.Or(in.SessionID, rules.RootOf(actor.Session))
 	episode.Observation = in.Observation
 	for _, name := range append(in.Entities, namedIn(main.Engine, actor.Team, in.Text)...) {
-		if link := name.link(actor.Team); len(episode.Links) < maxLinks && !slices.Contains(episode.Links, link) {
+		if link := linkTo(name, actor.Team); len(episode.Links) < maxLinks && !slices.Contains(episode.Links, link) {
 			episode.Links = append(episode.Links, link)
 		}
 	}

@@ -14,13 +14,6 @@ import (
 // maxNeighbours bounds the edges, and the episodes, that are read with an entity.
 const maxNeighbours = 200
 
-// NewEntity asks for an entity. Type is another name for Kind.
-type NewEntity struct {
-	Name
-	Type    string `json:"type"`
-	Summary string `json:"summary"`
-}
-
 // CreateEntity returns the team's entity of a kind and a name, and creates it if there is none.
 func (s *Service) CreateEntity(ctx context.Context, actor Actor, in NewEntity) (Entity, error) {
 	c := checker{repo: s.repo}
@@ -30,7 +23,7 @@ func (s *Service) CreateEntity(ctx context.Context, actor Actor, in NewEntity) (
 	if c.err != nil {
 		return Entity{}, c.err
 	}
-	id := in.link(actor.Team).ID
+	id := linkTo(in.Name, actor.Team).ID
 	stored := func(t *team) (entity Entity, err error) {
 		if known := t.entities.byID[id]; known != nil {
 			entity = *known
@@ -53,15 +46,6 @@ func (s *Service) CreateEntity(ctx context.Context, actor Actor, in NewEntity) (
 	return read(ctx, s, actor.Team, stored)
 }
 
-// EntityView is an entity with its newest edges and episodes, of those that held at a moment.
-type EntityView struct {
-	Entity
-	Edges    []EdgeView `json:"edges"`
-	Episodes []string   `json:"episodes"`
-	// More is set if there are older ones.
-	More bool `json:"more,omitzero"`
-}
-
 // Entity returns an entity and its neighbours at a moment.
 func (s *Service) Entity(ctx context.Context, actor Actor, id string, moment Moment) (EntityView, error) {
 	return read(ctx, s, actor.Team, func(t *team) (view EntityView, err error) {
@@ -71,12 +55,12 @@ func (s *Service) Entity(ctx context.Context, actor Actor, id string, moment Mom
 		}
 		view.Entity = *entity
 		for i := range t.edges.having([]string{linkFacet(id)}) {
-			if edge := t.edges.items[i].at(moment); edge.Valid && view.hasRoom(len(view.Edges)) {
+			if edge := edgeAt(t.edges.items[i], moment); edge.Valid && hasRoom(&view, len(view.Edges)) {
 				view.Edges = append(view.Edges, edge)
 			}
 		}
 		for i := range t.episodes.having([]string{linkFacet(id)}) {
-			if episode := t.episodes.items[i]; episode.standsAt(moment) && view.hasRoom(len(view.Episodes)) {
+			if episode := t.episodes.items[i]; standsAt(episode, moment) && hasRoom(&view, len(view.Episodes)) {
 				view.Episodes = append(view.Episodes, episode.ID)
 			}
 		}
@@ -84,21 +68,9 @@ func (s *Service) Entity(ctx context.Context, actor Actor, id string, moment Mom
 	})
 }
 
-func (v *EntityView) hasRoom(taken int) bool {
+func hasRoom(v *EntityView, taken int) bool {
 	v.More = v.More || taken == maxNeighbours
 	return taken < maxNeighbours
-}
-
-// NewEdge asks for an edge between two entities, each given by its id or by a name that only it has.
-type NewEdge struct {
-	From     string `json:"from"`
-	To       string `json:"to"`
-	Relation string `json:"relation"`
-	// Type is another name for Relation.
-	Type      string     `json:"type"`
-	Fact      string     `json:"fact"`
-	ValidFrom rules.Time `json:"valid_from,case:ignore"`
-	ValidTo   rules.Time `json:"valid_to,case:ignore"`
 }
 
 // CreateEdge relates two entities that exist. By default the edge holds from now on.
@@ -132,7 +104,7 @@ func (s *Service) CreateEdge(ctx context.Context, actor Actor, in NewEdge) (Edge
 		edge.Stamp, edge.ValidFrom = actor.stamp(id, now), cmp.Or(in.ValidFrom, now)
 		return event{Edge: &edge}
 	})
-	return edge.at(Moment{AsOf: edge.RecordedAt}), err
+	return edgeAt(&edge, Moment{AsOf: edge.RecordedAt}), err
 }
 
 func (t *team) findEntity(idOrName string) (link Link, err error) {
@@ -155,22 +127,15 @@ func (t *team) findEntity(idOrName string) (link Link, err error) {
 // Edge returns an edge as it was known at a moment.
 func (s *Service) Edge(ctx context.Context, actor Actor, id string, moment Moment) (EdgeView, error) {
 	return read(ctx, s, actor.Team, func(t *team) (EdgeView, error) {
-		if edge := t.edges.byID[id]; edge != nil && moment.knows(edge.RecordedAt) {
-			return edge.at(t.resolve(moment)), nil
+		if edge := t.edges.byID[id]; edge != nil && knownAt(moment, edge.RecordedAt) {
+			return edgeAt(edge, t.resolve(moment)), nil
 		}
 		return EdgeView{}, notFound("edge", id)
 	})
 }
 
-// Invalidation ends the validity of an edge or an episode: at ValidTo, or else now.
-type Invalidation struct {
-	ID      string     `json:"id"`
-	ValidTo rules.Time `json:"valid_to,case:ignore"`
-	Reason  string     `json:"reason"`
-}
-
-// IsEpisode reports whether the id is an episode's.
-func (in Invalidation) IsEpisode() bool { return strings.HasPrefix(in.ID, episodePrefix) }
+// IsEpisode reports whether an id is an episode's.
+func IsEpisode(id string) bool { return strings.HasPrefix(id, episodePrefix) }
 
 // Invalidate ends an edge's validity. A second time changes nothing.
 func (s *Service) Invalidate(ctx context.Context, actor Actor, in Invalidation) (EdgeView, error) {
@@ -224,7 +189,7 @@ func (s *Service) Changes(ctx context.Context, teamName string, after uint64, li
 			if t.entities.byID[c.id] != nil {
 				page.Entities = append(page.Entities, *t.entities.byID[c.id])
 			} else {
-				page.Edges = append(page.Edges, t.edges.byID[c.id].at(now).Edge)
+				page.Edges = append(page.Edges, edgeAt(t.edges.byID[c.id], now).Edge)
 			}
 		}
 		return page, nil

@@ -13,30 +13,6 @@ import (
 // maxSources bounds the episodes behind a playbook; the newest are taken.
 const maxSources = 500
 
-// Playbook is a briefing for one context. Its stamp is that of its last rebuild.
-type Playbook struct {
-	Stamp
-	Context
-	Version int `json:"version"`
-	// Content is Markdown. An edit of it lasts until the next rebuild; Notes outlast that.
-	Content  string  `json:"content"`
-	Notes    string  `json:"notes,omitzero"`
-	EditedBy *Author `json:"edited_by,omitzero"`
-	// Calls and NeedsPerson are ids of tools.
-	Calls       rules.Set `json:"calls"`
-	NeedsPerson rules.Set `json:"needs_person"`
-	Recipes     rules.Set `json:"recipes"`
-	Episodes    []string  `json:"episodes"`
-}
-
-// PlaybookView is a playbook as it is read.
-type PlaybookView struct {
-	Notice string `json:"notice"`
-	Playbook
-	// Stale is set once an episode of its context has been added or withdrawn.
-	Stale bool `json:"stale"`
-}
-
 // playbookID is the same for exactly the same context.
 func (s *Service) playbookID(team string, where *Context) (string, error) {
 	c := checker{repo: s.repo}
@@ -44,15 +20,15 @@ func (s *Service) playbookID(team string, where *Context) (string, error) {
 	if c.err == nil && *where == (Context{}) {
 		return "", fmt.Errorf("%w: give at least one of branch, file and sessionId", ErrInvalidQuery)
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", team, where.parts()))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", team, partsOf(*where)))
 	return fmt.Sprintf("%s%x", playbookPrefix, sum[:12]), c.err
 }
 
 // sources returns the newest episodes that match every part of a context that is set, and their ids.
 func (t *team) sources(where Context) (episodes []Episode, ids []string) {
 	now := t.resolve(Moment{})
-	for i := range t.episodes.having(where.facets()) {
-		if episode := t.episodes.items[i]; episode.standsAt(now) {
+	for i := range t.episodes.having(facetsOf(where)) {
+		if episode := t.episodes.items[i]; standsAt(episode, now) {
 			episodes, ids = append(episodes, *episode), append(ids, episode.ID)
 			if len(ids) == maxSources {
 				break
@@ -80,7 +56,7 @@ func (s *Service) Regenerate(ctx context.Context, actor Actor, where Context) (P
 	if err != nil {
 		return PlaybookView{}, err
 	}
-	playbook.brief(main.Policy, actor.Team, episodes, s.repo.RecipeOf(ctx, actor.Team, where.SessionID))
+	brief(&playbook, main.Policy, actor.Team, episodes, s.repo.RecipeOf(ctx, actor.Team, where.SessionID))
 	err = s.record(ctx, actor, func(now rules.Time) event {
 		playbook.Stamp = actor.stamp(id, now)
 		return event{Playbook: &playbook}
@@ -124,13 +100,6 @@ func (s *Service) FindPlaybook(ctx context.Context, actor Actor, where Context) 
 		return PlaybookView{}, err
 	}
 	return s.Playbook(ctx, actor, id)
-}
-
-// PlaybookEdit replaces the parts that are set. Text is another name for Content.
-type PlaybookEdit struct {
-	Content *string `json:"content,omitzero"`
-	Text    *string `json:"text,omitzero"`
-	Notes   *string `json:"notes,omitzero"`
 }
 
 // edit is stored as a change and not as its result, so that it cannot undo another daemon's.

@@ -67,16 +67,16 @@ func facet(name, value string) string { return "\x00" + name + "\x00" + value }
 
 func linkFacet(entityID string) string { return facet("link", entityID) }
 
-// facets returns one for each part that is set.
-func (c Context) facets() (facets []string) {
-	for _, part := range c.parts() {
+// facetsOf returns one for each part that is set.
+func facetsOf(c Context) (facets []string) {
+	for _, part := range partsOf(c) {
 		facets = append(facets, facet(part[0], part[1]))
 	}
 	return facets
 }
 
-// parts returns the name and the value of each part that is set.
-func (c Context) parts() [][2]string {
+// partsOf returns the name and the value of each part that is set.
+func partsOf(c Context) [][2]string {
 	all := [][2]string{{"branch", c.Branch}, {"file", c.File}, {"sessionId", c.SessionID}}
 	return slices.DeleteFunc(all, func(part [2]string) bool { return part[1] == "" })
 }
@@ -138,7 +138,7 @@ func (t *team) apply(record *proofs.Record) error {
 func (t *team) changed(id string) { t.changes = append(t.changes, change{t.seq, id}) }
 
 func (t *team) addEpisode(e *Episode) {
-	facets, words := append(e.facets(), facet("kind", string(e.Kind))), append([]string{e.Text}, e.Tags...)
+	facets, words := append(facetsOf(e.Context), facet("kind", string(e.Kind))), append([]string{e.Text}, e.Tags...)
 	for _, link := range e.Links {
 		t.addEntity(&Entity{Stamp: Stamp{ID: link.ID, Team: e.Team, Author: e.Author, RecordedAt: e.RecordedAt}, Name: link.Name})
 		facets, words = append(facets, linkFacet(link.ID)), append(words, link.Name.Name)

@@ -4,25 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // Delegated is a session with a token for it.
-type Delegated struct {
-	Session string    `json:"session"`
-	Token   string    `json:"token"`
-	Recipe  string    `json:"recipe"`
-	User    string    `json:"user"`
-	Team    string    `json:"team"`
-	Agent   string    `json:"agent"`
-	Scopes  rules.Set `json:"scopes"`
-	// Expires is the end of the session. The token may need renewing before that.
-	Expires      rules.Time `json:"expires"`
-	TokenExpires rules.Time `json:"token_expires"`
-	// URL is the daemon's, if one is running.
-	URL string `json:"url,omitzero"`
-}
+type Delegated = client.Delegated
 
 // Issue mints a token for a session.
 func (a *Authority) Issue(session *rules.Session) (Delegated, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
@@ -18,53 +19,22 @@ const (
 	maxScanned = 50_000
 )
 
-// DecisionFilter picks decisions. All that is set must match.
-type DecisionFilter struct {
-	// After is the Next of the page before.
-	After uint64 `json:"after"`
-	Limit int    `json:"limit"`
-	// Session also picks the descendants of a root session.
-	Session string        `json:"session"`
-	Tool    string        `json:"tool"`
-	Outcome rules.Outcome `json:"decision"`
-}
-
-// DecisionEntry is a decision in brief. Its proof has the rest.
-type DecisionEntry struct {
-	Proof     string        `json:"proof"`
-	At        rules.Time    `json:"at"`
-	Session   string        `json:"session"`
-	User      string        `json:"user"`
-	Tool      string        `json:"tool"`
-	Resources rules.Set     `json:"resources"`
-	Outcome   rules.Outcome `json:"decision"`
-	Reasons   rules.Set     `json:"reasons"`
-	Imported  bool          `json:"imported,omitzero"`
-}
-
-// DecisionPage is a stretch of a team's decisions, oldest first. It may be short, or empty, although there are More.
-type DecisionPage struct {
-	Decisions []DecisionEntry `json:"decisions"`
-	Next      uint64          `json:"next"`
-	More      bool            `json:"more"`
-}
-
 var errPageFull = errors.New("the page is full")
 
 // Decisions returns a page of the decisions of one team's sessions.
-func (s *Reader) Decisions(ctx context.Context, team string, filter DecisionFilter) (DecisionPage, error) {
-	if err := filter.check(); err != nil {
-		return DecisionPage{}, err
+func (s *Reader) Decisions(ctx context.Context, team string, filter client.DecisionFilter) (client.DecisionPage, error) {
+	if err := checkFilter(&filter); err != nil {
+		return client.DecisionPage{}, err
 	}
 	head, err := s.Store.Head(ctx) // before the sessions, so that every decision up to it has its session there
 	if err != nil {
-		return DecisionPage{}, err
+		return client.DecisionPage{}, err
 	}
 	sessions, start, err := s.sessionsOfPage(ctx, team, &filter, head.Seq)
 	if err != nil {
-		return DecisionPage{}, err
+		return client.DecisionPage{}, err
 	}
-	page := DecisionPage{Next: start}
+	page := client.DecisionPage{Next: start}
 	err = s.Store.Rows(ctx, start+1, min(start+maxScanned, head.Seq), func(row *proofs.Row) error {
 		root, own := sessions[row.Subject]
 		if !own {
@@ -75,12 +45,12 @@ func (s *Reader) Decisions(ctx context.Context, team string, filter DecisionFilt
 		if err != nil {
 			return err
 		}
-		if record.Subject == root.ID && filter.picks(record.Decision) {
+		if record.Subject == root.ID && picks(&filter, record.Decision) {
 			if len(page.Decisions) == filter.Limit {
 				return errPageFull
 			}
 			d := record.Decision
-			page.Decisions = append(page.Decisions, DecisionEntry{
+			page.Decisions = append(page.Decisions, client.DecisionEntry{
 				Proof:     record.ID(),
 				At:        record.At,
 				Session:   d.Session,
@@ -106,7 +76,7 @@ func (s *Reader) Decisions(ctx context.Context, team string, filter DecisionFilt
 func (s *Reader) sessionsOfPage(
 	ctx context.Context,
 	team string,
-	filter *DecisionFilter,
+	filter *client.DecisionFilter,
 	head uint64,
 ) (map[string]proofs.SessionRow, uint64, error) {
 	sessions, start := map[string]proofs.SessionRow{}, head
@@ -125,7 +95,7 @@ func (s *Reader) sessionsOfPage(
 	return sessions, start, err
 }
 
-func (f *DecisionFilter) check() error {
+func checkFilter(f *client.DecisionFilter) error {
 	f.Limit = cmp.Or(f.Limit, defaultPage)
 	if f.Limit < 0 || f.Limit > maxPage {
 		return rules.Invalidf("limit must be between 1 and %d", maxPage)
@@ -138,7 +108,7 @@ func (f *DecisionFilter) check() error {
 	return rules.Invalidf("decision must be %s, %s, %s, %s or %s", rules.Deny, rules.Repair, rules.Allow, rules.AutoApprove, rules.Escalate)
 }
 
-func (f *DecisionFilter) picks(d *proofs.Decision) bool {
+func picks(f *client.DecisionFilter, d *proofs.Decision) bool {
 	return d != nil && (f.Session == rules.RootOf(f.Session) || f.Session == d.Session) &&
 		(f.Tool == "" || f.Tool == d.Call.Tool) && (f.Outcome == "" || f.Outcome == d.Verdict.Outcome)
 }

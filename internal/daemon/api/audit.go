@@ -4,14 +4,14 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/advice"
 	"github.com/scopememory/scopememory/internal/advice/memory"
 	"github.com/scopememory/scopememory/internal/core/authority"
-	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/rules/scopes"
 )
 
-func (s *Server) decisions(ctx context.Context, actor memory.Actor, filter grants.DecisionFilter) (grants.DecisionPage, error) {
+func (s *Server) decisions(ctx context.Context, actor memory.Actor, filter client.DecisionFilter) (client.DecisionPage, error) {
 	return s.Authority.Grants.Decisions(ctx, actor.Team, filter)
 }
 

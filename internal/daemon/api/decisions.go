@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/rules"
@@ -16,26 +17,17 @@ const (
 	maxWait           = 5 * time.Minute
 )
 
-// RequestReply is a request as its agent sees it.
-type RequestReply struct {
-	ID      string              `json:"id"`
-	Branch  string              `json:"branch"`
-	Status  rules.RequestStatus `json:"status"`
-	Reason  string              `json:"reason,omitzero"` // of a rejection
-	Expires rules.Time          `json:"expires"`
-}
-
-func requestReply(request *rules.Request) *RequestReply {
+func requestReply(request *rules.Request) *client.RequestReply {
 	if request == nil {
 		return nil
 	}
-	return &RequestReply{ID: request.ID, Branch: request.Branch(), Status: request.Status, Reason: request.Answer, Expires: request.Expires}
-}
-
-// PreflightReply is what a session will need, and what has been asked for it.
-type PreflightReply struct {
-	grants.Plan
-	Request *RequestReply `json:"request,omitzero"`
+	return &client.RequestReply{
+		ID:      request.ID,
+		Branch:  request.Branch(),
+		Status:  request.Status,
+		Reason:  request.Answer,
+		Expires: request.Expires,
+	}
 }
 
 func (s *Server) preflight(r *http.Request, caller authority.Caller) (any, error) {
@@ -43,29 +35,11 @@ func (s *Server) preflight(r *http.Request, caller authority.Caller) (any, error
 		return nil, err
 	}
 	plan, err := s.Authority.Grants.Preflight(r.Context(), caller.Session)
-	return PreflightReply{plan, requestReply(plan.Request)}, err
-}
-
-// AuthorizeBody is a call to decide.
-type AuthorizeBody struct {
-	Tool           string         `json:"tool"`
-	Arguments      jsontext.Value `json:"arguments,omitzero"`
-	IdempotencyKey string         `json:"idempotency_key,omitzero"`
-}
-
-// AuthorizeReply is a decision.
-type AuthorizeReply struct {
-	Decision    rules.Outcome `json:"decision"`
-	Reasons     rules.Set     `json:"reasons"`
-	Message     string        `json:"message"`
-	Proof       string        `json:"proof"`
-	ContextPath []string      `json:"context_path"`
-	Commit      string        `json:"commit"`
-	Grant       *rules.Use    `json:"grant,omitzero"`
-	Repair      *rules.Fault  `json:"repair,omitzero"`
-	Request     *RequestReply `json:"request,omitzero"`
-	// Repeated is set if this is the stored answer to an idempotency key.
-	Repeated bool `json:"repeated,omitzero"`
+	reply := client.PreflightReply{Recipe: plan.Recipe, Request: requestReply(plan.Request)}
+	for _, step := range plan.Steps {
+		reply.Steps = append(reply.Steps, client.PlannedStep(step))
+	}
+	return reply, err
 }
 
 func (s *Server) authorize(r *http.Request, caller authority.Caller) (any, error) {
@@ -84,8 +58,8 @@ func (s *Server) authorize(r *http.Request, caller authority.Caller) (any, error
 	return authorizeReply(&result), nil
 }
 
-func authorizeReply(result *grants.Result) AuthorizeReply {
-	reply := AuthorizeReply{
+func authorizeReply(result *grants.Result) client.AuthorizeReply {
+	reply := client.AuthorizeReply{
 		Decision:    result.Outcome,
 		Reasons:     result.Reasons,
 		Message:     result.Message(),
@@ -104,7 +78,7 @@ func authorizeReply(result *grants.Result) AuthorizeReply {
 
 // readAuthorizeBody lets a repeated key inside the arguments through, since that
 // is for the policy to refuse, with a proof. One in the body itself is an error.
-func readAuthorizeBody(r *http.Request) (body AuthorizeBody, err error) {
+func readAuthorizeBody(r *http.Request) (body client.AuthorizeBody, err error) {
 	text, err := readBody(r)
 	if err == nil {
 		err = decodeText(text, &body, jsontext.AllowDuplicateNames(true))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/dolt/ledger"
 	"github.com/scopememory/scopememory/internal/advice/memory"
@@ -15,17 +16,8 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// Error is a reply that is not a success.
-type Error struct {
-	Status  int    `json:"-"`
-	Code    string `json:"error"`
-	Message string `json:"message"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-func badRequest(format string, args ...any) *Error {
-	return &Error{Status: http.StatusBadRequest, Code: "invalid_request", Message: fmt.Sprintf(format, args...)}
+func badRequest(format string, args ...any) *client.Error {
+	return &client.Error{Status: http.StatusBadRequest, Code: "invalid_request", Message: fmt.Sprintf(format, args...)}
 }
 
 // Fail writes the reply for an error. What is not the caller's business goes to the log instead.
@@ -44,8 +36,8 @@ func (s *Server) Fail(w http.ResponseWriter, r *http.Request, err error) {
 	Send(w, reply.Status, reply)
 }
 
-func errorReply(err error) *Error {
-	var reply *Error
+func errorReply(err error) *client.Error {
+	var reply *client.Error
 	var auth *authority.AuthError
 	var tooLarge *http.MaxBytesError
 	var invalid rules.InputError
@@ -53,39 +45,39 @@ func errorReply(err error) *Error {
 	case errors.As(err, &reply):
 		return reply
 	case errors.As(err, &auth):
-		return &Error{Status: http.StatusUnauthorized, Code: auth.Code, Message: auth.Message}
+		return &client.Error{Status: http.StatusUnauthorized, Code: auth.Code, Message: auth.Message}
 	case errors.As(err, &tooLarge):
-		return &Error{
+		return &client.Error{
 			Status:  http.StatusRequestEntityTooLarge,
 			Code:    "too_large",
 			Message: fmt.Sprintf("the body is over %d KiB; send less", tooLarge.Limit>>10),
 		}
 	case errors.Is(err, memory.ErrInvalidQuery):
-		return &Error{Status: http.StatusBadRequest, Code: "invalid_query", Message: err.Error()}
+		return &client.Error{Status: http.StatusBadRequest, Code: "invalid_query", Message: err.Error()}
 	case errors.As(err, &invalid):
 		return badRequest("%v", err)
 	case errors.Is(err, grants.ErrFlood):
-		return &Error{Status: http.StatusTooManyRequests, Code: "too_many_calls", Message: err.Error()}
+		return &client.Error{Status: http.StatusTooManyRequests, Code: "too_many_calls", Message: err.Error()}
 	case errors.Is(err, dolt.ErrDiskFull):
-		return &Error{
+		return &client.Error{
 			Status:  http.StatusServiceUnavailable,
 			Code:    "unavailable",
 			Message: "the daemon's disk is full, so nothing can be recorded and nothing may run; tell its operator",
 		}
 	case errors.Is(err, ledger.ErrUnavailable) || errors.Is(err, review.ErrUnconfirmed):
-		return &Error{
+		return &client.Error{
 			Status:  http.StatusServiceUnavailable,
 			Code:    "unavailable",
 			Message: "the daemon cannot reach or write its database, so nothing may run; try again shortly",
 		}
 	case errors.Is(err, rules.ErrRefused):
-		return &Error{Status: http.StatusForbidden, Code: "forbidden", Message: err.Error()}
+		return &client.Error{Status: http.StatusForbidden, Code: "forbidden", Message: err.Error()}
 	case errors.Is(err, dolt.ErrNotFound) || errors.Is(err, memory.ErrNotFound):
-		return &Error{Status: http.StatusNotFound, Code: "not_found", Message: err.Error()}
+		return &client.Error{Status: http.StatusNotFound, Code: "not_found", Message: err.Error()}
 	case errors.Is(err, grants.ErrKeyReused):
-		return &Error{Status: http.StatusConflict, Code: "idempotency_key_reused", Message: err.Error()}
+		return &client.Error{Status: http.StatusConflict, Code: "idempotency_key_reused", Message: err.Error()}
 	}
-	return &Error{
+	return &client.Error{
 		Status:  http.StatusInternalServerError,
 		Code:    "internal",
 		Message: "the daemon failed, so nothing may run; its log says why",

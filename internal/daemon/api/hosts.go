@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/core/broker"
 	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/daemon/builtin/recall"
-	"github.com/scopememory/scopememory/internal/mcp/command"
 	"github.com/scopememory/scopememory/internal/mcp/gateway"
 	"github.com/scopememory/scopememory/internal/mcp/hosttool"
 	"github.com/scopememory/scopememory/rules"
@@ -20,7 +20,8 @@ func (s *Server) hook(r *http.Request, caller authority.Caller) (any, error) {
 	var question hosttool.Question
 	if err := decode(r, &question); err != nil {
 		return nil, err
-	} else if question.Tool == "" {
+	}
+	if question.Tool == "" {
 		return nil, badRequest(`field "tool_name" must name the tool, as the host does`)
 	}
 	var policy *rules.Policy
@@ -37,7 +38,7 @@ func (s *Server) hook(r *http.Request, caller authority.Caller) (any, error) {
 			builtins = append(builtins, builtin.Name)
 		}
 	}
-	tool, answer := question.Route(policy, builtins)
+	tool, answer := hosttool.Route(&question, policy, builtins)
 	switch {
 	case answer != nil && stopped != nil && question.Gateway == "": // ending a session also stops the tools that policy does not name
 		return hosttool.Answer{Reason: fmt.Sprintf("%v. Stop, and tell the user.", stopped)}, nil
@@ -51,15 +52,6 @@ func (s *Server) hook(r *http.Request, caller authority.Caller) (any, error) {
 	return hosttool.Answer{Reason: gateway.RefusalText(&result)}, nil
 }
 
-// ExecReply is the decision on a command-line tool and, if the program ran, its scrubbed output.
-type ExecReply struct {
-	AuthorizeReply
-	*command.Output
-	Lease string `json:"lease,omitzero"`
-	// Failure says why there is no output, and what to do next.
-	Failure string `json:"failure,omitzero"`
-}
-
 func (s *Server) exec(r *http.Request, caller authority.Caller) (any, error) {
 	body, err := readAuthorizeBody(r)
 	if err != nil {
@@ -70,11 +62,12 @@ func (s *Server) exec(r *http.Request, caller authority.Caller) (any, error) {
 	}
 	done, err := s.Programs.Exec(r.Context(), caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments})
 	if errors.Is(err, broker.ErrUnavailable) {
-		return nil, &Error{Status: http.StatusServiceUnavailable, Code: "credential_unavailable", Message: err.Error()}
-	} else if err != nil {
+		return nil, &client.Error{Status: http.StatusServiceUnavailable, Code: "credential_unavailable", Message: err.Error()}
+	}
+	if err != nil {
 		return nil, err
 	}
-	reply := ExecReply{AuthorizeReply: authorizeReply(&done.Result), Output: done.Output, Lease: done.Lease}
+	reply := client.ExecReply{AuthorizeReply: authorizeReply(&done.Result), Output: done.Output, Lease: done.Lease}
 	if !done.Outcome.Runs() {
 		reply.Failure = gateway.RefusalText(&done.Result)
 	} else if done.Failure != nil {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scopememory/scopememory/client"
 )
 
 func fromBody[In any](r *http.Request) (in In, err error) {
@@ -27,7 +29,8 @@ func fromQuery[In any](r *http.Request) (in In, err error) {
 	for name, values := range parameters {
 		if len(values) > 1 {
 			return in, badRequest("parameter %.80q is repeated; give it once", name)
-		} else if values[0] != "" {
+		}
+		if values[0] != "" {
 			fields[name] = values[0]
 		}
 	}
@@ -51,7 +54,7 @@ func decode(r *http.Request, body any, options ...json.Options) error {
 func readBody(r *http.Request) ([]byte, error) {
 	text, err := io.ReadAll(r.Body)
 	var tooLarge *http.MaxBytesError
-	var refused *Error
+	var refused *client.Error
 	if err != nil && !errors.As(err, &tooLarge) && !errors.As(err, &refused) {
 		return nil, badRequest("the body did not arrive whole: %v", err)
 	}

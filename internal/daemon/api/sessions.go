@@ -4,20 +4,14 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// DelegationBody asks for a child session.
-type DelegationBody struct {
-	Agent  string         `json:"agent"`
-	Scopes rules.Set      `json:"scopes,omitzero"`
-	TTL    rules.Duration `json:"ttl,omitzero"`
-}
-
 func (s *Server) delegate(r *http.Request, caller authority.Caller) (any, error) {
-	var body DelegationBody
+	var body client.DelegationBody
 	if err := decode(r, &body); err != nil {
 		return nil, err
 	}
@@ -28,16 +22,10 @@ func (s *Server) delegate(r *http.Request, caller authority.Caller) (any, error)
 	return s.Authority.Issue(child)
 }
 
-// SessionReply is a session and its state.
-type SessionReply struct {
-	*rules.Session
-	Status rules.Status `json:"status"`
-}
-
 func (s *Server) session(r *http.Request, caller authority.Caller) (any, error) {
-	var reply SessionReply
+	var reply client.SessionReply
 	err := s.Authority.Grants.View(r.Context(), caller.Session, func(current *grants.SessionState) error {
-		reply = SessionReply{current.Session, current.State.Status(caller.Session, current.Now)}
+		reply = client.SessionReply{Session: current.Session, Status: current.State.Status(caller.Session, current.Now)}
 		return nil
 	})
 	return reply, err
@@ -54,21 +42,13 @@ func (s *Server) renew(r *http.Request, caller authority.Caller) (any, error) {
 	return s.Authority.Reissue(r.Context(), caller.Session)
 }
 
-// HealthReply says whether the daemon can decide.
-type HealthReply struct {
-	// Status is "ok", or "degraded" while main is refused and its last good commit is served.
-	Status string `json:"status"`
-	Commit string `json:"commit"`
-	Fault  string `json:"fault,omitzero"`
-}
-
 func (s *Server) health(w http.ResponseWriter, r *http.Request) {
 	main, err := s.Repo.Current(r.Context())
 	if err = errors.Join(err, s.Repo.Store.CheckSpace()); err != nil {
 		s.Fail(w, r, err)
 		return
 	}
-	reply := HealthReply{Status: "ok", Commit: main.Commit}
+	reply := client.HealthReply{Status: "ok", Commit: main.Commit}
 	if fault := s.Repo.Gate.Main.Fault(); fault != nil {
 		reply.Status, reply.Fault = "degraded", fault.Error()
 	}

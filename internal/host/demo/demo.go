@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/examples"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/daemon/api"
 	"github.com/scopememory/scopememory/internal/ops/policies"
 	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
@@ -24,8 +24,8 @@ type Audience interface {
 	// Command runs smctl as a user, and shows it. It returns the standard output.
 	Command(ctx context.Context, user, repo, key string, args ...string) (string, error)
 	// Preflight and Call show what the agent was told.
-	Preflight(reply *api.PreflightReply)
-	Call(tool, arguments string, reply *api.AuthorizeReply)
+	Preflight(reply *client.PreflightReply)
+	Call(tool, arguments string, reply *client.AuthorizeReply)
 }
 
 // Demo is a scratch repository of the example policy, with its daemon running.
@@ -101,8 +101,8 @@ func (d *Demo) apply(ctx context.Context, user, branch, message string, edit fun
 }
 
 // preflight returns the branch of the request that it opens.
-func (d *Demo) preflight(ctx context.Context, agent *api.Client) (branch string) {
-	var reply *api.PreflightReply
+func (d *Demo) preflight(ctx context.Context, agent *client.Client) (branch string) {
+	var reply *client.PreflightReply
 	if d.err == nil {
 		reply, d.err = agent.Preflight(ctx)
 	}
@@ -117,10 +117,10 @@ func (d *Demo) preflight(ctx context.Context, agent *api.Client) (branch string)
 }
 
 // call makes a call, and ends the story if the decision is not the one that it tells of.
-func (d *Demo) call(ctx context.Context, agent *api.Client, tool, arguments string, told rules.Outcome) (proof string) {
-	var reply *api.AuthorizeReply
+func (d *Demo) call(ctx context.Context, agent *client.Client, tool, arguments string, told rules.Outcome) (proof string) {
+	var reply *client.AuthorizeReply
 	if d.err == nil {
-		reply, d.err = agent.Authorize(ctx, &api.AuthorizeBody{Tool: tool, Arguments: []byte(arguments)})
+		reply, d.err = agent.Authorize(ctx, &client.AuthorizeBody{Tool: tool, Arguments: []byte(arguments)})
 	}
 	if d.err != nil {
 		return ""

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scopememory/scopememory/internal/daemon/api"
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -15,7 +15,7 @@ const goal = "Prepare the Acme renewal follow-up and file the next steps in Line
 func (d *Demo) Play(ctx context.Context) error {
 	d.scene("A user delegates a goal", "The goal is signed into the agent's token, and matches a reviewed recipe.")
 	token := strings.TrimSpace(d.smctl(ctx, "sales-rep", "delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", goal))
-	agent := &api.Client{URL: d.Daemon.Authority.URL, Token: token}
+	agent := &client.Client{URL: d.Daemon.Authority.URL, Token: token}
 
 	d.scene(
 		"The request is predicted",

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/repository"
-	"github.com/scopememory/scopememory/internal/daemon/api"
 	"github.com/scopememory/scopememory/internal/host/hook"
 	"github.com/scopememory/scopememory/internal/ops"
 	"github.com/scopememory/scopememory/internal/ops/local"
@@ -29,12 +29,12 @@ type Report struct {
 }
 
 // Run makes every check. One that fails does not stop the others.
-func Run(ctx context.Context, client *local.Client, request upkeep.ExamineRequest) Report {
+func Run(ctx context.Context, repo *local.Client, request upkeep.ExamineRequest) Report {
 	var f upkeep.Findings
-	agent := api.ClientFromEnv()
+	agent := client.FromEnv()
 	// An agent's machine should have no repository.
-	if _, err := os.Stat(string(repository.HomeOf(client.Repo))); err == nil || agent.URL == "" {
-		examineRepository(ctx, &f, client, request)
+	if _, err := os.Stat(string(repository.HomeOf(repo.Repo))); err == nil || agent.URL == "" {
+		examineRepository(ctx, &f, repo, request)
 	}
 	if agent.Token != "" {
 		examineSession(ctx, &f, agent)
@@ -49,18 +49,18 @@ func Run(ctx context.Context, client *local.Client, request upkeep.ExamineReques
 	return Report{OK: !slices.ContainsFunc(f, func(finding upkeep.Finding) bool { return finding.Status == upkeep.Failed }), Checks: f}
 }
 
-func examineRepository(ctx context.Context, f *upkeep.Findings, client *local.Client, request upkeep.ExamineRequest) {
-	found, err := upkeep.Examine.Do(ctx, client, request)
+func examineRepository(ctx context.Context, f *upkeep.Findings, repo *local.Client, request upkeep.ExamineRequest) {
+	found, err := upkeep.Examine.Do(ctx, repo, request)
 	if err != nil {
 		f.Add("repository", upkeep.Failed, "%v", err)
 		return
 	}
 	*f = append(*f, found...)
-	user, err := upkeep.WhoAmI.Do(ctx, client, ops.None{})
+	user, err := upkeep.WhoAmI.Do(ctx, repo, ops.None{})
 	f.Check("keys", err, "you sign as %s", user)
 }
 
-func examineSession(ctx context.Context, f *upkeep.Findings, agent *api.Client) {
+func examineSession(ctx context.Context, f *upkeep.Findings, agent *client.Client) {
 	ctx, cancel := context.WithTimeout(ctx, daemonTimeout)
 	defer cancel()
 	switch session, err := agent.Session(ctx); {

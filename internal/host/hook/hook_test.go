@@ -41,7 +41,7 @@ func newRig(t *testing.T, host *Host) *rig {
 		Environ: []string{"HOME=" + r.home, "SMCTL_URL=http://127.0.0.1:7000"},
 	}
 	r.Ask = func(_ context.Context, q *hosttool.Question) (*hosttool.Answer, error) {
-		tool, answer := q.Route(catalogue, []string{"recall"})
+		tool, answer := hosttool.Route(q, catalogue, []string{"recall"})
 		return cmp.Or(answer, &hosttool.Answer{Reason: "policy decided " + tool}), nil
 	}
 	return r

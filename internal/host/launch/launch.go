@@ -15,11 +15,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/core/broker"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/daemon"
-	"github.com/scopememory/scopememory/internal/daemon/api"
 	"github.com/scopememory/scopememory/internal/ops/local"
 	"github.com/scopememory/scopememory/internal/ops/sessions"
 	"github.com/scopememory/scopememory/rules"
@@ -86,7 +86,7 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	if session.URL == "" {
 		return 0, errors.New("the daemon has just stopped; run this again")
 	}
-	if err := (&api.Client{URL: session.URL, Token: session.Token}).Check(); err != nil {
+	if err := (&client.Client{URL: session.URL, Token: session.Token}).Check(); err != nil {
 		return 0, err
 	}
 	r.Started(session)

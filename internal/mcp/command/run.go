@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -19,12 +20,8 @@ const (
 	maxOutputBytes = 4 << 20 // of stdout, and of stderr
 )
 
-// Output is what a program did. Its text has been scrubbed.
-type Output struct {
-	ExitCode int    `json:"exit_code"`
-	Stdout   string `json:"stdout"`
-	Stderr   string `json:"stderr"`
-}
+// Output is what a program printed, scrubbed, and how it ended.
+type Output = client.Output
 
 // Run runs the program, without a shell. It gets the secret, if there is one,
 // as NAME=value, and none of the daemon's own. A program that is stopped gives

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -18,33 +17,23 @@ const Server = "host"
 const MCPPrefix = "mcp__"
 
 // Question is what the hook asks the daemon.
-type Question struct {
-	// Tool is spelt as the host spells it.
-	Tool      string         `json:"tool_name"`
-	Arguments jsontext.Value `json:"tool_input,omitzero"`
-	// Gateway is the name of the tool's server, if that is the gateway.
-	Gateway string `json:"gateway,omitzero"`
-}
+type Question = client.HookQuestion
 
 // Answer is the daemon's reply. Its zero value blocks.
-type Answer struct {
-	Pass bool `json:"pass"`
-	// Reason tells the agent why not, and what to do next.
-	Reason string `json:"reason,omitzero"`
-}
+type Answer = client.HookAnswer
 
 // Spelling is a name as any host might send it. Codex also turns - into _.
 func Spelling(name string) string { return strings.ReplaceAll(rules.HostName(name), "-", "_") }
 
 // Route returns the id of the tool for policy to decide on or, if there is nothing to decide, the answer.
 // Builtins names the tools that the gateway runs itself, other than auth.*.
-func (q *Question) Route(policy *rules.Policy, builtins []string) (tool string, answer *Answer) {
+func Route(q *Question, policy *rules.Policy, builtins []string) (tool string, answer *Answer) {
 	rest, isMCP := strings.CutPrefix(q.Tool, MCPPrefix)
 	switch {
 	case !isMCP:
 		return routeHostTool(policy, q.Tool)
 	case q.Gateway != "":
-		return "", q.routeGatewayTool(policy, builtins)
+		return "", routeGatewayTool(q, policy, builtins)
 	}
 	var matches []string
 	for id := range policy.Tools {
@@ -90,7 +79,7 @@ func routeHostTool(policy *rules.Policy, name string) (string, *Answer) {
 }
 
 // routeGatewayTool charges nothing, since the gateway will. It only makes sure that the gateway could have such a tool.
-func (q *Question) routeGatewayTool(policy *rules.Policy, builtins []string) *Answer {
+func routeGatewayTool(q *Question, policy *rules.Policy, builtins []string) *Answer {
 	name, isOwn := strings.CutPrefix(Spelling(q.Tool), Spelling(MCPPrefix+q.Gateway+"__"))
 	if isOwn &&
 		(strings.HasPrefix(name, rules.ReservedServer+"_") || slices.Contains(builtins, name) || len(spelt(policy, name, "_")) > 0) {

@@ -119,7 +119,7 @@ func (k kit) recorder(kind memory.Kind, description, moreProperties string) gate
 }
 
 func (k kit) forget(ctx context.Context, actor memory.Actor, in memory.Invalidation) (any, error) {
-	if in.IsEpisode() {
+	if memory.IsEpisode(in.ID) {
 		return k.memory.Withdraw(ctx, actor, in)
 	}
 	return k.memory.Invalidate(ctx, actor, in)
