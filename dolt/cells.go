@@ -23,8 +23,25 @@ func rowOf(fields []any, keys ...string) Row {
 	return row
 }
 
+// optional marks the pointer to a later column's field, whose zero value must be an empty cell. A text needs no mark.
+type optional struct{ field any }
+
+// valueOf returns the field that a pointer names.
+func valueOf(field any) reflect.Value {
+	if later, isOptional := field.(optional); isOptional {
+		field = later.field
+	}
+	return reflect.ValueOf(field).Elem()
+}
+
 func cellOf(field any) string {
-	value := reflect.ValueOf(field).Elem()
+	if later, isOptional := field.(optional); isOptional {
+		if value := valueOf(field); value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0 {
+			return ""
+		}
+		field = later.field
+	}
+	value := valueOf(field)
 	if text, ok := field.(encoding.TextMarshaler); ok {
 		if value.IsZero() {
 			return ""
@@ -59,9 +76,13 @@ func fill(fields []any, cells Row) error {
 }
 
 func fillCell(field any, cell string) (err error) {
-	value := reflect.ValueOf(field).Elem()
+	value := valueOf(field)
 	value.SetZero()
 	switch target := field.(type) {
+	case optional:
+		if cell != "" {
+			err = fillCell(target.field, cell)
+		}
 	case encoding.TextUnmarshaler:
 		if cell != "" {
 			err = target.UnmarshalText([]byte(cell))

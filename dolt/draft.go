@@ -59,7 +59,7 @@ func (d *draft) setGrant(id string, grant *rules.Grant) {
 // checkChildless refuses to remove an entry that rows of other tables still belong to.
 func checkChildless(entry any, ownFields []any) error {
 	for _, field := range ownFields {
-		reflect.ValueOf(field).Elem().SetZero()
+		valueOf(field).SetZero()
 	}
 	if !reflect.ValueOf(entry).Elem().IsZero() {
 		return errors.New("it is removed, but other tables still have rows for it")

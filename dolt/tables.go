@@ -55,7 +55,8 @@ var tables = sync.OnceValue(func() []*table {
 	recipes := func(p *rules.Policy) *map[string]rules.Recipe { return &p.Recipes }
 	return []*table{
 		governanceTable(),
-		entries("teams", teams, []string{"name" + name}, func(*rules.Team) []any { return nil }),
+		entries("teams", teams, []string{"name" + name}, func(t *rules.Team) []any { return values(&t.ObserveUntil) }).
+			withLater("observe_until varchar(64)"),
 		members("team_scopes", teams, "team", "scope"+name, func(t *rules.Team) *rules.Set { return &t.Scopes }),
 		members("team_approvers", teams, "team", "user"+name, func(t *rules.Team) *rules.Set { return &t.Approvers }),
 		entries("users", users, []string{"name" + name, "github" + name, "email" + long, "disabled" + flag},
@@ -120,9 +121,18 @@ var tables = sync.OnceValue(func() []*table {
 				"expires" + short,
 			},
 			func(r *rules.Recipe) []any {
-				return values(&r.Team, &r.Description, &r.Goals, &r.Credentials, &r.Deprecated, &r.Expires)
+				return values(
+					&r.Team,
+					&r.Description,
+					&r.Goals,
+					&r.Credentials,
+					&r.Deprecated,
+					&r.Expires,
+					optional{&r.Standing},
+					optional{&r.Agents},
+				)
 			},
-		),
+		).withLater("standing tinyint(1)", "agents longtext"),
 		stepsTable(recipes),
 		entries(TestsTable, func(p *rules.Policy) *map[string]rules.Test { return &p.Tests },
 			[]string{"name" + name, "session" + long, "steps" + long}, func(t *rules.Test) []any { return values(&t.Session, &t.Steps) }),
@@ -270,7 +280,7 @@ const stepsTableName = "recipe_steps"
 
 // stepFields are a row's cells after the recipe and the position.
 func stepFields(s *rules.Step) []any {
-	return values(&s.Tool, &s.Resources, &s.NamedInGoal, &s.Approval, &s.TTL, &s.Calls)
+	return values(&s.Tool, &s.Resources, &s.NamedInGoal, &s.Approval, &s.TTL, &s.Calls, &s.Access, &s.Arguments)
 }
 
 func stepsTable(recipes section[rules.Recipe]) *table {
@@ -302,7 +312,8 @@ func stepsTable(recipes section[rules.Recipe]) *table {
 		"ttl" + short,
 		"calls" + count,
 	}
-	return children(&table{name: stepsTableName, columns: columns}, recipes,
+	steps := (&table{name: stepsTableName, columns: columns}).withLater("access varchar(64)", "arguments longtext")
+	return children(steps, recipes,
 		func(key string, recipe *rules.Recipe) (rows []Row) {
 			for i := range recipe.Steps {
 				rows = append(rows, rowOf(stepFields(&recipe.Steps[i]), key, strconv.Itoa(i+1)))
@@ -344,11 +355,12 @@ func governanceTable() *table {
 }
 
 func grantFields(g *rules.Grant) []any {
-	return values(&g.ID, &g.User, &g.Tool, &g.Resources, &g.NamedInGoal, &g.Teams, &g.Arguments, &g.TTL, &g.Calls, &g.Expires)
+	return values(&g.ID, &g.User, &g.Tool, &g.Resources, &g.NamedInGoal, &g.Teams, &g.Arguments, &g.TTL, &g.Calls, &g.Expires,
+		&g.Limits, optional{&g.ForSession})
 }
 
 func grantsTable() *table {
-	return &table{
+	grants := &table{
 		name: GrantsTable, keys: 1,
 		columns: []string{"id" + short, "user" + name, "tool" + name, "resources" + long, "named_in_goal" + flag, "teams" + long,
 			"arguments_digest" + short, "ttl" + short, "calls" + count, "expires" + short},
@@ -366,4 +378,5 @@ func grantsTable() *table {
 			return nil
 		},
 	}
+	return grants.withLater("argument_limits longtext", "for_session tinyint(1)")
 }

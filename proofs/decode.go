@@ -222,6 +222,7 @@ func (r *reader) call(c *rules.Call) {
 		r.require(inner == 0)
 	}
 	c.Bare = r.flag(&left, 9)
+	c.HasSwitches = r.flag(&left, 10)
 	r.require(left == 0)
 }
 

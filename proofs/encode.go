@@ -152,7 +152,17 @@ func (w writer) decision(d *Decision) writer {
 }
 
 func (w writer) call(c *rules.Call) writer {
-	w = w.fields(2, len(c.Arguments) > 0, c.Fault != nil, c.Secret, c.ToolChanged, len(c.Advice) > 0, len(c.Protected) > 0, c.Bare)
+	w = w.fields(
+		2,
+		len(c.Arguments) > 0,
+		c.Fault != nil,
+		c.Secret,
+		c.ToolChanged,
+		len(c.Advice) > 0,
+		len(c.Protected) > 0,
+		c.Bare,
+		c.HasSwitches,
+	)
 	w = w.key(1).text(c.Tool)
 	if len(c.Arguments) > 0 {
 		w = w.key(2).array(len(c.Arguments))
@@ -171,7 +181,7 @@ func (w writer) call(c *rules.Call) writer {
 	for _, file := range c.Protected {
 		w = w.fields(1, len(file.Names) > 0).key(1).text(string(file.Kind)).set(2, file.Names)
 	}
-	return w.flag(9, c.Bare)
+	return w.flag(9, c.Bare).flag(10, c.HasSwitches)
 }
 
 func (w writer) values(values []rules.Value) writer {

@@ -29,11 +29,7 @@ func (r *Record) Apply(tree *rules.Tree) (*rules.Tree, error) {
 	case r.Session != nil:
 		tree.Add(*r.Session)
 	case r.Request != nil:
-		if open := tree.Request(r.Request.ID); open != nil {
-			open.Grants = r.Request.Grants
-		} else {
-			tree.Open(*r.Request)
-		}
+		tree.Open(*r.Request)
 	case r.Answer != nil:
 		tree.Close(r.Answer.Request, r.Answer.Status, r.Answer.Reason, r.At)
 	case r.Change != nil:

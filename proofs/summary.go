@@ -1,6 +1,7 @@
 package proofs
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -22,6 +23,7 @@ var meanings = map[string]string{
 	"secret_in_arguments":   "an argument holds a secret or a reference to one",
 	rules.ProtectedFile:     "it would reach the ScopeMemory repository, a signing key, a secret file or a host's settings",
 	rules.RuleError:         "the policy's rules failed on this call",
+	rules.Observed:          "its team only observes for now",
 	"invalid_arguments":     "its arguments are malformed",
 	"outside_recipe":        "no step of the session's recipe names it",
 	"human_step":            "the recipe leaves this step to a person",
@@ -66,9 +68,12 @@ func Summarize(session *rules.Session, tool string, d *rules.Decision) string {
 	why := strings.Join(because, ", and ")
 	switch d.Outcome {
 	case rules.Allow:
+		if d.Observed() {
+			return fmt.Sprintf("%s may call %s, which would otherwise wait: %s.", session.Agent(), call, why)
+		}
 		return fmt.Sprintf("%s may call %s: grant %s covers it.", session.Agent(), call, d.Use.Grant)
 	case rules.AutoApprove:
-		return fmt.Sprintf("%s may call %s: recipe %s approves it automatically.", session.Agent(), call, session.Recipe)
+		return fmt.Sprintf("%s may call %s: recipe %s approves it automatically.", session.Agent(), call, cmp.Or(d.Recipe, session.Recipe))
 	case rules.Escalate:
 		return fmt.Sprintf("%s needs a person's approval to call %s: %s.", session.Agent(), call, why)
 	case rules.Repair:

@@ -104,10 +104,12 @@ func (l *memoryLedger) call(id, tool, arguments string) (proof string) {
 	decision := l.main.Decide(tree, session, &call, now)
 	recorded := &proofs.Decision{Session: id, Call: call, Verdict: decision.Verdict}
 	if decision.Outcome == rules.Escalate && !session.Imported {
-		request, isNew, _ := l.main.Escalate(tree, session, &call, &decision, now)
-		recorded.Request = request.ID
-		if isNew {
-			l.append(tree.Root().ID, proofs.Record{Request: &request})
+		next := l.main.Follow(tree, session, &call, decision, now)
+		if next.Request != nil {
+			recorded.Request = next.Request.ID
+		}
+		if next.Asks {
+			l.append(tree.Root().ID, proofs.Record{Request: next.Request})
 			l.now = now
 		}
 	}

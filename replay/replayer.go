@@ -52,6 +52,7 @@ func (r *replayer) begin(root *proofs.Record) *twin {
 		}
 	}
 	t.was, t.is = simulation{engine: r.base, tree: rules.NewTree(was)}, simulation{engine: r.candidate, tree: rules.NewTree(is)}
+	t.was.tree.Simulated, t.is.tree.Simulated = true, true
 	return t
 }
 

@@ -62,35 +62,13 @@ func (s *simulation) decide(r *reading, record *proofs.Record, readBy *rules.Eng
 
 // settle spends a decided call or has it wait, and reports whether that asks a person anew.
 func (s *simulation) settle(r *reading, record *proofs.Record) (asks bool) {
-	s.tree.Spend(r.call.Tool, &r.Verdict, record.At)
+	next := s.engine.Follow(s.tree, r.session, r.call, r.Decision, record.At)
+	s.tree.Apply(r.call, &next, record.At)
 	if recorded := &record.Decision.Verdict; recorded.Outcome == rules.AutoApprove {
 		s.drewOn = append(s.drewOn, standIn{recorded.Use.Grant, cmp.Or(r.Use.Step, recorded.Use.Step)})
 	}
-	if r.Outcome != rules.Escalate {
-		return false
-	}
-	if r.session.Imported {
-		return true // it requests nothing, but would have needed a person
-	}
-	if s.engine.Pending(s.tree, r.session, r.call, &r.Decision, record.At) != nil || s.atLimit(r.call.Tool, record.At) {
-		return false
-	}
-	return s.ask(r.session.ID, []rules.Grant{s.engine.Ask(r.session, r.call, &r.Decision, record.At)}, record.At)
-}
-
-// atLimit reports whether calls to a tool may open no more requests. A session's
-// limits are applied to each tool apart, so that no tool's calls affect another's.
-func (s *simulation) atLimit(tool string, now rules.Time) bool {
-	open, all := 0, 0
-	for i := range s.tree.Requests {
-		if request := &s.tree.Requests[i]; slices.ContainsFunc(request.Grants, func(g rules.Grant) bool { return g.Tool == tool }) {
-			all++
-			if request.StatusAt(now) == rules.RequestOpen {
-				open++
-			}
-		}
-	}
-	return open >= rules.MaxOpenRequests || all >= rules.MaxRequests
+	// An imported session requests nothing, but would have needed a person.
+	return next.Asks || r.Outcome == rules.Escalate && r.session.Imported
 }
 
 // preflight reports whether a session's preflight opens a request.
@@ -171,6 +149,10 @@ func (s *simulation) grant(ask, recordedAsk *rules.Grant, answer *proofs.Answer)
 		return
 	}
 	granted := answer.Grants[i]
+	if granted.ForSession {
+		s.approve(granted)
+		return
+	}
 	granted.Arguments = ask.Arguments
 	if granted.Calls >= recordedAsk.Calls || ask.Calls < granted.Calls {
 		granted.Calls = ask.Calls
@@ -178,6 +160,10 @@ func (s *simulation) grant(ask, recordedAsk *rules.Grant, answer *proofs.Answer)
 	if granted.TTL >= recordedAsk.TTL || ask.TTL < granted.TTL {
 		granted.TTL = ask.TTL
 	}
+	s.approve(granted)
+}
+
+func (s *simulation) approve(granted rules.Grant) {
 	s.tree.Approved = append(s.tree.Approved, granted)
 	slices.SortFunc(s.tree.Approved, func(a, b rules.Grant) int { return cmp.Compare(a.ID, b.ID) })
 }
@@ -254,8 +240,8 @@ func (t *twin) request(request *rules.Request, now rules.Time) {
 		t.asked = map[string][]rules.Grant{}
 	}
 	t.asked[request.ID] = request.Grants
-	// Only a prediction adds to a request that is open.
-	if len(known) > 0 || request.Origin == rules.FromAgent || request.Origin == rules.FromPrediction {
+	// Only a prediction adds to a request that no call opened.
+	if len(known) > 0 && request.Origin != rules.FromCall || request.Origin == rules.FromAgent || request.Origin == rules.FromPrediction {
 		t.was.ask(request.Session, added, now)
 		t.is.ask(request.Session, added, now)
 	}

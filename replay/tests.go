@@ -100,17 +100,13 @@ func (r *testRun) step(step *rules.TestStep) string {
 func (r *testRun) call(step *rules.TestStep) string {
 	session := r.tree.Root()
 	call := r.engine.Read(step.Call, []byte(step.Arguments), nil)
-	decision := r.engine.Decide(r.tree, session, &call, r.now)
+	next := r.engine.Step(r.tree, session, &call, r.now)
+	decision := next.Decision
 	if decision.Outcome != step.Expect || step.Reason != "" && !decision.Reasons.Has(step.Reason) {
 		return fmt.Sprintf("expected %s, got %s. %s", describe(step.Expect, step.Reason),
 			describe(decision.Outcome, decision.Reasons...), proofs.Summarize(session, call.Tool, &decision))
 	}
-	r.tree.Spend(call.Tool, &decision.Verdict, r.now)
-	if decision.Outcome == rules.Escalate {
-		if request, isNew, _ := r.engine.Escalate(r.tree, session, &call, &decision, r.now); isNew { // past the limit the call just waits
-			r.tree.Open(request)
-		}
-	}
+	r.tree.Apply(&call, &next, r.now)
 	return ""
 }
 

@@ -67,6 +67,10 @@ type Ruling struct {
 	Only  []string       `json:"only,omitzero"`
 	Calls int            `json:"calls,omitzero"`
 	TTL   rules.Duration `json:"ttl,omitzero"`
+	// Reach approves a request for more, or less, than the calls that it asks for. Resource, which goes with
+	// ForSession or Always, widens it to a folder or a repository that the approver's team owns.
+	Reach    Reach  `json:"reach,omitzero"`
+	Resource string `json:"resource,omitzero"`
 }
 
 // Approve signs a branch's head and its effect, and returns how the branch then stands.
@@ -75,8 +79,8 @@ func (g *Gate) Approve(ctx context.Context, branch string, ruling Ruling, actor 
 	if err != nil {
 		return nil, err
 	}
-	if ruling.narrows() {
-		if r, err = g.narrow(ctx, r, ruling, user, actor); err != nil {
+	if ruling.amends() {
+		if r, err = g.amend(ctx, r, ruling, user, actor); err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +106,7 @@ func (g *Gate) checkApproval(ctx context.Context, branch string, ruling Ruling, 
 	if err := r.Entitled(user); err != nil {
 		return nil, "", err
 	}
-	grants, err := ruling.grants(r)
+	grants, err := ruling.picked(r)
 	if err != nil {
 		return nil, "", err
 	}
@@ -133,17 +137,21 @@ func (g *Gate) inspectFor(ctx context.Context, branch string, actor identity.Act
 	return r, user, err
 }
 
-func (ruling *Ruling) narrows() bool {
-	return len(ruling.Only) > 0 || ruling.Calls != 0 || ruling.TTL != 0
+// amends reports whether the ruling gives anything but what a request asks for.
+func (ruling *Ruling) amends() bool {
+	return len(ruling.Only) > 0 || ruling.Calls != 0 || ruling.TTL != 0 || ruling.Reach != "" || ruling.Resource != ""
 }
 
-// grants returns as much of a request's grants as the ruling gives.
-func (ruling *Ruling) grants(r *Review) ([]rules.Grant, error) {
-	if !ruling.narrows() {
+// picked returns those of a request's grants that the ruling is about.
+func (ruling *Ruling) picked(r *Review) ([]rules.Grant, error) {
+	if !ruling.amends() {
 		return r.Grants, nil
 	}
-	if r.Kind != KindRequest || ruling.Calls < 0 {
-		return nil, errors.New("only a request can be approved in part, and for one call or more")
+	if r.Request == nil || ruling.Calls < 0 {
+		return nil, errors.New("only a request can be approved in part or with a reach, and for one call or more")
+	}
+	if err := ruling.checkReach(); err != nil {
+		return nil, err
 	}
 	picks := func(grant rules.Grant, name string) bool {
 		return name == grant.ID || r.Request.ID+"-g"+name == grant.ID
@@ -158,20 +166,21 @@ func (ruling *Ruling) grants(r *Review) ([]rules.Grant, error) {
 		if len(ruling.Only) > 0 && !slices.ContainsFunc(ruling.Only, func(name string) bool { return picks(grant, name) }) {
 			continue
 		}
-		if ruling.Calls > 0 {
-			grant.Calls = min(grant.Calls, ruling.Calls)
-		}
-		if ruling.TTL > 0 {
-			grant.TTL = min(grant.TTL, ruling.TTL)
-		}
 		kept = append(kept, grant)
 	}
 	return kept, nil
 }
 
-// narrow commits a smaller version of a request on its branch.
-func (g *Gate) narrow(ctx context.Context, r *Review, ruling Ruling, user string, actor identity.Actor) (*Review, error) {
-	kept, err := ruling.grants(r)
+// amend commits on a request's branch the grants that a ruling gives.
+func (g *Gate) amend(ctx context.Context, r *Review, ruling Ruling, user string, actor identity.Actor) (*Review, error) {
+	picked, err := ruling.picked(r)
+	if err != nil {
+		return nil, err
+	}
+	kept, err := ruling.reached(r, picked, user)
+	if err == nil && ruling.Reach == Always {
+		err = checkStanding(r, kept, ruling.Resource)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -181,9 +190,18 @@ func (g *Gate) narrow(ctx context.Context, r *Review, ruling Ruling, user string
 	if err := trial.entitled(user); err != nil || len(changes) == 0 {
 		return r, err
 	}
-	note, err := signedNote("Approve less than was asked", actor, r.Main.Policy, authorStatement(g.Main.Trust, r.Head, changes))
+	message := "Approve less than was asked"
+	if ruling.widens() {
+		message = "Approve for the rest of the session"
+	}
+	note, err := signedNote(message, actor, r.Main.Policy, authorStatement(g.Main.Trust, r.Head, changes))
 	if err != nil {
 		return nil, err
+	}
+	if ruling.widens() {
+		if err := g.Ledger.Record(ctx, branchSubject(r.Branch), widenedEvent, kept); err != nil {
+			return nil, err
+		}
 	}
 	head, err := g.commitOn(ctx, r.Branch, r.Head, r.Head, changes, note)
 	if err == nil {

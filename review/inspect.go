@@ -25,11 +25,16 @@ type Review struct {
 	Messages []string  `json:"messages"` // of its commits, oldest first
 
 	// Request, Session and Grants are set for a request. Grants are those on the
-	// branch. Arguments are those of the one call that an exact grant is for: show them, and store them nowhere.
-	Request   *rules.Request `json:"request,omitzero"`
-	Session   *rules.Session `json:"session,omitzero"`
-	Grants    []rules.Grant  `json:"grants,omitzero"`
-	Arguments jsontext.Value `json:"arguments,omitzero"` // not rules.JSON, which rounds long fractions
+	// branch.
+	Request *rules.Request `json:"request,omitzero"`
+	Session *rules.Session `json:"session,omitzero"`
+	Grants  []rules.Grant  `json:"grants,omitzero"`
+	// Arguments holds, by id, each exact grant's. Show them, and store them nowhere. They are not rules.JSON, which rounds long fractions.
+	Arguments map[string]jsontext.Value `json:"exact_arguments,omitzero"`
+	// OnlyArguments repeats them for scripts, where the request is for one call.
+	OnlyArguments jsontext.Value `json:"arguments,omitzero"`
+	// Wider holds the patterns to which an approver might widen it: see [Ruling].
+	Wider []string `json:"wider,omitzero"`
 	// FreeArguments holds, by id, each grant that is not exact, with the known arguments that it leaves to the agent.
 	FreeArguments map[string]rules.Set `json:"free_arguments,omitzero"`
 
@@ -161,7 +166,7 @@ func (g *Gate) inspectRequest(ctx context.Context, r *Review) (err error) {
 	r.FreeArguments = map[string]rules.Set{}
 	for _, grant := range r.Grants {
 		if !grant.Exact() {
-			r.FreeArguments[grant.ID] = r.Main.FreeArguments(grant.Tool)
+			r.FreeArguments[grant.ID] = r.Main.FreeArguments(&grant)
 		}
 	}
 	r.Request, r.Session, err = g.Request(ctx, r.Branch)
@@ -175,16 +180,14 @@ func (g *Gate) inspectRequest(ctx context.Context, r *Review) (err error) {
 		return err
 	case r.Request.Status != rules.RequestOpen:
 		r.Objections = append(r.Objections, fmt.Sprintf("the request is %s", r.Request.Status))
-	case r.Request.Grants[0].Exact() && g.Keys != nil:
-		r.Arguments, err = g.heldArguments(ctx, r.Main, r.Request)
-		if errors.Is(err, dolt.ErrNotFound) {
-			r.Objections, err = append(
-				r.Objections,
-				"the call's arguments are lost, so nobody can review them; reject it, and the agent will ask again",
-			), nil
+	case g.Keys != nil:
+		if err := g.findArguments(ctx, r); err != nil {
+			return err
 		}
 	}
-	r.Objections = append(r.Objections, beyondRequest(r.Request, r.Grants)...)
+	r.Wider = widerPatterns(r.Main.Engine, r.Grants)
+	widened, err := g.widenedGrants(ctx, r.Branch)
+	r.Objections = append(r.Objections, beyondRequest(slices.Concat(r.Request.Grants, widened), r.Grants)...)
 	return err
 }
 

@@ -38,6 +38,8 @@ type Proposed struct {
 	Rows int `json:"rows"`
 	// Author is empty if the commit is unsigned, or the daemon's own.
 	Author string `json:"author,omitzero"`
+	// Warnings say where the policy will not do what it seems to.
+	Warnings []string `json:"warnings,omitzero"`
 }
 
 func checkProposalName(branch string) error {
@@ -107,7 +109,7 @@ func (g *Gate) Propose(ctx context.Context, proposal Proposal, author identity.A
 	if err != nil {
 		return Proposed{}, err
 	}
-	proposed := Proposed{Branch: proposal.Branch, Rows: len(changes), Author: note.Author}
+	proposed := Proposed{Branch: proposal.Branch, Rows: len(changes), Author: note.Author, Warnings: policy.Warnings(base.Policy)}
 	proposed.Commit, err = g.commitOn(ctx, proposal.Branch, head, parent, changes, note)
 	if err != nil || g.Keys == nil || len(changes) == 0 {
 		return proposed, err

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/dolt/ledger"
 	"github.com/scopememory/scopememory/internal/base/wording"
@@ -39,28 +37,28 @@ func (g *Gate) Request(ctx context.Context, branch string) (request *rules.Reque
 }
 
 // OpenRequest gives a recorded request its branch, or adds the grants that it has
-// gained; with neither to do, it does nothing. The arguments are those of the
-// call that an exact request is for. They are kept encrypted, outside history.
-func (g *Gate) OpenRequest(ctx context.Context, request *rules.Request, arguments []byte) error {
+// gained; with neither to do, it does nothing. The call, if there is one, is what waits on it.
+func (g *Gate) OpenRequest(ctx context.Context, request *rules.Request, call *WaitingCall) error {
 	ctx = context.WithoutCancel(ctx) // it is recorded, so people must see it even if the caller has gone
-	head, err := g.Store.BranchHead(ctx, request.Branch())
+	_, err := g.Store.BranchHead(ctx, request.Branch())
 	if err == nil && len(request.Grants) == 1 {
 		return nil // the usual retry of a waiting call; a request that gained grants has more
 	} else if err != nil && !errors.Is(err, dolt.ErrNotFound) {
 		return err
 	}
-	if head == "" && request.Grants[0].Exact() {
-		if err := g.Store.Hold(ctx, request.ID, g.Keys.Encrypt(request.ID, arguments)); err != nil {
-			return err
-		}
+	if err := g.holdArguments(ctx, request, call); err != nil {
+		return err
 	}
 	return g.exclusively(ctx, func() error { return g.syncRequestBranch(ctx, request.Branch()) })
 }
 
 func (g *Gate) syncRequestBranch(ctx context.Context, branch string) error {
 	request, session, err := g.Request(ctx, branch)
-	if err != nil || request.Status != rules.RequestOpen {
+	if err != nil {
 		return err
+	}
+	if request.Status != rules.RequestOpen {
+		return g.dropArguments(ctx, request.Grants) // it closed while a call's were being stored
 	}
 	main, err := g.Main.Snapshot(ctx)
 	if err != nil {
@@ -77,8 +75,9 @@ func (g *Gate) syncRequestBranch(ctx context.Context, branch string) error {
 	if err != nil && !errors.Is(err, dolt.ErrNotFound) {
 		return err
 	}
-	if len(fresh) == 0 {
-		return nil
+	fresh, err = g.withArgumentsHeld(ctx, fresh)
+	if err != nil || len(fresh) == 0 {
+		return err
 	}
 	changes := dolt.GrantChanges(nil, fresh)
 	message := fmt.Sprintf("Request %s for %s, acting for %s", wording.Count(len(fresh), "grant"), session.Agent(), session.User)
@@ -125,27 +124,11 @@ func without(grants, others []rules.Grant) []rules.Grant {
 	})
 }
 
-// heldArguments returns the arguments of an exact request, if they are the ones that its grant is for.
-func (g *Gate) heldArguments(ctx context.Context, main *rules.Snapshot, request *rules.Request) (jsontext.Value, error) {
-	sealed, err := g.Store.Held(ctx, request.ID)
-	if err != nil {
-		return nil, err
-	}
-	arguments, err := g.Keys.Decrypt(request.ID, sealed)
-	if err != nil || main.Read(request.Grants[0].Tool, arguments, g.Keys.Digest).Digest != request.Grants[0].Arguments {
-		return nil, dolt.ErrNotFound
-	}
-	if strings.TrimSpace(string(arguments)) == "" {
-		return jsontext.Value("{}"), nil
-	}
-	return arguments, nil
-}
-
-// beyondRequest returns how a branch's grants go beyond what the ledger says was asked.
-func beyondRequest(request *rules.Request, grants []rules.Grant) []string {
+// beyondRequest returns how a branch's grants go beyond those that the ledger says were asked for, or given for the session.
+func beyondRequest(recorded, grants []rules.Grant) []string {
 	var found []string
 	for _, grant := range grants {
-		if !slices.ContainsFunc(request.Grants, func(asked rules.Grant) bool { return within(&grant, &asked) }) {
+		if !slices.ContainsFunc(recorded, func(asked rules.Grant) bool { return within(&grant, &asked) }) {
 			found = append(found, fmt.Sprintf("grant %s goes beyond what the agent asked for", grant.ID))
 		}
 	}
@@ -187,7 +170,7 @@ func (g *Gate) answer(ctx context.Context, answer proofs.Answer) error {
 	if err != nil {
 		return err
 	}
-	var held bool
+	var asked []rules.Grant
 	err = g.Ledger.Do(ctx, func(tx *ledger.Tx) error {
 		state, err := tx.Tree(answer.Request)
 		if err != nil {
@@ -197,14 +180,14 @@ func (g *Gate) answer(ctx context.Context, answer proofs.Answer) error {
 			return err
 		}
 		request := state.Request(answer.Request)
-		held = request.Grants[0].Exact()
+		asked = request.Grants
 		if request.Status != rules.RequestOpen || answer.Status == rules.RequestApproved {
 			return nil
 		}
 		return tx.Append(&proofs.Record{Subject: state.Root().ID, Commit: main.Commit, Answer: new(answer)})
 	})
-	if err == nil && held {
-		err = g.Store.Drop(ctx, answer.Request)
+	if err == nil {
+		err = g.dropArguments(ctx, asked)
 	}
 	if err != nil {
 		return err

@@ -76,6 +76,7 @@ func (e *Engine) ReadOn(machine *protected.Machine, tool string, arguments []byt
 		reader.scratch = appendJSON(reader.scratch[:0], object)
 		arguments = reader.scratch
 		call.Arguments, call.Fault = known.keep(object)
+		call.HasSwitches = len(known.switches) > 0
 	}
 	if object != nil && known != noTool {
 		call.Protected = e.findProtected(known, &call, object, machine)

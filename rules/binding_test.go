@@ -38,7 +38,12 @@ func TestAnApprovalBindsWhatWasShown(t *testing.T) {
 				tool.InputSchema = `{"properties":{"force":{},"ref":{"properties":{"id":{},"kind":{}}},"options":{"properties":{"deep":{}}}}}`
 				p.Tools["app.ticket"] = tool
 			})
-			if free := w.engine.FreeArguments("app.ticket"); !slices.Equal(free, rules.Set{"force", "options", "ref.kind"}) {
+			if free := w.engine.FreeArguments(
+				&rules.Grant{Tool: "app.ticket"},
+			); !slices.Equal(
+				free,
+				rules.Set{"force", "options", "ref.kind"},
+			) {
 				w.Errorf("it leaves free %v", free)
 			}
 		},

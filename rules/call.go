@@ -14,7 +14,7 @@ import (
 // Its CBOR keys, here and on the other recorded types, are a stored format.
 type Call struct {
 	Tool string `cbor:"1,keyasint" json:"tool"`
-	// Arguments holds those that name a resource or are listed under `record`.
+	// Arguments holds those that name a resource, are listed under `record`, are limited by a step, or are switches.
 	Arguments []Argument `cbor:"2,keyasint,omitempty" json:"arguments,omitzero"`
 	// Digest is a keyed digest of all the arguments.
 	Digest Digest `cbor:"3,keyasint" json:"arguments_digest"`
@@ -31,6 +31,8 @@ type Call struct {
 	// Bare is set if the tool has templates and the call leaves them all out, so that it may reach any
 	// resource. Calls in format 1 lack it, and are decided again as they were then.
 	Bare bool `cbor:"9,keyasint,omitempty" json:"bare,omitzero"`
+	// HasSwitches is set if Arguments holds every switch that the call set. Calls in format 1 hold none.
+	HasSwitches bool `cbor:"10,keyasint,omitempty" json:"-"`
 }
 
 // Argument is a kept argument: its dotted path, and one value for each item of a list.
@@ -86,10 +88,8 @@ func (v Value) fact() datalog.Value {
 		if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
 			return datalog.Int(n)
 		}
-		f, _ := strconv.ParseFloat(
-			v.Text,
-			64,
-		) // out of range gives an infinity, which compares rightly
+		// Out of range gives an infinity, which compares rightly.
+		f, _ := strconv.ParseFloat(v.Text, 64)
 		if f == math.Trunc(f) && math.Abs(f) >= 1 && math.Abs(f) <= math.MaxInt64 { // f may have lost digits
 			if exact, ok := new(big.Rat).SetString(v.Text); ok && exact.IsInt() && exact.Num().IsInt64() {
 				return datalog.Int(exact.Num().Int64())
@@ -126,7 +126,8 @@ func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
 		return call, gap // it is malformed under any policy
 	}
 	for _, name := range now.kept {
-		if !then.kept.Has(name) && (now.namesResource(name) || e.rulesRead(call.Tool, name)) {
+		recorded := then.kept.Has(name) || call.HasSwitches && then.switches.Has(name) && !now.namesResource(name)
+		if !recorded && (now.namesResource(name) || now.limited.Has(name) || e.rulesRead(call.Tool, name)) {
 			gap.Arguments = append(gap.Arguments, name)
 		}
 	}

@@ -46,14 +46,15 @@ type Decision struct {
 	Targets []Target
 	// Fault says what to fix, for a REPAIR.
 	Fault *Fault
+	// Recipe is the one whose step gave a new automatic grant.
+	Recipe string
 	// Rules are the positions in [Engine.Rules] of the rules in the derivation.
 	Rules []int
 }
 
 var situations = sync.Pool{New: func() any { return new(situation) }}
 
-// Decide is the one step behind every interface. It changes nothing: pass the
-// verdict to [Tree.Spend] for the new state. The session must be of the tree.
+// Decide is the first half of [Engine.Step]. It changes nothing. The session must be of the tree.
 func (e *Engine) Decide(tree *Tree, session *Session, call *Call, now Time) Decision {
 	return e.decide(tree, session, call, nil, now)
 }
@@ -79,7 +80,7 @@ func (s *situation) conclude(d *Decision, answer *datalog.Answer) {
 	case Allow:
 		sound = answer.Count(outGrant) > 0 && s.chargeGrant(&d.Use, answer.Value(&s.facts, outGrant, 0).Text)
 	case AutoApprove:
-		sound = answer.Count(outStep) > 0 && s.chargeStep(&d.Use, answer.Value(&s.facts, outStep, 0).Text)
+		sound = answer.Count(outStep) > 0 && s.chargeStep(d, answer.Value(&s.facts, outStep, 0).Text)
 	case Repair:
 		d.Fault, sound = s.fault, true
 	case Deny, Escalate:
@@ -88,6 +89,9 @@ func (s *situation) conclude(d *Decision, answer *datalog.Answer) {
 	d.Reasons = answer.Texts(&s.facts, outReason)
 	if !sound {
 		d.Outcome, d.Reasons, d.Use = Deny, Set{RuleError}, Use{}
+	}
+	if s.observing && d.Outcome == Escalate && d.Reasons.Has(Observed) {
+		d.Outcome, d.Use = Allow, Use{Expires: s.now.Add(DefaultTTL)}
 	}
 }
 
@@ -105,10 +109,11 @@ func (s *situation) chargeGrant(use *Use, id string) bool {
 	return false
 }
 
-func (s *situation) chargeStep(use *Use, key string) bool {
-	for i := range s.steps {
-		if step := &s.steps[i]; step.key == key {
-			*use = Use{Grant: s.tree.nextAutomaticID(), Step: key, Ordinal: s.tree.Used(key) + 1, Expires: s.now.Add(step.TTL)}
+func (s *situation) chargeStep(d *Decision, key string) bool {
+	for _, step := range s.steps {
+		if step.key == key {
+			d.Use = Use{Grant: s.tree.nextAutomaticID(), Step: key, Ordinal: s.tree.Used(key) + 1, Expires: s.now.Add(step.TTL)}
+			d.Recipe = step.recipe.name
 			return true
 		}
 	}

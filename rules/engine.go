@@ -18,7 +18,7 @@ type Engine struct {
 
 	program   *program
 	tools     map[string]*compiledTool
-	recipes   map[string]*compiledRecipe
+	recipes   *compiledRecipes
 	resources func() *resourceIndex // built on first use, which many commands never reach
 	teams     map[string]compiledTeam
 	agents    map[string]compiledAgent
@@ -40,8 +40,9 @@ func (s scopeSet) allows(tool *compiledTool) bool { return slices.Contains(s, to
 // The zero values of these stand for a team or an agent that is unknown, and has nothing.
 type (
 	compiledTeam struct {
-		scopes      scopeSet
-		credentials []heldCredential
+		scopes       scopeSet
+		credentials  []heldCredential
+		observeUntil Time
 	}
 	compiledAgent struct {
 		scopes scopeSet
@@ -94,17 +95,17 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 		e.resources = sync.OnceValue(func() *resourceIndex { return indexResources(p) })
 	}
 	e.recipes = previous.recipes
-	if !SameMap(p.Recipes, previous.Policy.Recipes) {
-		e.recipes = make(map[string]*compiledRecipe, len(p.Recipes))
-		for name, recipe := range p.Recipes {
-			e.recipes[name] = compileRecipe(p, recipe)
+	if e.recipes == nil || !SameMap(p.Recipes, previous.Policy.Recipes) || e.recipes.readTools && !SameMap(p.Tools, previous.Policy.Tools) {
+		if e.recipes, err = compileRecipes(p); err != nil {
+			return nil, err
 		}
 	}
 	e.tools = make(map[string]*compiledTool, len(p.Tools))
 	for id, tool := range p.Tools {
-		if old := previous.tools[id]; old != nil && old.Equal(tool) {
+		limited := e.recipes.limited[id]
+		if old := previous.tools[id]; old != nil && old.Equal(tool) && slices.Equal(old.limited, limited) {
 			e.tools[id] = old
-		} else if e.tools[id], err = compileTool(p, id, tool); err != nil {
+		} else if e.tools[id], err = compileTool(p, id, tool, limited); err != nil {
 			return nil, fmt.Errorf("tool %s: %w", id, err)
 		}
 	}
@@ -145,7 +146,7 @@ func compileTeams(p *Policy, previous *Engine) map[string]compiledTeam {
 	}
 	teams := make(map[string]compiledTeam, len(p.Teams))
 	for name, team := range p.Teams {
-		teams[name] = compiledTeam{scopes: newScopeSet(team.Scopes)}
+		teams[name] = compiledTeam{scopes: newScopeSet(team.Scopes), observeUntil: team.ObserveUntil}
 	}
 	for name, credential := range p.Credentials {
 		if team, known := teams[credential.Team]; known {

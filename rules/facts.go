@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/scopememory/scopememory/rules/datalog"
 	"github.com/scopememory/scopememory/rules/protected"
@@ -18,20 +19,23 @@ type situation struct {
 	// supposed, if not nil, stands in for the resources that the call's arguments name.
 	supposed Set
 
-	tool    *compiledTool   // nil if unknown
-	recipe  *compiledRecipe // nil if none applies
-	steps   []compiledStep  // the recipe's, for the tool
-	targets []Target
-	ids     Set // of the targets
-	fault   *Fault
-	facts   datalog.Facts
-	scratch []string
+	tool      *compiledTool     // nil if unknown
+	recipe    *compiledRecipe   // the session's own, or nil
+	recipes   []*compiledRecipe // that and the standing ones
+	steps     []*compiledStep   // theirs for the tool, whose limits the arguments fit
+	observing bool
+	targets   []Target
+	ids       Set // of the targets
+	fault     *Fault
+	facts     datalog.Facts
+	scratch   []string
 }
 
 func (s *situation) gather() {
 	s.facts.Reset(s.engine.program.Program)
 	s.tool, s.recipe = s.engine.tools[s.call.Tool], s.engine.recipeOf(s.session, s.now)
-	s.steps, s.targets, s.ids, s.fault = nil, nil, nil, s.call.Fault
+	s.recipes = s.engine.appendRecipes(s.recipes[:0], s.session, s.now)
+	s.steps, s.targets, s.ids, s.fault, s.observing = s.steps[:0], nil, nil, s.call.Fault, false
 	s.facts.AddText(factCallTool, s.call.Tool)
 	s.gatherDelegation()
 	if s.call.Secret {
@@ -41,8 +45,11 @@ func (s *situation) gather() {
 		s.gatherTool()
 		s.gatherResources()
 		s.gatherArguments()
+		s.steps = appendSteps(s.steps, s.recipes, s.tool, s.call)
+		s.gatherCredential()
 		s.gatherSteps(s.gatherProtected())
 		s.gatherHumanGrants()
+		s.gatherObserving()
 	}
 }
 
@@ -106,12 +113,27 @@ func (s *situation) gatherTool() {
 			f.AddText(factConsent, ActionsScope)
 		}
 	}
-	if credential := team.credential(tool.server); credential != nil {
-		class := credential.class
-		f.AddText(factCredentialNeeded, class)
-		if s.recipe != nil && s.recipe.Credentials.Has(class) {
-			f.AddText(factRecipeCredential, class)
-		}
+}
+
+// gatherCredential states the credential that the call needs, and whether a recipe lists it. If one does,
+// the automatic steps of those that do not are dropped: one recipe's credential never serves another's step.
+func (s *situation) gatherCredential() {
+	team := s.engine.teams[s.session.Team]
+	credential := team.credential(s.tool.server)
+	if credential == nil {
+		return
+	}
+	class := credential.class
+	s.facts.AddText(factCredentialNeeded, class)
+	listsAndCovers := func(step *compiledStep) bool {
+		return step.recipe.Credentials.Has(class) && step.covers(s.engine.Policy, s.session.Goal, s.call, s.targets)
+	}
+	if s.recipe != nil && s.recipe.Credentials.Has(class) || slices.ContainsFunc(s.steps, listsAndCovers) {
+		s.facts.AddText(factRecipeCredential, class)
+		s.steps = slices.DeleteFunc(
+			s.steps,
+			func(step *compiledStep) bool { return step.Approval == Auto && !step.recipe.Credentials.Has(class) },
+		)
 	}
 }
 
@@ -158,12 +180,9 @@ func (s *situation) gatherArguments() {
 
 // gatherSteps leaves out any step that does not itself name the secret files.
 func (s *situation) gatherSteps(secretFiles []protected.File) {
-	if s.recipe != nil {
-		s.steps = s.recipe.steps[s.call.Tool]
-	}
-	f, steps := &s.facts, s.steps
-	for i := range steps {
-		step, named := &steps[i], 0
+	f := &s.facts
+	for _, step := range s.steps {
+		named := 0
 		if len(secretFiles) > 0 && !s.stepOpens(step, secretFiles) {
 			continue
 		}
@@ -180,9 +199,9 @@ func (s *situation) gatherSteps(secretFiles []protected.File) {
 			continue
 		}
 		f.AddText(factStep, step.key, string(step.Approval))
-		if step.Approval == Auto && s.tree.stepCallsLeft(step, steps) > 0 {
+		if step.Approval == Auto && s.tree.stepCallsLeft(step, s.recipes) > 0 {
 			f.AddText(factStepHasCalls, step.key)
-			if grant := s.tree.liveAutomatic(step.key, s.ids, s.now); grant != nil {
+			if grant := s.tree.liveAutomatic(step, s.ids, s.now); grant != nil {
 				f.AddText(factAutomaticGrant, grant.ID, step.key)
 			}
 		}

@@ -57,6 +57,8 @@ type Governance struct {
 type Team struct {
 	Scopes    Set `yaml:"scopes,omitempty,flow"`
 	Approvers Set `yaml:"approvers,omitempty,flow"`
+	// Until ObserveUntil, a call that would wait for the team runs instead, and is recorded as observed.
+	ObserveUntil Time `yaml:"observe_until,omitempty"`
 }
 
 // User is a person.
@@ -156,8 +158,11 @@ type Tool struct {
 type Recipe struct {
 	Team        string `yaml:"team"`
 	Description string `yaml:"description,omitempty"`
-	Goals       Set    `yaml:"goals,omitempty"`
-	Credentials Set    `yaml:"credentials,omitempty,flow"` // classes
+	// A standing recipe applies to every session of its team, or with Agents to those of some agents. It has no goals.
+	Standing    bool `yaml:"standing,omitempty"`
+	Agents      Set  `yaml:"agents,omitempty,flow"`
+	Goals       Set  `yaml:"goals,omitempty"`
+	Credentials Set  `yaml:"credentials,omitempty,flow"` // classes
 	// Deprecated recipes are no longer matched to goals; users may still name them.
 	Deprecated bool `yaml:"deprecated,omitempty"`
 	// From Expires on, the recipe grants nothing.
@@ -165,10 +170,15 @@ type Recipe struct {
 	Steps   []Step `yaml:"steps,omitempty"`
 }
 
-// Step is one tool that a recipe needs, on some resources.
+// Step is a tool that a recipe needs, on some resources.
 type Step struct {
-	Tool      string `yaml:"tool" json:"tool"`
+	// Tool is an id or a glob. All the tools of a glob share the step's calls.
+	Tool string `yaml:"tool" json:"tool"`
+	// Access, if set, narrows the tools to those that have it.
+	Access    Access `yaml:"access,omitempty" json:"access,omitzero"`
 	Resources Set    `yaml:"resources,omitempty,flow" json:"resources"` // ids or globs
+	// Arguments limits the call's arguments: see [ParseArgumentLimits].
+	Arguments JSON `yaml:"arguments,omitempty" json:"arguments,omitzero"`
 	// NamedInGoal limits the step to resources whose names are in the signed goal.
 	NamedInGoal bool     `yaml:"named_in_goal,omitempty" json:"named_in_goal,omitzero"`
 	Approval    Approval `yaml:"approval" json:"approval"`

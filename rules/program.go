@@ -76,6 +76,7 @@ var (
 	factGrantExact       = declare("grant_exact(Grant)", perCall|private)
 	// The prefix keeps it apart from the helpers in a policy's own rules.
 	factProtectedFile = declare("smctl_protected_file(FileKind)", perCall|private)
+	factObserving     = declare("smctl_observing(Team)", perCall|private)
 )
 
 // The predicates that a decision is read from, by position in the schema.

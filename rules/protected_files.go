@@ -18,7 +18,9 @@ const FixedRulesFile = "smctl:fixed.mg"
 // fixedRules come after a policy's own, whose positions are part of every stored derivation. So add only at their end.
 var fixedRules = datalog.Source{
 	File: FixedRulesFile, Trusted: true,
-	Text: `deny("` + ProtectedFile + `") :- smctl_protected_file(_).`,
+	Text: `deny("` + ProtectedFile + `") :- smctl_protected_file(_).
+decision("DENY") :- smctl_protected_file(_).
+reason("` + Observed + `") :- decision("ESCALATE_HUMAN"), smctl_observing(_).`,
 }
 
 // fileKind is the kind of resource under which an entry can name a file for any tool.
@@ -57,15 +59,9 @@ func (p *Policy) hasKey(publicKey string) bool {
 
 // OpensFile reports whether a key under `resources`, or a step's resource, names a secret file itself.
 func OpensFile(pattern string) bool {
-	var id strings.Builder
-	for i := 0; i < len(pattern); i++ {
-		if pattern[i] == '\\' && i+1 < len(pattern) {
-			i++
-		}
-		id.WriteByte(pattern[i])
-	}
-	_, name, _ := strings.Cut(id.String(), ":")
-	return QuoteGlob(id.String()) == pattern && protected.OpensFile(name)
+	id := UnquoteGlob(pattern)
+	_, name, _ := strings.Cut(id, ":")
+	return QuoteGlob(id) == pattern && protected.OpensFile(name)
 }
 
 // gatherProtected states the call's protected files that nothing opens. It returns those that only steps do.
@@ -78,13 +74,8 @@ func (s *situation) gatherProtected() (bySteps []protected.File) {
 	if len(bySteps) == 0 {
 		return nil
 	}
-	if s.recipe != nil {
-		steps := s.recipe.steps[s.call.Tool]
-		for i := range steps {
-			if s.stepOpens(&steps[i], bySteps) {
-				return bySteps
-			}
-		}
+	if slices.ContainsFunc(s.steps, func(step *compiledStep) bool { return s.stepOpens(step, bySteps) }) {
+		return bySteps
 	}
 	for _, file := range bySteps {
 		s.facts.AddText(factProtectedFile, string(file.Kind))

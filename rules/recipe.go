@@ -3,6 +3,7 @@ package rules
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,15 +12,30 @@ import (
 // Key identifies the step's budget within a session. Moving the step, or
 // changing its limits, leaves it the same.
 func (s *Step) Key() string {
-	sum := sha256.Sum256(
-		[]byte(s.Tool + "\n" + string(s.Approval) + "\n" + strconv.FormatBool(s.NamedInGoal) + "\n" + strings.Join(s.Resources, "\n")),
-	)
+	text := s.Tool + "\n" + string(s.Approval) + "\n" + strconv.FormatBool(s.NamedInGoal) + "\n" + strings.Join(s.Resources, "\n")
+	if s.Access != "" || s.Arguments != "" { // other steps keep the keys that stored proofs have
+		text += "\x00" + string(s.Access) + "\x00" + string(s.Arguments)
+	}
+	return shortDigest(text)
+}
+
+// StepKey is [Step.Key] for a step of the recipe with a name. A session has several standing recipes, so each has keys of its own.
+func (r *Recipe) StepKey(name string, step *Step) string {
+	if r.Standing {
+		return shortDigest(name + "\x00" + step.Key())
+	}
+	return step.Key()
+}
+
+func shortDigest(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:5])
 }
 
 // SameBudget reports whether two steps have the same [Step.Key], without hashing.
 func SameBudget(a, b Step) bool {
-	return a.Tool == b.Tool && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal && slices.Equal(a.Resources, b.Resources)
+	sameCalls := a.Tool == b.Tool && a.Access == b.Access && a.Arguments == b.Arguments && slices.Equal(a.Resources, b.Resources)
+	return sameCalls && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal
 }
 
 // SameStep reports whether two steps have the same budget and the same limits.
@@ -47,31 +63,79 @@ func (p *Policy) names(tool string, patterns Set, namedInGoal bool, goal, id str
 	return matches && (!namedInGoal || GoalNames(goal, id))
 }
 
+// compiledRecipes are a policy's recipes, ready to decide.
+type compiledRecipes struct {
+	byName   map[string]*compiledRecipe
+	standing map[string][]*compiledRecipe // by team, in order of name
+	// limited holds, by tool, the arguments that some step limits.
+	limited map[string]Set
+	// readTools is set if they must be compiled again when the tools change.
+	readTools bool
+}
+
 type compiledRecipe struct {
-	steps map[string][]compiledStep // by tool
+	name  string
+	steps map[string][]*compiledStep // by tool
 	Recipe
 }
 
+// compiledStep is a step for one of its tools, whose id is in Step.Tool.
 type compiledStep struct {
 	key        string
 	ids, globs []string // the step's resources, folded
+	limits     []ArgumentLimit
+	// tools are all those that share the budget.
+	tools  Set
+	recipe *compiledRecipe
 	Step
 }
 
-func compileRecipe(p *Policy, recipe Recipe) *compiledRecipe {
-	compiled := &compiledRecipe{Recipe: recipe, steps: map[string][]compiledStep{}}
-	for _, step := range recipe.Steps {
-		added := compiledStep{key: step.Key(), Step: step, ids: make([]string, 0, len(step.Resources))}
-		for _, pattern := range step.Resources {
-			if IsGlob(pattern) {
-				added.globs = append(added.globs, p.Fold(pattern))
-			} else {
-				added.ids = append(added.ids, p.Fold(pattern))
+func compileRecipes(p *Policy) (*compiledRecipes, error) {
+	c := &compiledRecipes{
+		byName:   make(map[string]*compiledRecipe, len(p.Recipes)),
+		standing: map[string][]*compiledRecipe{},
+		limited:  map[string]Set{},
+	}
+	for _, name := range Names(p.Recipes) {
+		recipe := &compiledRecipe{name: name, Recipe: p.Recipes[name], steps: map[string][]*compiledStep{}}
+		for i := range recipe.Steps {
+			if err := c.addStep(p, recipe, &recipe.Steps[i]); err != nil {
+				return nil, fmt.Errorf("recipe %s, step %d: %w", name, i+1, err)
 			}
 		}
-		compiled.steps[step.Tool] = append(compiled.steps[step.Tool], added)
+		c.byName[name] = recipe
+		if recipe.Standing {
+			c.standing[recipe.Team] = append(c.standing[recipe.Team], recipe)
+		}
 	}
-	return compiled
+	return c, nil
+}
+
+func (c *compiledRecipes) addStep(p *Policy, recipe *compiledRecipe, step *Step) error {
+	limits, err := ParseArgumentLimits(step.Arguments)
+	if err != nil {
+		return err
+	}
+	c.readTools = c.readTools || step.NamesManyTools() || step.Access != ""
+	shared := compiledStep{key: recipe.StepKey(recipe.name, step), limits: limits, tools: p.ToolsOf(step), recipe: recipe, Step: *step}
+	for _, pattern := range step.Resources {
+		if IsGlob(pattern) {
+			shared.globs = append(shared.globs, p.Fold(pattern))
+		} else {
+			shared.ids = append(shared.ids, p.Fold(pattern))
+		}
+	}
+	for _, tool := range shared.tools {
+		own := shared
+		own.Tool = tool
+		recipe.steps[tool] = append(recipe.steps[tool], &own)
+		for _, limit := range limits {
+			if !c.limited[tool].Has(limit.Argument) {
+				c.limited[tool] = NewSet(append(c.limited[tool], limit.Argument)...)
+			}
+		}
+	}
+	return nil
 }
 
 // names is [Policy.StepNames].
@@ -92,10 +156,22 @@ func (s *compiledStep) covers(p *Policy, goal string, call *Call, targets []Targ
 	return !slices.ContainsFunc(targets, func(target Target) bool { return !s.names(goal, &target) })
 }
 
-// recipeOf returns the session's recipe, or nil if it has none that still applies.
+// recipeOf returns the session's own recipe, or nil if it has none that still applies.
 func (e *Engine) recipeOf(s *Session, now Time) *compiledRecipe {
-	if recipe := e.recipes[s.Recipe]; recipe != nil && recipe.Team == s.Team && !recipe.Expired(now) {
+	if recipe := e.recipes.byName[s.Recipe]; recipe != nil && !recipe.Standing && recipe.AppliesTo(s.Recipe, s, now) {
 		return recipe
 	}
 	return nil
+}
+
+// appendSteps appends the recipes' steps for a call's tool whose limits its arguments fit.
+func appendSteps(steps []*compiledStep, recipes []*compiledRecipe, tool *compiledTool, call *Call) []*compiledStep {
+	for _, recipe := range recipes {
+		for _, step := range recipe.steps[call.Tool] {
+			if tool.fitsAll(step.limits, call) {
+				steps = append(steps, step)
+			}
+		}
+	}
+	return steps
 }

@@ -3,7 +3,6 @@ package rules
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -33,6 +32,11 @@ type Grant struct {
 	User string `cbor:"9,keyasint" json:"user"`
 	// Expires is when the root session ends. The grant is pruned after that.
 	Expires Time `cbor:"10,keyasint" json:"expires"`
+	// Limits, if set, are those that a step's `arguments` would put on a call.
+	Limits JSON `cbor:"11,keyasint,omitempty" json:"argument_limits,omitzero"`
+	// ForSession is set if an approver gave it for the rest of the session. It then covers
+	// a restricted or external resource only if it lists that very resource.
+	ForSession bool `cbor:"12,keyasint,omitempty" json:"for_session,omitzero"`
 }
 
 // Exact reports whether the grant is for one call's exact arguments.
@@ -41,6 +45,7 @@ func (g *Grant) Exact() bool { return g.Arguments != Digest{} }
 // SameAccess reports whether two grants are for the same calls, whatever their limits.
 func (g *Grant) SameAccess(other *Grant) bool {
 	return g.Tool == other.Tool && g.NamedInGoal == other.NamedInGoal && g.Arguments == other.Arguments &&
+		g.Limits == other.Limits && g.ForSession == other.ForSession &&
 		slices.Equal(g.Resources, other.Resources) && slices.Equal(g.Teams, other.Teams)
 }
 
@@ -117,24 +122,39 @@ func (t *Tree) Request(id string) *Request {
 
 // NewRequest returns the tree's next request, for the grants. [Tree.Open] records it.
 func (t *Tree) NewRequest(session *Session, grants []Grant, origin Origin, now Time) (Request, error) {
-	open := 0
+	if t.atRequestLimit(grants, now) {
+		return Request{}, Refusef(
+			"a session may have %d open requests, and %d in all; wait for an answer to the open ones", MaxOpenRequests, MaxRequests)
+	}
+	request := Request{
+		ID: t.nextRequestID(), Session: session.ID, Origin: origin, Status: RequestOpen,
+		Opened: now, Expires: min(session.Expires, now.Add(RequestTTL)),
+	}
+	return t.Extended(request, grants), nil
+}
+
+func (t *Tree) nextRequestID() string {
+	infix := "-r"
+	if t.Simulated {
+		infix = "-s"
+	}
+	return t.Root().ID + infix + strconv.Itoa(len(t.Requests)+1)
+}
+
+func (t *Tree) atRequestLimit(grants []Grant, now Time) bool {
+	forSameTool := func(g Grant) bool { return g.Tool == grants[0].Tool }
+	open, made := 0, 0
 	for i := range t.Requests {
-		if t.Requests[i].StatusAt(now) == RequestOpen {
+		request := &t.Requests[i]
+		if t.Simulated && !slices.ContainsFunc(request.Grants, forSameTool) {
+			continue
+		}
+		made++
+		if request.StatusAt(now) == RequestOpen {
 			open++
 		}
 	}
-	if open >= MaxOpenRequests || len(t.Requests) >= MaxRequests {
-		return Request{}, Refusef(
-			"a session may have %d open requests, and %d in all; wait for an answer to the open ones",
-			MaxOpenRequests,
-			MaxRequests,
-		)
-	}
-	root := t.Root()
-	return t.Extended(Request{
-		ID: root.ID + "-r" + strconv.Itoa(len(t.Requests)+1), Session: session.ID,
-		Origin: origin, Opened: now, Expires: min(session.Expires, now.Add(RequestTTL)),
-	}, grants), nil
+	return open >= MaxOpenRequests || made >= MaxRequests
 }
 
 // Extended returns a request with more grants, each named and bound to the tree.
@@ -148,8 +168,12 @@ func (t *Tree) Extended(request Request, grants []Grant) Request {
 	return request
 }
 
-// Open records a request.
+// Open records a request, or the grants that one has gained.
 func (t *Tree) Open(request Request) *Request {
+	if known := t.Request(request.ID); known != nil {
+		known.Grants = request.Grants
+		return known
+	}
 	request.Status = RequestOpen
 	t.Requests = append(t.Requests, request)
 	return &t.Requests[len(t.Requests)-1]
@@ -180,9 +204,13 @@ func (e *Engine) grantNames(grant *Grant, session *Session, call *Call, targets 
 	if call.Bare && !e.Policy.coversBare(grant.Tool, grant.Resources, grant.NamedInGoal) {
 		return false
 	}
-	return !slices.ContainsFunc(targets, func(target Target) bool {
-		return !e.Policy.names(grant.Tool, grant.Resources, grant.NamedInGoal, session.Goal, target.ID)
-	})
+	names := func(target Target) bool {
+		if grant.ForSession && (target.Restricted || target.External) {
+			return grant.Resources.Has(e.Policy.PatternFor(grant.Tool, target.ID))
+		}
+		return e.Policy.names(grant.Tool, grant.Resources, grant.NamedInGoal, session.Goal, target.ID)
+	}
+	return all(targets, names) && e.FitsArguments(grant.Limits, call)
 }
 
 // approvingTeams returns the owners of the resources. The session's team stands in where there is none.
@@ -237,7 +265,7 @@ func (e *Engine) AskForAnyArguments(session *Session, call *Call, d *Decision, n
 	grant.Resources = NewSet(grant.Resources...)
 	step := e.stepFor(session, call, d.Targets, now)
 	if step != nil {
-		grant.TTL = step.TTL
+		grant.TTL, grant.Limits = step.TTL, step.Arguments
 	}
 	switch {
 	case e.Policy.Tools[call.Tool].Risk == High:
@@ -250,39 +278,13 @@ func (e *Engine) AskForAnyArguments(session *Session, call *Call, d *Decision, n
 	return grant
 }
 
-// FreeArguments returns the arguments that a tool is known to take and that name no
-// resource, as dotted paths. Only an exact grant limits their values.
-func (e *Engine) FreeArguments(tool string) Set {
-	known := e.tools[tool]
-	if known == nil {
-		return nil
-	}
-	return NewSet(known.freeArguments(known.keys, "")...)
-}
-
-func (t *compiledTool) freeArguments(keys *keyTree, prefix string) (free []string) {
-	for name, inner := range keys.children {
-		path := prefix + name
-		holdsResource := slices.ContainsFunc(t.kept, func(kept string) bool {
-			return strings.HasPrefix(kept, path+".") && t.namesResource(kept)
-		})
-		if holdsResource {
-			free = append(free, t.freeArguments(inner, path+".")...)
-		} else if !t.namesResource(path) {
-			free = append(free, path)
-		}
-	}
-	return free
-}
-
-// stepFor returns the recipe's step that names a call, a human one if there is any.
+// stepFor returns the session's step that covers a call, a human one if there is any.
 func (e *Engine) stepFor(session *Session, call *Call, targets []Target, now Time) (found *compiledStep) {
-	recipe := e.recipeOf(session, now)
-	if recipe == nil {
+	tool := e.tools[call.Tool]
+	if tool == nil {
 		return nil
 	}
-	for i := range recipe.steps[call.Tool] {
-		step := &recipe.steps[call.Tool][i]
+	for _, step := range appendSteps(nil, e.appendRecipes(nil, session, now), tool, call) {
 		fits := step.covers(e.Policy, session.Goal, call, targets)
 		if fits && (found == nil || found.Approval == Auto && step.Approval == Human) {
 			found = step
@@ -291,23 +293,13 @@ func (e *Engine) stepFor(session *Session, call *Call, targets []Target, now Tim
 	return found
 }
 
-// Escalate returns the request that an escalated call waits on: an open one that
-// covers it, or else a new one, which [Tree.Open] records.
-func (e *Engine) Escalate(tree *Tree, session *Session, call *Call, d *Decision, now Time) (request Request, isNew bool, err error) {
-	if pending := e.Pending(tree, session, call, d, now); pending != nil {
-		return *pending, false, nil
-	}
-	request, err = tree.NewRequest(session, []Grant{e.Ask(session, call, d, now)}, FromCall, now)
-	return request, err == nil, err
-}
-
 // AskAhead returns the grant to request for a step before any call needs it. There
-// is none for a high-risk tool, or where no approval could let the call run.
+// is none for a high-risk tool, a step that names many tools, or where no approval could let the call run.
 func (e *Engine) AskAhead(tree *Tree, session *Session, step *Step, now Time) (Grant, bool) {
-	if e.Policy.Tools[step.Tool].Risk == High || e.AlwaysDenies(tree, session, step.Tool, now) {
+	if step.NamesManyTools() || e.Policy.Tools[step.Tool].Risk == High || e.AlwaysDenies(tree, session, step.Tool, now) {
 		return Grant{}, false
 	}
-	grant := Grant{Tool: step.Tool, NamedInGoal: step.NamedInGoal, TTL: step.TTL, Calls: step.Calls}
+	grant := Grant{Tool: step.Tool, NamedInGoal: step.NamedInGoal, TTL: step.TTL, Calls: step.Calls, Limits: step.Arguments}
 	var targets []Target
 	own := e.Policy.Users[session.User].Teams
 	for _, pattern := range step.Resources {
@@ -323,7 +315,7 @@ func (e *Engine) AskAhead(tree *Tree, session *Session, step *Step, now Time) (G
 // Preflight returns the grants that the recipe's human steps need and that the tree has not yet asked for.
 func (e *Engine) Preflight(tree *Tree, session *Session, now Time) []Grant {
 	recipe := e.recipeOf(session, now)
-	if recipe == nil {
+	if recipe == nil || e.Policy.Observes(session.Team, now) {
 		return nil
 	}
 	var grants []Grant

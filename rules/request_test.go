@@ -175,7 +175,6 @@ func TestDelegationsThatMayNotStart(t *testing.T) {
 		"not in team finance":   func(d *rules.Delegation) { d.Team = "finance" },
 		"belongs to team sales": func(d *rules.Delegation) { d.Team = "support" },
 		"unknown recipe":        func(d *rules.Delegation) { d.Recipe = "play" },
-		"goal is empty":         func(d *rules.Delegation) { d.Goal = " " },
 		"holds a secret":        func(d *rules.Delegation) { d.Goal = "use op://Sales/Linear/token" },
 		"UTF-8":                 func(d *rules.Delegation) { d.Goal = "\xff" },
 		"lasts between":         func(d *rules.Delegation) { d.TTL = rules.MaxSessionTTL + 1 },

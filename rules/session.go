@@ -135,8 +135,6 @@ func (d *Delegation) Check(p *Policy, now Time) error {
 		return err
 	}
 	switch {
-	case strings.TrimSpace(d.Goal) == "":
-		return Invalidf("the goal is empty; say what the agent is to do")
 	case len(d.Goal) > MaxGoalBytes || !utf8.ValidString(d.Goal):
 		return Invalidf("the goal must be UTF-8 text of at most %d KiB; shorten it", MaxGoalBytes>>10)
 	case secrets.Contains(d.Goal):
@@ -174,6 +172,8 @@ func (d *Delegation) checkRecipe(p *Policy, now Time) error {
 		return known("recipe", d.Recipe, p.Recipes)
 	case recipe.Team != d.Team:
 		return Refusef("recipe %s belongs to team %s, not %s", d.Recipe, recipe.Team, d.Team)
+	case recipe.Standing:
+		return Invalidf("recipe %s is a standing one, and applies without being named; leave it out", d.Recipe)
 	case recipe.Expired(now):
 		return Refusef("recipe %s expired at %s", d.Recipe, recipe.Expires)
 	}

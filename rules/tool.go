@@ -20,22 +20,28 @@ type compiledTool struct {
 	scope     unique.Handle[string]
 	templates []compiledTemplate
 	Tool
-	kept   Set // the arguments that name a resource or are recorded
-	keys   *keyTree
-	schema func() (*jsonschema.Schema, error) // compiled on first use; nil if there is none
+	kept Set // the arguments that name a resource, are recorded or are limited
+	// limited are those of them that some step limits. Switches are stored too, if they are short.
+	limited, switches Set
+	// stored is kept and switches together.
+	stored   Set
+	defaults map[string]Value // by dotted path
+	keys     *keyTree
+	schema   func() (*jsonschema.Schema, error) // compiled on first use; nil if there is none
 }
 
 // noTool stands for a tool that the catalogue lacks. It keeps no argument.
 var noTool = &compiledTool{}
 
-func compileTool(p *Policy, id string, tool Tool) (*compiledTool, error) {
+func compileTool(p *Policy, id string, tool Tool, limited Set) (*compiledTool, error) {
 	// The rules look for "write", "admin" and "high", so any other word would pass for a harmless one.
 	if !slices.Contains(tool.Access.choices(), string(tool.Access)) || !slices.Contains(tool.Risk.choices(), string(tool.Risk)) {
 		return nil, fmt.Errorf("access %q or risk %q is not a known one", tool.Access, tool.Risk)
 	}
 	tool.Resources, tool.Record = slices.Clone(tool.Resources), slices.Clone(tool.Record) // later compared, to see if the entry changed
 	compiled := &compiledTool{Tool: tool, server: ServerOf(id), scope: unique.Make(tool.Scope), keys: &keyTree{}}
-	kept := slices.Clone(tool.Record)
+	compiled.limited, compiled.defaults = limited, map[string]Value{}
+	kept := slices.Concat(tool.Record, limited)
 	for _, text := range tool.Resources {
 		template, err := compileTemplate(p, text)
 		if err != nil {
@@ -49,21 +55,38 @@ func compileTool(p *Policy, id string, tool Tool) (*compiledTool, error) {
 		}
 	}
 	compiled.kept = NewSet(kept...)
-	for _, path := range kept {
+	if err := compiled.readSchema(); err != nil {
+		return nil, fmt.Errorf("input_schema: %w", err)
+	}
+	compiled.stored = NewSet(slices.Concat(kept, compiled.switches)...)
+	for _, path := range compiled.stored {
 		keys := compiled.keys
 		for name := range strings.SplitSeq(argumentOf(path), ".") {
 			keys = keys.add(name)
 		}
 	}
-	if tool.InputSchema != "" {
-		document, err := jsonschema.UnmarshalJSON(strings.NewReader(string(tool.InputSchema)))
-		if err != nil {
-			return nil, fmt.Errorf("input_schema: %w", err)
-		}
-		compiled.keys.addSchema(document)
-		compiled.schema = sync.OnceValues(func() (*jsonschema.Schema, error) { return compileSchema(document) })
-	}
 	return compiled, nil
+}
+
+// readSchema learns the tool's keys, switches and defaults.
+func (t *compiledTool) readSchema() error {
+	var document any
+	if t.InputSchema != "" {
+		var err error
+		document, err = jsonschema.UnmarshalJSON(strings.NewReader(string(t.InputSchema)))
+		if err != nil {
+			return err
+		}
+		t.schema = sync.OnceValues(func() (*jsonschema.Schema, error) { return compileSchema(document) })
+	}
+	t.keys.addSchema(document)
+	t.readSchemaHints(document, "")
+	if len(t.keys.children) == 0 { // nothing says which arguments it takes
+		for _, word := range switchWords {
+			t.addSwitch(word)
+		}
+	}
+	return nil
 }
 
 // Equal reports whether two entries are the same.
@@ -83,9 +106,16 @@ func (t *compiledTool) namesResource(argument string) bool {
 func (t *compiledTool) keep(arguments jsonObject) ([]Argument, *Fault) {
 	var kept []Argument
 	size := 0
-	for _, path := range t.kept {
+	for _, path := range t.stored {
 		values := collectKept(arguments, path)
+		isSwitch := t.switches.Has(path)
+		if (isSwitch || t.limited.Has(path)) && endsInList(arguments, path) {
+			kept = append(kept, Argument{Name: path + listSuffix, Values: []Value{trueValue}})
+		}
 		for i := range values {
+			if isSwitch && len(values[i].Text) > maxSwitchBytes && !t.kept.Has(path) {
+				values[i].Kind = OtherValue
+			}
 			if values[i].Kind == OtherValue && !t.Record.Has(path) {
 				values[i].Text = ""
 			}
@@ -103,7 +133,7 @@ func (t *compiledTool) keep(arguments jsonObject) ([]Argument, *Fault) {
 			}
 		}
 		if len(values) > 0 {
-			kept = append(slices.Grow(kept, len(t.kept)-len(kept)), Argument{Name: path, Values: values})
+			kept = append(slices.Grow(kept, max(len(t.kept)-len(kept), 0)), Argument{Name: path, Values: values})
 		}
 	}
 	return kept, nil

@@ -29,6 +29,9 @@ type Tree struct {
 	Requests []Request
 	// Automatic holds every automatic grant, oldest first.
 	Automatic []AutomaticGrant
+	// Simulated is set in a replay. Its requests get ids that no real one has, and their limits
+	// apply to each tool apart, so that no tool's calls affect another's.
+	Simulated bool
 
 	members []*member // the root, then the descendant with each number
 	budgets []budget
@@ -51,11 +54,12 @@ type AutomaticGrant struct {
 
 // budget counts the uses of an auto step, by its key, or of a human grant, by its id.
 type budget struct {
-	id      string
-	tool    string // set for steps only
-	used    int
-	expires Time
-	revoked bool
+	id         string
+	tool       string // the first that a step was used for
+	otherTools Set    // the rest, for a step that names many
+	used       int
+	expires    Time
+	revoked    bool
 }
 
 // NewTree returns the state of a session that has just started.
@@ -148,7 +152,7 @@ func (t *Tree) SetStatus(id string, status Status) {
 
 // Spend charges a call that runs to its budget. Other verdicts spend nothing.
 func (t *Tree) Spend(tool string, v *Verdict, now Time) {
-	if !v.Outcome.Runs() {
+	if !v.Outcome.Runs() || v.Observed() {
 		return
 	}
 	if v.Use.Step == "" {
@@ -157,7 +161,12 @@ func (t *Tree) Spend(tool string, v *Verdict, now Time) {
 		return
 	}
 	b := t.openBudget(v.Use.Step)
-	b.used, b.tool = b.used+1, tool
+	b.used++
+	if b.tool == "" {
+		b.tool = tool
+	} else if b.tool != tool && !b.otherTools.Has(tool) {
+		b.otherTools = append(slices.Clip(b.otherTools), tool) // clipped, since clones share it
+	}
 	if v.Outcome == AutoApprove {
 		t.Automatic = append(
 			roomy(t.Automatic),
@@ -207,13 +216,28 @@ func (t *Tree) Used(id string) int { return t.budget(id).used }
 // IsRevoked reports whether a step's key or a human grant's id was revoked.
 func (t *Tree) IsRevoked(id string) bool { return t.budget(id).revoked }
 
+// leftBehind reports whether a budget was used for one of a step's tools, by a step that the recipes no longer have.
+func (b *budget) leftBehind(step *compiledStep, recipes []*compiledRecipe) bool {
+	tool := b.tool
+	if !step.tools.Has(tool) {
+		i := slices.IndexFunc(b.otherTools, step.tools.Has)
+		if i < 0 {
+			return false
+		}
+		tool = b.otherTools[i]
+	}
+	return !slices.ContainsFunc(recipes, func(recipe *compiledRecipe) bool {
+		return slices.ContainsFunc(recipe.steps[tool], func(live *compiledStep) bool { return live.key == b.id })
+	})
+}
+
 // stepCallsLeft counts against a step its own uses, and those of any step for
-// its tool that a merge has since edited or removed: an edit refills nothing.
-func (t *Tree) stepCallsLeft(step *compiledStep, siblings []compiledStep) int {
+// its tools that a merge has since edited or removed: an edit refills nothing.
+func (t *Tree) stepCallsLeft(step *compiledStep, recipes []*compiledRecipe) int {
 	left := step.Calls
 	for i := range t.budgets {
 		b := &t.budgets[i]
-		if b.id != step.key && (b.tool != step.Tool || slices.ContainsFunc(siblings, func(s compiledStep) bool { return s.key == b.id })) {
+		if b.id != step.key && !b.leftBehind(step, recipes) {
 			continue
 		}
 		if b.revoked {
@@ -256,10 +280,10 @@ func (t *Tree) automaticGrant(id string) *AutomaticGrant {
 }
 
 // liveAutomatic returns the step's oldest live grant that holds all the sorted ids.
-func (t *Tree) liveAutomatic(step string, ids []string, now Time) *AutomaticGrant {
+func (t *Tree) liveAutomatic(step *compiledStep, ids []string, now Time) *AutomaticGrant {
 	for i := t.lapsed; i < len(t.Automatic); i++ {
 		grant := &t.Automatic[i]
-		if grant.Step == step && now < grant.Expires && !slices.ContainsFunc(ids, func(id string) bool {
+		if grant.Step == step.key && grant.Tool == step.Tool && now < grant.Expires && !slices.ContainsFunc(ids, func(id string) bool {
 			_, held := slices.BinarySearch(grant.Resources, id)
 			return !held
 		}) {

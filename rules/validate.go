@@ -89,6 +89,7 @@ func (e *Engine) Validate(valid *Policy) error {
 func (e *Engine) checkCompiled() error {
 	v := &validator{Policy: e.Policy}
 	v.checkSchemas(e)
+	v.checkLimitedArguments(e)
 	v.checkRules(e)
 	return v.result()
 }

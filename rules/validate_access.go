@@ -1,13 +1,11 @@
 package rules
 
 import (
-	"fmt"
 	"iter"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -182,6 +180,9 @@ func (v *validator) checkSchemas(e *Engine) {
 			continue
 		}
 		for _, argument := range tool.kept {
+			if !tool.namesResource(argument) && !tool.Record.Has(argument) {
+				continue // checkLimitedArguments has the step's place
+			}
 			if missing, others := missingArgument(schema, argumentOf(argument)); missing != "" {
 				key := "resources"
 				if !tool.namesResource(argument) {
@@ -192,75 +193,4 @@ func (v *validator) checkSchemas(e *Engine) {
 			}
 		}
 	}
-}
-
-func (v *validator) checkRecipes() {
-	classes := map[string]bool{}
-	for _, credential := range v.Credentials {
-		classes[credential.Class] = true
-	}
-	each(v, "recipes", v.Recipes, func(path at, recipe Recipe) {
-		checkKnown(v, "team", recipe.Team, v.Teams, path, "team")
-		v.checkText(path, recipe.Description)
-		for _, goal := range recipe.Goals {
-			v.checkText(path.in("goals", goal), goal)
-			if strings.TrimSpace(goal) == "" || len(goal) > MaxGoalBytes {
-				v.fail(path.in("goals", goal), "a goal has 1 to %d bytes of text", MaxGoalBytes)
-			}
-		}
-		for _, class := range recipe.Credentials {
-			if !classes[class] {
-				v.fail(path.in("credentials", class), "no credential has the class %q%s", class, suggest.Hint(class, Names(classes)))
-			}
-		}
-		if len(recipe.Steps) > MaxSteps {
-			v.fail(path.in("steps"), "a recipe has at most %d steps; split it", MaxSteps)
-			return
-		}
-		keys := map[string]bool{}
-		for i := range recipe.Steps {
-			step, stepPath := &recipe.Steps[i], path.in("steps", fmt.Sprint(i))
-			key := step.Key()
-			v.checkStep(stepPath, step)
-			if keys[key] {
-				v.fail(stepPath, "the step for %s is repeated; keep one, with the calls of both", step.Tool)
-			}
-			keys[key] = true
-		}
-	})
-}
-
-func (v *validator) checkStep(path at, step *Step) {
-	v.checkChoice(path.in("approval"), string(step.Approval), step.Approval)
-	if step.TTL < Duration(time.Second) || step.TTL > MaxSessionTTL {
-		v.fail(path.in("ttl"), "ttl must be between 1s and %s", MaxSessionTTL)
-	}
-	if step.Calls < 1 || step.Calls > MaxStepCalls {
-		v.fail(path.in("calls"), "calls must be between 1 and %d", MaxStepCalls)
-	}
-	tool, found := v.Tools[step.Tool]
-	if !found {
-		checkKnown(v, "tool", step.Tool, v.Tools, path, "tool")
-		return
-	}
-	for _, pattern := range step.Resources {
-		v.checkPattern(path.in("resources", pattern), pattern)
-		kind := KindOf(pattern)
-		if !slices.ContainsFunc(tool.Resources, func(template string) bool { return strings.HasPrefix(template, kind+":") }) {
-			v.fail(
-				path.in("resources", pattern),
-				"%s never names a resource of kind %q; its templates are [%s]",
-				step.Tool,
-				kind,
-				strings.Join(tool.Resources, ", "),
-			)
-		}
-	}
-}
-
-// MayName reports whether a valid step for a tool could hold a resource pattern.
-func (p *Policy) MayName(tool, pattern string) bool {
-	v := validator{Policy: p}
-	v.checkStep(nil, &Step{Tool: tool, Resources: Set{pattern}, Approval: Human, TTL: DefaultTTL, Calls: 1})
-	return len(v.problems) == 0
 }

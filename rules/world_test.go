@@ -178,8 +178,8 @@ func (w *world) decide(call *rules.Call, want string) rules.Decision {
 	}
 	w.tree.Spend(call.Tool, &d.Verdict, w.now)
 	if d.Outcome == rules.Escalate {
-		if request, isNew, _ := w.engine.Escalate(w.tree, w.session, call, &d, w.now); isNew {
-			w.tree.Open(request)
+		if next := w.engine.Follow(w.tree, w.session, call, d, w.now); next.Asks {
+			w.tree.Open(*next.Request)
 		}
 	}
 	return d

@@ -30,7 +30,8 @@ a new commit, or if main moves so that the branch would give other access.
 It is refused if the branch has changed since you last read it with diff or check. If you
 have not read it, a terminal shows it and asks. A script names what it read with --head.`,
 		Example: `  smctl approve more-issues --merge
-  smctl approve request/s6p3v0k8m1q2w3e4r-r1 --only 1 --calls 1 --ttl 10m --merge`,
+  smctl approve request/s6p3v0k8m1q2w3e4r-r1 --only 1 --calls 1 --ttl 10m --merge
+  smctl approve request/s6p3v0k8m1q2w3e4r-r2 --for always --resource 'file:/srv/shop/**' --merge`,
 		Args: positional, ValidArgsFunction: c.completeBranch,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Branch = args[0]
@@ -54,6 +55,18 @@ have not read it, a terminal shows it and asks. A script names what it read with
 	flags.BoolVar(&request.Merge, "merge", false, "merge it too")
 	headFlag(cmd, &ruling.Seen)
 	flags.BoolVar(&ruling.AcceptsIndeterminate, "accept-indeterminate", false, "let it merge although replay cannot decide some calls")
+	flags.StringVar(
+		(*string)(&ruling.Reach),
+		"for",
+		"",
+		"a request's `reach`: once, session, or always, which proposes a standing step (default: as asked)",
+	)
+	flags.StringVar(
+		&ruling.Resource,
+		"resource",
+		"",
+		"with --for session or always, widen a request to this `pattern`, like file:/srv/shop/**",
+	)
 	flags.StringSliceVar(&ruling.Only, "only", nil, "approve only these `grants` of a request, by number or id")
 	flags.IntVar(&ruling.Calls, "calls", 0, "approve at most this many calls for each grant of a request")
 	flags.Var(durationFlag{&ruling.TTL}, "ttl", "approve each grant of a request for at most this long")
@@ -76,6 +89,22 @@ func printApproved(p *printer, approved reviewing.Approved) {
 	default:
 		p.line("Next: `smctl merge %s`.", approved.Branch)
 	}
+	if approved.Standing != nil {
+		printStandingProposal(p, approved.Standing)
+	}
+}
+
+func printStandingProposal(p *printer, standing *reviewing.Standing) {
+	p.paragraph()
+	p.line("Proposed on %s, for every later session:", standing.Branch)
+	for _, change := range standing.Changes {
+		p.item(red, "+", change)
+	}
+	if standing.Merged != nil {
+		printMerged(p, *standing.Merged)
+	} else {
+		p.line("It is not merged: %s. See `smctl diff %s`.", standing.Waiting, standing.Branch)
+	}
 }
 
 // printRequest shows who asks, and why. It prints nothing for a proposal.
@@ -96,12 +125,17 @@ func printRequest(p *printer, r *review.Review) {
 			label += " " + strings.TrimPrefix(grant.ID, r.Request.ID+"-g")
 		}
 		rows = append(rows, []any{label, strings.TrimSuffix(grant.Tool+" on "+strings.Join(grant.Resources, ", "), " on ")})
+		if grant.ForSession {
+			rows = append(rows, []any{"  lasts", "for the rest of the session"})
+		}
+		if arguments := r.Arguments[grant.ID]; arguments != nil {
+			rows = append(rows, []any{"  Exact arguments", string(arguments)})
+		} else if grant.Limits != "" {
+			rows = append(rows, []any{"  only with", string(grant.Limits)})
+		}
 		if free, leavesFree := r.FreeArguments[grant.ID]; leavesFree {
 			rows = append(rows, []any{"  leaves free", report.FreeArguments(free)})
 		}
-	}
-	if len(r.Arguments) > 0 {
-		rows = append(rows, []any{"Exact arguments", string(r.Arguments)})
 	}
 	p.table(nil, rows)
 }

@@ -44,6 +44,9 @@ Your key signs the commit, which makes you an author: you cannot approve it.`,
 }
 
 func printProposed(p *printer, proposed review.Proposed) {
+	for _, warning := range proposed.Warnings {
+		p.warn("%s.", warning)
+	}
 	if proposed.Rows == 0 {
 		p.line("Nothing to commit: branch %s already holds this policy.", proposed.Branch)
 		return

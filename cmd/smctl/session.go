@@ -23,7 +23,7 @@ func delegationFlags(cmd *cobra.Command, delegation *rules.Delegation) {
 	flags := cmd.Flags()
 	flags.StringVar(&delegation.Agent, "agent", "", "the `agent` that will act (default: the only one)")
 	flags.StringVar(&delegation.Team, "team", "", "the `team` that you act in (default: your only one)")
-	flags.StringVar(&delegation.Goal, "goal", "", "what the agent is to do")
+	flags.StringVar(&delegation.Goal, "goal", "", "what the agent is to do (default: only standing recipes apply)")
 	flags.StringVar(&delegation.Recipe, "recipe", "", "the `recipe` to use (default: the best match for the goal)")
 	flags.StringSliceVar(
 		(*[]string)(&delegation.Scopes),
@@ -32,13 +32,12 @@ func delegationFlags(cmd *cobra.Command, delegation *rules.Delegation) {
 		"consent to this `scope` only; repeat it (default: all that team and agent share)",
 	)
 	flags.Var(durationFlag{&delegation.TTL}, "ttl", "how long the session lasts (default "+rules.DefaultSessionTTL.String()+")")
-	require(cmd, "goal")
 }
 
 func (c *cli) delegateCommand() *cobra.Command {
 	var delegation rules.Delegation
 	cmd := &cobra.Command{
-		Use:   "delegate --goal TEXT",
+		Use:   "delegate [--goal TEXT]",
 		Short: "Start a session, and print its token",
 		Long: `Delegate a goal to an agent. The goal is signed into the token, and binds the session
 to at most one recipe. Only the token goes to standard output.`,

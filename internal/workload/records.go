@@ -36,16 +36,14 @@ func (w *Workload) Records(engine *rules.Engine, commit string, digestKey []byte
 // decide appends the records of one call, and moves the tree past it.
 func decide(records []*proofs.Record, engine *rules.Engine, tree *rules.Tree, call *rules.Call, now rules.Time) []*proofs.Record {
 	session := tree.Root()
-	decision := engine.Decide(tree, session, call, now)
-	tree.Spend(call.Tool, &decision.Verdict, now)
-	recorded := &proofs.Decision{Session: session.ID, Call: *call, Verdict: decision.Verdict}
-	if decision.Outcome == rules.Escalate {
-		request, isNew, _ := engine.Escalate(tree, session, call, &decision, now) // past the limit the call just waits
-		recorded.Request = request.ID
-		if isNew {
-			tree.Open(request)
-			records = append(records, &proofs.Record{Request: &request})
-		}
+	next := engine.Step(tree, session, call, now)
+	tree.Apply(call, &next, now)
+	recorded := &proofs.Decision{Session: session.ID, Call: *call, Verdict: next.Verdict}
+	if next.Request != nil {
+		recorded.Request = next.Request.ID
+	}
+	if next.Asks {
+		records = append(records, &proofs.Record{Request: next.Request})
 	}
 	return append(records, &proofs.Record{Decision: recorded})
 }

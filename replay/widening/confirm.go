@@ -140,13 +140,11 @@ func (r *rehearsal) decide(call ExampleCall) supposition {
 // repeat makes a call until it no longer runs, or at most some times, and returns how often it ran.
 func (r *rehearsal) repeat(call ExampleCall, times int) (ran int) {
 	s := r.decide(call)
-	for ; ran < times && s.Outcome.Runs(); ran++ {
-		r.tree.Spend(call.Tool, &s.Verdict, r.now)
-		s.Decision = r.engine.Decide(r.tree, s.session, &s.call, r.now)
-	}
-	if ran < times && s.Outcome == rules.Escalate {
-		if request, isNew, _ := r.engine.Escalate(r.tree, s.session, &s.call, &s.Decision, r.now); isNew {
-			r.tree.Open(request)
+	for ; ran < times; ran++ {
+		next := r.engine.Step(r.tree, s.session, &s.call, r.now)
+		r.tree.Apply(&s.call, &next, r.now)
+		if !next.Outcome.Runs() {
+			break
 		}
 	}
 	return ran

@@ -81,8 +81,8 @@ func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision
 		d := policy.Decide(tree, tree.Root(), &call, now)
 		tree.Spend(c.Tool, &d.Verdict, now)
 		if d.Outcome == rules.Escalate {
-			if request, isNew, _ := policy.Escalate(tree, tree.Root(), &call, &d, now); isNew {
-				tree.Open(request)
+			if next := policy.Follow(tree, tree.Root(), &call, d, now); next.Asks {
+				tree.Open(*next.Request)
 			}
 		}
 		return d, policy.Ask(tree.Root(), &call, &d, now)

@@ -367,7 +367,7 @@ func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) stri
 			d := before.Decide(tree, session, &c.was, now)
 			tree.Spend(c.was.Tool, &d.Verdict, now)
 			if d.Outcome == rules.Escalate {
-				request, _, _ := before.Escalate(tree, session, &c.was, &d, now)
+				request := *before.Follow(tree, session, &c.was, d, now).Request
 				tree.Close(tree.Open(request).ID, rules.RequestApproved, "", now)
 				tree.Approved = append(tree.Approved, request.Grants...)
 			}

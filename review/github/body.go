@@ -159,7 +159,7 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 	body.WriteString(bounded(rows))
 	body.WriteString(p.describeFreeArguments(change.Grants))
 	if arguments, shown := p.arguments(change); shown {
-		fmt.Fprintf(body, "\n### Arguments\n\nThe grant is for one call with exactly these.\n\n%s\n", arguments)
+		fmt.Fprintf(body, "\n### Arguments\n\nEach grant is for one call with exactly these.\n\n%s", arguments)
 	} else if change.exact() {
 		fmt.Fprintf(
 			body,
@@ -178,10 +178,14 @@ func (p *pass) describeFreeArguments(grants []rules.Grant) string {
 			continue
 		}
 		var names []string
-		for _, name := range p.main.FreeArguments(grant.Tool) {
+		for _, name := range p.main.FreeArguments(&grant) {
 			names = append(names, report.Code(name))
 		}
-		lines = append(lines, fmt.Sprintf("- %s: %s", report.Code(grant.Tool), report.FreeArguments(names)))
+		line := fmt.Sprintf("- %s: %s", report.Code(grant.Tool), report.FreeArguments(names))
+		if grant.Limits != "" {
+			line += ", within " + report.Code(string(grant.Limits))
+		}
+		lines = append(lines, line)
 	}
 	if len(lines) == 0 {
 		return ""
@@ -202,15 +206,23 @@ func describeResource(pattern string, target *rules.Target, namedInGoal bool) st
 	return text
 }
 
-// arguments returns an exact grant's arguments as a code block, if they may and can be shown whole.
-func (p *pass) arguments(change *Change) (block string, shown bool) {
-	value := jsontext.Value(change.Arguments)
-	if !p.settings.ShowArguments || !change.exact() || value.Indent(jsontext.WithIndent("  ")) != nil {
+// arguments returns each exact grant's arguments as a code block, if all may and can be shown whole.
+func (p *pass) arguments(change *Change) (blocks string, shown bool) {
+	if !p.settings.ShowArguments || !change.exact() {
 		return "", false
 	}
-	// JSON's own escapes keep the value as it is, show what is invisible, and let nothing close the block.
-	text := strings.ReplaceAll(report.VisibleJSON(string(value)), "`", `\u0060`)
-	return "```json\n" + text + "\n```", len(text) <= maxArguments
+	for _, grant := range change.Grants {
+		if !grant.Exact() {
+			continue
+		}
+		value := change.Arguments[grant.ID].Clone()
+		if value.Indent(jsontext.WithIndent("  ")) != nil {
+			return "", false
+		}
+		// JSON's own escapes keep the value as it is, show what is invisible, and let nothing close the block.
+		blocks += "```json\n" + strings.ReplaceAll(report.VisibleJSON(string(value)), "`", `\u0060`) + "\n```\n"
+	}
+	return blocks, len(blocks) <= maxArguments
 }
 
 // bounded joins as many lines as fit in a list.

@@ -2,8 +2,11 @@ package github
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review/report"
@@ -68,12 +71,15 @@ type Change struct {
 	Entitled func(user string) error
 
 	// These are set for a request.
-	Request   *rules.Request
-	Session   *rules.Session
-	Arguments rules.JSON
+	Request *rules.Request
+	Session *rules.Session
+	// Arguments holds, by id, each exact grant's.
+	Arguments map[string]jsontext.Value
 }
 
-func (c *Change) exact() bool { return len(c.Grants) > 0 && c.Grants[0].Exact() }
+func (c *Change) exact() bool {
+	return slices.ContainsFunc(c.Grants, func(grant rules.Grant) bool { return grant.Exact() })
+}
 
 // Witness is a user of the policy whom GitHub saw act.
 type Witness struct {

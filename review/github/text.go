@@ -146,6 +146,8 @@ type grantText struct {
 	Resources   rules.Set      `yaml:"resources,omitempty"`
 	NamedInGoal bool           `yaml:"named_in_goal,omitempty"`
 	Arguments   string         `yaml:"arguments_digest,omitempty"`
+	Limits      rules.JSON     `yaml:"argument_limits,omitempty"`
+	ForSession  bool           `yaml:"for_session,omitempty"`
 	Calls       int            `yaml:"calls"`
 	TTL         rules.Duration `yaml:"ttl"`
 	Teams       rules.Set      `yaml:"approving_teams,flow"`
@@ -162,7 +164,8 @@ func requestFiles(grants []rules.Grant) (rules.Files, error) {
 			Tool:        g.Tool,
 			Resources:   g.Resources,
 			NamedInGoal: g.NamedInGoal,
-			Arguments:   "",
+			Limits:      g.Limits,
+			ForSession:  g.ForSession,
 			Calls:       g.Calls,
 			TTL:         g.TTL,
 			Teams:       g.Teams,

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
 
 	"github.com/scopememory/scopememory/examples"
@@ -143,7 +144,7 @@ func TestAgentsTextStaysText(t *testing.T) {
 			},
 			Request:   &rules.Request{Note: text},
 			Session:   &rules.Session{Agents: []string{"renewal-bot"}, Goal: text},
-			Arguments: rules.JSON(must(json.Marshal(map[string]string{"text": text}))),
+			Arguments: map[string]jsontext.Value{grant.ID: must(json.Marshal(map[string]string{"text": text}))},
 		})
 		if len(body) > MaxBody*2/3 {
 			t.Fatalf("the body takes %d bytes", len(body))

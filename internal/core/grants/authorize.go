@@ -8,6 +8,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt/ledger"
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/protected"
 )
@@ -114,13 +115,11 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 			}
 		}
 		decision := &proofs.Decision{Session: sessionID, Call: *call, Verdict: result.Verdict, Idempotency: idempotency}
-		if result.Outcome == rules.Escalate {
-			if err := current.escalate(tx, call, &result); err != nil {
-				return err
-			}
-			if result.Request != nil {
-				decision.Request = result.Request.ID
-			}
+		if err := current.ask(tx, call, &result); err != nil {
+			return err
+		}
+		if result.Request != nil {
+			decision.Request = result.Request.ID
 		}
 		record := current.record()
 		record.Decision = decision
@@ -136,7 +135,7 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 		}
 	}
 	if err == nil && result.Request != nil {
-		err = s.Gate.OpenRequest(ctx, result.Request, attempt.Arguments)
+		err = s.Gate.OpenRequest(ctx, result.Request, &review.WaitingCall{Digest: read.call.Digest, Arguments: attempt.Arguments})
 	}
 	if err != nil {
 		return Result{}, err
@@ -169,14 +168,11 @@ func (c *SessionState) repeat(result *Result, call *rules.Call, earlier *proofs.
 	return true, nil
 }
 
-func (c *SessionState) escalate(tx *ledger.Tx, call *rules.Call, result *Result) error {
-	request, isNew, err := c.Escalate(c.State.Tree, c.Session, call, &result.Decision, c.Now)
-	result.RequestError = err
-	if result.RequestError != nil {
-		return nil //nolint:nilerr // the call still gets its decision, and is told why nobody was asked
-	}
-	result.Request = &request
-	if !isNew {
+// ask finds the request that a waiting call needs, and records it if it is new or has grown.
+func (c *SessionState) ask(tx *ledger.Tx, call *rules.Call, result *Result) error {
+	next := c.Follow(c.State.Tree, c.Session, call, result.Decision, c.Now)
+	result.Request, result.RequestError = next.Request, next.RequestError
+	if !next.Asks {
 		return nil
 	}
 	return c.open(tx, result.Request)

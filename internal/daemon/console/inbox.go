@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,9 +32,7 @@ type card struct {
 	Review  *review.Review
 	Closing *proofs.Answer
 	Asks    []ask
-	// Arguments are those of the one call that is asked for. They are empty for someone who may not see them.
-	Arguments string
-	Similar   similar
+	Similar similar
 
 	MayApprove, MayReject, SeesSession bool
 	// Barred says why this person cannot approve it here.
@@ -52,6 +49,8 @@ type ask struct {
 	Targets []target
 	// Free says which arguments the agent may choose. It is empty for a grant of exact arguments.
 	Free string
+	// ExactArguments are those of the one call that an exact grant is for. They are empty for someone who may not see them.
+	ExactArguments string
 }
 
 type target struct {
@@ -173,17 +172,15 @@ func (v *Visit) complete(c *card) (err error) {
 		}
 		grants, c.Barred = c.Review.Grants, v.barred(c.Review)
 		c.MayApprove, c.MayReject = c.Barred == "", v.mayReject(c.Review)
-		c.Arguments = indented(rules.JSON(c.Review.Arguments))
 	}
 	for _, grant := range grants {
-		c.Asks = append(c.Asks, v.askOf(grant))
-		c.MostCalls, c.MostMinutes = max(
-			c.MostCalls,
-			grant.Calls,
-		), max(
-			c.MostMinutes,
-			int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute),
-		)
+		asked := v.askOf(grant)
+		if c.Review != nil {
+			asked.ExactArguments = indented(rules.JSON(c.Review.Arguments[grant.ID]))
+		}
+		c.Asks = append(c.Asks, asked)
+		c.MostCalls = max(c.MostCalls, grant.Calls)
+		c.MostMinutes = max(c.MostMinutes, int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute))
 	}
 	c.Similar, err = v.similarTo(c)
 	return err
@@ -192,7 +189,7 @@ func (v *Visit) complete(c *card) (err error) {
 func (v *Visit) askOf(grant rules.Grant) ask {
 	a := ask{Grant: grant, Entry: v.Main.Policy.Tools[grant.Tool], Targets: v.locate(grant.Resources)}
 	if !grant.Exact() {
-		a.Free = report.FreeArguments(v.Main.FreeArguments(grant.Tool))
+		a.Free = report.FreeArguments(v.Main.FreeArguments(&grant))
 	}
 	return a
 }
@@ -200,7 +197,7 @@ func (v *Visit) askOf(grant rules.Grant) ask {
 func (v *Visit) locate(patterns []string) []target {
 	targets := make([]target, len(patterns))
 	for i, pattern := range patterns {
-		if id := unquoted(pattern); rules.QuoteGlob(id) == pattern {
+		if id := rules.UnquoteGlob(pattern); rules.QuoteGlob(id) == pattern {
 			located := v.Main.Locate(id)
 			targets[i] = target{Target: located, Text: located.Name(), Pattern: false}
 		} else {
@@ -208,11 +205,6 @@ func (v *Visit) locate(patterns []string) []target {
 		}
 	}
 	return targets
-}
-
-// unquoted undoes rules.QuoteGlob.
-func unquoted(pattern string) string {
-	return strings.NewReplacer(`\\`, `\`, `\`, "").Replace(pattern)
 }
 
 func indented(arguments rules.JSON) string {

@@ -84,7 +84,7 @@ func resourceOwners(snapshot *rules.Snapshot, name string) []string {
 	if entry, listed := snapshot.Policy.Resources[name]; listed && entry.Team != "" {
 		return []string{entry.Team}
 	}
-	return slices.Concat(snapshot.Locate(name).Teams, snapshot.Locate(unquoted(name)).Teams)
+	return slices.Concat(snapshot.Locate(name).Teams, snapshot.Locate(rules.UnquoteGlob(name)).Teams)
 }
 
 func (w viewer) areOthers(owners []string) bool {

@@ -54,7 +54,9 @@ func (w viewer) card(whole *card) *card {
 		c.Session.Recipe = hiddenName
 	}
 	if c.Review == nil || c.Review.Entitled(w.user) != nil {
-		c.Arguments = ""
+		for i := range c.Asks {
+			c.Asks[i].ExactArguments = ""
+		}
 		c.Asks = mapped(c.Asks, w.ask)
 		if slices.ContainsFunc(whole.Asks, func(a ask) bool { return slices.ContainsFunc(a.Resources, w.hidesResource) }) {
 			c.Note = ""

@@ -76,12 +76,12 @@ func (c *memoryCore) decide(id string, asked grants.Attempt, record bool) (grant
 		c.spent.Add(1)
 	}
 	if record && d.Outcome == rules.Escalate {
-		request, isNew, err := engine.Escalate(tree, tree.Root(), &call, &d, now())
-		decision.Request = &request
-		if isNew {
-			tree.Open(request)
+		next := engine.Follow(tree, tree.Root(), &call, d, now())
+		decision.Request = next.Request
+		if next.Asks {
+			tree.Open(*next.Request)
 		}
-		return decision, err
+		return decision, next.RequestError
 	}
 	return decision, nil
 }

@@ -109,7 +109,7 @@ func (h history) Inspect(ctx context.Context, branch string) (*github.Change, er
 		Entitled:  r.Entitled,
 		Request:   r.Request,
 		Session:   r.Session,
-		Arguments: rules.JSON(r.Arguments),
+		Arguments: r.Arguments,
 	}
 	if change.Fault == nil {
 		change.Policy = r.Candidate.Policy

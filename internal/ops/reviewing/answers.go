@@ -3,9 +3,11 @@ package reviewing
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/scopememory/scopememory/internal/ops"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -22,20 +24,90 @@ type Approved struct {
 	// Merged is set if the branch was merged, and Blocked says why it was not, if that was asked for.
 	Merged  *review.Merged `json:"merged,omitzero"`
 	Blocked string         `json:"blocked,omitzero"`
+	// Standing is set after an approval for always.
+	Standing *Standing `json:"standing,omitzero"`
 }
 
-func (s *Service) approve(ctx context.Context, caller *ops.Caller, r ApproveRequest) (result Approved, err error) {
-	result.Review, err = s.Gate.Approve(ctx, r.Branch, r.Ruling, caller.Actor)
-	if err != nil || !r.Merge {
+// Standing is what became of the proposal that an approval for always opens.
+type Standing struct {
+	Branch string `json:"branch"`
+	// Changes are the sentences of its diff.
+	Changes []string `json:"changes"`
+	// Merged is set if the approver may change the policy alone, and asked to merge. Otherwise Waiting says what it needs.
+	Merged  *review.Merged `json:"merged,omitzero"`
+	Waiting string         `json:"waiting,omitzero"`
+}
+
+func (s *Service) approve(ctx context.Context, caller *ops.Caller, r ApproveRequest) (Approved, error) {
+	return s.Answer(ctx, caller.Actor, r, caller.Progress)
+}
+
+// Answer approves a branch, and does all that follows from that. Progress may be nil.
+func (s *Service) Answer(
+	ctx context.Context,
+	actor identity.Actor,
+	r ApproveRequest,
+	progress func(done, total int),
+) (result Approved, err error) {
+	result.Review, err = s.Gate.Approve(ctx, r.Branch, r.Ruling, actor)
+	if err != nil {
 		return result, err
 	}
-	merged, err := s.Gate.Merge(ctx, r.Branch, result.Seen(), caller.Actor, caller.Progress)
-	if errors.Is(err, rules.ErrRefused) {
-		result.Blocked = err.Error()
-		return result, nil
+	if r.Merge {
+		result.Merged, result.Blocked, err = s.mergeUnlessBlocked(ctx, result.Review, actor, progress)
 	}
-	result.Merged = &merged
-	return result, err
+	if err != nil || r.Ruling.Reach != review.Always {
+		return result, err
+	}
+	result.Standing, err = s.promote(ctx, actor, r, result.Review)
+	if err != nil {
+		return result, fmt.Errorf("%s is approved for the session, but its standing step was not proposed: %w", r.Branch, err)
+	}
+	return result, nil
+}
+
+func (s *Service) mergeUnlessBlocked(
+	ctx context.Context,
+	r *review.Review,
+	actor identity.Actor,
+	progress func(done, total int),
+) (merged *review.Merged, blocked string, err error) {
+	done, err := s.Gate.Merge(ctx, r.Branch, r.Seen(), actor, progress)
+	if errors.Is(err, rules.ErrRefused) {
+		return nil, err.Error(), nil
+	}
+	return &done, "", err
+}
+
+// promote proposes the standing step. It passes the gate like any proposal, at once if its author may approve it.
+func (s *Service) promote(ctx context.Context, actor identity.Actor, r ApproveRequest, approved *review.Review) (*Standing, error) {
+	proposed, err := s.Gate.ProposeStanding(ctx, approved, r.Ruling, actor)
+	if err != nil {
+		return nil, err
+	}
+	if proposed.Rows == 0 { // the step is there already, and this session has spent its calls
+		return nil, s.Gate.DeleteBranch(ctx, proposed.Branch)
+	}
+	proposal, err := s.Gate.Inspect(ctx, proposed.Branch)
+	if err == nil {
+		err = proposal.Unmergeable()
+	}
+	if err != nil {
+		return nil, err
+	}
+	standing := &Standing{Branch: proposed.Branch, Waiting: "it needs " + proposal.Missing}
+	for _, change := range proposal.Diff.Changes {
+		standing.Changes = append(standing.Changes, change.Text)
+	}
+	if !r.Merge || proposal.Entitled(proposed.Author) != nil {
+		return standing, nil
+	}
+	own := review.Ruling{Seen: review.Seen{Head: proposed.Commit}, AcceptsIndeterminate: r.Ruling.AcceptsIndeterminate}
+	if proposal, err = s.Gate.Approve(ctx, proposed.Branch, own, actor); err != nil {
+		return nil, err
+	}
+	standing.Merged, standing.Waiting, err = s.mergeUnlessBlocked(ctx, proposal, actor, nil)
+	return standing, err
 }
 
 // ApprovalPreview is what an approval would sign.
