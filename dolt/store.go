@@ -3,6 +3,9 @@
 //
 // It checks no approvals: whatever is committed can be read. Package review
 // decides which commits count.
+//
+// Start with [Open]. [Store.Resolve] finds a commit, [Store.Snapshot] reads its policy, and [Store.Records]
+// reads the ledger. Build with the tag gms_pure_go and a C compiler.
 package dolt
 
 import (

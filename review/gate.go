@@ -2,6 +2,9 @@
 // adds grants, and any other branch is a proposal. The [Gate] checks a branch's
 // merged result and its approvals, and writes both into the merge commit, from
 // which [Main] verifies them again before it serves anything.
+//
+// Start with [OpenMain] to read the policy in force. A change goes through [Gate.Propose],
+// [Gate.Inspect], [Gate.Approve] and [Gate.Merge].
 package review
 
 import (

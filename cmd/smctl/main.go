@@ -1,5 +1,5 @@
 // Smctl manages a ScopeMemory repository and runs its daemon. This package holds
-// flags and printing only: each command hands its work to internal/app.
+// flags and printing only: each command hands its work to an operation in internal/ops.
 package main
 
 import (

@@ -36,10 +36,12 @@ func (a *Authority) WithdrawEverything(ctx context.Context, damage *dolt.Journal
 		Folder:        "damaged-journal-" + now.UTC().Format("20060102-150405.000"),
 	}
 	var err error
-	if recovery.EndedSessions, err = a.EndLiveSessions(ctx); err != nil {
+	recovery.EndedSessions, err = a.EndLiveSessions(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if recovery.RevokedKeys, err = a.RevokeEveryKey(ctx, salvageCommand); err != nil {
+	recovery.RevokedKeys, err = a.RevokeEveryKey(ctx, salvageCommand)
+	if err != nil {
 		return nil, err
 	}
 	if _, err := a.RotateTokens(ctx, salvageCommand, true); err != nil {

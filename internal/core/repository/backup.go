@@ -48,9 +48,11 @@ func (r *Repository) Backup(ctx context.Context, dir string) (Copied, error) {
 		return Copied{}, err
 	}
 	entries, _ := os.ReadDir(dir) // a folder that is missing is made
-	if earlier, err := to.Config(); len(entries) > 0 && (err != nil || earlier.First != r.Config.First) {
+	earlier, err := to.Config()
+	if len(entries) > 0 && (err != nil || earlier.First != r.Config.First) {
 		return Copied{}, fmt.Errorf("%s holds something other than a backup of this repository; name a new folder", dir)
-	} else if _, err := os.Stat(to.Path(lockFile)); err == nil {
+	}
+	if _, err := os.Stat(to.Path(lockFile)); err == nil {
 		return Copied{}, fmt.Errorf("%s is a repository's own folder; name a new one", dir)
 	}
 	// Copying over a good backup what has been tampered with would lose both.
@@ -69,7 +71,8 @@ func (r *Repository) Backup(ctx context.Context, dir string) (Copied, error) {
 	r.pinsMu.Unlock()
 	var secret []byte
 	copied, err := r.Describe(ctx)
-	if err = errors.Join(err, r.Home.Read(SecretFile, &secret)); err != nil {
+	err = errors.Join(err, r.Home.Read(SecretFile, &secret))
+	if err != nil {
 		return Copied{}, err
 	}
 	if err := errors.Join(
@@ -113,7 +116,8 @@ func CopyBackup(ctx context.Context, backup, draft Home) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s is not a whole backup, since it lacks %s; name a folder that `smctl backup` wrote", backup, name)
 		}
-		if err = errors.Join(err, os.WriteFile(draft.Path(name), data, 0o600)); err != nil {
+		err = errors.Join(err, os.WriteFile(draft.Path(name), data, 0o600))
+		if err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,8 @@ func (r *Repository) Checkpoint(ctx context.Context) error {
 	}
 	var signed string
 	err := r.Ledger.Do(ctx, func(tx *ledger.Tx) (err error) {
-		if signed, err = proofs.SignCheckpoint(tx.Head(), r.keys.Repository); err != nil {
+		signed, err = proofs.SignCheckpoint(tx.Head(), r.keys.Repository)
+		if err != nil {
 			return err
 		}
 		last = tx.Head().Seq + 1

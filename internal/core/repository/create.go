@@ -34,7 +34,8 @@ type Created struct {
 func Create(ctx context.Context, repo string, policy *rules.Policy, keyring *identity.Keyring) (created Created, err error) {
 	err = Establish(repo, func(draft Home) error {
 		if policy == nil {
-			if policy, created, err = starter(draft, keyring); err != nil {
+			policy, created, err = starter(draft, keyring)
+			if err != nil {
 				return err
 			}
 		}
@@ -91,7 +92,8 @@ func createDatabases(ctx context.Context, home Home, policy *rules.Policy) (firs
 		return "", err
 	}
 	first, err = store.Create(ctx, policy, keys.Public(), "Create the policy")
-	if err = errors.Join(err, store.Close()); err != nil {
+	err = errors.Join(err, store.Close())
+	if err != nil {
 		return "", err
 	}
 	return first, errors.Join(home.Write(SecretFile, secret), home.Write(ConfigFile, Config{Format: HomeFormat, First: first}))

@@ -50,7 +50,8 @@ func (r *Repository) copyToServer(ctx context.Context, dsn, via string) (Copied,
 			return Copied{}, err
 		}
 		defer os.RemoveAll(dir)
-		if via, err = fileURL(dir); err != nil {
+		via, err = fileURL(dir)
+		if err != nil {
 			return Copied{}, err
 		}
 	}

@@ -44,7 +44,8 @@ func (s *Server) renew(r *http.Request, caller authority.Caller) (any, error) {
 
 func (s *Server) health(w http.ResponseWriter, r *http.Request) {
 	main, err := s.Repo.Current(r.Context())
-	if err = errors.Join(err, s.Repo.Store.CheckSpace()); err != nil {
+	err = errors.Join(err, s.Repo.Store.CheckSpace())
+	if err != nil {
 		s.Fail(w, r, err)
 		return
 	}

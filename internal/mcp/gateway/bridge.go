@@ -139,7 +139,7 @@ func (b *Bridge) exchange(ctx context.Context, method string, message *mcpwire.M
 		case !received.IsResponse():
 			b.print(received)
 		case message != nil && message.ID != nil:
-			b.learn(message.Method, response.Header, received.Result)
+			b.rememberForHeaders(message.Method, response.Header, received.Result)
 			received.ID, failure = message.ID, nil
 			b.print(received)
 		}
@@ -177,8 +177,8 @@ func (b *Bridge) request(ctx context.Context, method string, message *mcpwire.Me
 	return request, nil
 }
 
-// learn keeps what later requests' headers need from a result.
-func (b *Bridge) learn(method string, header http.Header, raw mcpwire.Value) {
+// rememberForHeaders keeps what later requests' headers need from a result.
+func (b *Bridge) rememberForHeaders(method string, header http.Header, raw mcpwire.Value) {
 	var result struct {
 		Revision string `json:"protocolVersion"`
 		Tools    []struct {

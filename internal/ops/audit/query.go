@@ -17,7 +17,8 @@ func (s *Service) query(ctx context.Context, _ *ops.Caller, r QueryRequest) (*do
 	}
 	commit := main.Commit
 	if r.Ref != "" && r.Ref != dolt.Main { // which need not hold a valid policy
-		if commit, err = s.Repo.Store.Resolve(ctx, r.Ref); err != nil {
+		commit, err = s.Repo.Store.Resolve(ctx, r.Ref)
+		if err != nil {
 			return nil, err
 		}
 	}

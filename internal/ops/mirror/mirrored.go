@@ -30,7 +30,7 @@ func (m mirrored) Records(ctx context.Context, session string) ([]*proofs.Record
 	return m.Store.Records(ctx, rules.RootOf(session))
 }
 
-func (m mirrored) vouch(w github.Witness) identity.Actor {
+func (m mirrored) actorFor(w github.Witness) identity.Actor {
 	return identity.Vouched{Keys: m.keys, User: w.User, Method: byGitHub, Evidence: w.Evidence}
 }
 
@@ -42,23 +42,23 @@ func (m mirrored) Propose(
 ) error {
 	proposal := review.Proposal{Branch: branch, Message: message, Restart: true, Edit: edit}
 	for _, coauthor := range authors[1:] {
-		proposal.Coauthors = append(proposal.Coauthors, m.vouch(coauthor))
+		proposal.Coauthors = append(proposal.Coauthors, m.actorFor(coauthor))
 	}
-	_, err := m.Gate.Propose(ctx, proposal, m.vouch(authors[0]))
+	_, err := m.Gate.Propose(ctx, proposal, m.actorFor(authors[0]))
 	return err
 }
 
 func (m mirrored) Merge(ctx context.Context, change *github.Change, approvals []github.Witness) error {
 	endorsements := make([]review.Endorsement, len(approvals))
 	for i, approval := range approvals {
-		endorsements[i] = review.Endorsement{Actor: m.vouch(approval), AcceptsIndeterminate: approval.AcceptsIndeterminate}
+		endorsements[i] = review.Endorsement{Actor: m.actorFor(approval), AcceptsIndeterminate: approval.AcceptsIndeterminate}
 	}
 	_, err := m.Gate.MergeEndorsed(ctx, change.Branch, change.Head, change.Effect, endorsements)
 	return err
 }
 
 func (m mirrored) Reject(ctx context.Context, branch, head, reason string, by github.Witness) error {
-	_, err := m.Gate.Reject(ctx, branch, review.Seen{Head: head}, reason, m.vouch(by))
+	_, err := m.Gate.Reject(ctx, branch, review.Seen{Head: head}, reason, m.actorFor(by))
 	return err
 }
 

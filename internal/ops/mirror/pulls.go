@@ -18,7 +18,8 @@ func (s *Service) syncPulls(ctx context.Context, _ *ops.Caller, _ ops.None) (syn
 	if err != nil {
 		return synced, err
 	}
-	if synced.Actions, err = mirror.Sync(ctx); err != nil {
+	synced.Actions, err = mirror.Sync(ctx)
+	if err != nil {
 		synced.Error = err.Error()
 	}
 	return synced, nil

@@ -36,7 +36,8 @@ func SetUpMirror(ctx context.Context, repo string, settings *github.Settings) (l
 		return "", review.ErrClone
 	}
 	if settings.AppKey != "" {
-		if settings.AppKey, err = filepath.Abs(settings.AppKey); err != nil {
+		settings.AppKey, err = filepath.Abs(settings.AppKey)
+		if err != nil {
 			return "", err
 		}
 	}

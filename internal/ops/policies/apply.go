@@ -32,7 +32,8 @@ func (s *Service) apply(ctx context.Context, caller *ops.Caller, r ApplyRequest)
 				builtin = rules.BuiltinRules
 				delete(r.Files, rules.BuiltinFile)
 			}
-			if source, err = rules.Parse(r.Files, builtin); err != nil {
+			source, err = rules.Parse(r.Files, builtin)
+			if err != nil {
 				return nil, err
 			}
 			if maps.Equal(source.Policy.Resources, current.Resources) {

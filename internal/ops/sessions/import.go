@@ -44,7 +44,8 @@ func (s *Service) importSessions(ctx context.Context, caller *ops.Caller, r Impo
 	}
 	delegation := rules.Delegation{User: r.User, Team: r.Team, Agent: r.Agent, Goal: "import"}
 	if delegation.User == "" {
-		if delegation.User, err = importingUser(main.Policy, caller.Actor, r.Team); err != nil {
+		delegation.User, err = importingUser(main.Policy, caller.Actor, r.Team)
+		if err != nil {
 			return Imported{}, err
 		}
 	}
@@ -53,7 +54,8 @@ func (s *Service) importSessions(ctx context.Context, caller *ops.Caller, r Impo
 	}
 	result := Imported{User: delegation.User, Outcomes: map[rules.Outcome]int{}}
 	var recordings []grants.Recording
-	if recordings, result.UnknownTools, err = recordingsOf(r.Recorded, main.Policy); err != nil {
+	recordings, result.UnknownTools, err = recordingsOf(r.Recorded, main.Policy)
+	if err != nil {
 		return Imported{}, err
 	}
 	for batch := range slices.Chunk(recordings, importBatch) {

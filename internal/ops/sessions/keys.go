@@ -37,7 +37,8 @@ func (s *Service) createKey(ctx context.Context, caller *ops.Caller, request Key
 	if request.TTL > 0 {
 		key.Expires = key.Created.Add(request.TTL)
 	}
-	if key.CreatedBy, err = caller.Authenticate(ctx, s.Repo, "create key", key.Team); err != nil {
+	key.CreatedBy, err = caller.Authenticate(ctx, s.Repo, "create key", key.Team)
+	if err != nil {
 		return CreatedKey{}, err
 	}
 	main, err := s.Repo.Main(ctx)

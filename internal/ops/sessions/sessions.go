@@ -14,7 +14,8 @@ import (
 
 // delegate takes the user from the key, whatever the request says.
 func (s *Service) delegate(ctx context.Context, caller *ops.Caller, delegation rules.Delegation) (_ authority.Delegated, err error) {
-	if delegation.User, err = caller.Authenticate(ctx, s.Repo, "delegate", delegation.Goal); err != nil {
+	delegation.User, err = caller.Authenticate(ctx, s.Repo, "delegate", delegation.Goal)
+	if err != nil {
 		return authority.Delegated{}, err
 	}
 	if err := s.complete(ctx, &delegation); err != nil {

@@ -30,7 +30,8 @@ type ToolsResult struct {
 
 func (s *Service) importTools(ctx context.Context, caller *ops.Caller, r ToolsRequest) (result ToolsResult, err error) {
 	page, err := catalog.Parse(r.File.Name, r.File.Data)
-	if err = errors.Join(err, catalog.CheckServer(r.Server)); err != nil {
+	err = errors.Join(err, catalog.CheckServer(r.Server))
+	if err != nil {
 		return ToolsResult{}, err
 	}
 	result.Tools, result.More = len(page.Tools), page.NextCursor != ""

@@ -90,7 +90,8 @@ func Clone(ctx context.Context, repo string, remote dolt.Remote, first string) (
 			found, err = t.Clone()
 			return err
 		})
-		if err = errors.Join(err, store.Close()); err != nil {
+		err = errors.Join(err, store.Close())
+		if err != nil {
 			return err
 		}
 		if first != "" && found != first {

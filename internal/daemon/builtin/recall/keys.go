@@ -26,7 +26,7 @@ func ForKeys(
 	log *slog.Logger,
 	fail func(http.ResponseWriter, *http.Request, error),
 ) *gateway.Gateway {
-	k := kit{
+	t := toolset{
 		sessions: a.Repo.Sessions,
 		memory:   remembered,
 		caller: func(session *rules.Session) authority.Caller {
@@ -47,7 +47,7 @@ func ForKeys(
 		Core:         keyCore{authority: a},
 		Authenticate: authenticate,
 		Upstreams:    upstream.NewPool(nil, upstream.Options{Log: log}),
-		Builtins:     k.tools(),
+		Builtins:     t.tools(),
 		Version:      version,
 		Log:          log,
 	})

@@ -30,11 +30,11 @@ const (
 // Tools returns the memory tools, for the sessions of delegations.
 func Tools(sessions *grants.Reader, remembered *memory.Service) []gateway.Builtin {
 	caller := func(session *rules.Session) authority.Caller { return authority.Caller{Session: session.ID} }
-	return kit{sessions: sessions, memory: remembered, caller: caller, held: scopes.Delegated}.tools()
+	return toolset{sessions: sessions, memory: remembered, caller: caller, held: scopes.Delegated}.tools()
 }
 
-// kit makes tools for one sort of caller.
-type kit struct {
+// toolset makes tools for one sort of caller.
+type toolset struct {
 	sessions *grants.Reader
 	memory   *memory.Service
 	caller   func(*rules.Session) authority.Caller
@@ -43,17 +43,17 @@ type kit struct {
 
 // tool is listed only for those who hold its scope. Others who call it are told what they lack, whatever their arguments.
 func tool[In, Out any](
-	k kit,
+	t toolset,
 	name, scope, description, schema string,
 	run func(context.Context, memory.Actor, In) (Out, error),
 ) gateway.Builtin {
 	return gateway.Builtin{
 		Name: name, Description: description, InputSchema: schema, ReadOnly: scope == scopes.MemoryRead,
 		Visible: func(policy *rules.Policy, session *rules.Session) bool {
-			return scopes.Check(k.held(policy, session), scope) == nil
+			return scopes.Check(t.held(policy, session), scope) == nil
 		},
 		Run: func(ctx context.Context, session *rules.Session, arguments []byte) (any, error) {
-			actor, err := advice.Admit(ctx, k.sessions, k.caller(session), scope)
+			actor, err := advice.Admit(ctx, t.sessions, t.caller(session), scope)
 			if err != nil {
 				return nil, err
 			}
@@ -68,38 +68,38 @@ func tool[In, Out any](
 	}
 }
 
-func (k kit) tools() []gateway.Builtin {
-	m := k.memory
+func (t toolset) tools() []gateway.Builtin {
+	m := t.memory
 	return []gateway.Builtin{
-		tool(k, "remember", scopes.MemoryWrite, "Store something that your team should know. It is kept for good, under your name.",
+		tool(t, "remember", scopes.MemoryWrite, "Store something that your team should know. It is kept for good, under your name.",
 			schema(episodeProperties+","+kindProperty, `"text"`), m.Remember),
-		k.recorder(memory.Decision, "Store a decision, and why it was made.", ""),
-		k.recorder(memory.Convention, "Store how the team does something, so that later work follows it.", ""),
-		k.recorder(memory.Gotcha, "Store something that went wrong or misleads, and how to avoid it.", ""),
-		k.recorder(
+		t.recorder(memory.Decision, "Store a decision, and why it was made.", ""),
+		t.recorder(memory.Convention, "Store how the team does something, so that later work follows it.", ""),
+		t.recorder(memory.Gotcha, "Store something that went wrong or misleads, and how to avoid it.", ""),
+		t.recorder(
 			memory.SessionOutcome,
 			"Store how this session ended, and what is left to do.",
 			`,"outcome":{"type":"string","enum":["completed","partial","failed"]}`,
 		),
-		tool(k, "recall", scopes.MemoryRead, "Search your team's memory by words. "+memory.Notice,
+		tool(t, "recall", scopes.MemoryRead, "Search your team's memory by words. "+memory.Notice,
 			schema(`"query":{"type":"string"},`+kindProperty+","+contextProperties+`,"as_of":`+timeProperty+
 				`,"limit":{"type":"integer","minimum":1,"maximum":100,"default":10}`, `"query"`), m.Recall),
-		tool(k, "relate", scopes.GraphWrite, "Link two entities that exist, each given by its id or its name.",
+		tool(t, "relate", scopes.GraphWrite, "Link two entities that exist, each given by its id or its name.",
 			schema(`"from":{"type":"string"},"to":{"type":"string"},"relation":{"type":"string","description":"Like depends_on."},`+
 				`"fact":{"type":"string","description":"The link as a sentence."},"valid_from":`+timeProperty+`,"valid_to":`+timeProperty, `"from","to"`), m.CreateEdge),
 		tool(
-			k,
+			t,
 			"forget",
 			scopes.GraphWrite,
 			"End the validity of an edge that no longer holds, or withdraw an episode. It stays in history.",
 			schema(`"id":{"type":"string"},"reason":{"type":"string"},"valid_to":`+timeProperty, `"id"`),
-			k.forget,
+			t.forget,
 		),
-		tool(k, "regenerate_playbook", scopes.MemoryWrite,
+		tool(t, "regenerate_playbook", scopes.MemoryWrite,
 			"Build a briefing from the episodes that match all of the given branch, file and sessionId. Give at least one.",
 			schema(contextProperties, ""), m.Regenerate),
 		tool(
-			k,
+			t,
 			"get_playbook",
 			scopes.MemoryRead,
 			"Read what this work usually calls, what needs a person and what went wrong before. Give exactly the branch, file and sessionId that the playbook was built for.",
@@ -110,19 +110,19 @@ func (k kit) tools() []gateway.Builtin {
 }
 
 // recorder returns the tool that writes one kind of episode.
-func (k kit) recorder(kind memory.Kind, description, moreProperties string) gateway.Builtin {
-	return tool(k, "record_"+string(kind), scopes.MemoryWrite, description, schema(episodeProperties+moreProperties, `"text"`),
+func (t toolset) recorder(kind memory.Kind, description, moreProperties string) gateway.Builtin {
+	return tool(t, "record_"+string(kind), scopes.MemoryWrite, description, schema(episodeProperties+moreProperties, `"text"`),
 		func(ctx context.Context, actor memory.Actor, in memory.NewEpisode) (memory.Episode, error) {
 			in.Kind = kind
-			return k.memory.Remember(ctx, actor, in)
+			return t.memory.Remember(ctx, actor, in)
 		})
 }
 
-func (k kit) forget(ctx context.Context, actor memory.Actor, in memory.Invalidation) (any, error) {
+func (t toolset) forget(ctx context.Context, actor memory.Actor, in memory.Invalidation) (any, error) {
 	if memory.IsEpisode(in.ID) {
-		return k.memory.Withdraw(ctx, actor, in)
+		return t.memory.Withdraw(ctx, actor, in)
 	}
-	return k.memory.Invalidate(ctx, actor, in)
+	return t.memory.Invalidate(ctx, actor, in)
 }
 
 func schema(properties, required string) string {
