@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/scopememory/scopememory/internal/testkit"
+	"github.com/scopememory/scopememory/internal/testkit/web"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -171,8 +173,8 @@ func leakyHandler() http.Handler {
 func TestEchoedCredentialIsNowhere(t *testing.T) {
 	var followed atomic.Bool
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { followed.Store(true) }))
-	web, moved := httptest.NewServer(leakyHandler()), httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
-	t.Cleanup(func() { elsewhere.Close(); web.Close(); moved.Close() })
+	site, moved := httptest.NewServer(leakyHandler()), httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
+	t.Cleanup(func() { elsewhere.Close(); site.Close(); moved.Close() })
 
 	w := newWorld(t, leakyPolicy)
 	w.env = []string{
@@ -186,7 +188,7 @@ func TestEchoedCredentialIsNowhere(t *testing.T) {
 		os.WriteFile(
 			w.Path("upstreams.json"),
 			fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q},"moved":{"url":%q},"local":{"command":%q}}}`,
-				web.URL, moved.URL, must(os.Executable())),
+				site.URL, moved.URL, must(os.Executable())),
 			0o600,
 		),
 	)
@@ -224,13 +226,14 @@ func TestEchoedCredentialIsNowhere(t *testing.T) {
 	_, report, _ := w.smctl("reviewer", "doctor")
 	expect(string(report), "web answers, with web-sales")
 	expect(string(report), "redirects are not followed")
-	lead := w.signedIn("sales-lead")
-	sessionPage := lead.Get(sessionLink.FindString(lead.Get("/sessions").html)).is(http.StatusOK, "web-sales for web.echo")
+	lead := web.SignedIn(w.World, "sales-lead")
+	sessionLink := regexp.MustCompile(`/sessions/\w+`).FindString(lead.Get("/sessions").HTML)
+	sessionPage := lead.Get(sessionLink).Is(http.StatusOK, "web-sales for web.echo")
 	must(0, daemon.stop(os.Interrupt))
 
 	expect(w.Dolt("ledger", "sql", "-r", "csv", "-q", "select count(*) from records where kind = 'lease'"), "\n13\n")
 	for place, text := range map[string]string{
-		"a reply": expect(heard.String(), "notifications/progress"), "doctor's report": string(report), "the console": sessionPage.text(),
+		"a reply": expect(heard.String(), "notifications/progress"), "doctor's report": string(report), "the console": sessionPage.Text(),
 		"the log": expect(daemon.log.String(), "fatal: [redacted]"), "Dolt": expect(wholeHistory(w), "env:SMCTL_SECRET_SALES"),
 	} {
 		lacksMarkers(t, place, text)
@@ -258,14 +261,14 @@ func TestEchoedCredentialIsInNoPullRequest(t *testing.T) {
 		tool.Description = "As it was reviewed"
 		p.Tools["web.echo"] = tool
 	}, "--show-arguments")
-	web := httptest.NewServer(leakyHandler())
-	t.Cleanup(web.Close)
+	site := httptest.NewServer(leakyHandler())
+	t.Cleanup(site.Close)
 	w.env = append(w.env, "SMCTL_SECRET_SALES="+salesMarker)
 	must(
 		0,
 		os.WriteFile(
 			w.Path("upstreams.json"),
-			fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q},"local":{"command":%q}}}`, web.URL, must(os.Executable())),
+			fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q},"local":{"command":%q}}}`, site.URL, must(os.Executable())),
 			0o600,
 		),
 	)

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/internal/testkit"
+	"github.com/scopememory/scopememory/internal/testkit/web"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/github/githubtest"
 	"github.com/scopememory/scopememory/rules"
@@ -29,7 +30,7 @@ func (w *mirrorWorld) deliver(secret string) (status int) {
 		mac.Write([]byte(body))
 		request.Header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
 	}
-	response, err := w.described().RoundTrip(request)
+	response, err := web.Described(w.World).RoundTrip(request)
 	if err != nil {
 		w.T.Fatal(err)
 	}

@@ -2,11 +2,9 @@ package main
 
 import (
 	"fmt"
-	"html"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -16,27 +14,10 @@ import (
 	"github.com/scopememory/scopememory/internal/advice/openai/openaitest"
 	"github.com/scopememory/scopememory/internal/advice/retrieval/qdranttest"
 	"github.com/scopememory/scopememory/internal/testkit"
+	"github.com/scopememory/scopememory/internal/testkit/web"
 	"github.com/scopememory/scopememory/rules"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
-
-var consoleLink = regexp.MustCompile(`href="(/[^"#]*)"`)
-
-// crawl returns every page that links lead to from the inbox, as its reader gets it.
-func (v *visitor) crawl() string {
-	var all strings.Builder
-	seen := map[string]bool{"/": true}
-	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
-		page := v.Get(queue[0]).is(http.StatusOK)
-		all.WriteString(html.UnescapeString(page.html))
-		for _, link := range consoleLink.FindAllStringSubmatch(page.html, -1) {
-			if path := html.UnescapeString(link[1]); !seen[path] {
-				seen[path], queue = true, append(queue, path)
-			}
-		}
-	}
-	return all.String()
-}
 
 // TestMirrorsAndConsoleHoldNoSecret plants a marker in each thing that must stay out of them.
 func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
@@ -52,7 +33,7 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 		fmt.Fprintln(embedded, text)
 		return []float32{1, 0}
 	}})
-	w := newWorld(t, func(p *rules.Policy) { leakyPolicy(p); sharesMemory(p) })
+	w := newWorld(t, func(p *rules.Policy) { leakyPolicy(p); testkit.SharesMemory(p) })
 	w.env = []string{
 		"SMCTL_SECRET_SALES=" + salesMarker, secrets.MemgraphVariable + "=" + bolttest.Password,
 		secrets.QdrantVariable + "=" + qdranttest.Key, secrets.EmbeddingsVariable + "=" + model.Key,
@@ -81,11 +62,11 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 	_, remembered := w.API(
 		token,
 		"POST /v1/episodes",
-		fmt.Sprintf(`{"text":"linear.create_issue and %s","entities":[{"name":%q}]}`, episode, hostile),
+		fmt.Sprintf(`{"text":"linear.create_issue and %s","entities":[{"name":%q}]}`, episode, web.Hostile),
 	)
 	testkit.Holds(t, string(remembered), episode)
 	grant := approve(w.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":"news","query":%q}`, unrecorded), rules.Escalate))
-	w.Propose("sales-rep", "news", searchNews)
+	w.Propose("sales-rep", "news", testkit.SearchNews)
 	testkit.Eventually(t, "both servers answer", func() bool {
 		return w.ok("reviewer", "graph", grant, "team:sales").Get("source") == "memgraph" &&
 			w.ok("sales-rep", "predict", "--team", "sales", "--goal", "Renew with "+salesMarker+" and "+wellKnown).
@@ -94,12 +75,12 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 	})
 
 	for _, place := range []struct{ name, text, has string }{
-		{"Memgraph", memgraph.Received(), hostile}, // as a parameter: the fake refuses a statement that quotes text
+		{"Memgraph", memgraph.Received(), web.Hostile}, // as a parameter: the fake refuses a statement that quotes text
 		{"Qdrant", qdrant.Received(), "renewal-prep"},
 		{"the embeddings endpoint", embedded.String(), "Renew with"},
 		{"the graph", string(w.ok("reviewer", "graph")), "credential:web-sales"},
-		{"a reviewer's console", w.signedIn("reviewer").crawl(), "Replay of p"},
-		{"an approver's console", w.signedIn("sales-lead").crawl(), "web-sales"},
+		{"a reviewer's console", web.SignedIn(w.World, "reviewer").Crawl(), "Replay of p"},
+		{"an approver's console", web.SignedIn(w.World, "sales-lead").Crawl(), "web-sales"},
 	} {
 		testkit.Holds(t, place.text, place.has)
 		for _, marker := range append(spellingsOf(salesMarker), "s4les", "K2wLn", "ghp_a1B2", token, unrecorded, exact, episode) {
@@ -109,7 +90,7 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 		}
 	}
 	for _, theirs := range []string{"sales-rep", "renewal-prep", "Do the work", "news"} {
-		if strings.Contains(w.signedIn("finance-lead").crawl(), theirs) {
+		if strings.Contains(web.SignedIn(w.World, "finance-lead").Crawl(), theirs) {
 			t.Errorf("another team's console shows %q", theirs)
 		}
 	}

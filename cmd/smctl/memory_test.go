@@ -7,20 +7,21 @@ import (
 	"testing"
 
 	"github.com/scopememory/scopememory/internal/testkit"
+	"github.com/scopememory/scopememory/internal/testkit/web"
 	"github.com/scopememory/scopememory/rules"
 )
 
 func TestMemoryOutlivesTheDaemonAndRefusesSecrets(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, sharesMemory)
+	w := newWorld(t, testkit.SharesMemory)
 	w.env = []string{"SMCTL_SECRET_WIKI=an-opaque-value-of-no-known-format"}
 	w.serve()
-	d, key := w.described(), w.Key("sales", "admin")
+	d, key := web.Described(w.World), w.Key("sales", "admin")
 	session, token := w.Delegate()
-	id := d.gets(200, token, "POST /v1/episodes", `{"text":"linear.create_issue on linear_team:sales needs a title","kind":"gotcha"}`,
+	id := d.Gets(200, token, "POST /v1/episodes", `{"text":"linear.create_issue on linear_team:sales needs a title","kind":"gotcha"}`,
 		`"name":"linear_team:SALES"`, `"agent":"renewal-bot"`).Get("id")
 	for _, secret := range []string{key, token, "an-opaque-value-of-no-known-format"} {
-		if reply := d.gets(
+		if reply := d.Gets(
 			400,
 			key,
 			"POST /v1/episodes",
@@ -33,24 +34,24 @@ func TestMemoryOutlivesTheDaemonAndRefusesSecrets(t *testing.T) {
 			t.Errorf("the refusal repeats the secret: %s", reply)
 		}
 	}
-	d.gets(400, key, "POST /v1/episodes", `{"text":"x","author":{"user":"reviewer"}}`, "unknown field")
-	d.gets(400, key, "POST /v1/playbooks/regenerate", `{}`, `"invalid_query"`)
-	d.gets(400, key, "GET /v1/playbooks?branch=a&file=b;c", "", "percent-encode")
-	d.gets(400, key, "GET /v1/playbooks", "", `"invalid_query"`)
-	d.gets(200, key, "POST /v1/playbooks/regenerate", fmt.Sprintf(`{"sessionId":%q}`, session))
+	d.Gets(400, key, "POST /v1/episodes", `{"text":"x","author":{"user":"reviewer"}}`, "unknown field")
+	d.Gets(400, key, "POST /v1/playbooks/regenerate", `{}`, `"invalid_query"`)
+	d.Gets(400, key, "GET /v1/playbooks?branch=a&file=b;c", "", "percent-encode")
+	d.Gets(400, key, "GET /v1/playbooks", "", `"invalid_query"`)
+	d.Gets(200, key, "POST /v1/playbooks/regenerate", fmt.Sprintf(`{"sessionId":%q}`, session))
 
 	must(0, w.server.stop(os.Interrupt))
 	w.serve()
-	d.gets(200, key, "POST /v1/recall", `{"query":"titles"}`, id, `"user":"sales-rep"`, "unreviewed")
-	d.gets(200, key, "GET /v1/playbooks?sessionId="+session, "", id, `"needs_person":["slack.search_messages"]`)
+	d.Gets(200, key, "POST /v1/recall", `{"query":"titles"}`, id, `"user":"sales-rep"`, "unreviewed")
+	d.Gets(200, key, "GET /v1/playbooks?sessionId="+session, "", id, `"needs_person":["slack.search_messages"]`)
 	w.ok("reviewer", "verify")
 }
 
 func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, sharesMemory)
+	w := newWorld(t, testkit.SharesMemory)
 	w.serve()
-	d, key := w.described(), w.Key("sales", "memory:write")
+	d, key := web.Described(w.World), w.Key("sales", "memory:write")
 	const goal = "Announce the quokka launch"
 	predicted := func(team string) bool {
 		return strings.Contains(w.ok("reviewer", "predict", "--team", team, "--goal", goal).Get("tools"), "slack.post_message")
@@ -58,7 +59,7 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	if predicted("sales") {
 		t.Fatal("the tool is predicted without memory")
 	}
-	d.gets(
+	d.Gets(
 		200,
 		key,
 		"POST /v1/episodes",
@@ -70,7 +71,7 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	token := w.ok("sales-rep", "delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", goal).Get("token")
 	w.Authorize(token, "slack.post_message", `{"channel":"sales-accounts"}`, rules.Escalate)
 
-	warning := d.gets(200, key, "POST /v1/episodes", `{"text":"linear.create_issue files wombats twice","kind":"gotcha"}`).Get("id")
+	warning := d.Gets(200, key, "POST /v1/episodes", `{"text":"linear.create_issue files wombats twice","kind":"gotcha"}`).Get("id")
 	trace := `{"id":"%d","goal":"File a bug","calls":[{"tool":"create_issue","arguments":{"team":"SALES","title":"x"}}]}` + "\n"
 	must(0, os.WriteFile(w.Path("traces.jsonl"), fmt.Appendf(nil, strings.Repeat(trace, 3), 1, 2, 3), 0o600))
 	learned := w.ok("sales-lead", "learn", "--team", "sales", "--traces", w.Path("traces.jsonl"), "--server", "linear", "--branch", "bugs")
@@ -78,28 +79,4 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	if strings.Contains(string(learned), "wombats") {
 		t.Errorf("a proposal, which other teams read, quotes memory: %s", learned)
 	}
-}
-
-func TestDaemonsOnOneServerShareKeysAndMemory(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, nil)
-	w.MoveToServer()
-	one, two := w.on(w.serve()).described(), w.on(w.serve()).described()
-	created := w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin")
-	key := created.Get("key")
-	await := func(want int) {
-		for _, d := range []*describedAPI{one, two} {
-			testkit.Eventually(t, fmt.Sprint("the key gets status ", want), func() bool {
-				status, _ := d.call(key, "POST /v1/recall", `{"query":"x"}`)
-				return status == want
-			})
-		}
-	}
-	await(200)
-	for i, pair := range [][2]*describedAPI{{one, two}, {two, one}} {
-		episode := pair[0].gets(200, key, "POST /v1/episodes", fmt.Sprintf(`{"text":"fact%d of linear.create_issue"}`, i))
-		pair[1].gets(200, key, "POST /v1/recall", fmt.Sprintf(`{"query":"fact%d"}`, i), episode.Get("id"))
-	}
-	w.ok("reviewer", "revoke", created.Get("id"))
-	await(401)
 }

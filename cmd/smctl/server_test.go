@@ -50,7 +50,8 @@ func TestDaemonsShareOneServer(t *testing.T) {
 		t.Errorf("moving under a daemon: exit status %d: %s", status, stderr)
 	}
 	must(0, w.server.stop(os.Interrupt))
-	database := w.MoveToServer()
+	database := w.StartSQLServer()
+	w.ok("reviewer", "move", "--dsn", database.DSN())
 	if w.ok("reviewer", "explain", proof).Get("verified") != "true" {
 		t.Error("a proof did not survive the move")
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,12 +12,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/testkit"
-	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -196,27 +192,5 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	w.ok("reviewer", "restore", w.Path("backup"), "--repo", w.Path("moved"), "--keep-api-keys")
 	if status := w.ok("reviewer", "key", "list", "--repo", w.Path("moved")).Get("keys.0.status"); status != "active" {
 		t.Errorf("a key that was to be kept is %s", status)
-	}
-}
-
-func TestAClockSetBackRevivesNoAPIKey(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, nil)
-	create := func() string {
-		return w.ok("reviewer", "key", "create", "--team", "sales", "--scope", "admin", "--ttl", "1h").Get("key")
-	}
-	lapsed := create()
-	a := must(testkit.Open(t.Context(), w.Dir))
-	later := &proofs.Record{Subject: "test:later", At: rules.TimeOf(time.Now().Add(2 * time.Hour)), Event: must(proofs.NewEvent("test", 0))}
-	must(0, a.Close())
-	store := must(dolt.Open(t.Context(), dolt.Location{Dir: string(a.Home)}))
-	head := must(store.Head(t.Context()))
-	must(0, errors.Join(store.Append(t.Context(), []proofs.Entry{must(head.Append(later))}), store.Close()))
-
-	w.serve()
-	for key, want := range map[string]int{lapsed: http.StatusUnauthorized, create(): http.StatusOK} {
-		if status, reply := w.API(key, "POST /v1/recall", `{"query":"x"}`); status != want {
-			t.Errorf("status %d, want %d: %s", status, want, reply)
-		}
 	}
 }

@@ -76,3 +76,22 @@ func TrustNewBot(trust int) func(*rules.Policy) {
 		p.Agents["new-bot"] = rules.Agent{Trust: trust, Scopes: p.Agents["new-bot"].Scopes}
 	}
 }
+
+// SharesMemory lets sales and renewal-bot carry all the daemon's scopes that a policy may name.
+func SharesMemory(p *rules.Policy) {
+	team, agent, more := p.Teams["sales"], p.Agents["renewal-bot"], []string{"memory:read", "memory:write", "graph:write", "audit:read"}
+	team.Scopes, agent.Scopes = rules.NewSet(append(more, team.Scopes...)...), rules.NewSet(append(more, agent.Scopes...)...)
+	p.Teams["sales"], p.Agents["renewal-bot"] = team, agent
+}
+
+// SearchNews lets renewals search a channel that no team owned before.
+func SearchNews(p *rules.Policy) {
+	const channel = "slack_channel:news"
+	p.Resources[channel] = rules.Resource{Team: "sales"}
+	recipe := p.Recipes["renewal-prep"]
+	recipe.Steps = append(
+		slices.Clone(recipe.Steps),
+		rules.Step{Tool: "slack.search_messages", Resources: rules.Set{channel}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: 5},
+	)
+	p.Recipes["renewal-prep"] = recipe
+}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 	"golang.org/x/oauth2"
+
+	"github.com/scopememory/scopememory/internal/daemon/oidc"
 )
 
 // ClientID is the one client that the provider knows.
@@ -54,6 +56,9 @@ func reply(w http.ResponseWriter, format string, args ...any) {
 	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, format, args...)
 }
+
+// Settings makes a daemon trust the provider.
+func (p *Provider) Settings() oidc.Settings { return oidc.Settings{Issuer: p.URL, ClientID: ClientID} }
 
 // Flags returns the flags that make a daemon trust the provider.
 func (p *Provider) Flags() []string {

@@ -1,4 +1,4 @@
-package main
+package console_test
 
 import (
 	"fmt"
@@ -11,6 +11,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/scopememory/scopememory/internal/testkit"
+	"github.com/scopememory/scopememory/internal/testkit/web"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -62,7 +64,7 @@ func handOver(p *rules.Policy) {
 
 // changeBothTeams gives each team something, and lets sessions of sales reach more of the other's resources.
 func changeBothTeams(p *rules.Policy) {
-	searchNews(p)
+	testkit.SearchNews(p)
 	recipe := p.Recipes["renewal-prep"]
 	step := stepOn("files.read_multiple_files", otherFolder, 9)
 	step.Approval = rules.Human
@@ -78,28 +80,28 @@ func changeBothTeams(p *rules.Policy) {
 	p.Rules["deals.mg"] = `needs_human("watched") :- argument("team", "HUSH-HUSH").` + "\n"
 }
 
-func (w *world) delegateAs(user, team, goal, recipe string) (session, token string) {
+func delegateAs(w *testkit.World, user, team, goal, recipe string) (session, token string) {
 	w.T.Helper()
-	reply := w.ok(user, "delegate", "--agent", "renewal-bot", "--team", team, "--goal", goal, "--recipe", recipe)
+	reply := w.As(user).Delegate(rules.Delegation{Agent: "renewal-bot", Team: team, Goal: goal, Recipe: recipe})
 	return reply.Get("session"), reply.Get("token")
 }
 
 // source returns the page, once it is whole, with the parts that are folded away.
-func (b *browser) source() string {
-	b.t.Helper()
-	b.await("!" + has("[aria-busy], [data-stale]"))
-	return html.UnescapeString(must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.documentElement.outerHTML"))))
+func source(b *web.Browser) string {
+	b.T.Helper()
+	b.Await("!" + web.Has("[aria-busy], [data-stale]"))
+	return html.UnescapeString(testkit.Must(chromedp.Run(b.Ctx, chromedp.Evaluate[string]("document.documentElement.outerHTML"))))
 }
 
 // crawl returns, by address, every page that links lead to.
-func (b *browser) crawl(w *world, queue ...string) map[string]string {
-	b.t.Helper()
+func crawl(b *web.Browser, w *testkit.World, queue ...string) map[string]string {
+	b.T.Helper()
 	pages := map[string]string{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		if path := queue[0]; pages[path] == "" && !strings.HasPrefix(path, "/static/") {
-			b.do(chromedp.Navigate(w.URL + path))
-			pages[path] = b.source()
-			for _, link := range consoleLink.FindAllStringSubmatch(pages[path], -1) {
+			b.Do(chromedp.Navigate(w.URL + path))
+			pages[path] = source(b)
+			for _, link := range web.Link.FindAllStringSubmatch(pages[path], -1) {
 				queue = append(queue, link[1])
 			}
 		}
@@ -109,17 +111,17 @@ func (b *browser) crawl(w *world, queue ...string) map[string]string {
 
 func TestConsoleHidesOtherTeams(t *testing.T) {
 	t.Parallel()
-	b, w := newBrowser(t), newWorld(t, plantOtherTeam)
-	w.serve()
+	b, w := web.NewBrowser(t), testkit.New(t, plantOtherTeam)
+	w.Serve()
 	const room, file = `{"channel":"hush-hush-room"}`, `{"paths":["/docs/sales/a","/deals/two hush-hush words/b"]}`
-	_, theirs := w.delegateAs(otherLead, otherTeam, "Close the hush-hush deal", "hush-hush-recipe")
+	_, theirs := delegateAs(w, otherLead, otherTeam, "Close the hush-hush deal", "hush-hush-recipe")
 	w.Authorize(theirs, "slack.search_messages", room, rules.Escalate)
-	session, both := w.delegateAs("both", "sales", "Do the work", "renewal-prep")
-	w.ok(otherLead, "approve", w.Authorize(both, "slack.search_messages", room, rules.Escalate).Get("request.branch"), "--merge")
+	session, both := delegateAs(w, "both", "sales", "Do the work", "renewal-prep")
+	w.As(otherLead).ApproveAndMerge(w.Authorize(both, "slack.search_messages", room, rules.Escalate).Get("request.branch"))
 	w.Authorize(both, "slack.search_messages", room, rules.Allow)
 	w.Authorize(both, "linear.search_issues", `{"team":"Hush-Hush"}`, rules.Escalate)
 	twoTeams := w.Authorize(both, "files.read_multiple_files", file, rules.Escalate).Get("request.branch")
-	w.ok(otherLead, "reject", twoTeams, "--reason", "Not for "+otherTeam)
+	w.As(otherLead).Reject(twoTeams, "Not for "+otherTeam)
 	_, rep := w.Delegate()
 	w.Authorize(rep, "slack.search_messages", room, rules.Deny)
 	w.Authorize(rep, "slack.search_messages", `{"channel":"hush-hush-new"}`, rules.Escalate)
@@ -127,19 +129,19 @@ func TestConsoleHidesOtherTeams(t *testing.T) {
 	w.Propose(otherLead, "two-teams", changeBothTeams)
 	w.Propose(otherLead, "handover", handOver)
 
-	b.signIn(w, "sales-lead")
-	pages := b.crawl(w, "/", "/names/user", "/names/team", "/names/recipe")
-	w.ok("reviewer", "approve", "handover", "--merge")
-	b.do(chromedp.Navigate(w.URL + "/recipes/handover"))
-	pages["/recipes/handover"] = b.source()
+	b.SignIn(w, "sales-lead")
+	pages := crawl(b, w, "/", "/names/user", "/names/team", "/names/recipe")
+	w.As("reviewer").ApproveAndMerge("handover")
+	b.Do(chromedp.Navigate(w.URL + "/recipes/handover"))
+	pages["/recipes/handover"] = source(b)
 	whatIf := func(query, tool, arguments string) {
-		b.do(
+		b.Do(
 			chromedp.Navigate(w.URL+"/whatif?branch=two-teams&"+query),
 			chromedp.SendKeys("[name=tool]", tool),
 			chromedp.SendKeys("[name=arguments]", arguments),
 		)
-		b.follow(chromedp.Click("#decide"))
-		pages["what if "+tool] = must(chromedp.Run(b.ctx, chromedp.OuterHTML("#answer"))) // the form repeats what was typed
+		b.Follow(chromedp.Click("#decide"))
+		pages["what if "+tool] = testkit.Must(chromedp.Run(b.Ctx, chromedp.OuterHTML("#answer"))) // the form repeats what was typed
 	}
 	whatIf("user=both&agent=renewal-bot", "linear.search_issues", `{"team":"hush-hush"}`)
 	whatIf("user=both&agent=renewal-bot", "slack.search_messages", room)
@@ -167,31 +169,31 @@ func TestConsoleHidesOtherTeams(t *testing.T) {
 			t.Errorf("no page shows %q", own)
 		}
 	}
-	lead, reviewer := w.signedIn("sales-lead"), w.signedIn("reviewer")
-	lead.Get("/decisions?q=hush-hush-room").is(http.StatusOK, "Nothing matches")
-	reviewer.Get("/decisions?q=hush-hush-room").is(http.StatusOK, otherChannel)
-	reviewer.Get("/proposals/two-teams").is(http.StatusOK, otherFolder, `"HUSH-HUSH"`, otherLead)
-	reviewer.Get("/recipes/handover").is(http.StatusOK, otherFolder)
+	lead, reviewer := web.SignedIn(w, "sales-lead"), web.SignedIn(w, "reviewer")
+	lead.Get("/decisions?q=hush-hush-room").Is(http.StatusOK, "Nothing matches")
+	reviewer.Get("/decisions?q=hush-hush-room").Is(http.StatusOK, otherChannel)
+	reviewer.Get("/proposals/two-teams").Is(http.StatusOK, otherFolder, `"HUSH-HUSH"`, otherLead)
+	reviewer.Get("/recipes/handover").Is(http.StatusOK, otherFolder)
 }
 
 func TestConsoleHidesNothingThatOneApproves(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, plantOtherTeam)
-	w.serve()
-	lead, rep, reviewer := w.signedIn("sales-lead"), w.signedIn("sales-rep"), w.signedIn("reviewer")
-	_, token := w.delegateAs("both", otherTeam, "Do the work", "hush-hush-recipe")
+	w := testkit.New(t, plantOtherTeam)
+	w.Serve()
+	lead, rep, reviewer := web.SignedIn(w, "sales-lead"), web.SignedIn(w, "sales-rep"), web.SignedIn(w, "reviewer")
+	_, token := delegateAs(w, "both", otherTeam, "Do the work", "hush-hush-recipe")
 	w.Authorize(token, "files.read_multiple_files", `{"paths":["/docs/sales/a","/deals/two hush-hush words/b"]}`, rules.Escalate)
-	rep.Get("/").is(http.StatusOK, "file:/docs/sales/a").lacks("hush-hush words", "hush-hush-recipe", otherLead)
-	page := lead.Get("/").is(http.StatusOK, "file:/docs/sales/a", "two hush-hush words/b").lacks("hush-hush-recipe")
-	lead.post("/approve", page.form("/approve")).is(http.StatusOK, "Your approval is recorded")
+	rep.Get("/").Is(http.StatusOK, "file:/docs/sales/a").Lacks("hush-hush words", "hush-hush-recipe", otherLead)
+	page := lead.Get("/").Is(http.StatusOK, "file:/docs/sales/a", "two hush-hush words/b").Lacks("hush-hush-recipe")
+	lead.Post("/approve", page.Form("/approve")).Is(http.StatusOK, "Your approval is recorded")
 
 	w.Propose(otherLead, "two-teams", changeBothTeams)
-	w.ok("reviewer", "approve", "two-teams")
-	page = lead.Get("/proposals/two-teams").is(http.StatusOK, "a reviewer must merge it").lacks(`action="/merge"`)
-	merge := reviewer.Get("/proposals/two-teams").form("/merge", "csrf", page.form("/signout").Get("csrf"))
-	lead.post("/merge", merge).is(http.StatusForbidden, "not shown to you")
+	w.As("reviewer").Approve("two-teams")
+	page = lead.Get("/proposals/two-teams").Is(http.StatusOK, "a reviewer must merge it").Lacks(`action="/merge"`)
+	merge := reviewer.Get("/proposals/two-teams").Form("/merge", "csrf", page.Form("/signout").Get("csrf"))
+	lead.Post("/merge", merge).Is(http.StatusForbidden, "not shown to you")
 
-	w.Propose("sales-rep", "news", searchNews)
-	w.ok("reviewer", "approve", "news")
-	lead.post("/merge", lead.Get("/proposals/news").form("/merge")).is(http.StatusOK, "Merged.")
+	w.Propose("sales-rep", "news", testkit.SearchNews)
+	w.As("reviewer").Approve("news")
+	lead.Post("/merge", lead.Get("/proposals/news").Form("/merge")).Is(http.StatusOK, "Merged.")
 }

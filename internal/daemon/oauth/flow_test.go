@@ -1,10 +1,9 @@
-package main
+package oauth_test
 
 import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -16,49 +15,39 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/scopememory/scopememory/internal/testkit"
+	"github.com/scopememory/scopememory/internal/testkit/web"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// callback is a client's loopback page, which hands on what it is sent.
-func callback(t *testing.T) (address string, answers chan url.Values) {
-	answers = make(chan url.Values, 10)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/callback" {
-			answers <- r.URL.Query()
-		}
-		fmt.Fprint(w, "done")
-	}))
-	t.Cleanup(server.Close)
-	return server.URL + "/callback", answers
-}
-
 func TestMCPClientSignsInThroughABrowser(t *testing.T) {
 	t.Parallel()
-	b, w := newBrowser(t), newWorld(t, nil)
-	w.serve()
-	b.signIn(w, "sales-rep")
-	redirect, answers := callback(t)
+	b, w := web.NewBrowser(t), testkit.New(t, nil)
+	w.Serve()
+	b.SignIn(w, "sales-rep")
+	redirect, answers := web.Callback(t)
 	const hostile = `<img src=x onerror="document.title='owned'">`
-	signIn := must(auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
+	signIn := testkit.Must(auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
 		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{
 			Metadata: &oauthex.ClientRegistrationMetadata{ClientName: hostile, RedirectURIs: []string{redirect}},
 		},
 		AuthorizationCodeFetcher: func(_ context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			b.do(chromedp.Navigate(args.URL))
-			b.await(fmt.Sprintf(`document.querySelector("#client").textContent === %q && !document.querySelector("#act").checked`, hostile))
-			b.await(`document.querySelector("#agent").value = "renewal-bot"`)
-			b.do(chromedp.SendKeys("#goal", "Check Slack for renewal context and create a follow-up issue"))
-			b.do(chromedp.Focus("#allow"), chromedp.KeyEvent(" \r")) // the page may open while the person is typing elsewhere
-			b.await(shows("press Ctrl+Enter"))
-			b.follow(chromedp.Click("#allow"))
+			b.Do(chromedp.Navigate(args.URL))
+			b.Await(fmt.Sprintf(`document.querySelector("#client").textContent === %q && !document.querySelector("#act").checked`, hostile))
+			b.Await(`document.querySelector("#agent").value = "renewal-bot"`)
+			b.Do(chromedp.SendKeys("#goal", "Check Slack for renewal context and create a follow-up issue"))
+			b.Do(chromedp.Focus("#allow"), chromedp.KeyEvent(" \r")) // the page may open while the person is typing elsewhere
+			b.Await(web.Shows("press Ctrl+Enter"))
+			b.Follow(chromedp.Click("#allow"))
 			answer := <-answers
 			return &auth.AuthorizationResult{Code: answer.Get("code"), State: answer.Get("state"), Iss: answer.Get("iss")}, nil
 		},
 	}))
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil)
-	session := must(client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: w.URL + "/mcp", OAuthHandler: signIn}, nil))
+	session := testkit.Must(
+		client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: w.URL + "/mcp", OAuthHandler: signIn}, nil),
+	)
 	defer session.Close()
-	plan := must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "auth.preflight_goal"}))
+	plan := testkit.Must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "auth.preflight_goal"}))
 	if text := plan.Content[0].(*mcp.TextContent).Text; plan.IsError || !strings.Contains(text, "renewal-prep") {
 		t.Errorf("the preflight of the signed-in client: %s", text)
 	}
@@ -66,9 +55,9 @@ func TestMCPClientSignsInThroughABrowser(t *testing.T) {
 
 func TestAuthorizationCodeFlow(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, nil)
-	w.serve()
-	redirect, answers := callback(t)
+	w := testkit.New(t, nil)
+	w.Serve()
+	redirect, answers := web.Callback(t)
 	register := func(redirect string) string {
 		_, reply := w.API(
 			"",
@@ -82,8 +71,8 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 			t.Errorf("a client registered %s", bad)
 		}
 	}
-	clientID, verifier, person := register(redirect), oauth2.GenerateVerifier(), w.signedIn("sales-rep")
-	ask := func(override ...string) consolePage {
+	clientID, verifier, person := register(redirect), oauth2.GenerateVerifier(), web.SignedIn(w, "sales-rep")
+	ask := func(override ...string) web.Page {
 		query := url.Values{
 			"client_id": {clientID}, "redirect_uri": {redirect}, "response_type": {"code"}, "state": {"s"}, "scope": {"offline_access"},
 			"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
@@ -97,21 +86,21 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 		{"code_challenge_method", "plain"}, {"code_challenge", ""}, {"redirect_uri", "https://elsewhere.example/callback"},
 		{"redirect_uri", ""}, {"response_type", "token"}, {"client_id", "unknown"}, {"resource", "https://other.example"},
 	} {
-		ask(bad...).is(http.StatusBadRequest)
+		ask(bad...).Is(http.StatusBadRequest)
 	}
 	form := func(more ...string) url.Values {
-		return ask().form("/oauth/consent", append([]string{"answer", "allow", "team", "sales", "agent", "renewal-bot", "goal", "Credit Acme", "scope", "crm:write"}, more...)...)
+		return ask().Form("/oauth/consent", append([]string{"answer", "allow", "team", "sales", "agent", "renewal-bot", "goal", "Credit Acme", "scope", "crm:write"}, more...)...)
 	}
-	person.post("/oauth/consent", form("csrf", "")).is(http.StatusForbidden)
-	person.post("/oauth/consent", form("scope", "admin")).is(http.StatusOK, "Tick at least one scope")
-	person.post("/oauth/consent", form("team", "finance", "scope", "linear:read")).is(http.StatusOK, "not in team finance")
-	person.post("/oauth/consent", form("answer", "deny"))
+	person.Post("/oauth/consent", form("csrf", "")).Is(http.StatusForbidden)
+	person.Post("/oauth/consent", form("scope", "admin")).Is(http.StatusOK, "Tick at least one scope")
+	person.Post("/oauth/consent", form("team", "finance", "scope", "linear:read")).Is(http.StatusOK, "not in team finance")
+	person.Post("/oauth/consent", form("answer", "deny"))
 	if (<-answers).Get("error") != "access_denied" {
 		t.Error("cancelling did not tell the client")
 	}
 
 	consent := func(form url.Values) string {
-		person.post("/oauth/consent", form)
+		person.Post("/oauth/consent", form)
 		return (<-answers).Get("code")
 	}
 	token := func(fields ...string) testkit.Document {
@@ -124,7 +113,7 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 		for i := 0; i < len(fields); i += 2 {
 			form.Set(fields[i], fields[i+1])
 		}
-		_, reply := w.postForm("/oauth/token", form)
+		_, reply := web.PostForm(w, "/oauth/token", form)
 		return reply
 	}
 	const credit = `{"amount":50}`
@@ -148,7 +137,7 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 		return token("grant_type", "refresh_token", "refresh_token", earlier.Get("refresh_token"))
 	}
 	second := refresh(first)
-	for text, want := range map[string]rules.Outcome{code: rules.Deny, second.Get("refresh_token"): rules.Deny, w.ok("sales-rep", "console").Get("url"): rules.Deny, clientID: rules.AutoApprove} {
+	for text, want := range map[string]rules.Outcome{code: rules.Deny, second.Get("refresh_token"): rules.Deny, w.As("sales-rep").ConsoleLink().Get("url"): rules.Deny, clientID: rules.AutoApprove} {
 		_, agent := w.Delegate()
 		w.Authorize(agent, "linear.create_issue", fmt.Sprintf(`{"team":"SALES","title":%q}`, text), want)
 	}
@@ -160,5 +149,5 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 	if again := token("code", code); again.Get("error") != "invalid_grant" {
 		t.Errorf("a code came twice: %s", again)
 	}
-	w.ok("reviewer", "verify")
+	w.As("reviewer").Verify()
 }

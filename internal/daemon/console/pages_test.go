@@ -1,4 +1,4 @@
-package main
+package console_test
 
 import (
 	"fmt"
@@ -13,36 +13,27 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/ops/sessions"
 	"github.com/scopememory/scopememory/internal/testkit"
+	"github.com/scopememory/scopememory/internal/testkit/web"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// searchNews lets renewals search a channel that no team owned before.
-func searchNews(p *rules.Policy) {
-	const channel = "slack_channel:news"
-	p.Resources[channel] = rules.Resource{Team: "sales"}
-	recipe := p.Recipes["renewal-prep"]
-	recipe.Steps = append(
-		slices.Clone(recipe.Steps),
-		rules.Step{Tool: "slack.search_messages", Resources: rules.Set{channel}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: 5},
-	)
-	p.Recipes["renewal-prep"] = recipe
-}
-
 func TestConsolePages(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, nil)
-	w.serve()
+	w := testkit.New(t, nil)
+	w.Serve()
 	session, token := w.Delegate()
 	w.Authorize(token, "linear.search_issues", `{"team":"SALES"}`, rules.AutoApprove)
 	w.Authorize(token, "linear.delete_team", `{"team":"SALES"}`, rules.Deny)
 	proof := w.Authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate).Get("proof")
 	w.API(token, "POST /v1/delegations", `{"agent":"new-bot","scopes":["linear:read"]}`)
 	w.Propose("sales-rep", "sales/news", func(p *rules.Policy) {
-		searchNews(p)
+		testkit.SearchNews(p)
 		p.Resources["file:/mergers/**"] = rules.Resource{Team: "security"}
 	})
-	lead, reviewer, outsider := w.signedIn("sales-lead"), w.signedIn("reviewer"), w.signedIn("finance-lead")
+	lead, reviewer, outsider := web.SignedIn(w, "sales-lead"), web.SignedIn(w, "reviewer"), web.SignedIn(w, "finance-lead")
 
 	for path, says := range map[string][]string{
 		"/proposals":            {"sales/news", "Widens access"},
@@ -58,22 +49,22 @@ func TestConsolePages(t *testing.T) {
 		"/names/recipe":                       {"renewal-prep"},
 		"/decisions?decision=DENY&team=sales": {"linear.delete_team"},
 	} {
-		lead.Get(path).is(http.StatusOK, says...).lacks("mergers")
-		reviewer.Get(path).is(http.StatusOK, says...)
-		if page := outsider.Get(path).lacks("renewal-", "Do the work", "news", "linear.delete_team"); page.status != http.StatusOK {
-			page.is(http.StatusNotFound)
+		lead.Get(path).Is(http.StatusOK, says...).Lacks("mergers")
+		reviewer.Get(path).Is(http.StatusOK, says...)
+		if page := outsider.Get(path).Lacks("renewal-", "Do the work", "news", "linear.delete_team"); page.Status != http.StatusOK {
+			page.Is(http.StatusNotFound)
 		}
-		w.stranger().Get(path).is(http.StatusUnauthorized)
+		web.Stranger(w).Get(path).Is(http.StatusUnauthorized)
 	}
-	reviewer.Get("/proposals/sales/news").is(http.StatusOK, "mergers", "tests passed")
-	lead.Get("/decisions?decision=DENY").lacks("slack_channel:news")
-	lead.Get("/decisions?q=nothing").is(http.StatusOK, "Nothing matches")
-	lead.Get("/sessions?before=x").is(http.StatusBadRequest, "whole number")
-	lead.post("/proofs/"+proof, lead.Get("/decisions?q="+proof).form("/proofs/"+proof)).
-		is(http.StatusOK, "holds The record's hash").
-		lacks("FAILS")
+	reviewer.Get("/proposals/sales/news").Is(http.StatusOK, "mergers", "tests passed")
+	lead.Get("/decisions?decision=DENY").Lacks("slack_channel:news")
+	lead.Get("/decisions?q=nothing").Is(http.StatusOK, "Nothing matches")
+	lead.Get("/sessions?before=x").Is(http.StatusBadRequest, "whole number")
+	lead.Post("/proofs/"+proof, lead.Get("/decisions?q="+proof).Form("/proofs/"+proof)).
+		Is(http.StatusOK, "holds The record's hash").
+		Lacks("FAILS")
 
-	decided := w.ok("reviewer", "verify").Get("decisions")
+	decided := w.As("reviewer").Verify().Get("decisions")
 	call := []string{
 		"team",
 		"sales",
@@ -88,26 +79,26 @@ func TestConsolePages(t *testing.T) {
 		"arguments",
 		`{"channel":"news"}`,
 	}
-	whatIf := func(v *visitor, more ...string) consolePage {
-		return v.post("/whatif", v.Get("/whatif").form("/whatif", slices.Concat(call, more)...))
+	whatIf := func(v *web.Visitor, more ...string) web.Page {
+		return v.Post("/whatif", v.Get("/whatif").Form("/whatif", slices.Concat(call, more)...))
 	}
-	whatIf(lead, "branch", "sales/news").is(http.StatusOK, "Under mainEscalated", "Under sales/newsAutomatic")
-	whatIf(lead, "session", session, "tool", "linear.search_issues", "arguments", `{"team":"SALES"}`).is(http.StatusOK, "Under mainAllowed")
-	whatIf(lead, "arguments", "{").is(http.StatusOK, "Under mainRepair")
-	whatIf(lead, "agent", "renewal-bt").is(http.StatusBadRequest, "unknown agent")
-	whatIf(outsider).is(http.StatusBadRequest, "one of your teams")
-	whatIf(outsider, "session", session).is(http.StatusNotFound)
-	if after := w.ok("reviewer", "verify").Get("decisions"); after != decided {
+	whatIf(lead, "branch", "sales/news").Is(http.StatusOK, "Under mainEscalated", "Under sales/newsAutomatic")
+	whatIf(lead, "session", session, "tool", "linear.search_issues", "arguments", `{"team":"SALES"}`).Is(http.StatusOK, "Under mainAllowed")
+	whatIf(lead, "arguments", "{").Is(http.StatusOK, "Under mainRepair")
+	whatIf(lead, "agent", "renewal-bt").Is(http.StatusBadRequest, "unknown agent")
+	whatIf(outsider).Is(http.StatusBadRequest, "one of your teams")
+	whatIf(outsider, "session", session).Is(http.StatusNotFound)
+	if after := w.As("reviewer").Verify().Get("decisions"); after != decided {
 		t.Errorf("what-if calls took the ledger from %s decisions to %s", decided, after)
 	}
 
-	w.ok("reviewer", "approve", "sales/news", "--merge")
+	w.As("reviewer").ApproveAndMerge("sales/news")
 	lead.Get("/recipes/renewal-prep").
-		is(http.StatusOK, "+ slack.search_messages slack_channel:news", "by sales-rep · approved by reviewer (SSH signature)")
+		Is(http.StatusOK, "+ slack.search_messages slack_channel:news", "by sales-rep · approved by reviewer (SSH signature)")
 
-	revoke := lead.Get("/sessions/"+session).is(http.StatusOK, "19 calls left").form("/revoke")
-	outsider.post("/revoke", outsider.Get("/").form("/signout", "id", session)).is(http.StatusNotFound)
-	lead.post("/revoke", revoke).is(http.StatusOK, "revoked by sales-lead").lacks("calls left")
+	revoke := lead.Get("/sessions/"+session).Is(http.StatusOK, "19 calls left").Form("/revoke")
+	outsider.Post("/revoke", outsider.Get("/").Form("/signout", "id", session)).Is(http.StatusNotFound)
+	lead.Post("/revoke", revoke).Is(http.StatusOK, "revoked by sales-lead").Lacks("calls left")
 	w.Authorize(token, "linear.search_issues", `{"team":"SALES"}`, rules.Deny)
 }
 
@@ -119,8 +110,8 @@ var (
 
 func TestConsoleLogListsEachDecisionOnce(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, nil)
-	w.serve()
+	w := testkit.New(t, nil)
+	w.Serve()
 	var tokens, made []string
 	for i := range 14 {
 		_, token := w.Delegate()
@@ -131,14 +122,14 @@ func TestConsoleLogListsEachDecisionOnce(t *testing.T) {
 	}
 	for _, user := range []string{"reviewer", "sales-lead"} {
 		var listed []string
-		for v, path := w.signedIn(user), "/decisions?q=delete"; path != ""; {
-			page := v.Get(path).is(http.StatusOK)
-			for _, link := range proofLink.FindAllStringSubmatch(page.html, -1) {
+		for v, path := web.SignedIn(w, user), "/decisions?q=delete"; path != ""; {
+			page := v.Get(path).Is(http.StatusOK)
+			for _, link := range proofLink.FindAllStringSubmatch(page.HTML, -1) {
 				listed = append(listed, link[1])
 			}
 			path = ""
-			if olderLink.MatchString(page.html) {
-				path = html.UnescapeString(olderLink.FindStringSubmatch(page.html)[1])
+			if olderLink.MatchString(page.HTML) {
+				path = html.UnescapeString(olderLink.FindStringSubmatch(page.HTML)[1])
 			}
 		}
 		slices.Sort(listed)
@@ -156,21 +147,22 @@ func TestConsoleOnSeveralDaemons(t *testing.T) {
 		if posts.Add(1) == 1 {
 			reply.WriteHeader(http.StatusTooManyRequests)
 		} else {
-			announced <- must(io.ReadAll(r.Body))
+			announced <- testkit.Must(io.ReadAll(r.Body))
 		}
 	}))
 	t.Cleanup(slack.Close)
-	w := newWorld(t, nil)
+	w := testkit.New(t, nil)
 	w.MoveToServer()
-	w.env = []string{"SMCTL_WEBHOOK_URL=" + slack.URL}
-	first, second := w.on(w.serve()), w.on(w.serve())
+	options := daemon.Options{Webhook: slack.URL}
+	first, second := w.ServeAnother(options), w.ServeAnother(options)
 
-	code := url.Values{"code": {must(url.Parse(w.ok("sales-lead", "console", "--url", first.server.URL).Get("url"))).Query().Get("code")}}
-	lead := first.stranger()
-	lead.post("/signin", code).is(http.StatusOK)
-	second.stranger().post("/signin", code).is(http.StatusUnauthorized, "has been used")
+	link := testkit.Do(w.As("sales-lead"), sessions.ConsoleLink, first.URL).Get("url")
+	code := url.Values{"code": {testkit.Must(url.Parse(link)).Query().Get("code")}}
+	lead := web.Stranger(first)
+	lead.Post("/signin", code).Is(http.StatusOK)
+	web.Stranger(second).Post("/signin", code).Is(http.StatusUnauthorized, "has been used")
 
-	_, token := w.delegate("--goal", "<!channel> Do the work")
+	_, token := delegateAs(w, "sales-rep", "sales", "<!channel> Do the work", "")
 	for _, channel := range []string{"<!here>", "news"} {
 		request := first.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, channel), rules.Escalate).Get("request.id")
 		testkit.Eventually(t, "the request is announced", func() bool { return len(announced) > 0 })
@@ -181,8 +173,8 @@ func TestConsoleOnSeveralDaemons(t *testing.T) {
 		}
 	}
 
-	lead.url = second.server.URL
-	lead.post("/approve", lead.Get("/").form("/approve")).is(http.StatusOK, "The agent can go on")
+	lead.URL = second.URL
+	lead.Post("/approve", lead.Get("/").Form("/approve")).Is(http.StatusOK, "The agent can go on")
 	if len(announced) > 0 {
 		t.Errorf("announced twice: %s", <-announced)
 	}

@@ -12,17 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/scopememory/scopememory/internal/testkit"
-	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/internal/testkit/web"
 )
-
-func TestConsoleUnderSignedOnly(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, func(p *rules.Policy) { p.Governance.SignedOnly = true })
-	w.serve()
-	_, token := w.Delegate()
-	branch := w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate).Get("request.branch")
-	w.signedIn("sales-lead").Get("/").is(http.StatusOK, "smctl approve "+branch).lacks(`action="/approve"`, `action="/reject"`)
-}
 
 // TestDemoConsole also gives each page odd addresses and fields: none may fail, or come back as markup.
 func TestDemoConsole(t *testing.T) {
@@ -36,19 +27,19 @@ func TestDemoConsole(t *testing.T) {
 			t.Errorf("the demo ended with %s", demo.ProcessState)
 		}
 	})
-	var people []*visitor
+	var people []*web.Visitor
 	for output.Scan() && !strings.HasPrefix(output.Text(), "Ctrl-C") {
 		if address, code, isLink := strings.Cut(output.Text(), "/signin?code="); isLink {
-			person := (&world{World: &testkit.World{T: t, URL: address}}).stranger()
-			person.post("/signin", url.Values{"code": {code}}).is(http.StatusOK, "Blocking now", "Predicted", "high risk")
+			person := web.Stranger(&testkit.World{T: t, URL: address})
+			person.Post("/signin", url.Values{"code": {code}}).Is(http.StatusOK, "Blocking now", "Predicted", "high risk")
 			people = append(people, person)
 		}
 	}
 	if len(people) != 2 {
 		t.Fatalf("the demo printed %d links", len(people))
 	}
-	people[1].Get("/proposals/more-issues").is(http.StatusOK, "cannot merge while a test fails")
-	people[1].Get("/proposals/price-list").is(http.StatusOK, "3 gained", "tests passed")
+	people[1].Get("/proposals/more-issues").Is(http.StatusOK, "cannot merge while a test fails")
+	people[1].Get("/proposals/price-list").Is(http.StatusOK, "3 gained", "tests passed")
 
 	const tag = `"><injected>`
 	odd := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
@@ -78,7 +69,7 @@ func TestDemoConsole(t *testing.T) {
 	}))
 	rapid.Check(t, func(t *rapid.T) {
 		person := rapid.SampledFrom(people).Draw(t, "person")
-		fields := person.Get("/whatif").form("/whatif")
+		fields := person.Get("/whatif").Form("/whatif")
 		for _, name := range []string{"q", "team", "before", "from", "branch", "decision", "session", "user", "agent", "recipe", "tool", "arguments", "id", "code"} {
 			if rapid.Bool().Draw(t, "has "+name) {
 				fields.Set(name, odd.Draw(t, name))
@@ -103,9 +94,9 @@ func TestDemoConsole(t *testing.T) {
 			"POST /reject",
 			"POST /revoke",
 		}).Draw(t, "route"), " ")
-		page := person.do(method, strings.Replace(path, "*", url.PathEscape(odd.Draw(t, "id")), 1)+"?"+fields.Encode(), fields)
-		if page.status >= http.StatusInternalServerError || strings.Contains(page.html, "<injected") {
-			t.Fatalf("%s %.300s: status %d: %s", method, page.path, page.status, page.text())
+		page := person.Do(method, strings.Replace(path, "*", url.PathEscape(odd.Draw(t, "id")), 1)+"?"+fields.Encode(), fields)
+		if page.Status >= http.StatusInternalServerError || strings.Contains(page.HTML, "<injected") {
+			t.Fatalf("%s %.300s: status %d: %s", method, page.Path, page.Status, page.Text())
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package main
+package console_test
 
 import (
 	"context"
@@ -13,29 +13,32 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/internal/testkit"
+	"github.com/scopememory/scopememory/internal/testkit/web"
+	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // inboxTest is sales-lead's browser, with the requests that a test has opened.
 type inboxTest struct {
-	*browser
-	w      *world
+	*web.Browser
+	w      *testkit.World
 	tokens map[string]string // by request
 }
 
 func newInboxTest(t *testing.T) *inboxTest {
 	t.Helper()
-	it := &inboxTest{browser: newBrowser(t), w: newWorld(t, nil), tokens: map[string]string{}}
-	it.w.serve()
-	it.do(chromedp.EmulateViewport(1200, 2400))
-	it.signIn(it.w, "sales-lead")
+	it := &inboxTest{Browser: web.NewBrowser(t), w: testkit.New(t, nil), tokens: map[string]string{}}
+	it.w.Serve()
+	it.Do(chromedp.EmulateViewport(1200, 2400))
+	it.SignIn(it.w, "sales-lead")
 	return it
 }
 
 // ask opens a request for two calls within an hour.
 func (it *inboxTest) ask() (request string) {
-	it.t.Helper()
+	it.T.Helper()
 	_, token := it.w.Delegate()
 	request = it.w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate).Get("request.id")
 	it.tokens[request] = token
@@ -43,60 +46,60 @@ func (it *inboxTest) ask() (request string) {
 }
 
 func (it *inboxTest) request(id string) testkit.Document {
-	it.t.Helper()
+	it.T.Helper()
 	_, reply := it.w.API(it.tokens[id], "GET /v1/requests/"+id, "")
 	return reply
 }
 
 func (it *inboxTest) awaitStatus(id, want string) {
-	it.t.Helper()
-	testkit.Eventually(it.t, id+" is "+want, func() bool { return it.request(id).Get("status") != "open" })
+	it.T.Helper()
+	testkit.Eventually(it.T, id+" is "+want, func() bool { return it.request(id).Get("status") != "open" })
 	it.wantStatus(id, want)
 }
 
 func (it *inboxTest) wantStatus(id, want string) {
-	it.t.Helper()
+	it.T.Helper()
 	if got := it.request(id).Get("status"); got != want {
-		it.t.Fatalf("request %s is %s, want %s", id, got, want)
+		it.T.Fatalf("request %s is %s, want %s", id, got, want)
 	}
 }
 
 // withdraw closes a request from outside the browser.
-func (it *inboxTest) withdraw(id string) { it.w.ok("sales-lead", "revoke", rules.RootOf(id)) }
+func (it *inboxTest) withdraw(id string) { it.w.As("sales-lead").Revoke(rules.RootOf(id)) }
 
-func (it *inboxTest) openInbox() { it.do(chromedp.Navigate(it.w.URL)) }
+func (it *inboxTest) openInbox() { it.Do(chromedp.Navigate(it.w.URL)) }
 
 // inCard returns the selector of a part of a request's card.
 func inCard(request, part string) string { return fmt.Sprintf("[id=%q] %s", request, part) }
 
-func hasLeft(request string) string { return has(fmt.Sprintf(".gone[id=%q]", request)) }
+func hasLeft(request string) string { return web.Has(fmt.Sprintf(".gone[id=%q]", request)) }
 
 func TestConsoleSendsTypingToTheReasonBox(t *testing.T) {
 	t.Parallel()
 	it := newInboxTest(t)
 	first, second, third := it.ask(), it.ask(), it.ask()
 	it.openInbox()
-	it.clickAt(it.centreOf(inCard(first, ".reject summary")))
-	it.do(chromedp.KeyEvent("That is too much" + kb.Enter))
+	it.ClickAt(it.CentreOf(inCard(first, ".reject summary")))
+	it.Do(chromedp.KeyEvent("That is too much" + kb.Enter))
 	it.awaitStatus(first, "rejected")
 	if reply := it.request(first); !strings.Contains(string(reply), "That is too much") {
 		t.Errorf("the agent is told: %s", reply)
 	}
 
 	// The card leaves in the middle of a reason.
-	it.clickAt(it.centreOf(inCard(second, ".reject summary")))
-	it.do(chromedp.KeyEvent("Not th"))
+	it.ClickAt(it.CentreOf(inCard(second, ".reject summary")))
+	it.Do(chromedp.KeyEvent("Not th"))
 	it.withdraw(second)
-	it.await(hasLeft(second))
-	it.do(chromedp.KeyEvent("at channel, please" + kb.Enter))
-	it.await(`document.activeElement.value === "Not that channel, please"`)
+	it.Await(hasLeft(second))
+	it.Do(chromedp.KeyEvent("at channel, please" + kb.Enter))
+	it.Await(`document.activeElement.value === "Not that channel, please"`)
 	it.wantStatus(third, "open")
 
-	it.do(chromedp.KeyEvent(kb.Escape + "ja" + kb.Enter))
-	it.await(shows("press Ctrl+Enter"))
+	it.Do(chromedp.KeyEvent(kb.Escape + "ja" + kb.Enter))
+	it.Await(web.Shows("press Ctrl+Enter"))
 	it.wantStatus(third, "open")
-	it.await("!" + has(".settling"))
-	it.do(confirmKey)
+	it.Await("!" + web.Has(".settling"))
+	it.Do(web.ConfirmKey)
 	it.awaitStatus(third, "approved")
 }
 
@@ -119,25 +122,25 @@ func TestConsoleApprovesNothingOnRandomTyping(t *testing.T) {
 	leaving := it.ask()
 	it.openInbox()
 	// Typing may follow a link, sign out or reject. Those are stopped, so that all of it lands on the inbox.
-	it.evaluate(`navigation.addEventListener("navigate", event => event.formData?.has("gained") || event.preventDefault());
+	it.Evaluate(`navigation.addEventListener("navigate", event => event.formData?.has("gained") || event.preventDefault());
 		addEventListener("submit", event => event.target.matches('[action="/approve"]') || event.preventDefault(), true)`)
 
 	const controls = `[document.body, ...document.querySelectorAll("a, button:not([hidden]), summary, input:not([type=hidden]), [data-item]")]`
-	for i := 0; it.evaluate(fmt.Sprintf("%d < %s.length", i, controls)); i++ {
-		it.evaluate(fmt.Sprintf(`document.activeElement.blur();
+	for i := 0; it.Evaluate(fmt.Sprintf("%d < %s.length", i, controls)); i++ {
+		it.Evaluate(fmt.Sprintf(`document.activeElement.blur();
 			(control => (control.parentElement.closest("details")?.setAttribute("open", ""), control.focus()))(%s[%d])`, controls, i))
-		it.do(chromedp.KeyEvent(" " + kb.Enter + sentence(random)))
+		it.Do(chromedp.KeyEvent(" " + kb.Enter + sentence(random)))
 		if i == 16 || i == 32 {
-			it.evaluate(fmt.Sprintf("document.querySelector(%q).focus()", inCard(leaving, "[data-key=a]")))
+			it.Evaluate(fmt.Sprintf("document.querySelector(%q).focus()", inCard(leaving, "[data-key=a]")))
 			it.withdraw(leaving)
 			next := it.ask()
-			it.await(hasLeft(leaving) + " && " + has(inCard(next, "button")) + " && !" + has(".settling"))
-			it.do(chromedp.KeyEvent(sentence(random) + "a "))
+			it.Await(hasLeft(leaving) + " && " + web.Has(inCard(next, "button")) + " && !" + web.Has(".settling"))
+			it.Do(chromedp.KeyEvent(sentence(random) + "a "))
 			leaving = next
 		}
 	}
-	it.await("!" + has(".sent"))
-	if log := string(it.w.ok("reviewer", "log")); strings.Contains(log, rules.RequestPrefix) {
+	it.Await("!" + web.Has(".sent"))
+	if log := string(it.w.As("reviewer").Log()); strings.Contains(log, rules.RequestPrefix) {
 		t.Fatalf("typing approved a request:\n%s", log)
 	}
 	if len(it.tokens) != 4 {
@@ -150,17 +153,17 @@ func TestConsoleApprovesNothingOnTypingWithoutScripts(t *testing.T) {
 	t.Parallel()
 	it := newInboxTest(t)
 	request := it.ask()
-	it.do(chromedp.Func(func(ctx context.Context, tab *chromedp.Target) error {
+	it.Do(chromedp.Func(func(ctx context.Context, tab *chromedp.Target) error {
 		_, err := cdp.Call(ctx, tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 		return err
 	}))
-	it.signIn(it.w, "sales-lead")
-	it.do(chromedp.Focus(inCard(request, "aside a:last-child")))
+	it.SignIn(it.w, "sales-lead")
+	it.Do(chromedp.Focus(inCard(request, "aside a:last-child")))
 	// Each Enter falls on the next control: Approve less, its tick, its two numbers, and Reject.
-	it.do(chromedp.KeyEvent(strings.Repeat(kb.Tab+kb.Enter, 5)))
-	it.do(chromedp.WaitVisible("[name=reason]"))
+	it.Do(chromedp.KeyEvent(strings.Repeat(kb.Tab+kb.Enter, 5)))
+	it.Do(chromedp.WaitVisible("[name=reason]"))
 	it.wantStatus(request, "open")
-	it.follow(chromedp.Click("[data-key=a]"))
+	it.Follow(chromedp.Click("[data-key=a]"))
 	it.wantStatus(request, "approved")
 }
 
@@ -169,23 +172,23 @@ func TestConsoleKeepsCardsInPlace(t *testing.T) {
 	it := newInboxTest(t)
 	first, second, third := it.ask(), it.ask(), it.ask()
 	it.openInbox()
-	approve, last := it.centreOf(inCard(first, "[data-key=a]")), it.centreOf(inCard(third, "[data-key=a]"))
-	it.clickAt(approve)
-	it.await(shows("The agent can go on"))
-	it.await(shows("2 open requests")) // by when the other cards have news of a similar request
+	approve, last := it.CentreOf(inCard(first, "[data-key=a]")), it.CentreOf(inCard(third, "[data-key=a]"))
+	it.ClickAt(approve)
+	it.Await(web.Shows("The agent can go on"))
+	it.Await(web.Shows("2 open requests")) // by when the other cards have news of a similar request
 	time.Sleep(time.Second)
-	it.clickAt(approve)
-	if now := it.centreOf(inCard(third, "[data-key=a]")); now != last {
+	it.ClickAt(approve)
+	if now := it.CentreOf(inCard(third, "[data-key=a]")); now != last {
 		t.Errorf("after an approval, a card moved from %v to %v", last, now)
 	}
 
 	// Opening one card's panel leaves another's open, or the first card would jump.
-	it.clickAt(it.centreOf(inCard(second, ".less summary")))
-	reject := it.centreOf(inCard(third, ".reject summary"))
-	it.clickAt(reject)
+	it.ClickAt(it.CentreOf(inCard(second, ".less summary")))
+	reject := it.CentreOf(inCard(third, ".reject summary"))
+	it.ClickAt(reject)
 	it.withdraw(second)
-	it.await(hasLeft(second))
-	if now := it.centreOf(inCard(third, ".reject summary")); now != reject {
+	it.Await(hasLeft(second))
+	if now := it.CentreOf(inCard(third, ".reject summary")); now != reject {
 		t.Errorf("a card moved from %v to %v", reject, now)
 	}
 	it.wantStatus(first, "approved")
@@ -197,107 +200,107 @@ func TestConsoleApprovesWhatTheFormSays(t *testing.T) {
 	it := newInboxTest(t)
 	request, other := it.ask(), it.ask()
 	it.openInbox()
-	it.do(chromedp.KeyEvent("jl" + kb.Tab + "1" + kb.Tab + "5" + kb.Escape))
-	it.w.ok("sales-lead", "approve", rules.RequestPrefix+other, "--merge") // which changes the card's list of similar requests
-	it.await(hasLeft(other))
-	it.clickAt(it.centreOf(inCard(request, "[data-key=a]")))
+	it.Do(chromedp.KeyEvent("jl" + kb.Tab + "1" + kb.Tab + "5" + kb.Escape))
+	it.w.As("sales-lead").ApproveAndMerge(rules.RequestPrefix + other) // which changes the card's list of similar requests
+	it.Await(hasLeft(other))
+	it.ClickAt(it.CentreOf(inCard(request, "[data-key=a]")))
 	it.awaitStatus(request, "approved")
-	it.do(chromedp.Navigate(it.w.URL + "/requests/" + request))
-	it.await(shows("1 call within 5m"))
+	it.Do(chromedp.Navigate(it.w.URL + "/requests/" + request))
+	it.Await(web.Shows("1 call within 5m"))
 }
 
 func TestConsoleKeepsEditsWhenARequestChanges(t *testing.T) {
 	t.Parallel()
-	b, w := newBrowser(t), newWorld(t, func(p *rules.Policy) {
+	b, w := web.NewBrowser(t), testkit.New(t, func(p *rules.Policy) {
 		plantOtherTeam(p)
 		step := stepOn("files.read_multiple_files", otherFolder, 9)
 		step.Resources, step.Approval = rules.NewSet(otherFolder, "file:/docs/sales/**"), rules.Human
 		p.Recipes["deals"] = rules.Recipe{Team: "sales", Steps: []rules.Step{step}}
 	})
-	w.serve()
-	_, token := w.delegateAs("both", "sales", "Do the work", "deals")
+	w.Serve()
+	_, token := delegateAs(w, "both", "sales", "Do the work", "deals")
 	_, plan := w.API(token, "POST /v1/preflight", "{}")
-	b.do(chromedp.EmulateViewport(1200, 1200))
-	b.signIn(w, "sales-lead")
-	b.do(chromedp.KeyEvent("jl" + kb.Tab + "2" + kb.Escape))
-	w.ok(otherLead, "approve", plan.Get("request.branch"), "--calls", "5")
-	b.await(shows("Show the change"))
-	b.clickAt(b.centreOf(".show-change"))
-	b.await(shows("5 calls within"))
-	b.clickAt(b.centreOf("[data-key=a]"))
-	b.await(shows("Your approval is recorded"))
-	b.do(chromedp.Navigate(w.URL + "/requests/" + plan.Get("request.id")))
-	b.await(shows("2 calls within"))
+	b.Do(chromedp.EmulateViewport(1200, 1200))
+	b.SignIn(w, "sales-lead")
+	b.Do(chromedp.KeyEvent("jl" + kb.Tab + "2" + kb.Escape))
+	w.As(otherLead).Answer(reviewing.ApproveRequest{Branch: plan.Get("request.branch"), Ruling: review.Ruling{Calls: 5}})
+	b.Await(web.Shows("Show the change"))
+	b.ClickAt(b.CentreOf(".show-change"))
+	b.Await(web.Shows("5 calls within"))
+	b.ClickAt(b.CentreOf("[data-key=a]"))
+	b.Await(web.Shows("Your approval is recorded"))
+	b.Do(chromedp.Navigate(w.URL + "/requests/" + plan.Get("request.id")))
+	b.Await(web.Shows("2 calls within"))
 }
 
 func TestConsoleDoesNotMergeOnADoubleClick(t *testing.T) {
 	t.Parallel()
-	b, w := newBrowser(t), newWorld(t, nil)
-	w.serve()
-	w.Propose("sales-rep", "news", searchNews)
-	b.do(chromedp.EmulateViewport(1200, 900))
-	b.signIn(w, "reviewer")
-	b.do(chromedp.Navigate(w.URL + "/proposals/news"))
-	b.await("!" + has("[aria-busy], .settling"))
-	approve := b.centreOf("#approve")
-	b.follow(chromedp.MouseClickXY(approve.X, approve.Y))
-	if merge := b.centreOf("#merge"); merge.Y-approve.Y < 40 {
+	b, w := web.NewBrowser(t), testkit.New(t, nil)
+	w.Serve()
+	w.Propose("sales-rep", "news", testkit.SearchNews)
+	b.Do(chromedp.EmulateViewport(1200, 900))
+	b.SignIn(w, "reviewer")
+	b.Do(chromedp.Navigate(w.URL + "/proposals/news"))
+	b.Await("!" + web.Has("[aria-busy], .settling"))
+	approve := b.CentreOf("#approve")
+	b.Follow(chromedp.MouseClickXY(approve.X, approve.Y))
+	if merge := b.CentreOf("#merge"); merge.Y-approve.Y < 40 {
 		t.Errorf("Merge is at %v, and Approve was at %v", merge, approve)
 	}
-	b.clickAt(approve)
-	b.do(chromedp.Focus("#merge"), chromedp.KeyEvent(" "+kb.Enter))
-	b.await(shows("press Ctrl+Enter") + " && !" + has(".settling"))
-	w.ok("reviewer", "diff", "news")
-	b.follow(confirmKey)
-	b.await(shows("Merged."))
+	b.ClickAt(approve)
+	b.Do(chromedp.Focus("#merge"), chromedp.KeyEvent(" "+kb.Enter))
+	b.Await(web.Shows("press Ctrl+Enter") + " && !" + web.Has(".settling"))
+	w.As("reviewer").Diff("news")
+	b.Follow(web.ConfirmKey)
+	b.Await(web.Shows("Merged."))
 }
 
 func TestConsoleRefusesFormsOfAnOlderPage(t *testing.T) {
 	t.Parallel()
-	b, w := newBrowser(t), newWorld(t, nil)
-	w.serve()
+	b, w := web.NewBrowser(t), testkit.New(t, nil)
+	w.Serve()
 	_, token := w.Delegate()
 	w.Authorize(token, "slack.search_messages", `{"channel":"news"}`, rules.Escalate)
 	commitAndApprove := func(channel string) {
 		w.Propose("sales-rep", "news", func(p *rules.Policy) {
-			searchNews(p)
+			testkit.SearchNews(p)
 			p.Resources["slack_channel:"+channel] = rules.Resource{Team: "sales"}
 		})
-		w.ok("reviewer-2", "diff", "news")
-		w.ok("reviewer-2", "approve", "news")
+		w.As("reviewer-2").Diff("news")
+		w.As("reviewer-2").Approve("news")
 	}
 	commitAndApprove("first")
-	b.do(chromedp.EmulateViewport(1200, 1200))
-	b.signIn(w, "reviewer")
+	b.Do(chromedp.EmulateViewport(1200, 1200))
+	b.SignIn(w, "reviewer")
 	// Reading a cause holds the page as it is.
 	readCause := func() {
-		b.do(chromedp.Navigate(w.URL + "/proposals/news"))
-		b.clickAt(b.centreOf(".causes summary"))
+		b.Do(chromedp.Navigate(w.URL + "/proposals/news"))
+		b.ClickAt(b.CentreOf(".causes summary"))
 	}
 
 	readCause()
 	commitAndApprove("second")
-	b.await(shows("Show the change"))
-	b.clickAt(b.centreOf("#merge"))
-	b.await(shows("and read it again"))
+	b.Await(web.Shows("Show the change"))
+	b.ClickAt(b.CentreOf("#merge"))
+	b.Await(web.Shows("and read it again"))
 	// The daemon refuses too, as it must for a page that has not heard of the change yet.
-	b.follow(chromedp.Submit(`[action="/merge"]`))
-	b.await(shows("That was refused"))
+	b.Follow(chromedp.Submit(`[action="/merge"]`))
+	b.Await(web.Shows("That was refused"))
 
 	readCause()
 	commitAndApprove("third")
-	b.clickAt(b.centreOf("[data-key=r]"))
-	b.follow(chromedp.KeyEvent("No" + kb.Enter))
-	b.await(shows("That was refused"))
+	b.ClickAt(b.CentreOf("[data-key=r]"))
+	b.Follow(chromedp.KeyEvent("No" + kb.Enter))
+	b.Await(web.Shows("That was refused"))
 
 	readCause()
 	commitAndApprove("fourth")
-	b.await(shows("Show the change"))
-	b.clickAt(b.centreOf(".show-change"))
-	b.await(shows("slack_channel:fourth"))
-	merge := b.centreOf("#merge")
-	b.follow(chromedp.MouseClickXY(merge.X, merge.Y))
-	b.await(shows("Merged."))
+	b.Await(web.Shows("Show the change"))
+	b.ClickAt(b.CentreOf(".show-change"))
+	b.Await(web.Shows("slack_channel:fourth"))
+	merge := b.CentreOf("#merge")
+	b.Follow(chromedp.MouseClickXY(merge.X, merge.Y))
+	b.Await(web.Shows("Merged."))
 }
 
 func TestConsoleShowsEveryArgument(t *testing.T) {
@@ -305,7 +308,7 @@ func TestConsoleShowsEveryArgument(t *testing.T) {
 	it := newInboxTest(t)
 	_, token := it.w.Delegate()
 	it.w.API(token, "POST /v1/preflight", "{}")
-	_, token = it.w.delegate("--scope", "linear:write")
+	_, token = it.w.Delegate("linear:write")
 	title := strings.Repeat("unbroken", 40) + strings.Repeat(" and more", 100) + " the very end"
 	arguments := fmt.Sprintf(`{"team":"SALES","title":%q}`, title)
 	request := it.w.Authorize(token, "linear.create_issue", arguments, rules.Escalate).Get("request.id")
@@ -314,10 +317,10 @@ func TestConsoleShowsEveryArgument(t *testing.T) {
 	const uncut = `(function fits(box) {
 		return box === document.body || box.scrollHeight <= box.clientHeight + 1 && box.scrollWidth <= box.clientWidth + 1 && fits(box.parentElement);
 	})(document.querySelector(".arguments"))`
-	it.do(chromedp.EmulateViewport(360, 700))
+	it.Do(chromedp.EmulateViewport(360, 700))
 	for _, path := range []string{"/requests/" + request, "/"} {
-		it.do(chromedp.Navigate(it.w.URL + path))
-		it.await(shows(title) + " && " + uncut)
+		it.Do(chromedp.Navigate(it.w.URL + path))
+		it.Await(web.Shows(title) + " && " + uncut)
 	}
-	it.await(shows("The agent may choose any argument that names no resource"))
+	it.Await(web.Shows("The agent may choose any argument that names no resource"))
 }
