@@ -2,35 +2,27 @@ package dolt
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-
-	"github.com/dolthub/dolt/go/libraries/doltcore/doltdb"
-	"github.com/dolthub/dolt/go/store/prolly"
-	"github.com/dolthub/dolt/go/store/prolly/tree"
-	"github.com/dolthub/dolt/go/store/val"
-	gms "github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// The columns of the records table, in its order, and how Dolt stores each.
+// recordColumnNames are the columns of the records table, in its order, and recordColumnTypes their types as Dolt shows them.
 var (
 	recordColumnNames = []string{"seq", "subject", "kind", "at_ms", "tool", "decision", "decisions", "body", "hash"}
-	recordEncodings   = []val.Encoding{
-		val.Uint64Enc,
-		val.StringEnc,
-		val.StringEnc,
-		val.Int64Enc,
-		val.StringEnc,
-		val.StringEnc,
-		val.Uint64Enc,
-		val.BytesAdaptiveEnc,
-		val.ByteStringEnc,
+	recordColumnTypes = []string{
+		"bigint unsigned",
+		"varchar(160)",
+		"varchar(32)",
+		"bigint",
+		"varchar(200)",
+		"varchar(32)",
+		"bigint unsigned",
+		"longblob",
+		"varbinary(32)",
 	}
 )
 
@@ -47,6 +39,9 @@ func (s *Store) Rows(ctx context.Context, from, through uint64, visit func(*proo
 	if err := s.withLedger(ctx, session.refuseViews); err != nil {
 		return err
 	}
+	if err := s.withLedger(ctx, session.refuseAlteredColumns); err != nil {
+		return err
+	}
 	return s.scan(ctx, session.selectRows, from, through, visit)
 }
 
@@ -61,14 +56,29 @@ func (q session) refuseViews() error {
 	})
 }
 
+// refuseAlteredColumns makes sure that each column of the records table still means what it did.
+func (q session) refuseAlteredColumns() error {
+	var names, types []string
+	var name, kind string
+	var unused any
+	err := q.each("SHOW COLUMNS FROM ledger.records", nil, values(&name, &kind, &unused, &unused, &unused, &unused), func() error {
+		names, types = append(names, name), append(types, kind)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(names, recordColumnNames) || !slices.Equal(types, recordColumnTypes) {
+		return rules.Refusef("the columns of the ledger's table records were altered; restore a backup")
+	}
+	return nil
+}
+
 // pageReader appends the rows from one position through another to an empty page, at most pageSize of them.
 type pageReader func(q session, page []proofs.Row, from, through uint64) ([]proofs.Row, error)
 
-// scan reads a server with the given SQL, and an embedded ledger with none.
+// scan visits the rows from one position through another, a page at a time.
 func (s *Store) scan(ctx context.Context, read pageReader, from, through uint64, visit func(*proofs.Row) error) error {
-	if !s.shared {
-		read = session.storedRows
-	}
 	var page []proofs.Row
 	for pages := 1; from <= through; pages++ {
 		s.scanned(pages)
@@ -116,91 +126,4 @@ func (q session) selectRows(page []proofs.Row, from, through uint64) ([]proofs.R
 		return nil
 	})
 	return page, err
-}
-
-// storedRows is selectRows in under half the time. The rows' texts and bodies are parts of Dolt's own pages.
-func (q session) storedRows(page []proofs.Row, from, through uint64) ([]proofs.Row, error) {
-	err := q.withLedgerTable("records", func(ctx *gms.Context, table *doltdb.Table) (*doltdb.Table, error) {
-		stored, err := recordsTree(ctx, table)
-		if err != nil {
-			return nil, err
-		}
-		rows, err := rowsFrom(ctx, stored, from)
-		for err == nil && len(page) < pageSize {
-			var row proofs.Row
-			row, err = nextRow(ctx, stored, rows)
-			if err != nil || row.Seq > through {
-				break
-			}
-			page = append(page, row)
-		}
-		if errors.Is(err, io.EOF) {
-			return nil, nil
-		}
-		return nil, err
-	})
-	return page, err
-}
-
-// recordsTree returns the table's rows, if they are laid out as nextRow reads them.
-func recordsTree(ctx context.Context, table *doltdb.Table) (prolly.Map, error) {
-	layout, err := table.GetSchema(ctx)
-	if err != nil {
-		return prolly.Map{}, err
-	}
-	stored, err := treeOf(table.GetRowData(ctx))
-	if err != nil {
-		return prolly.Map{}, err
-	}
-	names := slices.Concat(layout.GetPKCols().GetColumnNames(), layout.GetNonPKCols().GetColumnNames())
-	types := slices.Concat(stored.KeyDesc().Types, stored.ValDesc().Types)
-	// A ledger that an older Dolt server made has every body apart from its row.
-	fits := func(t val.Type, want val.Encoding) bool {
-		return t.Enc == want || t.Enc == val.BytesAddrEnc && want == val.BytesAdaptiveEnc
-	}
-	if stored.KeyDesc().Count() != 1 || !slices.Equal(names, recordColumnNames) || !slices.EqualFunc(types, recordEncodings, fits) {
-		return prolly.Map{}, rules.Refusef("the columns of the ledger's table records were altered; restore a backup")
-	}
-	return stored, nil
-}
-
-func rowsFrom(ctx context.Context, stored prolly.Map, seq uint64) (prolly.MapIter, error) {
-	// Dolt's iterator does not notice a start past the last key.
-	if last := stored.LastKey(ctx); last == nil || seqOf(stored, last) < seq {
-		return nil, io.EOF
-	}
-	builder := val.NewTupleBuilder(stored.KeyDesc(), stored.NodeStore())
-	builder.PutUint64(0, seq)
-	start, err := builder.Build(ctx, stored.Pool())
-	if err != nil {
-		return nil, err
-	}
-	return stored.IterKeyRange(ctx, start, nil)
-}
-
-func seqOf(stored prolly.Map, key val.Tuple) uint64 {
-	seq, _ := stored.KeyDesc().GetUint64(0, key)
-	return seq
-}
-
-func nextRow(ctx context.Context, stored prolly.Map, rows prolly.MapIter) (row proofs.Row, err error) {
-	key, cells, err := rows.Next(ctx)
-	if err != nil {
-		return row, err
-	}
-	types := stored.ValDesc()
-	at, _ := types.GetInt64(2, cells)
-	outcome, _ := types.GetString(4, cells)
-	hash, _ := types.GetBytes(7, cells)
-	row.Subject, _ = types.GetString(0, cells)
-	row.Kind, _ = types.GetString(1, cells)
-	row.Tool, _ = types.GetString(3, cells)
-	row.Decisions, _ = types.GetUint64(5, cells)
-	row.Seq, row.At, row.Outcome = seqOf(stored, key), rules.Time(at), rules.Outcome(outcome)
-	copy(row.Hash[:], hash)
-	body, err := tree.GetField(ctx, types, 6, cells, stored.NodeStore())
-	if err == nil { // a long body is stored apart
-		row.Body, _, err = gms.Unwrap[[]byte](ctx, body)
-	}
-	return row, err
 }

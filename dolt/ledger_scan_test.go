@@ -3,7 +3,6 @@ package dolt
 import (
 	"bytes"
 	"errors"
-	"reflect"
 	"slices"
 	"testing"
 
@@ -14,7 +13,7 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-func TestStoredRowsAreThoseThatSQLReads(t *testing.T) {
+func TestRowsAndBodiesAreReadAsTheyWereWritten(t *testing.T) {
 	defer func(was bool) { typeinfo.UseAdaptiveEncoding = was }(typeinfo.UseAdaptiveEncoding)
 	for _, typeinfo.UseAdaptiveEncoding = range []bool{true, false} { // as Dolt stores bodies, and as it used to
 		compareReaders(t)
@@ -24,16 +23,27 @@ func TestStoredRowsAreThoseThatSQLReads(t *testing.T) {
 func compareReaders(t *testing.T) {
 	s, _ := newStore(t)
 	var head proofs.Head
+	var written []proofs.Entry
 	rapid.Check(t, func(rt *rapid.T) {
 		next := head
-		check(t, s.Append(t.Context(), []proofs.Entry{drawEntry(rt, &next)}))
-		head = next
+		entry := drawEntry(rt, &next)
+		check(t, s.Append(t.Context(), []proofs.Entry{entry}))
+		head, written = next, append(written, entry)
 		from, through := rapid.Uint64Range(0, head.Seq+1).Draw(rt, "from"), rapid.Uint64Range(0, head.Seq+1).Draw(rt, "through")
 		check(t, s.withLedger(t.Context(), func(q session) error {
-			got, want := must(q.storedRows(nil, from, through)), must(q.selectRows(nil, from, through))
-			sameBody := func(a, b proofs.Row) bool { return a.Seq == b.Seq && bytes.Equal(a.Body, b.Body) }
-			if !reflect.DeepEqual(got, want) || !slices.EqualFunc(got, must(q.selectBodies(nil, from, through)), sameBody) {
-				t.Errorf("from %d through %d: got %d rows, and SQL %d, or they differ", from, through, len(got), len(want))
+			want := slices.DeleteFunc(
+				slices.Clone(written),
+				func(e proofs.Entry) bool { return e.Record.Seq < from || e.Record.Seq > through },
+			)
+			sameBody := func(row proofs.Row, e proofs.Entry) bool {
+				return row.Seq == e.Record.Seq && bytes.Equal(row.Body, e.Body)
+			}
+			sameRow := func(row proofs.Row, e proofs.Entry) bool {
+				return sameBody(row, e) && row.Hash == e.Hash && row.Columns == e.Columns()
+			}
+			if !slices.EqualFunc(must(q.selectRows(nil, from, through)), want, sameRow) ||
+				!slices.EqualFunc(must(q.selectBodies(nil, from, through)), want, sameBody) {
+				t.Errorf("from %d through %d: the rows are not the %d that were written", from, through, len(want))
 			}
 			return nil
 		}))

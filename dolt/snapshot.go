@@ -59,14 +59,9 @@ func (s *Store) Snapshot(ctx context.Context, commit string) (*rules.Snapshot, e
 		return nil, errors.New("the first commit is unknown; call Create or RepositoryKey before Snapshot")
 	}
 	d := newDraft(emptySnapshot())
-	err := s.with(ctx, func(q session) (err error) {
+	err := s.with(ctx, func(q session) error {
 		for _, t := range tables() {
-			if s.shared {
-				err = q.queryTable(d, t, s.first, commit)
-			} else {
-				err = q.scanTable(d, t, commit)
-			}
-			if err != nil {
+			if err := q.queryTable(d, t, s.first, commit); err != nil {
 				return fmt.Errorf("reading %s at commit %s: %w", t.name, commit, err)
 			}
 		}

@@ -11,18 +11,16 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-func TestScanningGivesWhatSQLDoes(t *testing.T) {
+func TestReadingEveryTableGivesWhatAdvancingDoes(t *testing.T) {
 	s, first := newStore(t)
 	head, _ := propose(t, s, "edit", first, func(p *rules.Policy) { p.Rules["long.mg"] = strings.Repeat("# é\n", 50_000) })
 	grants := GrantChanges(nil, []rules.Grant{{ID: "s1-r1-g1", User: "sales-rep", Tool: "a.b", Resources: rules.Set{"file:/a"}, Calls: 2}})
 	head = must(s.Commit(t.Context(), "edit", head, grants, Note{Message: "Grant"}))
-	scanned, queried := newDraft(emptySnapshot()), newDraft(emptySnapshot())
-	for _, table := range tables() {
-		check(t, s.with(t.Context(), func(q session) error { return q.scanTable(scanned, table, head) }))
-		check(t, s.with(t.Context(), func(q session) error { return q.queryTable(queried, table, first, head) }))
-	}
-	if len(scanned.grants) != 1 || !reflect.DeepEqual(scanned, queried) {
-		t.Errorf("scanned %.40v\nqueried %.40v", scanned, queried)
+	advanced := must(s.Snapshot(t.Context(), head))
+	s.snapshots = snapshotCache{}
+	read := must(s.Snapshot(t.Context(), head))
+	if len(read.Grants) != 1 || !reflect.DeepEqual(read.Grants, advanced.Grants) || !reflect.DeepEqual(read.Policy, advanced.Policy) {
+		t.Errorf("read %.40v\nadvanced %.40v", read.Policy, advanced.Policy)
 	}
 	s.snapshots = snapshotCache{}
 	if _, err := s.Snapshot(t.Context(), strings.Repeat("a", len(head))); err == nil {

@@ -35,8 +35,7 @@ type table struct {
 	put    func(d *draft, row Row) error
 	remove func(d *draft, row Row) error
 	// Only the table of a map's entries has these: their names, and a way to make room for them in an empty draft.
-	names   func(p *rules.Policy) iter.Seq[string]
-	reserve func(d *draft, entries int)
+	names func(p *rules.Policy) iter.Seq[string]
 }
 
 const (
@@ -209,8 +208,7 @@ func Entries(p *rules.Policy) iter.Seq2[string, string] {
 func entries[V any](tableName string, in section[V], columns []string, fields func(*V) []any) *table {
 	return &table{
 		name: tableName, columns: columns, keys: 1,
-		names:   func(p *rules.Policy) iter.Seq[string] { return maps.Keys(*in(p)) },
-		reserve: func(d *draft, entries int) { *in(&d.policy) = make(map[string]V, entries) },
+		names: func(p *rules.Policy) iter.Seq[string] { return maps.Keys(*in(p)) },
 		rows: func(p, other *rules.Policy) (rows []Row) {
 			for key, entry := range in.differing(p, other) {
 				rows = append(rows, rowOf(fields(entry), key))

@@ -12,7 +12,7 @@ import (
 const earlierCall = "whether an earlier call spent the budget"
 
 // judge compares the two readings of a call, before either is spent. It reports whether the rank moves, or may.
-func (d *delta) judge(t *twin, was, is *reading, now rules.Time) (Move, bool) {
+func (d *delta) judge(t *treePair, was, is *reading, now rules.Time) (Move, bool) {
 	move := Move{Tool: is.call.Tool, From: was.Outcome, To: is.Outcome}
 	earlier, hasMoved := t.moved[move.Tool]
 	wasSure, isSure := t.was.sure(was, now), t.is.sure(is, now)

@@ -25,13 +25,13 @@ func (w *whatIf) newReplayer(blank Report) *replayer {
 }
 
 // begin matches the goal and works out default consent again, under each policy.
-func (r *replayer) begin(root *proofs.Record) *twin {
+func (r *replayer) begin(root *proofs.Record) *treePair {
 	filter := &r.options.Filter
 	if filter.Team != "" && filter.Team != root.Session.Team {
-		return &twin{}
+		return &treePair{}
 	}
 	was, is := r.bind(root.Session)
-	t := &twin{
+	t := &treePair{
 		selected: filter.Recipe == "" || filter.Recipe == was.Recipe || filter.Recipe == is.Recipe || filter.Recipe == root.Session.Recipe,
 	}
 	t.whole = r.options.Coverage || r.touches(&was, &is)
@@ -41,7 +41,7 @@ func (r *replayer) begin(root *proofs.Record) *twin {
 	}
 	for _, step := range r.base.Policy.Recipes[was.Recipe].Steps {
 		if step.Approval == rules.Human {
-			t.foreseen = append(t.foreseen, step.Tool)
+			t.preflightTools = append(t.preflightTools, step.Tool)
 		}
 	}
 	if !was.ScopesNamed {
@@ -56,7 +56,7 @@ func (r *replayer) begin(root *proofs.Record) *twin {
 	return t
 }
 
-func (r *replayer) follow(ctx context.Context, t *twin, record *proofs.Record, fresh bool) error {
+func (r *replayer) follow(ctx context.Context, t *treePair, record *proofs.Record, fresh bool) error {
 	counts := fresh && t.selected && r.options.Filter.spans(record.At)
 	if counts && record.Decision != nil {
 		r.tally.Total++
@@ -89,12 +89,12 @@ func (r *replayer) follow(ctx context.Context, t *twin, record *proofs.Record, f
 
 // bearsOn reports whether a tree's calls to a tool must be decided again. Each tool has
 // its own budgets, grants and requests, so the others cannot affect the result.
-func (r *replayer) bearsOn(t *twin, tool string) bool {
-	return t.whole || r.touchedTools[tool] || slices.Contains(t.foreseen, tool)
+func (r *replayer) bearsOn(t *treePair, tool string) bool {
+	return t.whole || r.touchedTools[tool] || slices.Contains(t.preflightTools, tool)
 }
 
 // decide leaves a call's two readings in the replayer, and judges them.
-func (r *replayer) decide(ctx context.Context, t *twin, record *proofs.Record) (move Move, moved bool, err error) {
+func (r *replayer) decide(ctx context.Context, t *treePair, record *proofs.Record) (move Move, moved bool, err error) {
 	if t.is.tree.Session(record.Decision.Session) == nil {
 		return move, false, unreadable(record.Seq, errors.New("the start of its session is not in the ledger"))
 	}

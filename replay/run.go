@@ -69,7 +69,7 @@ func Run(ctx context.Context, history History, base, candidate *rules.Snapshot, 
 		Filter: options.Filter, Shard: options.Shard, Limit: cmp.Or(options.Limit, defaultLimit), Coverage: options.Coverage,
 	}
 	var workers []*replayer
-	lanes := newLanes(history, head.Seq, func() follower[twin] {
+	lanes := newLanes(history, head.Seq, func() follower[treePair] {
 		workers = append(workers, run.newReplayer(blank))
 		return workers[len(workers)-1]
 	})
@@ -139,7 +139,7 @@ func (w *whatIf) bind(root *rules.Session) (was, is rules.Session) {
 const progressEvery = 4096
 
 // scan replays the trees in one pass over the ledger.
-func (w *whatIf) scan(ctx context.Context, lanes []*lane[twin], through uint64) error {
+func (w *whatIf) scan(ctx context.Context, lanes []*lane[treePair], through uint64) error {
 	return walk(ctx, lanes, func(ctx context.Context, route router) error {
 		var last uint64
 		err := w.history.Scan(ctx, 0, through, func(body []byte) error {

@@ -13,11 +13,11 @@ import (
 type simulation struct {
 	engine *rules.Engine
 	tree   *rules.Tree
-	// drewOn holds the step that stands in for each automatic grant of the recorded tree.
-	drewOn []standIn
+	// stepsOfGrants holds the step that stands in for each automatic grant of the recorded tree.
+	stepsOfGrants []recordedGrant
 }
 
-type standIn struct{ grant, step string }
+type recordedGrant struct{ grant, step string }
 
 // addChild passes on what the parent has under this policy.
 func (s *simulation) addChild(child rules.Session) {
@@ -65,7 +65,7 @@ func (s *simulation) settle(r *reading, record *proofs.Record) (asks bool) {
 	next := s.engine.Follow(s.tree, r.session, r.call, r.Decision, record.At)
 	s.tree.Apply(r.call, &next, record.At)
 	if recorded := &record.Decision.Verdict; recorded.Outcome == rules.AutoApprove {
-		s.drewOn = append(s.drewOn, standIn{recorded.Use.Grant, cmp.Or(r.Use.Step, recorded.Use.Step)})
+		s.stepsOfGrants = append(s.stepsOfGrants, recordedGrant{recorded.Use.Grant, cmp.Or(r.Use.Step, recorded.Use.Step)})
 	}
 	// An imported session requests nothing, but would have needed a person.
 	return next.Asks || r.Outcome == rules.Escalate && r.session.Imported
@@ -171,8 +171,8 @@ func (s *simulation) approve(granted rules.Grant) {
 // setStatus applies a recorded change. Grants have other ids here than they had at
 // the time, except approved ones. Asked is the recorded grant, if it still awaits an answer.
 func (s *simulation) setStatus(change *proofs.Change, asked *rules.Grant, now rules.Time) {
-	if i := slices.IndexFunc(s.drewOn, func(in standIn) bool { return in.grant == change.ID }); i >= 0 {
-		s.tree.SetStatus(s.drewOn[i].step, change.Status)
+	if i := slices.IndexFunc(s.stepsOfGrants, func(in recordedGrant) bool { return in.grant == change.ID }); i >= 0 {
+		s.tree.SetStatus(s.stepsOfGrants[i].step, change.Status)
 	} else if !slices.ContainsFunc(s.tree.Automatic, func(g rules.AutomaticGrant) bool { return g.ID == change.ID }) {
 		s.tree.SetStatus(change.ID, change.Status)
 		s.tree.ExpireAbandonedRequests(now)
@@ -186,13 +186,13 @@ func (s *simulation) setStatus(change *proofs.Change, asked *rules.Grant, now ru
 	}
 }
 
-// twin is one session tree under both policies.
-type twin struct {
+// treePair is one session tree under both policies.
+type treePair struct {
 	was, is simulation
 	// selected is set if the tree passes the filter, simulated if some of its calls are decided again, and whole if all are.
 	selected, simulated, whole bool
-	// foreseen holds the tools of the recipe's human steps, which share the preflight's request.
-	foreseen []string
+	// preflightTools holds the tools of the recipe's human steps, which share the preflight's request.
+	preflightTools []string
 	// asked holds the grants of the recorded requests that are still open.
 	asked map[string][]rules.Grant
 	// moved holds, by tool, the latest changed call. Later calls share its budgets.
@@ -200,7 +200,7 @@ type twin struct {
 }
 
 // apply takes a record that is not a decision, and reports under which policies it asks a person.
-func (t *twin) apply(record *proofs.Record) (wasAsked, isAsked bool) {
+func (t *treePair) apply(record *proofs.Record) (wasAsked, isAsked bool) {
 	switch {
 	case record.Session != nil:
 		t.was.addChild(*record.Session)
@@ -222,7 +222,7 @@ func (t *twin) apply(record *proofs.Record) (wasAsked, isAsked bool) {
 }
 
 // unanswered returns the grant with the id from a recorded request that is open, or nil.
-func (t *twin) unanswered(id string) *rules.Grant {
+func (t *treePair) unanswered(id string) *rules.Grant {
 	for _, grants := range t.asked {
 		if i := slices.IndexFunc(grants, func(g rules.Grant) bool { return g.ID == id }); i >= 0 {
 			return &grants[i]
@@ -233,7 +233,7 @@ func (t *twin) unanswered(id string) *rules.Grant {
 
 // request notes what people were asked. The policy's own requests arise again
 // from preflights and calls; those that it did not cause are taken as recorded.
-func (t *twin) request(request *rules.Request, now rules.Time) {
+func (t *treePair) request(request *rules.Request, now rules.Time) {
 	known := t.asked[request.ID]
 	added := request.Grants[min(len(known), len(request.Grants)):]
 	if t.asked == nil {

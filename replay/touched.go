@@ -60,7 +60,7 @@ func (w *whatIf) touchesRoot(row *proofs.SessionRow) bool {
 }
 
 // readTrees replays some trees, each lane reading its share by subject.
-func (w *whatIf) readTrees(ctx context.Context, lanes []*lane[twin], trees []proofs.SessionRow) error {
+func (w *whatIf) readTrees(ctx context.Context, lanes []*lane[treePair], trees []proofs.SessionRow) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var mu sync.Mutex
 	done, share := 0, len(trees)/len(lanes)+1

@@ -112,19 +112,16 @@ func (p *Policy) DefaultConsent(team, agent string) Set {
 	return shared
 }
 
-// MinTrust is the trust below which the built-in rules deny an agent everything.
-const MinTrust = 50
-
-// Ceiling returns the scopes that a session's team, consent and agents all share
-// now. It is empty if the user or an agent may not act at all.
+// Ceiling returns the scopes of a session that the built-in rules would now let it use.
+// It is empty if the user or an agent may not act at all.
 func (p *Policy) Ceiling(s *Session) Set {
-	if !p.Active(s.User) || !p.Users[s.User].Teams.Has(s.Team) {
-		return nil
-	}
+	outsideTeam := !p.Active(s.User) || !p.Users[s.User].Teams.Has(s.Team)
 	return slices.DeleteFunc(slices.Clone(s.Scopes), func(scope string) bool {
-		return !p.Teams[s.Team].Scopes.Has(scope) || slices.ContainsFunc(s.Agents, func(name string) bool {
+		return slices.ContainsFunc(s.Agents, func(name string) bool {
 			agent := p.Agents[name]
-			return agent.Disabled || agent.Trust < MinTrust || !agent.Scopes.Has(scope)
+			lacksScope := !p.Teams[s.Team].Scopes.Has(scope) || !agent.Scopes.Has(scope)
+			call := Circumstances{Trust: agent.Trust, AgentDisabled: agent.Disabled, OutsideTeam: outsideTeam, LacksScope: lacksScope}
+			return call.Outcome() == Deny
 		})
 	})
 }

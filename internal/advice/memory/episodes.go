@@ -65,11 +65,14 @@ func namedIn(engine *rules.Engine, team, text string) (names []Name) {
 	var kinds rules.Set
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"`“”‘’()[]{}<>,;", r) }) {
 		word = strings.TrimLeft(strings.TrimRight(strings.TrimSuffix(word, "'s"), ".:!?'*"), "'*")
-		if id := spelledIn(policy.Tools, word); id != "" {
-			names = append(names, Name{ToolKind, id})
-		} else if name := spelledIn(policy.Recipes, word); name != "" && policy.Recipes[name].Team == team {
-			names = append(names, Name{RecipeKind, name})
-		} else if kind, _, isID := strings.Cut(word, ":"); isID && len(word) <= maxNameBytes && !strings.ContainsFunc(word, unicode.IsControl) {
+		tool, recipe := spelledIn(policy.Tools, word), spelledIn(policy.Recipes, word)
+		kind, _, isID := strings.Cut(word, ":")
+		switch {
+		case tool != "":
+			names = append(names, Name{Kind: ToolKind, Name: tool})
+		case recipe != "" && policy.Recipes[recipe].Team == team:
+			names = append(names, Name{Kind: RecipeKind, Name: recipe})
+		case isID && len(word) <= maxNameBytes && !strings.ContainsFunc(word, unicode.IsControl):
 			if kinds == nil {
 				kinds = resourceKinds(policy)
 			}

@@ -32,8 +32,8 @@ type event struct {
 	Ending *Ending `json:"ending,omitzero"`
 }
 
-// shelf holds the items of one type, by id and by their terms.
-type shelf[Item any] struct {
+// itemStore holds the items of one type, by id and by their terms.
+type itemStore[Item any] struct {
 	items []*Item
 	byID  map[string]*Item
 	index
@@ -43,7 +43,7 @@ type shelf[Item any] struct {
 
 const maxStems = 100_000
 
-func (s *shelf[Item]) put(id string, item *Item, text string, facets []string) {
+func (s *itemStore[Item]) put(id string, item *Item, text string, facets []string) {
 	if s.byID == nil {
 		s.byID, s.stems = map[string]*Item{}, map[string][]string{}
 	} else if len(s.stems) > maxStems {
@@ -89,9 +89,9 @@ type team struct {
 	last  rules.Time
 	bytes int
 
-	episodes  shelf[Episode]
-	entities  shelf[Entity]
-	edges     shelf[Edge]
+	episodes  itemStore[Episode]
+	entities  itemStore[Entity]
+	edges     itemStore[Edge]
 	playbooks map[string]*Playbook
 	// changes lists the entities and edges that each record added or changed.
 	changes []change
@@ -154,7 +154,7 @@ func (t *team) addEntity(e *Entity) {
 	}
 }
 
-// isCurrent reports whether an entity on the shelf has not been replaced by one with a summary.
+// isCurrent reports whether an entity in the store has not been replaced by one with a summary.
 func (t *team) isCurrent(entity int) bool {
 	e := t.entities.items[entity]
 	return t.entities.byID[e.ID] == e
@@ -172,10 +172,12 @@ func (t *team) addEdge(e *Edge) {
 
 // end lets the first ending stand, so that what was known at a time never changes.
 func (t *team) end(id string, ending *Ending) {
-	if edge := t.edges.byID[id]; edge != nil && edge.Invalidated == nil {
+	edge, episode := t.edges.byID[id], t.episodes.byID[id]
+	switch {
+	case edge != nil && edge.Invalidated == nil:
 		edge.Invalidated = ending
 		t.changed(id)
-	} else if episode := t.episodes.byID[id]; episode != nil && episode.Invalidated == nil {
+	case episode != nil && episode.Invalidated == nil:
 		episode.Invalidated = ending
 	}
 }
