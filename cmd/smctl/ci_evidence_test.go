@@ -18,7 +18,7 @@ func TestGitHubWorkflowsWithoutALedger(t *testing.T) {
 	workflow := w.Path("checkout", ".github", "workflows", "smctl-check.yml")
 	must(0, os.WriteFile(workflow, bytes.Replace(must(os.ReadFile(workflow)), []byte(`fail-on: ""`), []byte(`fail-on: gained`), 1), 0o600))
 	w.checkPull(1).fails("history is missing")
-	w.says(1, "--publish-ledger")
+	w.Says(1, "--publish-ledger")
 }
 
 func TestGitHubVerifyFailsOnceAPublishedLedgerIsGone(t *testing.T) {
@@ -26,6 +26,6 @@ func TestGitHubVerifyFailsOnceAPublishedLedgerIsGone(t *testing.T) {
 	w.Propose("sales-rep", "more", testkit.Searches(30))
 	w.sync("followed main", "opened more")
 	w.action("verify", "").passes("So was the ledger")
-	w.hub.Git("update-ref", "-d", "refs/dolt/ledger")
+	w.Hub.Git("update-ref", "-d", "refs/dolt/ledger")
 	w.action("verify", "").fails("has no ledger")
 }

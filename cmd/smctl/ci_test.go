@@ -66,7 +66,7 @@ func (w *mirrorWorld) action(job, event string) *actionRun {
 		shell := exec.Command("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step.Run)
 		shell.Dir, shell.Env = filepath.Dir(checkout), []string{
 			"PATH=" + os.Getenv("PATH"), "HOME=" + temp, "RUNNER_TEMP=" + temp, "GITHUB_ACTION_PATH=" + w.Path("checkout", use.Uses),
-			"GITHUB_REPOSITORY=" + githubtest.Repository, "GITHUB_API_URL=" + w.hub.URL + "/api/v3",
+			"GITHUB_REPOSITORY=" + githubtest.Repository, "GITHUB_API_URL=" + w.Hub.URL + "/api/v3",
 			"GITHUB_EVENT_PATH=" + temp + "/event.json", "GITHUB_OUTPUT=" + temp + "/output", "GITHUB_STEP_SUMMARY=" + temp + "/summary",
 		}
 		for name, expression := range step.Env {
@@ -81,14 +81,14 @@ func (w *mirrorWorld) action(job, event string) *actionRun {
 }
 
 func (w *mirrorWorld) checkPull(number int) *actionRun {
-	return w.action("check", fmt.Sprintf(`{"pull_request":{"number":%d,"head":{"sha":%q}}}`, number, w.pull(number).Head))
+	return w.action("check", fmt.Sprintf(`{"pull_request":{"number":%d,"head":{"sha":%q}}}`, number, w.Pull(number).Head))
 }
 
 func (w *mirrorWorld) checkQueue(number int) *actionRun {
-	ref, commit := w.hub.Enqueue(number)
+	ref, commit := w.Hub.Enqueue(number)
 	return w.action(
 		"check",
-		fmt.Sprintf(`{"merge_group":{"head_ref":%q,"head_sha":%q,"base_sha":%q}}`, ref, commit, w.hub.Git("rev-parse", "main")),
+		fmt.Sprintf(`{"merge_group":{"head_ref":%q,"head_sha":%q,"base_sha":%q}}`, ref, commit, w.Hub.Git("rev-parse", "main")),
 	)
 }
 
@@ -146,7 +146,7 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 		w.sync(did...)
 		w.checkPull(1).passes("10000 gained, 10000 lost")
 	}
-	pull := w.pull(1)
+	pull := w.Pull(1)
 	if len(pull.Comments) != 1 {
 		t.Fatalf("%d comments", len(pull.Comments))
 	}
@@ -170,10 +170,10 @@ func TestGitHubWorkflowsAnnotateAndPin(t *testing.T) {
 	w.Propose("sales-rep", "auto", func(p *rules.Policy) { delete(p.Rules, "credits.mg"); testkit.TrustNewBot(90)(p) })
 	w.sync("followed main", "opened auto")
 	w.checkPull(1).fails("::error file=policy/tests.yaml,line=", "::warning file=policy/org.yaml,line=")
-	w.says(1, "Check failed")
-	w.approve(1, "reviewer")
+	w.Says(1, "Check failed")
+	w.Approve(1, "reviewer")
 	w.sync()
-	w.says(1, "fail on the merged result")
+	w.Says(1, "fail on the merged result")
 
 	workflow := w.Path("checkout", ".github", "workflows", "smctl-verify.yml")
 	must(0, os.WriteFile(workflow, bytes.Replace(must(os.ReadFile(workflow)), []byte(w.first), []byte(strings.Repeat("a", 32)), 1), 0o600))

@@ -280,10 +280,10 @@ func TestEchoedCredentialIsInNoPullRequest(t *testing.T) {
 	w.callTool(token, "auth.request_scope", `{"tool":"local.echo","reason":`+echoed+`}`)
 	var pulls string
 	testkit.Eventually(t, "both have a pull request", func() bool {
-		pulls = fmt.Sprint(w.hub.Pulls())
+		pulls = fmt.Sprint(w.Hub.Pulls())
 		return strings.Contains(pulls, "changed-tools/web") && strings.Contains(pulls, "It said")
 	})
-	objects := w.hub.Git("cat-file", "--batch-all-objects", "--batch")
+	objects := w.Hub.Git("cat-file", "--batch-all-objects", "--batch")
 	testkit.Holds(t, pulls, "It said: [redacted]")
 	testkit.Holds(t, objects, "Signed in with [redacted]")
 	lacksMarkers(t, "a pull request", pulls)

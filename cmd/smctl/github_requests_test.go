@@ -43,21 +43,21 @@ func (w *mirrorWorld) awaitAsked(number int) {
 	testkit.Eventually(
 		w.T,
 		"reviewers are asked",
-		func() bool { pulls := w.hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil },
+		func() bool { pulls := w.Hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil },
 	)
 }
 
 func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 	w := newMirrorWorld(t, nil, "--poll", "1h") // so only the request and the webhook wake it
 	w.env = append(w.env, github.SecretVariable+"="+webhookSecret)
-	w.hub.Fail(githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 502})
+	w.Hub.Fail(githubtest.Fault{On: "POST /repos/example/policy/pulls", Status: 502})
 	w.serve()
 	_, token := w.delegate("--recipe", "renewal-prep", "--goal", "Renew Acme, says @someone")
 	_, preflight := w.API(token, "POST /v1/preflight", "{}")
 	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Escalate)
 	w.awaitAsked(1)
 
-	pull, file := w.pull(1), "requests/"+preflight.Get("request.id")+".yaml"
+	pull, file := w.Pull(1), "requests/"+preflight.Get("request.id")+".yaml"
 	testkit.Holds(
 		t,
 		pull.Body,
@@ -67,14 +67,14 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 		`["recipe renewal-prep"]`,
 		"## Check passed",
 	)
-	testkit.Holds(t, w.hub.File(pull.Head, file), "tool: slack.search_messages", "calls: 2")
-	if !slices.Equal(pull.Asked, []string{"GH-sales-lead"}) || w.hub.Git("for-each-ref", "refs/dolt/ledger") != "" {
-		t.Errorf("asked %v, with the refs:\n%s", pull.Asked, w.hub.Git("for-each-ref"))
+	testkit.Holds(t, w.Hub.File(pull.Head, file), "tool: slack.search_messages", "calls: 2")
+	if !slices.Equal(pull.Asked, []string{"GH-sales-lead"}) || w.Hub.Git("for-each-ref", "refs/dolt/ledger") != "" {
+		t.Errorf("asked %v, with the refs:\n%s", pull.Asked, w.Hub.Git("for-each-ref"))
 	}
 	w.checkPull(1).passes("The files match the Dolt branch")
 
-	w.approve(1, "sales-rep")
-	w.approve(1, "sales-lead")
+	w.Approve(1, "sales-rep")
+	w.Approve(1, "sales-lead")
 	if unsigned, forged := w.deliver(""), w.deliver("a guess"); unsigned != http.StatusUnauthorized || forged != http.StatusUnauthorized {
 		t.Errorf("deliveries without the secret got %d and %d", unsigned, forged)
 	}
@@ -83,16 +83,16 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 			t.Errorf("a signed delivery got %d", status)
 		}
 	}
-	testkit.Eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
+	testkit.Eventually(t, "it is merged", func() bool { return w.Pull(1).Merged })
 	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Allow)
 	w.sync()
-	testkit.Holds(t, w.hub.File("main", file), "tool: slack.search_messages")
+	testkit.Holds(t, w.Hub.File("main", file), "tool: slack.search_messages")
 	if log := w.ok(
 		"reviewer",
 		"log",
-	); len(w.hub.Pulls()) != 1 ||
+	); len(w.Hub.Pulls()) != 1 ||
 		strings.Count(string(log), `"method": "github"`) != 2 { // one approval, and the merge
-		t.Errorf("%d pull requests, and the log:\n%s", len(w.hub.Pulls()), []byte(log))
+		t.Errorf("%d pull requests, and the log:\n%s", len(w.Hub.Pulls()), []byte(log))
 	}
 	w.action("verify", "").passes()
 }
@@ -111,12 +111,12 @@ func TestGitHubPollsAndAcceptsIndeterminateCalls(t *testing.T) {
 		p.Tools["linear.create_issue"], p.Rules["titles.mg"] = tool, `deny("layoffs") :- argument("title", "Layoffs").`+"\n"
 	})
 	w.awaitAsked(1)
-	testkit.Holds(t, w.pull(1).Body, "1 indeterminate", "`/accept-indeterminate`")
-	w.approve(1, "reviewer")
-	testkit.Eventually(t, "the gate answers", func() bool { return len(w.pull(1).Comments) > 0 })
-	w.says(1, "replay cannot decide 1")
-	w.hub.Review(1, "gh-reviewer", "APPROVED", "No title was like that.\r\n/accept-indeterminate\r\n")
-	testkit.Eventually(t, "it is merged", func() bool { return w.pull(1).Merged })
+	testkit.Holds(t, w.Pull(1).Body, "1 indeterminate", "`/accept-indeterminate`")
+	w.Approve(1, "reviewer")
+	testkit.Eventually(t, "the gate answers", func() bool { return len(w.Pull(1).Comments) > 0 })
+	w.Says(1, "replay cannot decide 1")
+	w.Hub.Review(1, "gh-reviewer", "APPROVED", "No title was like that.\r\n/accept-indeterminate\r\n")
+	testkit.Eventually(t, "it is merged", func() bool { return w.Pull(1).Merged })
 }
 
 // request opens requests through a daemon that cannot reach GitHub, and stops it.
@@ -150,7 +150,7 @@ func TestGitHubAnswersToRequests(t *testing.T) {
 		"opened "+branches[4],
 	)
 
-	w.hub.Push(
+	w.Hub.Push(
 		"gh-sales-rep",
 		"smctl/"+branches[4],
 		map[string]string{"requests/" + strings.TrimPrefix(branches[4], rules.RequestPrefix) + ".yaml": "calls: 1"},
@@ -158,18 +158,18 @@ func TestGitHubAnswersToRequests(t *testing.T) {
 	w.checkPull(5).fails("this differs from the Dolt branch")
 	w.ok("sales-rep", "revoke", sessions[4])
 
-	w.approve(1, "sales-lead")
-	w.approve(2, "sales-lead")
-	w.hub.Review(3, "gh-sales-lead", "CHANGES_REQUESTED", "Use the CRM instead")
-	w.hub.Close(4, "gh-finance-lead")
+	w.Approve(1, "sales-lead")
+	w.Approve(2, "sales-lead")
+	w.Hub.Review(3, "gh-sales-lead", "CHANGES_REQUESTED", "Use the CRM instead")
+	w.Hub.Close(4, "gh-finance-lead")
 	w.sync("merged "+branches[0], "merged "+branches[1], "rejected "+branches[2], "closed "+branches[2], "closed "+branches[4])
-	w.says(3, "the request is rejected: Use the CRM instead")
-	w.says(4, "Closing this did not reject it")
-	w.says(5, "the request is expired")
-	if merges := slices.DeleteFunc(w.hub.Requests(), func(r string) bool { return !strings.HasSuffix(r, "/merge 200") }); len(merges) != 2 {
+	w.Says(3, "the request is rejected: Use the CRM instead")
+	w.Says(4, "Closing this did not reject it")
+	w.Says(5, "the request is expired")
+	if merges := slices.DeleteFunc(w.Hub.Requests(), func(r string) bool { return !strings.HasSuffix(r, "/merge 200") }); len(merges) != 2 {
 		t.Errorf("two open requests conflicted: %v", merges)
 	}
-	w.hub.Close(4, "gh-sales-lead")
+	w.Hub.Close(4, "gh-sales-lead")
 	w.sync("rejected " + branches[3])
 }
 
@@ -190,18 +190,18 @@ func TestGitHubShowsArgumentsOnlyIfAsked(t *testing.T) {
 					Get("request.branch")
 			})
 			w.sync("followed main", "opened "+branch)
-			if pull := w.pull(
+			if pull := w.Pull(
 				1,
 			); strings.Contains(pull.Body, "Private words") != shown ||
-				strings.Contains(w.hub.Git("show", pull.Head), "Private words") {
+				strings.Contains(w.Hub.Git("show", pull.Head), "Private words") {
 				t.Fatalf("shown is %v:\n%s", shown, pull.Body)
 			}
-			w.approve(1, "sales-lead")
+			w.Approve(1, "sales-lead")
 			if shown {
 				w.sync("merged " + branch)
 			} else {
 				w.sync()
-				w.says(1, "arguments are not shown here")
+				w.Says(1, "arguments are not shown here")
 			}
 		})
 	}
