@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BUILD   := -tags $(TAGS) -ldflags '-s -X main.version=$(VERSION)'
 TOOLS   := $(CURDIR)/.tools
 
-.PHONY: bench build demo eval install lint release test
+.PHONY: bench build demo eval install lint race release test
 
 build:
 	$(GO) build $(BUILD) -o bin/smctl ./cmd/smctl
@@ -37,6 +37,12 @@ stock-dolt:
 RAPID_SEED ?= 1
 test: stock-dolt
 	SMCTL_DOLT=$(TOOLS)/dolt RAPID_SEED=$(RAPID_SEED) $(GO) test -count=1 -tags $(TAGS) -ldflags -s -vet=off -timeout 20m ./...
+
+# The packages whose tests run goroutines against shared state. The first run builds Dolt again, which takes minutes.
+CONCURRENT := ./dolt/... ./internal/advice/... ./internal/core/... ./internal/daemon/... ./internal/mcp/gateway ./internal/mcp/upstream \
+	./internal/ops/... ./replay ./review ./rules/datalog
+race: stock-dolt
+	SMCTL_DOLT=$(TOOLS)/dolt RAPID_SEED=$(RAPID_SEED) $(GO) test -race -count=1 -tags $(TAGS) -ldflags -s -vet=off -timeout 20m $(CONCURRENT)
 
 # Installs the official MCP clients, servers and conformance suite. Without them, `make test` skips their tests.
 .PHONY: mcp-tools
@@ -69,6 +75,11 @@ lint: linters
 	rm -rf $(TOOLS)/policy && mkdir -p $(TOOLS)/policy/.git $(TOOLS)/policy/.github/actions/smctl
 	cp -R ci/workflows $(TOOLS)/policy/.github && cp ci/action.yml $(TOOLS)/policy/.github/actions/smctl
 	cd $(TOOLS)/policy && $(TOOLS)/actionlint
+
+# Looks for known vulnerabilities in the code that smctl reaches. It reads Go's database of them over the network.
+.PHONY: vulncheck
+vulncheck:
+	$(GO) run golang.org/x/vuln/cmd/govulncheck@v1.11.0 -tags $(TAGS) ./...
 
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -50,3 +50,29 @@ jobs:
         with:
           go-version-file: go.mod
       - run: make lint
+
+  race:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    env:
+      SMCTL_CHROMIUM: google-chrome
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: make race
+
+  vulncheck:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - run: make vulncheck
