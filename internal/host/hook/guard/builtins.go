@@ -15,8 +15,10 @@ import (
 func (sh *shell) builtin(name string, args []string, input string) (output string, isBuiltin bool) {
 	switch name {
 	case "echo":
+		sh.checkPrinted(strings.Join(args, " "))
 		return echo(args), true
 	case "printf":
+		sh.checkPrinted(strings.Join(args, " "))
 		return sh.printf(args), true
 	case "pwd":
 		return sh.workingDir() + "\n", true
@@ -44,7 +46,7 @@ func (sh *shell) builtin(name string, args []string, input string) (output strin
 	case "export", "declare", "typeset", "readonly", "local": // the parser takes these for plain commands after `command`
 		sh.declareWords(args, nil, false)
 	case "set":
-		sh.traces = hasOption(args, "x") || sh.traces && !slices.Contains(args, "+x")
+		sh.traces = hasOption(args, "x v") || sh.traces && !slices.Contains(args, "+x")
 		if len(args) == 0 {
 			sh.printVariables(nil)
 		} else if at := slices.Index(args, "--"); at >= 0 || !strings.ContainsAny(args[0], "-+") {

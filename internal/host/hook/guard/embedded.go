@@ -28,7 +28,7 @@ func (sh *shell) followEmbedded(name string, args []string, input string) {
 	case name == "sed":
 		script, _ := withoutFirstOperand(args)
 		sh.sedScript(strings.Join(append(valuesOf(args, "-e --expression"), script), "\n"))
-	case among(name, "mise nix devbox dotenv aws-vault bwrap"):
+	case among(name, "mise nix devbox aws-vault bwrap"):
 		if at := slices.Index(args, "--"); at >= 0 {
 			sh.apart(func() { sh.run(args[at+1:], input) })
 		}
@@ -54,6 +54,11 @@ var (
 	startsProgram = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile("(?i)system|exec|spawn|popen|subprocess|getline|shell script|`")
 	})
+	beforeText = sync.OnceValue(func() *regexp.Regexp {
+		const functions = `print|log|write|includes?\??|contains|indexOf|count|starts_?with\??|ends_?with\??|search|match|exists?\??|existsSync|isfile`
+		return regexp.MustCompile(`(?i)([=!]=|\b(` + functions + `)\()\s*r?$`)
+	})
+	afterText  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*([=!]=|(not\s+)?in\s|\)\.(exists|is_file)\(\))`) })
 	sedCommand = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|[;{/\d$])\s*([erRwW]) +(.+)`) })
 )
 
@@ -72,6 +77,12 @@ func (sh *shell) sedScript(script string) {
 	}
 }
 
+// isUsedAsText reports whether the code before and after a string only compares it, prints it or asks whether such a file exists.
+func isUsedAsText(before, after string) bool {
+	const nearby = 40
+	return beforeText().MatchString(before[max(0, len(before)-nearby):]) || afterText().MatchString(after)
+}
+
 // foreignCode looks through the strings of code in another language, line by line, for files and commands.
 func (sh *shell) foreignCode(code string) {
 	for line := range strings.Lines(code) {
@@ -79,10 +90,12 @@ func (sh *shell) foreignCode(code string) {
 			return
 		}
 		var literals []string
-		for _, quoted := range stringLiteral().FindAllString(line, -1) {
-			literal := quoted[1 : len(quoted)-1]
+		for _, at := range stringLiteral().FindAllStringIndex(line, -1) {
+			literal := line[at[0]+1 : at[1]-1]
 			literals = append(literals, literal)
-			sh.use(sh.expandHome(literal), read)
+			if !isUsedAsText(line[:at[0]], line[at[1]:]) {
+				sh.use(sh.expandHome(literal), read)
+			}
 		}
 		if len(literals) > 0 && startsProgram().MatchString(line) {
 			sh.possibleScript(strings.Join(literals, " "))

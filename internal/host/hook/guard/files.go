@@ -54,15 +54,40 @@ func (g *Guard) checkPath(dir, file string, use access) error {
 	}
 	full := protected.Absolute(dir, file)
 	target := protected.Resolve(full)
-	for _, p := range []*protection{g.protectionOf(path.Clean(full)), g.protectionOf(target)} {
-		if p != nil && p.from&use != 0 {
+	if use&write == 0 && g.places.KindOf(target) == protected.Repository && isEmptyFolder(target) {
+		return nil // `smctl run` has hidden it
+	}
+	for _, name := range []string{path.Clean(full), target} {
+		kind := g.places.KindOf(name)
+		if p := protections[kind]; p != nil && p.from&use != 0 && !g.isOpened(kind, file, name, target) {
 			return fmt.Errorf("%s %s", shown(file), p.why)
 		}
 	}
-	if use&read != 0 && protected.IsPrivateKey(target) {
+	if use&read != 0 && protected.IsPrivateKey(target) && !g.isOpened(protected.Credentials, file, target, target) {
 		return fmt.Errorf("%s is a private key; %s", shown(file), useTheGateway)
 	}
 	return nil
+}
+
+// isOpened asks whether policy opens a file, which has a full name and a target and is spelt in some way in the call.
+// As at the gateway, an entry for a link with another name does not open what it leads to.
+func (g *Guard) isOpened(kind protected.Kind, spelt, full, target string) bool {
+	if g.Opens == nil || !kind.MayBeOpened() || !isKnown(full) {
+		return false
+	}
+	names := []string{full}
+	if path.Base(spelt) == path.Base(full) {
+		names = append(names, path.Clean(spelt), target)
+	}
+	return g.Opens(protected.File{Kind: kind, Names: names}, protected.PublicKeyOf(target))
+}
+
+func isEmptyFolder(folder string) bool {
+	if !protected.IsFolder(folder) {
+		return false
+	}
+	entries, err := os.ReadDir(folder)
+	return err == nil && len(entries) == 0
 }
 
 func exists(file string) bool {

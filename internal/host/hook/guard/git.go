@@ -2,8 +2,11 @@ package guard
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // gitText lists, by subcommand, the options that take prose, a name or a pattern.
@@ -32,9 +35,12 @@ func (sh *shell) git(args []string, input string) string {
 		if verb == "grep" && !givesPattern(verb, args) {
 			_, files = withoutFirstOperand(files)
 		}
+		folders := orHere(operandsOf(files))
+		if stagesUnseen(verb, args) {
+			files = slices.DeleteFunc(files, sh.isProjectKey)
+		}
 		sh.useArguments("git", files, gitAccess(verb, args))
 		sh.useArguments("git", valuesOf(args, "--output"), write)
-		folders := orHere(operandsOf(files))
 		if verb == "stash" {
 			folders = []string{"."}
 		}
@@ -71,11 +77,29 @@ func (sh *shell) followGitSettings(args []string) {
 	}
 }
 
+// stagesUnseen reports whether a subcommand puts files in git without showing them.
+func stagesUnseen(verb string, args []string) bool {
+	return among(verb, "add commit") && hasOnlyOptions(withoutOptions(args, "-m --message"), "-f --force -A --all -q -N")
+}
+
+// isProjectKey reports whether a file is a key that lies in the project, as a test's fixture does, and not one of the user's own.
+func (sh *shell) isProjectKey(file string) bool {
+	target := protected.Resolve(protected.Absolute(sh.workingDir(), file))
+	holdsTarget := func(folder string) bool { return strings.HasPrefix(target+"/", folder+"/") }
+	kind := sh.places.KindOf(target)
+	isKey := protected.IsPrivateKey(target) && (kind == "" || kind == protected.Credentials) || among(path.Ext(target), ".p12 .pfx")
+	return isKey && kind != protected.Repository && holdsTarget(protected.Resolve(sh.dir)) &&
+		!slices.ContainsFunc(sh.places.Known, holdsTarget)
+}
+
 // gitAccess says how a subcommand uses the files that it is given.
 func gitAccess(verb string, args []string) access {
 	switch {
 	case among(verb, "check-ignore ls-files"),
 		verb == "status" && !hasOption(args, "v --verbose"),
+		verb == "log" && hasOnlyOptions(args, "--oneline --all --follow --stat --name-only --name-status --full-history"),
+		verb == "reset" && hasOnlyOptions(args, "-q"),
+		verb == "restore" && len(args) > 0 && args[0] == "--staged" && hasOnlyOptions(args, "--staged"),
 		verb == "rm" && hasOption(args, "--cached"):
 		return list
 	case among(verb, "checkout restore rm mv clean"):

@@ -37,6 +37,9 @@ func unclear(format string, args ...any) error {
 // Guard checks what an agent does from one folder. Each method returns nil, or
 // an error that tells the agent why not and what to do instead.
 type Guard struct {
+	// Opens, which may be nil, reports whether policy opens a protected file. publicKey is set if the file is a private key.
+	Opens func(file protected.File, publicKey string) bool
+
 	dir         string
 	environment map[string]string
 	places      *protected.Places

@@ -12,7 +12,8 @@ import (
 // Programs by what they do with the files that they are given. Any other may read and write them.
 const (
 	listers = "ls stat test [ du tree realpath readlink dirname basename mkdir ssh-add"
-	readers = "cat file less more head tail wc diff cmp jq bat grep egrep fgrep rg ag sha256sum md5sum cp install"
+	readers = "cat file less more head tail wc diff cmp jq bat grep egrep fgrep rg ag cp install " +
+		"sha1sum sha256sum sha512sum shasum md5sum md5 cksum nl tac cut od hexdump strings comm paste cloc"
 	// Their first operand is a pattern or a program, unless an option gives it.
 	matchers = "grep egrep fgrep rg ag sed awk gawk mawk " + jsonFilters
 	// They take a program in jq's language, or one like it.
@@ -20,7 +21,7 @@ const (
 )
 
 // textOptions take prose or a pattern, never a file to use.
-const textOptions = "--message --title --body --grep --regexp --exclude --exclude-dir --ignore --ignore-pattern --expression --env-file"
+const textOptions = "--message --title --body --grep --regexp --exclude --exclude-dir --ignore --ignore-pattern --expression --env-file --env-file-if-exists"
 
 type fileUse struct {
 	dir, file string
@@ -31,6 +32,10 @@ type fileUse struct {
 func (sh *shell) use(file string, how access) {
 	use := fileUse{dir: sh.workingDir(), file: file, how: how}
 	if !sh.spend(1) || sh.checked[use] {
+		return
+	}
+	if sh.noteDotenv != nil && how == read && sh.loadsDotenv(file) {
+		sh.noteDotenv(file)
 		return
 	}
 	sh.checked[use] = true
@@ -89,7 +94,9 @@ func accessOf(name string, args []string) access {
 	switch {
 	case among(name, listers):
 		return list
-	case among(name, readers), among(name, "sed yq") && !hasOption(args, "i --in-place --inplace"):
+	case among(name, readers), among(name, "sed yq awk gawk mawk") && !hasOption(args, "i --in-place --inplace --include"),
+		name == "sort" && !hasOption(args, "o --output"),
+		len(args) == 3 && args[0] == "-m" && args[1] == "json.tool":
 		return read
 	case among(name, "rm touch tee truncate chmod"):
 		return write
@@ -160,6 +167,8 @@ func withoutText(name string, args []string) []string {
 		options += " -e -g --glob --include -A -B -C -m -t --type --context --max-count"
 	case among(name, "awk gawk mawk"):
 		options += " -F -v"
+	case name == "zip":
+		options += " -x"
 	case name == "tree":
 		options += " -I"
 	case among(name, jsonFilters):

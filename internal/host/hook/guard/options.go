@@ -33,6 +33,11 @@ func hasOption(args []string, options string) bool {
 	return false
 }
 
+// hasOnlyOptions reports whether every option is one of some, spelt as they are.
+func hasOnlyOptions(args []string, options string) bool {
+	return !slices.ContainsFunc(args, func(arg string) bool { return isOption(arg) && arg != "--" && !among(arg, options) })
+}
+
 // valuesOf returns the values of some options, whether they come as "-o value", "--option=value" or "-ovalue".
 func valuesOf(args []string, options string) (values []string) {
 	for i, arg := range args {

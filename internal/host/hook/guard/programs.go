@@ -61,6 +61,12 @@ func (sh *shell) program(name string, args []string, input string) string {
 	case "git":
 		return sh.git(args, input)
 	}
+	if among(name, dotenvLoaders) {
+		return sh.runDotenvLoader(args, input)
+	}
+	if among(name, "pnpm yarn bun") && len(args) > 0 && among(args[0], dotenvLoaders) {
+		return sh.runDotenvLoader(args[1:], input)
+	}
 	sh.followEmbedded(name, args, input)
 	sh.checkOperands(name, args)
 	return sh.outputOf(name, args, input)

@@ -16,7 +16,7 @@ func (sh *shell) subshell(args []string, input string) string {
 	rest = args[len(args)-len(rest):]
 	sh.dotGlob = sh.dotGlob || slices.Contains(options, "dotglob")
 	defer func(outer bool) { sh.traces = outer }(sh.traces)
-	sh.traces = hasOption(options, "x")
+	sh.traces = hasOption(options, "x v")
 	for _, code := range valuesOf(options, "--command") {
 		sh.source(code, input)
 	}
@@ -53,6 +53,11 @@ func replacePlus(args []string) []string {
 
 // script follows a file of shell code.
 func (sh *shell) script(file string, args []string, input string) {
+	if sh.loadsDotenv(file) {
+		sh.apart(func() { sh.scriptOnDisk(sh.pathOf(file), args, input) }) // it may hold commands too
+		sh.loadDotenv(file)
+		return
+	}
 	sh.use(file, read)
 	full := sh.pathOf(file)
 	if _, written := sh.written[full]; !written && !isStream(full) {
@@ -67,10 +72,12 @@ func (sh *shell) scriptOnDisk(full string, args []string, input string) {
 	sh.enter(onDisk(full), args, func() {
 		sh.tolerantly(func() {
 			// A long script may use up its own allowance of work, but not the command's.
-			steps := sh.steps
+			steps, wasInScript := sh.steps, sh.inScript
+			sh.inScript = true
 			sh.scope.set("0", full)
 			sh.scope.set("BASH_SOURCE", full)
 			sh.source(protected.Head(full, maxScriptBytes), input)
+			sh.inScript = wasInScript
 			sh.steps = steps + (sh.steps-steps)/4
 		})
 	})

@@ -20,8 +20,12 @@ type shell struct {
 	written   map[string]string      // what the command itself puts in files, by path
 	input     string                 // of the statement being followed, which its substitutions share
 	checked   map[fileUse]bool
-	dotGlob   bool
-	traces    bool // set -x prints every value that is expanded
+	loaded    map[string]bool // the variables that came from a .env file
+	// noteDotenv, if it is set, is told of a .env file that is read, in place of a refusal.
+	noteDotenv func(file string)
+	inScript   bool // the code is a script on disk
+	dotGlob    bool
+	traces     bool // set -x prints every value that is expanded
 	// tolerant is set in text that is not the agent's command itself, such as a
 	// script on disk. There, only what is found counts, not what is unclear.
 	tolerant     bool
@@ -36,6 +40,7 @@ func (g *Guard) newShell() *shell {
 		functions: map[string]*syntax.Stmt{},
 		outputs:   map[syntax.Node]string{},
 		written:   map[string]string{},
+		loaded:    map[string]bool{},
 		checked:   map[fileUse]bool{},
 	}
 	sh.scope.set("PWD", g.dir)
@@ -193,7 +198,14 @@ func (sh *shell) chain(last *syntax.BinaryCmd, input string) (output string) {
 	}
 	slices.Reverse(links)
 	if isPipe(last) {
-		sh.apart(func() { output = sh.statement(links[0].X, input) })
+		stages := []*syntax.Stmt{links[0].X}
+		for _, link := range links {
+			stages = append(stages, link.Y)
+		}
+		output = unknown
+		if !sh.filtersEnvironment(stages) {
+			sh.apart(func() { output = sh.statement(stages[0], input) })
+		}
 		for _, link := range links {
 			sh.maybe(func() { output = sh.statement(link.Y, output) })
 		}
@@ -262,6 +274,9 @@ func (sh *shell) declareFunction(c *syntax.FuncDecl) {
 }
 
 func (sh *shell) declare(c *syntax.DeclClause) {
+	if sh.exportDotenv(c) {
+		return
+	}
 	sh.eachWorld(sh.substitute(c), func() {
 		var options, names []string
 		for _, a := range c.Args {

@@ -22,25 +22,47 @@ func (g *Guard) isSecretVariable(name string) bool {
 }
 
 // checkText refuses text that holds the value of a secret variable, and returns it.
+// A script on disk may hand what it loaded from a .env file to other programs.
 func (sh *shell) checkText(text string) string {
-	if _, marked, found := strings.Cut(text, secretMark); found {
-		name, _, _ := strings.Cut(marked, unknown)
-		sh.refuse(fmt.Errorf("the variable %s holds a secret; %s", shown(name), useTheGateway))
+	for _, name := range secretsIn(text) {
+		if !sh.inScript || !sh.loaded[name] || sh.traces {
+			sh.refuseSecret(name)
+		}
 	}
 	return text
 }
 
+// checkPrinted refuses text that is printed, if it holds the value of any secret variable.
+func (sh *shell) checkPrinted(text string) {
+	for _, name := range secretsIn(text) {
+		sh.refuseSecret(name)
+	}
+}
+
+func (sh *shell) refuseSecret(variable string) {
+	sh.refuse(fmt.Errorf("the variable %s holds a secret; %s", shown(variable), useTheGateway))
+}
+
+// secretsIn returns the names of the secret variables whose values a text holds.
+func secretsIn(text string) (names []string) {
+	for _, marked := range strings.Split(text, secretMark)[1:] {
+		name, _, _ := strings.Cut(marked, unknown)
+		names = append(names, name)
+	}
+	return names
+}
+
 // printVariables checks the printing of some variables or, if none is named, of all.
 func (sh *shell) printVariables(names []string) {
-	if len(names) == 0 {
-		for name := range sh.environment {
-			if sh.isSecretVariable(name) {
-				sh.refuse(errors.New("it prints the whole environment, which holds secrets; name the variables that you need"))
-			}
-		}
+	hasSecrets := len(sh.loaded) > 0
+	for name := range sh.environment {
+		hasSecrets = hasSecrets || len(names) == 0 && sh.isSecretVariable(name)
+	}
+	if len(names) == 0 && hasSecrets {
+		sh.refuse(errors.New("it prints the whole environment, which holds secrets; name the variables that you need"))
 	}
 	for _, name := range names {
-		sh.checkText(sh.Get(name).String())
+		sh.checkPrinted(sh.Get(name).String())
 	}
 }
 
