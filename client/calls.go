@@ -90,11 +90,24 @@ type HookQuestion struct {
 	Arguments jsontext.Value `json:"tool_input,omitzero"`
 	// Gateway is the name of the tool's server, if that is the gateway.
 	Gateway string `json:"gateway,omitzero"`
+	// File, if it is set, asks only whether policy opens that file. No call is decided or charged.
+	File *HookFile `json:"protected_file,omitzero"`
+}
+
+// HookFile is a protected file that a host's own tool would use.
+type HookFile struct {
+	// Kind and Names are as in a proof's protected_files.
+	Kind  string   `json:"kind"`
+	Names []string `json:"names"`
+	// PublicKey is set if the file is a private key.
+	PublicKey string `json:"public_key,omitzero"`
 }
 
 // HookAnswer is the daemon's reply. Its zero value blocks.
 type HookAnswer struct {
 	Pass bool `json:"pass"`
+	// Opened answers a question about a file.
+	Opened bool `json:"opened,omitzero"`
 	// Reason tells the agent why not, and what to do next.
 	Reason string `json:"reason,omitzero"`
 }

@@ -13,15 +13,15 @@ func init() { register(groupAgents, (*cli).hookCommand) }
 
 func (c *cli) hookCommand() *cobra.Command {
 	var gateway string
-	var answering, installing []*cobra.Command
+	var answering, installing, uninstalling []*cobra.Command
 	for _, host := range hook.Hosts {
 		answering = append(answering, c.answerHostCommand(host, &gateway))
 		installing = append(installing, c.installHookCommand(host, &gateway))
+		uninstalling = append(uninstalling, c.uninstallHookCommand(host))
 	}
-	cmd := parent(
-		"hook",
-		"Check an agent host's tool calls before they run",
-		append(answering, parent("install", "Add the hook to a host's settings", installing...))...)
+	install := parent("install", "Add the hook to a host's settings", installing...)
+	uninstall := parent("uninstall", "Take the hook out of a host's settings", uninstalling...)
+	cmd := parent("hook", "Check an agent host's tool calls before they run", append(answering, install, uninstall)...)
 	cmd.PersistentFlags().StringVar(&gateway, "gateway", hook.DefaultGateway, "the gateway's `name` among the host's MCP servers")
 	return cmd
 }
@@ -74,5 +74,40 @@ func (c *cli) installHookCommand(host *hook.Host, gateway *string) *cobra.Comman
 		},
 	}
 	cmd.Flags().BoolVar(&forUser, "user", false, "install it for all your projects, not for the current folder")
+	return cmd
+}
+
+func (c *cli) uninstallHookCommand(host *hook.Host) *cobra.Command {
+	var forUser bool
+	cmd := &cobra.Command{
+		Use: host.Name, Short: "Take the hook out of " + host.Title + "'s settings, and keep all else in them", Args: positional,
+		Example: "  smctl hook uninstall " + host.Name,
+		RunE: func(*cobra.Command, []string) error {
+			dir, err := os.Getwd()
+			if err != nil {
+				return err
+			}
+			folder := host.ProjectFolder(".")
+			if forUser {
+				folder = host.UserFolder(os.Getenv)
+			}
+			done, err := host.Uninstall(folder)
+			if err != nil {
+				return err
+			}
+			return c.show(done, func(p *printer) {
+				for _, file := range done.Files {
+					p.line("Removed the hook from %s.", file)
+				}
+				if !done.Changed {
+					p.line("The settings in %s do not have the hook.", folder)
+				}
+				for _, command := range host.UninstallCommands(dir, os.Getenv) {
+					p.line("It is still installed elsewhere; to remove that, run %s.", command)
+				}
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&forUser, "user", false, "take it out of your settings for all projects, not those of the current folder")
 	return cmd
 }

@@ -2,14 +2,11 @@ package protected
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/crypto/ssh"
 )
 
 // Machine is what a daemon knows of the disk that it shares with its servers.
@@ -141,20 +138,8 @@ func (s *search) kindOfContent(file string) Kind {
 
 // signs reports whether a private key is a person's, or may be.
 func (s *search) signs(file string) bool {
-	var public ssh.PublicKey
-	signer, err := ssh.ParsePrivateKey([]byte(headText(file, maxKeyBytes)))
-	locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](err)
-	switch {
-	case err == nil:
-		public = signer.PublicKey()
-	case !isLocked:
-		return false // smctl could not sign with it either
-	case locked.PublicKey == nil:
-		return true
-	default:
-		public = locked.PublicKey
-	}
-	return s.call.Signs(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public))))
+	public := PublicKeyOf(file)
+	return public == UnknownKey || public != "" && s.call.Signs(public)
 }
 
 // checkFolder looks for protected files at any depth. It follows no link, since moving one leaves its target alone.

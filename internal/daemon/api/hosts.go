@@ -24,6 +24,9 @@ func (s *Server) hook(r *http.Request, caller authority.Caller) (any, error) {
 	if question.Tool == "" {
 		return nil, badRequest(`field "tool_name" must name the tool, as the host does`)
 	}
+	if question.File != nil {
+		return s.opensFile(r.Context(), caller.Session, question.File)
+	}
 	var policy *rules.Policy
 	var stopped error
 	if err := s.Authority.Grants.View(r.Context(), caller.Session, func(current *grants.SessionState) error {

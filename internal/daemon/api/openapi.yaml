@@ -575,12 +575,22 @@ components:
         tool_name: {type: string, description: As the host names it}
         tool_input: {description: The call's arguments}
         gateway: {type: string, description: "The host's name for the gateway, if the tool is one of its"}
+        protected_file:
+          description: Asks only whether an entry under `resources` opens this file. No call is decided or charged.
+          type: object
+          additionalProperties: false
+          required: [kind, names]
+          properties:
+            kind: {type: string}
+            names: {type: array, items: {type: string}}
+            public_key: {type: string, description: Set if the file is a private key}
     HookAnswer:
       type: object
       additionalProperties: false
       required: [pass]
       properties:
         pass: {type: boolean}
+        opened: {type: boolean, description: Answers a question with protected_file}
         reason: {type: string}
     NewDelegation:
       type: object

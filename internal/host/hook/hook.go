@@ -18,9 +18,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/host/hook/guard"
 	"github.com/scopememory/scopememory/internal/mcp/hosttool"
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/protected"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
 
@@ -105,24 +107,30 @@ func (h *Hook) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error
 }
 
 // decide returns why the call may not run, or "".
-func (h *Hook) decide(ctx context.Context, stdin io.Reader) (string, error) {
-	e, err := readEvent(stdin)
+func (h *Hook) decide(ctx context.Context, stdin io.Reader) (reason string, err error) {
+	call, err := readEvent(stdin)
 	if err != nil {
 		return "", err
 	}
-	question := &hosttool.Question{Tool: e.Tool, Arguments: e.Input}
-	if strings.HasPrefix(e.Tool, hosttool.MCPPrefix) {
-		if question.Gateway, err = h.gatewayOf(e); err != nil {
+	question := &hosttool.Question{Tool: call.Tool, Arguments: call.Input}
+	if strings.HasPrefix(call.Tool, hosttool.MCPPrefix) {
+		question.Gateway, err = h.gatewayOf(call)
+		if err != nil {
 			return "", err
 		}
 	}
 	if question.Gateway != "" {
 		question.Arguments = nil // the gateway will see them
-	} else if objection := checkTool(guard.New(e.Dir, h.Environ), e.Tool, e.Input); objection != nil {
-		return objection.Error() + ".", nil //nolint:nilerr // the check did not fail: it found something
+	} else {
+		refusal := checkTool(h.newGuard(ctx, call), call.Tool, call.Input)
+		if refusal != nil {
+			return refusal.Error() + ".", nil //nolint:nilerr // the check did not fail: it found something
+		}
 	}
 	answer, err := h.Ask(ctx, question)
 	switch {
+	case err != nil && h.getenv("SMCTL_TOKEN") == "":
+		return "", fmt.Errorf("%w. %s", err, h.Host.adviceWithoutSession(call.Dir, h.getenv))
 	case err != nil:
 		return "", err
 	case answer.Pass:
@@ -131,6 +139,17 @@ func (h *Hook) decide(ctx context.Context, stdin io.Reader) (string, error) {
 		return "", errors.New("the reply is not the daemon's; check SMCTL_URL")
 	}
 	return answer.Reason, nil
+}
+
+// newGuard returns a guard that asks the daemon before it refuses a file that policy could open.
+func (h *Hook) newGuard(ctx context.Context, call *event) *guard.Guard {
+	g := guard.New(call.Dir, h.Environ)
+	g.Opens = func(file protected.File, publicKey string) bool {
+		asked := &client.HookFile{Kind: string(file.Kind), Names: file.Names, PublicKey: publicKey}
+		answer, err := h.Ask(ctx, &hosttool.Question{Tool: call.Tool, File: asked})
+		return err == nil && answer.Opened
+	}
+	return g
 }
 
 func readEvent(stdin io.Reader) (*event, error) {

@@ -6,8 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -40,9 +40,11 @@ const StatusFlag = "deny-by-status"
 // HooklessVariables each turn Claude Code's hooks off, from its environment or from `env` in its settings.
 var HooklessVariables = []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"}
 
-// owns reports whether a handler runs this host's hook.
+// owns reports whether a handler runs this host's hook. A command that only mentions it does not.
 func (h *Host) owns(entry handler) bool {
-	return strings.Contains(entry.Command, "smctl") && strings.Contains(entry.Command, " hook "+h.Name)
+	const program = `(\S*/)?smctl[\w.-]*|'[^']*smctl[\w.-]*'|"[^"]*smctl[\w.-]*"`
+	return regexp.MustCompile(`^\s*((env|exec|\w+=\S*)\s+)*(` + program + `) (--\S+ (\S+ )?)*hook ` + h.Name + `($|[\s;|&])`).
+		MatchString(entry.Command)
 }
 
 // newGroup returns the entry to install. If the program is missing or crashes,
