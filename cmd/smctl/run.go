@@ -32,6 +32,7 @@ SMCTL_MCP_CONFIG the path of a .mcp.json. It gets neither your keys nor the daem
 				return errors.New("name the agent's command after --, as in: smctl run --goal TEXT -- claude")
 			}
 			run.Client, run.Args, run.Stdin, run.Stdout, run.Stderr = c.client(), args, c.stdin, c.out.w, c.err.w
+			run.Daemon.KeyFile = c.keyPath()
 			_, run.Interactive = terminalOf(c.stdin)
 			run.Started = func(session authority.Delegated) {
 				c.describeSession(session)

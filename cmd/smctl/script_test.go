@@ -11,6 +11,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/scopememory/scopememory/internal/base/confine"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/testkit"
 )
@@ -116,6 +117,12 @@ func serveCommand(ts *testscript.TestScript, _ bool, args []string) {
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", Cmds: scriptCommands, RequireExplicitExec: true,
+		Condition: func(name string) (bool, error) {
+			if name != "confines" {
+				return false, fmt.Errorf("there is no condition %q", name)
+			}
+			return confine.Check() == nil, nil
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Values[scriptServer{}] = new(scriptServer)
 			return nil

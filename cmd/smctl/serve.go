@@ -28,6 +28,7 @@ URL, and SMCTL_WEBHOOK_URL names a Slack webhook that is told of new requests.`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.Dir, options.Log = c.repo(), c.logger()
+			options.KeyFile = c.keyPath()
 			slog.SetDefault(options.Log) // for the libraries that log
 			options.OIDC.ClientSecret = os.Getenv(oidc.SecretVariable)
 			options.Webhook = strings.TrimSpace(os.Getenv(webhook.Variable))

@@ -51,17 +51,20 @@ type Options struct {
 	Webhook string
 	// UpstreamsFile lists the MCP servers behind the gateway, and CommandsFile the programs behind `smctl exec`.
 	UpstreamsFile, CommandsFile string
-	Version                     string
-	Log                         *slog.Logger
-	Learning                    LearningOptions
-	Judge                       JudgeOptions
-	Graph                       GraphOptions
+	// KeyFile is the signing key that the operator named, if any. It is hidden from those servers and programs.
+	KeyFile  string
+	Version  string
+	Log      *slog.Logger
+	Learning LearningOptions
+	Judge    JudgeOptions
+	Graph    GraphOptions
 }
 
 // features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
 var features = []func(*Daemon) error{
 	sealProcess,
 	protectFiles,
+	hideUserFiles,
 	startJudge,
 	startMemgraph,
 	startQdrant,
@@ -135,7 +138,7 @@ func (d *Daemon) assemble() (err error) {
 		return err
 	}
 	d.Parts = local.NewParts(d.Repo, d.upstreams, commands, d.Log)
-	programs := &servers.Programs{Commands: commands, Grants: d.Authority.Grants, Broker: d.Servers.Broker}
+	programs := &servers.Programs{Commands: commands, Grants: d.Authority.Grants, Broker: d.Servers.Broker, Hidden: d.Repo.PrivatePaths}
 	d.API = &api.Server{Repo: d.Repo, Authority: d.Authority, Programs: programs, Memory: d.Advisers.Memory, Log: d.Log}
 	return nil
 }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -27,17 +26,15 @@ const AgentVariable = "SSH_AUTH_SOCK"
 var Check = sync.OnceValue(probe)
 
 // Start starts a command that cannot reach some paths, of which at least one must be a folder. A path that does not exist is skipped.
-// The ssh-agent's socket is hidden too, unless the command's own environment names it.
+// So is an ssh-agent's socket that the command's own environment names, since someone chose to pass it on.
 //
 // With no paths, or where [Check] fails, it starts the command as it is. Callers tell the user of the latter.
 func Start(command *exec.Cmd, hidden []string) error {
 	if len(hidden) == 0 || command.Err != nil || Check() != nil {
 		return command.Start()
 	}
-	socket := os.Getenv(AgentVariable)
-	if socket != "" && !slices.Contains(command.Environ(), AgentVariable+"="+socket) {
-		hidden = append(slices.Clip(hidden), socket)
-	}
+	environ := command.Environ()
+	hidden = slices.DeleteFunc(slices.Clone(hidden), func(path string) bool { return slices.Contains(environ, AgentVariable+"="+path) })
 	paths, err := outermost(hidden)
 	if err != nil {
 		return fmt.Errorf("hide the repository and the signing keys: %w", err)

@@ -33,8 +33,7 @@ func newHome(t *testing.T) (home string, hidden []string) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = agent.Close() })
-	t.Setenv(AgentVariable, home+"/agent")
-	return home, []string{"work/shop/.smctl", "work/shop/.smctl/secret", ".ssh/key", "missing"}
+	return home, []string{"work/shop/.smctl", "work/shop/.smctl/secret", ".ssh/key", home + "/agent", "missing"}
 }
 
 func shell(dir, script string, hidden []string, env ...string) (string, error) {

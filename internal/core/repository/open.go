@@ -39,6 +39,10 @@ func OpenHome(ctx context.Context, home Home, how Opening) (*Repository, error) 
 	if r.Config, err = r.Home.Config(); err != nil {
 		return nil, err
 	}
+	r.opened, err = os.Stat(string(home))
+	if err != nil {
+		return nil, err
+	}
 	r.lock = flock.New(r.Home.Path(lockFile))
 	locked, err := r.lock.TryLock()
 	if err != nil {

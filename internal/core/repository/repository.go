@@ -5,6 +5,7 @@ package repository
 import (
 	"context"
 	"errors"
+	"os"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -32,6 +33,11 @@ type Repository struct {
 
 	keys *identity.Keys // see Keys
 	lock *flock.Flock
+	// opened identifies the data folder, wherever it may be moved.
+	opened os.FileInfo
+
+	userFilesMu sync.Mutex
+	userFiles   UserFiles
 
 	pinsMu sync.Mutex
 	pins   pins

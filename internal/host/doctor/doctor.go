@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/client"
+	"github.com/scopememory/scopememory/internal/base/confine"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/host/hook"
 	"github.com/scopememory/scopememory/internal/ops"
@@ -32,8 +33,8 @@ type Report struct {
 func Run(ctx context.Context, repo *local.Client, request upkeep.ExamineRequest) Report {
 	var f upkeep.Findings
 	agent := client.FromEnv()
-	// An agent's machine should have no repository.
-	if _, err := os.Stat(string(repository.HomeOf(repo.Repo))); err == nil || agent.URL == "" {
+	// An agent's machine should have no repository, and under `smctl run` its folder is empty.
+	if _, err := os.Stat(repository.HomeOf(repo.Repo).Path(repository.ConfigFile)); err == nil || agent.URL == "" {
 		examineRepository(ctx, &f, repo, request)
 	}
 	if agent.Token != "" {
@@ -46,6 +47,7 @@ func Run(ctx context.Context, repo *local.Client, request upkeep.ExamineRequest)
 		)
 	}
 	examineHooks(&f)
+	examineConfinement(&f)
 	return Report{OK: !slices.ContainsFunc(f, func(finding upkeep.Finding) bool { return finding.Status == upkeep.Failed }), Checks: f}
 }
 
@@ -86,6 +88,15 @@ func examineSession(ctx context.Context, f *upkeep.Findings, agent *client.Clien
 			)
 		}
 	}
+}
+
+func examineConfinement(f *upkeep.Findings) {
+	if err := confine.Check(); err != nil {
+		const fix = "allow user namespaces, or run the daemon as another user and keep your key behind a passphrase"
+		f.Add("confinement", upkeep.Warning, "this system cannot hide the repository and signing keys from agents: %v; %s", err, fix)
+		return
+	}
+	f.Add("confinement", upkeep.Healthy, "`smctl run` hides the repository and signing keys from agents and their local servers")
 }
 
 func examineHooks(f *upkeep.Findings) {

@@ -93,7 +93,7 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	if session.TokenExpires < session.Expires {
 		r.Warn(fmt.Sprintf("the host's token lasts until %s, which is before the session ends", session.TokenExpires))
 	}
-	return r.runHost(&session, hookArguments)
+	return r.runHost(ctx, &session, hookArguments)
 }
 
 // ensureDaemon starts a daemon in this process, on a free loopback port, unless one is running.
@@ -144,7 +144,7 @@ func (f *lazyFile) close() error {
 }
 
 // runHost passes signals on, and leaves it to the host whether they end it.
-func (r *Run) runHost(session *authority.Delegated, hookArguments []string) (int, error) {
+func (r *Run) runHost(ctx context.Context, session *authority.Delegated, hookArguments []string) (int, error) {
 	config, err := writeConfig(session.URL + daemon.MCPPath)
 	if err != nil {
 		return 0, err
@@ -158,7 +158,7 @@ func (r *Run) runHost(session *authority.Delegated, hookArguments []string) (int
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer close(signals)
 	defer signal.Stop(signals)
-	if err := host.Start(); err != nil {
+	if err := r.startConfined(ctx, host); err != nil {
 		return 0, err
 	}
 	go func() {

@@ -34,6 +34,9 @@ func isOptional(placeholder string) bool { return strings.HasSuffix(placeholder,
 
 // Invocation is a command with one call's arguments filled in.
 type Invocation struct {
+	// Hidden are paths that the program must not reach.
+	Hidden []string
+
 	command *Command
 	args    []string
 	stdin   string

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/client"
+	"github.com/scopememory/scopememory/internal/base/confine"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules/secrets"
 )
@@ -43,7 +44,7 @@ func (in *Invocation) Run(ctx context.Context, secret string, scrubber *secrets.
 	}
 	stdout, stderr := &boundedText{stop: stop}, &boundedText{stop: stop}
 	process.Stdout, process.Stderr = stdout, stderr
-	if err := process.Start(); err != nil {
+	if err := confine.Start(process, in.Hidden); err != nil {
 		return nil, fmt.Errorf("the program cannot be started: %w", err)
 	}
 	_ = process.Wait()   // its state says how it ended

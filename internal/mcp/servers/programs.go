@@ -7,6 +7,7 @@ import (
 	"github.com/scopememory/scopememory/internal/core/broker"
 	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/command"
+	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -15,6 +16,7 @@ type Programs struct {
 	Commands command.Set
 	Grants   *grants.Service
 	Broker   *broker.Broker
+	Hidden   upstream.HiddenPaths
 }
 
 // Executed is the decision on a command-line tool and, if it ran, what came of it.
@@ -87,6 +89,10 @@ func (p *Programs) secretFor(ctx context.Context, result *grants.Result) (*broke
 
 func (p *Programs) runCommand(ctx context.Context, invocation *command.Invocation, done *Executed) error {
 	secret, err := p.secretFor(ctx, &done.Result) // from the cache, unless policy has just changed
+	if err != nil {
+		return err
+	}
+	invocation.Hidden, err = p.Hidden(ctx)
 	if err != nil {
 		return err
 	}

@@ -16,13 +16,13 @@ type Servers struct {
 	Broker *broker.Broker
 }
 
-// New starts no server until it is needed. The config may be empty.
-func New(config upstream.Config, secrets *broker.Broker, log *slog.Logger) *Servers {
+// New starts no server until it is needed. The config may be empty. Local servers cannot reach the hidden paths.
+func New(config upstream.Config, secrets *broker.Broker, hidden upstream.HiddenPaths, log *slog.Logger) *Servers {
 	if len(config) > 0 {
 		secrets.Know(config.Secrets())
 	}
 	scrub := func(text []byte) []byte { return secrets.Scrubber().JSON(text) }
-	return &Servers{Pool: upstream.NewPool(config, upstream.Options{Log: log, Scrub: scrub}), Broker: secrets}
+	return &Servers{Pool: upstream.NewPool(config, upstream.Options{Log: log, Scrub: scrub, Hidden: hidden}), Broker: secrets}
 }
 
 // Fetch returns a credential of the policy, ready to inject.

@@ -80,7 +80,7 @@ func (l *Link) connect(ctx context.Context) (*conn, error) {
 	var err error
 	if l.server.Command != "" {
 		slices.Reverse(greetings)
-		c.transport, err = startProcess(c, l.server, l.credential)
+		c.transport, err = startProcess(c, l.server, l.credential, l.pool.options.Hidden)
 	} else {
 		c.transport, err = newEndpoint(c, l.server, l.credential)
 	}

@@ -28,6 +28,9 @@ type Credential struct {
 // String leaves the value out, so that no log can hold it.
 func (c Credential) String() string { return c.Name }
 
+// HiddenPaths returns the files and folders that a local server or program must not reach.
+type HiddenPaths func(context.Context) ([]string, error)
+
 // Options are a pool's settings. All are optional.
 type Options struct {
 	// Scrub rewrites all that comes from a server: each JSON value, which must stay
@@ -35,6 +38,8 @@ type Options struct {
 	Scrub    func([]byte) []byte
 	Log      *slog.Logger
 	Patience time.Duration
+	// Hidden is asked each time that a local server starts.
+	Hidden HiddenPaths
 }
 
 // Pool holds the links to the configured servers. It is safe for concurrent use.
@@ -55,6 +60,9 @@ type linkKey struct{ server, credential string }
 func NewPool(config Config, options Options) *Pool {
 	if options.Scrub == nil {
 		options.Scrub = func(text []byte) []byte { return text }
+	}
+	if options.Hidden == nil {
+		options.Hidden = func(context.Context) ([]string, error) { return nil, nil }
 	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	options.Patience = cmp.Or(options.Patience, DefaultPatience)

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/scopememory/scopememory/internal/base/confine"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 )
 
@@ -59,7 +60,11 @@ type exitError struct {
 
 func (e *exitError) Error() string { return fmt.Sprintf("its process ended (%s)", e.state) }
 
-func startProcess(c *conn, server *Server, credential Credential) (*process, error) {
+func startProcess(c *conn, server *Server, credential Credential, findHidden HiddenPaths) (*process, error) {
+	hidden, err := findHidden(c.ctx)
+	if err != nil {
+		return nil, fmt.Errorf("it cannot be started: %w", err)
+	}
 	command := exec.Command(server.Command, server.Args...)
 	command.Dir, command.Env = server.Dir, ChildEnv()
 	for name, value := range server.Env {
@@ -76,7 +81,7 @@ func startProcess(c *conn, server *Server, credential Credential) (*process, err
 	if err := errors.Join(inErr, outErr, errErr); err != nil {
 		return nil, err
 	}
-	if err := command.Start(); err != nil {
+	if err := confine.Start(command, hidden); err != nil {
 		return nil, fmt.Errorf("it cannot be started: %w", err)
 	}
 	p := &process{

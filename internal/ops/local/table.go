@@ -44,7 +44,7 @@ func NewParts(repo *repository.Repository, upstreams upstream.Config, commands c
 	secrets := broker.FromEnvironment()
 	return Parts{
 		Repo:     repo,
-		Servers:  servers.New(upstreams, secrets, log),
+		Servers:  servers.New(upstreams, secrets, repo.PrivatePaths, log),
 		Commands: commands,
 		Advisers: advice.New(repo, secrets),
 		Mirror:   mirror.NewService(repo),

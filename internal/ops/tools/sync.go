@@ -70,7 +70,13 @@ func readListings(ctx context.Context, client ops.Client, file string, request S
 	if err != nil {
 		return nil, err
 	}
-	own := servers.New(config, broker.FromEnvironment(), slog.New(slog.DiscardHandler))
+	// An agent may have edited a server's code.
+	hidden, err := PrivatePaths(ctx, client, "")
+	if err != nil {
+		return nil, err
+	}
+	findHidden := func(context.Context) ([]string, error) { return hidden, nil }
+	own := servers.New(config, broker.FromEnvironment(), findHidden, slog.New(slog.DiscardHandler))
 	defer own.Pool.Close()
 	return listChosen(ctx, own, request, credentials)
 }

@@ -83,7 +83,7 @@ func (s *Service) loadSettings(f *Findings, request ExamineRequest) (*upstream.P
 			f.Add("commands", Failed, "%v", err)
 		}
 	}
-	return servers.New(config, s.Servers.Broker, slog.New(slog.DiscardHandler)).Pool, commands
+	return servers.New(config, s.Servers.Broker, s.Repo.PrivatePaths, slog.New(slog.DiscardHandler)).Pool, commands
 }
 
 // examineUpstreams reaches each server with each credential that could be fetched for it, all at once.

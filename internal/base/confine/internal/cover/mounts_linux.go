@@ -57,10 +57,12 @@ func coverAll(paths []string) error {
 //
 // Linux does not rename a folder that has a mount on it anywhere in the namespace. So copies of the folders are mounted one on
 // top of another, out of sight. A mount in a folder's own place would stop renames and hard links across it.
+//
+// A top-level folder is left out. Only root could rename it, and Codex's sandbox fails if it finds a second mount of /tmp.
 func pinParents(paths []string, scratch string) error {
 	copies := map[string]uintptr{}
 	for _, hidden := range paths {
-		for parent := path.Dir(hidden); parent != "/" && copies[parent] == 0; parent = path.Dir(parent) {
+		for parent := path.Dir(hidden); path.Dir(parent) != "/" && copies[parent] == 0; parent = path.Dir(parent) {
 			tree, err := copyTree(parent)
 			if err != nil {
 				return pathError("pin", parent, err)
