@@ -2,22 +2,33 @@ package dolt
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
+	"strings"
 )
 
-// SameTools reports whether two commits have the same tools. It reads no rows.
-func (s *Store) SameTools(ctx context.Context, a, b string) (same bool, err error) {
+// ReadCallsAlike reports whether two commits record the same of every call: they have the same
+// tools, kinds and limits on arguments. It reads only the steps that differ.
+func (s *Store) ReadCallsAlike(ctx context.Context, a, b string) (alike bool, err error) {
 	if !isHash(a) || !isHash(b) {
 		return false, fmt.Errorf("commit %.40q or %.40q: %w", a, b, ErrNotFound)
 	}
+	revisions := "'" + a + "', '" + b + "'"
 	err = s.with(ctx, func(q session) error {
-		err := q.one("SELECT data_change FROM dolt_diff_summary('"+a+"', '"+b+"', 'tools')", nil, new(bool))
-		same = errors.Is(err, ErrNotFound)
-		if same {
+		changed, err := q.changedTables(revisions)
+		if err != nil {
+			return err
+		}
+		alike = !slices.Contains(changed, tableNamed("tools")) && !slices.Contains(changed, tableNamed("kinds"))
+		steps := tableNamed(stepsTableName)
+		if !alike || !slices.Contains(changed, steps) {
 			return nil
 		}
-		return err
+		limits := slices.IndexFunc(steps.columns, func(column string) bool { return strings.HasPrefix(column, "arguments ") })
+		return q.eachRows("dolt_diff("+revisions+", '"+steps.name+"')", steps, []string{"from_", "to_"}, func(rows []Row) error {
+			alike = alike && !slices.ContainsFunc(rows, func(row Row) bool { return row != nil && row[limits] != "" })
+			return nil
+		})
 	})
-	return same, err
+	return alike && err == nil, err
 }

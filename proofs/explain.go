@@ -60,7 +60,7 @@ func Prove(snapshot *rules.Snapshot, tree *rules.Tree, session *rules.Session, c
 	return &Proof{
 		At: now, Commit: snapshot.Commit, Session: session, Call: *call, Verdict: explained.Verdict,
 		Summary:     Summarize(session, call.Tool, &explained.Decision),
-		ContextPath: snapshot.ContextPath(session, call.Tool, explained.Targets),
+		ContextPath: snapshot.PathOf(session, call.Tool, &explained.Decision),
 		Facts:       explained.Facts, Derivations: explained.Derivations, DerivationDigest: hex.EncodeToString(explained.Derivation[:]),
 		RuleError: explained.Error, targets: explained.Targets,
 	}

@@ -21,13 +21,13 @@ func (p *Prediction) MayAsk() bool {
 
 // Ahead returns the grants to request now, before a call blocks on them. It leaves
 // out the steps of the session's own recipe, which run unasked or come with the
-// preflight, and any tool that the session has asked for, whatever the answer.
+// preflight, what a standing step covers, and any tool that the session has asked for, whatever the answer.
 func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Session, now rules.Time) (grants []rules.Grant) {
-	if !p.MayAsk() {
+	if !p.MayAsk() || e.Policy.Observes(session.Team, now) {
 		return nil
 	}
 	settled, asked := map[string]bool{}, 0
-	for _, step := range e.Policy.Recipes[session.Recipe].Steps {
+	for _, step := range e.Policy.StepsByTool(e.Policy.Recipes[session.Recipe].Steps) {
 		settled[step.Tool] = true
 	}
 	for _, request := range tree.Requests {
@@ -46,7 +46,7 @@ func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Ses
 		external := slices.ContainsFunc(step.Resources, func(pattern string) bool { return e.Locate(pattern).External })
 		call := rules.Circumstances{Access: tool.Access, Risk: tool.Risk, Trust: rules.FullTrust, External: external, NoStep: true}
 		denied := call.Outcome() == rules.Deny
-		if settled[step.Tool] || denied {
+		if settled[step.Tool] || denied || isStanding(e, session, &step, now) {
 			continue
 		}
 		if grant, possible := e.AskAhead(tree, session, &step, now); possible {
@@ -54,4 +54,17 @@ func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Ses
 		}
 	}
 	return grants
+}
+
+// isStanding reports whether one of a session's standing steps names all that a guessed step does.
+// Nobody knows the arguments yet: a call that is outside the step's limits asks for itself.
+func isStanding(e *rules.Engine, session *rules.Session, guess *rules.Step, now rules.Time) bool {
+	var ids []string
+	for _, pattern := range e.Policy.FoldAll(guess.Resources) {
+		ids = append(ids, rules.UnquoteGlob(pattern))
+	}
+	return slices.ContainsFunc(e.RecipesFor(session, now), func(name string) bool {
+		recipe := e.Policy.Recipes[name]
+		return recipe.Standing && anyCovers(e.Policy, recipe.Steps, session.Goal, guess.Tool, ids)
+	})
 }

@@ -17,6 +17,7 @@ const (
 )
 
 // maintain proposes to shrink, promote or deprecate a recipe, from the sessions that were bound to it.
+// No session is bound to a standing recipe, which is there for the tasks that nobody foresaw.
 func (l *learner) maintain(name string, team []*Run) {
 	team = slices.DeleteFunc(slices.Clone(team), func(run *Run) bool { return run.Imported })
 	bound := slices.DeleteFunc(slices.Clone(team), func(run *Run) bool { return run.Recipe != name })
@@ -34,7 +35,8 @@ func (l *learner) maintain(name string, team []*Run) {
 			func(run *Run) bool { return run.Failed || len(run.Calls) == 0 || !l.isMember(run.User) },
 		)
 		calls := usesOf(good).where(l.within(&step))
-		if l.enough(good, minSessionsToShrink) && !waitedFor(good, step.Tool) {
+		wasWanted := func(tool string) bool { return waitedFor(good, tool) }
+		if l.enough(good, minSessionsToShrink) && !slices.ContainsFunc(l.policy.ToolsOf(&step), wasWanted) {
 			l.shrink(&shrink, step, good, calls)
 		}
 		if l.mayPromote(step, steps) && l.enough(calls.runs(), minSessionsToPromote) && !wentWrong(offered, step.Tool) {
@@ -72,6 +74,9 @@ func (l *learner) shrink(p *Proposal, step rules.Step, runs []*Run, calls uses) 
 }
 
 func (l *learner) mayPromote(step rules.Step, steps []rules.Step) bool {
+	if step.NamesManyTools() { // approvals of some of its tools are no evidence for the rest, or for those to come
+		return false
+	}
 	promoted := step
 	promoted.Approval = rules.Auto
 	return step.Approval == rules.Human && indexOfStep(steps, &promoted) < 0 && l.mayBeAutomatic(step.Tool, step.Resources) &&

@@ -44,7 +44,7 @@ func newModel(p *rules.Policy, e *exampleSet) *model {
 	}
 	servers := map[string]bool{}
 	for _, name := range e.recipes {
-		for _, step := range p.Recipes[name].Steps {
+		for _, step := range p.StepsByTool(p.Recipes[name].Steps) {
 			servers[rules.ServerOf(step.Tool)] = true
 		}
 	}

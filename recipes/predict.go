@@ -68,7 +68,7 @@ func (p *Predictor) Predict(team, goal, recipe string, now rules.Time) *Predicti
 	if recipe == "" {
 		recipe, score = p.matcher.Match(team, exampleOf(goal), now)
 	}
-	for _, step := range policy.Recipes[recipe].Steps {
+	for _, step := range policy.StepsByTool(policy.Recipes[recipe].Steps) {
 		prediction.tools[step.Tool] = score
 		prediction.guess(step, score)
 	}
@@ -92,7 +92,7 @@ func (p *Prediction) count() {
 	for _, name := range rules.Names(p.votes) {
 		vote, counted := p.votes[name], map[string]bool{}
 		total += vote
-		for _, step := range p.policy.Recipes[name].Steps {
+		for _, step := range p.policy.StepsByTool(p.policy.Recipes[name].Steps) {
 			if !counted[step.Tool] {
 				byTool[step.Tool], counted[step.Tool] = byTool[step.Tool]+vote, true
 			}
@@ -130,7 +130,8 @@ func everyKind(tool rules.Tool) rules.Set {
 func guessFor(guesses map[string][]Guess, step rules.Step) *Guess {
 	own := guesses[step.Tool]
 	i := slices.IndexFunc(own, func(g Guess) bool {
-		return g.Step.NamedInGoal == step.NamedInGoal && slices.Equal(g.Step.Resources, step.Resources)
+		return g.Step.NamedInGoal == step.NamedInGoal && g.Step.Arguments == step.Arguments &&
+			slices.Equal(g.Step.Resources, step.Resources)
 	})
 	if i < 0 {
 		i, own = len(own), append(own, Guess{Step: step})
@@ -173,7 +174,7 @@ func (p *Prediction) Observe(tool string, resources rules.Set) (changed bool) {
 	if !p.called[tool] {
 		p.called[tool] = true
 		for name := range p.votes {
-			if !slices.ContainsFunc(p.policy.Recipes[name].Steps, func(step rules.Step) bool { return step.Tool == tool }) {
+			if !slices.ContainsFunc(p.policy.Recipes[name].Steps, func(step rules.Step) bool { return p.policy.NamesTool(&step, tool) }) {
 				p.votes[name] *= missedTool
 			}
 		}

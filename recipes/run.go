@@ -130,7 +130,7 @@ func (r *Run) Observe(e *rules.Engine, call *rules.Call, at rules.Time, failed b
 
 // covers reports whether a step names a call's tool and all its resources.
 func covers(p *rules.Policy, step *rules.Step, goal, tool string, resources rules.Set) bool {
-	return step.Tool == tool && p.StepCovers(step, goal, resources)
+	return p.NamesTool(step, tool) && p.StepCovers(new(step.ForTool(tool)), goal, resources)
 }
 
 // anyCovers reports whether one of the steps names a call.

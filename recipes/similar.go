@@ -49,7 +49,7 @@ func Weights(text string) iter.Seq2[string, float64] {
 
 // Resembles adds the steps of a recipe that something other than words has found to be like the goal.
 func (p *Prediction) Resembles(recipe *rules.Recipe, likelihood float64) {
-	for _, step := range recipe.Steps {
+	for _, step := range p.policy.StepsByTool(recipe.Steps) {
 		p.tools[step.Tool] = max(p.tools[step.Tool], likelihood)
 		p.guess(step, likelihood)
 	}

@@ -23,7 +23,7 @@ func learnSubjects(p *rules.Policy, e *exampleSet, spread map[string]int, nouns 
 	overall, together := map[string]float64{}, map[string]map[string]float64{}
 	for i, name := range e.recipes {
 		var used []string
-		for _, step := range p.Recipes[name].Steps {
+		for _, step := range p.StepsByTool(p.Recipes[name].Steps) {
 			used = append(used, nouns[step.Tool]...)
 		}
 		for _, noun := range rules.NewSet(used...) {

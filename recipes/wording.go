@@ -125,15 +125,22 @@ func DescribeStep(step *rules.Step) string {
 	return fmt.Sprintf("%s: %s, %s in %s", DescribeAccess(step), step.Approval, wording.Count(step.Calls, "call"), step.TTL)
 }
 
-// DescribeAccess words a step's tool and its first few resources.
+// DescribeAccess words a step's tool, its first few resources and its limits on arguments.
 func DescribeAccess(step *rules.Step) string {
-	switch {
-	case step.NamedInGoal:
-		return step.Tool + " on " + listSome(step.Resources) + ", if the goal names it"
-	case len(step.Resources) > 0:
-		return step.Tool + " on " + listSome(step.Resources)
+	text := step.Tool
+	if step.Access != "" {
+		text += " (" + string(step.Access) + " only)"
 	}
-	return step.Tool
+	if len(step.Resources) > 0 {
+		text += " on " + listSome(step.Resources)
+	}
+	if step.Arguments != "" {
+		text += " within " + string(step.Arguments)
+	}
+	if step.NamedInGoal {
+		text += ", if the goal names it"
+	}
+	return text
 }
 
 func describeRuns(runs []*Run) string {

@@ -28,12 +28,15 @@ func (d *delta) possibleCauses(was, is *reading) []Cause {
 	add(d.tools[tool] && (!decidesAlike(d.base, d.candidate, tool) || was.upstream != is.upstream), "tool", tool)
 	entry := d.changedResource(was, is)
 	add(entry != "", "resource", entry)
-	add(d.changesSteps(was.session, session, tool), "recipe", d.changedRecipe(was.session, session))
+	recipe := d.changedRecipe(was, is)
+	add(recipe != "", "recipe", recipe)
 	add(d.users[session.User], "user", session.User)
 	for _, agent := range session.Agents {
 		add(d.agents[agent], "agent", agent)
 	}
 	add(d.teams[session.Team], "team", session.Team)
+	observer := d.changedObserver(is)
+	add(observer != "", "team", observer)
 	old, next := d.base.CredentialFor(session.Team, tool), d.candidate.CredentialFor(session.Team, tool)
 	add(d.base.Policy.Credentials[old].Class != d.candidate.Policy.Credentials[next].Class, "credential", cmp.Or(next, old))
 	if d.rules && fired == "" {
@@ -110,25 +113,56 @@ func (d *delta) reformedKind(tool string) string {
 
 func anyOfKind(id string) string { return rules.KindOf(id) + ":*" }
 
-// changesSteps reports whether the session's recipe treats a tool differently under the two policies.
-func (d *delta) changesSteps(was, is *rules.Session, tool string) bool {
-	if was.Recipe != is.Recipe || !d.recipes[is.Recipe] || !d.recipeTeams[is.Team] {
-		return was.Recipe != is.Recipe
+// changedRecipe returns one of the session's recipes that treats the call's tool differently under the two policies, or "".
+func (d *delta) changedRecipe(was, is *reading) string {
+	own := is.session.Recipe
+	switch {
+	case was.session.Recipe != own && d.recipes[own]:
+		return own
+	case was.session.Recipe != own:
+		return cmp.Or(was.session.Recipe, own)
+	case !d.recipeTeams[is.session.Team]:
+		return ""
 	}
-	forTool := func(recipe rules.Recipe) rules.Recipe {
-		recipe.Goals, recipe.Deprecated = nil, false
-		recipe.Steps = slices.DeleteFunc(slices.Clone(recipe.Steps), func(step rules.Step) bool { return step.Tool != tool })
-		return recipe
+	// The recipes that let the call run are the likeliest causes.
+	names := slices.Concat(
+		[]string{is.Recipe, was.Recipe, own}, d.candidate.RecipesFor(is.session, is.at), d.base.RecipesFor(was.session, was.at))
+	for _, name := range names {
+		if !d.recipes[name] {
+			continue
+		}
+		old, next := recipeForTool(d.base.Policy, name, is.call.Tool), recipeForTool(d.candidate.Policy, name, is.call.Tool)
+		bearsOnTool := name == own || len(old.Steps)+len(next.Steps) > 0
+		if bearsOnTool && !policydiff.SameRecipe(old, next) {
+			return name
+		}
 	}
-	return !policydiff.SameRecipe(forTool(d.base.Policy.Recipes[is.Recipe]), forTool(d.candidate.Policy.Recipes[is.Recipe]))
+	return ""
 }
 
-// changedRecipe returns the one of a session's two recipes that the change edits.
-func (d *delta) changedRecipe(was, is *rules.Session) string {
-	if d.recipes[is.Recipe] {
-		return is.Recipe
+// recipeForTool returns what a recipe says about the calls to one tool.
+func recipeForTool(p *rules.Policy, name, tool string) rules.Recipe {
+	recipe := p.Recipes[name]
+	recipe.Goals, recipe.Deprecated = nil, false
+	recipe.Steps = slices.DeleteFunc(slices.Clone(recipe.Steps), func(step rules.Step) bool { return !p.NamesTool(&step, tool) })
+	return recipe
+}
+
+// changedObserver returns a team that has a say in the call, and observes at its time under one policy only, or "".
+func (d *delta) changedObserver(r *reading) string {
+	if len(d.observers) == 0 {
+		return ""
 	}
-	return was.Recipe
+	teams := []string{r.session.Team}
+	for i := range r.Targets {
+		teams = append(teams, r.Targets[i].Teams...)
+	}
+	for _, team := range teams {
+		if d.base.Policy.Observes(team, r.at) != d.candidate.Policy.Observes(team, r.at) {
+			return team
+		}
+	}
+	return ""
 }
 
 // causeOf picks the cause of a move: of the changed entries that bear on the call,
@@ -137,6 +171,9 @@ func (d *delta) causeOf(was, is *reading, earlier Cause) Cause {
 	causes, lower := d.possibleCauses(was, is), is
 	if was.Outcome.Rank() < is.Outcome.Rank() {
 		lower = was
+	}
+	if observer := d.changedObserver(is); observer != "" && lower.Outcome == rules.Escalate && (was.Observed() || is.Observed()) {
+		return Cause{Type: "team", Name: observer}
 	}
 	for _, cause := range causes {
 		if slices.ContainsFunc(lower.Reasons, func(reason string) bool {

@@ -10,7 +10,7 @@ import (
 type Unexercised struct {
 	// Rules were in no call's derivation.
 	Rules []UnusedRule `json:"rules"`
-	// Steps named no call of a session that is bound to their recipe.
+	// Steps named no call of a session that their recipe applies to.
 	Steps []UnusedStep `json:"steps"`
 }
 
@@ -69,6 +69,9 @@ func newCoverage(d *delta, everything bool) *coverage {
 			continue
 		}
 		old := d.base.Policy.Recipes[name].Steps
+		if recipe.Standing != d.base.Policy.Recipes[name].Standing {
+			old = nil
+		}
 		for i, step := range recipe.Steps {
 			if everything || !slices.ContainsFunc(old, func(s rules.Step) bool { return rules.SameStep(s, step) }) {
 				c.steps[name] = append(c.steps[name], i)
@@ -78,18 +81,29 @@ func newCoverage(d *delta, everything bool) *coverage {
 	return c
 }
 
-func (c *coverage) note(session *rules.Session, tool string, decision *rules.Decision) {
-	for _, rule := range decision.Rules {
+func (c *coverage) note(r *reading) {
+	for _, rule := range r.Rules {
 		c.rules[rule] = false
 	}
-	if unused := c.steps[session.Recipe]; len(unused) > 0 && decision.Outcome != rules.Repair {
-		recipe := c.engine.Policy.Recipes[session.Recipe]
-		c.steps[session.Recipe] = slices.DeleteFunc(unused, func(i int) bool {
-			step := &recipe.Steps[i]
-			return recipe.Team == session.Team && step.Tool == tool &&
-				!slices.ContainsFunc(decision.Resources, func(id string) bool { return !c.engine.Policy.StepNames(step, session.Goal, id) })
-		})
+	if len(c.steps) == 0 || r.Outcome == rules.Repair {
+		return
 	}
+	for _, name := range c.engine.RecipesFor(r.session, r.at) {
+		if unused := c.steps[name]; len(unused) > 0 {
+			steps := c.engine.Policy.Recipes[name].Steps
+			c.steps[name] = slices.DeleteFunc(unused, func(i int) bool { return c.exercises(r, &steps[i]) })
+		}
+	}
+}
+
+// exercises reports whether a call is known to fit a step.
+func (c *coverage) exercises(r *reading, step *rules.Step) bool {
+	policy := c.engine.Policy
+	if !policy.NamesTool(step, r.call.Tool) || step.Arguments != "" && r.limitsUnknown || !c.engine.FitsArguments(step.Arguments, r.call) {
+		return false
+	}
+	own := step.ForTool(r.call.Tool)
+	return !slices.ContainsFunc(r.Resources, func(id string) bool { return !policy.StepNames(&own, r.session.Goal, id) })
 }
 
 func (c *coverage) unexercised() (u Unexercised) {

@@ -31,6 +31,13 @@ type delta struct {
 	touchedTools map[string]bool
 	// recipeTeams own a recipe that differs, and credentialTeams a credential.
 	recipeTeams, credentialTeams map[string]bool
+	// standingTeams own a standing recipe that differs.
+	standingTeams map[string]bool
+	// observers are the teams whose observe_until differs. If there are any, observingTeams are all that observe under
+	// either policy: a call runs unasked only while both its session's team and its resources' owners do.
+	observers, observingTeams map[string]bool
+	// sharedBudgets holds, by team, the tools of each of its steps that names several, under either policy.
+	sharedBudgets map[string][]rules.Set
 	// entryTypes holds, for each built-in reason, the types of entry that can give or lift it.
 	entryTypes map[string]rules.Set
 }
@@ -77,9 +84,35 @@ func newDelta(base, candidate *rules.Engine) *delta {
 			d.credentialTeams[policy.Credentials[name].Team] = true
 		}
 	}
+	d.compareStandingAccess()
 	delete(d.recipeTeams, "")
 	delete(d.credentialTeams, "")
 	return d
+}
+
+// compareStandingAccess finds what reaches beyond one recipe's sessions, or one tool's calls.
+func (d *delta) compareStandingAccess() {
+	d.standingTeams, d.observingTeams, d.sharedBudgets = map[string]bool{}, map[string]bool{}, map[string][]rules.Set{}
+	d.observers = policydiff.Keys(d.base.Policy.Teams, d.candidate.Policy.Teams, func(a, b rules.Team) bool {
+		return a.ObserveUntil == b.ObserveUntil
+	})
+	for _, policy := range []*rules.Policy{d.base.Policy, d.candidate.Policy} {
+		for name, team := range policy.Teams {
+			if len(d.observers) > 0 && team.ObserveUntil != 0 {
+				d.observingTeams[name] = true
+			}
+		}
+		for name, recipe := range policy.Recipes {
+			if recipe.Standing && d.recipes[name] {
+				d.standingTeams[recipe.Team] = true
+			}
+			for i := range recipe.Steps {
+				if recipe.Steps[i].NamesManyTools() {
+					d.sharedBudgets[recipe.Team] = append(d.sharedBudgets[recipe.Team], policy.ToolsOf(&recipe.Steps[i]))
+				}
+			}
+		}
+	}
 }
 
 func (d *delta) findTouchedTools() {
@@ -167,5 +200,6 @@ func (d *delta) touchesEveryCall() bool { return d.builtin || d.kinds || len(d.a
 // touches reports whether the change could move a tree's calls to any tool, given its root as each policy binds it.
 func (d *delta) touches(was, is *rules.Session) bool {
 	return d.touchesEveryCall() || d.users[is.User] || d.teams[is.Team] || d.credentialTeams[is.Team] ||
+		d.standingTeams[is.Team] || d.observingTeams[is.Team] ||
 		d.recipeTeams[is.Team] && (was.Recipe != is.Recipe || d.recipes[is.Recipe])
 }

@@ -20,8 +20,8 @@ type History interface {
 	Records(ctx context.Context, subjects ...string) ([]*proofs.Record, error)
 	// Sessions visits the root sessions that a filter picks, in order.
 	Sessions(ctx context.Context, filter proofs.SessionFilter, visit func(proofs.SessionRow) error) error
-	// SameTools reports whether two commits have the same tools, at less cost than their snapshots.
-	SameTools(ctx context.Context, a, b string) (bool, error)
+	// ReadCallsAlike reports whether two commits record the same of every call, at less cost than their snapshots.
+	ReadCallsAlike(ctx context.Context, a, b string) (bool, error)
 	// Snapshot returns the policy at a commit.
 	Snapshot(ctx context.Context, commit string) (*rules.Snapshot, error)
 }

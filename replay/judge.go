@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/rules"
+	"github.com/scopememory/scopememory/rules/datalog"
 )
 
 // earlierCall is what is missing about a call that shares its budgets with an indeterminate one.
@@ -41,10 +42,23 @@ func (d *delta) judge(t *treePair, was, is *reading, now rules.Time) (Move, bool
 	if t.moved == nil {
 		t.moved = map[string]Move{}
 	}
-	if earlier.Shift != Indeterminate {
-		t.moved[move.Tool] = move
+	for _, tool := range d.toolsSharingBudgets(is.session.Team, move.Tool) {
+		if t.moved[tool].Shift != Indeterminate {
+			t.moved[tool] = move
+		}
 	}
 	return move, true
+}
+
+// toolsSharingBudgets returns a tool, and those that may draw on one of its budgets in a team's sessions.
+func (d *delta) toolsSharingBudgets(team, tool string) rules.Set {
+	tools := []string{tool}
+	for _, shared := range d.sharedBudgets[team] {
+		if shared.Has(tool) {
+			tools = append(tools, shared...)
+		}
+	}
+	return rules.NewSet(tools...)
 }
 
 func shiftOf(from, to rules.Rank) Shift {
@@ -69,10 +83,22 @@ func (s *simulation) sure(r *reading, now rules.Time) bool {
 	case r.Outcome == rules.Repair:
 		return !s.engine.HidesResources(r.call.Tool, r.gap) || s.engine.AlwaysDenies(s.tree, r.session, r.call.Tool, now)
 	}
-	// More resources and arguments take back none of the built-in denials.
+	// More resources and arguments take back no built-in denial, unless they make a step fit that lifts it.
 	clauses := s.engine.Rules()
-	return slices.ContainsFunc(r.Rules, func(i int) bool { return clauses[i].Trusted && clauses[i].Head.Predicate == "deny" }) ||
-		s.engine.AlwaysDenies(s.tree, r.session, r.call.Tool, now)
+	stands := func(i int) bool {
+		head := clauses[i].Head
+		if !clauses[i].Trusted || head.Predicate != "deny" {
+			return false
+		}
+		return !r.limitsUnknown || !readsSteps(&clauses[i], clauses)
+	}
+	return slices.ContainsFunc(r.Rules, stands) || s.engine.AlwaysDenies(s.tree, r.session, r.call.Tool, now)
+}
+
+// readsSteps reports whether a clause depends on which steps fit a call. A step can also open a protected file.
+func readsSteps(clause *datalog.Rule, all []datalog.Rule) bool {
+	return clause.Head.Constants[0] == rules.ProtectedFile ||
+		slices.ContainsFunc(predicatesBehind(clause, all), func(predicate string) bool { return entryTypeOf[predicate] == "recipe" })
 }
 
 func (r *reading) missing() string {

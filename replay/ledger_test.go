@@ -229,8 +229,12 @@ func (l *memoryLedger) Sessions(_ context.Context, filter proofs.SessionFilter, 
 	return err
 }
 
-func (l *memoryLedger) SameTools(_ context.Context, a, b string) (bool, error) {
-	return maps.EqualFunc(l.snapshots[a].Policy.Tools, l.snapshots[b].Policy.Tools, rules.Tool.Equal), nil
+func (l *memoryLedger) ReadCallsAlike(_ context.Context, a, b string) (bool, error) {
+	one, other := l.snapshots[a], l.snapshots[b]
+	sameLimits := !slices.ContainsFunc(rules.Names(one.Policy.Tools), func(id string) bool {
+		return !slices.Equal(one.LimitedArguments(id), other.LimitedArguments(id))
+	})
+	return sameLimits && maps.EqualFunc(one.Policy.Tools, other.Policy.Tools, rules.Tool.Equal), nil
 }
 
 func (l *memoryLedger) Snapshot(_ context.Context, commit string) (*rules.Snapshot, error) {

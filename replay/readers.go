@@ -48,7 +48,7 @@ func (r *readers) at(ctx context.Context, commit string) (*rules.Engine, error) 
 
 func (r *readers) find(ctx context.Context, commit string) (*rules.Snapshot, error) {
 	for _, known := range []*rules.Snapshot{r.last, r.base} {
-		if same, err := r.history.SameTools(ctx, known.Commit, commit); same || err != nil {
+		if same, err := r.history.ReadCallsAlike(ctx, known.Commit, commit); same || err != nil {
 			return known, err
 		}
 	}

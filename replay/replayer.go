@@ -31,10 +31,10 @@ func (r *replayer) begin(root *proofs.Record) *treePair {
 		return &treePair{}
 	}
 	was, is := r.bind(root.Session)
-	t := &treePair{
-		selected: filter.Recipe == "" || filter.Recipe == was.Recipe || filter.Recipe == is.Recipe || filter.Recipe == root.Session.Recipe,
-	}
-	t.whole = r.options.Coverage || r.touches(&was, &is)
+	t := &treePair{selected: r.selects(root.Session, &was, &is)}
+	// Where tools share a budget, the calls to one cannot be decided without those to the others.
+	sharesBudgets := len(r.touchedTools) > 0 && len(r.sharedBudgets[is.Team]) > 0
+	t.whole = r.options.Coverage || sharesBudgets || r.touches(&was, &is)
 	t.simulated = t.selected && (t.whole || len(r.touchedTools) > 0)
 	if !t.simulated {
 		return t
@@ -54,6 +54,15 @@ func (r *replayer) begin(root *proofs.Record) *treePair {
 	t.was, t.is = simulation{engine: r.base, tree: rules.NewTree(was)}, simulation{engine: r.candidate, tree: rules.NewTree(is)}
 	t.was.tree.Simulated, t.is.tree.Simulated = true, true
 	return t
+}
+
+// selects reports whether the filter's recipe, if it has one, is a root session's as recorded or under either policy.
+func (r *replayer) selects(recorded, was, is *rules.Session) bool {
+	name := r.options.Filter.Recipe
+	if name == "" || name == recorded.Recipe || name == was.Recipe || name == is.Recipe {
+		return true
+	}
+	return slices.Contains(r.base.RecipesFor(was, was.Started), name) || slices.Contains(r.candidate.RecipesFor(is, is.Started), name)
 }
 
 func (r *replayer) follow(ctx context.Context, t *treePair, record *proofs.Record, fresh bool) error {
@@ -87,8 +96,8 @@ func (r *replayer) follow(ctx context.Context, t *treePair, record *proofs.Recor
 	return nil
 }
 
-// bearsOn reports whether a tree's calls to a tool must be decided again. Each tool has
-// its own budgets, grants and requests, so the others cannot affect the result.
+// bearsOn reports whether a tree's calls to a tool must be decided again. Unless the tree is whole,
+// each tool has its own budgets, grants and requests, so the others cannot affect the result.
 func (r *replayer) bearsOn(t *treePair, tool string) bool {
 	return t.whole || r.touchedTools[tool] || slices.Contains(t.preflightTools, tool)
 }
@@ -112,7 +121,7 @@ func (r *replayer) decide(ctx context.Context, t *treePair, record *proofs.Recor
 
 func (r *replayer) count(record *proofs.Record, move Move, moved bool) {
 	r.tally.Replayed++
-	r.coverage.note(r.is.session, r.is.call.Tool, &r.is.Decision)
+	r.coverage.note(&r.is)
 	if !moved {
 		return
 	}

@@ -27,6 +27,13 @@ var (
 		editRenewal(func(r *rules.Recipe) { r.Credentials = nil }),
 		editRenewal(func(r *rules.Recipe) { r.Expires = 1_000_020 }),
 		func(p *rules.Policy) { delete(p.Recipes, "partner-update") },
+		withStanding(nil, linearStep("linear.*", 2, "")),
+		withStanding(rules.Set{"renewal-bot"}, linearStep("linear.*", 3, "")),
+		withStanding(nil, linearStep(createIssue, 2, `{"title":"x"}`), linearStep(searchIssues, 1, "")),
+		editRenewal(func(r *rules.Recipe) { r.Steps = append(r.Steps, linearStep("linear.*", 1, "")) }),
+		editRenewal(func(r *rules.Recipe) { r.Standing, r.Goals = !r.Standing, nil }),
+		editStepOf(createIssue, func(s *rules.Step) { s.Arguments = `{"title":"Follow*"}` }),
+		observing("sales", 1_000_040), observing("sales", 0), observing("finance", 9_000_000),
 		func(p *rules.Policy) { p.Users["sales-lead"] = rules.User{Teams: rules.Set{"finance", "sales"}} },
 		func(p *rules.Policy) {
 			p.Users["finance-lead"] = rules.User{Teams: rules.Set{"finance"}, Disabled: true}
@@ -61,7 +68,7 @@ var (
 		{createIssue, `{"team":"SALES","title":"x","priority":1}`},
 	}
 	sampleDelegations = []rules.Delegation{
-		renewalPrep,
+		renewalPrep, withoutGoal,
 		{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "Check Slack for renewal context and create a follow-up issue"},
 		{User: "sales-lead", Team: "sales", Agent: "renewal-bot", Goal: "Chase overdue invoices"},
 		{User: "sales-lead", Team: "sales", Agent: "renewal-bot", Goal: "Post the weekly status update to the partner channel"},
@@ -72,6 +79,11 @@ var (
 // drawHistory interleaves sessions. With merges, the policy changes on the way.
 func drawHistory(t *rapid.T, merges bool) *memoryLedger {
 	l := newMemoryLedger()
+	if rapid.Bool().Draw(t, "standing access") {
+		l.merge(l.propose(withStanding(nil, linearStep("linear.*", 2, "")), observing("finance", 9_000_000), func(p *rules.Policy) {
+			p.Users["sales-rep"] = rules.User{Teams: rules.Set{"finance", "sales"}}
+		}))
+	}
 	var sessions []string
 	for range rapid.IntRange(10, 80).Draw(t, "steps") {
 		action := rapid.Uint64().Draw(t, "action") * 0x9e3779b97f4a7c15 >> 32 % 24 // rapid favours small numbers

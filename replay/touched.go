@@ -26,7 +26,8 @@ func (w *whatIf) listedTrees(ctx context.Context, through uint64) (trees []proof
 	case o.Coverage || o.Filter != (Filter{}) || o.Shard != (Shard{}) || w.touchesEveryCall() || len(w.touchedTools) > 0:
 		return nil, false, nil
 	case len(w.users) == 0:
-		filter.Teams = rules.NewSet(slices.Concat(rules.Names(w.teams), rules.Names(w.recipeTeams), rules.Names(w.credentialTeams))...)
+		filter.Teams = rules.NewSet(slices.Concat(
+			rules.Names(w.teams), rules.Names(w.recipeTeams), rules.Names(w.credentialTeams), rules.Names(w.observingTeams))...)
 		if len(filter.Teams) == 0 {
 			return nil, true, nil
 		}

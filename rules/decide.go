@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -46,7 +47,7 @@ type Decision struct {
 	Targets []Target
 	// Fault says what to fix, for a REPAIR.
 	Fault *Fault
-	// Recipe is the one whose step gave a new automatic grant.
+	// Recipe is the one whose step the call is charged to, if any is.
 	Recipe string
 	// Rules are the positions in [Engine.Rules] of the rules in the derivation.
 	Rules []int
@@ -79,6 +80,9 @@ func (s *situation) conclude(d *Decision, answer *datalog.Answer) {
 	switch d.Outcome {
 	case Allow:
 		sound = answer.Count(outGrant) > 0 && s.chargeGrant(&d.Use, answer.Value(&s.facts, outGrant, 0).Text)
+		if step := s.stepWithKey(d.Use.Step); step != nil {
+			d.Recipe = step.recipe.name
+		}
 	case AutoApprove:
 		sound = answer.Count(outStep) > 0 && s.chargeStep(d, answer.Value(&s.facts, outStep, 0).Text)
 	case Repair:
@@ -110,14 +114,22 @@ func (s *situation) chargeGrant(use *Use, id string) bool {
 }
 
 func (s *situation) chargeStep(d *Decision, key string) bool {
+	step := s.stepWithKey(key)
+	if step == nil {
+		return false
+	}
+	d.Use = Use{Grant: s.tree.nextAutomaticID(), Step: key, Ordinal: s.tree.Used(key) + 1, Expires: s.now.Add(step.TTL)}
+	d.Recipe = step.recipe.name
+	return true
+}
+
+func (s *situation) stepWithKey(key string) *compiledStep {
 	for _, step := range s.steps {
 		if step.key == key {
-			d.Use = Use{Grant: s.tree.nextAutomaticID(), Step: key, Ordinal: s.tree.Used(key) + 1, Expires: s.now.Add(step.TTL)}
-			d.Recipe = step.recipe.name
-			return true
+			return step
 		}
 	}
-	return false
+	return nil
 }
 
 // Explanation is a decision with its whole proof.
@@ -147,6 +159,13 @@ func (e *Engine) Explain(tree *Tree, session *Session, call *Call, now Time) Exp
 func (e *Engine) AlwaysDenies(tree *Tree, session *Session, tool string, now Time) bool {
 	probe := e.Decide(tree, session, &Call{Tool: tool}, now)
 	return probe.Outcome == Deny && slices.ContainsFunc(probe.Rules, func(rule int) bool { return e.program.blanket[rule] })
+}
+
+// PathOf is [Engine.ContextPath] for a decision. It leads through the recipe whose step let the call run, which may be a standing one.
+func (e *Engine) PathOf(session *Session, tool string, d *Decision) []string {
+	through := *session
+	through.Recipe = cmp.Or(d.Recipe, session.Recipe)
+	return e.ContextPath(&through, tool, d.Targets)
 }
 
 // ContextPath returns the chain that joins a call to the people and agents behind it:

@@ -199,7 +199,7 @@ func (s *situation) gatherSteps(secretFiles []protected.File) {
 			continue
 		}
 		f.AddText(factStep, step.key, string(step.Approval))
-		if step.Approval == Auto && s.tree.stepCallsLeft(step, s.recipes) > 0 {
+		if step.Approval == Auto && s.tree.stepCallsLeft(s.engine.Policy, step, s.recipes) > 0 {
 			f.AddText(factStepHasCalls, step.key)
 			if grant := s.tree.liveAutomatic(step, s.ids, s.now); grant != nil {
 				f.AddText(factAutomaticGrant, grant.ID, step.key)

@@ -20,11 +20,23 @@ func (s *Step) Key() string {
 }
 
 // StepKey is [Step.Key] for a step of the recipe with a name. A session has several standing recipes, so each has keys of its own.
+// The key of a glob ends in " <access> <glob>", so that its uses still say which tools they were for once the step is gone.
 func (r *Recipe) StepKey(name string, step *Step) string {
+	key := step.Key()
 	if r.Standing {
-		return shortDigest(name + "\x00" + step.Key())
+		key = shortDigest(name + "\x00" + key)
 	}
-	return step.Key()
+	if step.NamesManyTools() {
+		key += " " + string(step.Access) + " " + step.Tool
+	}
+	return key
+}
+
+// globOfKey returns the tool glob and the access in a key from [Recipe.StepKey], if it has any.
+func globOfKey(key string) (step Step, isGlob bool) {
+	_, rest, isGlob := strings.Cut(key, " ")
+	access, glob, _ := strings.Cut(rest, " ")
+	return Step{Tool: glob, Access: Access(access)}, isGlob
 }
 
 func shortDigest(text string) string {
@@ -76,6 +88,7 @@ type compiledRecipes struct {
 type compiledRecipe struct {
 	name  string
 	steps map[string][]*compiledStep // by tool
+	keys  []string                   // of all its steps
 	Recipe
 }
 
@@ -125,6 +138,7 @@ func (c *compiledRecipes) addStep(p *Policy, recipe *compiledRecipe, step *Step)
 			shared.ids = append(shared.ids, p.Fold(pattern))
 		}
 	}
+	recipe.keys = append(recipe.keys, shared.key)
 	for _, tool := range shared.tools {
 		own := shared
 		own.Tool = tool

@@ -57,6 +57,61 @@ func (p *Policy) ToolsOf(step *Step) Set {
 	return NewSet(ids...)
 }
 
+// ForTool returns the step as it applies to one of its tools.
+func (s Step) ForTool(id string) Step {
+	s.Tool, s.Access = id, ""
+	return s
+}
+
+// StepsByTool returns some steps with each glob replaced by a step for each of its tools. Do not write into the result.
+func (p *Policy) StepsByTool(steps []Step) []Step {
+	if !slices.ContainsFunc(steps, func(step Step) bool { return step.NamesManyTools() }) {
+		return steps
+	}
+	var byTool []Step
+	for i := range steps {
+		for _, id := range p.ToolsOf(&steps[i]) {
+			byTool = append(byTool, steps[i].ForTool(id))
+		}
+	}
+	return byTool
+}
+
+// LimitedArguments returns the arguments of a tool that some step limits, and that are recorded for that reason.
+func (e *Engine) LimitedArguments(tool string) Set { return e.recipes.limited[tool] }
+
+// DefaultOf returns the default that a tool's schema gives an argument.
+func (e *Engine) DefaultOf(tool, argument string) (usual Value, found bool) {
+	if known := e.tools[tool]; known != nil {
+		usual, found = known.defaults[argument]
+	}
+	return usual, found
+}
+
+// GapIn returns the part of a gap that bears on a call in a session, and whether a step's limits need some of it.
+// It leaves out the arguments that only the steps of other sessions limit.
+func (e *Engine) GapIn(gap Gap, session *Session, tool string, now Time) (left Gap, byLimits bool) {
+	if len(gap.Arguments) == 0 {
+		return gap, false
+	}
+	var limited []string
+	for _, recipe := range e.appendRecipes(nil, session, now) {
+		for _, step := range recipe.steps[tool] {
+			for _, limit := range step.limits {
+				limited = append(limited, limit.Argument)
+			}
+		}
+	}
+	left.Schema = gap.Schema
+	for _, name := range gap.Arguments {
+		isLimited := slices.Contains(limited, name)
+		if isLimited || e.tools[tool].namesResource(name) || e.tools[tool].Record.Has(name) && e.rulesRead(tool, name) {
+			left.Arguments, byLimits = append(left.Arguments, name), byLimits || isLimited
+		}
+	}
+	return left, byLimits
+}
+
 // AppliesTo reports whether a recipe, under its name, gives its steps to a session. A standing recipe
 // that lists agents needs the whole chain among them, or an agent could gain it by delegating.
 func (r *Recipe) AppliesTo(name string, session *Session, now Time) bool {

@@ -84,6 +84,13 @@ func TestStandingRecipes(t *testing.T) {
 			w.stand(nil, autoStep("app.{send,write}", 2, "doc:team/c"))
 			w.on("app.send", "team/c", ask+"budget_spent")
 		},
+		"narrowing a glob does not give its calls again": func(w *world) {
+			w.stand(nil, autoStep("app.*", 1, "doc:team/c"))
+			w.delegate(withoutGoal)
+			w.on("app.write", "team/c", auto)
+			w.stand(nil, autoStep("app.read", 1, "doc:team/c"))
+			w.on("app.read", "team/c", ask+"budget_spent")
+		},
 		"access narrows a glob, and a tool that cannot name its resources is no part of it": func(w *world) {
 			reads := autoStep("app.*", 9, "doc:team/c")
 			reads.Access = rules.Read

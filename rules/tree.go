@@ -231,13 +231,23 @@ func (b *budget) leftBehind(step *compiledStep, recipes []*compiledRecipe) bool 
 	})
 }
 
+// ofEditedGlob reports whether a budget is that of a glob for one of a step's tools, which the recipes no longer have.
+// It counts even if only the glob's other tools used it: narrowing a glob must not give its calls a second time.
+func (b *budget) ofEditedGlob(p *Policy, step *compiledStep, recipes []*compiledRecipe) bool {
+	old, isGlob := globOfKey(b.id)
+	if !isGlob || slices.ContainsFunc(recipes, func(recipe *compiledRecipe) bool { return slices.Contains(recipe.keys, b.id) }) {
+		return false
+	}
+	return slices.ContainsFunc(step.tools, func(tool string) bool { return p.NamesTool(&old, tool) })
+}
+
 // stepCallsLeft counts against a step its own uses, and those of any step for
 // its tools that a merge has since edited or removed: an edit refills nothing.
-func (t *Tree) stepCallsLeft(step *compiledStep, recipes []*compiledRecipe) int {
+func (t *Tree) stepCallsLeft(p *Policy, step *compiledStep, recipes []*compiledRecipe) int {
 	left := step.Calls
 	for i := range t.budgets {
 		b := &t.budgets[i]
-		if b.id != step.key && !b.leftBehind(step, recipes) {
+		if b.id != step.key && !b.leftBehind(step, recipes) && !b.ofEditedGlob(p, step, recipes) {
 			continue
 		}
 		if b.revoked {

@@ -91,6 +91,7 @@ func entryAt(s *rules.Snapshot, key Key) Entry {
 		team := lookUp(p.Teams, key.Name, &exists)
 		e.link(HasScope, "scope", team.Scopes...)
 		e.link(ApprovedBy, "user", team.Approvers...)
+		e.note(team.ObserveUntil != 0, "observes until "+team.ObserveUntil.String())
 	case "users":
 		user := lookUp(p.Users, key.Name, &exists)
 		e.link(MemberOf, "team", user.Teams...)
@@ -114,7 +115,9 @@ func entryAt(s *rules.Snapshot, key Key) Entry {
 		recipe := lookUp(p.Recipes, key.Name, &exists)
 		e.link(OwnedBy, "team", recipe.Team)
 		e.note(recipe.Deprecated, "deprecated")
-		for _, step := range recipe.Steps {
+		e.note(recipe.Standing, "standing")
+		e.link(LimitedTo, "agent", recipe.Agents...)
+		for _, step := range p.StepsByTool(recipe.Steps) {
 			e.access(s, step.Tool, step.Resources)
 		}
 	case "grants":

@@ -69,6 +69,7 @@ func (h *history) Diff(ctx context.Context, from, to string) ([]Key, error) {
 	return slices.Concat(
 		differing("users", a.Users, b.Users),
 		differing("resources", a.Resources, b.Resources),
+		differing("tools", a.Tools, b.Tools),
 		differing("recipes", a.Recipes, b.Recipes),
 	), nil
 }
@@ -140,7 +141,15 @@ func randomEdit(t *rapid.T, h *history) {
 	pick := func(names ...string) string { return rapid.SampledFrom(names).Draw(t, "name") }
 	team, user, recipe := pick("sales", "finance", ""), pick("sales-rep", "ann", "finance-lead"), pick("renewal-prep", "other")
 	resource := pick("file:/docs/sales/**", "file:/docs/**", "file:/docs/sales/a", "x:'}) DETACH DELETE n //")
-	switch rapid.IntRange(0, 6).Draw(t, "edit") {
+	switch rapid.IntRange(0, 8).Draw(t, "edit") {
+	case 7:
+		standing := rules.Recipe{Team: team, Standing: true, Agents: rules.Set{"new-bot"}, Steps: []rules.Step{{Tool: "crm.*"}}}
+		h.commit(func(p *rules.Policy) { p.Recipes[recipe] = standing })
+	case 8:
+		tool := pick("crm.a", "crm.b")
+		h.commit(func(p *rules.Policy) {
+			p.Tools[tool] = rules.Tool{Scope: "crm:write", Access: rules.Read, Risk: rules.Low}
+		})
 	case 0:
 		h.commit(func(p *rules.Policy) { p.Users[user] = rules.User{Teams: rules.Set{team}} })
 	case 1:
@@ -415,5 +424,20 @@ func TestLabelsStayText(t *testing.T) {
 		"\"]<>&` \n",
 	) {
 		t.Errorf("got the label %s", label)
+	}
+}
+
+func TestAStandingRecipeLeadsToItsAgentsAndToEachToolOfItsGlobs(t *testing.T) {
+	h, store := newHistory(examples.Policy()), &Embedded{}
+	h.commit(func(p *rules.Policy) {
+		p.Recipes["daily"] = rules.Recipe{Team: "sales", Standing: true, Agents: rules.Set{"new-bot"}, Steps: []rules.Step{{Tool: "crm.*"}}}
+	})
+	must(Sync(t.Context(), h, store))
+	h.commit(func(p *rules.Policy) { p.Tools["crm.later"] = p.Tools["crm.issue_credit"] })
+	must(Sync(t.Context(), h, store))
+	for _, to := range []string{"agent:new-bot", "tool:crm.issue_credit", "tool:crm.later"} {
+		if path := must(store.Path(t.Context(), "recipe:daily", to)); len(path) != 2 {
+			t.Errorf("the path to %s is %v", to, path)
+		}
 	}
 }

@@ -39,6 +39,7 @@ const (
 	OwnedBy    Relation = "OWNED_BY"    // resource, recipe, credential, session → team
 	Uses       Relation = "USES"        // recipe, grant → tool
 	Reaches    Relation = "REACHES"     // recipe, grant → resource
+	LimitedTo  Relation = "LIMITED_TO"  // standing recipe → agent
 	StartedBy  Relation = "STARTED_BY"  // session → user
 	RunBy      Relation = "RUN_BY"      // session → agent
 	Follows    Relation = "FOLLOWS"     // session → recipe

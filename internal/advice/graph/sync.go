@@ -124,8 +124,8 @@ func (w *writer) changedKeys(ctx context.Context, before, after *rules.Snapshot)
 		return nil, nil
 	}
 	keys, err := w.source.Diff(ctx, before.Commit, after.Commit)
-	if slices.ContainsFunc(keys, func(key Key) bool { return key.Section == "resources" || key.Section == "kinds" }) {
-		// Another listed resource may now hold what a step or a grant names.
+	if slices.ContainsFunc(keys, func(key Key) bool { return slices.Contains([]string{"resources", "kinds", "tools"}, key.Section) }) {
+		// Another listed resource may now hold what a step or a grant names, and a glob may name other tools.
 		keys = append(keys, slices.DeleteFunc(keysOf(after, "recipes", "grants"), func(key Key) bool {
 			return slices.Equal(entryAt(before, key).Edges, entryAt(after, key).Edges)
 		})...)

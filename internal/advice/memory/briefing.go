@@ -57,7 +57,7 @@ func describeSteps(p *Playbook, policy *rules.Policy, mentions map[string]int) (
 		}
 	}
 	for _, name := range p.Recipes {
-		for _, step := range policy.Recipes[name].Steps {
+		for _, step := range policy.StepsByTool(policy.Recipes[name].Steps) {
 			line := report.Code(step.Tool)
 			if len(step.Resources) > 0 {
 				line += " on " + report.Code(strings.Join(step.Resources, ", "))

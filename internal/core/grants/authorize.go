@@ -45,7 +45,7 @@ type Result struct {
 
 // ContextPath returns the decision's context path, as the agent may see it.
 func (r *Result) ContextPath() []string {
-	return proofs.PathForAgent(r.Snapshot.Policy, r.Session, r.Snapshot.ContextPath(r.Session, r.Tool, r.Targets))
+	return proofs.PathForAgent(r.Snapshot.Policy, r.Session, r.Snapshot.PathOf(r.Session, r.Tool, &r.Decision))
 }
 
 // Summary says in one sentence what was decided and why.

@@ -53,6 +53,7 @@ func MissingClauses(clauses, from []datalog.Rule) []bool {
 // SameRecipe reports whether two recipes differ at most in their description.
 func SameRecipe(a, b rules.Recipe) bool {
 	return a.Team == b.Team && a.Deprecated == b.Deprecated && a.Expires == b.Expires &&
+		a.Standing == b.Standing && slices.Equal(a.Agents, b.Agents) &&
 		slices.Equal(a.Goals, b.Goals) && slices.Equal(a.Credentials, b.Credentials) && slices.EqualFunc(a.Steps, b.Steps, rules.SameStep)
 }
 
