@@ -27,6 +27,8 @@ func mountGateway(d *Daemon) error {
 		Authenticate: d.sessionOf,
 		Upstreams:    d.Servers.Pool,
 		Credentials:  credentials{Servers: d.Servers, grants: grants},
+		Holder:       d.Authority.Holder,
+		RequestPage:  func(id string) string { return d.url + "/requests/" + id },
 		NewFilter:    func() gateway.Filter { return d.Servers.Broker.Scrubber().Stream() },
 		Builtins:     append(auth.Tools(grants, d.Authority.Tokens), recall.Tools(d.Repo.Sessions, remembered)...),
 		ToolChanged:  drift.Note,
@@ -44,7 +46,7 @@ func mountGateway(d *Daemon) error {
 	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
 		d.Mux.HandleFunc(method+" "+MCPPath, serve)
 	}
-	d.endStreams = append(d.endStreams, g.Close, forKeys.Close)
+	d.endStreams = append(d.endStreams, d.Authority.Holder.Close, g.Close, forKeys.Close)
 	d.Every(driftInterval, "propose changed tools", drift.Propose)
 	d.Go(func(ctx context.Context) {
 		_ = d.StartUpstreams(ctx) // each failure is logged as it happens

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/core/apikeys"
 	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/core/holding"
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review/identity"
@@ -20,6 +21,8 @@ type Authority struct {
 	Tokens  *Tokens
 	APIKeys *apikeys.Ring
 	Grants  *grants.Service
+	// Holder keeps calls waiting while a person who may answer them is watching.
+	Holder *holding.Holder
 	// URL is where its tokens are to be used. It is empty unless a daemon serves the repository.
 	URL string
 
@@ -41,6 +44,7 @@ func New(ctx context.Context, repo *repository.Repository, url string) (*Authori
 		Grants:  &grants.Service{Reader: repo.Sessions, Keys: keys},
 		URL:     url,
 	}
+	a.Holder = holding.New(a.Grants)
 	followers := map[string]func(*proofs.Record){
 		apikeys.SubjectType: a.APIKeys.Apply,
 		tokenSubject:        a.applyRotation,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -59,7 +60,19 @@ type target struct {
 	Pattern bool
 }
 
+// watchingFor is how long one look at the inbox counts as watching. A page in the background asks every 15 seconds.
+const watchingFor = 20 * time.Second
+
+// countAsWatching has calls held for the person. Another site's page, which an agent may have written, cannot cause that.
+func (v *Visit) countAsWatching() {
+	fromElsewhere := strings.HasSuffix(v.Request.Header.Get("Sec-Fetch-Site"), "-site")
+	if !fromElsewhere && !v.Main.Policy.Governance.SignedOnly {
+		v.console.Authority.Holder.JoinUntil(v.User, time.Now().Add(watchingFor))
+	}
+}
+
 func (v *Visit) inbox() error {
+	v.countAsWatching()
 	cards, err := v.openRequests()
 	if err != nil {
 		return err

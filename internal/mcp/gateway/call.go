@@ -2,11 +2,13 @@ package gateway
 
 import (
 	"context"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/core/holding"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -22,7 +24,7 @@ type toolCall struct {
 	filter Filter
 }
 
-// callTool serves tools/call: it parses the call, has it decided and recorded, and forwards it.
+// callTool serves tools/call: it parses the call, has it decided and recorded, holds it if a person may be about to answer, and forwards it.
 func (g *Gateway) callTool(r *request) {
 	c := &toolCall{Attempt: grants.Attempt{Tool: r.params.Text("name"), Arguments: r.params.Get("arguments")}}
 	if c.Tool == "" {
@@ -40,34 +42,49 @@ func (g *Gateway) callTool(r *request) {
 		}
 	}
 	r.keepAlive()
-	snapshot, err := g.Core.Snapshot(ctx)
-	if err != nil {
-		r.succeed(g.undecided(r, err))
-		return
-	}
 	if builtin := g.builtins[c.Tool]; builtin != nil {
+		if _, err := g.Core.Snapshot(ctx); err != nil { // nothing runs while the policy cannot be read
+			r.succeed(g.undecided(r, err))
+			return
+		}
 		g.runBuiltin(ctx, r, builtin, c.Arguments)
 		return
 	}
-	if r.params.Get("requestState") != nil {
+	if r.params.Get("requestState") != nil && !r.answersOffer() {
 		g.resume(r, c)
 		return
 	}
 
-	decided := g.decide(ctx, r, c, snapshot)
-	if !decided {
-		return
+	deadline, next := time.Now().Add(holding.Limit), decideAgain
+	if r.answersOffer() {
+		next = g.resumeHold(ctx, r, c, deadline)
 	}
-	if !c.result.Outcome.Runs() {
+	for next == decideAgain { // only a person's answer, or the end of the session, makes it go round again
+		decided := g.decide(ctx, r, c)
+		if !decided {
+			return
+		}
+		next = g.hold(ctx, r, c, deadline)
+	}
+	switch {
+	case next == replied:
+	case c.result.Outcome.Runs():
+		g.forward(ctx, r, c)
+	case ctx.Err() != nil:
+		r.cancelled()
+	default:
 		r.succeed(refusal(&c.result))
-		return
 	}
-	g.forward(ctx, r, c)
 }
 
 // decide has a call decided and recorded, and sets its result. If that cannot
 // be done, it answers the client and returns false.
-func (g *Gateway) decide(ctx context.Context, r *request, c *toolCall, snapshot *rules.Snapshot) bool {
+func (g *Gateway) decide(ctx context.Context, r *request, c *toolCall) bool {
+	snapshot, err := g.Core.Snapshot(ctx)
+	if err != nil {
+		r.succeed(g.undecided(r, err))
+		return false
+	}
 	unreachable := g.connectIfNeeded(ctx, r.session, c, snapshot)
 	if unreachable != nil {
 		// A refusal is still recorded. Anything else would spend a use, or a person's time, in vain.

@@ -14,6 +14,7 @@ import (
 	"net/http"
 
 	"github.com/scopememory/scopememory/internal/core/grants"
+	"github.com/scopememory/scopememory/internal/core/holding"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/rules"
@@ -60,6 +61,10 @@ type Options struct {
 
 	// Without Credentials, a server for which the policy names a credential is unavailable.
 	Credentials Credentials
+	// Without a Holder, a call that needs a person is always answered at once.
+	Holder *holding.Holder
+	// RequestPage returns the address at which a person can answer a request.
+	RequestPage func(id string) string
 	// NewFilter returns the filter for one call.
 	NewFilter func() Filter
 	// Builtins are the gateway's own tools. One hides an upstream's tool of the same id.

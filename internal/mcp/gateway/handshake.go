@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 )
 
@@ -28,6 +29,10 @@ const capabilities = `{"tools":{"listChanged":true}}`
 type sessionMemo struct {
 	// listed is the tool list that the session was last sent.
 	listed atomic.Pointer[[]offer]
+	// offered holds the ids of the requests whose page the session has been offered.
+	offered table[string, struct{}]
+	// unanswered holds, by request, the decisions behind the offers that a stateless client has yet to answer.
+	unanswered table[string, grants.Result]
 }
 
 // preflightOnce runs the preflight on a session's first contact, so that people are

@@ -89,17 +89,25 @@ func refusal(d *grants.Result) mcpwire.Object { return failure(d, "%s", RefusalT
 
 // RefusalText tells a model why its call did not run, and what to do next.
 func RefusalText(d *grants.Result) string {
-	text := fmt.Sprintf(
-		"%s (%s): %s\n%s",
-		d.Outcome,
-		strings.Join(d.Reasons, ", "),
-		d.Message(),
-		NextStep(d.Outcome, d.Reasons, requestID(d)),
-	)
+	next := NextStep(d.Outcome, d.Reasons, requestID(d))
+	if d.Request != nil && d.Request.Status == rules.RequestRejected {
+		next = rejection(d.Request)
+	}
+	text := fmt.Sprintf("%s (%s): %s\n%s", d.Outcome, strings.Join(d.Reasons, ", "), d.Message(), next)
 	if d.Proof != "" {
 		text += "\nProof: " + d.Proof
 	}
 	return text
+}
+
+// AfterRejection tells a model what to do when a person has said no.
+const AfterRejection = "Do not ask again or look for a way around it. Go on without it, and tell the user."
+
+func rejection(request *rules.Request) string {
+	if request.Answer == "" {
+		return fmt.Sprintf("A person rejected it, in request %s. %s", request.ID, AfterRejection)
+	}
+	return fmt.Sprintf("A person rejected it, in request %s, and said: %q. %s", request.ID, request.Answer, AfterRejection)
 }
 
 // WhoApproves tells a model how a request gets its answer.

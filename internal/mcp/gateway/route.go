@@ -66,7 +66,7 @@ func (g *Gateway) confirmRoute(ctx context.Context, session *rules.Session, c *t
 
 // findRoute starts a call's route afresh, or says that its tool has no server.
 func (g *Gateway) findRoute(session *rules.Session, c *toolCall, snapshot *rules.Snapshot) error {
-	c.route = route{snapshot: snapshot}
+	c.route, c.ToolChanged = route{snapshot: snapshot}, false
 	if _, reviewed := snapshot.Policy.Tools[c.Tool]; !reviewed {
 		return errors.New("the tool is not in the catalogue")
 	}

@@ -46,7 +46,7 @@ func stateOf(request *rules.Request) *requestState {
 	case rules.RequestApproved:
 		state.Next = "Make the call now."
 	case rules.RequestRejected:
-		state.Next = "Do not ask again or look for a way around it. Go on without it, and tell the user."
+		state.Next = gateway.AfterRejection
 	case rules.RequestExpired:
 		state.Next = "Nobody answered in time. Making the call again opens a new request."
 	default:
