@@ -48,6 +48,9 @@ race: stock-dolt
 .PHONY: mcp-tools
 mcp-tools:
 	cd cmd/smctl/testdata/mcp && npm ci --ignore-scripts --no-audit --no-fund
+	@# The SQLite server's driver is compiled against Node's own headers, so that nothing is downloaded outside the lock file.
+	cd cmd/smctl/testdata/mcp/node_modules/sqlite3 && CFLAGS=-O0 CXXFLAGS=-O0 ../.bin/node-gyp rebuild --silent \
+		--nodedir="$$(node -p 'path.resolve(fs.realpathSync(process.execPath), "../..")')"
 
 # Installs Claude Code and Codex, which the tests run against a scripted model. Without them, `make test` skips their tests.
 .PHONY: agent-hosts
