@@ -79,6 +79,7 @@ func (e *Engine) ReadOn(machine *protected.Machine, tool string, arguments []byt
 		call.HasSwitches = len(known.switches) > 0
 	}
 	if object != nil && known != noTool {
+		e.resolvePaths(known, &call, machine)
 		call.Protected = e.findProtected(known, &call, object, machine)
 	}
 	call.Digest = reader.digest(digestKey, arguments)

@@ -131,6 +131,9 @@ func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
 			gap.Arguments = append(gap.Arguments, name)
 		}
 	}
+	if now != then {
+		gap.Arguments = append(gap.Arguments, now.unresolvedArguments(call, then)...)
+	}
 	sameForm := func(a, b compiledTemplate) bool {
 		return e.Policy.Kinds[a.kind].Form == readBy.Policy.Kinds[b.kind].Form
 	}

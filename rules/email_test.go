@@ -107,7 +107,7 @@ func FuzzEmailForm(f *testing.F) {
 
 func TestFormsAreValidatedAndExported(t *testing.T) {
 	for _, c := range []struct{ from, to, want string }{
-		{"form: email", "form: path", `"path" is not one of email`},
+		{"form: email", "form: phone", `"phone" is not one of email`},
 		{"to:{to}", "to:{user}@{domain}", "one whole argument"},
 		{"teams:", "resources: {\"to:A@x\": {}, \"to:a@x\": {}}\nteams:", "ignores case"},
 	} {

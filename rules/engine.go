@@ -22,6 +22,8 @@ type Engine struct {
 	resources func() *resourceIndex // built on first use, which many commands never reach
 	teams     map[string]compiledTeam
 	agents    map[string]compiledAgent
+	// pathPatterns is needed only for a file under a linked folder.
+	pathPatterns func() []string
 }
 
 // scopeSet is a [Set] that is searched without a look at the text of its items.
@@ -90,6 +92,7 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 			return nil, err
 		}
 	}
+	e.pathPatterns = sync.OnceValue(p.pathPatterns)
 	e.resources = previous.resources
 	if e.resources == nil || !SameMap(p.Resources, previous.Policy.Resources) {
 		e.resources = sync.OnceValue(func() *resourceIndex { return indexResources(p) })

@@ -249,7 +249,7 @@ func (e *Engine) Pending(tree *Tree, session *Session, call *Call, d *Decision, 
 // a high-risk tool, covers only that call: its approver is shown every argument.
 func (e *Engine) Ask(session *Session, call *Call, d *Decision, now Time) Grant {
 	grant := e.AskForAnyArguments(session, call, d, now)
-	if grant.Calls == 1 && e.Policy.Tools[call.Tool].Access != Read {
+	if tool := e.Policy.Tools[call.Tool]; grant.Calls == 1 && (tool.Access != Read || tool.TakesSQL()) {
 		grant.Arguments = call.Digest
 	}
 	return grant

@@ -50,10 +50,12 @@ const (
 	AnyIfPresent Mark = "?any"
 	// LinkedHosts is for free text, and names the host of each link in it.
 	LinkedHosts Mark = "?links"
+	// Statements is for SQL, and names the verb of each statement in it.
+	Statements Mark = "?sql"
 )
 
 // ReadsFreeText is true of the marks for which a call keeps what was found in the argument, and not its text.
-func (m Mark) ReadsFreeText() bool { return m == AnyIfPresent || m == LinkedHosts }
+func (m Mark) ReadsFreeText() bool { return m == AnyIfPresent || m == LinkedHosts || m == Statements }
 
 // keptName returns the name under which a call keeps what the slot needs. No argument's own name can hold a "?".
 func (s *Slot) keptName() string {
@@ -69,7 +71,7 @@ func argumentOf(keptName string) string {
 	return path
 }
 
-var marks = []Mark{"", NoneIfAbsent, NoneIfOtherShape, AllIfAbsent, AnyIfPresent, LinkedHosts}
+var marks = []Mark{"", NoneIfAbsent, NoneIfOtherShape, AllIfAbsent, AnyIfPresent, LinkedHosts, Statements}
 
 var argumentPath = regexp.MustCompile(`^[^\s.{}?]+(\.[^\s.{}?]+)*$`)
 
@@ -89,7 +91,7 @@ func ParseTemplate(text string) (Template, error) {
 		isAlways := slot.Argument == "" && slot.Mark == AllIfAbsent
 		if !closed || !slices.Contains(marks, slot.Mark) || !isAlways && !argumentPath.MatchString(slot.Argument) {
 			return Template{}, errors.New(
-				"write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*}, {name?any} or {name?links}",
+				"write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*}, {name?any}, {name?links} or {name?sql}",
 			)
 		}
 		if (isAlways || slot.Mark.ReadsFreeText()) && text != KindOf(text)+":{"+name+"}" {
@@ -118,7 +120,8 @@ type compiledTemplate struct {
 	Template
 	kind       string
 	ignoreCase bool
-	spell      speller // nil if the kind has no form
+	form       Form
+	spell      speller // nil unless the form has one
 }
 
 func compileTemplate(p *Policy, text string) (compiledTemplate, error) {
@@ -127,10 +130,22 @@ func compileTemplate(p *Policy, text string) (compiledTemplate, error) {
 		return compiledTemplate{}, err
 	}
 	kind := p.Kinds[template.Kind()]
-	if kind.Form != "" && spellers[kind.Form] == nil {
+	if kind.Form != "" && !slices.Contains(kind.Form.choices(), string(kind.Form)) {
 		return compiledTemplate{}, fmt.Errorf("the form %q of its kind is not a known one", kind.Form)
 	}
-	return compiledTemplate{Template: template, kind: template.Kind(), ignoreCase: kind.FoldsCase(), spell: spellers[kind.Form]}, nil
+	if kind.Form == PathForm && !PathForm.Takes(text) {
+		return compiledTemplate{}, fmt.Errorf("its kind has a form, so write %s", PathForm.templates(template.Kind()))
+	}
+	return compiledTemplate{
+		Template: template, kind: template.Kind(), ignoreCase: kind.FoldsCase(), form: kind.Form, spell: spellers[kind.Form],
+	}, nil
+}
+
+func (t *compiledTemplate) fold(id string) string {
+	if t.ignoreCase {
+		return lowerName(id, t.kind)
+	}
+	return id
 }
 
 // Resources returns the folded ids that a call names, without deciding it. It
@@ -161,6 +176,9 @@ func (t *compiledTool) resolve(ids []string, call *Call) (_ Set, first *Fault) {
 
 // expand appends the folded ids that the template makes from a call: one for each choice of its arguments' values.
 func (t *compiledTemplate) expand(ids []string, call *Call) ([]string, *Fault) {
+	if t.readsPaths() {
+		return t.expandPaths(ids, call)
+	}
 	values := make([][]Value, 0, 4) // of each slot; it stays on the stack
 	for i := range t.Slots {
 		slot := &t.Slots[i]
@@ -187,10 +205,7 @@ func (t *compiledTemplate) expand(ids []string, call *Call) ([]string, *Fault) {
 				id = strings.TrimSuffix(id, "/")
 			}
 		}
-		if t.ignoreCase {
-			id = lowerName(id, t.kind)
-		}
-		ids = append(ids, id)
+		ids = append(ids, t.fold(id))
 	}
 	return ids, fault
 }
@@ -226,11 +241,11 @@ func (t *compiledTemplate) choices(bySlot [][]Value, most int) (int, *Fault) {
 			if slot.Optional {
 				return 0, nil
 			}
-			return 0, &Fault{Field: slot.Argument, Fix: "it names the resource, so give it a value"}
+			return 0, missingName(slot)
 		}
 		count *= len(values)
 		if count > most {
-			return 0, &Fault{Field: slot.Argument, Fix: fmt.Sprintf("a call may name at most %d resources; split it", MaxResources)}
+			return 0, tooManyResources(slot)
 		}
 		for _, value := range values {
 			if fix := slot.check(value, i == len(t.Slots)-1, t.ignoreCase); fix != "" {
@@ -239,6 +254,14 @@ func (t *compiledTemplate) choices(bySlot [][]Value, most int) (int, *Fault) {
 		}
 	}
 	return count, nil
+}
+
+func missingName(slot *Slot) *Fault {
+	return &Fault{Field: slot.Argument, Fix: "it names the resource, so give it a value"}
+}
+
+func tooManyResources(slot *Slot) *Fault {
+	return &Fault{Field: slot.Argument, Fix: fmt.Sprintf("a call may name at most %d resources; split it", MaxResources)}
 }
 
 // fill fills in the template with one of the choices.

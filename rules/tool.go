@@ -144,6 +144,8 @@ func collectKept(arguments jsonObject, name string) []Value {
 	path := argumentOf(name)
 	values := collect(nil, arguments, path, false)
 	switch Mark(name[len(path):]) {
+	case Statements:
+		return statementsIn(values)
 	case LinkedHosts:
 		return hostsLinkedIn(values)
 	case AnyIfPresent:

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"regexp"
@@ -54,12 +55,10 @@ func (v *validator) checkPattern(path at, pattern string) {
 		v.fail(path, `%q is not a valid glob; close its [ or {, or write \[ and \{ for the characters`, pattern)
 	case len(name) > 1 && strings.HasSuffix(name, "/"):
 		v.fail(path, "%q ends in a slash; remove it, or add ** for all that is inside", pattern)
-	case v.Kinds[kind].Form == EmailForm && isHandle(name):
-		v.fail(path, "%q can never match a call; write a user's name without the @", pattern)
 	default:
 		// No call can name a resource that is spelt ambiguously, so the entry would never apply.
 		fix := checkCharacters(strings.ReplaceAll(name, `\`, ""), v.Kinds[kind].FoldsCase())
-		fix += checkSegments(name)
+		fix = cmp.Or(fix+checkSegments(name), v.Kinds[kind].Form.checkPattern(name))
 		if fix != "" {
 			v.fail(path, "%q can never match a call; %s", pattern, fix)
 		}

@@ -31,7 +31,7 @@ func (e *entryDiff) kind(was, is rules.Kind) {
 	}
 	if was.Form != is.Form {
 		e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.Form != ""), "have the form", string(cmp.Or(is.Form, was.Form))+",",
-			"in which each address in a value is a resource, in lower case").
+			"in which", cmp.Or(is.Form, was.Form).Meaning()).
 			follow(respelt)
 	}
 }

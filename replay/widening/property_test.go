@@ -23,7 +23,12 @@ var (
 	smallRecipes  = []string{"one", "two"}
 	smallScopes   = []string{"s:a", "s:b"}
 	smallPatterns = []string{"d:a", "d:a/b", "d:B", "d:*", "d:**", "d:a/**", "d:a*", "d:*/b", "d:{a,c}", "d:?/*"}
-	smallPaths    = []string{
+	// formPatterns are those that the names of a form can match.
+	formPatterns = map[rules.Form][]string{
+		rules.PathForm: {"d:**", "d:/**", "d:/a", "d:/a/**", "d:/*", "d:/*/b", "d:**/c", "d:/a/c/**"},
+		rules.URLForm:  {"d:**", "d:https://**", "d:https://a.x", "d:https://a.x/**", "d:*://a.x/b", "d:http://*.x/**", "d:about:*"},
+	}
+	smallPaths = []string{
 		`"a"`,
 		`"a/b"`,
 		`"a/c"`,
@@ -44,8 +49,10 @@ var (
 		`"a, c"`,
 		`"A <a@x>"`,
 		`["a",{}]`,
+		`"/a"`, `"/a/b/"`, `"/c/../a/c/d"`, `["/c","/a/./b"]`, `"/"`,
+		`"https://A.x:443/b?c"`, `"http://c.x/a"`, `"a.x/b"`, `"https://a.x"`, `"about:blank"`, `"select 1; drop a"`,
 	}
-	smallExtras  = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`, `,"to":"a OR http://c"`}
+	smallExtras  = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`, `,"to":"/c/b"`, `,"to":"a OR http://c"`}
 	smallSchemas = []rules.JSON{
 		"",
 		"",
@@ -77,6 +84,19 @@ func often(t *rapid.T) bool { return oneOf(t, true, true, true, true, false) }
 
 func mostOf(t *rapid.T, items ...string) rules.Set {
 	return rules.NewSet(slices.DeleteFunc(slices.Clone(items), func(string) bool { return !often(t) })...)
+}
+
+// reform gives the kind a form, and mostly also patterns that its names can match.
+func reform(t *rapid.T, p *rules.Policy) {
+	form := oneOf(t, rules.PathForm, rules.URLForm)
+	p.Kinds["d"] = rules.Kind{Form: form}
+	p.Resources[oneOf(t, formPatterns[form]...)] = rules.Resource{Team: "red", Restricted: !often(t)}
+	editEntry(t, p.Recipes, smallRecipes, func(r *rules.Recipe) {
+		r.Steps = slices.Clone(r.Steps)
+		for i := range r.Steps {
+			r.Steps[i].Resources = rules.Set{oneOf(t, formPatterns[form]...)}
+		}
+	})
 }
 
 func drawPatterns(t *rapid.T) rules.Set {
@@ -197,6 +217,9 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 						rules.Set{"d:{p?*}/{to?*}"},
 						rules.Set{"d:{p?}", "d:{to?links}"},
 						rules.Set{"d:{to?links}"},
+						rules.Set{"d:{p}/{to?}"},
+						rules.Set{"d:{p?}/{to}"},
+						rules.Set{"d:{p?sql}"},
 					)
 				})
 		},
@@ -229,7 +252,10 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 				Server: oneOf(t, "app", "web"),
 			}
 		},
-		func() { p.Kinds["d"] = rules.Kind{IgnoreCase: !often(t), Form: oneOf(t, "", rules.EmailForm)} },
+		func() { reform(t, p) },
+		func() {
+			p.Kinds["d"] = rules.Kind{IgnoreCase: !often(t), Form: oneOf(t, "", rules.EmailForm, rules.PathForm, rules.URLForm)}
+		},
 	)()
 }
 
@@ -263,6 +289,12 @@ func (engines smallEngines) compile(t *rapid.T, p *rules.Policy) *rules.Snapshot
 		return twice
 	}) {
 		t.Skip("two entries fold to one")
+	}
+	for _, tool := range p.Tools {
+		if p.Kinds["d"].Form == rules.PathForm &&
+			slices.ContainsFunc(tool.Resources, func(t string) bool { return !rules.PathForm.Takes(t) }) {
+			t.Skip("a template does not fit the form")
+		}
 	}
 	key := fmt.Sprint(p.Rules["custom.mg"], p.Kinds)
 	engines[key] = orPanic(rules.Compile(p, engines[key]))

@@ -111,12 +111,26 @@ func (c *checker) extend(list *regionList) {
 		var complete bool
 		ids, complete = glob.Regions(c.spaceOf(list))
 		list.done, list.partial = true, !complete
+		// The first id of a class stands for it, so it had better be one that a call can name.
+		rank := func(id string) int { return either(strings.HasPrefix(id, c.usualStart(&list.template)), 0, 1) }
+		slices.SortStableFunc(ids, func(a, b string) int { return rank(a) - rank(b) })
 	}
 	for _, id := range ids {
 		if class := c.classOfID(list, id); !list.classes[class] && (list.done || list.holds(id)) {
 			list.classes[class], list.ids = true, append(list.ids, id)
 		}
 	}
+}
+
+// usualStart returns how the ids start that a template makes: all of them for a path, and most of them for a URL.
+func (c *checker) usualStart(template *rules.Template) string {
+	switch kind := template.Kind(); {
+	case len(template.Slots) > 0 && c.is.Kinds[kind].Form == rules.PathForm:
+		return kind + ":/"
+	case c.is.Kinds[kind].Form == rules.URLForm:
+		return kind + ":https://"
+	}
+	return ""
 }
 
 func (c *checker) spaceOf(list *regionList) glob.Space {
@@ -126,6 +140,13 @@ func (c *checker) spaceOf(list *regionList) glob.Space {
 		suffixes = append(suffixes, either(lower, strings.ToLower(slot.Suffix), slot.Suffix))
 	}
 	space := glob.Space{Within: []glob.Pattern{glob.Template(c.is.Fold(list.template.Prefix), suffixes)}, Lower: lower}
+	switch start := glob.Text(false, c.usualStart(&list.template), true); c.is.Kinds[list.template.Kind()].Form {
+	case rules.PathForm:
+		space.Within = append(space.Within, start)
+	case rules.URLForm:
+		space.Splitters = append(space.Splitters, start)
+	default:
+	}
 	for _, pattern := range list.within {
 		space.Within = append(space.Within, glob.Parse(pattern))
 	}

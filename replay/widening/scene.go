@@ -45,12 +45,28 @@ func templatesOf(tool *rules.Tool) (templates []rules.Template, optional bool) {
 	return templates, optional
 }
 
+// splitFolders makes two templates of each that joins a folder and a path. An absolute path stands alone, so either can name any file.
+func splitFolders(p *rules.Policy, templates []rules.Template) (split []rules.Template) {
+	for _, template := range templates {
+		if p.Kinds[template.Kind()].Form != rules.PathForm || len(template.Slots) < 2 {
+			split = append(split, template)
+			continue
+		}
+		for _, slot := range template.Slots {
+			slot.Suffix = ""
+			split = append(split, rules.Template{Prefix: template.Prefix, Slots: []rules.Slot{slot}})
+		}
+	}
+	return split
+}
+
 func (c *checker) toolView(id string) *toolView {
 	if t := c.tools[id]; t != nil {
 		return t
 	}
 	t := &toolView{id: id, Tool: c.is.Tools[id], earlier: c.was.Tools[id], wasJudge: c.before.Engine, isJudge: c.after.Engine}
 	t.templates, t.bare = templatesOf(&t.Tool)
+	t.templates = splitFolders(c.is, t.templates)
 	recorded := slices.Concat(t.Record, t.earlier.Record)
 	t.wasRules, t.isRules = c.wasRules.For(id, recorded), c.isRules.For(id, recorded)
 	t.idTests = slices.Concat(t.wasRules.IDTests(), t.isRules.IDTests())

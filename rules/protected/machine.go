@@ -28,11 +28,18 @@ type Server struct {
 	Home string
 	// Dirs are where a relative path may start.
 	Dirs []string
+	// Start is the one among them in which it starts, and Roots are those that its command line lists, in order.
+	Start string
+	Roots []string
+	// Links are those on the way to its folders, and those at the top of the disk.
+	Links []Link
 }
 
 // LocalServer describes a program that starts in an absolute folder. Any folder that its arguments or variables name may be its root.
 func (m *Machine) LocalServer(dir string, args []string, env map[string]string) Server {
 	server := Server{IsLocal: true, Home: cmp.Or(env["HOME"], m.Places.home), Dirs: []string{Resolve(dir)}}
+	server.Start = server.Dirs[0]
+	spelt := []string{dir, server.Home}
 	settings := slices.Clone(args)
 	for name, value := range env {
 		// A server is often told where its own credentials are, and that is not its root.
@@ -45,9 +52,16 @@ func (m *Machine) LocalServer(dir string, args []string, env map[string]string) 
 			folder := Absolute(dir, expandHome(part, server.Home))
 			if part != "" && IsFolder(folder) {
 				server.Dirs, server.HasRoot = append(server.Dirs, Resolve(folder)), true
+				spelt = append(spelt, folder)
 			}
 		}
 	}
+	for _, arg := range args {
+		if folder := Absolute(dir, expandHome(arg, server.Home)); arg != "" && IsFolder(folder) {
+			server.Roots = append(server.Roots, Resolve(folder))
+		}
+	}
+	server.Links = linksAlong(spelt)
 	slices.Sort(server.Dirs)
 	server.Dirs = slices.Compact(server.Dirs)
 	return server

@@ -39,15 +39,21 @@ func entryFor(server string, definition Definition) rules.Tool {
 	return tool
 }
 
-// Note is something about a tool, or a kind of resource, that a reviewer should settle.
+// Note is something about a tool, a server or a kind of resource, that a reviewer should settle.
 type Note struct {
-	Tool string `json:"tool,omitzero"`
-	Kind string `json:"kind,omitzero"`
-	Text string `json:"text"`
+	Tool   string `json:"tool,omitzero"`
+	Kind   string `json:"kind,omitzero"`
+	Server string `json:"server,omitzero"`
+	Text   string `json:"text"`
 }
 
 // Subject names what the note is about.
-func (n Note) Subject() string { return cmp.Or(n.Tool, "the kind "+n.Kind) }
+func (n Note) Subject() string {
+	if n.Server != "" {
+		return "the server " + n.Server
+	}
+	return cmp.Or(n.Tool, "the kind "+n.Kind)
+}
 
 // Summary names the tools that an import touched.
 type Summary struct {
@@ -90,6 +96,10 @@ func Import(current *rules.Policy, server string, definitions []Definition) (*ru
 		policy.Tools[id] = tool
 	}
 	d := newDrafter(policy)
+	d.label(server, slices.DeleteFunc(slices.Clone(definitions), func(definition Definition) bool {
+		_, isReviewed := current.Tools[server+"."+definition.Name]
+		return isReviewed
+	}))
 	for _, id := range summary.Added {
 		d.complete(id, nil)
 	}
@@ -105,12 +115,13 @@ func Import(current *rules.Policy, server string, definitions []Definition) (*ru
 // drafter adds templates to the entries of a policy, in place.
 type drafter struct {
 	policy *rules.Policy
-	kinds  map[string]rules.Set // by server
+	kinds  map[string]rules.Set             // by server
+	fits   map[string]map[string]*knownTool // by server
 	notes  []Note
 }
 
 func newDrafter(policy *rules.Policy) *drafter {
-	return &drafter{policy: policy, kinds: map[string]rules.Set{}}
+	return &drafter{policy: policy, kinds: map[string]rules.Set{}, fits: map[string]map[string]*knownTool{}}
 }
 
 func (d *drafter) note(id, text string) { d.notes = append(d.notes, Note{Tool: id, Text: text}) }
@@ -118,7 +129,12 @@ func (d *drafter) note(id, text string) { d.notes = append(d.notes, Note{Tool: i
 // draft returns the templates that the schema of an entry calls for.
 func (d *drafter) draft(id string, tool *rules.Tool) resourceDraft {
 	server, name, _ := strings.Cut(id, ".")
-	return draftResources(server, name, tool, d.kindsOf(server))
+	draft := draftResources(server, name, tool, d.kindsOf(server))
+	if known := d.known(server)[name]; known != nil && known.Resources != nil {
+		draft = resourceDraft{templates: known.templates(server, tool.InputSchema)}
+	}
+	draft.templates = d.withoutFolders(draft.templates)
+	return draft
 }
 
 // kindsOf returns the kinds of resource that the arguments of a server's tools name.
@@ -184,38 +200,13 @@ func (d *drafter) addTemplates(id string, wanted, settled rules.Set) (added []st
 	}
 	tool.Resources = merged
 	d.policy.Tools[id] = tool
-	if slices.ContainsFunc(added, isRecipientTemplate) {
-		d.giveEmailForm()
+	for _, template := range added {
+		d.giveForm(rules.KindOf(template))
 	}
 	return added
 }
 
 func isRecipientTemplate(template string) bool { return rules.KindOf(template) == recipientKind }
-
-// giveEmailForm makes each address in a recipient argument a resource of its own.
-func (d *drafter) giveEmailForm() {
-	kind := d.policy.Kinds[recipientKind]
-	if kind.Form != "" || slices.ContainsFunc(d.notes, func(note Note) bool { return note.Kind == recipientKind }) {
-		return
-	}
-	for _, id := range rules.Names(d.policy.Tools) {
-		for _, template := range d.policy.Tools[id].Resources {
-			if isRecipientTemplate(template) && !rules.TakesForm(template) {
-				text := fmt.Sprintf(
-					"two addresses in one value still count as one name; rewrite %s of %s, and set `form: email`",
-					template,
-					id,
-				)
-				d.notes = append(d.notes, Note{Kind: recipientKind, Text: text})
-				return
-			}
-		}
-	}
-	kind.Form = rules.EmailForm
-	d.policy.Kinds[recipientKind] = kind
-	text := "it gets `form: email`, so in every tool that names it each address in a value is a resource, in lower case"
-	d.notes = append(d.notes, Note{Kind: recipientKind, Text: text})
-}
 
 // Gone returns the policy's tools of a server that are not among its definitions.
 func Gone(policy *rules.Policy, server string, definitions []Definition) []string {

@@ -93,7 +93,7 @@ func TestTemplates(t *testing.T) {
 		{"get_report", object("from to", `"from":{"type":"string","format":"date"},"to":{"type":"string","description":"The end date"}`), ""},
 		{"write_essay", object("topic", `"topic":{"type":"string","description":"What it is about"}`), ""},
 		// Leaving an argument out.
-		{"git_log", object("", `"path":TEXT,"filePath":TEXT`), "file:{filePath?} file:{path?*}"},
+		{"git_log", object("", `"path":TEXT,"filePath":TEXT`), "file:{path?*} file:{path?*}/{filePath?}"},
 		{"delete_messages", object("channel", `"channel":TEXT,"message_id":TEXT`), "chat_channel:{channel} chat_message:{message_id?*}"},
 		{"create_repository", object("name", `"name":TEXT,"org":TEXT`), "chat_org:{org?*} chat_repository:{name}"},
 		{"update_issue", object("issue_id", `"issue_id":TEXT,"project_id":TEXT`), "chat_issue:{issue_id} chat_project:{project_id?}"},

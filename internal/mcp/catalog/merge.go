@@ -64,6 +64,9 @@ func inReviewedKind(text string, have, wanted rules.Set) string {
 	if kind == recipientKind { // only this kind is sure to have the email form
 		return text
 	}
+	if template, _ := rules.ParseTemplate(text); kind == fileKind && len(template.Slots) > 1 { // and only this one the path form
+		return text
+	}
 	for _, fellowText := range wanted {
 		fellow, _ := rules.ParseTemplate(fellowText)
 		if fellow.Kind() != kind || fellow.Slots[0].Argument == "" {
@@ -71,7 +74,7 @@ func inReviewedKind(text string, have, wanted rules.Set) string {
 		}
 		for _, reviewed := range have {
 			if readAll([]string{reviewed}, &fellow) &&
-				(rules.TakesForm(reviewed) || strings.HasSuffix(text, string(rules.AnyIfPresent)+"}")) {
+				(rules.EmailForm.Takes(reviewed) || strings.HasSuffix(text, string(rules.AnyIfPresent)+"}")) {
 				return rules.KindOf(reviewed) + strings.TrimPrefix(text, kind)
 			}
 		}

@@ -53,7 +53,7 @@ func Repair(current *rules.Policy, drafted map[string]rules.Tool) (*rules.Policy
 		namesRecipients = namesRecipients || slices.ContainsFunc(tool.Resources, isRecipientTemplate)
 	}
 	if namesRecipients {
-		d.giveEmailForm()
+		d.giveForm(recipientKind)
 	}
 	return d.policy, d.notes
 }

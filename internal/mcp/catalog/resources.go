@@ -44,7 +44,7 @@ func draftResources(server, name string, tool *rules.Tool, serverKinds rules.Set
 		case found.repo != nil:
 			templates = append(templates, repositoryTemplates(found, targets)...)
 		default:
-			templates = append(templates, found.kind+":"+slot(found.path, t.mark(found, targets)))
+			templates = append(templates, t.template(found, targets))
 		}
 	}
 	templates = slices.Concat(templates, t.repeatedTemplates(targets), t.queryTemplates(targets, serverKinds), t.linkTemplates(targets))
@@ -59,6 +59,14 @@ func draftResources(server, name string, tool *rules.Tool, serverKinds rules.Set
 		)
 	}
 	return draft
+}
+
+func (t *toolReader) template(found *target, all []target) string {
+	kind, name := t.kindName(found, all), slot(found.path, t.mark(found, all))
+	if folder := t.folderOf(found, all); folder != nil && kind == fileKind {
+		name = slot(folder.path, t.mark(folder, all)) + "/" + name
+	}
+	return kind + ":" + name
 }
 
 func isAddressable(path []string) bool {
@@ -238,7 +246,7 @@ func (t *toolReader) searchedKind(serverKinds rules.Set) string {
 	}
 	candidates := []string{ownKind(t.server, subject), repoKind}
 	if pathWords.has(subject) {
-		candidates = []string{repoKind, fileKind}
+		candidates = []string{repoKind, fileKind, ownKind(t.server, "file")}
 	}
 	for _, noun := range []string{"repository", "repo", "channel", "space", "project", "page"} {
 		candidates = append(candidates, ownKind(t.server, noun))

@@ -43,12 +43,14 @@ type toolReader struct {
 	server    string
 	words     []string // of the tool's name
 	writes    bool
+	isGit     bool
 	arguments []*argument
 	byPath    map[string]*argument
 }
 
 func newToolReader(server, name string, writes bool, arguments []*argument) *toolReader {
 	t := &toolReader{server: server, words: wordsOf(name), writes: writes, arguments: arguments, byPath: map[string]*argument{}}
+	t.isGit = slices.Contains(t.words, "git")
 	// Many servers start each tool's name with their own.
 	if own := wordsOf(server); len(t.words) > len(own)+1 && slices.Equal(t.words[:len(own)], own) {
 		t.words = t.words[len(own):]
@@ -155,6 +157,8 @@ func (t *toolReader) isFilter(found *target) bool {
 var (
 	timePattern    = regexp.MustCompile(`(?i)\b(date|time|timestamp|version|revision|commit|currency|language|unit|line|offset)s?\b`)
 	namePattern    = regexp.MustCompile(`(?i)\b(name|id|identifier|slug)s?\b`)
+	pathPattern    = regexp.MustCompile(`(?i)\bpaths?\b`)
+	urlPattern     = regexp.MustCompile(`(?i)\burls?\b|https?://`)
 	addressPattern = regexp.MustCompile(`(?i)\b(e-?mail|address|recipient|phone)`)
 )
 
@@ -174,6 +178,8 @@ func (t *toolReader) classify(a *argument) (found target, isTarget bool) {
 		return target{}, false
 	case emailFormats.has(a.format), !isCount && t.isRecipient(a, words, label):
 		return shared(recipientKind, outlet)
+	case noun == "endpoint" && label == "" && a.isText && !urlFormats.has(a.format) && !urlPattern.MatchString(a.description):
+		return own(noun, outlet) // it is often only a URL's path
 	case urlFormats.has(a.format), urlWords.has(noun) && label == "" && a.isText:
 		return shared(urlKind, outlet)
 	case pathWords.has(noun) && !isCount && label != "number" && (noun != "attachment" || label == ""):
@@ -278,4 +284,39 @@ func (t *toolReader) namedSubjects() (targets []target) {
 		}
 	}
 	return targets
+}
+
+// kindName returns the kind of a target's template. A file that is given by its id or its bare name has no path, so its kind is the server's own.
+func (t *toolReader) kindName(found *target, all []target) string {
+	if found.kind != fileKind {
+		return found.kind
+	}
+	words, label := t.nounsOf(found.argument)
+	isPath := diskWords.hasAny(words) || endWords.has(found.noun) || pathPattern.MatchString(found.description) ||
+		t.folderOf(found, all) != nil
+	if isPath && !idLabels.has(label) {
+		return fileKind
+	}
+	return ownKind(t.server, "file")
+}
+
+// folderOf returns the one argument that says in which folder a file's path starts, or nil.
+func (t *toolReader) folderOf(found *target, all []target) *target {
+	if found.kind != fileKind || t.isWorkplace(found) {
+		return nil
+	}
+	at := slices.IndexFunc(all, func(other target) bool { return t.isWorkplace(&other) })
+	if at < 0 {
+		return nil
+	}
+	return &all[at]
+}
+
+// isWorkplace is true of an argument such as cwd or repo_path, and of the path of a git tool.
+func (t *toolReader) isWorkplace(found *target) bool {
+	words := wordsOf(found.name())
+	if found.kind != fileKind || len(found.path) > 1 || found.isList || !isAddressable(found.path) || !diskWords.hasAny(words) {
+		return false
+	}
+	return workplaceWords.hasAny(words) || t.isGit && found.name() == "path"
 }

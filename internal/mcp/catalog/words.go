@@ -38,6 +38,10 @@ var (
 	mainRecipients = vocabularyOf("to recipient")
 	pathWords      = vocabularyOf("path file filename filepath pathname dir dirname directory folder cwd workdir attachment")
 	folderWords    = vocabularyOf("dir directory folder cwd workdir repo repository root project workspace")
+	// diskWords are the pathWords that are not also used for a file's bare name.
+	diskWords = vocabularyOf("path filepath pathname dir dirname directory cwd workdir")
+	// workplaceWords name the folder in which a call's other paths start.
+	workplaceWords = vocabularyOf("base cwd project repo repository root workdir working workspace")
 	// endWords name the two ends of a copy, a move or a link.
 	endWords = vocabularyOf("source src destination dest dst target from to parent")
 	urlWords = vocabularyOf("url uri href link endpoint webhook website")
