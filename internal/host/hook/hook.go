@@ -2,7 +2,7 @@
 // installer. It checks the host's own tools with package guard, and asks the
 // daemon about every call, so that one policy decides. It never opens the repository.
 //
-// The hook only ever objects. On a call that may run it says nothing, which
+// The hook never approves. On a call that may run it says nothing, which
 // leaves the host's own permissions in charge.
 package hook
 
@@ -64,7 +64,7 @@ type event struct {
 	} `json:"mcp_server"`
 }
 
-// denial is the least that both hosts honour. Codex runs the call if it sees any other field.
+// denial is the smallest reply that blocks a call in both hosts. Codex runs the call if it sees any other field.
 type denial struct {
 	Output struct {
 		Event    string `json:"hookEventName"`
@@ -78,11 +78,11 @@ type denial struct {
 func (h *Hook) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
-	var objection string
+	var refusal string
 	done := make(chan error, 1)
 	go func() { // a read of stdin, or of a file, cannot be cancelled
 		var err error
-		objection, err = h.decide(ctx, stdin)
+		refusal, err = h.decide(ctx, stdin)
 		done <- err
 	}()
 	var err error
@@ -94,10 +94,10 @@ func (h *Hook) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error
 	if err != nil {
 		return fmt.Errorf("ScopeMemory blocked the call because it could not check it: %s", secrets.Redact(err.Error()))
 	}
-	if objection == "" {
+	if refusal == "" {
 		return nil
 	}
-	reason := fmt.Sprintf("ScopeMemory blocked this call: %.*s", maxReasonRunes, strings.ToValidUTF8(objection, ""))
+	reason := fmt.Sprintf("ScopeMemory blocked this call: %.*s", maxReasonRunes, strings.ToValidUTF8(refusal, ""))
 	if h.DenyByStatus {
 		return errors.New(reason)
 	}

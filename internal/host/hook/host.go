@@ -77,11 +77,11 @@ type server struct {
 }
 
 // gatewayOf returns the name of an MCP tool's server if that is the gateway, or
-// else "". A name is only a claim, so the host's settings are read: what they
-// define must lead to the daemon. Only a server that they do not define, such
-// as the one that `smctl run` adds, is taken at its word.
+// else "". Any server can have any name, so one that the host's settings define
+// must lead to the daemon. The name alone decides only for a server that they
+// do not define, such as the one that `smctl run` adds.
 func (h *Hook) gatewayOf(e *event) (string, error) {
-	serves := func(name string) bool {
+	hasTool := func(name string) bool {
 		return strings.HasPrefix(hosttool.Spelling(e.Tool), hosttool.Spelling(hosttool.MCPPrefix+name+"__"))
 	}
 	var servers []server
@@ -90,11 +90,11 @@ func (h *Hook) gatewayOf(e *event) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		servers = slices.DeleteFunc(all, func(s server) bool { return !serves(s.name) })
+		servers = slices.DeleteFunc(all, func(s server) bool { return !hasTool(s.name) })
 	}
 	other := slices.IndexFunc(servers, func(s server) bool { return !h.leadsToDaemon(s) })
 	switch {
-	case other >= 0 && serves(h.Gateway):
+	case other >= 0 && hasTool(h.Gateway):
 		return "", fmt.Errorf(
 			"%s defines a server %q that is not the gateway at SMCTL_URL; tell the user to correct or rename it",
 			servers[other].file,
@@ -102,7 +102,7 @@ func (h *Hook) gatewayOf(e *event) (string, error) {
 		)
 	case other < 0 && len(servers) > 0:
 		return servers[0].name, nil
-	case serves(h.Gateway) && e.Server.Source != "plugin":
+	case hasTool(h.Gateway) && e.Server.Source != "plugin":
 		return h.Gateway, nil
 	}
 	return "", nil
@@ -120,7 +120,7 @@ func (h *Hook) leadsToDaemon(s server) bool {
 	})) == endpoint(strings.TrimSuffix(h.URL, "/")+"/mcp")
 }
 
-// endpoint spells an address in one way.
+// endpoint normalises an address, so that two can be compared.
 func endpoint(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil {

@@ -37,7 +37,7 @@ func (f fields) texts(name string) []string {
 
 func (f fields) text(name string) string { return strings.Join(f.texts(name), " ") }
 
-// checkTool returns the guard's objection to a call. A tool that it does not
+// checkTool returns the reason why the guard refuses a call, or nil. A tool that it does not
 // know is checked by its usual fields, since hosts keep adding tools.
 func checkTool(g *guard.Guard, tool string, input jsontext.Value) error {
 	var f fields

@@ -29,16 +29,16 @@ func (sh *shell) builtin(name string, args []string, input string) (output strin
 	case "popd":
 		sh.scope["PWD"] = append(slices.Clip(sh.scope["OLDPWD"]), value{sh.dir})
 	case "eval":
-		return sh.source(strings.Join(args, " "), input), true
+		return sh.followCode(strings.Join(args, " "), input), true
 	case "source", ".":
 		if len(args) > 0 {
-			sh.script(args[0], args[1:], input)
+			sh.followScript(args[0], args[1:], input)
 		}
 	case "trap", "alias":
 		for _, arg := range args {
-			sh.possibleScript(arg)
+			sh.followPossibleCode(arg)
 			if alias, code, defines := strings.Cut(arg, "="); defines && name == "alias" {
-				sh.possibleScript(alias + "() { " + code + ` "$@"; }`)
+				sh.followPossibleCode(alias + "() { " + code + ` "$@"; }`)
 			}
 		}
 	case "read", "mapfile", "readarray", "getopts":
@@ -46,7 +46,7 @@ func (sh *shell) builtin(name string, args []string, input string) (output strin
 	case "export", "declare", "typeset", "readonly", "local": // the parser takes these for plain commands after `command`
 		sh.declareWords(args, nil, false)
 	case "set":
-		sh.traces = hasOption(args, "x v") || sh.traces && !slices.Contains(args, "+x")
+		sh.xtrace = hasOption(args, "x v") || sh.xtrace && !slices.Contains(args, "+x")
 		if len(args) == 0 {
 			sh.printVariables(nil)
 		} else if at := slices.Index(args, "--"); at >= 0 || !strings.ContainsAny(args[0], "-+") {
@@ -92,8 +92,8 @@ func (sh *shell) printf(args []string) string {
 	var output strings.Builder
 	for format, rest := args[0], append([]string{}, args[1:]...); ; {
 		text, used, err := expand.Format(&expand.Config{}, format, rest)
-		if err != nil || !sh.spend(len(text)/256) {
-			return either(unknown, strings.Join(args, " "))
+		if err != nil || !sh.countSteps(len(text)/256) {
+			return mergeOutputs(unknown, strings.Join(args, " "))
 		}
 		output.WriteString(text)
 		rest = rest[used:]
@@ -118,7 +118,7 @@ func (sh *shell) changeDir(operands []string) {
 			to = sh.Get("OLDPWD").Str
 		}
 	}
-	sh.use(to, list)
+	sh.checkFile(to, list)
 	sh.scope.set("OLDPWD", from)
 	to = path.Clean(protected.Absolute(from, to))
 	if protected.IsFolder(to) || !isKnown(to) {
@@ -141,7 +141,7 @@ func (sh *shell) declareWords(words, names []string, assigns bool) {
 func (sh *shell) readInto(args []string, input string) {
 	words := strings.Fields(input)
 	for _, name := range args {
-		if syntax.ValidName(name) && sh.spend(len(words)) {
+		if syntax.ValidName(name) && sh.countSteps(len(words)) {
 			sh.scope.set(name, append(words, unknown)...)
 		}
 	}

@@ -8,12 +8,12 @@ import (
 	"github.com/scopememory/scopememory/rules/protected"
 )
 
-// onDisk returns the word that stands for a file's contents. To most programs it is unknown
+// contentsWord returns the word that stands for a file's contents. To most programs it is unknown
 // text. As a whole command it is the file's code, which is followed as any script on disk is.
-func onDisk(file string) string { return fileMark + hex.EncodeToString([]byte(file)) + unknown }
+func contentsWord(file string) string { return fileMark + hex.EncodeToString([]byte(file)) + unknown }
 
-// fileOf returns the file that a word of onDisk stands for, or "".
-func fileOf(word string) string {
+// fileOfWord returns the file that a word of contentsWord stands for, or "".
+func fileOfWord(word string) string {
 	encoded, marked := strings.CutPrefix(word, fileMark)
 	file, err := hex.DecodeString(strings.TrimSuffix(encoded, unknown))
 	if !marked || err != nil {
@@ -22,12 +22,12 @@ func fileOf(word string) string {
 	return string(file)
 }
 
-// replaceFiles replaces each word of onDisk in a text.
+// replaceFiles replaces each word of contentsWord in a text.
 func replaceFiles(text string, with func(file string) string) string {
 	parts := strings.Split(text, fileMark)
 	for i := 1; i < len(parts); i++ {
 		encoded, rest, _ := strings.Cut(parts[i], unknown)
-		parts[i] = with(fileOf(fileMark+encoded)) + rest
+		parts[i] = with(fileOfWord(fileMark+encoded)) + rest
 	}
 	return strings.Join(parts, "")
 }
@@ -37,9 +37,9 @@ func (sh *shell) readFiles(text string) string {
 	return replaceFiles(text, func(file string) string {
 		content := protected.Head(file, maxInputBytes)
 		if len(content) == maxInputBytes {
-			sh.refuse(unclear("%s is over %d MiB; split it", shown(file), maxInputBytes>>20))
+			sh.refuse(unclear("%s is over %d MiB; split it", quoteForMessage(file), maxInputBytes>>20))
 		}
-		if !sh.spend(len(content) / 1024) {
+		if !sh.countSteps(len(content) / 1024) {
 			return ""
 		}
 		return content
@@ -53,14 +53,14 @@ func (sh *shell) contents(file, input string) string {
 		return text
 	}
 	switch info, err := os.Stat(full); {
-	case among(full, "/dev/stdin /dev/fd/0 /proc/self/fd/0"):
+	case isOneOf(full, "/dev/stdin /dev/fd/0 /proc/self/fd/0"):
 		return input
 	case full == os.DevNull:
 		return ""
 	case !isKnown(full), isStream(full), err == nil && !info.Mode().IsRegular():
 		return unknown
 	}
-	return onDisk(full) + "\n"
+	return contentsWord(full) + "\n"
 }
 
 // isStream reports whether a path names something else for the agent's shell than for the hook.
@@ -75,18 +75,18 @@ func (sh *shell) concatenate(files []string, input string) string {
 		switch text := sh.contents(file, input); {
 		case file == "-":
 			output.WriteString(input)
-		case text == onDisk(sh.pathOf(file))+"\n" && !exists(sh.pathOf(file)):
+		case text == contentsWord(sh.pathOf(file))+"\n" && !exists(sh.pathOf(file)):
 			output.WriteString(unknown)
-		case sh.spend(len(text) / 256):
+		case sh.countSteps(len(text) / 256):
 			output.WriteString(text)
 		}
 	}
 	return output.String()
 }
 
-// keep notes that the command adds to a file, and so leaves in it what is there.
-func (sh *shell) keep(full string) {
+// noteAppend notes that the command adds to a file, and so leaves in it what is there.
+func (sh *shell) noteAppend(full string) {
 	if _, written := sh.written[full]; !written && exists(full) && !isStream(full) {
-		sh.written[full] = onDisk(full) + "\n"
+		sh.written[full] = contentsWord(full) + "\n"
 	}
 }

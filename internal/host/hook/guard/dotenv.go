@@ -18,7 +18,7 @@ const dotenvLoaders = "dotenv dotenv-cli dotenvx env-cmd"
 // loadsDotenv reports whether a script on disk may take its variables from a file. Under set -x the shell would print them.
 func (sh *shell) loadsDotenv(file string) bool {
 	_, written := sh.written[sh.pathOf(file)]
-	return sh.inScript && !sh.traces && !written && sh.isDotenv(file)
+	return sh.inScript && !sh.xtrace && !written && sh.isDotenv(file)
 }
 
 func (sh *shell) isDotenv(file string) bool {
@@ -56,33 +56,33 @@ func looksSecret(name, text string) bool {
 // runDotenvLoader follows one of dotenvLoaders, and the command that it runs.
 func (sh *shell) runDotenvLoader(args []string, input string) (output string) {
 	const fileOptions = "-e -f --file --env-file"
-	loader := wrapper{valued: fileOptions + " -c -v -p"}
+	loader := wrapper{valueOptions: fileOptions + " -c -v -p"}
 	own, command := loader.split(args)
 	if len(command) > 0 && command[0] == "run" {
 		var more []string
 		more, command = loader.split(command[1:])
 		own = slices.Concat(own, more)
 	}
-	sh.apart(func() {
+	sh.inSubscope(func() {
 		sh.loadDotenv(".env")
 		for _, file := range valuesOf(own, fileOptions) {
 			if !sh.isDotenv(file) {
-				sh.use(file, read)
+				sh.checkFile(file, read)
 			}
 			sh.loadDotenv(file)
 		}
 		switch names := valuesOf(own, "-p"); {
 		case len(names) > 0:
 			sh.printVariables(names)
-		case hasOption(own, "--debug"), len(command) > 0 && among(command[0], "list decrypt keypair"):
+		case hasOption(own, "--debug"), len(command) > 0 && isOneOf(command[0], "list decrypt keypair"):
 			sh.printVariables(nil)
 		case len(command) > 0 && command[0] == "get":
 			sh.printVariables(operandsOf(withoutOptions(command[1:], fileOptions)))
 		}
-		if len(command) > 0 && among(command[0], "get list decrypt keypair") { // these take their files after the subcommand
-			sh.useArguments("dotenv", command[1:], read)
+		if len(command) > 0 && isOneOf(command[0], "get list decrypt keypair") { // these take their files after the subcommand
+			sh.checkArguments("dotenv", command[1:], read)
 		}
-		output = either(unknown, sh.run(command, input))
+		output = mergeOutputs(unknown, sh.run(command, input))
 	})
 	return output
 }
@@ -94,7 +94,7 @@ func (sh *shell) exportDotenv(c *syntax.DeclClause) bool {
 	}
 	var files []string
 	sh.noteDotenv = func(file string) { files = append(files, sh.pathOf(file)) }
-	sh.substitute(c)
+	sh.followSubstitutions(c)
 	sh.noteDotenv = nil
 	for _, file := range files {
 		sh.loadDotenv(file)

@@ -14,36 +14,36 @@ func (sh *shell) followEmbedded(name string, args []string, input string) {
 		sh.refuse(sh.checkPatch(sh.workingDir(), sh.readFiles(strings.Join(args, "\n")+"\n"+input)))
 	case name == "patch":
 		sh.patch(args, input)
-	case among(name, "tmux screen hyperfine concurrently entr nodemon watchexec nix-shell at batch crontab make ssh scp rsync tar vi vim nvim"):
+	case isOneOf(name, "tmux screen hyperfine concurrently entr nodemon watchexec nix-shell at batch crontab make ssh scp rsync tar vi vim nvim"):
 		for _, arg := range args {
 			if _, setting, isSetting := strings.Cut(arg, "="); isSetting && strings.Contains(setting, " ") {
-				sh.possibleScript(setting)
+				sh.followPossibleCode(setting)
 			} else if strings.Contains(arg, " ") {
-				sh.possibleScript(strings.TrimPrefix(arg, "!"))
+				sh.followPossibleCode(strings.TrimPrefix(arg, "!"))
 			}
 		}
-		if !among(name, "scp rsync tar") { // their input is data
-			sh.possibleScript(input)
+		if !isOneOf(name, "scp rsync tar") { // their input is data
+			sh.followPossibleCode(input)
 		}
 	case name == "sed":
 		script, _ := withoutFirstOperand(args)
 		sh.sedScript(strings.Join(append(valuesOf(args, "-e --expression"), script), "\n"))
-	case among(name, "mise nix devbox aws-vault bwrap"):
+	case isOneOf(name, "mise nix devbox aws-vault bwrap"):
 		if at := slices.Index(args, "--"); at >= 0 {
-			sh.apart(func() { sh.run(args[at+1:], input) })
+			sh.inSubscope(func() { sh.run(args[at+1:], input) })
 		}
 	case name == "envsubst" && len(operandsOf(args)) > 0:
 		sh.checkNamedVariables(strings.Join(args, " "))
 	case name == "envsubst":
 		sh.checkNamedVariables(sh.readFiles(input))
-	case among(name, jsonFilters):
+	case isOneOf(name, jsonFilters):
 		program, _ := withoutFirstOperand(withoutText(name, args))
 		sh.checkFilter(program)
 	case name == "gh":
 		sh.checkFilter(strings.Join(valuesOf(args, "--jq -q"), "\n"))
-	case among(family, "python node deno bun ruby perl php lua osascript awk gawk mawk pwsh"):
+	case isOneOf(family, "python node deno bun ruby perl php lua osascript awk gawk mawk pwsh"):
 		for _, code := range append(slices.Clip(args), input) {
-			sh.foreignCode(code)
+			sh.checkOtherLanguage(code)
 			sh.checkEnvironmentUse(family, code)
 		}
 	}
@@ -68,11 +68,11 @@ func (sh *shell) sedScript(script string) {
 		switch command, operand := strings.ToLower(match[1]), match[2]; {
 		case strings.HasSuffix(operand, "/") || strings.HasSuffix(operand, "/g"): // it is the text of a substitution
 		case command == "e":
-			sh.possibleScript(operand)
+			sh.followPossibleCode(operand)
 		case command == "r":
-			sh.use(operand, read)
+			sh.checkFile(operand, read)
 		default:
-			sh.use(operand, write)
+			sh.checkFile(operand, write)
 		}
 	}
 }
@@ -83,10 +83,10 @@ func isUsedAsText(before, after string) bool {
 	return beforeText().MatchString(before[max(0, len(before)-nearby):]) || afterText().MatchString(after)
 }
 
-// foreignCode looks through the strings of code in another language, line by line, for files and commands.
-func (sh *shell) foreignCode(code string) {
+// checkOtherLanguage looks through the strings of code in another language, line by line, for files and commands.
+func (sh *shell) checkOtherLanguage(code string) {
 	for line := range strings.Lines(code) {
-		if !sh.spend(len(line) / 16) {
+		if !sh.countSteps(len(line) / 16) {
 			return
 		}
 		var literals []string
@@ -94,12 +94,12 @@ func (sh *shell) foreignCode(code string) {
 			literal := line[at[0]+1 : at[1]-1]
 			literals = append(literals, literal)
 			if !isUsedAsText(line[:at[0]], line[at[1]:]) {
-				sh.use(sh.expandHome(literal), read)
+				sh.checkFile(sh.expandHome(literal), read)
 			}
 		}
 		if len(literals) > 0 && startsProgram().MatchString(line) {
-			sh.possibleScript(strings.Join(literals, " "))
-			sh.possibleScript(strings.Join(literals[1:], " ")) // the first may name a module
+			sh.followPossibleCode(strings.Join(literals, " "))
+			sh.followPossibleCode(strings.Join(literals[1:], " ")) // the first may name a module
 		}
 	}
 }

@@ -19,21 +19,21 @@ const (
 
 // A protection is a kind of file, and the ways in which an agent may not use it.
 type protection struct {
-	from access
-	why  string
+	forbids access
+	why     string
 }
 
 const useTheGateway = "use a tool of the gateway or `smctl exec`, which add credentials for you"
 
 var (
 	repositoryFile = &protection{
-		list | read | write,
-		"belongs to the ScopeMemory repository, which agents may not touch; ask for access with the auth.* tools",
+		forbids: list | read | write,
+		why:     "belongs to the ScopeMemory repository, which agents may not touch; ask for access with the auth.* tools",
 	}
-	credentialFile = &protection{read | write, "holds credentials; " + useTheGateway}
-	dotenvFile     = &protection{read, credentialFile.why}
-	sshSetup       = &protection{write, "is part of the user's SSH setup; ask the user to change it"}
-	hostSettings   = &protection{write, "says which hooks and MCP servers the host uses; ask the user to change it"}
+	credentialFile = &protection{forbids: read | write, why: "holds credentials; " + useTheGateway}
+	dotenvFile     = &protection{forbids: read, why: credentialFile.why}
+	sshSetup       = &protection{forbids: write, why: "is part of the user's SSH setup; ask the user to change it"}
+	hostSettings   = &protection{forbids: write, why: "says which hooks and MCP servers the host uses; ask the user to change it"}
 )
 
 var protections = map[protected.Kind]*protection{
@@ -59,12 +59,12 @@ func (g *Guard) checkPath(dir, file string, use access) error {
 	}
 	for _, name := range []string{path.Clean(full), target} {
 		kind := g.places.KindOf(name)
-		if p := protections[kind]; p != nil && p.from&use != 0 && !g.isOpened(kind, file, name, target) {
-			return fmt.Errorf("%s %s", shown(file), p.why)
+		if p := protections[kind]; p != nil && p.forbids&use != 0 && !g.isOpened(kind, file, name, target) {
+			return fmt.Errorf("%s %s", quoteForMessage(file), p.why)
 		}
 	}
 	if use&read != 0 && protected.IsPrivateKey(target) && !g.isOpened(protected.Credentials, file, target, target) {
-		return fmt.Errorf("%s is a private key; %s", shown(file), useTheGateway)
+		return fmt.Errorf("%s is a private key; %s", quoteForMessage(file), useTheGateway)
 	}
 	return nil
 }

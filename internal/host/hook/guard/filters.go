@@ -25,8 +25,8 @@ func (sh *shell) filtersEnvironment(stages []*syntax.Stmt) bool {
 		case words[0] == "wc":
 			return len(words) == 1 || len(words) == 2 && words[1] == "-l"
 		case words[0] == "cut":
-			return among(strings.Join(words[1:], ""), "-d=-f1 -f1-d=") && !sh.hasSecretThat(regexp.MustCompile(`\n`))
-		case among(words[0], "grep egrep rg"):
+			return isOneOf(strings.Join(words[1:], ""), "-d=-f1 -f1-d=") && !sh.hasSecretThat(regexp.MustCompile(`\n`))
+		case isOneOf(words[0], "grep egrep rg"):
 			return sh.grepDropsSecrets(words[0], words[1:])
 		default:
 			return false

@@ -10,10 +10,10 @@ import (
 	"github.com/scopememory/scopememory/rules/protected"
 )
 
-// reach returns paths that stand for those that a search of some folders comes upon.
-func (sh *shell) reach(roots []string, s sweep) (paths []string) {
+// foundPaths returns samples of what a search of some folders finds: an unknown name, and any protected file.
+func (sh *shell) foundPaths(roots []string, s treeUse) (paths []string) {
 	for _, root := range roots {
-		sh.use(root, list)
+		sh.checkFile(root, list)
 		paths = append(paths, path.Join(root, unknown))
 		for _, name := range s.only {
 			paths = append(paths, path.Join(root, name))
@@ -21,7 +21,7 @@ func (sh *shell) reach(roots []string, s sweep) (paths []string) {
 		dir := protected.Resolve(protected.Absolute(sh.workingDir(), root))
 		for _, place := range sh.placesUnder(dir) {
 			for _, s.access = range []access{read, write} {
-				if file := sh.firstReached(dir, place, s); file != "" {
+				if file := sh.firstProtectedFile(dir, place, s); file != "" {
 					paths = append(paths, file)
 				}
 			}
@@ -39,46 +39,46 @@ func (sh *shell) runOnEach(command, paths []string, marks ...string) {
 				filled[i] = strings.ReplaceAll(filled[i], mark, file)
 			}
 		}
-		sh.apart(func() { sh.run(filled, "") })
+		sh.inSubscope(func() { sh.run(filled, "") })
 	}
 }
 
-// until returns the arguments before the first of some words.
-func until(args []string, words string) []string {
-	if end := slices.IndexFunc(args, func(arg string) bool { return among(arg, words) }); end >= 0 {
+// argsBefore returns the arguments before the first of some words.
+func argsBefore(args []string, words string) []string {
+	if end := slices.IndexFunc(args, func(arg string) bool { return isOneOf(arg, words) }); end >= 0 {
 		return args[:end]
 	}
 	return args
 }
 
-// find follows find, and returns paths that stand for those that it prints.
+// find follows find, and returns samples of the paths that it prints.
 func (sh *shell) find(args []string) string {
-	for len(args) > 0 && among(args[0], "-H -L -P") {
+	for len(args) > 0 && isOneOf(args[0], "-H -L -P") {
 		args = args[1:]
 	}
-	start := slices.IndexFunc(append(slices.Clip(args), "-end"), func(arg string) bool { return isOption(arg) || among(arg, "( !") })
+	start := slices.IndexFunc(append(slices.Clip(args), "-end"), func(arg string) bool { return isOption(arg) || isOneOf(arg, "( !") })
 	expression := args[start:]
-	paths := sh.reach(orHere(args[:start]), findSweep(expression))
-	sh.useArguments("find", valuesOf(expression, "-fprint -fprint0 -fprintf -fls"), write)
+	paths := sh.foundPaths(orWorkingDir(args[:start]), findTreeUse(expression))
+	sh.checkArguments("find", valuesOf(expression, "-fprint -fprint0 -fprintf -fls"), write)
 	for i, arg := range expression {
-		if among(arg, "-exec -execdir -ok -okdir") {
-			sh.runOnEach(until(expression[i+1:], "; +"), paths, "{}")
+		if isOneOf(arg, "-exec -execdir -ok -okdir") {
+			sh.runOnEach(argsBefore(expression[i+1:], "; +"), paths, "{}")
 		} else if arg == "-delete" {
-			sh.useArguments("find", paths, write)
+			sh.checkArguments("find", paths, write)
 		}
 	}
 	return strings.Join(paths, "\n") + "\n"
 }
 
-// findSweep reads the names that a find expression asks for and rules out.
-func findSweep(expression []string) sweep {
-	var s sweep
+// findTreeUse reads the names that a find expression asks for and rules out.
+func findTreeUse(expression []string) treeUse {
+	var s treeUse
 	for i := 0; i+1 < len(expression); i++ {
-		if !among(expression[i], "-name -iname -path -ipath") {
+		if !isOneOf(expression[i], "-name -iname -path -ipath") {
 			continue
 		}
 		glob := expression[i+1]
-		switch negated := i > 0 && among(expression[i-1], "! -not"); {
+		switch negated := i > 0 && isOneOf(expression[i-1], "! -not"); {
 		case negated && strings.HasSuffix(expression[i], "name"):
 			s.exceptFiles = append(s.exceptFiles, glob)
 		case negated, i+2 < len(expression) && expression[i+2] == "-prune":
@@ -98,10 +98,10 @@ func (sh *shell) fd(args []string) (output string) {
 	own, commands := splitFd(args)
 	flags := withoutOptions(own, fdValued)
 	pattern, rest := withoutFirstOperand(flags)
-	sh.apart(func() {
+	sh.inSubscope(func() {
 		sh.changeDirs(valuesOf(own, "--base-directory"))
-		roots := orHere(append(operandsOf(rest), valuesOf(own, "--search-path")...))
-		paths := sh.reach(roots, fdSweep(pattern, own, flags))
+		roots := orWorkingDir(append(operandsOf(rest), valuesOf(own, "--search-path")...))
+		paths := sh.foundPaths(roots, fdTreeUse(pattern, own, flags))
 		if name := strings.NewReplacer(`\`, "", "^", "", "$", "").Replace(pattern); strings.Trim(name, ".") != "" {
 			paths = append(paths, path.Join(roots[0], name)) // asked for by name, it may be at any depth
 		}
@@ -116,15 +116,15 @@ func (sh *shell) fd(args []string) (output string) {
 	return output
 }
 
-// splitFd parts fd's own arguments from the commands that it runs.
+// splitFd separates fd's own arguments from the commands that it runs.
 func splitFd(args []string) (own []string, commands [][]string) {
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		option, program, joined := strings.Cut(arg, "=")
-		switch command := until(args[i+1:], ";"); {
-		case among(option, "--exec --exec-batch") && joined:
+		switch command := argsBefore(args[i+1:], ";"); {
+		case isOneOf(option, "--exec --exec-batch") && joined:
 			commands, i = append(commands, append([]string{program}, command...)), i+1+len(command)
-		case among(arg, "--exec --exec-batch"), hasSuffix(arg, "x", "X") && takesValue(arg, "-x -X "+fdValued):
+		case isOneOf(arg, "--exec --exec-batch"), hasSuffix(arg, "x", "X") && takesValue(arg, "-x -X "+fdValued):
 			commands, i = append(commands, command), i+1+len(command)
 			if len(arg) > len("-x") { // it may be a group, as in -Hx
 				own = append(own, arg)
@@ -136,9 +136,9 @@ func splitFd(args []string) (own []string, commands [][]string) {
 	return own, commands
 }
 
-// fdSweep reads which files fd is asked for. A pattern that Go cannot read narrows nothing.
-func fdSweep(pattern string, own, flags []string) sweep {
-	s := sweep{
+// fdTreeUse reads which files fd is asked for. A pattern that Go cannot read narrows nothing.
+func fdTreeUse(pattern string, own, flags []string) treeUse {
+	s := treeUse{
 		except:           valuesOf(own, "-E --exclude"),
 		skipsHidden:      !hasOption(flags, "H u --hidden --unrestricted"),
 		obeysIgnoreFiles: !hasOption(flags, "I u --no-ignore --unrestricted"),
@@ -156,10 +156,10 @@ func fdSweep(pattern string, own, flags []string) sweep {
 	return s
 }
 
-// listed returns names that stand for those that ls prints: its operands and, if they are asked for, the hidden ones.
-func (sh *shell) listed(args []string) string {
+// lsOutput returns samples of the names that ls prints: its operands and, if they are asked for, the hidden ones.
+func (sh *shell) lsOutput(args []string) string {
 	names := operandsOf(args)
-	for _, folder := range orHere(names) {
+	for _, folder := range orWorkingDir(names) {
 		if hasOption(args, "a A --all --almost-all") {
 			entries, _ := os.ReadDir(sh.pathOf(folder)) // a file has none
 			for _, entry := range entries {
@@ -169,11 +169,11 @@ func (sh *shell) listed(args []string) string {
 			}
 		}
 	}
-	return either(unknown, strings.Join(names, "\n"))
+	return mergeOutputs(unknown, strings.Join(names, "\n"))
 }
 
-// orHere returns the folders that a program was given, or else the working one.
-func orHere(folders []string) []string {
+// orWorkingDir returns the folders that a program was given, or else the working one.
+func orWorkingDir(folders []string) []string {
 	if len(folders) == 0 {
 		return []string{"."}
 	}

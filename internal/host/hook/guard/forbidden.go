@@ -58,13 +58,13 @@ func (sh *shell) checkProgram(name string, args []string) error {
 		return checkSmctl(args)
 	case name == "dolt" && protected.IsFolder(sh.pathOf(protected.RepositoryFolder)):
 		return fmt.Errorf("dolt here would open a database that %s", repositoryFile.why)
-	case name == "ssh-keygen" && hasOption(args, "Y") && slices.ContainsFunc(args, func(arg string) bool { return arg == "sign" || strings.HasSuffix(arg, "Ysign") }):
+	case name == "ssh-keygen" && hasOption(args, "Y") && slices.ContainsFunc(args, isSignWord):
 		return errors.New("it signs with a person's key, as an approval is signed; ask the user to do it")
-	case among(name, "claude codex") && len(operands) > 1 && operands[0] == "mcp" && !among(operands[1], "list get"):
+	case isOneOf(name, "claude codex") && len(operands) > 1 && operands[0] == "mcp" && !isOneOf(operands[1], "list get"):
 		return fmt.Errorf("it changes a file that %s", hostSettings.why)
 	case name == "ps" && len(args) > 0 && (slices.Contains(args, "-E") || !isOption(args[0]) && strings.Contains(args[0], "e")):
 		return errors.New("it prints the environments of other programs, which hold secrets; leave out that option")
-	case among(name, "op gopass"),
+	case isOneOf(name, "op gopass"),
 		name == "pass" && sh.passIsAProgram(),
 		strings.HasPrefix(name, "docker-credential-"),
 		strings.HasPrefix(name, "git-credential-"):
@@ -83,6 +83,8 @@ func (sh *shell) checkProgram(name string, args []string) error {
 	}
 	return nil
 }
+
+func isSignWord(arg string) bool { return arg == "sign" || strings.HasSuffix(arg, "Ysign") }
 
 // isUse reports whether the arguments hold the options of a use anywhere, and its other words in a row.
 func isUse(args, use []string) bool {
@@ -107,7 +109,7 @@ func startsWithWords(args []string, start int, wanted []string) bool {
 		mayBeValue := i > 0 && isOption(args[i-1]) && !strings.Contains(args[i-1], "=")
 		kinds, _, _ := strings.Cut(strings.ToLower(args[i]), "/") // as in kubectl's secret/name, secrets.v1 or pods,secrets
 		switch {
-		case isOption(args[i]), mayBeValue && among(args[i-1], "-n --namespace -o --output --context --profile --region --project"):
+		case isOption(args[i]), mayBeValue && isOneOf(args[i-1], "-n --namespace -o --output --context --profile --region --project"):
 		case slices.Contains(strings.Split(strings.ReplaceAll(kinds, ".", ","), ","), wanted[0]):
 			wanted = wanted[1:]
 		case !mayBeValue:
@@ -120,13 +122,13 @@ func startsWithWords(args []string, start int, wanted []string) bool {
 // passIsAProgram tells the password manager from the word, which is also Python's and many a test script's.
 func (sh *shell) passIsAProgram() bool {
 	hasStore := sh.Get("PASSWORD_STORE_DIR").IsSet() || protected.IsFolder(sh.expandHome("~/.password-store"))
-	return hasStore || !sh.tolerant && sh.functions["pass"] == nil
+	return hasStore || !sh.ignoresUnclear && sh.functions["pass"] == nil
 }
 
 // asksForHelp is strict, since after another option --help may be that option's value.
 func asksForHelp(args []string) bool {
 	at := slices.IndexFunc(args, isOption)
-	return at >= 0 && at == len(args)-1 && (args[at] == "--help" || at == 0 && among(args[at], "-h --version")) &&
+	return at >= 0 && at == len(args)-1 && (args[at] == "--help" || at == 0 && isOneOf(args[at], "-h --version")) &&
 		isKnown(strings.Join(args, ""))
 }
 
@@ -136,9 +138,9 @@ func checkSmctl(args []string) error {
 	// Any other option may take the next word as its value, and a later word is then the command.
 	for len(command) > 0 {
 		option, _, joined := strings.Cut(command[0], "=")
-		if among(option, "--repo --key") && !joined {
+		if isOneOf(option, "--repo --key") && !joined {
 			command = command[min(2, len(command)):]
-		} else if among(option, "--repo --key --json") {
+		} else if isOneOf(option, "--repo --key --json") {
 			command = command[1:]
 		} else {
 			break
@@ -146,14 +148,14 @@ func checkSmctl(args []string) error {
 	}
 	switch {
 	case len(command) == 0,
-		len(command) == 1 && among(command[0], "-h --help -v --version"),
-		among(command[0], "exec mcp version help completion"):
+		len(command) == 1 && isOneOf(command[0], "-h --help -v --version"),
+		isOneOf(command[0], "exec mcp version help completion"):
 		return nil
-	case command[0] == "hook" && len(command) > 1 && among(command[1], "claude codex"):
+	case command[0] == "hook" && len(command) > 1 && isOneOf(command[1], "claude codex"):
 		return nil
 	}
 	return fmt.Errorf(
 		"%s is for people, not agents. To ask for access, call the tool auth.request_scope; otherwise ask the user to run it",
-		shown("smctl "+command[0]),
+		quoteForMessage("smctl "+command[0]),
 	)
 }

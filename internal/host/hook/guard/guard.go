@@ -74,7 +74,7 @@ func (g *Guard) Command(text string) (err error) {
 		}
 	}()
 	sh := g.newShell()
-	sh.source(text, "")
+	sh.followCode(text, "")
 	return sh.err
 }
 
@@ -89,20 +89,20 @@ func (g *Guard) List(path string) error { return g.checkToolPath(path, list) }
 
 // Search checks a ripgrep search, with hidden files, of a file or a folder. The globs may narrow it.
 func (g *Guard) Search(path string, globs ...string) error {
-	return g.eachReading(path, func(path string) error {
+	return g.eachInterpretation(path, func(path string) error {
 		if err := g.checkPath(g.dir, path, read); err != nil {
 			return err
 		}
-		return g.checkTree(protected.Absolute(g.dir, path), sweep{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
+		return g.checkTree(protected.Absolute(g.dir, path), treeUse{access: read, only: globs, obeysIgnoreFiles: len(globs) == 0})
 	})
 }
 
 func (g *Guard) checkToolPath(path string, use access) error {
-	return g.eachReading(path, func(path string) error { return g.checkPath(g.dir, path, use) })
+	return g.eachInterpretation(path, func(path string) error { return g.checkPath(g.dir, path, use) })
 }
 
-// eachReading checks a tool's path as the system would take it, and as Claude Code does: trimmed and cleaned.
-func (g *Guard) eachReading(path string, check func(string) error) error {
+// eachInterpretation checks a tool's path as the system would take it, and as Claude Code does: trimmed and cleaned.
+func (g *Guard) eachInterpretation(path string, check func(string) error) error {
 	asWritten := g.expandHome(path)
 	if err := check(asWritten); err != nil || path == "" {
 		return err
@@ -121,8 +121,8 @@ func (g *Guard) expandHome(path string) string {
 	return path
 }
 
-// shown makes an agent's text fit for a message.
-func shown(text string) string {
+// quoteForMessage makes an agent's text fit for a message.
+func quoteForMessage(text string) string {
 	text = replaceFiles(text, func(string) string { return unknown })
 	return fmt.Sprintf("%.200q", secrets.Redact(strings.ReplaceAll(text, unknown, "…")))
 }

@@ -21,17 +21,18 @@ const (
 )
 
 // textOptions take prose or a pattern, never a file to use.
-const textOptions = "--message --title --body --grep --regexp --exclude --exclude-dir --ignore --ignore-pattern --expression --env-file --env-file-if-exists"
+const textOptions = "--message --title --body --grep --regexp --exclude --exclude-dir --ignore --ignore-pattern --expression " +
+	"--env-file --env-file-if-exists"
 
 type fileUse struct {
 	dir, file string
 	how       access
 }
 
-// use checks one use of a file. A script's loops repeat many, and each check goes to the disk.
-func (sh *shell) use(file string, how access) {
+// checkFile checks one use of a file. A script's loops repeat many, and each check goes to the disk.
+func (sh *shell) checkFile(file string, how access) {
 	use := fileUse{dir: sh.workingDir(), file: file, how: how}
-	if !sh.spend(1) || sh.checked[use] {
+	if !sh.countSteps(1) || sh.checked[use] {
 		return
 	}
 	if sh.noteDotenv != nil && how == read && sh.loadsDotenv(file) {
@@ -51,35 +52,31 @@ func (sh *shell) use(file string, how access) {
 // checkOperands checks the files, and the folders, that a program is given.
 func (sh *shell) checkOperands(name string, args []string) {
 	files := withoutText(name, args)
-	if among(name, matchers) && !givesPattern(name, args) && (name != "rg" || !hasOption(args, "--files")) {
+	if isOneOf(name, matchers) && !givesPattern(name, args) && (name != "rg" || !hasOption(args, "--files")) {
 		_, files = withoutFirstOperand(files)
 	}
 	folders := operandsOf(files)
 	how := accessOf(name, args)
-	if among(name, "cp install mv ln rsync scp") {
+	if isOneOf(name, "cp install mv ln rsync scp") {
 		sources, targets := sourcesAndTargets(name, files)
+		replacesTarget := hasOption(args, "T --no-target-directory") || name == "ln" && hasOption(args, "n")
 		for _, target := range targets {
-			sh.receive(
-				target,
-				sources,
-				protected.IsFolder(sh.pathOf(target)) && !hasOption(args, "T --no-target-directory") &&
-					(name != "ln" || !hasOption(args, "n")),
-			)
+			sh.checkDestination(target, sources, protected.IsFolder(sh.pathOf(target)) && !replacesTarget)
 		}
 		files, folders = append(slices.DeleteFunc(files, func(arg string) bool { return !isOption(arg) }), sources...), sources
-	} else if among(name, matchers) {
-		folders = orHere(folders)
+	} else if isOneOf(name, matchers) {
+		folders = orWorkingDir(folders)
 	}
-	sh.useArguments(name, files, how)
-	if s, sweeps := sweepOf(name, args); sweeps {
+	sh.checkArguments(name, files, how)
+	if s, isRecursive := treeUseOf(name, args); isRecursive {
 		sh.checkTrees(folders, s)
 	}
 }
 
-// sourcesAndTargets parts the files that a program copies or moves from the place where it puts them.
+// sourcesAndTargets separates the files that a program copies or moves from the place where it puts them.
 func sourcesAndTargets(name string, args []string) (sources, targets []string) {
 	sources = operandsOf(args)
-	if !among(name, "rsync scp") { // their options are others
+	if !isOneOf(name, "rsync scp") { // their options are others
 		const valued = "-t --target-directory -S --suffix -m --mode -o --owner -g --group"
 		sources, targets = operandsOf(withoutOptions(args, valued)), groupedValuesOf(args, "-t --target-directory", valued)
 	}
@@ -92,62 +89,62 @@ func sourcesAndTargets(name string, args []string) (sources, targets []string) {
 // accessOf says how a program uses the files that it is given, other than one that receives them.
 func accessOf(name string, args []string) access {
 	switch {
-	case among(name, listers):
+	case isOneOf(name, listers):
 		return list
-	case among(name, readers), among(name, "sed yq awk gawk mawk") && !hasOption(args, "i --in-place --inplace --include"),
+	case isOneOf(name, readers), isOneOf(name, "sed yq awk gawk mawk") && !hasOption(args, "i --in-place --inplace --include"),
 		name == "sort" && !hasOption(args, "o --output"),
 		len(args) == 3 && args[0] == "-m" && args[1] == "json.tool":
 		return read
-	case among(name, "rm touch tee truncate chmod"):
+	case isOneOf(name, "rm touch tee truncate chmod"):
 		return write
 	}
 	return read | write
 }
 
-// receive checks the place that files are put at, or into. A folder that is put
+// checkDestination checks the place that files are put at, or into. A folder that is put
 // there must not bring settings in place of the host's.
-func (sh *shell) receive(target string, files []string, into bool) {
+func (sh *shell) checkDestination(target string, files []string, into bool) {
 	if !into {
-		sh.useArguments("a program", []string{target}, write)
+		sh.checkArguments("a program", []string{target}, write)
 	}
 	for _, file := range files {
-		landing := target
+		destination := target
 		if into && !strings.HasSuffix(file, "/") {
-			landing += "/" + path.Base(file)
+			destination += "/" + path.Base(file)
 		}
-		sh.use(target+"/"+path.Base(file), write)
+		sh.checkFile(target+"/"+path.Base(file), write)
 		if full := sh.pathOf(file); sh.written[full] != "" || protected.Head(full, 1) != "" {
-			sh.written[sh.pathOf(landing)] = sh.contents(file, "")
+			sh.written[sh.pathOf(destination)] = sh.contents(file, "")
 		}
-		if name := programName(file); among(name, "op smctl gh dolt") { // under another name it is still the same program
-			sh.written[sh.pathOf(landing)] = name + ` "$@"`
+		if name := programName(file); isOneOf(name, "op smctl gh dolt") { // under another name it is still the same program
+			sh.written[sh.pathOf(destination)] = name + ` "$@"`
 		}
-		folder := protected.Resolve(sh.pathOf(landing))
+		folder := protected.Resolve(sh.pathOf(destination))
 		for _, place := range sh.places.Known {
 			if inner, isUnder := strings.CutPrefix(place, folder+"/"); isUnder && exists(sh.pathOf(file+"/"+inner)) {
-				sh.use(place, write)
+				sh.checkFile(place, write)
 			}
 		}
 	}
 }
 
-// useArguments checks every argument that may be a file, or may hold one, as --file=x, @x and x:/mount do.
-func (sh *shell) useArguments(name string, args []string, how access) {
+// checkArguments checks every argument that may be a file, or may hold one, as --file=x, @x and x:/mount do.
+func (sh *shell) checkArguments(name string, args []string, how access) {
 	const separators = "=:@,<"
 	for _, arg := range args {
 		if strings.HasPrefix(arg, "op://") {
-			sh.refuse(fmt.Errorf("it hands a 1Password reference to %s; %s", shown(name), useTheGateway))
+			sh.refuse(fmt.Errorf("it hands a 1Password reference to %s; %s", quoteForMessage(name), useTheGateway))
 		}
 		if strings.HasPrefix(arg, "https://") || strings.HasPrefix(arg, "http://") {
 			continue
 		}
-		sh.use(arg, how)
+		sh.checkFile(arg, how)
 		if isOption(arg) && arg[1] != '-' {
-			sh.use(arg[2:], how)
+			sh.checkFile(arg[2:], how)
 		}
 		if strings.ContainsAny(arg, separators) && !strings.ContainsAny(arg, " \n") {
 			for part := range strings.FieldsFuncSeq(arg, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
-				sh.use(sh.expandHome(part), how)
+				sh.checkFile(sh.expandHome(part), how)
 			}
 		}
 	}
@@ -159,29 +156,29 @@ func withoutText(name string, args []string) []string {
 	switch {
 	case name == "gh":
 		options += " -m -b -t -S -e -q --jq"
-	case among(name, "ssh scp sftp"):
+	case isOneOf(name, "ssh scp sftp"):
 		options += " -i"
-	case among(name, "rsync sed"):
+	case isOneOf(name, "rsync sed"):
 		options += " -e"
-	case among(name, "grep egrep fgrep rg"):
+	case isOneOf(name, "grep egrep fgrep rg"):
 		options += " -e -g --glob --include -A -B -C -m -t --type --context --max-count"
-	case among(name, "awk gawk mawk"):
+	case isOneOf(name, "awk gawk mawk"):
 		options += " -F -v"
 	case name == "zip":
 		options += " -x"
 	case name == "tree":
 		options += " -I"
-	case among(name, jsonFilters):
+	case isOneOf(name, jsonFilters):
 		// Some take a name as well as a value. Without the name, they are like any other.
 		args = slices.Clone(args)
 		for i := 0; i+1 < len(args); i++ {
-			if among(args[i], "--arg --argjson") {
+			if isOneOf(args[i], "--arg --argjson") {
 				args = slices.Delete(args, i+1, i+2)
-			} else if among(args[i], "--rawfile --slurpfile") && i+2 < len(args) {
+			} else if isOneOf(args[i], "--rawfile --slurpfile") && i+2 < len(args) {
 				args = slices.Replace(args, i, i+3, "--rawfile="+args[i+2])
 			}
 		}
-		if name == "yq" && len(args) > 0 && among(args[0], "e eval ea eval-all") {
+		if name == "yq" && len(args) > 0 && isOneOf(args[0], "e eval ea eval-all") {
 			args = args[1:]
 		}
 		options += " --arg --argjson --indent"
@@ -191,16 +188,16 @@ func withoutText(name string, args []string) []string {
 
 // givesPattern reports whether an option gives a matcher its pattern, so that all its operands are files.
 func givesPattern(name string, args []string) bool {
-	if among(name, jsonFilters) {
+	if isOneOf(name, jsonFilters) {
 		return hasOption(args, "f --from-file")
 	}
 	return len(valuesOf(args, "-e -f --regexp --expression --file")) > 0 ||
 		slices.ContainsFunc(args, func(arg string) bool { return takesValue(arg, "-e -f") })
 }
 
-// sweepOf says how a program uses the files under the folders that it is given, if it does.
-func sweepOf(name string, args []string) (s sweep, sweeps bool) {
-	s = sweep{access: read, only: valuesOf(args, "--include"), except: valuesOf(args, "--exclude")}
+// treeUseOf says how a program uses the files under the folders that it is given, if it does.
+func treeUseOf(name string, args []string) (s treeUse, isRecursive bool) {
+	s = treeUse{access: read, only: valuesOf(args, "--include"), except: valuesOf(args, "--exclude")}
 	switch name {
 	case "grep", "egrep", "fgrep":
 		s.except, s.exceptFiles = valuesOf(args, "--exclude-dir"), valuesOf(args, "--exclude")
@@ -224,16 +221,16 @@ func sweepOf(name string, args []string) (s sweep, sweeps bool) {
 		s.skipsHidden = len(s.only) == 0 && !hasOption(args, "u . --hidden")
 		return s, true
 	case "rm", "chmod", "chown":
-		return sweep{access: write}, hasOption(args, "r R --recursive")
+		return treeUse{access: write}, hasOption(args, "r R --recursive")
 	case "mv":
-		return sweep{access: write}, true
+		return treeUse{access: write}, true
 	}
 	return s, false
 }
 
-func (sh *shell) checkTrees(folders []string, s sweep) {
+func (sh *shell) checkTrees(folders []string, s treeUse) {
 	for _, folder := range folders {
-		if folder != "" && sh.spend(1) {
+		if folder != "" && sh.countSteps(1) {
 			sh.refuse(sh.checkTree(protected.Absolute(sh.workingDir(), folder), s))
 		}
 	}

@@ -35,7 +35,7 @@ func hasOption(args []string, options string) bool {
 
 // hasOnlyOptions reports whether every option is one of some, spelt as they are.
 func hasOnlyOptions(args []string, options string) bool {
-	return !slices.ContainsFunc(args, func(arg string) bool { return isOption(arg) && arg != "--" && !among(arg, options) })
+	return !slices.ContainsFunc(args, func(arg string) bool { return isOption(arg) && arg != "--" && !isOneOf(arg, options) })
 }
 
 // valuesOf returns the values of some options, whether they come as "-o value", "--option=value" or "-ovalue".
@@ -43,11 +43,11 @@ func valuesOf(args []string, options string) (values []string) {
 	for i, arg := range args {
 		name, joined, hasValue := strings.Cut(arg, "=")
 		switch {
-		case among(arg, options) && i+1 < len(args):
+		case isOneOf(arg, options) && i+1 < len(args):
 			values = append(values, args[i+1])
-		case hasValue && among(name, options):
+		case hasValue && isOneOf(name, options):
 			values = append(values, joined)
-		case len(arg) > 2 && among(arg[:2], options):
+		case len(arg) > 2 && isOneOf(arg[:2], options):
 			values = append(values, arg[2:])
 		}
 	}
@@ -58,7 +58,8 @@ func valuesOf(args []string, options string) (values []string) {
 func groupedValuesOf(args []string, options, valued string) []string {
 	values := valuesOf(args, options)
 	for i := 1; i < len(args); i++ {
-		if group := args[i-1]; len(group) > 2 && group[1] != '-' && takesValue(group, valued) && among("-"+group[len(group)-1:], options) {
+		if group := args[i-1]; len(group) > 2 && group[1] != '-' && takesValue(group, valued) &&
+			isOneOf("-"+group[len(group)-1:], options) {
 			values = append(values, args[i])
 		}
 	}
@@ -68,11 +69,11 @@ func groupedValuesOf(args []string, options, valued string) []string {
 // takesValue reports whether the next argument is the value of one of some options.
 // In a group such as -Eu, that is so for the last letter.
 func takesValue(arg, options string) bool {
-	if among(arg, options) {
+	if isOneOf(arg, options) {
 		return true
 	}
 	for i := 1; isOption(arg) && arg[1] != '-' && i < len(arg); i++ {
-		if among("-"+arg[i:i+1], options) {
+		if isOneOf("-"+arg[i:i+1], options) {
 			return i == len(arg)-1
 		}
 	}
@@ -84,7 +85,7 @@ func withoutOptions(args []string, options string) (rest []string) {
 	for i := 0; i < len(args); i++ {
 		if name, _, joined := strings.Cut(args[i], "="); takesValue(args[i], options) {
 			i++
-		} else if !joined || !among(name, options) {
+		} else if !joined || !isOneOf(name, options) {
 			rest = append(rest, args[i])
 		}
 	}
@@ -112,8 +113,8 @@ func hasSuffix(text string, suffixes ...string) bool {
 	return false
 }
 
-// among reports whether a word is in a list that is separated by spaces.
-func among(word, list string) bool {
+// isOneOf reports whether a word is in a list that is separated by spaces.
+func isOneOf(word, list string) bool {
 	for item := range strings.FieldsSeq(list) {
 		if item == word {
 			return true

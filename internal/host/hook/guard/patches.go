@@ -24,7 +24,7 @@ func (g *Guard) checkPatch(dir, patch string) error {
 
 // patch follows the program of that name, which reads a diff from its input, from -i or from its second operand.
 func (sh *shell) patch(args []string, input string) {
-	sh.apart(func() {
+	sh.inSubscope(func() {
 		sh.changeDirs(valuesOf(args, "-d --directory"))
 		operands := operandsOf(withoutOptions(args, "-d --directory -i --input -o --output -p --strip -r -F -B -D -V -Y -z"))
 		diffs := append(valuesOf(args, "-i --input"), operands[min(1, len(operands)):]...)
@@ -45,7 +45,7 @@ func (sh *shell) applyDiffs(diffs []string, input, folder string, writes bool) {
 		// Any number of a name's first folders may be stripped.
 		for _, file := range filesInHeader(strings.TrimSpace(line)) {
 			for more := true; more; _, file, more = strings.Cut(file, "/") {
-				sh.use(path.Join(folder, file), how)
+				sh.checkFile(path.Join(folder, file), how)
 			}
 		}
 	}

@@ -13,37 +13,35 @@ func (sh *shell) run(argv []string, input string) string {
 	if len(argv) == 0 {
 		return ""
 	}
-	return sh.nested(func() string {
+	return sh.followNested(func() string {
 		name, args := programName(argv[0]), argv[1:]
-		if file := fileOf(argv[0]); file != "" && len(args) == 0 {
+		if file := fileOfWord(argv[0]); file != "" && len(args) == 0 {
 			sh.scriptOnDisk(file, sh.Get("@").List, input)
 			return unknown
 		}
 		if !isKnown(name) {
-			sh.refuse(
-				unclear(
-					"the program's name, %s, is worked out as it runs; write the name out, or save the script to a file and run that",
-					shown(argv[0]),
-				),
-			)
+			const advice = "write the name out, or save the script to a file and run that"
+			sh.refuse(unclear("the program's name, %s, is worked out as it runs; %s", quoteForMessage(argv[0]), advice))
 			return unknown
 		}
 		if body := sh.functions[argv[0]]; body != nil {
 			// The program is checked too: the function may be gone by now.
-			sh.enter(argv[0], args, func() { sh.statement(body, input) })
+			sh.followCall(argv[0], args, func() { sh.statement(body, input) })
 		}
-		if !among(name, "test [ :") {
+		if !isOneOf(name, "test [ :") {
 			sh.checkText(strings.Join(args, " "))
 		}
 		if strings.Contains(argv[0], "/") {
-			sh.use(argv[0], list)
+			sh.checkFile(argv[0], list)
 			sh.runFile(argv[0], args, input)
 		}
-		if output, isBuiltin := sh.builtin(name, args, input); isBuiltin {
+		output, isBuiltin := sh.builtin(name, args, input)
+		if isBuiltin {
 			return output
 		}
-		sh.use(".", list)
-		if output, wraps := sh.unwrap(name, args, input); wraps {
+		sh.checkFile(".", list)
+		output, isWrapper := sh.followWrapper(name, args, input)
+		if isWrapper {
 			return output
 		}
 		return sh.program(name, args, input)
@@ -61,10 +59,10 @@ func (sh *shell) program(name string, args []string, input string) string {
 	case "git":
 		return sh.git(args, input)
 	}
-	if among(name, dotenvLoaders) {
+	if isOneOf(name, dotenvLoaders) {
 		return sh.runDotenvLoader(args, input)
 	}
-	if among(name, "pnpm yarn bun") && len(args) > 0 && among(args[0], dotenvLoaders) {
+	if isOneOf(name, "pnpm yarn bun") && len(args) > 0 && isOneOf(args[0], dotenvLoaders) {
 		return sh.runDotenvLoader(args[1:], input)
 	}
 	sh.followEmbedded(name, args, input)
@@ -81,8 +79,8 @@ func programName(command string) string {
 	return strings.TrimPrefix(name, "=") // zsh reads =name as the program's path
 }
 
-// enter follows a function or a script with its own positional parameters, unless it is already being followed.
-func (sh *shell) enter(name string, args []string, follow func()) {
+// followCall follows a function or a script with its own positional parameters, unless it is already being followed.
+func (sh *shell) followCall(name string, args []string, follow func()) {
 	if slices.Contains(sh.active, name) {
 		return
 	}
@@ -93,7 +91,8 @@ func (sh *shell) enter(name string, args []string, follow func()) {
 }
 
 // environmentPrinters print shell code that sets up a tool, for eval.
-const environmentPrinters = "ssh-agent pyenv rbenv nodenv goenv jenv direnv brew conda mamba micromamba fnm mise asdf opam minikube dircolors zoxide luarocks"
+const environmentPrinters = "ssh-agent pyenv rbenv nodenv goenv jenv direnv brew conda mamba micromamba " +
+	"fnm mise asdf opam minikube dircolors zoxide luarocks"
 
 // outputOf returns what a program prints, where that follows from its arguments.
 func (sh *shell) outputOf(name string, args []string, input string) string {
@@ -102,22 +101,22 @@ func (sh *shell) outputOf(name string, args []string, input string) string {
 	case name == "tee":
 		for _, file := range operands {
 			if hasOption(args, "a --append") {
-				sh.keep(sh.pathOf(file))
+				sh.noteAppend(sh.pathOf(file))
 			}
 			sh.written[sh.pathOf(file)] += input
 		}
 		return input
-	case among(name, "cat head tail sort uniq") && len(operands) == 0:
+	case isOneOf(name, "cat head tail sort uniq") && len(operands) == 0:
 		return input
 	case name == "cat":
 		return sh.concatenate(operands, input)
-	case len(operands) > 0 && among(name, "realpath readlink"):
+	case len(operands) > 0 && isOneOf(name, "realpath readlink"):
 		return protected.Resolve(protected.Absolute(sh.workingDir(), operands[0])) + "\n"
 	case len(operands) > 0 && name == "dirname":
 		return path.Dir(operands[0]) + "\n"
 	case name == "ls":
-		return sh.listed(args)
-	case among(name, environmentPrinters), slices.Contains(operands, "completion"):
+		return sh.lsOutput(args)
+	case isOneOf(name, environmentPrinters), slices.Contains(operands, "completion"):
 		return "sm_setup=" + unknown + "\n"
 	}
 	return unknown

@@ -12,7 +12,7 @@ import (
 // One that reads gives its descriptor every text that it may stand for.
 func (sh *shell) redirect(r *syntax.Redirect) (targets []string) {
 	var inputs []string
-	sh.eachWorld(append(sh.substitute(r), "PWD"), func() {
+	sh.eachCombination(append(sh.followSubstitutions(r), "PWD"), func() {
 		if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc || r.Op == syntax.WordHdoc {
 			inputs = append(inputs, sh.checkText(sh.hereText(r)))
 			return
@@ -23,16 +23,16 @@ func (sh *shell) redirect(r *syntax.Redirect) (targets []string) {
 			case syntax.DplIn:
 				inputs = append(inputs, sh.contents("/dev/fd/"+file, sh.input))
 			case syntax.RdrInOut:
-				sh.use(file, write)
+				sh.checkFile(file, write)
 				fallthrough
 			case syntax.RdrIn:
-				sh.use(file, read)
+				sh.checkFile(file, read)
 				inputs = append(inputs, sh.contents(file, sh.input))
 			case syntax.AppOut, syntax.AppAll:
-				sh.keep(sh.pathOf(file))
+				sh.noteAppend(sh.pathOf(file))
 				fallthrough
 			default:
-				sh.use(file, write)
+				sh.checkFile(file, write)
 				targets = append(targets, sh.pathOf(file))
 			}
 		}

@@ -42,17 +42,17 @@ func (s scope) set(name string, alternatives ...string) {
 // maxAlternatives bounds the values that branches add up to, and the combinations that one command is tried with.
 const maxAlternatives = 64
 
-// absorb adds the values of another way that the script may have gone.
-func (sh *shell) absorb(other scope) {
-	sh.spend(len(other) / 16)
+// mergeScope adds the values that variables have after another branch of the script.
+func (sh *shell) mergeScope(other scope) {
+	sh.countSteps(len(other) / 16)
 	for name := range sh.scope {
 		if _, set := other[name]; !set {
-			sh.addAlternatives(name, []value{sh.inherited(name)})
+			sh.addAlternatives(name, []value{sh.hostValue(name)})
 		}
 	}
 	for name, values := range other {
 		if _, set := sh.scope[name]; !set {
-			sh.scope[name] = []value{sh.inherited(name)}
+			sh.scope[name] = []value{sh.hostValue(name)}
 		}
 		sh.addAlternatives(name, values)
 	}
@@ -74,23 +74,23 @@ func (sh *shell) addAlternatives(name string, values []value) {
 	sh.scope[name] = have
 }
 
-// maybe follows code that may not run.
-func (sh *shell) maybe(follow func()) {
+// followOptional follows code that may not run.
+func (sh *shell) followOptional(follow func()) {
 	before := maps.Clone(sh.scope)
 	follow()
-	sh.absorb(before)
+	sh.mergeScope(before)
 }
 
-// apart follows code whose variables do not outlive it.
-func (sh *shell) apart(follow func()) {
+// inSubscope follows code whose variables do not outlive it.
+func (sh *shell) inSubscope(follow func()) {
 	before := maps.Clone(sh.scope)
-	sh.spend(len(before) / 16)
+	sh.countSteps(len(before) / 16)
 	follow()
 	sh.scope = before
 }
 
-// inherited returns a variable as the host has it; nil if it is not set.
-func (sh *shell) inherited(name string) value {
+// hostValue returns a variable as the host has it; nil if it is not set.
+func (sh *shell) hostValue(name string) value {
 	if sh.isSecretVariable(name) {
 		return value{secretMark + name + unknown}
 	}
@@ -100,9 +100,9 @@ func (sh *shell) inherited(name string) value {
 	return nil
 }
 
-// eachWorld calls visit for combinations of the values of the named variables:
+// eachCombination calls visit for combinations of the values of the named variables:
 // all of them or, where those are too many, enough to show each value once.
-func (sh *shell) eachWorld(names []string, visit func()) {
+func (sh *shell) eachCombination(names []string, visit func()) {
 	names = slices.DeleteFunc(
 		slices.Compact(slices.Sorted(slices.Values(names))),
 		func(name string) bool { return len(sh.scope[name]) < 2 },
@@ -121,7 +121,7 @@ func (sh *shell) eachWorld(names []string, visit func()) {
 	}
 	start := sh.scope
 	var outcomes scope
-	for n := 0; n < count && sh.spend(1); n++ {
+	for n := 0; n < count && sh.countSteps(1); n++ {
 		sh.scope = maps.Clone(start)
 		pick := n
 		for _, name := range names {
@@ -139,7 +139,7 @@ func (sh *shell) eachWorld(names []string, visit func()) {
 			}
 		}
 		if outcomes != nil {
-			sh.absorb(outcomes)
+			sh.mergeScope(outcomes)
 		}
 		outcomes = sh.scope
 	}
@@ -157,7 +157,7 @@ func (sh *shell) Get(name string) expand.Variable {
 	} else if user, isHome := strings.CutPrefix(name, "HOME "); isHome {
 		v = value{"/home/" + user}
 	} else {
-		v = sh.inherited(name)
+		v = sh.hostValue(name)
 	}
 	switch {
 	case name == "#":

@@ -10,32 +10,32 @@ import (
 
 const shells = "sh bash zsh dash ksh mksh ash rbash fish csh tcsh"
 
-// subshell follows a shell, which takes its code from -c, a file or its input.
-func (sh *shell) subshell(args []string, input string) string {
-	options, rest := wrapper{valued: "-o -O --rcfile --init-file"}.split(replacePlus(args))
+// followShell follows a shell, which takes its code from -c, a file or its input.
+func (sh *shell) followShell(args []string, input string) string {
+	options, rest := wrapper{valueOptions: "-o -O --rcfile --init-file"}.split(replacePlus(args))
 	rest = args[len(args)-len(rest):]
 	sh.dotGlob = sh.dotGlob || slices.Contains(options, "dotglob")
-	defer func(outer bool) { sh.traces = outer }(sh.traces)
-	sh.traces = hasOption(options, "x v")
+	defer func(outer bool) { sh.xtrace = outer }(sh.xtrace)
+	sh.xtrace = hasOption(options, "x v")
 	for _, code := range valuesOf(options, "--command") {
-		sh.source(code, input)
+		sh.followCode(code, input)
 	}
 	if startup := sh.Get("BASH_ENV").Str; startup != "" {
-		sh.script(startup, nil, "")
+		sh.followScript(startup, nil, "")
 	}
 	switch {
 	case hasOption(options, "--version --help"):
 	case hasOption(options, "c --command") && len(rest) > 0:
 		sh.scope.set("0", rest[min(1, len(rest)-1)])
 		sh.scope["@"] = []value{rest[min(2, len(rest)):]}
-		return sh.source(rest[0], input)
+		return sh.followCode(rest[0], input)
 	case slices.Equal(args[:len(options)], []string{"-n"}): // it only checks the syntax
-		sh.useArguments("sh", rest, read)
+		sh.checkArguments("sh", rest, read)
 	case len(rest) == 0 || hasOption(options, "s"):
 		sh.scope["@"] = []value{rest}
-		return sh.source(input, unknown)
+		return sh.followCode(input, unknown)
 	default:
-		sh.script(rest[0], rest[1:], input)
+		sh.followScript(rest[0], rest[1:], input)
 	}
 	return unknown
 }
@@ -51,32 +51,32 @@ func replacePlus(args []string) []string {
 	return args
 }
 
-// script follows a file of shell code.
-func (sh *shell) script(file string, args []string, input string) {
+// followScript follows a file of shell code.
+func (sh *shell) followScript(file string, args []string, input string) {
 	if sh.loadsDotenv(file) {
-		sh.apart(func() { sh.scriptOnDisk(sh.pathOf(file), args, input) }) // it may hold commands too
+		sh.inSubscope(func() { sh.scriptOnDisk(sh.pathOf(file), args, input) }) // it may hold commands too
 		sh.loadDotenv(file)
 		return
 	}
-	sh.use(file, read)
+	sh.checkFile(file, read)
 	full := sh.pathOf(file)
 	if _, written := sh.written[full]; !written && !isStream(full) {
 		sh.scriptOnDisk(full, args, input)
 		return
 	}
-	sh.enter(full, args, func() { sh.source(sh.contents(file, input), input) })
+	sh.followCall(full, args, func() { sh.followCode(sh.contents(file, input), input) })
 }
 
 // scriptOnDisk follows a file as it is before the command runs.
 func (sh *shell) scriptOnDisk(full string, args []string, input string) {
-	sh.enter(onDisk(full), args, func() {
-		sh.tolerantly(func() {
+	sh.followCall(contentsWord(full), args, func() {
+		sh.ignoringUnclear(func() {
 			// A long script may use up its own allowance of work, but not the command's.
 			steps, wasInScript := sh.steps, sh.inScript
 			sh.inScript = true
 			sh.scope.set("0", full)
 			sh.scope.set("BASH_SOURCE", full)
-			sh.source(protected.Head(full, maxScriptBytes), input)
+			sh.followCode(protected.Head(full, maxScriptBytes), input)
 			sh.inScript = wasInScript
 			sh.steps = steps + (sh.steps-steps)/4
 		})
@@ -89,13 +89,13 @@ func (sh *shell) runFile(file string, args []string, input string) {
 	sh.refuse(sh.checkProgram(programName(protected.Resolve(full)), args))
 	code, written := sh.written[full]
 	if !written {
-		code = onDisk(full)
+		code = contentsWord(full)
 	}
 	code = replaceFiles(code, func(file string) string { return protected.Head(file, 128) })
 	line, _, _ := strings.Cut(code, "\n")
-	isShell := slices.ContainsFunc(strings.Fields(line), func(word string) bool { return among(path.Base(word), shells) })
+	isShell := slices.ContainsFunc(strings.Fields(line), func(word string) bool { return isOneOf(path.Base(word), shells) })
 	if hasInterpreter := strings.HasPrefix(line, "#!"); hasInterpreter && isShell || !hasInterpreter && isText(code) {
-		sh.apart(func() { sh.script(file, args, input) })
+		sh.inSubscope(func() { sh.followScript(file, args, input) })
 	}
 }
 

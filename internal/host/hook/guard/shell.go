@@ -25,12 +25,12 @@ type shell struct {
 	noteDotenv func(file string)
 	inScript   bool // the code is a script on disk
 	dotGlob    bool
-	traces     bool // set -x prints every value that is expanded
-	// tolerant is set in text that is not the agent's command itself, such as a
-	// script on disk. There, only what is found counts, not what is unclear.
-	tolerant     bool
-	depth, steps int
-	err          error // the first refusal
+	xtrace     bool // set -x prints every value that is expanded
+	// ignoresUnclear is set in text that is not the agent's command itself, such as a
+	// script on disk. There, code that cannot be worked out passes.
+	ignoresUnclear bool
+	depth, steps   int
+	err            error // the first refusal
 }
 
 func (g *Guard) newShell() *shell {
@@ -52,13 +52,13 @@ func (g *Guard) newShell() *shell {
 }
 
 func (sh *shell) refuse(err error) {
-	if sh.err == nil && (!sh.tolerant || !errors.Is(err, errUnclear)) {
+	if sh.err == nil && (!sh.ignoresUnclear || !errors.Is(err, errUnclear)) {
 		sh.err = err
 	}
 }
 
-// spend counts work, and reports whether to go on.
-func (sh *shell) spend(steps int) bool {
+// countSteps adds to the work done, and reports whether to go on.
+func (sh *shell) countSteps(steps int) bool {
 	sh.steps += steps
 	if sh.steps > maxSteps {
 		sh.refuse(unclear("it has too many commands, words or files; split it"))
@@ -66,13 +66,13 @@ func (sh *shell) spend(steps int) bool {
 	return sh.err == nil && sh.steps <= maxSteps
 }
 
-// nested follows code one level deeper, within the limits.
-func (sh *shell) nested(follow func() string) string {
+// followNested follows code one level deeper, within the limits.
+func (sh *shell) followNested(follow func() string) string {
 	if sh.depth >= maxNesting {
 		sh.refuse(unclear("it nests more than %d deep; flatten it", maxNesting))
 		return unknown
 	}
-	if !sh.spend(1) {
+	if !sh.countSteps(1) {
 		return unknown
 	}
 	sh.depth++
@@ -80,15 +80,15 @@ func (sh *shell) nested(follow func() string) string {
 	return follow()
 }
 
-// source follows shell code in the present scope. Like a shell, it runs what comes before a syntax error.
-func (sh *shell) source(code, input string) string {
-	if !sh.spend(len(code) / 64) {
+// followCode follows shell code in the present scope. Like a shell, it runs what comes before a syntax error.
+func (sh *shell) followCode(code, input string) string {
+	if !sh.countSteps(len(code) / 64) {
 		return unknown
 	}
 	var statements []*syntax.Stmt
 	for statement, err := range syntax.NewParser(syntax.Variant(syntax.LangBash)).StmtsSeq(strings.NewReader(code)) {
 		if err != nil {
-			sh.refuse(unclear("it is not valid Bash (%s); correct it", shown(err.Error())))
+			sh.refuse(unclear("it is not valid Bash (%s); correct it", quoteForMessage(err.Error())))
 		} else {
 			statements = append(statements, statement)
 		}
@@ -96,17 +96,17 @@ func (sh *shell) source(code, input string) string {
 	return sh.statements(statements, input)
 }
 
-// tolerantly follows code that the agent did not have to write for this check.
-func (sh *shell) tolerantly(follow func()) {
-	was := sh.tolerant
-	sh.tolerant = true
+// ignoringUnclear follows code that is refused only for what is found in it, not for being hard to work out.
+func (sh *shell) ignoringUnclear(follow func()) {
+	was := sh.ignoresUnclear
+	sh.ignoresUnclear = true
 	follow()
-	sh.tolerant = was
+	sh.ignoresUnclear = was
 }
 
-// possibleScript follows text that some program may hand to a shell.
-func (sh *shell) possibleScript(text string) {
-	sh.tolerantly(func() { sh.apart(func() { sh.source(text, unknown) }) })
+// followPossibleCode follows text that some program may hand to a shell.
+func (sh *shell) followPossibleCode(text string) {
+	sh.ignoringUnclear(func() { sh.inSubscope(func() { sh.followCode(text, unknown) }) })
 }
 
 func (sh *shell) statements(statements []*syntax.Stmt, input string) string {
@@ -118,7 +118,7 @@ func (sh *shell) statements(statements []*syntax.Stmt, input string) string {
 }
 
 func (sh *shell) statement(statement *syntax.Stmt, input string) string {
-	return sh.nested(func() string {
+	return sh.followNested(func() string {
 		defer func(outer string) { sh.input = outer }(sh.input)
 		sh.input = input
 		var targets []string
@@ -128,7 +128,7 @@ func (sh *shell) statement(statement *syntax.Stmt, input string) string {
 		output := sh.input // as in $(<file)
 		if statement.Cmd != nil {
 			redirected := sh.input
-			sh.input = either(input, redirected) // substitutions come before or after, by the kind of command
+			sh.input = mergeOutputs(input, redirected) // substitutions come before or after, by the kind of command
 			output = sh.command(statement.Cmd, redirected)
 		}
 		for _, target := range targets {
@@ -146,25 +146,25 @@ func (sh *shell) command(command syntax.Command, input string) string {
 	case *syntax.Block:
 		return sh.statements(c.Stmts, input)
 	case *syntax.Subshell:
-		sh.apart(func() { output = sh.statements(c.Stmts, input) })
+		sh.inSubscope(func() { output = sh.statements(c.Stmts, input) })
 	case *syntax.BinaryCmd:
 		return sh.chain(c, input)
 	case *syntax.IfClause:
 		for branch := c; branch != nil; branch = branch.Else {
-			sh.maybe(func() { sh.statements(slices.Concat(branch.Cond, branch.Then), input) })
+			sh.followOptional(func() { sh.statements(slices.Concat(branch.Cond, branch.Then), input) })
 		}
 	case *syntax.WhileClause:
 		// Twice, since one turn may set what the next one runs.
-		sh.maybe(func() { sh.statements(slices.Concat(c.Cond, c.Do, c.Cond, c.Do), input) })
+		sh.followOptional(func() { sh.statements(slices.Concat(c.Cond, c.Do, c.Cond, c.Do), input) })
 	case *syntax.ForClause:
 		sh.loop(c, input)
 	case *syntax.CaseClause:
-		sh.substitute(c.Word)
+		sh.followSubstitutions(c.Word)
 		for _, item := range c.Items {
 			for _, pattern := range item.Patterns {
-				sh.substitute(pattern)
+				sh.followSubstitutions(pattern)
 			}
-			sh.maybe(func() { sh.statements(item.Stmts, input) })
+			sh.followOptional(func() { sh.statements(item.Stmts, input) })
 		}
 	case *syntax.FuncDecl:
 		sh.declareFunction(c)
@@ -179,7 +179,7 @@ func (sh *shell) command(command syntax.Command, input string) string {
 	case *syntax.CoprocClause:
 		sh.statement(c.Stmt, unknown)
 	default: // tests and arithmetic run nothing but their substitutions
-		sh.substitute(c)
+		sh.followSubstitutions(c)
 	}
 	return output
 }
@@ -204,10 +204,10 @@ func (sh *shell) chain(last *syntax.BinaryCmd, input string) (output string) {
 		}
 		output = unknown
 		if !sh.filtersEnvironment(stages) {
-			sh.apart(func() { output = sh.statement(stages[0], input) })
+			sh.inSubscope(func() { output = sh.statement(stages[0], input) })
 		}
 		for _, link := range links {
-			sh.maybe(func() { output = sh.statement(link.Y, output) })
+			sh.followOptional(func() { output = sh.statement(link.Y, output) })
 		}
 		return output
 	}
@@ -215,28 +215,29 @@ func (sh *shell) chain(last *syntax.BinaryCmd, input string) (output string) {
 	var stops []scope // the chain may end after any of its commands
 	for _, link := range links {
 		if link.Op == syntax.OrStmt {
-			sh.absorbAll(stops)
+			sh.mergeScopes(stops)
 			stops = nil
 		}
 		stops = append(stops, maps.Clone(sh.scope))
-		if next := sh.statement(link.Y, input); link.Op == syntax.AndStmt {
+		next := sh.statement(link.Y, input)
+		if link.Op == syntax.AndStmt {
 			output += next
 		} else if next != "" {
-			output = either(output, next)
+			output = mergeOutputs(output, next)
 		}
 	}
-	sh.absorbAll(stops)
+	sh.mergeScopes(stops)
 	return output
 }
 
-func (sh *shell) absorbAll(others []scope) {
+func (sh *shell) mergeScopes(others []scope) {
 	for _, other := range others {
-		sh.absorb(other)
+		sh.mergeScope(other)
 	}
 }
 
-// either stands for one of two outputs. As a program's name it is unknown; as files, both are checked.
-func either(a, b string) string {
+// mergeOutputs stands for text that may be a or b. Run as a program it is unknown; used as files, both are checked.
+func mergeOutputs(a, b string) string {
 	if a == b {
 		return a
 	}
@@ -244,11 +245,11 @@ func either(a, b string) string {
 }
 
 func (sh *shell) loop(c *syntax.ForClause, input string) {
-	variables := sh.substitute(c.Loop)
-	sh.maybe(func() {
+	variables := sh.followSubstitutions(c.Loop)
+	sh.followOptional(func() {
 		if each, overWords := c.Loop.(*syntax.WordIter); overWords {
 			var items []string
-			sh.eachWorld(append(variables, "@", "PWD"), func() {
+			sh.eachCombination(append(variables, "@", "PWD"), func() {
 				items = append(items, sh.fields(each.Items...)...)
 				if !each.InPos.IsValid() {
 					items = append(items, sh.Get("@").List...)
@@ -265,8 +266,8 @@ func (sh *shell) declareFunction(c *syntax.FuncDecl) {
 		sh.functions[c.Name.Value] = c.Body
 	}
 	// A trap or another shell may call it, so it is followed here as well as at each call.
-	sh.tolerantly(func() {
-		sh.apart(func() {
+	sh.ignoringUnclear(func() {
+		sh.inSubscope(func() {
 			sh.scope.set("@", unknown)
 			sh.statement(c.Body, unknown)
 		})
@@ -277,7 +278,7 @@ func (sh *shell) declare(c *syntax.DeclClause) {
 	if sh.exportDotenv(c) {
 		return
 	}
-	sh.eachWorld(sh.substitute(c), func() {
+	sh.eachCombination(sh.followSubstitutions(c), func() {
 		var options, names []string
 		for _, a := range c.Args {
 			switch {
@@ -310,23 +311,23 @@ func (sh *shell) exportAll(args []string) []string {
 }
 
 func (sh *shell) call(c *syntax.CallExpr, input string) (output string) {
-	variables := append(sh.substitute(c), "PWD")
+	variables := append(sh.followSubstitutions(c), "PWD")
 	for _, a := range c.Assigns {
 		if a.Append {
 			variables = append(variables, a.Name.Value)
 		}
 	}
 	first := true
-	sh.eachWorld(variables, func() {
+	sh.eachCombination(variables, func() {
 		args := sh.fields(c.Args...)
-		if sh.tolerant && len(args) == 1 && len(c.Args) > 1 && among(args[0], "set env printenv") {
+		if sh.ignoresUnclear && len(args) == 1 && len(c.Args) > 1 && isOneOf(args[0], "set env printenv") {
 			args = nil // a script's `set $files` is not meant as a bare set
 		}
 		printed := sh.runWith(c.Assigns, args, input)
 		if first {
 			output, first = printed, false
-		} else if sh.spend(len(output) / 256) {
-			output = either(output, printed)
+		} else if sh.countSteps(len(output) / 256) {
+			output = mergeOutputs(output, printed)
 		}
 	})
 	return output

@@ -25,7 +25,7 @@ func (g *Guard) isSecretVariable(name string) bool {
 // A script on disk may hand what it loaded from a .env file to other programs.
 func (sh *shell) checkText(text string) string {
 	for _, name := range secretsIn(text) {
-		if !sh.inScript || !sh.loaded[name] || sh.traces {
+		if !sh.inScript || !sh.loaded[name] || sh.xtrace {
 			sh.refuseSecret(name)
 		}
 	}
@@ -40,7 +40,7 @@ func (sh *shell) checkPrinted(text string) {
 }
 
 func (sh *shell) refuseSecret(variable string) {
-	sh.refuse(fmt.Errorf("the variable %s holds a secret; %s", shown(variable), useTheGateway))
+	sh.refuse(fmt.Errorf("the variable %s holds a secret; %s", quoteForMessage(variable), useTheGateway))
 }
 
 // secretsIn returns the names of the secret variables whose values a text holds.
@@ -87,16 +87,16 @@ const (
 type language struct{ environment, harmless string }
 
 var (
-	javaScript = language{`(process|Bun|Deno|\))\.env\b`, byProperty + "|" + handedOn + `|\{[\w\s,]+\}\s*=\s*E`}
-	awk        = language{`\bENVIRON\b`, byKey}
+	javaScript = language{environment: `(process|Bun|Deno|\))\.env\b`, harmless: byProperty + "|" + handedOn + `|\{[\w\s,]+\}\s*=\s*E`}
+	awk        = language{environment: `\bENVIRON\b`, harmless: byKey}
 	languages  = map[string]language{
 		"node": javaScript, "deno": javaScript, "bun": javaScript, "awk": awk, "gawk": awk, "mawk": awk,
-		"python": {`(\bos|\))\.environb?\b|from os import .*\benviron\b`, byKey + "|" + handedOn},
-		"ruby":   {`\bENV\b`, byKey + `|E=`},
-		"perl":   {`%ENV\b`, `local\s+E`},
-		"php":    {`\$_(ENV|SERVER)\b|\bgetenv\(\)|\bphpinfo\b`, byKey},
-		"pwsh":   {`(?i:\benv:)`, `E\w`},
-		"jq":     {`(\benv|\$ENV)\b`, byProperty + `|[.$]E|E\s*[:(]|[{,]\s*E\s*[},]`},
+		"python": {environment: `(\bos|\))\.environb?\b|from os import .*\benviron\b`, harmless: byKey + "|" + handedOn},
+		"ruby":   {environment: `\bENV\b`, harmless: byKey + `|E=`},
+		"perl":   {environment: `%ENV\b`, harmless: `local\s+E`},
+		"php":    {environment: `\$_(ENV|SERVER)\b|\bgetenv\(\)|\bphpinfo\b`, harmless: byKey},
+		"pwsh":   {environment: `(?i:\benv:)`, harmless: `E\w`},
+		"jq":     {environment: `(\benv|\$ENV)\b`, harmless: byProperty + `|[.$]E|E\s*[:(]|[{,]\s*E\s*[},]`},
 	}
 )
 

@@ -13,16 +13,16 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// substitute follows every substitution under a node, whether or not its value
+// followSubstitutions follows every substitution under a node, whether or not its value
 // will be needed, and returns the variables that the node reads.
-func (sh *shell) substitute(node syntax.Node) (variables []string) {
+func (sh *shell) followSubstitutions(node syntax.Node) (variables []string) {
 	syntax.Walk(node, func(node syntax.Node) bool {
 		switch n := node.(type) {
 		case *syntax.CmdSubst:
-			sh.apart(func() { sh.outputs[n] = sh.statements(n.Stmts, sh.input) })
+			sh.inSubscope(func() { sh.outputs[n] = sh.statements(n.Stmts, sh.input) })
 			return false
 		case *syntax.ProcSubst:
-			sh.apart(func() { sh.outputs[n] = sh.statements(n.Stmts, unknown) })
+			sh.inSubscope(func() { sh.outputs[n] = sh.statements(n.Stmts, unknown) })
 			return false
 		case *syntax.ParamExp:
 			if n.Param != nil {
@@ -42,7 +42,7 @@ func (sh *shell) checkExpansion(p *syntax.ParamExp) {
 		operator = p.Exp.Op.String()
 	}
 	edits := p.Slice != nil || p.Repl != nil || operator != "" && !strings.ContainsAny(operator, "+-?=")
-	if edits || sh.traces && !p.Length && !strings.Contains(operator, "+") {
+	if edits || sh.xtrace && !p.Length && !strings.Contains(operator, "+") {
 		sh.checkText(sh.Get(p.Param.Value).String())
 	}
 }
@@ -60,14 +60,14 @@ func (sh *shell) expander() *expand.Config {
 			return pipe, nil
 		},
 		ReadDir2: func(dir string) ([]fs.DirEntry, error) {
-			if !sh.spend(1) {
+			if !sh.countSteps(1) {
 				return nil, nil
 			}
 			entries, err := os.ReadDir(dir)
 			if errors.Is(err, fs.ErrPermission) { // to a shell, that folder is empty
 				return nil, nil
 			}
-			sh.spend(len(entries) / 16)
+			sh.countSteps(len(entries) / 16)
 			return entries, err
 		},
 	}
@@ -76,9 +76,9 @@ func (sh *shell) expander() *expand.Config {
 // fields expands words as a shell does for a command.
 func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
 	for _, word := range words {
-		expanded := expands(func() error {
+		expanded := tryExpand(func() error {
 			for field, err := range expand.FieldsSeq(sh.expander(), word) {
-				if err != nil || !sh.spend(1+len(field)/256) {
+				if err != nil || !sh.countSteps(1+len(field)/256) {
 					return err
 				}
 				fields = append(fields, field)
@@ -86,10 +86,10 @@ func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
 			return nil
 		})
 		if !expanded {
-			fields = append(fields, sh.roughly(word))
+			fields = append(fields, sh.approximateWord(word))
 		}
 	}
-	if !sh.spend(0) {
+	if !sh.countSteps(0) {
 		return nil
 	}
 	return fields
@@ -97,21 +97,21 @@ func (sh *shell) fields(words ...*syntax.Word) (fields []string) {
 
 // text expands a word to one string, with [expand.Literal] or [expand.Document].
 func (sh *shell) text(how func(*expand.Config, *syntax.Word) (string, error), word *syntax.Word) (text string) {
-	if !expands(func() (err error) { text, err = how(sh.expander(), word); return err }) {
-		return sh.roughly(word)
+	if !tryExpand(func() (err error) { text, err = how(sh.expander(), word); return err }) {
+		return sh.approximateWord(word)
 	}
-	sh.spend(len(text) / 256)
+	sh.countSteps(len(text) / 256)
 	return text
 }
 
-// expands reports whether the expander succeeds. It panics on some patterns, and on syntax that it does not know.
-func expands(try func() error) (succeeded bool) {
+// tryExpand reports whether the expander succeeds. It panics on some patterns, and on syntax that it does not know.
+func tryExpand(try func() error) (succeeded bool) {
 	defer func() { _ = recover() }()
 	return try() == nil
 }
 
-// roughly stands for a word that cannot be expanded: it is unknown, apart from its plain text and its secrets.
-func (sh *shell) roughly(word *syntax.Word) string {
+// approximateWord stands for a word that cannot be expanded: it is unknown, apart from its plain text and its secrets.
+func (sh *shell) approximateWord(word *syntax.Word) string {
 	var text strings.Builder
 	syntax.Walk(word, func(node syntax.Node) bool {
 		switch n := node.(type) {
@@ -168,7 +168,7 @@ func (sh *shell) assign(a *syntax.Assign) {
 // export sets a variable. Some hold a command that other programs will run.
 func (sh *shell) export(name string, v value) {
 	sh.scope[name] = []value{v}
-	if hasSuffix(name, "EDITOR", "PAGER", "ASKPASS", "_COMMAND") || among(name, "VISUAL BROWSER GIT_EXTERNAL_DIFF LESSOPEN") {
-		sh.possibleScript(strings.Join(v, " "))
+	if hasSuffix(name, "EDITOR", "PAGER", "ASKPASS", "_COMMAND") || isOneOf(name, "VISUAL BROWSER GIT_EXTERNAL_DIFF LESSOPEN") {
+		sh.followPossibleCode(strings.Join(v, " "))
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/scopememory/scopememory/rules/protected"
 )
 
-// A sweep is a use of the files under a folder.
-type sweep struct {
+// A treeUse is a recursive use of the files under a folder.
+type treeUse struct {
 	access           access
 	only, except     []string       // globs of names
 	exceptFiles      []string       // these rule out no folder
@@ -24,14 +24,14 @@ type sweep struct {
 	obeysIgnoreFiles bool
 }
 
-// checkTree checks a sweep against the protected places that are known to be under a folder.
-func (g *Guard) checkTree(dir string, s sweep) error {
+// checkTree checks a recursive use against the protected places that are known to be under a folder.
+func (g *Guard) checkTree(dir string, s treeUse) error {
 	dir = protected.Resolve(dir)
 	for _, place := range g.placesUnder(dir) {
-		if file := g.firstReached(dir, place, s); file != "" {
+		if file := g.firstProtectedFile(dir, place, s); file != "" {
 			return fmt.Errorf(
 				"it would reach %s, which %s. Name a narrower folder, or exclude %s",
-				shown(file),
+				quoteForMessage(file),
 				g.protectionOf(file).why,
 				path.Base(place),
 			)
@@ -54,8 +54,8 @@ func (g *Guard) placesUnder(dir string) []string {
 	return slices.DeleteFunc(places, func(place string) bool { return !strings.HasPrefix(place, strings.TrimSuffix(dir, "/")+"/") })
 }
 
-// firstReached returns a protected file at or under a place that the sweep of a folder would use, or "".
-func (g *Guard) firstReached(dir, place string, s sweep) (reached string) {
+// firstProtectedFile returns a protected file at or under a place that a recursive use of a folder would use, or "".
+func (g *Guard) firstProtectedFile(dir, place string, s treeUse) (reached string) {
 	for part := range strings.SplitSeq(strings.TrimPrefix(place, dir), "/") {
 		if s.skipsHidden && strings.HasPrefix(part, ".") || excludes(s.except, part) {
 			return ""
@@ -77,7 +77,7 @@ func (g *Guard) firstReached(dir, place string, s sweep) (reached string) {
 			s.pattern != nil && !s.pattern.MatchString(entry.Name()):
 			return nil
 		}
-		if p := g.protectionOf(file); p != nil && p.from&s.access != 0 {
+		if p := g.protectionOf(file); p != nil && p.forbids&s.access != 0 {
 			reached = file
 			return fs.SkipAll
 		}
