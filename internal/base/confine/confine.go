@@ -12,11 +12,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 // AgentVariable names the socket of an ssh-agent.
@@ -52,7 +54,8 @@ func outermost(paths []string) ([]string, error) {
 		}
 		target, err := filepath.EvalSymlinks(absolute)
 		switch {
-		case errors.Is(err, fs.ErrNotExist):
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		case errors.Is(err, fs.ErrPermission) && isClosedByAnotherUser(absolute):
 		case err != nil:
 			return nil, err
 		default:
@@ -68,4 +71,18 @@ func outermost(paths []string) ([]string, error) {
 		}
 	}
 	return kept, nil
+}
+
+// isClosedByAnotherUser reports whether the folder that bars the way to a path is someone else's. The command could open one of its own again.
+func isClosedByAnotherUser(path string) bool {
+	info, err := os.Stat(path)
+	for err != nil && path != filepath.Dir(path) {
+		path = filepath.Dir(path)
+		info, err = os.Stat(path)
+	}
+	if err != nil {
+		return false
+	}
+	status, known := info.Sys().(*syscall.Stat_t)
+	return known && int(status.Uid) != os.Geteuid()
 }

@@ -121,6 +121,23 @@ func TestAFailureStartsNothing(t *testing.T) {
 	}
 }
 
+func TestAFolderThatCannotBeOpened(t *testing.T) {
+	home, hidden := newHome(t)
+	if os.Geteuid() == 0 {
+		t.Skip("root can open any")
+	}
+	if output, err := shell(home, "true", append(hidden, "/root/.ssh/example", os.DevNull+"/example")); err != nil {
+		t.Errorf("another user's folder: %v\n%s", err, output)
+	}
+	if err := os.Chmod(".ssh", 0); err != nil {
+		t.Fatal(err)
+	}
+	defer os.Chmod(".ssh", 0o700) //nolint:errcheck // the clean-up reports it
+	if output, err := shell(home, "chmod 700 .ssh; cat .ssh/key", hidden); err == nil || output != "" {
+		t.Errorf("the user's own folder: got %q, %v", output, err)
+	}
+}
+
 // The daemon and `smctl run` are closed to debuggers, which changes who may write a child's id maps.
 func TestAParentThatIsClosedToDebuggers(t *testing.T) {
 	home, hidden := newHome(t)

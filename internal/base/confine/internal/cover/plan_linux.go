@@ -3,6 +3,7 @@ package cover
 import (
 	"errors"
 	"os"
+	"path"
 	"runtime"
 	"strconv"
 	"syscall"
@@ -67,21 +68,32 @@ func (p *Plan) carryOut() error {
 	if err := p.writeIDMaps(); err != nil {
 		return err
 	}
-	workingDir, err := syscall.Getwd()
-	if err != nil {
-		return os.NewSyscallError("getcwd", err)
-	}
-	if err := coverAll(p.Hidden); err != nil {
+	if err := p.checkWorkingDir(); err != nil {
 		return err
 	}
-	// A working folder inside a hidden one would still lead to the real files.
-	if err := os.Chdir(workingDir); err != nil {
+	if err := coverAll(p.Hidden); err != nil {
 		return err
 	}
 	if err := dropMountRight(); err != nil || p.Program == "" {
 		return err
 	}
 	return pathError("run", p.Program, syscall.Exec(p.Program, p.Args, os.Environ()))
+}
+
+// checkWorkingDir refuses a working folder inside a hidden one, since it would still lead to the real files.
+func (p *Plan) checkWorkingDir() error {
+	workingDir, err := syscall.Getwd()
+	if err != nil {
+		return os.NewSyscallError("getcwd", err)
+	}
+	for dir := workingDir; dir != path.Dir(dir); dir = path.Dir(dir) {
+		for _, hidden := range p.Hidden {
+			if dir == hidden {
+				return errors.New("its working folder is inside " + hidden + ", which is hidden from it; start it in another")
+			}
+		}
+	}
+	return nil
 }
 
 func (p *Plan) writeIDMaps() error {
@@ -94,9 +106,9 @@ func (p *Plan) writeIDMaps() error {
 	return errors.Join(os.WriteFile("/proc/self/uid_map", []byte(p.UserMap), 0), os.WriteFile("/proc/self/gid_map", []byte(p.GroupMap), 0))
 }
 
-func pathError(action, path string, err error) error {
+func pathError(action, file string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &os.PathError{Op: action, Path: path, Err: err}
+	return &os.PathError{Op: action, Path: file, Err: err}
 }
