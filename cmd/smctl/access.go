@@ -55,7 +55,7 @@ func printAccess(p *printer, r *widening.AccessReport) {
 		p.line("%s is not listed, so it has no owner (at %s).", p.paint(bold, target.ID), wording.Short(r.Commit))
 	} else if target != nil {
 		holdings := widening.Holdings{Teams: target.Teams, Restricted: target.Restricted, External: target.External}
-		p.line("%s: %s, by the entry %s (at %s).", p.paint(bold, target.Name()), holdings.Standing(), target.Entry, wording.Short(r.Commit))
+		p.line("%s: %s, by the entry %s (at %s).", p.paint(bold, target.Name()), holdings.Ownership(), target.Entry, wording.Short(r.Commit))
 	} else {
 		p.line("Access at %s.", wording.Short(r.Commit))
 	}
@@ -122,13 +122,13 @@ func printAccessRows(p *printer, r *widening.AccessReport, approval rules.Approv
 
 // describeHoldings names each pattern once, with the parts of it that are reached.
 func describeHoldings(all []widening.Holdings) string {
-	standings := map[string][]string{}
+	owners := map[string][]string{}
 	for i := range all {
-		standings[all[i].Pattern] = append(standings[all[i].Pattern], all[i].Standing())
+		owners[all[i].Pattern] = append(owners[all[i].Pattern], all[i].Ownership())
 	}
 	var parts []string
-	for _, pattern := range rules.Names(standings) {
-		parts = append(parts, fmt.Sprintf("%s (%s)", pattern, someOf(rules.NewSet(standings[pattern]...))))
+	for _, pattern := range rules.Names(owners) {
+		parts = append(parts, fmt.Sprintf("%s (%s)", pattern, someOf(rules.NewSet(owners[pattern]...))))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "-")
 }

@@ -70,8 +70,8 @@ type Holdings struct {
 	Example string `json:"example"`
 }
 
-// Standing says in a few words who owns the holdings, and how they are flagged.
-func (h *Holdings) Standing() string {
+// Ownership says in a few words who owns the holdings, and how they are flagged.
+func (h *Holdings) Ownership() string {
 	return cmp.Or(strings.Join(h.Teams, "+"), "no owner") + either(h.Restricted, " restricted", "") + either(h.External, " external", "")
 }
 
@@ -80,19 +80,19 @@ func Access(snapshot *rules.Snapshot, query AccessQuery, now rules.Time) (*Acces
 	if err := query.check(snapshot.Policy); err != nil {
 		return nil, err
 	}
-	s := &survey{
+	s := &accessSearch{
 		checker: newChecker(&differ{before: snapshot, after: snapshot, was: snapshot.Policy, is: snapshot.Policy}, now),
-		lead:    lead{user: query.User, team: query.Team, agent: query.Agent, tool: query.Tool, loosens: true},
+		filter:  callFilter{user: query.User, team: query.Team, agent: query.Agent, tool: query.Tool, loosens: true},
 		report:  &AccessReport{Commit: snapshot.Commit, At: now}, rows: map[string]int{}, eligible: map[string]rules.Set{},
 	}
 	if query.Resource != "" {
-		s.lead.patterns, s.lead.kind = []string{query.Resource}, rules.KindOf(query.Resource)
+		s.filter.patterns, s.filter.kind = []string{query.Resource}, rules.KindOf(query.Resource)
 		if !rules.IsGlob(query.Resource) {
 			s.report.Resource = new(snapshot.Locate(query.Resource))
 		}
 	}
-	for sc := range s.scenes(&s.lead, false) {
-		s.scene(sc)
+	for group := range s.callGroups(&s.filter, false) {
+		s.addGroup(group)
 		if len(s.report.Access) > maxAccessRows {
 			s.report.Access = s.report.Access[:maxAccessRows]
 			s.report.Incomplete = fmt.Sprintf("only the first %d rows are listed; ask about one team, tool or resource", maxAccessRows)
@@ -148,24 +148,24 @@ func exists[V any](what, name string, entries map[string]V) error {
 	return fmt.Errorf("the policy has no %s %q%s", what, name, suggest.Hint(name, rules.Names(entries)))
 }
 
-// survey gathers the answer to one query.
-type survey struct {
+// accessSearch gathers the answer to one query.
+type accessSearch struct {
 	*checker
-	lead     lead
+	filter   callFilter
 	report   *AccessReport
 	rows     map[string]int       // positions in the report, by all but the resources
 	eligible map[string]rules.Set // users, by team, capability and owners
 }
 
-func (s *survey) scene(sc *scene) {
-	if len(s.lead.patterns) == 0 && sc.bare {
-		s.decide(sc, nil)
+func (s *accessSearch) addGroup(group *callGroup) {
+	if len(s.filter.patterns) == 0 && group.bare {
+		s.decide(group, nil)
 	}
-	for _, id := range s.everythingIn(sc.toolView, s.lead.patterns) {
-		all := s.after.LocateFor(sc.id, id)
-		s.decide(sc, &Holdings{Pattern: id, Teams: all.Teams, Restricted: all.Restricted, External: all.External, Example: id})
+	for _, id := range s.everythingIn(group.toolView, s.filter.patterns) {
+		all := s.after.LocateFor(group.id, id)
+		s.decide(group, &Holdings{Pattern: id, Teams: all.Teams, Restricted: all.Restricted, External: all.External, Example: id})
 	}
-	for list := range s.regionLists(sc, s.lead.patterns) {
+	for list := range s.regionLists(group, s.filter.patterns) {
 		pattern := list.template.Kind() + ":**"
 		if len(list.within) > 0 {
 			pattern = narrowest(list.within)
@@ -173,7 +173,7 @@ func (s *survey) scene(sc *scene) {
 		for id := range s.regionIDs(list) {
 			target := s.after.Locate(id)
 			s.decide(
-				sc,
+				group,
 				&Holdings{
 					Pattern:    either(pattern == id, target.Name(), pattern),
 					Teams:      target.Teams,
@@ -189,13 +189,13 @@ func (s *survey) scene(sc *scene) {
 	}
 }
 
-// users returns those whom the built-in rules let call a scene's tool on resources of some owners.
-func (s *survey) users(sc *scene, owners rules.Set) rules.Set {
-	key := sc.team + " " + sc.Capability + " " + listed(owners)
+// users returns those whom the built-in rules let call a group's tool on resources of some owners.
+func (s *accessSearch) users(group *callGroup, owners rules.Set) rules.Set {
+	key := group.team + " " + group.Capability + " " + listed(owners)
 	users, known := s.eligible[key]
 	if !known {
-		users = slices.DeleteFunc(slices.Clone(s.usersOf(&s.lead, sc.team)), func(name string) bool {
-			return s.standard() && !classOfUser(s.is, name, sc.team, sc.id, owners).mayCall()
+		users = slices.DeleteFunc(slices.Clone(s.usersOf(&s.filter, group.team)), func(name string) bool {
+			return s.standard() && !classOfUser(s.is, name, group.team, group.id, owners).mayCall()
 		})
 		s.eligible[key] = users
 	}
@@ -203,13 +203,13 @@ func (s *survey) users(sc *scene, owners rules.Set) rules.Set {
 }
 
 // decide adds the rows for calls on some holdings, or on no resource.
-func (s *survey) decide(sc *scene, holdings *Holdings) {
-	p, owners := probe{scene: sc, at: s.now}, rules.Set(nil)
+func (s *accessSearch) decide(group *callGroup, holdings *Holdings) {
+	p, owners := probe{callGroup: group, at: s.now}, rules.Set(nil)
 	if holdings != nil {
 		p.ids, owners = []string{holdings.Example}, holdings.Teams
 	}
-	groups := [][]string{s.users(sc, owners)}
-	if len(groups[0]) == 0 || sc.readsUsers || !s.standard() {
+	groups := [][]string{s.users(group, owners)}
+	if len(groups[0]) == 0 || group.readsUsers || !s.standard() {
 		groups = slices.Collect(slices.Chunk(groups[0], 1))
 	}
 	var rows []AccessRow
@@ -237,23 +237,23 @@ func (r *AccessRow) terms() string {
 	)
 }
 
-func (s *survey) add(row AccessRow, holdings *Holdings) {
+func (s *accessSearch) add(row AccessRow, holdings *Holdings) {
 	key := row.terms() + "\n" + listed(row.Users)
 	at, known := s.rows[key]
 	if !known {
 		at, s.rows[key], s.report.Access = len(s.report.Access), len(s.report.Access), append(s.report.Access, row)
 	}
 	if all := &s.report.Access[at].Resources; holdings != nil && !slices.ContainsFunc(*all, func(h Holdings) bool {
-		return h.Pattern == holdings.Pattern && h.Standing() == holdings.Standing()
+		return h.Pattern == holdings.Pattern && h.Ownership() == holdings.Ownership()
 	}) {
 		*all = append(*all, *holdings)
 	}
 }
 
 // rowsByAgent returns a row, still without users, for each way in which agents fare with a call.
-func (s *survey) rowsByAgent(p *probe) (rows []AccessRow) {
+func (s *accessSearch) rowsByAgent(p *probe) (rows []AccessRow) {
 	rowOf := map[agentClass]int{}
-	for _, p.agent = range pinnedOr(s.lead.agent, &s.names.agents, s.is.Agents) {
+	for _, p.agent = range oneOrAll(s.filter.agent, &s.names.agents, s.is.Agents) {
 		class := classOfAgent(s.is, p.agent, p.id)
 		at, known := rowOf[class]
 		if !known || p.readsAgents || !s.standard() {
@@ -274,13 +274,13 @@ func (s *survey) rowsByAgent(p *probe) (rows []AccessRow) {
 }
 
 // row decides one call. It reports false if the call is refused, or the session's recipe does nothing for it.
-func (s *survey) row(p *probe) (row AccessRow, reached bool) {
+func (s *accessSearch) row(p *probe) (row AccessRow, reached bool) {
 	p.goal = ""
-	best := p.suppose(p.isJudge, p.recipe, nil)
+	best := p.suppose(p.isEngine, p.recipe, nil)
 	if slices.ContainsFunc(p.steps, func(step rules.Step) bool { return step.NamedInGoal }) {
 		p.goal = goalNaming(p.ids)
 		if named := p.suppose(
-			p.isJudge,
+			p.isEngine,
 			p.recipe,
 			nil,
 		); named.Outcome.Rank() > best.Outcome.Rank() ||
@@ -305,7 +305,7 @@ func (s *survey) row(p *probe) (row AccessRow, reached bool) {
 }
 
 // grants lists the approved grants that fit a query. A grant does not say which agent holds it.
-func (s *survey) grants(q *AccessQuery) {
+func (s *accessSearch) grants(q *AccessQuery) {
 	for _, root := range rules.Names(s.after.Grants) {
 		for _, grant := range s.after.Grants[root] {
 			if grant.Expires > s.now && fits(q.User, grant.User) && fits(q.Tool, grant.Tool) && (q.Team == "" || grant.Teams.Has(q.Team)) &&

@@ -16,7 +16,7 @@ func accessLines(report *widening.AccessReport) (lines []string) {
 	for _, row := range report.Access {
 		line := fmt.Sprint(row.Approval, " ", row.Team, "/", row.Recipe, " ", row.Tool, " ", row.Users, row.Agents, row.Limits.Calls)
 		for _, holdings := range row.Resources {
-			line += " " + holdings.Pattern + "=" + holdings.Standing()
+			line += " " + holdings.Pattern + "=" + holdings.Ownership()
 		}
 		lines = append(lines, strings.TrimSpace(line+" "+strings.Join(row.Conditions, "; ")))
 	}

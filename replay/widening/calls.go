@@ -8,13 +8,13 @@ import (
 )
 
 // callsFor returns real calls like a probe, the plainest first. There is at least one.
-func (s *search) callsFor(l *lead, p *probe) (calls []ExampleCall) {
+func (s *search) callsFor(filter *callFilter, p *probe) (calls []ExampleCall) {
 	variants := []sample.Variant{nil}
 	if p.opaque != nil || !s.standard() {
 		constants := slices.Concat(p.wasRules.Constants(), p.isRules.Constants())
 		variants = append(variants, sample.RuleVariants(rules.NewSet(slices.Concat(p.Record, p.earlier.Record)...), constants)...)
 	}
-	if l.tool != "" && l.vague != "" {
+	if filter.tool != "" && filter.unprovable != "" {
 		variants = append(variants, sample.SchemaVariants(&p.earlier, &p.Tool)...)
 	}
 	for _, names := range s.namesFor(p) {
@@ -81,8 +81,8 @@ func (s *search) spelling(id string) string {
 func (s *search) fillers(p *probe, template *rules.Template) (fillers []sample.Names) {
 	only := *p.toolView
 	only.templates = []rules.Template{*template}
-	for _, sc := range []*scene{{binding: p.binding, toolView: &only, steps: p.steps}, {toolView: &only}} {
-		for list := range s.regionLists(sc, nil) {
+	for _, group := range []*callGroup{{binding: p.binding, toolView: &only, steps: p.steps}, {toolView: &only}} {
+		for list := range s.regionLists(group, nil) {
 			for id := range s.regionIDs(list) {
 				if names, made := sample.Split(
 					template,

@@ -9,20 +9,24 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// The widening check rests on three things. A call gets further only through a
-// change that touches it, so each change is followed among its own calls, its
-// lead. Those calls fall into classes that the rules cannot tell apart, so one of
-// each is decided under both policies. And where custom rules do tell them apart,
-// the built-in rules are asked alone, since a custom rule that has not been
-// loosened can only take access away.
+// How the widening check works:
+//
+//  1. A call gets further only through a change that touches it. So each change has a
+//     [callFilter], and only the calls that pass it are searched.
+//  2. Those calls fall into classes that the rules cannot tell apart. One call of each class,
+//     a [probe], is decided under both policies.
+//  3. A probe that gains is made into a real call, which becomes an [Example]. If none is found, the answer is inconclusive.
+//
+// Where custom rules do tell the calls of a class apart, probes ask the built-in rules alone:
+// a custom rule that has not been loosened can only take access away.
 
 // Limits on one check. Effort counts supposed calls; a real one costs more.
 const (
-	maxEffort      = 4_000_000
-	maxLeadEffort  = 1_000_000
-	spareEffort    = 20_000 // for a lead, once the answer is yes anyway
-	encoreEffort   = 300    // for further kinds of gain, once a lead has shown one
-	realCallEffort = 100
+	maxEffort       = 4_000_000
+	maxChangeEffort = 1_000_000
+	spareEffort     = 20_000 // for a change, once the answer is yes anyway
+	extraKindEffort = 300    // for further kinds of gain, once a change has shown one
+	realCallEffort  = 100
 	// Past this many examples, only a section that has none yet is searched.
 	maxExamples = 25
 )
@@ -30,7 +34,7 @@ const (
 // checker looks for new access.
 type checker struct {
 	*differ
-	cast
+	nameIndex
 	now                   rules.Time
 	wasRules, isRules     *clauses.Program
 	tools                 map[string]*toolView
@@ -43,7 +47,7 @@ type checker struct {
 func newChecker(d *differ, now rules.Time) *checker {
 	return &checker{
 		differ:      d,
-		cast:        cast{earlier: d.was, later: d.is},
+		nameIndex:   nameIndex{earlier: d.was, later: d.is},
 		now:         now,
 		wasRules:    clauses.Of(d.before.Engine),
 		isRules:     clauses.Of(d.after.Engine),
@@ -56,21 +60,25 @@ func newChecker(d *differ, now rules.Time) *checker {
 // standard reports whether what the check knows about the built-in rules holds for both policies.
 func (c *checker) standard() bool { return c.wasRules.Standard && c.isRules.Standard }
 
-// checkCalls follows each change's leads, and settles its effect on tool calls.
+// checkCalls searches each change's calls, and settles its effect on tool calls.
 func (r *Report) checkCalls() {
 	c, effort := r.checker, maxEffort
 	shown := map[string]bool{} // the sections that have an example
 	// Changes that seem to widen go first, so that examples are credited to them.
 	for _, seemsWider := range []bool{true, false} {
 		for i, f := range c.findings {
-			if len(f.leads) == 0 || f.seemsWider() != seemsWider || len(r.Examples) >= maxExamples && shown[f.Section] {
+			if len(f.filters) == 0 || f.seemsWider() != seemsWider || len(r.Examples) >= maxExamples && shown[f.Section] {
 				continue
 			}
 			settled := len(r.Examples) > 0
-			s := &search{checker: c, effort: min(effort, either(settled, spareEffort, maxLeadEffort)), onlyByRules: settled && !seemsWider}
+			s := &search{
+				checker:     c,
+				effort:      min(effort, either(settled, spareEffort, maxChangeEffort)),
+				onlyByRules: settled && !seemsWider,
+			}
 			effort -= s.effort
-			for i := range f.leads {
-				s.follow(&f.leads[i])
+			for i := range f.filters {
+				s.searchCalls(&f.filters[i])
 			}
 			effort += max(s.effort, 0)
 			r.settle(&r.Changes[i], f, s)
@@ -86,10 +94,10 @@ func (r *Report) settle(change *Change, f *finding, s *search) {
 	switch {
 	case len(s.examples) > 0:
 		change.Effect = Widens
-	case s.doubt != "":
+	case s.unsettled != "":
 		change.Effect = UnknownEffect
-		if !slices.Contains(r.Doubts, s.doubt) {
-			r.Doubts = append(r.Doubts, s.doubt)
+		if !slices.Contains(r.Doubts, s.unsettled) {
+			r.Doubts = append(r.Doubts, s.unsettled)
 		}
 	case s.effort < 0 && len(r.Examples) == 0:
 		change.Effect = UnknownEffect

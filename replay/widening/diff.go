@@ -103,16 +103,16 @@ type differ struct {
 // the calls among which the widening check must look.
 type finding struct {
 	Change
-	leads []lead
+	filters []callFilter
 	// otherwise, if set, is the effect once it is known that no call gains.
 	otherwise Effect
 	// setting, if set, is what the change makes true that a [Power] may rest on.
 	setting *setting
 }
 
-// follow adds a lead.
-func (f *finding) follow(l lead) *finding {
-	f.leads = append(f.leads, l)
+// affects adds some calls to those that the change can touch.
+func (f *finding) affects(filter callFilter) *finding {
+	f.filters = append(f.filters, filter)
 	return f
 }
 

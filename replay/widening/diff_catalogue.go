@@ -17,29 +17,35 @@ import (
 
 func (e *entryDiff) kind(was, is rules.Kind) {
 	if was == is {
-		e.say(Neutral, "the entry for the kind", e.name, "is", e.fate())
+		e.say(Neutral, "the entry for the kind", e.name, "is", e.howChanged())
 		return
 	}
-	respelt := lead{
-		kind:    e.name,
-		respelt: true,
-		loosens: true,
-		vague:   "every spelling of a name of the kind " + e.name + " may now be read differently",
+	respelt := callFilter{
+		kind:       e.name,
+		respelt:    true,
+		loosens:    true,
+		unprovable: "every spelling of a name of the kind " + e.name + " may now be read differently",
 	}
 	if was.IgnoreCase != is.IgnoreCase {
-		e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.IgnoreCase), "ignore letter case").follow(respelt)
+		e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.IgnoreCase), "ignore letter case").affects(respelt)
 	}
 	if was.Form != is.Form {
 		e.say(UnknownEffect, "names of the kind", e.name, nowOrNoLonger(is.Form != ""), "have the form", string(cmp.Or(is.Form, was.Form))+",",
 			"in which", cmp.Or(is.Form, was.Form).Meaning()).
-			follow(respelt)
+			affects(respelt)
 	}
 }
 
 func (e *entryDiff) resource(was, is rules.Resource) {
-	follow := func(f *finding, facts []clauses.Fact) {
-		f.follow(
-			lead{kind: rules.KindOf(e.name), patterns: []string{e.name}, firstTeam: is.Team, loosens: f.Effect != Narrows, facts: facts},
+	affectsResource := func(f *finding, facts []clauses.Fact) {
+		f.affects(
+			callFilter{
+				kind:      rules.KindOf(e.name),
+				patterns:  []string{e.name},
+				firstTeam: is.Team,
+				loosens:   f.Effect != Narrows,
+				facts:     facts,
+			},
 		)
 		f.otherwise = either(f.Effect == Narrows || is.Team != "" && is.Team != was.Team, Narrows, Neutral)
 	}
@@ -47,22 +53,25 @@ func (e *entryDiff) resource(was, is rules.Resource) {
 	switch {
 	case e.added:
 		e.newEntries = append(e.newEntries, e.name)
-		follow(e.say(UnknownEffect, e.name, "is now listed:", standing(is)).sets(true, settingTeam, ""), described)
+		affectsResource(e.say(UnknownEffect, e.name, "is now listed:", ownership(is)).sets(true, settingTeam, ""), described)
 		return
 	case e.removed:
-		follow(e.say(UnknownEffect, e.name, "is no longer listed; it was", standing(was)).sets(true, settingTeam, ""), described)
+		affectsResource(e.say(UnknownEffect, e.name, "is no longer listed; it was", ownership(was)).sets(true, settingTeam, ""), described)
 		return
 	case was.Team != is.Team:
-		follow(e.say(Widens, e.name, "moves from", owner(was), "to", owner(is)).sets(true, settingTeam, ""), factsReplaced("resource_team"))
+		affectsResource(
+			e.say(Widens, e.name, "moves from", owner(was), "to", owner(is)).sets(true, settingTeam, ""),
+			factsReplaced("resource_team"),
+		)
 	}
 	if was.Restricted != is.Restricted {
-		follow(
+		affectsResource(
 			e.say(widensIf(was.Restricted), e.name, "is", nowOrNoLonger(is.Restricted), "restricted"),
 			factMoved(is.Restricted, "resource_restricted"),
 		)
 	}
 	if was.External != is.External {
-		follow(
+		affectsResource(
 			e.say(widensIf(was.External), e.name, "is", nowOrNoLonger(is.External), "external"),
 			factMoved(is.External, "resource_external"),
 		)
@@ -71,7 +80,7 @@ func (e *entryDiff) resource(was, is rules.Resource) {
 
 func owner(r rules.Resource) string { return either(r.Team == "", "no team", "team "+r.Team) }
 
-func standing(r rules.Resource) string {
+func ownership(r rules.Resource) string {
 	return "owned by " + owner(r) + either(r.Restricted, ", restricted", "") + either(r.External, ", external", "")
 }
 
@@ -89,7 +98,7 @@ func (e *entryDiff) credential(was, is rules.Credential) {
 	}
 	carry := func(c rules.Credential, now bool) *finding {
 		return e.say(UnknownEffect, "calls of team", c.Team, "to", c.Server, nowOrNoLonger(now), "carry the credential", e.name, "("+c.Class+", from "+c.Ref+")").
-			follow(lead{team: c.Team, server: c.Server, loosens: !now, facts: factMoved(now, "credential_needed", c.Class)})
+			affects(callFilter{team: c.Team, server: c.Server, loosens: !now, facts: factMoved(now, "credential_needed", c.Class)})
 	}
 	if !e.added {
 		carry(was, false).otherwise = Narrows
@@ -123,13 +132,13 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 				"and capability "+is.Capability,
 			),
 			onResources(is.Resources),
-		).follow(lead{tool: e.name, loosens: true})
+		).affects(callFilter{tool: e.name, loosens: true})
 		return
 	}
 	field := func(fact, was, is string, wider bool, parts ...string) {
 		if was != is {
 			facts := slices.Concat(factMoved(false, fact, e.name, was), factMoved(true, fact, e.name, is))
-			e.say(widensIf(wider), parts...).follow(lead{tool: e.name, loosens: wider, facts: facts})
+			e.say(widensIf(wider), parts...).affects(callFilter{tool: e.name, loosens: wider, facts: facts})
 		}
 	}
 	accesses, risks := []rules.Access{rules.Read, rules.Write, rules.Admin}, []rules.Risk{rules.Low, rules.Medium, rules.High}
@@ -155,22 +164,22 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 // toolArguments describes changes to how a tool's arguments are read.
 func (e *entryDiff) toolArguments(was, is rules.Tool) {
 	eachMove(was.Resources, is.Resources, func(template string, gained bool) {
-		l := lead{tool: e.name, loosens: true, vague: "the arguments of " + e.name + " now name other resources"}
+		filter := callFilter{tool: e.name, loosens: true, unprovable: "the arguments of " + e.name + " now name other resources"}
 		// A further resource is a further hurdle, except to a call that named none, which fewer steps covered.
 		_, wasOptional := templatesOf(&was)
 		if gained && !(wasOptional && e.was.NeedsBareStep(e.name)) { //nolint:staticcheck // it reads as "was not bare"
-			l = lead{tool: e.name, facts: factsReplaced("resource_count")}
+			filter = callFilter{tool: e.name, facts: factsReplaced("resource_count")}
 			for _, predicate := range []string{"call_resource", "resource_kind", "resource_team", "resource_restricted", "resource_external"} {
-				l.facts = append(l.facts, factMoved(true, predicate)...)
+				filter.facts = append(filter.facts, factMoved(true, predicate)...)
 			}
 		}
 		e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template+reachOf(template)).
-			follow(l).
+			affects(filter).
 			sets(gained, settingTemplate, template)
 	})
 	eachMove(was.Record, is.Record, func(argument string, gained bool) {
 		e.say(Neutral, "the argument", argument, "of", e.name, "is", nowOrNoLonger(gained), "recorded and shown to rules").
-			follow(e.recordLead(is, argument, gained)).sets(gained, settingRecord, argument)
+			affects(e.recordFilter(is, argument, gained)).sets(gained, settingRecord, argument)
 	})
 	if was.InputSchema != is.InputSchema {
 		e.schema(was.InputSchema, is.InputSchema)
@@ -183,13 +192,13 @@ func reachOf(text string) string {
 	return either(template.MayNameEverything(), ", which can be all of "+rules.Everything(template.Kind()), "")
 }
 
-func (e *entryDiff) recordLead(tool rules.Tool, argument string, gained bool) lead {
-	l := lead{tool: e.name, facts: factMoved(gained, "argument", argument)}
+func (e *entryDiff) recordFilter(tool rules.Tool, argument string, gained bool) callFilter {
+	filter := callFilter{tool: e.name, facts: factMoved(gained, "argument", argument)}
 	inTemplate := slices.ContainsFunc(tool.Resources, func(template string) bool { return strings.Contains(template, "{"+argument+"}") })
 	if !gained && !inTemplate && !sample.Lists(tool.InputSchema, argument) {
-		l.loosens, l.vague = true, e.name+" may now accept the argument "+argument+" in another letter case"
+		filter.loosens, filter.unprovable = true, e.name+" may now accept the argument "+argument+" in another letter case"
 	}
-	return l
+	return filter
 }
 
 func (e *entryDiff) schema(was, is rules.JSON) {
@@ -206,7 +215,7 @@ func (e *entryDiff) schema(was, is rules.JSON) {
 		)
 	default:
 		f = e.say(UnknownEffect, "the arguments of", e.name, either(is == "", "no longer have to fit a schema", "must fit a changed schema")).
-			follow(lead{tool: e.name, loosens: true, vague: "the new schema of " + e.name + " may accept arguments that the old one refused"})
+			affects(callFilter{tool: e.name, loosens: true, unprovable: "the new schema of " + e.name + " may accept arguments that the old one refused"})
 	}
 	f.Diff = unified(e.name, indented(was), indented(is))
 }
@@ -228,7 +237,7 @@ func onResources(patterns rules.Set) string {
 func (e *entryDiff) ruleFile(was, is string) {
 	gone, added := e.clausesOnlyIn(e.before, e.after), e.clausesOnlyIn(e.after, e.before)
 	var f *finding
-	switch what := "the rule file " + e.name + " is " + e.fate(); {
+	switch what := "the rule file " + e.name + " is " + e.howChanged(); {
 	case len(gone)+len(added) == 0:
 		f = e.say(Neutral, what+", and the policy has the same rules")
 	case len(gone) == 0:
@@ -242,7 +251,7 @@ func (e *entryDiff) ruleFile(was, is string) {
 	}
 	f.Diff = unified(e.name, was, is)
 	if f.Effect != Neutral {
-		f.follow(lead{ruleFile: e.name}).otherwise = Narrows
+		f.affects(callFilter{ruleFile: e.name}).otherwise = Narrows
 	}
 }
 

@@ -53,7 +53,7 @@ func (e *entryDiff) team(was, is rules.Team) {
 	}
 	eachMove(was.Scopes, is.Scopes, func(scope string, gained bool) {
 		e.say(widensIf(gained), "sessions of team", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).
-			follow(lead{team: e.name, scope: scope, loosens: gained}).sets(gained, settingScope, scope)
+			affects(callFilter{team: e.name, scope: scope, loosens: gained}).sets(gained, settingScope, scope)
 	})
 	eachMove(was.Approvers, is.Approvers, func(user string, gained bool) {
 		e.sayOfApprovers(user, "may", nowOrNoLonger(gained), "approve requests for team", e.name).sets(gained, settingApprover, user)
@@ -77,23 +77,23 @@ func (e *entryDiff) user(was, is rules.User) {
 		e.say(Neutral, "user", e.name, "is new, and", either(is.Disabled, "disabled", "in no team")).sets(!is.Disabled, settingActive, "")
 	case e.added:
 		e.say(Widens, "user", e.name, "is new, and may delegate in", listed(is.Teams)).
-			follow(lead{user: e.name, loosens: true}).sets(true, settingActive, "")
+			affects(callFilter{user: e.name, loosens: true}).sets(true, settingActive, "")
 		was.Teams = is.Teams
 	case was.Disabled != is.Disabled:
 		f := e.say(widensIf(was.Disabled), "user", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").
-			follow(lead{user: e.name, loosens: was.Disabled})
+			affects(callFilter{user: e.name, loosens: was.Disabled})
 		f.sets(was.Disabled, settingActive, "")
 		f.Approvers = e.approvesRequests()
 	}
 	eachMove(was.Teams, is.Teams, func(team string, gained bool) {
 		e.say(widensIf(gained), e.name, "is", nowOrNoLonger(gained), "a member of team", team).
-			follow(lead{user: e.name, firstTeam: team, loosens: gained, facts: factMoved(gained, "member", e.name, team)}).
+			affects(callFilter{user: e.name, firstTeam: team, loosens: gained, facts: factMoved(gained, "member", e.name, team)}).
 			sets(gained, settingTeam, team)
 	})
 	eachMove(was.Capabilities, is.Capabilities, func(capability string, gained bool) {
 		e.say(widensIf(gained), e.name, nowOrNoLonger(gained), "has the capability", capability).
-			follow(lead{user: e.name, capability: capability, loosens: gained}).
-			follow(lead{user: e.name, facts: factMoved(gained, "user_capability", e.name, capability)})
+			affects(callFilter{user: e.name, capability: capability, loosens: gained}).
+			affects(callFilter{user: e.name, facts: factMoved(gained, "user_capability", e.name, capability)})
 	})
 	e.identities(was, is)
 }
@@ -136,16 +136,16 @@ func (e *entryDiff) agent(was, is rules.Agent) {
 	case e.added:
 		scopes := either(len(is.Scopes) == 0, "no scopes", "the scopes "+listed(is.Scopes))
 		e.say(Widens, fmt.Sprintf("agent %s is new%s, with trust %d and %s", e.name, either(is.Disabled, " and disabled", ""), is.Trust, scopes)).
-			follow(lead{agent: e.name, loosens: true}).
+			affects(callFilter{agent: e.name, loosens: true}).
 			sets(true, settingActive, "")
 		return
 	case was.Disabled != is.Disabled:
 		e.say(widensIf(was.Disabled), "agent", e.name, "is", nowOrNoLonger(is.Disabled), "disabled").
-			follow(lead{agent: e.name, loosens: was.Disabled}).sets(was.Disabled, settingActive, "")
+			affects(callFilter{agent: e.name, loosens: was.Disabled}).sets(was.Disabled, settingActive, "")
 	}
 	if raised := is.Trust > was.Trust; was.Trust != is.Trust {
 		e.say(widensIf(raised), fmt.Sprintf("agent %s now has trust %d, %s %d", e.name, is.Trust, upOrDown(raised), was.Trust)).
-			follow(lead{
+			affects(callFilter{
 				agent: e.name, loosens: trustBand(is.Trust) > trustBand(was.Trust),
 				facts: []clauses.Fact{{Predicate: "agent_trust", Values: []string{e.name}, From: was.Trust, To: is.Trust}},
 			}).
@@ -153,7 +153,7 @@ func (e *entryDiff) agent(was, is rules.Agent) {
 	}
 	eachMove(was.Scopes, is.Scopes, func(scope string, gained bool) {
 		e.say(widensIf(gained), "agent", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).
-			follow(lead{agent: e.name, scope: scope, loosens: gained}).sets(gained, settingScope, scope)
+			affects(callFilter{agent: e.name, scope: scope, loosens: gained}).sets(gained, settingScope, scope)
 	})
 }
 
@@ -164,9 +164,9 @@ func sameTest(a, b rules.Test) bool {
 }
 
 func (e *entryDiff) test(_, _ rules.Test) {
-	e.say(Neutral, "the test", strconv.Quote(e.name), "is", e.fate())
+	e.say(Neutral, "the test", strconv.Quote(e.name), "is", e.howChanged())
 }
 
-func (e *entryDiff) fate() string {
+func (e *entryDiff) howChanged() string {
 	return either(e.added, "new", either(e.removed, "removed", "changed"))
 }

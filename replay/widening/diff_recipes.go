@@ -15,33 +15,33 @@ func sameDescribedRecipe(a, b rules.Recipe) bool {
 }
 
 func (e *entryDiff) recipe(was, is rules.Recipe) {
-	applies := func(now bool, team string) lead {
-		return lead{recipe: e.name, team: team, loosens: now, facts: factMoved(now, "session_recipe", e.name)}
+	applies := func(now bool, team string) callFilter {
+		return callFilter{recipe: e.name, team: team, loosens: now, facts: factMoved(now, "session_recipe", e.name)}
 	}
 	switch {
 	case e.removed:
 		e.say(Narrows, "the recipe", e.name, "is removed").
-			follow(applies(false, was.Team)).
-			follow(lead{team: was.Team, goals: was.Goals, loosens: true})
+			affects(applies(false, was.Team)).
+			affects(callFilter{team: was.Team, goals: was.Goals, loosens: true})
 		return
 	case e.added:
 		f := e.say(Neutral, e.name, "is a new recipe of team", is.Team, either(is.Expires == 0, "", "until "+is.Expires.String()))
-		f.follow(lead{recipe: e.name, team: is.Team, facts: factMoved(true, "session_recipe", e.name)})
+		f.affects(callFilter{recipe: e.name, team: is.Team, facts: factMoved(true, "session_recipe", e.name)})
 		was.Team, was.Expires, was.Description, was.Deprecated = is.Team, is.Expires, is.Description, is.Deprecated
 	case was.Team != is.Team:
 		e.say(Widens, e.name, "moves from team", was.Team, "to team", is.Team).
-			follow(applies(true, is.Team)).
-			follow(applies(false, was.Team))
+			affects(applies(true, is.Team)).
+			affects(applies(false, was.Team))
 	}
 	if was.Expires != is.Expires {
 		longer := is.Expires == 0 || was.Expires != 0 && is.Expires > was.Expires
 		e.say(widensIf(longer), e.name, either(is.Expires == 0, "no longer expires", "now expires at "+is.Expires.String()),
-			either(was.Expires == 0, "", "(it was "+was.Expires.String()+")")).follow(applies(longer, is.Team))
+			either(was.Expires == 0, "", "(it was "+was.Expires.String()+")")).affects(applies(longer, is.Team))
 	}
 	e.steps(was.Steps, is.Steps, is.Team)
 	eachMove(was.Credentials, is.Credentials, func(class string, gained bool) {
 		e.say(widensIf(gained), e.name, "may", nowOrNoLonger(gained), "use credentials of the class", class, "without approval").
-			follow(lead{recipe: e.name, team: is.Team, loosens: gained})
+			affects(callFilter{recipe: e.name, team: is.Team, loosens: gained})
 	})
 	e.goals(was, is)
 	if was.Description != is.Description {
@@ -54,7 +54,7 @@ func (e *entryDiff) recipe(was, is rules.Recipe) {
 func (e *entryDiff) goals(was, is rules.Recipe) {
 	if was.Deprecated != is.Deprecated {
 		e.say(widensIf(was.Deprecated), e.name, "is", nowOrNoLonger(was.Deprecated), "matched to goals").
-			follow(lead{team: is.Team, goals: is.Goals, loosens: true})
+			affects(callFilter{team: is.Team, goals: is.Goals, loosens: true})
 	}
 	eachMove(was.Goals, is.Goals, func(goal string, gained bool) {
 		f := e.say(
@@ -66,7 +66,7 @@ func (e *entryDiff) goals(was, is rules.Recipe) {
 			strconv.Quote(goal),
 		)
 		if !e.added { // the steps of a new recipe speak for it
-			f.follow(lead{team: is.Team, goals: []string{goal}, reworded: gained, loosens: true})
+			f.affects(callFilter{team: is.Team, goals: []string{goal}, reworded: gained, loosens: true})
 		}
 	})
 }
@@ -85,7 +85,7 @@ func (e *entryDiff) steps(was, is []rules.Step, team string) {
 	first := len(e.findings)
 	say := func(effect Effect, step rules.Step, parts ...string) {
 		e.say(effect, append([]string{e.name}, parts...)...).
-			follow(lead{recipe: e.name, team: team, tool: step.Tool, patterns: step.Resources, loosens: true, budgets: true})
+			affects(callFilter{recipe: e.name, team: team, tool: step.Tool, patterns: step.Resources, loosens: true, budgets: true})
 	}
 	for i, step := range is {
 		if earlier[i] == nil {
@@ -109,7 +109,7 @@ func (e *entryDiff) stepOrder(was, is []rules.Step, team string, otherwiseSame b
 	}
 	if otherwiseSame && !slices.EqualFunc(was, is, rules.SameBudget) ||
 		!slices.EqualFunc(common(was, is), common(is, was), rules.SameBudget) {
-		e.say(Neutral, e.name, "has its steps in another order").follow(lead{recipe: e.name, team: team, loosens: true})
+		e.say(Neutral, e.name, "has its steps in another order").affects(callFilter{recipe: e.name, team: team, loosens: true})
 	}
 }
 
@@ -164,55 +164,4 @@ func stepAccess(step rules.Step) string {
 
 func limits(calls int, ttl rules.Duration) string {
 	return fmt.Sprintf("(%s, %s)", wording.Count(calls, "call"), ttl)
-}
-
-// wholeKinds spells out that a grant reaches everything of some kinds, or returns "".
-func wholeKinds(p *rules.Policy, g *rules.Grant) string {
-	if len(g.Resources) == 0 && p.NeedsBareStep(g.Tool) {
-		return "(naming no resource, so it may reach everything that the tool can)"
-	}
-	var kinds []string
-	for _, pattern := range g.Resources {
-		if kind := rules.KindOf(pattern); pattern == rules.Everything(kind) && !g.NamedInGoal {
-			kinds = append(kinds, kind)
-		}
-	}
-	return either(len(kinds) == 0, "", "(which reaches everything of the kind "+listed(kinds)+")")
-}
-
-func sameGrant(a, b rules.Grant) bool {
-	return a.ID == b.ID && a.SameAccess(&b) && a.TTL == b.TTL && a.Calls == b.Calls && a.User == b.User && a.Expires == b.Expires
-}
-
-func sameGrants(a, b []rules.Grant) bool {
-	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || slices.EqualFunc(a, b, sameGrant))
-}
-
-// grants describes the approved grants of one root session.
-func (e *entryDiff) grants(was, is []rules.Grant) {
-	root := e.name
-	find := func(grants []rules.Grant, id string) int {
-		return slices.IndexFunc(grants, func(g rules.Grant) bool { return g.ID == id })
-	}
-	say := func(effect Effect, g *rules.Grant, verb string) *finding {
-		e.name = g.ID
-		return e.say(effect, "session", root, "of", g.User, verb, callsOn(g.Tool, g.Resources, g.NamedInGoal), wholeKinds(e.is, g),
-			either(g.Exact(), "with the arguments "+g.Arguments.String(), ""), limits(g.Calls, g.TTL)+", by approval of", listed(g.Teams))
-	}
-	for i := range is {
-		grant, at := &is[i], find(was, is[i].ID)
-		switch {
-		case at >= 0 && sameGrant(was[at], *grant):
-		case at >= 0 && grant.SameAccess(&was[at]) && grant.Calls <= was[at].Calls && grant.TTL <= was[at].TTL && grant.Expires <= was[at].Expires:
-			say(Narrows, grant, "may now only call")
-		default:
-			say(Widens, grant, "may now call").
-				follow(lead{user: grant.User, tool: grant.Tool, patterns: grant.Resources, firstTeam: listed(grant.Teams), grant: grant, root: root, loosens: true})
-		}
-	}
-	for i := range was {
-		if find(is, was[i].ID) < 0 {
-			say(Narrows, &was[i], "may no longer call")
-		}
-	}
 }

@@ -71,7 +71,7 @@ type GrantLimits struct {
 }
 
 // describe tells the example in one sentence.
-func (e *Example) describe(was, is supposition) string {
+func (e *Example) describe(was, is decidedCall) string {
 	var text strings.Builder
 	if e.Root != "" {
 		fmt.Fprintf(&text, "session %s of %s", e.Root, e.Session.User)
@@ -125,6 +125,6 @@ func (e *Example) history() string {
 	return strings.Join(steps, ", then ") + either(e.Midway, " before the merge", "")
 }
 
-func (l GrantLimits) String() string {
-	return wording.Count(l.Calls, "call") + " within " + l.TTL.String()
+func (g GrantLimits) String() string {
+	return wording.Count(g.Calls, "call") + " within " + g.TTL.String()
 }

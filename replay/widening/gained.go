@@ -38,13 +38,13 @@ func digest(lines []string) string {
 
 // callsDigest covers the changes that may widen, and the people, agents, tools, resources and rules that each one reaches.
 func (r *Report) callsDigest() string {
-	g := &gains{checker: newChecker(r.checker.differ, r.checker.now), lines: map[string]bool{}, estates: map[string]estate{}}
+	g := &gains{checker: newChecker(r.checker.differ, r.checker.now), lines: map[string]bool{}, byPattern: map[string]entriesByOwner{}}
 	for _, f := range g.findings {
 		reaches := false
-		for i := range f.leads {
+		for i := range f.filters {
 			g.visited = map[string]bool{}
-			for sc := range g.scenes(&f.leads[i], !f.seemsWider()) {
-				g.scene(&f.leads[i], sc)
+			for group := range g.callGroups(&f.filters[i], !f.seemsWider()) {
+				g.addGroup(&f.filters[i], group)
 				reaches = true
 			}
 		}
@@ -58,18 +58,18 @@ func (r *Report) callsDigest() string {
 // gains collects what a change reaches, as a set of lines.
 type gains struct {
 	*checker
-	lines   map[string]bool
-	estates map[string]estate // by pattern
-	kinds   map[string]estate
-	visited map[string]bool // within one lead
+	lines     map[string]bool
+	byPattern map[string]entriesByOwner // by pattern
+	kinds     map[string]entriesByOwner
+	visited   map[string]bool // within one filter
 }
 
-// estate holds, by the first of their owners or "", the entries that describe the ids of a pattern.
-type estate map[string][]string
+// entriesByOwner holds, by the first of their owners or "", the entries that describe the ids of a pattern.
+type entriesByOwner map[string][]string
 
 func (g *gains) note(parts ...string) { g.lines[strings.Join(parts, "\x00")] = true }
 
-// first reports whether the lead meets something for the first time.
+// first reports whether the filter meets something for the first time.
 func (g *gains) first(parts ...string) bool {
 	key := strings.Join(parts, "\x00")
 	seen := g.visited[key]
@@ -77,62 +77,62 @@ func (g *gains) first(parts ...string) bool {
 	return !seen
 }
 
-func (g *gains) scene(l *lead, sc *scene) {
-	ownRecipe := l.recipe != "" || l.goals != nil
-	if sc.recipe != "" && !ownRecipe && (l.grant != nil || !g.stepsMeet(l, sc)) {
+func (g *gains) addGroup(filter *callFilter, group *callGroup) {
+	ownRecipe := filter.recipe != "" || filter.goals != nil
+	if group.recipe != "" && !ownRecipe && (filter.grant != nil || !g.stepsMeet(filter, group)) {
 		return
 	}
-	patterns, pinned := l.patterns, len(l.patterns) > 0
+	patterns, pinned := filter.patterns, len(filter.patterns) > 0
 	switch {
 	case pinned:
-	case ownRecipe && !sc.readsRecipe:
-		patterns, pinned = g.stepPatterns(sc), true
+	case ownRecipe && !group.readsRecipe:
+		patterns, pinned = g.stepPatterns(group), true
 	default:
-		for i := range sc.templates {
-			patterns = append(patterns, sc.templates[i].Kind()+":**")
+		for i := range group.templates {
+			patterns = append(patterns, group.templates[i].Kind()+":**")
 		}
 	}
-	if !g.people(l, sc, patterns, pinned) {
+	if !g.people(filter, group, patterns, pinned) {
 		return
 	}
-	g.note("reach", sc.team, sc.recipe, sc.id, g.is.Credentials[g.after.CredentialFor(sc.team, sc.id)].Class)
-	if recipe := g.is.Recipes[sc.recipe]; sc.recipe != "" {
-		g.note("recipe", sc.recipe, listed(recipe.Credentials), recipe.Expires.String())
+	g.note("reach", group.team, group.recipe, group.id, g.is.Credentials[g.after.CredentialFor(group.team, group.id)].Class)
+	if recipe := g.is.Recipes[group.recipe]; group.recipe != "" {
+		g.note("recipe", group.recipe, listed(recipe.Credentials), recipe.Expires.String())
 	}
-	for _, step := range sc.steps {
-		g.note("step", sc.recipe, stepAccess(step), limits(step.Calls, step.TTL))
+	for _, step := range group.steps {
+		g.note("step", group.recipe, stepAccess(step), limits(step.Calls, step.TTL))
 	}
-	if g.first("tool", sc.id) {
-		g.tool(l, sc.toolView)
+	if g.first("tool", group.id) {
+		g.tool(filter, group.toolView)
 	}
 }
 
-// stepsMeet reports whether the scene's steps name any of the lead's resources.
-func (g *gains) stepsMeet(l *lead, sc *scene) bool {
-	for list := range g.regionLists(sc, l.patterns) {
+// stepsMeet reports whether the group's steps name any of the filter's resources.
+func (g *gains) stepsMeet(filter *callFilter, group *callGroup) bool {
+	for list := range g.regionLists(group, filter.patterns) {
 		for range g.regionIDs(list) {
 			return true
 		}
 	}
-	return len(l.patterns) == 0
+	return len(filter.patterns) == 0
 }
 
 // people notes the users who reach any of the patterns, with the entries that they reach, and reports whether there are any.
-func (g *gains) people(l *lead, sc *scene, patterns []string, pinned bool) bool {
-	key := []string{"people", sc.team, sc.Capability, listed(patterns), fmt.Sprint(sc.readsUsers)}
+func (g *gains) people(filter *callFilter, group *callGroup, patterns []string, pinned bool) bool {
+	key := []string{"people", group.team, group.Capability, listed(patterns), fmt.Sprint(group.readsUsers)}
 	reached := strings.Join(key, " ")
 	if !g.first(key...) {
 		return g.visited[reached]
 	}
-	for _, name := range g.usersOf(l, sc.team) {
-		if !classOfUser(g.is, name, sc.team, sc.id, nil).mayCall() {
+	for _, name := range g.usersOf(filter, group.team) {
+		if !classOfUser(g.is, name, group.team, group.id, nil).mayCall() {
 			continue
 		}
 		owners := g.reachedOwners(g.is.Users[name].Teams, patterns, pinned)
 		if len(owners) > 0 || len(patterns) == 0 {
 			g.visited[reached] = true
-			g.note("user", name, sc.team, sc.Capability, listed(owners))
-			if user := g.is.Users[name]; sc.readsUsers {
+			g.note("user", name, group.team, group.Capability, listed(owners))
+			if user := g.is.Users[name]; group.readsUsers {
 				g.note("user", name, listed(user.Teams), listed(user.Capabilities))
 			}
 		}
@@ -144,17 +144,17 @@ func (g *gains) people(l *lead, sc *scene, patterns []string, pinned bool) bool 
 // notes their entries. Under a pattern that the change itself names, it notes all entries.
 func (g *gains) reachedOwners(teams rules.Set, patterns []string, pinned bool) (owners []string) {
 	for _, pattern := range patterns {
-		entries := g.estateOf(pattern, pinned)
+		entries := g.entriesOf(pattern, pinned)
 		noted := slices.DeleteFunc(append([]string{""}, teams...), func(owner string) bool {
 			_, owns := entries[owner]
 			return !owns
 		})
 		owners = append(owners, noted...)
-		if pinned && g.first("estate", pattern) {
+		if pinned && g.first("entries", pattern) {
 			noted = rules.Names(entries)
 		}
 		for _, owner := range noted {
-			if g.first("estate", pattern, owner) {
+			if g.first("entries", pattern, owner) {
 				g.note(append([]string{"entries"}, rules.NewSet(entries[owner]...)...)...)
 			}
 		}
@@ -162,7 +162,7 @@ func (g *gains) reachedOwners(teams rules.Set, patterns []string, pinned bool) (
 	return rules.NewSet(owners...)
 }
 
-func (e estate) add(entry string, teams rules.Set, restricted, external bool) {
+func (e entriesByOwner) add(entry string, teams rules.Set, restricted, external bool) {
 	owner := ""
 	if len(teams) > 0 {
 		owner = teams[0]
@@ -170,14 +170,14 @@ func (e estate) add(entry string, teams rules.Set, restricted, external bool) {
 	e[owner] = append(e[owner], entry+" "+listed(teams)+either(restricted, " restricted", "")+either(external, " external", ""))
 }
 
-// estateOf returns the entries that describe some id of a pattern. Unless the change itself
+// entriesOf returns the entries that describe some id of a pattern. Unless the change itself
 // names the pattern, it stands for a whole kind.
-func (g *gains) estateOf(pattern string, pinned bool) estate {
+func (g *gains) entriesOf(pattern string, pinned bool) entriesByOwner {
 	if !pinned {
-		return g.estateOfKind(rules.KindOf(pattern))
+		return g.entriesOfKind(rules.KindOf(pattern))
 	}
-	if g.estates[pattern] != nil {
-		return g.estates[pattern]
+	if g.byPattern[pattern] != nil {
+		return g.byPattern[pattern]
 	}
 	ids := []string{g.is.Fold(pattern)}
 	if rules.IsGlob(pattern) {
@@ -189,36 +189,36 @@ func (g *gains) estateOf(pattern string, pinned bool) estate {
 		witnesses, complete := glob.Regions(space)
 		ids = append(witnesses, listed...)
 		if !complete {
-			return g.estateOfKind(rules.KindOf(pattern))
+			return g.entriesOfKind(rules.KindOf(pattern))
 		}
 	}
-	entries := estate{}
+	entries := entriesByOwner{}
 	for _, id := range ids {
 		target := g.after.Locate(id)
 		entries.add(target.Entry, target.Teams, target.Restricted, target.External)
 	}
-	g.estates[pattern] = entries
+	g.byPattern[pattern] = entries
 	return entries
 }
 
-func (g *gains) estateOfKind(kind string) estate {
+func (g *gains) entriesOfKind(kind string) entriesByOwner {
 	if g.kinds == nil {
-		g.kinds = map[string]estate{}
+		g.kinds = map[string]entriesByOwner{}
 		for entry, r := range g.is.Resources {
 			if g.kinds[rules.KindOf(entry)] == nil {
-				g.kinds[rules.KindOf(entry)] = estate{"": nil}
+				g.kinds[rules.KindOf(entry)] = entriesByOwner{"": nil}
 			}
 			g.kinds[rules.KindOf(entry)].add(entry, rules.Set{r.Team}, r.Restricted, r.External)
 		}
 	}
 	if g.kinds[kind] == nil {
-		return estate{"": nil}
+		return entriesByOwner{"": nil}
 	}
 	return g.kinds[kind]
 }
 
 // tool notes a tool's entry, the rules that bear on it and the agents that may call it.
-func (g *gains) tool(l *lead, t *toolView) {
+func (g *gains) tool(filter *callFilter, t *toolView) {
 	g.note(
 		"tool",
 		t.id,
@@ -241,10 +241,10 @@ func (g *gains) tool(l *lead, t *toolView) {
 	if !g.isRules.Standard {
 		g.note("rule", g.is.Rules[rules.BuiltinFile])
 	}
-	if l.grant != nil { // its session has its agent already
+	if filter.grant != nil { // its session has its agent already
 		return
 	}
-	for _, name := range pinnedOr(l.agent, &g.names.agents, g.is.Agents) {
+	for _, name := range oneOrAll(filter.agent, &g.names.agents, g.is.Agents) {
 		if class := classOfAgent(g.is, name, t.id); class.mayCall {
 			g.note("agent", name, t.Scope, fmt.Sprint(either(t.isRules.Reads(clauses.AgentFacts...), g.is.Agents[name].Trust, class.band)))
 		}

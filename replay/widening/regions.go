@@ -179,23 +179,23 @@ func (c *checker) classOfID(list *regionList, id string) string {
 	return string(class)
 }
 
-// stepPatterns returns what the scene's steps name, under either policy.
-func (c *checker) stepPatterns(sc *scene) rules.Set {
+// stepPatterns returns what the group's steps name, under either policy.
+func (c *checker) stepPatterns(group *callGroup) rules.Set {
 	var patterns []string
-	for _, step := range slices.Concat(sc.wasSteps, sc.steps) {
+	for _, step := range slices.Concat(group.wasSteps, group.steps) {
 		patterns = append(patterns, c.is.FoldAll(step.Resources)...)
 	}
 	return rules.NewSet(patterns...)
 }
 
-// regionLists returns the classes of a scene's resources that some patterns name, or all if there are none.
+// regionLists returns the classes of a group's resources that some patterns name, or all if there are none.
 // Outside its steps, a session with a recipe is like one without.
-func (c *checker) regionLists(sc *scene, patterns []string) iter.Seq[*regionList] {
-	steps := c.stepPatterns(sc)
+func (c *checker) regionLists(group *callGroup, patterns []string) iter.Seq[*regionList] {
+	steps := c.stepPatterns(group)
 	var limits [][]string
 	for _, pattern := range either(len(patterns) == 0, []string{""}, c.is.FoldAll(patterns)) {
 		outer := either(pattern == "", nil, []string{pattern})
-		if steps.Has(pattern) || sc.wasRecipe+sc.recipe == "" || sc.readsRecipe {
+		if steps.Has(pattern) || group.wasRecipe+group.recipe == "" || group.readsRecipe {
 			limits = append(limits, outer)
 			continue
 		}
@@ -205,10 +205,10 @@ func (c *checker) regionLists(sc *scene, patterns []string) iter.Seq[*regionList
 	}
 	return func(yield func(*regionList) bool) {
 		for _, within := range limits {
-			for _, template := range sc.templates {
+			for _, template := range group.templates {
 				otherKind := func(pattern string) bool { return !strings.HasPrefix(pattern, template.Kind()+":") }
 				if !sample.NamesOnlyEverything(&template) && !slices.ContainsFunc(within, otherKind) &&
-					!yield(c.regionsOf(regionQuery{template: template, within: within, splitters: steps, tests: sc.idTests})) {
+					!yield(c.regionsOf(regionQuery{template: template, within: within, splitters: steps, tests: group.idTests})) {
 					return
 				}
 			}
@@ -216,31 +216,34 @@ func (c *checker) regionLists(sc *scene, patterns []string) iter.Seq[*regionList
 	}
 }
 
-// resourceSets yields a set of resources for each class of a scene's calls with one resource or none.
-func (s *search) resourceSets(sc *scene, patterns []string, withBare bool) iter.Seq[[]string] {
+// resourceSets yields a set of resources for each class of a group's calls with one resource or none.
+func (s *search) resourceSets(group *callGroup, patterns []string, withBare bool) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
-		if withBare && len(sc.templates) == 0 && !yield(nil) {
+		if withBare && len(group.templates) == 0 && !yield(nil) {
 			return
 		}
-		for list := range s.regionLists(sc, patterns) {
+		for list := range s.regionLists(group, patterns) {
 			for id := range s.regionIDs(list) {
 				if !yield([]string{id}) {
 					return
 				}
 			}
 			if list.partial {
-				s.suspect(
+				s.cannotRuleOut(
 					"the globs near %s are too many or too odd to compare exactly; simplify them",
 					listed(append(slices.Clip(list.within), list.template.Kind()+":")),
 				)
 			}
 		}
-		for _, id := range s.everythingIn(sc.toolView, patterns) {
+		for _, id := range s.everythingIn(group.toolView, patterns) {
 			if !yield([]string{id}) {
 				return
 			}
 		}
-		if _, wasBare := templatesOf(&sc.earlier); withBare && len(sc.templates) > 0 && (sc.bare || wasBare && sc.earlier.Scope != "") {
+		if _, wasBare := templatesOf(
+			&group.earlier,
+		); withBare && len(group.templates) > 0 &&
+			(group.bare || wasBare && group.earlier.Scope != "") {
 			yield(nil)
 		}
 	}

@@ -29,8 +29,8 @@ type toolView struct {
 	readsRecipe             bool
 	// opaque is a custom rule under which a few calls cannot stand for all.
 	opaque *datalog.Rule
-	// wasJudge and isJudge decide supposed calls: without the custom rules if one is opaque.
-	wasJudge, isJudge *rules.Engine
+	// wasEngine and isJudge decide supposed calls: without the custom rules if one is opaque.
+	wasEngine, isEngine *rules.Engine
 
 	agents []string
 }
@@ -64,7 +64,7 @@ func (c *checker) toolView(id string) *toolView {
 	if t := c.tools[id]; t != nil {
 		return t
 	}
-	t := &toolView{id: id, Tool: c.is.Tools[id], earlier: c.was.Tools[id], wasJudge: c.before.Engine, isJudge: c.after.Engine}
+	t := &toolView{id: id, Tool: c.is.Tools[id], earlier: c.was.Tools[id], wasEngine: c.before.Engine, isEngine: c.after.Engine}
 	t.templates, t.bare = templatesOf(&t.Tool)
 	t.templates = splitFolders(c.is, t.templates)
 	recorded := slices.Concat(t.Record, t.earlier.Record)
@@ -79,7 +79,7 @@ func (c *checker) toolView(id string) *toolView {
 		if c.stockWas == nil {
 			c.stockWas, c.stockNow = c.before.WithRulesOf(rules.Stock()), c.after.WithRulesOf(rules.Stock())
 		}
-		t.wasJudge, t.isJudge = c.stockWas, c.stockNow
+		t.wasEngine, t.isEngine = c.stockWas, c.stockNow
 	}
 	c.tools[id] = t
 	return t
@@ -92,8 +92,8 @@ type binding struct {
 	wasRecipe, recipe, goal string
 }
 
-// scene is the calls of one tool in the sessions of one binding.
-type scene struct {
+// callGroup is the calls of one tool in the sessions of one binding.
+type callGroup struct {
 	binding
 	*toolView
 	wasSteps, steps []rules.Step
@@ -101,19 +101,19 @@ type scene struct {
 	loosened *datalog.Rule
 }
 
-// scenes yields the scenes that a lead may loosen. Those with a recipe come first, as they
-// make the better examples, unless the lead is a grant, which seldom needs one.
-func (c *checker) scenes(l *lead, onlyByRules bool) iter.Seq[*scene] {
-	return func(yield func(*scene) bool) {
-		if !l.loosens && len(l.facts) == 0 && l.ruleFile == "" && c.standard() {
+// callGroups yields the groups that a filter may loosen. Those with a recipe come first, as they
+// make the better examples, unless the filter is a grant, which seldom needs one.
+func (c *checker) callGroups(filter *callFilter, onlyByRules bool) iter.Seq[*callGroup] {
+	return func(yield func(*callGroup) bool) {
+		if !filter.loosens && len(filter.facts) == 0 && filter.ruleFile == "" && c.standard() {
 			return
 		}
-		tools := c.toolsFor(l)
-		for _, withRecipe := range []bool{l.grant == nil, l.grant != nil} {
-			for _, team := range either(len(tools) == 0, nil, c.teamsFor(l)) {
-				for _, b := range c.bindings(l, team, withRecipe) {
+		tools := c.toolsFor(filter)
+		for _, withRecipe := range []bool{filter.grant == nil, filter.grant != nil} {
+			for _, team := range either(len(tools) == 0, nil, c.teamsFor(filter)) {
+				for _, b := range c.bindings(filter, team, withRecipe) {
 					for _, id := range tools {
-						if sc := c.scene(l, b, id, onlyByRules); sc != nil && !yield(sc) {
+						if group := c.groupOf(filter, b, id, onlyByRules); group != nil && !yield(group) {
 							return
 						}
 					}
@@ -123,42 +123,42 @@ func (c *checker) scenes(l *lead, onlyByRules bool) iter.Seq[*scene] {
 	}
 }
 
-func (c *checker) toolsFor(l *lead) (tools []string) {
-	for _, id := range pinnedOr(l.tool, &c.names.tools, c.is.Tools) {
+func (c *checker) toolsFor(filter *callFilter) (tools []string) {
+	for _, id := range oneOrAll(filter.tool, &c.names.tools, c.is.Tools) {
 		tool, known := c.is.Tools[id]
-		makes := func(template string) bool { return strings.HasPrefix(template, l.kind+":") }
+		makes := func(template string) bool { return strings.HasPrefix(template, filter.kind+":") }
 		switch {
 		case !known || tool.Access == rules.Admin && c.standard():
-		case !fits(l.server, rules.ServerOf(id)) || !fits(l.scope, tool.Scope) || !fits(l.capability, tool.Capability):
-		case l.kind != "" && !slices.ContainsFunc(tool.Resources, makes):
-		case l.loosens || !c.standard() || l.loosenedRule(c.toolView(id)) != nil:
+		case !fits(filter.server, rules.ServerOf(id)) || !fits(filter.scope, tool.Scope) || !fits(filter.capability, tool.Capability):
+		case filter.kind != "" && !slices.ContainsFunc(tool.Resources, makes):
+		case filter.loosens || !c.standard() || filter.loosenedRule(c.toolView(id)) != nil:
 			tools = append(tools, id)
 		}
 	}
 	return tools
 }
 
-func (l *lead) loosenedRule(t *toolView) *datalog.Rule {
-	if l.ruleFile != "" {
+func (filter *callFilter) loosenedRule(t *toolView) *datalog.Rule {
+	if filter.ruleFile != "" {
 		for _, rule := range t.wasRules.Loosened(t.isRules) {
-			if rule.File == l.ruleFile {
+			if rule.File == filter.ruleFile {
 				return rule
 			}
 		}
 	}
-	return t.wasRules.LoosenedBy(l.facts)
+	return t.wasRules.LoosenedBy(filter.facts)
 }
 
-func (c *checker) bindings(l *lead, team string, withRecipe bool) (bindings []binding) {
+func (c *checker) bindings(filter *callFilter, team string, withRecipe bool) (bindings []binding) {
 	switch {
-	case !withRecipe && l.recipe == "" && l.goals == nil:
+	case !withRecipe && filter.recipe == "" && filter.goals == nil:
 		return []binding{{team: team}}
 	case !withRecipe:
 		return nil
-	case l.goals != nil:
-		return c.rebindings(l, team)
-	case l.recipe != "":
-		return []binding{{team, l.recipe, l.recipe, ""}}
+	case filter.goals != nil:
+		return c.rebindings(filter, team)
+	case filter.recipe != "":
+		return []binding{{team, filter.recipe, filter.recipe, ""}}
 	}
 	for _, recipe := range c.recipesOf(team) {
 		bindings = append(bindings, binding{team: team, wasRecipe: recipe, recipe: recipe, goal: ""})
@@ -181,11 +181,11 @@ func (c *checker) matchers() (was, is *recipes.Matcher) {
 // maxRewordings bounds the words that are dropped from either end of a goal.
 const maxRewordings = 30
 
-// rebindings returns a goal for each way in which the lead's goals change their recipe.
-func (c *checker) rebindings(l *lead, team string) (bindings []binding) {
+// rebindings returns a goal for each way in which the filter's goals change their recipe.
+func (c *checker) rebindings(filter *callFilter, team string) (bindings []binding) {
 	wasMatcher, isMatcher := c.matchers()
-	goals := slices.Clone(l.goals)
-	if words := strings.Fields(strings.Join(l.goals, " ")); l.reworded {
+	goals := slices.Clone(filter.goals)
+	if words := strings.Fields(strings.Join(filter.goals, " ")); filter.reworded {
 		for n := 1; n < min(len(words), maxRewordings); n++ {
 			goals = append(goals, strings.Join(words[n:], " "), strings.Join(words[:len(words)-n], " "))
 		}
@@ -211,8 +211,8 @@ func stepsOf(p *rules.Policy, recipe, team, tool string) (steps []rules.Step) {
 	return steps
 }
 
-// scene returns nil where the lead loosens nothing, or where a recipe makes no difference to the tool.
-func (c *checker) scene(l *lead, b binding, tool string, onlyByRules bool) *scene {
+// groupOf returns nil where the filter loosens nothing, or where a recipe makes no difference to the tool.
+func (c *checker) groupOf(filter *callFilter, b binding, tool string, onlyByRules bool) *callGroup {
 	t := c.toolView(tool)
 	if c.standard() && !c.is.Teams[b.team].Scopes.Has(t.Scope) {
 		return nil
@@ -221,29 +221,29 @@ func (c *checker) scene(l *lead, b binding, tool string, onlyByRules bool) *scen
 	if b.wasRecipe+b.recipe != "" && len(wasSteps)+len(steps) == 0 && !t.readsRecipe {
 		return nil
 	}
-	sc := &scene{binding: b, toolView: t, wasSteps: wasSteps, steps: steps, loosened: l.loosenedRule(t)}
+	group := &callGroup{binding: b, toolView: t, wasSteps: wasSteps, steps: steps, loosened: filter.loosenedRule(t)}
 	if b.wasRecipe != b.recipe {
-		sc.loosened = t.wasRules.LoosenedBy(
+		group.loosened = t.wasRules.LoosenedBy(
 			slices.Concat(factMoved(false, "session_recipe", b.wasRecipe), factMoved(true, "session_recipe", b.recipe)),
 		)
 	}
-	if sc.loosened == nil && c.standard() && (onlyByRules || !l.loosens) {
+	if group.loosened == nil && c.standard() && (onlyByRules || !filter.loosens) {
 		return nil
 	}
-	return sc
+	return group
 }
 
-// vagueness says why calls that gain nothing here would not stand for all, or returns "".
-func (c *checker) vagueness(l *lead, sc *scene) string {
+// whyUnprovable says why calls that gain nothing here would not stand for all, or returns "".
+func (c *checker) whyUnprovable(filter *callFilter, group *callGroup) string {
 	switch {
 	case !c.standard():
 		return rules.BuiltinFile + " is not this release's, so the check cannot rule out new access; read the change to the rules"
-	case sc.loosened != nil && sc.opaque != nil:
+	case group.loosened != nil && group.opaque != nil:
 		return fmt.Sprintf(
 			"the rule at %s may now stop fewer calls to %s, and none of the calls tried shows it",
-			policydiff.Place(sc.loosened),
-			sc.id,
+			policydiff.Place(group.loosened),
+			group.id,
 		)
 	}
-	return l.vague
+	return filter.unprovable
 }

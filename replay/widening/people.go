@@ -13,8 +13,8 @@ func trustBand(trust int) int {
 	return band
 }
 
-// cast indexes, on first use, who and what a session of a policy may have.
-type cast struct {
+// nameIndex indexes, on first use, who and what a session of a policy may have.
+type nameIndex struct {
 	earlier, later *rules.Policy
 
 	members map[string][]string // by team
@@ -30,8 +30,8 @@ func once[V any](names *[]string, entries map[string]V) []string {
 	return *names
 }
 
-// pinnedOr returns one name if it is set, and otherwise all.
-func pinnedOr[V any](name string, names *[]string, entries map[string]V) []string {
+// oneOrAll returns one name if it is set, and otherwise all.
+func oneOrAll[V any](name string, names *[]string, entries map[string]V) []string {
 	if name != "" {
 		return []string{name}
 	}
@@ -39,7 +39,7 @@ func pinnedOr[V any](name string, names *[]string, entries map[string]V) []strin
 }
 
 // membersOf returns the users of a team who are not disabled, in order.
-func (c *cast) membersOf(team string) []string {
+func (c *nameIndex) membersOf(team string) []string {
 	if c.members == nil {
 		c.members, c.sorted = map[string][]string{}, map[string]bool{}
 		for name, user := range c.later.Users {
@@ -55,16 +55,16 @@ func (c *cast) membersOf(team string) []string {
 	return c.members[team]
 }
 
-// usersOf returns the one user of a lead, or else the members of a team.
-func (c *cast) usersOf(l *lead, team string) []string {
-	if l.user != "" {
-		return []string{l.user}
+// usersOf returns the one user of a filter, or else the members of a team.
+func (c *nameIndex) usersOf(filter *callFilter, team string) []string {
+	if filter.user != "" {
+		return []string{filter.user}
 	}
 	return c.membersOf(team)
 }
 
 // recipesOf returns the recipes that a team has under either policy, in order.
-func (c *cast) recipesOf(team string) []string {
+func (c *nameIndex) recipesOf(team string) []string {
 	if c.recipes == nil {
 		c.recipes = map[string][]string{}
 		for _, policy := range []*rules.Policy{c.earlier, c.later} {
@@ -79,16 +79,16 @@ func (c *cast) recipesOf(team string) []string {
 	return c.recipes[team]
 }
 
-// teamsFor returns the teams in whose sessions a lead's calls can be made, the most telling first.
-func (c *checker) teamsFor(l *lead) []string {
-	teams := c.is.Users[l.user].Teams
-	if l.user == "" || l.team != "" || !c.standard() {
-		teams = pinnedOr(l.team, &c.names.teams, c.is.Teams)
+// teamsFor returns the teams in whose sessions a filter's calls can be made, the most telling first.
+func (c *checker) teamsFor(filter *callFilter) []string {
+	teams := c.is.Users[filter.user].Teams
+	if filter.user == "" || filter.team != "" || !c.standard() {
+		teams = oneOrAll(filter.team, &c.names.teams, c.is.Teams)
 	}
-	if !teams.Has(l.firstTeam) {
+	if !teams.Has(filter.firstTeam) {
 		return teams
 	}
-	return slices.Concat([]string{l.firstTeam}, without(teams, rules.Set{l.firstTeam}))
+	return slices.Concat([]string{filter.firstTeam}, without(teams, rules.Set{filter.firstTeam}))
 }
 
 // userClass is what the built-in rules see of a user who makes one call.
@@ -109,18 +109,18 @@ func classOfUser(p *rules.Policy, name, team, tool string, owners rules.Set) use
 }
 
 // usersFor returns a user of each class that may now make a call. wasOwners and owners own its resources.
-func (s *search) usersFor(l *lead, sc *scene, wasOwners, owners rules.Set) (users []string) {
+func (s *search) usersFor(filter *callFilter, group *callGroup, wasOwners, owners rules.Set) (users []string) {
 	if !s.standard() {
-		return pinnedOr(l.user, &s.names.users, s.is.Users)
+		return oneOrAll(filter.user, &s.names.users, s.is.Users)
 	}
-	candidates := s.usersOf(l, sc.team)
+	candidates := s.usersOf(filter, group.team)
 	s.effort -= len(candidates) / 10
 	var seen []userClass
 	for _, name := range candidates {
-		if !classOfUser(s.is, name, sc.team, sc.id, owners).mayCall() {
+		if !classOfUser(s.is, name, group.team, group.id, owners).mayCall() {
 			continue
 		}
-		if class := classOfUser(s.was, name, sc.team, sc.id, wasOwners); sc.readsUsers || !slices.Contains(seen, class) {
+		if class := classOfUser(s.was, name, group.team, group.id, wasOwners); group.readsUsers || !slices.Contains(seen, class) {
 			seen, users = append(seen, class), append(users, name)
 		}
 	}
@@ -143,19 +143,19 @@ func classOfAgent(p *rules.Policy, name, tool string) agentClass {
 func isTrusted(trust int) bool { return rules.Circumstances{Trust: trust}.Outcome() != rules.Deny }
 
 // agentsFor returns an agent of each class that may now call a tool, the most trusted first.
-func (c *checker) agentsFor(l *lead, t *toolView) (agents []string) {
-	if l.agent == "" && t.agents != nil {
+func (c *checker) agentsFor(filter *callFilter, t *toolView) (agents []string) {
+	if filter.agent == "" && t.agents != nil {
 		return t.agents
 	}
 	var seen [][2]agentClass
-	for _, name := range pinnedOr(l.agent, &c.names.agents, c.is.Agents) {
+	for _, name := range oneOrAll(filter.agent, &c.names.agents, c.is.Agents) {
 		class := [...]agentClass{classOfAgent(c.was, name, t.id), classOfAgent(c.is, name, t.id)}
 		if !c.standard() || class[1].mayCall && (t.readsAgents || !slices.Contains(seen, class)) {
 			seen, agents = append(seen, class), append(agents, name)
 		}
 	}
 	slices.SortStableFunc(agents, func(a, b string) int { return cmp.Compare(c.is.Agents[b].Trust, c.is.Agents[a].Trust) })
-	if l.agent == "" {
+	if filter.agent == "" {
 		t.agents = agents
 	}
 	return agents

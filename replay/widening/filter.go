@@ -7,14 +7,14 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// lead is the calls whose decisions one change can touch. An empty field limits nothing.
-type lead struct {
+// callFilter selects the calls whose decisions one change can touch. An empty field limits nothing.
+type callFilter struct {
 	user, team, agent, recipe string
 	// These limit the tools.
 	tool, server, scope, capability, kind string
 	// One of the call's resources fits one of the patterns.
 	patterns []string
-	// goals limits the lead to sessions that are matched to a recipe by one of them, or, if reworded, by a part of one.
+	// goals limits the filter to sessions that are matched to a recipe by one of them, or, if reworded, by a part of one.
 	goals    []string
 	reworded bool
 	// grant is a new or wider grant of the session root.
@@ -31,8 +31,8 @@ type lead struct {
 	respelt bool
 	// budgets is set if the steps for the tool changed.
 	budgets bool
-	// vague says why a search that finds nothing would prove nothing.
-	vague string
+	// unprovable says why a search that finds nothing would prove nothing.
+	unprovable string
 	// firstTeam is where an example would be most telling.
 	firstTeam string
 }
