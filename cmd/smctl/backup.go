@@ -54,7 +54,7 @@ API keys are revoked, so that nothing that was spent or revoked since comes back
 		Example: "  smctl restore /var/backups/scopememory --repo /srv/scopememory",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			restored, err := upkeep.Restore(cmd.Context(), c.repo(), args[0], keepKeys)
+			restored, err := upkeep.Restore(cmd.Context(), c.newRepo(), args[0], keepKeys)
 			if err != nil {
 				return err
 			}

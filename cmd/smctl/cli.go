@@ -30,13 +30,13 @@ type cli struct {
 
 	repoFlag, keyFlag string
 	json              bool
+	// foundRepo is kept by [cli.repo].
+	foundRepo string
 
 	keyring func() (*identity.Keyring, error)
 	barMu   sync.Mutex
 	bar     *progressbar.ProgressBar
 }
-
-func (c *cli) repo() string { return cmp.Or(c.repoFlag, os.Getenv("SMCTL_REPO"), ".") }
 
 // client returns the way to the repository, through a daemon if one holds it.
 func (c *cli) client() *local.Client {

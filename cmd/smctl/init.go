@@ -22,6 +22,7 @@ Without --policy you get a one-person starter, in which you approve your own cha
   smctl init --policy examples/policy --repo /srv/scopememory`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			c.repoFlag = c.newRepo()
 			created, err := policies.Init(cmd.Context(), c.repo(), folder, c.openKeyring)
 			if err != nil {
 				return err

@@ -93,12 +93,13 @@ func (c *cli) rootCommand() *cobra.Command {
 before they block, and lets reviewers treat every change of access like a change of code.
 
 Exit status: 0 success; 1 a refusal, or a check that failed; 2 bad usage, bad input or an error.`,
-		Example: `  smctl demo
+		Example: `  smctl setup && smctl run -- claude
+  smctl demo
   smctl init && smctl export policy`,
 		Version: version, SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: c.prepare,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.repoFlag, "repo", "", "the repository's `folder` (or SMCTL_REPO; default: the current folder)")
+	flags.StringVar(&c.repoFlag, "repo", "", "the repository's `folder` (or SMCTL_REPO; default: the project's, or the nearest)")
 	flags.StringVar(&c.keyFlag, "key", "", "your OpenSSH private key `file` (or SMCTL_KEY, or ssh-agent)")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	root.SetFlagErrorFunc(usageError)

@@ -80,7 +80,7 @@ check and verify, but not approve, merge or serve. DIR defaults to --repo.`,
 			if err != nil {
 				return err
 			}
-			result, err := upkeep.Clone(cmd.Context(), append(args, c.repo())[1], remote, first)
+			result, err := upkeep.Clone(cmd.Context(), append(args, c.newRepo())[1], remote, first)
 			if err != nil {
 				return err
 			}

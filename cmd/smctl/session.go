@@ -45,7 +45,11 @@ to at most one recipe. Only the token goes to standard output.`,
   smctl delegate --agent renewal-bot --team sales --goal "Credit Acme" --scope crm:write --scope actions:execute`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(c, cmd, sessions.Delegate, delegation, c.printDelegated)
+			governed, err := c.project()
+			if err != nil {
+				return err
+			}
+			return perform(c, cmd, sessions.Delegate, inProject(delegation, governed), c.printDelegated)
 		},
 	}
 	delegationFlags(cmd, &delegation)

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -26,6 +27,7 @@ import (
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/internal/ops/local"
 	"github.com/scopememory/scopememory/review"
+	"github.com/scopememory/scopememory/rules/protected"
 )
 
 // DefaultListen is on loopback, so that nothing is exposed unasked.
@@ -58,12 +60,14 @@ type Options struct {
 	Learning LearningOptions
 	Judge    JudgeOptions
 	Graph    GraphOptions
+	// Shared is set for the daemon that `smctl run` starts. It waits its turn for the repository,
+	// and has no servers of its own. See [Daemon.StopWhenIdle].
+	Shared bool
 }
 
 // features set the daemon up, in order. Each adds routes to Mux and starts its jobs.
 var features = []func(*Daemon) error{
 	sealProcess,
-	protectFiles,
 	hideUserFiles,
 	startJudge,
 	startMemgraph,
@@ -74,6 +78,7 @@ var features = []func(*Daemon) error{
 	mountConsole,
 	mountOAuth,
 	mountGateway,
+	awaitEarlierRuns,
 	startUpkeep,
 	loadMemory,
 	startLearning,
@@ -93,8 +98,12 @@ type Daemon struct {
 	Console  *console.Console
 
 	// url is where callers reach the daemon.
-	url       string
-	upstreams upstream.Config
+	url string
+	// own holds the operator's servers and programs, and runs those that each `smctl run` has brought.
+	own   *project
+	runs  runs
+	drift *servers.Drift
+	users users
 
 	// endStreams end what would hold up a shutdown.
 	endStreams []func()
@@ -108,13 +117,18 @@ type Daemon struct {
 
 // Start opens the repository and serves it. The daemon is ready when this returns.
 func Start(ctx context.Context, options Options) (*Daemon, error) {
-	repo, err := repository.OpenToServe(ctx, options.Dir)
+	open := repository.OpenToServe
+	if options.Shared {
+		open = repository.OpenWhenFree
+	}
+	repo, err := open(ctx, options.Dir)
 	if err != nil {
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	d := &Daemon{Options: options, Parts: local.Parts{Repo: repo}, Mux: http.NewServeMux(), failed: make(chan error, 1)}
 	d.ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	d.users.idle = make(chan struct{})
 	if err := d.start(); err != nil {
 		return nil, errors.Join(err, d.Stop())
 	}
@@ -131,15 +145,21 @@ func (d *Daemon) assemble() (err error) {
 	if d.CommandsFile != "" {
 		commands, err = command.Load(d.CommandsFile)
 	}
+	var upstreams upstream.Config
 	if err == nil && d.UpstreamsFile != "" {
-		d.upstreams, err = upstream.Load(d.UpstreamsFile)
+		upstreams, err = upstream.Load(d.UpstreamsFile)
 	}
 	if err != nil {
 		return err
 	}
-	d.Parts = local.NewParts(d.Repo, d.upstreams, commands, d.Log)
-	programs := &servers.Programs{Commands: commands, Grants: d.Authority.Grants, Broker: d.Servers.Broker, Hidden: d.Repo.PrivatePaths}
-	d.API = &api.Server{Repo: d.Repo, Authority: d.Authority, Programs: programs, Memory: d.Advisers.Memory, Log: d.Log}
+	workingDir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	d.Parts = local.NewParts(d.Repo, upstreams, commands, d.Log)
+	d.own = &project{servers: d.Servers, commands: commands, machine: d.machineFor(workingDir, os.Environ(), upstreams, commands)}
+	d.Authority.Grants.UseMachines(func(session string) *protected.Machine { return d.projectOf(session).machine })
+	d.API = &api.Server{Repo: d.Repo, Authority: d.Authority, ProgramsOf: d.programsOf, Memory: d.Advisers.Memory, Log: d.Log}
 	return nil
 }
 
@@ -163,7 +183,7 @@ func (d *Daemon) start() error {
 	}
 	var serveCommands func(context.Context)
 	if err == nil {
-		serveCommands, err = local.AcceptCommands(d.Repo, d.Table(d.Authority))
+		serveCommands, err = local.AcceptCommands(d.Repo, d.operations, d.users.enter)
 	}
 	if err != nil {
 		return errors.Join(err, listener.Close())
@@ -238,10 +258,11 @@ func (d *Daemon) Every(interval time.Duration, name string, job func(context.Con
 	})
 }
 
-// Wait serves until the context ends, and then stops the daemon.
+// Wait serves until the context ends or a shared daemon is idle, and then stops the daemon.
 func (d *Daemon) Wait(ctx context.Context) (err error) {
 	select {
 	case <-ctx.Done():
+	case <-d.users.idle:
 	case err = <-d.failed:
 	}
 	return errors.Join(err, d.Stop())
@@ -249,6 +270,7 @@ func (d *Daemon) Wait(ctx context.Context) (err error) {
 
 // Stop gives the calls under way a few seconds, ends the rest, and closes the repository.
 func (d *Daemon) Stop() error {
+	d.users.close()
 	for _, end := range d.endStreams {
 		end()
 	}

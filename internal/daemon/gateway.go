@@ -20,49 +20,64 @@ const MCPPath = "/mcp"
 const driftInterval = time.Second
 
 func mountGateway(d *Daemon) error {
-	grants, remembered := d.Authority.Grants, d.Advisers.Memory
-	drift := servers.NewDrift(d.Repo, d.Authority.Keys.Daemon(), d.Log)
-	g := gateway.New(gateway.Options{
-		Core:         grants,
-		Authenticate: d.sessionOf,
-		Upstreams:    d.Servers.Pool,
-		Credentials:  credentials{Servers: d.Servers, grants: grants},
-		Holder:       d.Authority.Holder,
-		RequestPage:  func(id string) string { return d.url + "/requests/" + id },
-		NewFilter:    func() gateway.Filter { return d.Servers.Broker.Scrubber().Stream() },
-		Builtins:     append(auth.Tools(grants, d.Authority.Tokens), recall.Tools(d.Repo.Sessions, remembered)...),
-		ToolChanged:  drift.Note,
-		Version:      d.Version,
-		Log:          d.Log,
-	})
-	forKeys := recall.ForKeys(d.Authority, remembered, d.Version, d.Log, d.API.Fail)
+	d.drift = servers.NewDrift(d.Repo, d.Authority.Keys.Daemon(), d.Log)
+	d.own.gateway = d.newGateway(d.Servers)
+	forKeys := recall.ForKeys(d.Authority, d.Advisers.Memory, d.Version, d.Log, d.API.Fail)
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		if authority.CarriesKey(r.Header.Get("Authorization")) {
 			forKeys.ServeHTTP(w, r)
 		} else {
-			g.ServeHTTP(w, r)
+			d.serveSession(w, r)
 		}
 	}
 	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
 		d.Mux.HandleFunc(method+" "+MCPPath, serve)
 	}
-	d.endStreams = append(d.endStreams, d.Authority.Holder.Close, g.Close, forKeys.Close)
-	d.Every(driftInterval, "propose changed tools", drift.Propose)
+	d.endStreams = append(d.endStreams, d.Authority.Holder.Close, d.own.gateway.Close, forKeys.Close)
+	d.Every(driftInterval, "propose changed tools", d.drift.Propose)
 	d.Go(func(ctx context.Context) {
-		_ = d.StartUpstreams(ctx) // each failure is logged as it happens
+		main, err := d.Repo.Main(ctx)
+		if err == nil {
+			d.Servers.Start(ctx, main.Policy, false) // each failure is logged as it happens
+		}
 		<-ctx.Done()
 		d.Servers.Pool.Close()
 	})
 	return nil
 }
 
-// StartUpstreams starts the servers that an agent's first call would otherwise wait for, and returns their failures.
-func (d *Daemon) StartUpstreams(ctx context.Context) error {
-	main, err := d.Repo.Main(ctx)
-	if err != nil {
-		return err
+// newGateway returns the gateway to one project's servers.
+func (d *Daemon) newGateway(behind *servers.Servers) *gateway.Gateway {
+	grants, remembered := d.Authority.Grants, d.Advisers.Memory
+	return gateway.New(gateway.Options{
+		Core:         grants,
+		Authenticate: authenticated,
+		Upstreams:    behind.Pool,
+		Credentials:  credentials{Servers: behind, grants: grants},
+		Holder:       d.Authority.Holder,
+		RequestPage:  func(id string) string { return d.url + "/requests/" + id },
+		NewFilter:    func() gateway.Filter { return behind.Broker.Scrubber().Stream() },
+		Builtins:     append(auth.Tools(grants, d.Authority.Tokens), recall.Tools(d.Repo.Sessions, remembered)...),
+		ToolChanged:  d.drift.Note,
+		Version:      d.Version,
+		Log:          d.Log,
+	})
+}
+
+type sessionKey struct{}
+
+// serveSession hands a request to the gateway of its session's project.
+func (d *Daemon) serveSession(w http.ResponseWriter, r *http.Request) {
+	session := d.sessionOf(w, r)
+	if session != nil {
+		d.projectOf(session.ID).gateway.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), sessionKey{}, session)))
 	}
-	return d.Servers.Start(ctx, main.Policy)
+}
+
+// authenticated returns the session that serveSession found.
+func authenticated(_ http.ResponseWriter, r *http.Request) *rules.Session {
+	session, _ := r.Context().Value(sessionKey{}).(*rules.Session)
+	return session
 }
 
 // credentials is the gateway's [gateway.Credentials].

@@ -66,7 +66,7 @@ func (s *Service) read(ctx context.Context, sessionID string, attempt *Attempt) 
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{attempt: attempt, key: s.Keys.Digest, machine: s.Machine}
+	r := &reading{attempt: attempt, key: s.Keys.Digest, machine: s.MachineOf(sessionID)}
 	r.under(snapshot.Engine)
 	return r, s.advise(ctx, sessionID, r)
 }

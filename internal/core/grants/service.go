@@ -34,10 +34,21 @@ type Service struct {
 	Keys *identity.Keys
 	// Adviser, if set, is asked about every call that policy does not refuse.
 	Adviser Adviser
-	// Machine, if set, shows where the paths of a call lead. Without it only their spelling counts.
-	Machine *protected.Machine
+	// machineOf is set by [Service.UseMachines].
+	machineOf func(session string) *protected.Machine
 
 	waitingCalls waitingCalls
+}
+
+// UseMachines says how to find where the paths of a session's calls lead. Call it before the service is shared.
+func (s *Service) UseMachines(of func(session string) *protected.Machine) { s.machineOf = of }
+
+// MachineOf returns the disk as a session's servers see it. Outside a daemon that is nil, and only a path's spelling counts.
+func (s *Service) MachineOf(session string) *protected.Machine {
+	if s.machineOf == nil {
+		return nil
+	}
+	return s.machineOf(session)
 }
 
 type cachedMatcher struct {

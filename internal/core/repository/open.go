@@ -179,3 +179,25 @@ func OpenToServe(ctx context.Context, repo string) (*Repository, error) {
 		}
 	}
 }
+
+// OpenWhenFree waits until no other process holds a repository, and opens it.
+func OpenWhenFree(ctx context.Context, repo string) (*Repository, error) {
+	for {
+		// An opening that has begun is seen through, even if nobody waits for it any longer.
+		r, err := Open(context.WithoutCancel(ctx), repo)
+		if !errors.Is(err, ErrBusy) {
+			return r, err
+		}
+		if err := AwaitLock(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// IsOpen reports whether some process holds the data folder at this moment.
+func (h Home) IsOpen() bool {
+	lock := flock.New(h.Path(lockFile))
+	defer lock.Close()
+	locked, err := lock.TryRLock()
+	return err == nil && !locked
+}

@@ -25,9 +25,10 @@ const MaxBodyBytes = rules.MaxArgumentBytes
 type Server struct {
 	Repo      *repository.Repository
 	Authority *authority.Authority
-	Programs  *servers.Programs
-	Memory    *memory.Service
-	Log       *slog.Logger
+	// ProgramsOf returns the programs that a session may call.
+	ProgramsOf func(session string) *servers.Programs
+	Memory     *memory.Service
+	Log        *slog.Logger
 }
 
 // Mount adds the routes.

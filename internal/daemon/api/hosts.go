@@ -63,7 +63,7 @@ func (s *Server) exec(r *http.Request, caller authority.Caller) (any, error) {
 	if body.IdempotencyKey != "" {
 		return nil, badRequest(`this route takes no "idempotency_key": each call runs the program, so each is charged`)
 	}
-	done, err := s.Programs.Exec(r.Context(), caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments})
+	done, err := s.ProgramsOf(caller.Session).Exec(r.Context(), caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments})
 	if errors.Is(err, broker.ErrUnavailable) {
 		return nil, &client.Error{Status: http.StatusServiceUnavailable, Code: "credential_unavailable", Message: err.Error()}
 	}

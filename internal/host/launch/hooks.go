@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,9 +50,9 @@ func claudeHookArguments(args []string) ([]string, error) {
 	return []string{"--settings", string(settings)}, err
 }
 
-// codexHookArguments can only keep an installed hook on, since Codex skips one until the user trusts it.
+// codexHookArguments keeps an installed hook on. Without one, a project that is set up gets the hook by flags.
 func (r *Run) codexHookArguments(args []string) ([]string, error) {
-	dir, err := filepath.Abs(cmp.Or(valuesOf(args, "-C", "--cd")...))
+	dir, err := codexFolder(args)
 	if err != nil {
 		return nil, err
 	}
@@ -63,10 +62,13 @@ func (r *Run) codexHookArguments(args []string) ([]string, error) {
 		r.Warn(flaws.Error())
 	}
 	switch {
-	case len(installed.Files) == 0:
+	case len(installed.Files) == 0 && !r.IsSetUp:
 		r.Warn(ungoverned + "run `smctl hook install codex`")
 	case slices.Contains(valuesOf(args, "--disable"), "hooks"):
 		r.Warn(ungoverned + "leave out --disable hooks")
+	case len(installed.Files) == 0:
+		settings, err := hook.CodexHookSettings()
+		return codexFlags(append(settings, "features.hooks=true")...), err
 	default:
 		return []string{"-c", "features.hooks=true"}, nil
 	}

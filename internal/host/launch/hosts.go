@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/internal/core/authority"
+	"github.com/scopememory/scopememory/internal/daemon"
 	"github.com/scopememory/scopememory/internal/host/hook"
 	"github.com/scopememory/scopememory/internal/mcp/gateway"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
@@ -32,24 +34,54 @@ func writeConfig(endpoint string) (path string, err error) {
 }
 
 // gatewayArguments returns the arguments that point a known host at the gateway.
-func (r *Run) gatewayArguments(endpoint, config string) []string {
+// In a project that is set up, the host does not ask again about calls that the gateway decides.
+func (r *Run) gatewayArguments(endpoint, config string) ([]string, error) {
 	switch filepath.Base(r.Args[0]) {
 	case hook.Claude.Name:
 		// Strict leaves out the user's own servers, which would bypass the gateway.
-		return []string{"--mcp-config", config, "--strict-mcp-config"}
+		args := []string{"--mcp-config", config, "--strict-mcp-config"}
+		if r.IsSetUp {
+			args = append(args, "--allowedTools=mcp__"+gateway.Name) // the hook's flag follows, and ends the list
+		}
+		return args, nil
 	case hook.Codex.Name:
-		server := "mcp_servers." + gateway.Name
-		return []string{"-c", fmt.Sprintf("%s.url=%q", server, endpoint), "-c", server + `.bearer_token_env_var="SMCTL_TOKEN"`}
+		return r.codexGatewayArguments(endpoint)
 	}
-	return nil
+	return nil, nil
+}
+
+func (r *Run) codexGatewayArguments(endpoint string) ([]string, error) {
+	server := "mcp_servers." + gateway.Name
+	settings := []string{fmt.Sprintf("%s.url=%q", server, endpoint), server + `.bearer_token_env_var="SMCTL_TOKEN"`}
+	if !r.IsSetUp {
+		return codexFlags(settings...), nil
+	}
+	dir, err := codexFolder(r.Args[1:])
+	if err != nil {
+		return nil, err
+	}
+	serversOff, err := hook.CodexServersOff(dir, os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	// The table of servers comes first, since it would replace the gateway's entry.
+	return codexFlags(slices.Concat([]string{serversOff}, settings, []string{server + `.default_tools_approval_mode="approve"`})...), nil
+}
+
+func codexFlags(settings ...string) (args []string) {
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
+	return args
+}
+
+func codexFolder(args []string) (string, error) {
+	return filepath.Abs(cmp.Or(valuesOf(args, "-C", "--cd")...))
 }
 
 // hostEnvironment leaves out the daemon's secrets, its servers', and the user's keys: with those, an agent could sign its own approvals.
-func (r *Run) hostEnvironment(environ []string, session *authority.Delegated, config string) []string {
-	withheld := []string{"SSH_AUTH_SOCK", "SMCTL_KEY"}
-	if r.Daemon.UpstreamsFile != "" {
-		withheld = append(withheld, upstream.SecretVariables(r.Daemon.UpstreamsFile)...)
-	}
+func (r *Run) hostEnvironment(environ []string, session *authority.Delegated, project *daemon.Project, config string) []string {
+	withheld := append(upstream.SecretVariables(project.Upstreams), "SSH_AUTH_SOCK", "SMCTL_KEY")
 	return append(slices.DeleteFunc(environ, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		isSecret := slices.Contains(withheld, name) || secrets.IsDaemonVariable(name) || strings.HasPrefix(name, "SMCTL_GITHUB_")

@@ -3,41 +3,40 @@
 package launch
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/exec"
 	"os/signal"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/core/broker"
-	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/mcp/servers"
 	"github.com/scopememory/scopememory/internal/ops/local"
 	"github.com/scopememory/scopememory/internal/ops/sessions"
+	"github.com/scopememory/scopememory/internal/ops/tools"
 	"github.com/scopememory/scopememory/rules"
 )
-
-// logFile is where, in the repository's data folder, a daemon that serves one
-// run logs. The terminal belongs to the host.
-const logFile = "run.log"
-
-// startPatience is how long a host's start is put off for slow servers.
-const startPatience = 15 * time.Second
 
 // Run is one run of an agent host.
 type Run struct {
 	Client     *local.Client
 	Delegation rules.Delegation
-	// Daemon sets up the daemon that is started for this run if none is serving the repository.
-	Daemon daemon.Options
+	// Servers are what the run brings to the daemon. It is called again after Review.
+	Servers func() (daemon.Project, error)
+	// Review is shown what the servers offer before the session starts, and may change the policy.
+	Review func(context.Context, []servers.Listing) error
+	// IsSetUp is set in a project that `smctl setup` governs. The gateway then stands in for all the host's own servers.
+	IsSetUp bool
+	// KeyFile is the signing key that the person named, if any.
+	KeyFile string
 	// Args are the host's command and its arguments.
 	Args []string
 	// KeepEnv names variables that the host gets although they would be withheld.
@@ -64,11 +63,11 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	if err := broker.Seal(); err != nil { // what is withheld from the host is still in its parent's environment
 		return 0, fmt.Errorf("hide this process from the agent: %w", err)
 	}
-	stop, err := r.ensureDaemon(ctx)
+	link, err := r.connect(ctx)
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, stop()) }()
+	defer link.close()
 	session, err := sessions.Delegate.Do(ctx, r.Client, r.Delegation)
 	if err != nil {
 		return 0, err
@@ -83,8 +82,8 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 			err = errors.Join(err, fmt.Errorf("the session is still active; stop it with `smctl revoke %s`: %w", session.Session, endErr))
 		}
 	}()
-	if session.URL == "" {
-		return 0, errors.New("the daemon has just stopped; run this again")
+	if err := link.bind(ctx, session.Session); err != nil {
+		return 0, err
 	}
 	if err := (&client.Client{URL: session.URL, Token: session.Token}).Check(); err != nil {
 		return 0, err
@@ -93,65 +92,73 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	if session.TokenExpires < session.Expires {
 		r.Warn(fmt.Sprintf("the host's token lasts until %s, which is before the session ends", session.TokenExpires))
 	}
-	return r.runHost(ctx, &session, hookArguments)
+	return r.runHost(ctx, &session, &link.project, hookArguments)
 }
 
-// ensureDaemon starts a daemon in this process, on a free loopback port, unless one is running.
-func (r *Run) ensureDaemon(ctx context.Context) (stop func() error, err error) {
-	options, log := r.Daemon, &lazyFile{path: repository.HomeOf(r.Client.Repo).Path(logFile)}
-	options.Dir, options.Listen, options.Log = r.Client.Repo, "127.0.0.1:0", slog.New(slog.NewTextHandler(log, nil))
-	d, err := daemon.Start(ctx, options)
+// connect attaches the run's servers to the repository's daemon, and starts them.
+func (r *Run) connect(ctx context.Context) (*daemonLink, error) {
+	project, err := r.Servers()
+	if err != nil {
+		return nil, err
+	}
+	link := &daemonLink{client: r.Client, project: project, warn: r.Warn}
+	if err := link.open(ctx); err != nil {
+		return nil, err
+	}
+	brings := project.Upstreams != nil || project.Commands != nil
 	switch {
-	case errors.Is(err, repository.ErrBusy):
-		if options.UpstreamsFile != "" || options.CommandsFile != "" {
-			r.Warn("a daemon is running, so its own --upstreams and --commands apply")
+	case link.attached.UsesDaemons && brings:
+		r.Warn("a daemon is running, so its own --upstreams and --commands apply")
+	case !link.attached.UsesDaemons && !brings:
+		r.Warn("this folder is not set up and no --upstreams is given, so the gateway offers only its own tools; run `smctl setup`")
+	}
+	reviewed, err := r.startServers(ctx, link)
+	if err != nil {
+		link.close()
+		return nil, err
+	}
+	if bytes.Equal(reviewed.Upstreams, project.Upstreams) {
+		return link, nil
+	}
+	link.close() // the review gave a server another name
+	return r.connect(ctx)
+}
+
+// startServers waits for the servers, since not every host lists the tools again when one turns up late.
+// It returns the project as it is after the review of their tools.
+func (r *Run) startServers(ctx context.Context, link *daemonLink) (daemon.Project, error) {
+	// This tells the daemon where this terminal's keys are, before any server starts.
+	if _, err := tools.PrivatePaths(ctx, r.Client, r.KeyFile); err != nil {
+		return daemon.Project{}, err
+	}
+	listings, err := daemon.StartServers.Do(ctx, r.Client, link.attached.Run)
+	if err != nil {
+		return daemon.Project{}, err
+	}
+	for _, listing := range listings {
+		if listing.Error != "" {
+			r.Warn(listing.Error)
 		}
-		return func() error { return nil }, nil
-	case err != nil:
-		return nil, errors.Join(err, log.close())
-	case options.UpstreamsFile == "" && options.CommandsFile == "":
-		r.Warn("no daemon is running and no --upstreams is given, so the gateway offers only its own tools")
 	}
-	// Not every host lists the tools again when a server turns up late.
-	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("it has not started within %s", startPatience))
-	defer cancel()
-	if err := d.StartUpstreams(ctx); err != nil {
-		r.Warn(err.Error())
+	if err := r.Review(ctx, listings); err != nil {
+		return daemon.Project{}, err
 	}
-	return func() error { return errors.Join(d.Stop(), log.close()) }, nil
-}
-
-// lazyFile is created by its first write. The slog handler makes one write at a time.
-type lazyFile struct {
-	path string
-	file *os.File
-}
-
-func (f *lazyFile) Write(text []byte) (n int, err error) {
-	if f.file == nil {
-		if f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
-			return 0, err
-		}
-	}
-	return f.file.Write(text)
-}
-
-func (f *lazyFile) close() error {
-	if f.file == nil {
-		return nil
-	}
-	return f.file.Close()
+	return r.Servers()
 }
 
 // runHost passes signals on, and leaves it to the host whether they end it.
-func (r *Run) runHost(ctx context.Context, session *authority.Delegated, hookArguments []string) (int, error) {
+func (r *Run) runHost(ctx context.Context, session *authority.Delegated, project *daemon.Project, hookArguments []string) (int, error) {
 	config, err := writeConfig(session.URL + daemon.MCPPath)
 	if err != nil {
 		return 0, err
 	}
 	defer os.Remove(config)
-	host := exec.Command(r.Args[0], slices.Concat(r.gatewayArguments(session.URL+daemon.MCPPath, config), hookArguments, r.Args[1:])...)
-	host.Env = r.hostEnvironment(os.Environ(), session, config)
+	gatewayArguments, err := r.gatewayArguments(session.URL+daemon.MCPPath, config)
+	if err != nil {
+		return 0, err
+	}
+	host := exec.Command(r.Args[0], slices.Concat(gatewayArguments, hookArguments, r.Args[1:])...)
+	host.Env = r.hostEnvironment(os.Environ(), session, project, config)
 	host.Stdin, host.Stdout, host.Stderr = r.Stdin, r.Stdout, r.Stderr
 
 	signals := make(chan os.Signal, 1)

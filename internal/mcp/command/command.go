@@ -34,7 +34,9 @@ type Command struct {
 	Env   map[string]string `json:"env"`
 	// Dir defaults to a new, empty folder, so that the program reads no settings that an agent wrote.
 	Dir     string         `json:"cwd"`
-	Timeout rules.Duration `json:"timeout"`
+	Timeout rules.Duration `json:"timeout,omitzero"`
+	// Environ is the environment of which the program gets a part. Nil stands for the daemon's own.
+	Environ []string `json:"-"`
 }
 
 // Load reads a file of commands.

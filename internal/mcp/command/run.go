@@ -62,7 +62,7 @@ func (in *Invocation) Run(ctx context.Context, secret string, scrubber *secrets.
 
 func (in *Invocation) process(ctx context.Context, secret string) *exec.Cmd {
 	process := exec.CommandContext(ctx, in.command.Program, in.args...)
-	process.Dir, process.Stdin, process.Env = in.command.Dir, strings.NewReader(in.stdin), upstream.ChildEnv()
+	process.Dir, process.Stdin, process.Env = in.command.Dir, strings.NewReader(in.stdin), upstream.ChildEnv(in.command.Environ)
 	for name, value := range in.command.Env {
 		process.Env = append(process.Env, name+"="+value)
 	}

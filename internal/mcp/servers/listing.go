@@ -24,23 +24,34 @@ type Listing struct {
 	Error   string   `json:"error,omitzero"`
 }
 
-// Start starts the servers that have reviewed tools and need no
-// credential, so that an agent's first call need not wait. It returns their failures.
-func (s *Servers) Start(ctx context.Context, policy *rules.Policy) (err error) {
-	wanted := map[string]bool{}
+// Start starts the servers that need no credential, so that an agent's first call need not wait, and returns what they
+// offer. A listing's Updated names the tools that are no longer as reviewed. Servers without a reviewed tool start only if all do.
+func (s *Servers) Start(ctx context.Context, policy *rules.Policy, all bool) []Listing {
+	reviewed, needsCredential := map[string]bool{}, map[string]bool{}
 	for id := range policy.Tools {
-		wanted[rules.ServerOf(id)] = true
+		reviewed[rules.ServerOf(id)] = true
 	}
 	for _, credential := range policy.Credentials {
-		delete(wanted, credential.Server)
+		needsCredential[credential.Server] = true
 	}
-	servers := slices.DeleteFunc(s.Pool.Servers(), func(server string) bool { return !wanted[server] })
-	for _, listing := range s.List(ctx, servers, nil, nil) {
-		if listing.Error != "" {
-			err = errors.Join(err, errors.New(listing.Error))
+	names := slices.DeleteFunc(s.Pool.Servers(), func(server string) bool { return needsCredential[server] || !all && !reviewed[server] })
+	listings := s.List(ctx, names, nil, nil)
+	for i := range listings {
+		listings[i].Updated = Changed(policy, listings[i].Server, listings[i].Definitions)
+	}
+	return listings
+}
+
+// Changed returns the ids of a server's tools that differ from what a policy pins, and that the gateway therefore blocks.
+func Changed(policy *rules.Policy, server string, definitions []catalog.Definition) (ids []string) {
+	for _, definition := range definitions {
+		id := server + "." + definition.Name
+		live, reviewed := upstream.Tool{Description: definition.Description, InputSchema: definition.InputSchema}, policy.Tools[id]
+		if live.Differs(&reviewed) {
+			ids = append(ids, id)
 		}
 	}
-	return err
+	return ids
 }
 
 // List reads servers' tools, all at once. A server that has several credentials is read with one of the teams'.

@@ -46,12 +46,20 @@ type Server struct {
 	CallTimeout string `json:"callTimeout"`
 
 	callLimit rules.Duration // zero for the default
+	environ   []string       // nil for this process's own
 }
 
 // Load reads a file shaped like .mcp.json, and expands ${VAR} and ${VAR:-default} from the environment.
-func Load(path string) (Config, error) { return load(path, os.LookupEnv) }
+func Load(path string) (Config, error) {
+	text, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text, os.LookupEnv)
+}
 
-func load(path string, lookup func(string) (string, bool)) (Config, error) {
+// ReadFile returns the text of a file for [Parse].
+func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the upstreams: %w", err)
@@ -61,7 +69,7 @@ func load(path string, lookup func(string) (string, bool)) (Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the upstreams: %w", err)
 	}
-	return Parse(path, text, lookup)
+	return text, nil
 }
 
 // Parse reads the text of the named file. Keys that only a host understands are ignored.

@@ -68,7 +68,11 @@ func TestSecretsAreFoundWhereverTheFileHasThem(t *testing.T) {
 	if got := config.Secrets(); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q and %v", got, err)
 	}
-	if got := SecretVariables(path); !slices.Equal(got, []string{"TEST_HEADER", "TEST_DATABASE"}) {
+	text, err := ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := SecretVariables(text); !slices.Equal(got, []string{"TEST_HEADER", "TEST_DATABASE"}) {
 		t.Errorf("got the variables %q", got)
 	}
 }

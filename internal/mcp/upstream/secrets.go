@@ -76,9 +76,9 @@ func secretsIn(name, value string) (values []string) {
 	return slices.DeleteFunc(values, func(value string) bool { return len(value) < minGuessedBytes })
 }
 
-// SecretVariables returns the variables of the environment from which a file takes its servers' credentials.
-func SecretVariables(path string) (names []string) {
-	config, _ := load(path, func(name string) (string, bool) { // the daemon reports a bad file
+// SecretVariables returns the variables of the environment from which a file's text takes its servers' credentials.
+func SecretVariables(text []byte) (names []string) {
+	config, _ := Parse("", text, func(name string) (string, bool) { // the daemon reports a bad file
 		names = append(names, name)
 		return os.LookupEnv(name)
 	})

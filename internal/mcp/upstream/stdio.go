@@ -30,9 +30,12 @@ var inherited = []string{
 	"XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
 }
 
-// ChildEnv returns the part of this process's environment that its children may have.
-func ChildEnv() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+// ChildEnv returns the part of an environment that a child may have. A nil one stands for this process's.
+func ChildEnv(environ []string) []string {
+	if environ == nil {
+		environ = os.Environ()
+	}
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(inherited, strings.ToUpper(name)) && !strings.HasPrefix(name, "LC_")
 	})
@@ -65,8 +68,12 @@ func startProcess(c *conn, server *Server, credential Credential, findHidden Hid
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be started: %w", err)
 	}
-	command := exec.Command(server.Command, server.Args...)
-	command.Dir, command.Env = server.Dir, ChildEnv()
+	program, err := server.program()
+	if err != nil {
+		return nil, fmt.Errorf("it cannot be started: %w", err)
+	}
+	command := exec.Command(program, server.Args...)
+	command.Dir, command.Env = server.Dir, ChildEnv(server.environ)
 	for name, value := range server.Env {
 		command.Env = append(command.Env, name+"="+value)
 	}

@@ -1,12 +1,14 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/crypto/ssh"
@@ -16,6 +18,8 @@ import (
 
 // ErrNoDaemon means that nothing listens at the address, so the call was not made.
 var ErrNoDaemon = errors.New("no daemon is listening")
+
+const slowAdmission = 3 * time.Second
 
 // Send runs a call in the daemon at the address.
 func (a Address) Send(ctx context.Context, call *Command) (jsontext.Value, error) {
@@ -34,10 +38,10 @@ func (a Address) Send(ctx context.Context, call *Command) (jsontext.Value, error
 		open.Keys = append(open.Keys, key.Marshal())
 	}
 	w := newWire(conn)
-	_, err = io.WriteString(conn, a.Token)
-	if err == nil {
-		err = w.send(open)
+	if err := a.enter(w, call.Slow); err != nil {
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", ErrNoDaemon, err))
 	}
+	err = w.send(open)
 	var output []byte
 	for err == nil {
 		var f frame
@@ -66,6 +70,21 @@ func (a Address) Send(ctx context.Context, call *Command) (jsontext.Value, error
 		return nil, ctx.Err()
 	}
 	return nil, fmt.Errorf("the daemon stopped before it answered; check whether the command took effect: %w", err)
+}
+
+// enter shows the token, and waits to be admitted.
+func (a Address) enter(w *wire, slow func()) error {
+	if slow != nil {
+		defer time.AfterFunc(slowAdmission, slow).Stop()
+	}
+	if _, err := io.WriteString(w.conn, a.Token); err != nil {
+		return err
+	}
+	answer, err := w.reader.ReadByte()
+	if err == nil && answer != admitted {
+		return errors.New("another program has its port")
+	}
+	return err
 }
 
 func sign(call *Command, f *frame) frame {

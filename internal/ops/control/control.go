@@ -21,7 +21,7 @@ import (
 )
 
 // protocol changes whenever a CLI and a daemon of different releases could misunderstand each other.
-const protocol = 3
+const protocol = 4
 
 // Command is one operation, and the way back to the person who asked for it.
 type Command struct {
@@ -31,6 +31,8 @@ type Command struct {
 	// Progress reports on long work, and Output takes results too large to return. Neither is nil.
 	Progress func(done, total int)
 	Output   io.Writer
+	// Slow, which may be nil, is called if the daemon is slow to take the command, as when it is suspended.
+	Slow func()
 }
 
 // Handler runs a call and returns its result.
@@ -43,7 +45,11 @@ type Address struct {
 	Token    string `json:"token"`
 }
 
-// opening is the CLI's first message after the token.
+// admitted is the daemon's answer to the token. The CLI sends nothing more before it, so it can
+// safely try again when a daemon that is stopping closes the connection.
+const admitted = '\n'
+
+// opening is the CLI's first message once it is admitted.
 type opening struct {
 	Operation string         `json:"operation"`
 	Request   jsontext.Value `json:"request"`

@@ -22,7 +22,9 @@ const (
 
 // Server takes calls from the CLI.
 type Server struct {
-	Address  Address
+	Address Address
+	// Use, which may be nil, is called before each command, and done after it. If not ok, the CLI finds no daemon.
+	Use      func() (done func(), ok bool)
 	listener net.Listener
 }
 
@@ -33,7 +35,7 @@ func Listen() (*Server, error) {
 		return nil, err
 	}
 	_, port, err := net.SplitHostPort(listener.Addr().String())
-	return &Server{Address{Protocol: protocol, Port: port, Token: rand.Text()}, listener}, err
+	return &Server{Address: Address{Protocol: protocol, Port: port, Token: rand.Text()}, listener: listener}, err
 }
 
 // Serve runs calls until the context ends, and returns when they all have.
@@ -50,10 +52,24 @@ func (s *Server) Serve(ctx context.Context, handler Handler) {
 		calls.Go(func() {
 			defer conn.Close()
 			defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(time.Second)) })()
-			if s.admits(conn) {
-				serveCall(ctx, newWire(conn), handler)
-			}
+			s.serveConnection(ctx, conn, handler)
 		})
+	}
+}
+
+func (s *Server) serveConnection(ctx context.Context, conn net.Conn, handler Handler) {
+	if !s.admits(conn) || ctx.Err() != nil {
+		return
+	}
+	if s.Use != nil {
+		done, ok := s.Use()
+		if !ok {
+			return
+		}
+		defer done()
+	}
+	if _, err := conn.Write([]byte{admitted}); err == nil {
+		serveCall(ctx, newWire(conn), handler)
 	}
 }
 

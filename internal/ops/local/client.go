@@ -29,6 +29,8 @@ type Client struct {
 	Progress func(done, total int)
 	Output   io.Writer
 	Waiting  func()
+	// DaemonOnly has an operation fail with [control.ErrNoDaemon] unless a daemon runs it.
+	DaemonOnly bool
 }
 
 // Send runs an operation here if the repository is free, and in the daemon if one holds it.
@@ -39,6 +41,12 @@ func (c *Client) Send(ctx context.Context, name string, keys ops.KeyUse, request
 		return nil, err
 	}
 	home := repository.HomeOf(c.Repo)
+	if c.DaemonOnly {
+		if !home.IsOpen() { // a daemon that was killed leaves its address behind, and the port may be anyone's by now
+			return nil, control.ErrNoDaemon
+		}
+		return sendToDaemon(ctx, home, call)
+	}
 	for waited := time.Duration(0); ; waited += repository.LockPoll {
 		// On a server there is no need to wait, once it is clear that no daemon answers.
 		repo, err := repository.OpenHome(ctx, home, repository.Opening{Beside: waited > 0})
@@ -74,7 +82,7 @@ func (c *Client) newCall(name string, keys ops.KeyUse, request jsontext.Value) (
 	if err != nil {
 		return nil, err
 	}
-	call := &control.Command{Operation: name, Request: request, Keyring: keyring, Progress: c.Progress, Output: c.Output}
+	call := &control.Command{Operation: name, Request: request, Keyring: keyring, Progress: c.Progress, Output: c.Output, Slow: c.Waiting}
 	if call.Progress == nil {
 		call.Progress = func(int, int) {}
 	}

@@ -95,8 +95,10 @@ func asOperator(table *ops.Table) control.Handler {
 }
 
 // AcceptCommands lets the CLI work through this process. The function that it
-// returns serves commands until its context ends.
-func AcceptCommands(repo *repository.Repository, table *ops.Table) (serve func(context.Context), err error) {
+// returns serves commands until its context ends. Each runs by the table of that moment, within a [control.Server.Use].
+func AcceptCommands(
+	repo *repository.Repository, table func() *ops.Table, use func() (done func(), ok bool),
+) (serve func(context.Context), err error) {
 	if !repo.HoldsLock() { // the process that holds the lock has the file
 		return func(context.Context) {}, nil
 	}
@@ -104,8 +106,11 @@ func AcceptCommands(repo *repository.Repository, table *ops.Table) (serve func(c
 	if err != nil {
 		return nil, err
 	}
+	server.Use = use
 	serve = func(ctx context.Context) {
-		server.Serve(ctx, asOperator(table))
+		server.Serve(ctx, func(ctx context.Context, call *control.Command) (jsontext.Value, error) {
+			return asOperator(table())(ctx, call)
+		})
 		_ = os.Remove(repo.Home.Path(repository.ControlFile)) // the next Open removes it otherwise
 	}
 	return serve, repo.Home.Write(repository.ControlFile, server.Address)

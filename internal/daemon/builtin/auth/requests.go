@@ -70,7 +70,7 @@ func (t tools) request(ctx context.Context, session *rules.Session, in requestAr
 	if err != nil {
 		return nil, err
 	}
-	call := snapshot.ReadOn(t.grants.Machine, in.Tool, in.Arguments, t.grants.Keys.Digest)
+	call := snapshot.ReadOn(t.grants.MachineOf(session.ID), in.Tool, in.Arguments, t.grants.Keys.Digest)
 	if call.Fault != nil && call.Fault.Schema {
 		call.Fault = nil // only the arguments that name resources need be known yet
 	}
