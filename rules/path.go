@@ -221,8 +221,9 @@ func (r *pathResolver) filesOf(written writtenPath) (files []Value) {
 	if meaning.Link != "" && r.writes && (r.moves || !protected.IsFolder(meaning.File)) {
 		names = append(names, r.spellingsOf(meaning.Link)...)
 	}
-	if meaning.Spelt != meaning.File && r.isStricter(meaning.Spelt, names[0]) {
-		names = append(names, meaning.Spelt)
+	if meaning.Spelt != meaning.File {
+		addsNoLimit := func(spelt string) bool { return !r.isStricter(spelt, names[0]) }
+		names = append(names, slices.DeleteFunc(r.spellingsOf(meaning.Spelt), addsNoLimit)...)
 	}
 	for _, name := range NewSet(names...) {
 		files = append(files, Value{Text: norm.NFC.String(name)})

@@ -131,6 +131,7 @@ func TestAPolicyMayWriteAFolderThroughALink(t *testing.T) {
 		{`"file:T/shop/**": {team: team}`, "T/alias/a.js", "T/shop/a.js"},
 		{`"file:T/alias/**": {team: team}, "file:T/shop/src/**": {restricted: true}`, "src/a", "T/alias/src/a T/shop/src/a"},
 		{`"file:T/shop/**": {team: team}, "file:T/shop/keys/**": {restricted: true}`, "keys/a", "T/shop/data/keys/a T/shop/keys/a"},
+		{`"file:T/alias/**": {team: team}, "file:T/alias/keys/**": {restricted: true}`, "keys/a", "T/alias/data/keys/a T/alias/keys/a"},
 		// The agent could have made this link, so it does not bring what it leads to under the pattern.
 		{`"file:T/shop/away/**": {team: team}`, "away/x", "T/out/deep/x"},
 	} {

@@ -88,7 +88,8 @@ func (s *Server) readings(file string, confined bool) (readings []string) {
 
 // mayStartAt reports whether a confined server could act on a relative path that starts at one of its Dirs.
 func (s *Server) mayStartAt(dir, file string) bool {
-	if len(s.Roots) == 0 || dir == s.Roots[0] || strings.Contains(file, "..") && slices.Contains(s.Roots, dir) {
+	climbsOut := IsWithin(path.Clean(file), "..") // then the server tries each root in turn
+	if len(s.Roots) == 0 || dir == s.Roots[0] || climbsOut && slices.Contains(s.Roots, dir) {
 		return true
 	}
 	target := Resolve(dir + "/" + file)
