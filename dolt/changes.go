@@ -182,12 +182,13 @@ func (q session) changedTables(revisions string) ([]*table, error) {
 	var schemaChanged bool
 	query := "SELECT from_table_name, to_table_name, schema_change FROM dolt_diff_summary(" + revisions + ")"
 	err := q.each(query, nil, values(&before, &after, &schemaChanged), func() error {
-		t := tableNamed(after)
-		if t == nil || before != after || schemaChanged && t.later == 0 {
+		t := tableNamed(cmp.Or(after, before))
+		comesOrGoes := t != nil && t.isLater && (before == "" || after == "")
+		if t == nil || !comesOrGoes && (before != after || schemaChanged && t.later == 0) {
 			return errAltered(cmp.Or(after, before))
 		}
 		changed = append(changed, t)
-		if schemaChanged {
+		if schemaChanged || comesOrGoes {
 			altered = append(altered, t)
 		}
 		return nil
@@ -196,7 +197,7 @@ func (q session) changedTables(revisions string) ([]*table, error) {
 		return nil, err
 	}
 	for _, t := range altered {
-		known, err := q.differsOnlyInLaterColumns(t, revisions)
+		known, err := q.differsOnlyByFormat(t, revisions)
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A later format adds columns to a table, and changes nothing else. They are NULL wherever
+// A later format adds tables, and columns to tables, and changes nothing else. Such columns are NULL wherever
 // they are empty, so a row reads and signs the same with them as without. A table of format 1
 // gains them in the first commit that fills one, which leaves old commits and open branches valid.
 
@@ -38,9 +38,12 @@ func (t *table) schema() string {
 	return fmt.Sprintf("CREATE TABLE `%s` (%s, PRIMARY KEY (%s))", t.name, strings.Join(definitions, ", "), key)
 }
 
-// makeRoom adds the later columns that the working set's table lacks, if some row
+// makeRoom adds a later table to the working set, or the later columns that its table lacks, if some row
 // fills one. It returns how many columns the table then has.
 func (q session) makeRoom(t *table, rows []Row) (int, error) {
+	if t.isLater {
+		return len(t.columns), q.exec(strings.Replace(t.schema(), "CREATE TABLE", "CREATE TABLE IF NOT EXISTS", 1))
+	}
 	if t.later == 0 {
 		return len(t.columns), nil
 	}
@@ -61,12 +64,15 @@ func (q session) makeRoom(t *table, rows []Row) (int, error) {
 	return len(t.columns), nil
 }
 
-// differsOnlyInLaterColumns reports whether a table has one schema at two commits, apart from how many later columns it has.
-func (q session) differsOnlyInLaterColumns(t *table, revisions string) (bool, error) {
+// differsOnlyByFormat reports whether a table has one schema at two commits, apart from what a later format adds.
+func (q session) differsOnlyByFormat(t *table, revisions string) (bool, error) {
 	var before, after string
 	query := "SELECT from_create_statement, to_create_statement FROM dolt_schema_diff(" + revisions + ", '" + t.name + "')"
 	if err := q.one(query, nil, &before, &after); err != nil {
 		return false, err
+	}
+	if t.isLater {
+		return before+after == t.shownSchema(), nil // one side lacks it
 	}
 	return before != after && t.withoutLater(before) == t.withoutLater(after), nil
 }
@@ -82,4 +88,19 @@ func (t *table) withoutLater(statement string) string {
 		lines = slices.Delete(lines, first, first+1)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// shownSchema returns a later table's schema as Dolt shows it.
+func (t *table) shownSchema() string {
+	var lines strings.Builder
+	for i := range t.columns {
+		fmt.Fprintf(&lines, "  %s,\n", t.definition(i))
+	}
+	key := strings.Join(t.columnNames("")[:t.keys], ",")
+	return fmt.Sprintf(
+		"CREATE TABLE `%s` (\n%s  PRIMARY KEY (%s)\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin;",
+		t.name,
+		&lines,
+		key,
+	)
 }

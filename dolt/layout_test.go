@@ -92,3 +92,27 @@ func TestEmptyLaterColumnsLeaveTheDigestAlone(t *testing.T) {
 		t.Error("the digest differs")
 	}
 }
+
+func TestATableThatFormat1LacksAppearsWithItsFirstRow(t *testing.T) {
+	s, first := newStore(t)
+	old := alter(t, s, "old", first, "DROP TABLE limits")
+	limit := rules.Limit{Tools: rules.Set{"crm.*"}, Per: rules.PerUser, Window: rules.DefaultTTL, Max: "2.5", Then: rules.ThenAsk}
+	one, _ := propose(t, s, "one", old, func(p *rules.Policy) { p.Limits["one"] = limit })
+	two, want := propose(t, s, "two", old, func(p *rules.Policy) { p.Limits["two"] = limit })
+	want.Limits["one"] = limit
+	merged := must(s.Merge(t.Context(), one, two, Note{Message: "Merge"})).Commit
+	for commit, want := range map[string]map[string]rules.Limit{old: {}, merged: want.Limits} {
+		advanced := must(s.Snapshot(t.Context(), commit)).Policy.Limits
+		s.snapshots = snapshotCache{}
+		if read := must(
+			s.Snapshot(t.Context(), commit),
+		).Policy.Limits; !reflect.DeepEqual(read, want) ||
+			!reflect.DeepEqual(advanced, want) {
+			t.Errorf("read %v, advanced %v, want %v", read, advanced, want)
+		}
+	}
+	odd := alter(t, s, "odd", old, "CREATE TABLE limits (name varchar(256) PRIMARY KEY)")
+	if _, err := s.Changes(t.Context(), old, odd); !errors.Is(err, ErrInvalid) {
+		t.Errorf("another table of that name: %v", err)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
 )
 
 // pageSize bounds the rows of one read, so that a long scan holds neither memory nor a connection.
@@ -31,6 +32,27 @@ func (s *Store) HeadAt(ctx context.Context, seq uint64) (head proofs.Head, err e
 		return err
 	})
 	return head, err
+}
+
+// LastBefore returns the place of the last record, up to a place, that is no later than a time. It is zero if there is none.
+func (s *Store) LastBefore(ctx context.Context, at rules.Time, through uint64) (seq uint64, err error) {
+	err = s.withLedger(ctx, func(q session) error {
+		// Times never fall along the ledger.
+		for end := through; seq < end; {
+			middle := end - (end-seq)/2
+			var recorded int64
+			if err := q.one("SELECT at_ms FROM ledger.records WHERE seq = ?", values(int64(middle)), &recorded); err != nil {
+				return err
+			}
+			if rules.Time(recorded) <= at {
+				seq = middle
+			} else {
+				end = middle - 1
+			}
+		}
+		return nil
+	})
+	return seq, err
 }
 
 func (q session) head() (proofs.Head, error) {

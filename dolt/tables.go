@@ -27,6 +27,8 @@ type table struct {
 	columns []string // "name TYPE"; the primary key comes first
 	keys    int
 	later   int // how many of the last columns format 1 lacks
+	// isLater is set if format 1 lacks the whole table. Spell its types as SHOW CREATE TABLE does.
+	isLater bool
 	// Rows of a child table belong to an entry of another.
 	child bool
 
@@ -71,7 +73,10 @@ var tables = sync.OnceValue(func() []*table {
 			withLater("form varchar(64)"),
 		entries("resources", func(p *rules.Policy) *map[string]rules.Resource { return &p.Resources },
 			[]string{"pattern VARCHAR(1000)", "team" + name, "restricted" + flag, "external" + flag},
-			func(r *rules.Resource) []any { return values(&r.Team, &r.Restricted, &r.External) }),
+			func(r *rules.Resource) []any {
+				return values(&r.Team, &r.Restricted, &r.External, optional{&r.Private}, optional{&r.Public})
+			}).
+			withLater("private tinyint(1)", "public tinyint(1)"),
 		entries(
 			"credentials",
 			func(p *rules.Policy) *map[string]rules.Credential { return &p.Credentials },
@@ -104,9 +109,10 @@ var tables = sync.OnceValue(func() []*table {
 				"input_schema" + long,
 			},
 			func(t *rules.Tool) []any {
-				return values(&t.Scope, &t.Access, &t.Risk, &t.Capability, &t.Resources, &t.Record, &t.Description, &t.InputSchema)
+				return values(&t.Scope, &t.Access, &t.Risk, &t.Capability, &t.Resources, &t.Record, &t.Description, &t.InputSchema,
+					optional{&t.Untrusted}, optional{&t.OpenWorld}, optional{&t.Approvals})
 			},
-		),
+		).withLater("untrusted tinyint(1)", "open_world tinyint(1)", "approvals int"),
 		entries(
 			"recipes",
 			recipes,
@@ -133,6 +139,7 @@ var tables = sync.OnceValue(func() []*table {
 			},
 		).withLater("standing tinyint(1)", "agents longtext"),
 		stepsTable(recipes),
+		limitsTable(),
 		entries(TestsTable, func(p *rules.Policy) *map[string]rules.Test { return &p.Tests },
 			[]string{"name" + name, "session" + long, "steps" + long}, func(t *rules.Test) []any { return values(&t.Session, &t.Steps) }),
 		entries("rules", func(p *rules.Policy) *map[string]string { return &p.Rules },
@@ -274,11 +281,31 @@ func members[V any](tableName string, in section[V], owner, column string, set f
 		})
 }
 
+func limitsTable() *table {
+	limits := entries(
+		"limits",
+		func(p *rules.Policy) *map[string]rules.Limit { return &p.Limits },
+		[]string{
+			"name varchar(256)",
+			"tools longtext",
+			"per varchar(64)",
+			"window_length varchar(64)",
+			"sum_of longtext",
+			"maximum longtext",
+			"excess varchar(64)",
+		},
+		func(l *rules.Limit) []any { return values(&l.Tools, &l.Per, &l.Window, &l.Sum, &l.Max, &l.Then) },
+	)
+	limits.isLater = true
+	return limits
+}
+
 const stepsTableName = "recipe_steps"
 
 // stepFields are a row's cells after the recipe and the position.
 func stepFields(s *rules.Step) []any {
-	return values(&s.Tool, &s.Resources, &s.NamedInGoal, &s.Approval, &s.TTL, &s.Calls, &s.Access, &s.Arguments)
+	return values(&s.Tool, &s.Resources, &s.NamedInGoal, &s.Approval, &s.TTL, &s.Calls, &s.Access, &s.Arguments,
+		optional{&s.From}, optional{&s.AskedInGoal})
 }
 
 func stepsTable(recipes section[rules.Recipe]) *table {
@@ -310,7 +337,12 @@ func stepsTable(recipes section[rules.Recipe]) *table {
 		"ttl" + short,
 		"calls" + count,
 	}
-	steps := (&table{name: stepsTableName, columns: columns}).withLater("access varchar(64)", "arguments longtext")
+	steps := (&table{name: stepsTableName, columns: columns}).withLater(
+		"access varchar(64)",
+		"arguments longtext",
+		"origins longtext",
+		"asked_in_goal tinyint(1)",
+	)
 	return children(steps, recipes,
 		func(key string, recipe *rules.Recipe) (rows []Row) {
 			for i := range recipe.Steps {
@@ -329,8 +361,10 @@ func stepsTable(recipes section[rules.Recipe]) *table {
 }
 
 func governanceTable() *table {
-	fields := func(g *rules.Governance) []any { return values(&g.Reviewers, &g.Quorum, &g.SelfApprove, &g.SignedOnly) }
-	return &table{
+	fields := func(g *rules.Governance) []any {
+		return values(&g.Reviewers, &g.Quorum, &g.SelfApprove, &g.SignedOnly, &g.Timezone)
+	}
+	governance := &table{
 		name: GovernanceTable, keys: 1,
 		columns: []string{"id" + count, "reviewers" + name, "quorum" + count, "self_approve" + flag, "signed_only" + flag},
 		rows: func(p, other *rules.Policy) []Row {
@@ -350,11 +384,12 @@ func governanceTable() *table {
 			return nil
 		},
 	}
+	return governance.withLater("timezone varchar(64)")
 }
 
 func grantFields(g *rules.Grant) []any {
 	return values(&g.ID, &g.User, &g.Tool, &g.Resources, &g.NamedInGoal, &g.Teams, &g.Arguments, &g.TTL, &g.Calls, &g.Expires,
-		&g.Limits, optional{&g.ForSession})
+		&g.Limits, optional{&g.ForSession}, optional{&g.Waives})
 }
 
 func grantsTable() *table {
@@ -376,5 +411,5 @@ func grantsTable() *table {
 			return nil
 		},
 	}
-	return grants.withLater("argument_limits longtext", "for_session tinyint(1)")
+	return grants.withLater("argument_limits longtext", "for_session tinyint(1)", "waives longtext")
 }

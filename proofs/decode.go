@@ -223,7 +223,24 @@ func (r *reader) call(c *rules.Call) {
 	}
 	c.Bare = r.flag(&left, 9)
 	c.HasSwitches = r.flag(&left, 10)
+	if r.has(&left, 11) {
+		c.Origins = r.origins()
+	}
 	r.require(left == 0)
+}
+
+func (r *reader) origins() *rules.CallOrigins {
+	origins, left := new(rules.CallOrigins), r.length(cborMap)
+	if r.has(&left, 1) {
+		origins.Targets = make([]rules.TargetOrigin, r.length(cborArray))
+	}
+	for i := range origins.Targets {
+		r.require(r.length(cborArray) == 3)
+		origins.Targets[i] = rules.TargetOrigin{Resource: r.text(), Argument: r.text(), Origin: rules.Provenance(r.text())}
+	}
+	origins.AskedInGoal = r.flag(&left, 2)
+	r.require(left == 0)
+	return origins
 }
 
 func (r *reader) argument(a *rules.Argument) {
@@ -247,5 +264,16 @@ func (r *reader) verdict(v *rules.Verdict) {
 	}
 	r.need(&left, 5)
 	r.bytes(v.Derivation[:])
+	v.Labels = r.set(&left, 6)
+	if r.has(&left, 7) {
+		v.Limits = make([]rules.LimitUse, r.length(cborArray))
+	}
+	for i := range v.Limits {
+		r.require(r.length(cborArray) == 6)
+		v.Limits[i] = rules.LimitUse{
+			Name: r.text(), Holder: r.text(), Max: r.text(), Used: r.text(), Amount: r.text(),
+			MoreAt: rules.Time(r.head(cborUnsigned, math.MaxInt64)),
+		}
+	}
 	r.require(left == 0)
 }

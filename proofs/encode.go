@@ -131,6 +131,8 @@ func (w writer) record(r *Record) (writer, error) {
 		return w.key(10).marshal(*r.Answer)
 	case r.Change != nil:
 		return w.key(11).marshal(*r.Change)
+	case r.Label != nil:
+		return w.key(13).marshal(*r.Label)
 	default:
 		return w.key(12).marshal(*r.Event)
 	}
@@ -161,7 +163,7 @@ func (w writer) call(c *rules.Call) writer {
 		len(c.Advice) > 0,
 		len(c.Protected) > 0,
 		c.Bare,
-		c.HasSwitches,
+		c.HasSwitches, c.Origins != nil,
 	)
 	w = w.key(1).text(c.Tool)
 	if len(c.Arguments) > 0 {
@@ -181,7 +183,22 @@ func (w writer) call(c *rules.Call) writer {
 	for _, file := range c.Protected {
 		w = w.fields(1, len(file.Names) > 0).key(1).text(string(file.Kind)).set(2, file.Names)
 	}
-	return w.flag(9, c.Bare).flag(10, c.HasSwitches)
+	w = w.flag(9, c.Bare).flag(10, c.HasSwitches)
+	if c.Origins != nil {
+		w = w.key(11).origins(c.Origins)
+	}
+	return w
+}
+
+func (w writer) origins(o *rules.CallOrigins) writer {
+	w = w.fields(0, len(o.Targets) > 0, o.AskedInGoal)
+	if len(o.Targets) > 0 {
+		w = w.key(1).array(len(o.Targets))
+	}
+	for _, target := range o.Targets {
+		w = w.array(3).text(target.Resource).text(target.Argument).text(string(target.Origin))
+	}
+	return w.flag(2, o.AskedInGoal)
 }
 
 func (w writer) values(values []rules.Value) writer {
@@ -196,7 +213,15 @@ func (w writer) values(values []rules.Value) writer {
 }
 
 func (w writer) verdict(v *rules.Verdict) writer {
-	w = w.fields(3, len(v.Reasons) > 0, len(v.Resources) > 0).key(1).text(string(v.Outcome)).set(2, v.Reasons).set(3, v.Resources)
+	w = w.fields(3, len(v.Reasons) > 0, len(v.Resources) > 0, len(v.Labels) > 0, len(v.Limits) > 0)
+	w = w.key(1).text(string(v.Outcome)).set(2, v.Reasons).set(3, v.Resources)
 	w = w.key(4).array(4).text(v.Use.Grant).text(v.Use.Step).integer(int64(v.Use.Ordinal)).integer(int64(v.Use.Expires))
-	return w.key(5).bytes(v.Derivation[:])
+	w = w.key(5).bytes(v.Derivation[:]).set(6, v.Labels)
+	if len(v.Limits) > 0 {
+		w = w.key(7).array(len(v.Limits))
+	}
+	for _, use := range v.Limits {
+		w = w.array(6).text(use.Name).text(use.Holder).text(use.Max).text(use.Used).text(use.Amount).integer(int64(use.MoreAt))
+	}
+	return w
 }

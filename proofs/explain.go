@@ -40,7 +40,7 @@ func Explain(snapshot *rules.Snapshot, tree *rules.Tree, record *Record) (*Proof
 	if recorded == nil || tree == nil || tree.Session(recorded.Session) == nil {
 		return nil, fmt.Errorf("%s is not a decision of a recorded session", record.ID())
 	}
-	tree.Approved = snapshot.Grants[record.Subject]
+	tree.Approved, tree.Usage = snapshot.Grants[record.Subject], rules.RecordedUsage(&recorded.Verdict)
 	proof := Prove(snapshot, tree, tree.Session(recorded.Session), &recorded.Call, record.At)
 	proof.ID, proof.Request, proof.Verified = record.ID(), recorded.Request, proof.Equal(&recorded.Verdict)
 	if !proof.Verified {

@@ -40,6 +40,7 @@ type Record struct {
 	Answer  *Answer        `cbor:"10,keyasint,omitempty" json:"answer,omitzero"`
 	Change  *Change        `cbor:"11,keyasint,omitempty" json:"change,omitzero"`
 	Event   *Event         `cbor:"12,keyasint,omitempty" json:"event,omitzero"`
+	Label   *Label         `cbor:"13,keyasint,omitempty" json:"label,omitzero"`
 }
 
 // Decision records one call. If the call ran, this record is its use.
@@ -75,6 +76,13 @@ type Change struct {
 	By     string       `cbor:"3,keyasint,omitempty" json:"by,omitzero"`
 }
 
+// Label gives a session tree a label for something that was no decided call.
+type Label struct {
+	Name string `cbor:"1,keyasint" json:"name"`
+	// Cause says what gave it, such as "recall".
+	Cause string `cbor:"2,keyasint" json:"cause"`
+}
+
 // Event is anything else worth a permanent record. No decision depends on one.
 // The package that owns a Type defines its Data.
 type Event struct {
@@ -106,6 +114,8 @@ func (r *Record) Kind() string {
 		return "answer"
 	case r.Change != nil:
 		return "change"
+	case r.Label != nil:
+		return "label"
 	case r.Event != nil:
 		return r.Event.Type
 	}
@@ -130,7 +140,7 @@ func ParseID(id string) (uint64, error) {
 
 // parts counts the pointers that are set.
 func (r *Record) parts() (count int) {
-	for _, set := range [...]bool{r.Session != nil, r.Decision != nil, r.Preflight != nil, r.Request != nil, r.Answer != nil, r.Change != nil, r.Event != nil} {
+	for _, set := range [...]bool{r.Session != nil, r.Decision != nil, r.Preflight != nil, r.Request != nil, r.Answer != nil, r.Change != nil, r.Event != nil, r.Label != nil} {
 		if set {
 			count++
 		}

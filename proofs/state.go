@@ -32,6 +32,8 @@ func (r *Record) Apply(tree *rules.Tree) (*rules.Tree, error) {
 		tree.Open(*r.Request)
 	case r.Answer != nil:
 		tree.Close(r.Answer.Request, r.Answer.Status, r.Answer.Reason, r.At)
+	case r.Label != nil:
+		tree.Label(r.Label.Name)
 	case r.Change != nil:
 		tree.SetStatus(r.Change.ID, r.Change.Status)
 		tree.ExpireAbandonedRequests(r.At)

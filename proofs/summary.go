@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/scopememory/scopememory/rules"
 )
@@ -24,6 +25,11 @@ var meanings = map[string]string{
 	rules.ProtectedFile:     "it would reach the ScopeMemory repository, a signing key, a secret file or a host's settings",
 	rules.RuleError:         "the policy's rules failed on this call",
 	rules.Observed:          "its team only observes for now",
+	rules.PrivateToPublic:   "it could carry something private, which the session has read, to somewhere public",
+	"limit_reached":         "it would go past a limit",
+	"invalid_amount":        "the amount that a limit adds up is missing, negative or not a number",
+	"several_approvers":     "the tool needs several people to approve",
+	"memory_full":           "the session has used too many resources for the rules to know what ran on this one",
 	"invalid_arguments":     "its arguments are malformed",
 	"outside_recipe":        "no step of the session's recipe names it",
 	"human_step":            "the recipe leaves this step to a person",
@@ -65,7 +71,7 @@ func Summarize(session *rules.Session, tool string, d *rules.Decision) string {
 	for i, reason := range d.Reasons {
 		because[i] = Meaning(reason)
 	}
-	why := strings.Join(because, ", and ")
+	why := strings.Join(because, ", and ") + describeLimits(d.Limits)
 	switch d.Outcome {
 	case rules.Allow:
 		if d.Observed() {
@@ -88,4 +94,29 @@ func Summarize(session *rules.Session, tool string, d *rules.Decision) string {
 	default:
 		return fmt.Sprintf("%s may not call %s: %s.", session.Agent(), call, why)
 	}
+}
+
+// describeLimits says how much is left of each limit that a call would go past, and when more comes.
+func describeLimits(limits []rules.LimitUse) string {
+	var text strings.Builder
+	for _, use := range limits {
+		if !use.Exceeded() {
+			continue
+		}
+		fmt.Fprintf(
+			&text,
+			". Limit %s has %s of %s left for %s, and the call needs %s",
+			use.Name,
+			use.Left(),
+			use.Max,
+			use.Holder,
+			use.Amount,
+		)
+		if use.MoreAt != 0 {
+			fmt.Fprintf(&text, "; there will be enough at %s", use.MoreAt.Add(rules.Duration(time.Second-time.Millisecond)))
+		} else {
+			text.WriteString("; waiting will not help")
+		}
+	}
+	return text.String()
 }

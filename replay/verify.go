@@ -136,7 +136,7 @@ func (d *deriver) derive(ctx context.Context, tree *rules.Tree, record *proofs.R
 			return fmt.Errorf("reading the policy of %s: %w", record.ID(), err)
 		}
 	}
-	tree.Approved = d.snapshot.Grants[record.Subject]
+	tree.Approved, tree.Usage = d.snapshot.Grants[record.Subject], rules.RecordedUsage(&record.Decision.Verdict)
 	recorded, derived := &record.Decision.Verdict, d.snapshot.Decide(tree, session, &record.Decision.Call, record.At)
 	switch {
 	case derived.Outcome != recorded.Outcome:

@@ -182,7 +182,7 @@ func (m *approvalCheck) missing(approvers rules.Set) string {
 			if len(names) == 0 {
 				names = []string{"it has none who can; add one under its `approvers`"}
 			}
-			needs = append(needs, fmt.Sprintf("an approver of team %s (%s)", team, strings.Join(names, ", ")))
+			needs = append(needs, fmt.Sprintf("%s of team %s (%s)", m.approversNeeded(grants), team, strings.Join(names, ", ")))
 		}
 		return strings.Join(needs, " and ")
 	}
@@ -195,6 +195,18 @@ func (m *approvalCheck) missing(approvers rules.Set) string {
 		return ""
 	}
 	return fmt.Sprintf("%s from team %s%s", wording.Count(needed-len(approvers), "more approval"), governance.Reviewers, because)
+}
+
+// approversNeeded says how many people of each team must approve some grants.
+func (m *approvalCheck) approversNeeded(grants []rules.Grant) string {
+	most := 1
+	for i := range grants {
+		most = max(most, m.main.ApprovalsNeeded(&grants[i]))
+	}
+	if most == 1 {
+		return "an approver"
+	}
+	return wording.Count(most, "approver")
 }
 
 // QuorumGap says why a policy's reviewers could not approve a further change, or "".

@@ -48,6 +48,9 @@ in_a_step(Id) :- step_names(_, Id).
 
 deny("secret_in_arguments") :- argument_secret(_).
 
+deny("limit_reached") :- limit_reached(_, "deny").
+deny("invalid_amount") :- limit_amount_fault(_).
+
 # Grants that are already live. An automatic one lasts only while its step
 # would still be approved automatically.
 
@@ -56,6 +59,20 @@ use_grant(Grant) :- is_acceptable(), human_grant(Grant), !grant_falls_short(Gran
 
 grant_falls_short(Grant) :- human_grant(Grant), approving_team(Team), !grant_team(Grant, Team).
 grant_falls_short(Grant) :- human_grant(Grant), tool_risk(_, "high"), !grant_exact(Grant).
+grant_falls_short(Grant) :- human_grant(Grant), needs_waiver(Waiver), !grant_waives(Grant, Waiver).
+
+# A grant covers these only if its approvers were told of them.
+needs_waiver(Waiver) :- limit_reached(Waiver, "ask").
+needs_waiver(Waiver) :- is_private_to_public(), flow_waiver(Waiver).
+needs_waiver(Waiver) :- approvals_waiver(Waiver).
+
+# Flows. What the session has read in private, or what this call reads, could leave with the call.
+
+is_private_to_public() :- session_label("private"), writes_in_public(_).
+is_private_to_public() :- session_label("private"), tool_open_world(_).
+is_private_to_public() :- resource_private(From), writes_in_public(To), From != To.
+is_private_to_public() :- resource_private(_), tool_open_world(_).
+writes_in_public(Id) :- tool_access(_, "write"), resource_public(Id).
 
 approving_team(Team) :- resource_team(_, Team).
 approving_team(Team) :- is_unowned(_), session_team(Team).
@@ -82,4 +99,7 @@ needs_human("restricted_resource") :- resource_restricted(_).
 needs_human("external_resource") :- resource_external(_).
 needs_human("low_trust_write") :- tool_access(_, "write"), agent_trust(_, Trust), Trust < 80.
 needs_human("credential_not_listed") :- credential_needed(Class), !recipe_credential(Class).
+needs_human("private_to_public") :- is_private_to_public().
+needs_human("limit_reached") :- limit_reached(_, "ask").
+needs_human("several_approvers") :- approvals_waiver(_).
 needs_human(Reason) :- advice(Reason).

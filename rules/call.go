@@ -33,6 +33,8 @@ type Call struct {
 	Bare bool `cbor:"9,keyasint,omitempty" json:"bare,omitzero"`
 	// HasSwitches is set if Arguments holds every switch that the call set. Calls in format 1 hold none.
 	HasSwitches bool `cbor:"10,keyasint,omitempty" json:"-"`
+	// Origins is nil if the daemon did not look where the call's targets came from.
+	Origins *CallOrigins `cbor:"11,keyasint,omitempty" json:"origins,omitzero"`
 }
 
 // Argument is a kept argument: its dotted path, and one value for each item of a list.
@@ -107,10 +109,12 @@ type Gap struct {
 	Arguments []string
 	// Schema is set if nobody knows whether the arguments meet the new schema.
 	Schema bool
+	// Origins is set if they were never looked at, and a step or a rule now asks for them.
+	Origins bool
 }
 
 // None reports whether the call holds all that the policy needs.
-func (g Gap) None() bool { return len(g.Arguments) == 0 && !g.Schema }
+func (g Gap) None() bool { return len(g.Arguments) == 0 && !g.Schema && !g.Origins }
 
 // Reread returns a call that readBy recorded as this engine would have read it, and what is missing.
 func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
@@ -125,6 +129,7 @@ func (e *Engine) Reread(call *Call, readBy *Engine) (*Call, Gap) {
 	if call.Fault != nil && !call.Fault.Schema {
 		return call, gap // it is malformed under any policy
 	}
+	gap.Origins = call.Origins == nil && e.ReadsOrigins(call.Tool) && !readBy.ReadsOrigins(call.Tool)
 	for _, name := range now.kept {
 		recorded := then.kept.Has(name) || call.HasSwitches && then.switches.Has(name) && !now.namesResource(name)
 		if !recorded && (now.namesResource(name) || now.limited.Has(name) || e.rulesRead(call.Tool, name)) {

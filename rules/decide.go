@@ -21,6 +21,10 @@ type Verdict struct {
 	Use Use `cbor:"4,keyasint" json:"use,omitzero"`
 	// Derivation is the digest of the derivation that Mangle produced.
 	Derivation [8]byte `cbor:"5,keyasint" json:"-"`
+	// Labels are those that the call gave its session tree, by running.
+	Labels Set `cbor:"6,keyasint,omitempty" json:"labels,omitzero"`
+	// Limits is how each of the tool's limits stood.
+	Limits []LimitUse `cbor:"7,keyasint,omitempty" json:"limits,omitzero"`
 }
 
 // Use is one call's charge on a budget.
@@ -38,7 +42,8 @@ type Use struct {
 // Equal reports whether two verdicts are exactly the same.
 func (v *Verdict) Equal(other *Verdict) bool {
 	return v.Outcome == other.Outcome && v.Use == other.Use && v.Derivation == other.Derivation &&
-		slices.Equal(v.Reasons, other.Reasons) && slices.Equal(v.Resources, other.Resources)
+		slices.Equal(v.Reasons, other.Reasons) && slices.Equal(v.Resources, other.Resources) &&
+		slices.Equal(v.Labels, other.Labels) && slices.Equal(v.Limits, other.Limits)
 }
 
 // Decision is a verdict, with what was learned on the way to it. Its lists are shared: do not write into them.
@@ -49,6 +54,8 @@ type Decision struct {
 	Fault *Fault
 	// Recipe is the one whose step the call is charged to, if any is.
 	Recipe string
+	// Waivers are what a grant must waive to cover a call that waits: see [Grant.Waives].
+	Waivers Set
 	// Rules are the positions in [Engine.Rules] of the rules in the derivation.
 	Rules []int
 }
@@ -96,6 +103,12 @@ func (s *situation) conclude(d *Decision, answer *datalog.Answer) {
 	}
 	if s.observing && d.Outcome == Escalate && d.Reasons.Has(Observed) {
 		d.Outcome, d.Use = Allow, Use{Expires: s.now.Add(DefaultTTL)}
+	}
+	d.Limits = s.limits
+	if d.Outcome.Runs() {
+		d.Labels = s.labels()
+	} else if d.Outcome == Escalate && s.tool != nil {
+		d.Waivers = s.waivers(d.Reasons)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 	"unique"
 
 	"github.com/scopememory/scopememory/rules/datalog"
@@ -22,6 +23,8 @@ type Engine struct {
 	resources func() *resourceIndex // built on first use, which many commands never reach
 	teams     map[string]compiledTeam
 	agents    map[string]compiledAgent
+	limits    map[string][]*compiledLimit // by tool
+	zone      *time.Location
 	// pathPatterns is needed only for a file under a linked folder.
 	pathPatterns func() []string
 }
@@ -103,9 +106,15 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 			return nil, err
 		}
 	}
+	if e.limits, err = compileLimits(p); err != nil {
+		return nil, err
+	}
+	if e.zone, err = p.Governance.Zone(); err != nil {
+		return nil, err
+	}
 	e.tools = make(map[string]*compiledTool, len(p.Tools))
 	for id, tool := range p.Tools {
-		limited := e.recipes.limited[id]
+		limited := e.limitedArguments(id)
 		if old := previous.tools[id]; old != nil && old.Equal(tool) && slices.Equal(old.limited, limited) {
 			e.tools[id] = old
 		} else if e.tools[id], err = compileTool(p, id, tool, limited); err != nil {
@@ -113,6 +122,17 @@ func Compile(p *Policy, previous *Engine) (*Engine, error) {
 		}
 	}
 	return e, nil
+}
+
+// limitedArguments returns a tool's arguments that some step limits, or some limit adds up.
+func (e *Engine) limitedArguments(tool string) Set {
+	limited := e.recipes.limited[tool]
+	for _, limit := range e.limits[tool] {
+		if limit.Sum != "" {
+			limited = NewSet(slices.Concat(limited, Set{limit.Sum})...)
+		}
+	}
+	return limited
 }
 
 // ownedCopy returns the policy with maps that no caller holds. One that the previous engine owns is not copied again.
@@ -131,6 +151,7 @@ func (p *Policy) ownedCopy(previous *Engine) *Policy {
 		Credentials: cloneUnless(p.Credentials, owned.Credentials),
 		Tools:       cloneUnless(p.Tools, owned.Tools),
 		Recipes:     cloneUnless(p.Recipes, owned.Recipes),
+		Limits:      cloneUnless(p.Limits, owned.Limits),
 		Tests:       cloneUnless(p.Tests, owned.Tests),
 		Rules:       cloneUnless(p.Rules, owned.Rules),
 	}

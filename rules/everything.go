@@ -64,8 +64,7 @@ func describeEverything(resources map[string]Resource) map[string]Target {
 			target.Teams = NewSet(append(target.Teams, resource.Team)...)
 		}
 		target.PartlyUnowned = target.PartlyUnowned || resource.Team == "" || target.Entry == ""
-		target.Restricted = target.Restricted || resource.Restricted
-		target.External = target.External || resource.External
+		target.takeLabels(resource)
 		targets[kind] = target
 	}
 	return targets

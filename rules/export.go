@@ -34,6 +34,7 @@ func Export(p *Policy) (Files, error) {
 	exportSection(&e, "resources.yaml", "kinds", p.Kinds)
 	exportSection(&e, "tools.yaml", "tools", p.Tools)
 	exportSection(&e, "recipes.yaml", "recipes", p.Recipes)
+	exportSection(&e, "limits.yaml", "limits", p.Limits)
 	exportSection(&e, "tests.yaml", "tests", p.Tests)
 	e.write("resources.yaml", "resources", <-resources)
 	return e.files, errors.Join(e.err, apart.err)

@@ -24,11 +24,14 @@ type situation struct {
 	recipes   []*compiledRecipe // that and the standing ones
 	steps     []*compiledStep   // theirs for the tool, whose limits the arguments fit
 	observing bool
-	targets   []Target
-	ids       Set // of the targets
-	fault     *Fault
-	facts     datalog.Facts
-	scratch   []string
+	limits    []LimitUse
+	// passedLimits are the waivers of those that the call would go past.
+	passedLimits Set
+	targets      []Target
+	ids          Set // of the targets
+	fault        *Fault
+	facts        datalog.Facts
+	scratch      []string
 }
 
 func (s *situation) gather() {
@@ -36,6 +39,7 @@ func (s *situation) gather() {
 	s.tool, s.recipe = s.engine.tools[s.call.Tool], s.engine.recipeOf(s.session, s.now)
 	s.recipes = s.engine.appendRecipes(s.recipes[:0], s.session, s.now)
 	s.steps, s.targets, s.ids, s.fault, s.observing = s.steps[:0], nil, nil, s.call.Fault, false
+	s.limits, s.passedLimits = nil, nil
 	s.facts.AddText(factCallTool, s.call.Tool)
 	s.gatherDelegation()
 	if s.call.Secret {
@@ -45,11 +49,14 @@ func (s *situation) gather() {
 		s.gatherTool()
 		s.gatherResources()
 		s.gatherArguments()
-		s.steps = appendSteps(s.steps, s.recipes, s.tool, s.call)
+		s.steps = appendSteps(s.steps, s.recipes, s.tool, s.call, s.targets)
 		s.gatherCredential()
 		s.gatherSteps(s.gatherProtected())
 		s.gatherHumanGrants()
 		s.gatherObserving()
+		s.gatherLabels()
+		s.gatherHistory()
+		s.gatherLimits()
 	}
 }
 
@@ -218,6 +225,9 @@ func (s *situation) gatherHumanGrants() {
 		s.facts.AddText(factHumanGrant, grant.ID)
 		for _, team := range grant.Teams {
 			s.facts.AddText(factGrantTeam, grant.ID, team)
+		}
+		for _, waiver := range grant.Waives {
+			s.facts.AddText(factGrantWaives, grant.ID, waiver)
 		}
 		if grant.Exact() {
 			s.facts.AddText(factGrantExact, grant.ID)

@@ -128,7 +128,7 @@ func TestDefaultsAreTheCarefulOnes(t *testing.T) {
 		"agents: {x: }\ntools: {a.x: &tool {scope: a}, a.y: {<<: *tool, risk: LOW}}\nrecipes: {r: {team: sales, steps: [{tool: a.x}]}}",
 	)}).Policy
 	got := fmt.Sprint(p.Agents["x"], p.Tools["a.x"].Access, " ", p.Tools["a.x"].Risk, " ", p.Tools["a.y"].Risk, p.Recipes["r"].Steps)
-	if want := "{0 [] false}write high low[{a.x  []  false human 15m 1}]"; got != want {
+	if want := "{0 [] false}write high low[{a.x  []  false [] false human 15m 1}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -39,6 +39,7 @@ type Policy struct {
 	Credentials map[string]Credential `yaml:"credentials,omitempty"`
 	Tools       map[string]Tool       `yaml:"tools,omitempty"`
 	Recipes     map[string]Recipe     `yaml:"recipes,omitempty"`
+	Limits      map[string]Limit      `yaml:"limits,omitempty"`
 	Tests       map[string]Test       `yaml:"tests,omitempty"`
 	// Rules maps the path of each .mg file to its text.
 	Rules map[string]string `yaml:"-"`
@@ -51,6 +52,8 @@ type Governance struct {
 	SelfApprove bool   `yaml:"self_approve,omitempty"`
 	// SignedOnly refuses approvals that the daemon vouches for, from the console or GitHub.
 	SignedOnly bool `yaml:"signed_only,omitempty"`
+	// Timezone is that of the hour and the weekday that rules see, like Europe/Berlin. Empty means UTC.
+	Timezone string `yaml:"timezone,omitempty"`
 }
 
 // Team owns resources and recipes, and caps the scopes of its sessions.
@@ -95,6 +98,10 @@ type Resource struct {
 	Team       string `yaml:"team,omitempty"`
 	Restricted bool   `yaml:"restricted,omitempty"`
 	External   bool   `yaml:"external,omitempty"`
+	// What a session has read of a private resource reaches a public one only with a person's approval.
+	// A restricted resource is also private, and an external one also public.
+	Private bool `yaml:"private,omitempty"`
+	Public  bool `yaml:"public,omitempty"`
 }
 
 // Credential says where a team's secret for a server is kept. It never holds the secret.
@@ -144,12 +151,17 @@ const (
 
 // Tool is a reviewed entry of the catalogue, under the id "<server>.<name>".
 type Tool struct {
-	Scope       string `yaml:"scope"`
-	Access      Access `yaml:"access"`
-	Risk        Risk   `yaml:"risk"`
-	Capability  string `yaml:"capability,omitempty"`
-	Resources   Set    `yaml:"resources,omitempty,flow"` // templates over the arguments
-	Record      Set    `yaml:"record,omitempty,flow"`
+	Scope      string `yaml:"scope"`
+	Access     Access `yaml:"access"`
+	Risk       Risk   `yaml:"risk"`
+	Capability string `yaml:"capability,omitempty"`
+	Resources  Set    `yaml:"resources,omitempty,flow"` // templates over the arguments
+	Record     Set    `yaml:"record,omitempty,flow"`
+	// Untrusted is set if anyone might have written its results, and OpenWorld if its arguments can reach anyone.
+	Untrusted bool `yaml:"untrusted,omitempty"`
+	OpenWorld bool `yaml:"open_world,omitempty"`
+	// Approvals, if over 1, is how many people must approve each request for it.
+	Approvals   int    `yaml:"approvals,omitempty"`
 	Description string `yaml:"description,omitempty"`
 	InputSchema JSON   `yaml:"input_schema,omitempty"`
 }
@@ -180,7 +192,11 @@ type Step struct {
 	// Arguments limits the call's arguments: see [ParseArgumentLimits].
 	Arguments JSON `yaml:"arguments,omitempty" json:"arguments,omitzero"`
 	// NamedInGoal limits the step to resources whose names are in the signed goal.
-	NamedInGoal bool     `yaml:"named_in_goal,omitempty" json:"named_in_goal,omitzero"`
+	NamedInGoal bool `yaml:"named_in_goal,omitempty" json:"named_in_goal,omitzero"`
+	// From lists the origins that every target of a call may have: see [Provenance].
+	From Set `yaml:"from,omitempty,flow" json:"from,omitzero"`
+	// AskedInGoal requires that the signed goal asks for this kind of action.
+	AskedInGoal bool     `yaml:"asked_in_goal,omitempty" json:"asked_in_goal,omitzero"`
 	Approval    Approval `yaml:"approval" json:"approval"`
 	TTL         Duration `yaml:"ttl" json:"ttl"`
 	Calls       int      `yaml:"calls" json:"calls"`
@@ -227,6 +243,7 @@ func (p *Policy) Clone() *Policy {
 		Governance: p.Governance, Teams: cloneMap(p.Teams), Users: cloneMap(p.Users), Agents: cloneMap(p.Agents),
 		Kinds: cloneMap(p.Kinds), Resources: cloneMap(p.Resources), Credentials: cloneMap(p.Credentials),
 		Tools: cloneMap(p.Tools), Recipes: cloneMap(p.Recipes), Tests: cloneMap(p.Tests), Rules: cloneMap(p.Rules),
+		Limits: cloneMap(p.Limits),
 	}
 }
 

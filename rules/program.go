@@ -20,12 +20,19 @@ var inputs []input
 const (
 	perCall = 1 << iota
 	private
+	// later marks a fact that format 1 lacked, whose name a policy may have taken for a helper of its own.
+	later
 )
 
 func declare(signature string, options int) datalog.Predicate {
 	name, columns, _ := strings.Cut(strings.TrimSuffix(signature, ")"), "(")
 	inputs = append(inputs, input{
-		Input:   datalog.Input{Name: name, Columns: strings.Split(columns, ", "), Private: options&private != 0},
+		Input: datalog.Input{
+			Name:    name,
+			Columns: strings.Split(columns, ", "),
+			Private: options&private != 0,
+			Yields:  options&later != 0,
+		},
 		perCall: options&perCall != 0,
 	})
 	return datalog.Predicate(len(inputs) - 1)
@@ -77,6 +84,21 @@ var (
 	// The prefix keeps it apart from the helpers in a policy's own rules.
 	factProtectedFile = declare("smctl_protected_file(FileKind)", perCall|private)
 	factObserving     = declare("smctl_observing(Team)", perCall|private)
+
+	factSessionLabel     = declare("session_label(Label)", perCall|later)
+	factPrivate          = declare("resource_private(Id)", perCall|later)
+	factPublic           = declare("resource_public(Id)", perCall|later)
+	factOpenWorld        = declare("tool_open_world(Tool)", later)
+	factCalled           = declare("called(Tool)", perCall|later)
+	factCalledOn         = declare("called_on(Tool, Id)", perCall|later)
+	factResourceOrigin   = declare("resource_origin(Id, Origin)", perCall|later)
+	factCallHour         = declare("call_hour(Hour)", perCall|later)
+	factCallWeekday      = declare("call_weekday(Day)", perCall|later)
+	factLimitReached     = declare("limit_reached(Waiver, Then)", perCall|private|later)
+	factLimitAmountFault = declare("limit_amount_fault(Limit)", perCall|private|later)
+	factFlowWaiver       = declare("flow_waiver(Waiver)", perCall|private|later)
+	factApprovalsWaiver  = declare("approvals_waiver(Waiver)", perCall|private|later)
+	factGrantWaives      = declare("grant_waives(Grant, Waiver)", perCall|private|later)
 )
 
 // The predicates that a decision is read from, by position in the schema.
@@ -94,6 +116,8 @@ type program struct {
 	argumentUses []argumentUse
 	// blanket marks the denials that hold for all calls of a tool in a session, or for none.
 	blanket []bool
+	// earlierTools are those that called and called_on ask about. An empty name stands for any.
+	earlierTools Set
 }
 
 // argumentUse is a rule's reading of an argument. An empty name stands for any.
@@ -130,6 +154,7 @@ func compileProgram(p *Policy) (*program, error) {
 	prog := &program{Program: compiled, rules: compiled.Rules()}
 	prog.findArgumentUses()
 	prog.findBlanketDenials()
+	prog.findEarlierTools()
 	return prog, nil
 }
 

@@ -16,6 +16,9 @@ func (s *Step) Key() string {
 	if s.Access != "" || s.Arguments != "" { // other steps keep the keys that stored proofs have
 		text += "\x00" + string(s.Access) + "\x00" + string(s.Arguments)
 	}
+	if s.ReadsOrigins() {
+		text += "\x01" + strings.Join(s.From, ",") + "\x01" + strconv.FormatBool(s.AskedInGoal)
+	}
 	return shortDigest(text)
 }
 
@@ -47,7 +50,8 @@ func shortDigest(text string) string {
 // SameBudget reports whether two steps have the same [Step.Key], without hashing.
 func SameBudget(a, b Step) bool {
 	sameCalls := a.Tool == b.Tool && a.Access == b.Access && a.Arguments == b.Arguments && slices.Equal(a.Resources, b.Resources)
-	return sameCalls && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal
+	sameOrigins := slices.Equal(a.From, b.From) && a.AskedInGoal == b.AskedInGoal
+	return sameCalls && sameOrigins && a.Approval == b.Approval && a.NamedInGoal == b.NamedInGoal
 }
 
 // SameStep reports whether two steps have the same budget and the same limits.
@@ -81,6 +85,8 @@ type compiledRecipes struct {
 	standing map[string][]*compiledRecipe // by team, in order of name
 	// limited holds, by tool, the arguments that some step limits.
 	limited map[string]Set
+	// readOrigins holds the tools for which some step asks about origins.
+	readOrigins map[string]bool
 	// readTools is set if they must be compiled again when the tools change.
 	readTools bool
 }
@@ -105,9 +111,10 @@ type compiledStep struct {
 
 func compileRecipes(p *Policy) (*compiledRecipes, error) {
 	c := &compiledRecipes{
-		byName:   make(map[string]*compiledRecipe, len(p.Recipes)),
-		standing: map[string][]*compiledRecipe{},
-		limited:  map[string]Set{},
+		byName:      make(map[string]*compiledRecipe, len(p.Recipes)),
+		standing:    map[string][]*compiledRecipe{},
+		limited:     map[string]Set{},
+		readOrigins: map[string]bool{},
 	}
 	for _, name := range Names(p.Recipes) {
 		recipe := &compiledRecipe{name: name, Recipe: p.Recipes[name], steps: map[string][]*compiledStep{}}
@@ -143,6 +150,9 @@ func (c *compiledRecipes) addStep(p *Policy, recipe *compiledRecipe, step *Step)
 		own := shared
 		own.Tool = tool
 		recipe.steps[tool] = append(recipe.steps[tool], &own)
+		if step.ReadsOrigins() {
+			c.readOrigins[tool] = true
+		}
 		for _, limit := range limits {
 			if !c.limited[tool].Has(limit.Argument) {
 				c.limited[tool] = NewSet(append(c.limited[tool], limit.Argument)...)
@@ -178,11 +188,11 @@ func (e *Engine) recipeOf(s *Session, now Time) *compiledRecipe {
 	return nil
 }
 
-// appendSteps appends the recipes' steps for a call's tool whose limits its arguments fit.
-func appendSteps(steps []*compiledStep, recipes []*compiledRecipe, tool *compiledTool, call *Call) []*compiledStep {
+// appendSteps appends the recipes' steps for a call's tool whose limits its arguments and origins fit.
+func appendSteps(steps []*compiledStep, recipes []*compiledRecipe, tool *compiledTool, call *Call, targets []Target) []*compiledStep {
 	for _, recipe := range recipes {
 		for _, step := range recipe.steps[call.Tool] {
-			if tool.fitsAll(step.limits, call) {
+			if tool.fitsAll(step.limits, call) && step.admitsOrigins(call.Origins, targets) {
 				steps = append(steps, step)
 			}
 		}

@@ -37,6 +37,9 @@ type Grant struct {
 	// ForSession is set if an approver gave it for the rest of the session. It then covers
 	// a restricted or external resource only if it lists that very resource.
 	ForSession bool `cbor:"12,keyasint,omitempty" json:"for_session,omitzero"`
+	// Waives names what its approvers were told of, beyond the call itself: that it would go past a limit or
+	// carry something private out, or that it needs several of them. It covers no call that needs another waiver.
+	Waives Set `cbor:"13,keyasint,omitempty" json:"waives,omitzero"`
 }
 
 // Exact reports whether the grant is for one call's exact arguments.
@@ -45,7 +48,7 @@ func (g *Grant) Exact() bool { return g.Arguments != Digest{} }
 // SameAccess reports whether two grants are for the same calls, whatever their limits.
 func (g *Grant) SameAccess(other *Grant) bool {
 	return g.Tool == other.Tool && g.NamedInGoal == other.NamedInGoal && g.Arguments == other.Arguments &&
-		g.Limits == other.Limits && g.ForSession == other.ForSession &&
+		g.Limits == other.Limits && g.ForSession == other.ForSession && slices.Equal(g.Waives, other.Waives) &&
 		slices.Equal(g.Resources, other.Resources) && slices.Equal(g.Teams, other.Teams)
 }
 
@@ -256,19 +259,20 @@ func (e *Engine) Ask(session *Session, call *Call, d *Decision, now Time) Grant 
 }
 
 // AskForAnyArguments is [Engine.Ask] ahead of a call, when only its resources are known. The grant
-// leaves [Engine.FreeArguments] to the agent, unless the tool's risk is high: then it is exact.
+// leaves [Engine.FreeArguments] to the agent, unless they are what its approver must judge: for a
+// high risk, a flow or a limit, it is exact.
 func (e *Engine) AskForAnyArguments(session *Session, call *Call, d *Decision, now Time) Grant {
 	grant := Grant{Tool: call.Tool, Teams: approvingTeams(session, d.Targets), TTL: DefaultTTL, Calls: 1}
 	for _, id := range d.Resources {
 		grant.Resources = append(grant.Resources, e.Policy.PatternFor(call.Tool, id))
 	}
-	grant.Resources = NewSet(grant.Resources...)
+	grant.Resources, grant.Waives = NewSet(grant.Resources...), d.Waivers
 	step := e.stepFor(session, call, d.Targets, now)
 	if step != nil {
 		grant.TTL, grant.Limits = step.TTL, step.Arguments
 	}
 	switch {
-	case e.Policy.Tools[call.Tool].Risk == High:
+	case e.Policy.Tools[call.Tool].Risk == High, grant.CrossesFlow(), len(grant.PassesLimits()) > 0:
 		grant.Arguments = call.Digest
 	case step != nil && step.Approval == Human:
 		grant.Calls, grant.Resources, grant.NamedInGoal = step.Calls, step.Resources, step.NamedInGoal
@@ -284,7 +288,7 @@ func (e *Engine) stepFor(session *Session, call *Call, targets []Target, now Tim
 	if tool == nil {
 		return nil
 	}
-	for _, step := range appendSteps(nil, e.appendRecipes(nil, session, now), tool, call) {
+	for _, step := range appendSteps(nil, e.appendRecipes(nil, session, now), tool, call, targets) {
 		fits := step.covers(e.Policy, session.Goal, call, targets)
 		if fits && (found == nil || found.Approval == Auto && step.Approval == Human) {
 			found = step
@@ -300,6 +304,7 @@ func (e *Engine) AskAhead(tree *Tree, session *Session, step *Step, now Time) (G
 		return Grant{}, false
 	}
 	grant := Grant{Tool: step.Tool, NamedInGoal: step.NamedInGoal, TTL: step.TTL, Calls: step.Calls, Limits: step.Arguments}
+	grant.Waives = new(e.Policy.Tools[step.Tool]).approvalsWaiver()
 	var targets []Target
 	own := e.Policy.Users[session.User].Teams
 	for _, pattern := range step.Resources {
@@ -346,12 +351,13 @@ func (p *Policy) MayApprove(user, team string, grant *Grant) bool {
 	return p.IsApprover(user, team) && (user != grant.User || p.Governance.SelfApprove)
 }
 
-// Unapproved returns the teams of the grants for which none of the users may answer.
+// Unapproved returns the teams of the grants for which too few of the users may answer.
 func (p *Policy) Unapproved(grants []Grant, users []string) Set {
 	var missing []string
 	for i := range grants {
 		for _, team := range grants[i].Teams {
-			if !slices.ContainsFunc(users, func(user string) bool { return p.MayApprove(user, team, &grants[i]) }) {
+			entitled := slices.DeleteFunc(NewSet(users...), func(user string) bool { return !p.MayApprove(user, team, &grants[i]) })
+			if len(entitled) < p.ApprovalsNeeded(&grants[i]) {
 				missing = append(missing, team)
 			}
 		}

@@ -34,9 +34,24 @@ type Target struct {
 	Teams      Set  `json:"teams,omitzero"`
 	Restricted bool `json:"restricted,omitzero"`
 	External   bool `json:"external,omitzero"`
+	// Private and Public also hold of what is restricted and external.
+	Private bool `json:"private,omitzero"`
+	Public  bool `json:"public,omitzero"`
 	// Everything is set if the id stands for all the resources of its kind, and PartlyUnowned if some of them have no owner.
 	Everything    bool `json:"everything,omitzero"`
 	PartlyUnowned bool `json:"-"`
+}
+
+// takeLabels adds an entry's labels to the target's.
+func (t *Target) takeLabels(entry Resource) {
+	t.Restricted = t.Restricted || entry.Restricted
+	t.External = t.External || entry.External
+	t.Private = t.Private || entry.Private || entry.Restricted
+	t.Public = t.Public || entry.Public || entry.External
+}
+
+func (t *Target) labels() Resource {
+	return Resource{Restricted: t.Restricted, External: t.External, Private: t.Private, Public: t.Public}
 }
 
 // Name returns the id as the policy spells it.

@@ -38,7 +38,8 @@ func indexResources(p *Policy) *resourceIndex {
 		if _, known := owners[r.Team]; !known {
 			owners[r.Team] = Set{r.Team}
 		}
-		target := Target{ID: p.Fold(entry), Entry: entry, Teams: owners[r.Team], Restricted: r.Restricted, External: r.External}
+		target := Target{ID: p.Fold(entry), Entry: entry, Teams: owners[r.Team]}
+		target.takeLabels(r)
 		if !IsGlob(entry) {
 			listings = append(listings, listing{[1]Target{target}, [1]string{target.ID}})
 			index.exact[target.ID] = &listings[len(listings)-1]
@@ -91,8 +92,7 @@ func (x *resourceIndex) locate(id string) Target {
 			default: // a tie takes the limits of both
 				found.Entry = min(found.Entry, glob.target.Entry)
 				found.Teams = NewSet(slices.Concat(found.Teams, glob.target.Teams)...)
-				found.Restricted = found.Restricted || glob.target.Restricted
-				found.External = found.External || glob.target.External
+				found.takeLabels(glob.target.labels())
 			}
 		}
 	}

@@ -48,6 +48,7 @@ func (e *Engine) Follow(tree *Tree, session *Session, call *Call, decision Decis
 // Apply moves the tree past a call: it spends what the call used, and opens what it asked for.
 func (t *Tree) Apply(call *Call, next *Transition, now Time) {
 	t.Spend(call.Tool, &next.Verdict, now)
+	t.Usage.Add(&next.Verdict, now)
 	if next.Asks {
 		t.Open(*next.Request)
 	}

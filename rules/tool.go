@@ -92,6 +92,7 @@ func (t *compiledTool) readSchema() error {
 // Equal reports whether two entries are the same.
 func (t Tool) Equal(other Tool) bool {
 	return t.Scope == other.Scope && t.Access == other.Access && t.Risk == other.Risk && t.Capability == other.Capability &&
+		t.Untrusted == other.Untrusted && t.OpenWorld == other.OpenWorld && t.Approvals == other.Approvals &&
 		t.Description == other.Description && t.InputSchema == other.InputSchema &&
 		slices.Equal(t.Resources, other.Resources) && slices.Equal(t.Record, other.Record)
 }

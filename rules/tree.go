@@ -29,12 +29,15 @@ type Tree struct {
 	Requests []Request
 	// Automatic holds every automatic grant, oldest first.
 	Automatic []AutomaticGrant
+	// Usage is what counts against limits. A new tree has its own; whoever decides for several gives them one to share.
+	Usage *Usage
 	// Simulated is set in a replay. Its requests get ids that no real one has, and their limits
 	// apply to each tool apart, so that no tool's calls affect another's.
 	Simulated bool
 
 	members []*member // the root, then the descendant with each number
 	budgets []budget
+	history history
 	lapsed  int // how many of the first automatic grants have lapsed
 }
 
@@ -64,13 +67,14 @@ type budget struct {
 
 // NewTree returns the state of a session that has just started.
 func NewTree(root Session) *Tree {
-	return &Tree{members: []*member{{root, Active}}}
+	return &Tree{Usage: new(Usage), members: []*member{{root, Active}}}
 }
 
-// Clone returns an independent copy.
+// Clone returns an independent copy, which shares only the Usage.
 func (t *Tree) Clone() *Tree {
 	clone := *t
 	clone.Requests, clone.Automatic, clone.budgets = slices.Clone(t.Requests), slices.Clone(t.Automatic), slices.Clone(t.budgets)
+	clone.history = t.history.clone()
 	clone.members = make([]*member, len(t.members))
 	for i, m := range t.members {
 		clone.members[i] = &member{m.Session, m.status}
@@ -150,9 +154,13 @@ func (t *Tree) SetStatus(id string, status Status) {
 	t.openBudget(id).revoked = true
 }
 
-// Spend charges a call that runs to its budget. Other verdicts spend nothing.
+// Spend remembers a call that runs, and charges it to its budget. Other verdicts spend nothing.
 func (t *Tree) Spend(tool string, v *Verdict, now Time) {
-	if !v.Outcome.Runs() || v.Observed() {
+	if !v.Outcome.Runs() {
+		return
+	}
+	t.history.remember(tool, v)
+	if v.Observed() {
 		return
 	}
 	if v.Use.Step == "" {

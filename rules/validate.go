@@ -90,6 +90,8 @@ func (e *Engine) checkCompiled() error {
 	v := &validator{Policy: e.Policy}
 	v.checkSchemas(e)
 	v.checkLimitedArguments(e)
+	v.checkSums(e)
+	v.checkBuiltinRules(e)
 	v.checkRules(e)
 	return v.result()
 }
@@ -116,6 +118,7 @@ func checkEntries(p, valid *Policy) error {
 	}
 	v.checkTools()
 	v.checkRecipes()
+	v.checkLimits()
 	v.checkTests()
 	v.checkRuleFiles()
 	return v.result()

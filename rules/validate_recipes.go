@@ -61,6 +61,7 @@ func (v *validator) checkStep(path at, step *Step) {
 		v.fail(path.in("arguments"), "arguments: %v", err)
 	}
 	v.checkText(path.in("arguments"), string(step.Arguments))
+	v.checkOrigins(path, step)
 	if step.NamesManyTools() {
 		v.checkToolGlob(path, step)
 		return

@@ -35,7 +35,9 @@ func (v *validator) checkRuleFiles() {
 func (v *validator) checkRules(e *Engine) {
 	columns := map[string][]string{}
 	for _, in := range inputs {
-		columns[in.Name] = in.Columns
+		if e.program.Supplies(in.Name) {
+			columns[in.Name] = in.Columns
+		}
 	}
 	for _, rule := range e.program.rules {
 		for _, pattern := range rule.Body {
@@ -90,6 +92,12 @@ func (v *validator) checkConstant(column, text string) error {
 		choices = Names(v.servers())
 	case "Access":
 		choices = Read.choices()
+	case "Label":
+		choices = bothLabels
+	case "Origin":
+		choices = Unseen.choices()
+	case "Day":
+		choices = weekdays
 	case "Risk":
 		choices = Low.choices()
 	default:

@@ -176,12 +176,7 @@ func (w *world) decide(call *rules.Call, want string) rules.Decision {
 	if explained := w.engine.Explain(w.tree, w.session, call, w.now); !explained.Equal(&d.Verdict) {
 		w.Errorf("%s: the cache gives %+v, and plain Mangle %+v", call.Tool, d.Verdict, explained.Verdict)
 	}
-	w.tree.Spend(call.Tool, &d.Verdict, w.now)
-	if d.Outcome == rules.Escalate {
-		if next := w.engine.Follow(w.tree, w.session, call, d, w.now); next.Asks {
-			w.tree.Open(*next.Request)
-		}
-	}
+	w.tree.Apply(call, new(w.engine.Follow(w.tree, w.session, call, d, w.now)), w.now)
 	return d
 }
 

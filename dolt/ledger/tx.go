@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,6 +78,7 @@ func (tx *Tx) Append(record *proofs.Record) error {
 		}
 		w.trees.put(record.Subject, state)
 	}
+	w.usage.add(record)
 	w.head, tx.entries = head, append(tx.entries, entry)
 	return nil
 }
@@ -92,8 +94,11 @@ func (tx *Tx) remember(root string, state *State) {
 	}
 }
 
-// undo takes back all that the batch did to the trees.
+// undo takes back all that the batch did to the trees and to the limits.
 func (tx *Tx) undo() {
+	for _, entry := range slices.Backward(tx.entries) {
+		tx.w.usage.takeBack(entry.Record)
+	}
 	for root, state := range tx.before {
 		tx.w.trees.forget(root)
 		if state != nil {
@@ -147,6 +152,7 @@ func (tx *Tx) catchUp() error {
 				err = errors.Join(err, stateErr)
 			}
 		}
+		w.usage.add(record)
 		w.clock.saw(record.At)
 		w.announce(record)
 	}

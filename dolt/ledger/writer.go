@@ -55,6 +55,7 @@ type Writer struct {
 	observer  func(took time.Duration, err error)
 	clock     clock
 	trees     treeCache
+	usage     usage
 	listeners map[*func(*proofs.Record)]bool
 }
 

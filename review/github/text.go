@@ -148,6 +148,7 @@ type grantText struct {
 	Arguments   string         `yaml:"arguments_digest,omitempty"`
 	Limits      rules.JSON     `yaml:"argument_limits,omitempty"`
 	ForSession  bool           `yaml:"for_session,omitempty"`
+	Waives      rules.Set      `yaml:"waives,omitempty,flow"`
 	Calls       int            `yaml:"calls"`
 	TTL         rules.Duration `yaml:"ttl"`
 	Teams       rules.Set      `yaml:"approving_teams,flow"`
@@ -166,6 +167,7 @@ func requestFiles(grants []rules.Grant) (rules.Files, error) {
 			NamedInGoal: g.NamedInGoal,
 			Limits:      g.Limits,
 			ForSession:  g.ForSession,
+			Waives:      g.Waives,
 			Calls:       g.Calls,
 			TTL:         g.TTL,
 			Teams:       g.Teams,

@@ -11,6 +11,8 @@ type Input struct {
 	Name    string
 	Columns []string // what each column holds, such as "Tool"
 	Private bool     // only trusted files may read it
+	// Yields is set if rules may define a predicate of that name. They then read their own, and never this.
+	Yields bool
 }
 
 // Schema is the contract between a program and its caller.
@@ -58,7 +60,8 @@ func Compile(schema *Schema, sources []Source, canonical func(column, text strin
 	if err := checkLimits(p.rules); err != nil {
 		return nil, err
 	}
-	if err := checkRules(schema, p.rules); err != nil {
+	p.schema = withoutYielded(schema, p.rules)
+	if err := checkRules(p.schema, p.rules); err != nil {
 		return nil, err
 	}
 	for _, r := range p.rules {
@@ -71,6 +74,27 @@ func Compile(schema *Schema, sources []Source, canonical func(column, text strin
 		return nil, err
 	}
 	return p, nil
+}
+
+// withoutYielded renames the inputs that give way to the rules' own predicates, so that no rule can name them.
+func withoutYielded(schema *Schema, rules []*rule) *Schema {
+	own := *schema
+	own.Inputs = slices.Clone(schema.Inputs)
+	for i, in := range own.Inputs {
+		defines := func(r *rule) bool { return r.clause.Head.Predicate.Symbol == in.Name }
+		if in.Yields && slices.ContainsFunc(rules, defines) {
+			own.Inputs[i].Name = "yielded " + in.Name
+		}
+	}
+	return &own
+}
+
+// Reads reports whether some rule reads an input.
+func (p *Program) Reads(pred Predicate) bool { return p.inputs[pred].columns != nil }
+
+// Supplies reports whether a name is that of an input, and not of a predicate that the rules define.
+func (p *Program) Supplies(name string) bool {
+	return slices.ContainsFunc(p.schema.Inputs, func(in Input) bool { return in.Name == name })
 }
 
 func (p *Program) noteNumbers(term ast.BaseTerm) {

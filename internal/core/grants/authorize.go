@@ -108,6 +108,9 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 	var result Result
 	decide := func(tx *ledger.Tx, current *SessionState) (err error) {
 		call := read.under(current.Engine)
+		if err := current.shareUsage(tx, call.Tool); err != nil {
+			return err
+		}
 		result = current.decide(call)
 		if earlier := current.State.Repeatable[idempotency]; earlier != nil {
 			if repeated, err := current.repeat(&result, call, earlier); repeated || err != nil {
@@ -160,8 +163,10 @@ func (c *SessionState) repeat(result *Result, call *rules.Call, earlier *proofs.
 		return false, ErrKeyReused
 	}
 	use := was.Verdict.Use
+	unpaid := c.State.Without(use)
+	unpaid.Usage = rules.RecordedUsage(&was.Verdict)
 	if c.Now >= use.Expires || c.State.IsRevoked(use.Grant) || c.State.IsRevoked(use.Step) ||
-		!c.Decide(c.State.Without(use), c.Session, call, c.Now).Outcome.Runs() {
+		!c.Decide(unpaid, c.Session, call, c.Now).Outcome.Runs() {
 		return false, nil
 	}
 	result.Verdict, result.Proof, result.Repeated = was.Verdict, earlier.ID(), true

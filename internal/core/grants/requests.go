@@ -138,7 +138,9 @@ func (s *Service) Request(
 		}
 		grants, err := choose(current)
 		if slices.ContainsFunc(grants, func(g rules.Grant) bool { return g.Exact() }) {
-			return rules.Refusef("a high-risk call cannot be requested ahead; make the call, and its approver will see the arguments")
+			return rules.Refusef(
+				"this call cannot be requested ahead, since its approver must see the arguments: it is high-risk, or would pass a limit or carry something private out; make the call",
+			)
 		}
 		grants = slices.DeleteFunc(grants, func(grant rules.Grant) bool {
 			asked := current.State.Asked(&grant, current.Now)

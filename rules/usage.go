@@ -1,0 +1,123 @@
+package rules
+
+import (
+	"math/big"
+	"slices"
+	"sort"
+)
+
+// Usage is what the calls that ran have added to limits. A limit spans sessions, so their trees share one.
+// Its zero value is empty. It is not safe for concurrent use.
+type Usage struct {
+	totals map[usageKey]*runningTotal
+	// recorded, if not nil, is how the limits stood for one stored decision.
+	recorded []LimitUse
+}
+
+// usageKey leaves out all of a limit but its name, so that no edit of it starts the count again.
+type usageKey struct{ limit, holder string }
+
+// runningTotal holds the sum after each call, oldest first.
+type runningTotal struct {
+	dropped *big.Rat // the sum before the first that is kept
+	steps   []totalAt
+}
+
+type totalAt struct {
+	at  Time
+	sum *big.Rat
+}
+
+// before returns the sum of the calls before a position.
+func (r *runningTotal) before(position int) *big.Rat {
+	if position == 0 {
+		return r.dropped
+	}
+	return r.steps[position-1].sum
+}
+
+// firstAfter returns the position of the first call that is later than a time.
+func (r *runningTotal) firstAfter(at Time) int {
+	return sort.Search(len(r.steps), func(i int) bool { return r.steps[i].at > at })
+}
+
+// RecordedUsage returns the usage that a stored decision saw, by which it is derived again.
+func RecordedUsage(v *Verdict) *Usage { return &Usage{recorded: append([]LimitUse{}, v.Limits...)} }
+
+// Add counts a call, if it ran. Calls must come in order of time.
+func (u *Usage) Add(v *Verdict, at Time) {
+	if !v.Outcome.Runs() {
+		return
+	}
+	for _, use := range v.Limits {
+		key := usageKey{use.Name, use.Holder}
+		total := u.totals[key]
+		if total == nil {
+			total = &runningTotal{dropped: new(big.Rat)}
+			if u.totals == nil {
+				u.totals = map[usageKey]*runningTotal{}
+			}
+			u.totals[key] = total
+		}
+		sum := parseAmount(use.Amount)
+		total.steps = append(total.steps, totalAt{at, sum.Add(sum, total.before(len(total.steps)))})
+	}
+}
+
+// TakeBack undoes the latest Add, which was of this verdict.
+func (u *Usage) TakeBack(v *Verdict) {
+	for _, use := range v.Limits {
+		if total := u.totals[usageKey{use.Name, use.Holder}]; v.Outcome.Runs() && total != nil && len(total.steps) > 0 {
+			total.steps = total.steps[:len(total.steps)-1]
+		}
+	}
+}
+
+// Forget drops the calls up to a time, which no window reaches any more.
+func (u *Usage) Forget(through Time) {
+	for key, total := range u.totals {
+		kept := total.firstAfter(through)
+		if kept == len(total.steps) {
+			delete(u.totals, key)
+			continue
+		}
+		total.dropped = total.before(kept)
+		total.steps = slices.Delete(total.steps, 0, kept)
+	}
+}
+
+// Clone returns an independent copy.
+func (u *Usage) Clone() *Usage {
+	clone := &Usage{totals: make(map[usageKey]*runningTotal, len(u.totals)), recorded: u.recorded}
+	for key, total := range u.totals {
+		clone.totals[key] = &runningTotal{dropped: total.dropped, steps: slices.Clone(total.steps)}
+	}
+	return clone
+}
+
+// standing returns how a limit stands for a call of an amount.
+func (u *Usage) standing(limit *compiledLimit, holder string, amount *big.Rat, now Time) LimitUse {
+	use := LimitUse{Name: limit.name, Holder: holder, Max: formatAmount(limit.maximum), Used: "0", Amount: formatAmount(amount)}
+	for _, stored := range u.recorded {
+		if stored.Name == use.Name && stored.Holder == holder {
+			use.Used, use.MoreAt = stored.Used, stored.MoreAt
+		}
+	}
+	total := u.totals[usageKey{limit.name, holder}]
+	if total == nil {
+		return use
+	}
+	first, latest := total.firstAfter(now.Add(-limit.Window)), total.before(len(total.steps))
+	use.Used = formatAmount(new(big.Rat).Sub(latest, total.before(first)))
+
+	// The call fits once the sum of all that has left the window reaches this.
+	needed := new(big.Rat).Add(latest, amount)
+	needed.Sub(needed, limit.maximum)
+	if needed.Cmp(total.before(first)) > 0 {
+		last := sort.Search(len(total.steps), func(i int) bool { return total.steps[i].sum.Cmp(needed) >= 0 })
+		if last < len(total.steps) {
+			use.MoreAt = total.steps[last].at.Add(limit.Window)
+		}
+	}
+	return use
+}
