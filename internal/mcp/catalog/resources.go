@@ -52,6 +52,7 @@ func draftResources(server, name string, tool *rules.Tool, serverKinds rules.Set
 	if t.writes {
 		draft.noteOpenObjects(arguments)
 	}
+	draft.notes = append(draft.notes, t.unknownOutlets(targets)...)
 	if t.writes && len(templates) == 0 {
 		draft.notes = append(
 			draft.notes,

@@ -155,11 +155,10 @@ func (t *toolReader) isFilter(found *target) bool {
 }
 
 var (
-	timePattern    = regexp.MustCompile(`(?i)\b(date|time|timestamp|version|revision|commit|currency|language|unit|line|offset)s?\b`)
-	namePattern    = regexp.MustCompile(`(?i)\b(name|id|identifier|slug)s?\b`)
-	pathPattern    = regexp.MustCompile(`(?i)\bpaths?\b`)
-	urlPattern     = regexp.MustCompile(`(?i)\burls?\b|https?://`)
-	addressPattern = regexp.MustCompile(`(?i)\b(e-?mail|address|recipient|phone)`)
+	timePattern = regexp.MustCompile(`(?i)\b(date|time|timestamp|version|revision|commit|currency|language|unit|line|offset)s?\b`)
+	namePattern = regexp.MustCompile(`(?i)\b(name|id|identifier|slug)s?\b`)
+	pathPattern = regexp.MustCompile(`(?i)\bpaths?\b`)
+	urlPattern  = regexp.MustCompile(`(?i)\burls?\b|https?://`)
 )
 
 // classify returns the target that an argument names, if it names one.
@@ -208,6 +207,8 @@ func (t *toolReader) classify(a *argument) (found target, isTarget bool) {
 		return own(subjectOf(t.words), thing)
 	case slices.Contains(t.words, noun) && !contentWords.has(noun) && !isCount && t.isAbout(words, label):
 		return own(noun, thing)
+	case t.writes && label == "" && !isCount && !senderWords.hasAny(words) && isDescribedAsAddress(a, words):
+		return shared(recipientKind, outlet)
 	}
 	return target{}, false
 }
@@ -243,31 +244,6 @@ func (t *toolReader) nounsOf(a *argument) (words []string, label string) {
 		}
 	}
 	return words, label
-}
-
-func (t *toolReader) isRecipient(a *argument, words []string, label string) bool {
-	noun := last(words)
-	sends := sendingWords.hasAny(t.words)
-	switch {
-	case label == "name" && len(a.path) > 1: // a display name, beside the address
-		return false
-	case noun == "email" || noun == "mail":
-		isMessage := len(words) == 1 && !a.required && !t.writes
-		return label == "" && !isMessage && !slices.Contains(words, "from") && !slices.Contains(words, "sender")
-	case noun == "address":
-		isEmail := slices.Contains(words, "email") || slices.Contains(words, "to") || recipients.hasAny(words) ||
-			slices.Contains(words, "wallet")
-		return label == "" && (isEmail || sends && (len(words) == 1 || endWords.hasAny(words)))
-	case noun == "to" && len(words) == 1:
-		if pathWords.hasAny(t.words) && !sends || !addressPattern.MatchString(a.description) && timePattern.MatchString(a.description) {
-			return false
-		}
-		return sends || t.sibling(a, "from") == nil || addressPattern.MatchString(a.description)
-	case noun == "to": // reply_to, send_to, assigned_to
-		return label == "" &&
-			(addressPattern.MatchString(a.description) || slices.Contains(words, "send") || slices.Contains(words, "forward"))
-	}
-	return recipients.has(noun) || slices.Equal(words, []string{"share", "with"}) || slices.Equal(words, []string{"shared", "with"})
 }
 
 // namedSubjects returns the arguments called just "name", which say what a tool acts on if nothing else must.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,6 +35,13 @@ var (
 	recipients = vocabularyOf(
 		`addressee attendee bcc beneficiary cc guest iban invitee participant payee phone receiver recipient subscriber`,
 	)
+	// mailOutlets are recipients too, on a tool that sends mail, as in reply_to and blind_copy.
+	mailOutlets = vocabularyOf("copy dest destination dst replyto target to")
+	// deliveringWords make a recipient of the "to" after them.
+	deliveringWords = vocabularyOf("bcc cc deliver email forward mail recipient send")
+	senderWords     = vocabularyOf("from sender")
+	// messageParts are what a message holds, apart from contentWords.
+	messageParts = vocabularyOf("caption currency memo signature")
 	// mainRecipients are those without whom there is nothing to send.
 	mainRecipients = vocabularyOf("to recipient")
 	pathWords      = vocabularyOf("path file filename filepath pathname dir dirname directory folder cwd workdir attachment")
@@ -86,11 +94,18 @@ var (
 var wordPattern = regexp.MustCompile(`[A-Z]+s?\b|[A-Z][a-z0-9]+|[a-z0-9]+|[A-Z]+`)
 var acronymPattern = regexp.MustCompile(`([A-Z]+)([A-Z][a-z]{2})`)
 
+// spellings holds the usual word for some that are shortened or run together.
+var spellings = map[string]string{
+	"addr": "address", "rcpt": "recipient", "rcptto": "recipient", "recip": "recipient", "mailto": "recipient", "emailto": "recipient",
+	"sendto": "recipient", "forwardto": "recipient", "toaddr": "recipient", "toaddress": "recipient", "fwd": "forward",
+}
+
 // wordsOf splits snake_case, kebab-case and camelCase into singular words.
 func wordsOf(name string) []string {
 	words := wordPattern.FindAllString(acronymPattern.ReplaceAllString(strings.ReplaceAll(name, "_", " "), "$1 $2"), -1)
 	for i, word := range words {
-		words[i] = singular(strings.ToLower(word))
+		word = singular(strings.ToLower(word))
+		words[i] = cmp.Or(spellings[word], word)
 	}
 	return words
 }
