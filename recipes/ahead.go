@@ -46,7 +46,7 @@ func (p *Prediction) Ahead(e *rules.Engine, tree *rules.Tree, session *rules.Ses
 		external := slices.ContainsFunc(step.Resources, func(pattern string) bool { return e.Locate(pattern).External })
 		call := rules.Circumstances{Access: tool.Access, Risk: tool.Risk, Trust: rules.FullTrust, External: external, NoStep: true}
 		denied := call.Outcome() == rules.Deny
-		if settled[step.Tool] || denied || isStanding(e, session, &step, now) {
+		if settled[step.Tool] || denied || p.fromPrompt && step.NamedInGoal || isStanding(e, session, &step, now) {
 			continue
 		}
 		if grant, possible := e.AskAhead(tree, session, &step, now); possible {

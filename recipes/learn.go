@@ -24,7 +24,9 @@ type Options struct {
 	// MinSessions is how many sessions a workflow needs. Zero means DefaultMinSessions,
 	// or one for a file so short that no session in it is rare.
 	MinSessions int
-	Now         rules.Time
+	// Home is a home folder that may lie in an unusual place. No standing step is learned for all of it.
+	Home string
+	Now  rules.Time
 }
 
 // MinUsersFor returns the default of MinUsers for a ledger: several, unless the policy has only one person.
@@ -65,7 +67,7 @@ func Learn(e *rules.Engine, runs []*Run, options Options) Lesson {
 		l.MinSessions = 1
 	}
 	l.MinSessions = cmp.Or(l.MinSessions, DefaultMinSessions)
-	for _, run := range evidence {
+	for _, run := range l.withGoals(l.proposeStanding(l.withoutStanding(evidence), runs)) {
 		name := l.recipeFor(run)
 		byRecipe[name] = append(byRecipe[name], run)
 	}
@@ -82,7 +84,7 @@ func Learn(e *rules.Engine, runs []*Run, options Options) Lesson {
 
 // evidence returns the sessions that may justify access.
 func (l *learner) evidence(runs []*Run) (kept []*Run) {
-	var imported, failed, departed, wordless, idle int
+	var imported, failed, departed, idle int
 	for _, run := range runs {
 		switch {
 		case run.Imported:
@@ -92,8 +94,6 @@ func (l *learner) evidence(runs []*Run) (kept []*Run) {
 			l.failed[goal], failed = append(l.failed[goal], run), failed+1
 		case !l.isMember(run.User):
 			departed++
-		case len(words(exampleOf(run.Goal))) == 0:
-			wordless++
 		case len(run.Calls) == 0:
 			idle++
 		default:
@@ -103,8 +103,17 @@ func (l *learner) evidence(runs []*Run) (kept []*Run) {
 	l.note(imported, "imported, and nothing ran here; learn from their file with --traces")
 	l.note(failed, "failed, or revoked or paused")
 	l.note(departed, "the user is now disabled or outside the team")
-	l.note(wordless, "the goal has no words to match")
 	l.note(idle, "no call ran")
+	return kept
+}
+
+// withGoals returns the sessions that a recipe could be matched to.
+func (l *learner) withGoals(runs []*Run) []*Run {
+	kept := slices.DeleteFunc(slices.Clone(runs), func(run *Run) bool { return len(words(exampleOf(run.Goal))) == 0 })
+	if wordless := len(runs) - len(kept); wordless > 0 {
+		note := wording.Count(wordless, "session") + " not used for goal recipes: the goal has no words to match."
+		l.lesson.Notes = append(l.lesson.Notes, note)
+	}
 	return kept
 }
 
@@ -239,5 +248,7 @@ func (d *drafter) raised(steps []rules.Step) (drafts []draft) {
 
 // within returns the test for the calls that a step names.
 func (l *learner) within(step *rules.Step) func(use) bool {
-	return func(u use) bool { return covers(l.policy, step, u.run.Goal, u.Tool, u.Resources) }
+	return func(u use) bool {
+		return covers(l.policy, step, u.run.Goal, u.Tool, u.Resources) && l.engine.FitsArguments(step.Arguments, u.recorded())
+	}
 }

@@ -48,7 +48,8 @@ func session(user, goal string, calls ...string) *Run {
 	for i, text := range calls {
 		text, automatic := strings.CutPrefix(text, "auto ")
 		fields := strings.Fields(strings.ReplaceAll(text, sales, "linear_team:sales"))
-		run.Calls = append(run.Calls, RunCall{fields[0], rules.NewSet(fields[1:]...), rules.Time(60_000 * (i + 1)), automatic})
+		call := RunCall{Tool: fields[0], Resources: rules.NewSet(fields[1:]...), At: rules.Time(60_000 * (i + 1)), Automatic: automatic}
+		run.Calls = append(run.Calls, call)
 	}
 	return run
 }
@@ -309,7 +310,9 @@ func TestAFileTeachesOnlyCallsThatCouldRun(t *testing.T) {
 		run.Observe(e, &call, 0, false)
 	}
 	if want := []RunCall{
-		{Tool: search, Resources: rules.Set{"linear_team:sales"}},
+		{Tool: search, Resources: rules.Set{"linear_team:sales"}, Arguments: []rules.Argument{
+			{Name: "team", Values: []rules.Value{{Text: "Sales"}}},
+		}},
 	}; !reflect.DeepEqual(run.Calls, want) ||
 		len(run.Refused) != 6 {
 		t.Errorf("got %v, refused %v", run.Calls, run.Refused)

@@ -97,7 +97,7 @@ func (l *learner) entriesInside(pattern string) []string {
 
 // promote makes a step automatic. Only calls that a person approved count, and the budget never grows.
 func (l *learner) promote(p *Proposal, step rules.Step, calls uses) {
-	calls = calls.where(func(u use) bool { return !u.Automatic })
+	calls = calls.where(func(u use) bool { return !u.Automatic && !u.Observed })
 	if !l.enough(calls.runs(), minSessionsToPromote) {
 		return
 	}

@@ -51,6 +51,8 @@ type Prediction struct {
 	// closest is the goal's similarity to its nearest example, and confirmed is set once a call was as predicted.
 	closest   float64
 	confirmed bool
+	// fromPrompt is set if the goal is only a reported prompt, which names nothing for `named_in_goal`.
+	fromPrompt bool
 
 	tools   map[string]float64 // the likelihood of each predicted tool
 	guesses map[string][]Guess // by tool

@@ -16,6 +16,7 @@ type Kind string
 // The kinds of proposal.
 const (
 	New       Kind = "new"       // adds a recipe
+	Standing  Kind = "standing"  // adds steps for every session of the team, and owners for their resources
 	Extend    Kind = "extend"    // adds steps or raises budgets
 	Shrink    Kind = "shrink"    // removes steps or lowers budgets
 	Promote   Kind = "promote"   // makes steps automatic; it is always reviewed alone
@@ -33,6 +34,8 @@ type Proposal struct {
 	// Steps are added, or replace the limits of the step for the same access.
 	Steps  []rules.Step `json:"steps"`
 	Remove []rules.Step `json:"remove,omitzero"`
+	// Owns holds the resources that had no owner, and that a standing proposal gives to the team.
+	Owns rules.Set `json:"owns,omitzero"`
 
 	Sessions int      `json:"sessions"`
 	Users    int      `json:"users"`
@@ -42,6 +45,10 @@ type Proposal struct {
 
 // Apply makes the change in a policy from [rules.Policy.Clone].
 func (p *Proposal) Apply(policy *rules.Policy) {
+	if p.Kind == Standing {
+		AddStanding(policy, p.Team, p.Recipe, p.Description, p.Steps)
+		return
+	}
 	recipe := policy.Recipes[p.Recipe]
 	if p.Kind == New {
 		recipe = rules.Recipe{Team: p.Team, Description: p.Description, Goals: p.Goals}
@@ -59,11 +66,22 @@ func (p *Proposal) Apply(policy *rules.Policy) {
 	policy.Recipes[p.Recipe] = recipe
 }
 
+// Fits reports whether a policy still has the proposal's recipe, or still has room for it.
+func (p *Proposal) Fits(policy *rules.Policy) bool {
+	if p.Kind == Standing {
+		return StandingName(policy, p.Team, p.Recipe) == p.Recipe
+	}
+	_, exists := policy.Recipes[p.Recipe]
+	return exists != (p.Kind == New)
+}
+
 // Title is one line for a commit or a list.
 func (p *Proposal) Title() string {
 	switch p.Kind {
 	case New:
 		return "Add recipe " + p.Recipe
+	case Standing:
+		return "Add standing steps to recipe " + p.Recipe
 	case Promote:
 		return "Make steps of recipe " + p.Recipe + " automatic"
 	}
@@ -105,26 +123,37 @@ func (p *Proposal) add(l *learner, step rules.Step) {
 // proposal gathers drafted steps, and the evidence for and against them.
 func (d *drafter) proposal(kind Kind, name string, drafts []draft) Proposal {
 	p := Proposal{Kind: kind, Recipe: name, Team: d.Team, Sessions: len(d.runs), Users: countUsers(d.runs)}
-	ids := make([]string, len(d.runs))
-	for i, run := range d.runs {
-		ids[i] = run.ID
-	}
-	p.For = []string{fmt.Sprintf("%s: %s.", describeRuns(d.runs), listSome(ids))}
+	p.For = []string{fmt.Sprintf("%s: %s.", describeRuns(d.runs), listSome(idsOf(d.runs)))}
 	for _, step := range drafts {
 		p.add(d.learner, step.Step)
-		p.For = append(
-			p.For,
-			fmt.Sprintf(
-				"%s: %s in %s.",
-				DescribeAccess(&step.Step),
-				wording.Count(len(step.calls), "call"),
-				describeRuns(step.calls.runs()),
-			),
-		)
-		p.Against = append(p.Against, d.cautions(&step)...)
+		p.For = append(p.For, step.evidence())
+		p.Against = slices.Concat(p.Against, step.observedCaution(), d.cautions(&step))
 	}
 	p.Against = slices.Concat(p.Against, d.failureNotes(), d.leftOut)
 	return p
+}
+
+func idsOf(runs []*Run) []string {
+	ids := make([]string, len(runs))
+	for i, run := range runs {
+		ids[i] = run.ID
+	}
+	return ids
+}
+
+// evidence says how much use is behind a step.
+func (d *draft) evidence() string {
+	return fmt.Sprintf("%s: %s in %s.", DescribeAccess(&d.Step), wording.Count(len(d.calls), "call"), describeRuns(d.calls.runs()))
+}
+
+// observedCaution returns a line about the step's calls that ran only because the team observes, or none.
+func (d *draft) observedCaution() []string {
+	observed := d.calls.where(func(u use) bool { return u.Observed })
+	if len(observed) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: %d of its %s ran while the team was observing, and nobody approved them.",
+		d.Tool, len(observed), wording.Count(len(d.calls), "call"))}
 }
 
 // cautions lists what a reviewer should weigh before accepting a step.

@@ -19,8 +19,12 @@ type Run struct {
 	// Calls are those that ran, in order.
 	Calls []RunCall
 	// Refused names the tool of each call that was denied, or that failed.
-	Refused  []string
+	Refused []string
+	// Rejected holds the calls that waited on a request which a person rejected.
+	Rejected []RunCall
 	Requests []RequestUse
+	// Prompts is how many its host reported.
+	Prompts int
 	// Failed is set if the session went wrong: it or one of its grants was revoked
 	// or paused, or its file says so. It then counts only against a proposal.
 	Failed bool
@@ -35,6 +39,23 @@ type RunCall struct {
 	At        rules.Time // zero if unknown
 	// Automatic is set if a recipe's step let it run, and no person looked at it.
 	Automatic bool
+	// Observed is set if it would have waited, and ran only because its team observes.
+	Observed bool
+	// Arguments are those that were recorded.
+	Arguments []rules.Argument
+	// HasSwitches is as in [rules.Call]. SwitchesHeld is set if a person allowed them, as they are, for the rest of the session.
+	HasSwitches, SwitchesHeld bool
+	// Prompt is how many prompts the session's host had reported before the call.
+	Prompt int
+}
+
+func runCallOf(call *rules.Call, resources rules.Set, at rules.Time) RunCall {
+	return RunCall{Tool: call.Tool, Resources: resources, At: at, Arguments: call.Arguments, HasSwitches: call.HasSwitches}
+}
+
+// recorded returns what limits on arguments need of the call.
+func (c *RunCall) recorded() *rules.Call {
+	return &rules.Call{Tool: c.Tool, Arguments: c.Arguments, HasSwitches: c.HasSwitches}
 }
 
 // RequestUse is a request, and what became of it.
@@ -72,10 +93,16 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 	}
 	over := min(now, root.Expires) // when the agent stopped waiting, at the latest
 	firstWait, merged := map[string]rules.Time{}, map[string][]rules.Grant{}
+	holdsSwitches, waiting := map[string]bool{}, map[string][]RunCall{} // by grant, and by request
 	for _, record := range records {
 		switch d := record.Decision; {
 		case record.Answer != nil && record.Answer.Grants != nil:
 			merged[record.Answer.Request] = record.Answer.Grants
+			for _, grant := range record.Answer.Grants {
+				holdsSwitches[grant.ID] = grant.ForSession && grant.Limits != ""
+			}
+		case record.Kind() == PromptEvent:
+			run.Prompts++
 		case record.Change != nil:
 			run.Failed = run.Failed || record.Change.Status == rules.Revoked
 			if record.Change.ID == root.ID && (record.Change.Status == rules.Ended || record.Change.Status == rules.Revoked) {
@@ -83,14 +110,15 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 			}
 		case d == nil:
 		case d.Verdict.Outcome.Runs():
-			run.Calls = append(
-				run.Calls,
-				RunCall{Tool: d.Call.Tool, Resources: d.Verdict.Resources, At: record.At, Automatic: d.Verdict.Use.Step != ""},
-			)
+			call := runCallOf(&d.Call, d.Verdict.Resources, record.At)
+			call.Automatic, call.Observed = d.Verdict.Use.Step != "", d.Verdict.Observed()
+			call.SwitchesHeld, call.Prompt = holdsSwitches[d.Verdict.Use.Grant], run.Prompts
+			run.Calls = append(run.Calls, call)
 		case d.Verdict.Outcome == rules.Deny:
 			run.Refused = append(run.Refused, d.Call.Tool)
-		case d.Request != "" && firstWait[d.Request] == 0:
-			firstWait[d.Request] = record.At
+		case d.Request != "":
+			firstWait[d.Request] = cmp.Or(firstWait[d.Request], record.At)
+			waiting[d.Request] = append(waiting[d.Request], runCallOf(&d.Call, d.Verdict.Resources, record.At))
 		}
 	}
 	run.Failed = run.Failed ||
@@ -102,6 +130,9 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 				answered = min(answered, request.Closed)
 			}
 			use.Waited = max(answered-firstWait[request.ID], 0)
+		}
+		if use.Status == rules.RequestRejected {
+			run.Rejected = append(run.Rejected, waiting[request.ID]...)
 		}
 		if grants, narrowed := merged[request.ID]; narrowed {
 			request.Grants = grants
@@ -124,7 +155,7 @@ func (r *Run) Observe(e *rules.Engine, call *rules.Call, at rules.Time, failed b
 	if failed || !whole || foreign || call.Fault != nil || call.Secret || e.Policy.Tools[call.Tool].Access == rules.Admin {
 		r.Refused = append(r.Refused, call.Tool)
 	} else {
-		r.Calls = append(r.Calls, RunCall{Tool: call.Tool, Resources: ids, At: at})
+		r.Calls = append(r.Calls, runCallOf(call, ids, at))
 	}
 }
 

@@ -35,9 +35,13 @@ type DayStats struct {
 // Figures sums up some sessions.
 type Figures struct {
 	Sessions int `json:"sessions"`
+	// Tasks counts each prompt that a host reported, and each session in which none did.
+	Tasks int `json:"tasks"`
 	// Calls are those that ran, and Automatic those of them that needed no person.
 	Calls     int `json:"calls"`
 	Automatic int `json:"automatic"`
+	// Observed are those that would have waited, and ran because their team observes.
+	Observed int `json:"observed,omitzero"`
 
 	// A wait runs from the first call that blocks on a request to the answer, the session's end or now.
 	SessionsThatWaited int     `json:"sessions_that_waited"`
@@ -48,6 +52,8 @@ type Figures struct {
 
 	Requests int `json:"requests"`
 	Approved int `json:"approved"`
+	// ApprovalsPerTask is Approved over Tasks.
+	ApprovalsPerTask float64 `json:"approvals_per_task"`
 	// ApprovedAhead were approved before any call had to wait for them.
 	ApprovedAhead int `json:"approved_ahead"`
 	Rejected      int `json:"rejected"`
@@ -114,8 +120,10 @@ func (t *Tally) AddSummary(s *Summary) {
 
 func (f *Figures) merge(other *Figures) {
 	f.Sessions += other.Sessions
+	f.Tasks += other.Tasks
 	f.Calls += other.Calls
 	f.Automatic += other.Automatic
+	f.Observed += other.Observed
 	f.SessionsThatWaited += other.SessionsThatWaited
 	f.Requests += other.Requests
 	f.Approved += other.Approved
@@ -146,9 +154,11 @@ func automaticUses(p *rules.Policy, run *Run) []int {
 
 func (f *Figures) add(run *Run, used []int) {
 	f.Sessions++
+	f.Tasks += max(run.Prompts, 1)
 	f.Calls += len(run.Calls)
 	for _, call := range run.Calls {
 		f.Automatic += oneIf(call.Automatic)
+		f.Observed += oneIf(call.Observed)
 	}
 	for i, step := range run.Offered {
 		if step.Approval == rules.Auto {
@@ -191,13 +201,14 @@ func oneIf(condition bool) int {
 	return 0
 }
 
-// finish works out the figures that need every wait.
+// finish works out the figures that need every session.
 func (f *Figures) finish() {
 	var total int64
 	for _, wait := range f.waits {
 		total += wait
 	}
 	seconds := func(milliseconds int64) float64 { return float64(milliseconds) / 1000 }
+	f.ApprovalsPerTask = float64(f.Approved) / float64(max(f.Tasks, 1))
 	f.Waits, f.WaitTotal = len(f.waits), seconds(total)
 	f.WaitMedian, f.WaitP95 = seconds(percentile(f.waits, 0.5)), seconds(percentile(f.waits, 0.95))
 }

@@ -47,7 +47,7 @@ func TestStatsFromRecords(t *testing.T) {
 	tally.Add(&Run{Imported: true})
 	want := Figures{
 		Sessions: 1, Calls: 2, Automatic: 1, SessionsThatWaited: 1, Waits: 2, WaitMedian: 10, WaitP95: 30, WaitTotal: 40,
-		Requests: 3, Approved: 2, ApprovedAhead: 1, Predicted: 1,
+		Tasks: 1, ApprovalsPerTask: 2, Requests: 3, Approved: 2, ApprovedAhead: 1, Predicted: 1,
 		Access: 5, AccessUnused: 3, Budget: 47, BudgetUnused: 45, waits: []int64{10_000, 30_000},
 	}
 	if got := tally.Stats(); !reflect.DeepEqual(

@@ -5,21 +5,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/review/identity"
 	"github.com/scopememory/scopememory/rules"
 )
 
 // StandingPrefix starts the name of the proposal that an approval for always opens.
 const StandingPrefix = "always/"
-
-// The limits of a step that an approval for always proposes.
-const (
-	standingCalls = 5000
-	standingTTL   = rules.Duration(time.Hour)
-)
 
 // ProposeStanding opens the proposal by which what was just approved for a session would run unasked in
 // every session of its team. The review is the one that [Gate.Approve] returned for the ruling.
@@ -44,36 +38,13 @@ func toolsOf(grants []rules.Grant) rules.Set {
 
 // withStandingSteps returns a policy in which a team's standing recipe has a step for each grant, and the team owns what nobody did.
 func withStandingSteps(main *rules.Policy, team string, grants []rules.Grant, wider string) *rules.Policy {
-	policy, name := main.Clone(), standingRecipeName(main, team)
-	recipe, exists := policy.Recipes[name]
-	if !exists {
-		recipe = rules.Recipe{Team: team, Standing: true, Description: "What approvers allowed for always."}
+	steps := make([]rules.Step, len(grants))
+	for i := range grants {
+		steps[i] = standingStep(&grants[i], wider)
 	}
-	recipe.Steps = slices.Clone(recipe.Steps)
-	for _, grant := range grants {
-		step := standingStep(&grant, wider)
-		if !slices.ContainsFunc(recipe.Steps, func(other rules.Step) bool { return rules.SameBudget(step, other) }) {
-			recipe.Steps = append(recipe.Steps, step)
-		}
-		for _, credential := range policy.Credentials {
-			if credential.Team == team && credential.Server == rules.ServerOf(grant.Tool) {
-				recipe.Credentials = rules.NewSet(slices.Concat(recipe.Credentials, rules.Set{credential.Class})...)
-			}
-		}
-		ownUnlisted(policy, team, step.Resources)
-	}
-	policy.Recipes[name] = recipe
+	policy := main.Clone()
+	recipes.AddStanding(policy, team, recipes.StandingName(main, team, team+"-always"), "What approvers allowed for always.", steps)
 	return policy
-}
-
-// standingRecipeName passes over a name that some other recipe has.
-func standingRecipeName(p *rules.Policy, team string) string {
-	for name := team + "-always"; ; name += "-2" {
-		recipe, taken := p.Recipes[name]
-		if !taken || recipe.Standing && recipe.Team == team && len(recipe.Agents) == 0 && recipe.Expires == 0 {
-			return name
-		}
-	}
 }
 
 func standingStep(grant *rules.Grant, wider string) rules.Step {
@@ -82,18 +53,9 @@ func standingStep(grant *rules.Grant, wider string) rules.Step {
 		resources = slices.DeleteFunc(resources, func(asked string) bool { return rules.MatchGlob(wider, rules.UnquoteGlob(asked)) })
 		resources = append(resources, wider)
 	}
-	return rules.Step{
-		Tool: grant.Tool, Resources: rules.NewSet(resources...), Arguments: grant.Limits, NamedInGoal: grant.NamedInGoal,
-		Approval: rules.Auto, TTL: standingTTL, Calls: standingCalls,
-	}
-}
-
-func ownUnlisted(policy *rules.Policy, team string, patterns rules.Set) {
-	for _, pattern := range patterns {
-		if !policy.Describes(rules.UnquoteGlob(pattern)) {
-			policy.Resources[pattern] = rules.Resource{Team: team}
-		}
-	}
+	step := recipes.StandingStep(grant.Tool, rules.NewSet(resources...), grant.Limits)
+	step.NamedInGoal = grant.NamedInGoal
+	return step
 }
 
 // checkStanding refuses a ruling for always if its calls would go on waiting under the step that it proposes.

@@ -27,7 +27,7 @@ func (c *cli) hookCommand() *cobra.Command {
 }
 
 func (c *cli) answerHostCommand(host *hook.Host, gateway *string) *cobra.Command {
-	var byStatus bool
+	var byStatus, isPrompt bool
 	cmd := &cobra.Command{
 		Use: host.Name, Short: "Answer a PreToolUse event of " + host.Title, Args: positional,
 		Long: `Read the event on standard input, and ask the daemon at SMCTL_URL with SMCTL_TOKEN.
@@ -36,12 +36,16 @@ It prints a denial, or nothing if the call may run. Any failure exits with 2, wh
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c.json = false // the host reads stdout, and knows one format
 			agent := client.FromEnv()
+			if isPrompt {
+				return hook.ReportPrompt(cmd.Context(), c.stdin, agent)
+			}
 			h := &hook.Hook{Host: host, Gateway: *gateway, URL: agent.URL, Ask: agent.Hook, Environ: os.Environ(), DenyByStatus: byStatus}
 			return h.Run(cmd.Context(), c.stdin, c.out.w)
 		},
 	}
 	cmd.Flags().
 		BoolVar(&byStatus, hook.StatusFlag, false, "deny with exit status 2 and the reason on stderr, which a shell's own output cannot hide")
+	cmd.Flags().BoolVar(&isPrompt, hook.PromptFlag, false, "read a UserPromptSubmit event instead, and report the new task to the daemon")
 	return cmd
 }
 

@@ -121,6 +121,9 @@ func printProposal(p *printer, placed *learning.Placed) {
 	for _, step := range placed.Steps {
 		add("Step", plain, []string{recipes.DescribeStep(&step)})
 	}
+	for _, pattern := range placed.Owns {
+		add("Owner", plain, []string{"team " + placed.Team + " for " + pattern})
+	}
 	add("For", green, placed.For)
 	add("Against", yellow, placed.Against)
 	p.table(nil, rows)

@@ -19,10 +19,13 @@ func (c *cli) statsCommand() *cobra.Command {
 	var request audit.StatsRequest
 	cmd := &cobra.Command{
 		Use:   "stats",
-		Short: "Show how long agents waited, and how much access went unused",
+		Short: "Show how often people were asked, how long agents waited, and how much access went unused",
 		Long: `Show, for each recipe:
 
+  TASKS        the prompts that hosts reported, and the sessions without any
+  APPROVALS    approved requests, on average for each task
   AUTOMATIC    calls that needed no person, of all that ran
+  OBSERVED     calls that would have waited, and ran because their team observes
   WAITED       sessions in which a call blocked on a request
   MEDIAN, P95  the length of those waits
   AHEAD        requests approved before any call needed them, of all approved
@@ -48,7 +51,10 @@ func printStats(p *printer, stats recipes.Stats) {
 		rows = append(rows, statsRow("(all)", "", &stats.Total))
 	}
 	p.list(
-		[]string{"RECIPE", "TEAM", "SESSIONS", "AUTOMATIC", "WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT"},
+		[]string{
+			"RECIPE", "TEAM", "SESSIONS", "TASKS", "APPROVALS/TASK", "AUTOMATIC", "OBSERVED",
+			"WAITED", "MEDIAN", "P95", "AHEAD", "UNUSED", "UNSPENT",
+		},
 		rows,
 		"No sessions to count.",
 	)
@@ -76,7 +82,8 @@ func statsRow(recipe, team string, f *recipes.Figures) []any {
 		unspent = fmt.Sprintf("%d%%", 100*f.BudgetUnused/f.Budget)
 	}
 	return []any{
-		recipe, team, f.Sessions, of(f.Automatic, f.Calls), of(f.SessionsThatWaited, f.Sessions), wait(f.WaitMedian), wait(f.WaitP95),
+		recipe, team, f.Sessions, f.Tasks, fmt.Sprintf("%.1f", f.ApprovalsPerTask), of(f.Automatic, f.Calls), of(f.Observed, f.Calls),
+		of(f.SessionsThatWaited, f.Sessions), wait(f.WaitMedian), wait(f.WaitP95),
 		of(f.ApprovedAhead, f.Approved), of(f.AccessUnused, f.Access), unspent,
 	}
 }

@@ -17,8 +17,13 @@ type LearningOptions struct {
 }
 
 func startLearning(d *Daemon) error {
+	prompts, err := learning.NewPrompts(d.Authority.Grants)
+	if err != nil {
+		return err
+	}
+	d.API.MountPrompts(d.Mux, prompts)
 	if !d.Learning.NoPredict {
-		forecast, err := learning.Forecast(d.Authority.Grants, d.Advisers.Advise, d.Log)
+		forecast, err := learning.Forecast(d.Authority.Grants, prompts, d.Advisers.Advise, d.Log)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -33,14 +34,20 @@ type forecast struct {
 }
 
 // Forecast starts to listen to the ledger, and returns the job that follows it until
-// its context ends. After a session's preflight and each of its calls, the job asks
+// its context ends. After a session's preflight, each of its calls and each reported prompt, the job asks
 // people for what the session is likely to need beyond its recipe. No call waits for it.
-func Forecast(service *grants.Service, advise Adviser, log *slog.Logger) (job func(context.Context), err error) {
+func Forecast(service *grants.Service, prompts *Prompts, advise Adviser, log *slog.Logger) (job func(context.Context), err error) {
 	sessions, err := lru.New[string, *recipes.Prediction](maxSessions)
 	if err != nil {
 		return nil, err
 	}
 	f, backlog := &forecast{grants: service, advise: advise, sessions: sessions}, make(chan *proofs.Record, maxBacklog)
+	prompts.heard = make(chan prompt, maxBacklog)
+	warn := func(ctx context.Context, session string, err error) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, rules.ErrRefused) {
+			log.Warn("a prediction failed", "session", session, "error", err)
+		}
+	}
 	stop := service.Ledger.Listen(func(record *proofs.Record) {
 		if record.Preflight != nil || record.Decision != nil && record.Decision.Verdict.Outcome.Rank() > rules.Refused {
 			select {
@@ -56,9 +63,9 @@ func Forecast(service *grants.Service, advise Adviser, log *slog.Logger) (job fu
 			case <-ctx.Done():
 				return
 			case record := <-backlog:
-				if err := f.follow(ctx, record); err != nil && ctx.Err() == nil && !errors.Is(err, rules.ErrRefused) {
-					log.Warn("a prediction failed", "session", record.Subject, "error", err)
-				}
+				warn(ctx, record.Subject, f.follow(ctx, record))
+			case heard := <-prompts.heard:
+				warn(ctx, heard.session, f.followPrompt(ctx, heard))
 			}
 		}
 	}, nil
@@ -87,35 +94,59 @@ func (f *forecast) follow(ctx context.Context, record *proofs.Record) (err error
 	if !changed || !prediction.MayAsk() {
 		return nil
 	}
-	_, err = f.grants.Request(ctx, session, rules.FromPrediction, "", func(current *grants.SessionState) ([]rules.Grant, error) {
+	return f.askAhead(ctx, session, prediction)
+}
+
+// followPrompt starts a session's prediction again. A prompt may be private, so no adviser sees it: one could be another service.
+func (f *forecast) followPrompt(ctx context.Context, heard prompt) error {
+	engine, session, err := f.look(ctx, heard.session)
+	if err != nil {
+		return err
+	}
+	prediction := f.predictorFor(engine.Policy).PredictPrompt(session.Team, heard.text, rules.TimeOf(time.Now()))
+	if !prediction.MayAsk() { // "go on" is the same task
+		return nil
+	}
+	f.sessions.Add(rules.RootOf(heard.session), prediction)
+	return f.askAhead(ctx, heard.session, prediction)
+}
+
+func (f *forecast) askAhead(ctx context.Context, session string, prediction *recipes.Prediction) error {
+	_, err := f.grants.Request(ctx, session, rules.FromPrediction, "", func(current *grants.SessionState) ([]rules.Grant, error) {
 		return prediction.Ahead(current.Engine, current.State.Tree, current.Session, current.Now), nil
 	})
 	return err
 }
 
-// start predicts from the goal. The work is done outside the view, which holds up calls.
-func (f *forecast) start(ctx context.Context, root string) (*recipes.Prediction, error) {
-	var (
-		engine  *rules.Engine
-		session rules.Session
-	)
-	err := f.grants.View(ctx, root, func(current *grants.SessionState) error {
+// look copies what a prediction needs, so that the work is done outside the view, which holds up calls.
+func (f *forecast) look(ctx context.Context, id string) (engine *rules.Engine, session rules.Session, err error) {
+	err = f.grants.View(ctx, id, func(current *grants.SessionState) error {
 		engine, session = current.Engine, *current.Session
 		return nil
 	})
+	return engine, session, err
+}
+
+func (f *forecast) predictorFor(p *rules.Policy) *recipes.Predictor {
+	if f.policy == nil || !rules.SameMap(p.Recipes, f.policy.Recipes) || !rules.SameMap(p.Tools, f.policy.Tools) ||
+		!rules.SameMap(p.Kinds, f.policy.Kinds) {
+		f.policy, f.predictor = p, recipes.NewPredictor(p)
+	}
+	return f.predictor
+}
+
+// start predicts from the goal.
+func (f *forecast) start(ctx context.Context, root string) (*recipes.Prediction, error) {
+	engine, session, err := f.look(ctx, root)
 	if err != nil {
 		return nil, err
 	}
 	if session.Imported {
 		return new(recipes.Prediction), nil // it is over, and there is nothing to foresee
 	}
-	if p := engine.Policy; f.policy == nil || !rules.SameMap(p.Recipes, f.policy.Recipes) || !rules.SameMap(p.Tools, f.policy.Tools) ||
-		!rules.SameMap(p.Kinds, f.policy.Kinds) {
-		f.policy, f.predictor = p, recipes.NewPredictor(p)
-	}
 	if !session.RecipeNamed {
 		session.Recipe = ""
 	}
-	prediction := f.predictor.Predict(session.Team, session.Goal, session.Recipe, session.Started)
+	prediction := f.predictorFor(engine.Policy).Predict(session.Team, session.Goal, session.Recipe, session.Started)
 	return prediction, f.advise(ctx, engine.Policy, session.Team, session.Goal, prediction)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/internal/advice/memory"
@@ -81,7 +82,7 @@ func (l *Learner) Learn(ctx context.Context, job Job, author identity.Actor, now
 	if err := base.Policy.CheckTeam(job.Team); err != nil {
 		return Result{}, err
 	}
-	options := recipes.Options{Team: job.Team, MinSessions: job.MinSessions, Now: now}
+	options := recipes.Options{Team: job.Team, MinSessions: job.MinSessions, Home: os.Getenv("HOME"), Now: now}
 	var runs []*recipes.Run
 	if job.Recorded != nil {
 		runs = job.Recorded.runs(base.Engine, job.Team)

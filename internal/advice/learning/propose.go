@@ -79,7 +79,7 @@ func (l *Learner) commit(ctx context.Context, placed []Placed, author identity.A
 			review.Proposal{Branch: branch, Message: message(drafts), Edit: func(current *rules.Policy) (*rules.Policy, error) {
 				edited := current.Clone()
 				for _, p := range drafts {
-					if _, exists := edited.Recipes[p.Recipe]; exists == (p.Kind == recipes.New) {
+					if !p.Fits(edited) {
 						return nil, fmt.Errorf("recipe %s was added or removed meanwhile; try again", p.Recipe)
 					}
 					p.Apply(edited)

@@ -86,6 +86,19 @@ paths:
       responses:
         "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/HookAnswer"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/prompts:
+    post:
+      operationId: reportPrompt
+      tags: [Decisions]
+      summary: Report a prompt of an interactive session
+      description: It starts a new task, and may open a request ahead. It grants nothing, and its text is not stored.
+      security: [{token: []}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Prompt"}}}
+      responses:
+        "200": {description: It was counted, content: {application/json: {schema: {$ref: "#/components/schemas/PromptReceipt"}}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/exec:
     post:
       operationId: exec
@@ -592,6 +605,18 @@ components:
         pass: {type: boolean}
         opened: {type: boolean, description: Answers a question with protected_file}
         reason: {type: string}
+    Prompt:
+      type: object
+      additionalProperties: false
+      required: [text]
+      properties:
+        text: {type: string, description: "The prompt's start, up to 2,000 bytes"}
+    PromptReceipt:
+      type: object
+      additionalProperties: false
+      required: [counted]
+      properties:
+        counted: {type: boolean}
     NewDelegation:
       type: object
       additionalProperties: false

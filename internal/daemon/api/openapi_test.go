@@ -73,6 +73,7 @@ func TestTheServerIsAsDescribed(t *testing.T) {
 	d.Gets(413, token, "POST /v1/authorize", strings.Repeat(" ", api.MaxBodyBytes+1))
 	d.Gets(200, token, "POST /v1/hook", `{"tool_name":"mcp__linear__delete_team","tool_input":{"team":"SALES"}}`)
 	d.Gets(400, token, "POST /v1/hook", `{}`, "tool_name")
+	d.Gets(200, token, "POST /v1/prompts", `{"text":"Go on"}`, "counted")
 	d.Gets(200, token, "POST /v1/exec", `{"tool":"nothing.known"}`, "failure")
 	d.Gets(200, token, "POST /v1/delegations", `{"agent":"new-bot","scopes":["linear:read"],"ttl":"5m"}`)
 	d.Gets(200, token, "POST /v1/session/token", "")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,9 +19,9 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// A group is one entry under hooks.PreToolUse, as both hosts have it.
+// A group is one entry under an event in `hooks`, as both hosts have it.
 type group struct {
-	Matcher  string    `json:"matcher"`
+	Matcher  string    `json:"matcher,omitzero"`
 	Handlers []handler `json:"hooks"`
 }
 
@@ -136,18 +137,30 @@ func (h *Host) Install(folder, program, gateway string) (*Installation, error) {
 	return done, replaceFile(done.File, append(after, '\n'))
 }
 
+// merge puts the hook in some settings, and beside it the one that reports prompts.
 func (h *Host) merge(text []byte, ours group) (jsontext.Value, error) {
+	text, err := h.mergeEvent(text, eventName, ours)
+	if err != nil {
+		return nil, err
+	}
+	// A host gives this hook's output to the model, and drops the prompt if it fails. Neither may happen.
+	command, _, _ := strings.Cut(ours.Handlers[0].Command, " --"+StatusFlag)
+	reporter := handler{Type: "command", Command: command + " --" + PromptFlag + " >/dev/null 2>&1 || true", Timeout: hostTimeout.Seconds()}
+	return h.mergeEvent(text, promptEventName, group{Handlers: []handler{reporter}})
+}
+
+func (h *Host) mergeEvent(text []byte, event string, ours group) (jsontext.Value, error) {
 	settings, err := mcpwire.ParseObject(text, "hooks")
 	if err != nil {
 		return nil, fmt.Errorf("the settings must be a JSON object: %w", err)
 	}
-	hooks, err := mcpwire.ParseObject(settings.Get("hooks"), eventName)
+	hooks, err := mcpwire.ParseObject(settings.Get("hooks"), event)
 	if err != nil {
 		return nil, fmt.Errorf(`"hooks" must be an object: %w`, err)
 	}
 	var groups []jsontext.Value
-	if list := hooks.Get(eventName); list != nil && json.Unmarshal(list, &groups) != nil {
-		return nil, fmt.Errorf(`"hooks.%s" must be a list`, eventName)
+	if list := hooks.Get(event); list != nil && json.Unmarshal(list, &groups) != nil {
+		return nil, fmt.Errorf(`"hooks.%s" must be a list`, event)
 	}
 	var kept []jsontext.Value
 	for _, g := range groups {
@@ -158,7 +171,7 @@ func (h *Host) merge(text []byte, ours group) (jsontext.Value, error) {
 	}
 	added, addErr := json.Marshal(ours)
 	list, listErr := json.Marshal(append(kept, added), jsontext.PreserveRawStrings(true))
-	return settings.With("hooks", hooks.With(eventName, list).JSON()).JSON(), errors.Join(addErr, listErr)
+	return settings.With("hooks", hooks.With(event, list).JSON()).JSON(), errors.Join(addErr, listErr)
 }
 
 // withoutHook takes this host's hook out of a group, and returns nil if that was all it had.

@@ -29,7 +29,7 @@ func TestInstallLosesNothing(t *testing.T) {
 		head  = `{"z":18014398509481985,"env":{"a":"\u00e9 <&>","A":"2"},"hooks":{"Stop":[],"PreToolUse":[{"matcher":"Bash","x":1,"hooks":[{"command":"lint \u00e9"}`
 		stale = `,{"type":"command","command":"smctl hook claude"}`
 		added = `,{"matcher":".*","hooks":[{"type":"command","command":"smctl hook claude --deny-by-status || { echo 'The ScopeMemory hook did not pass this call.' >&2; exit 2; }","timeout":10,"onFailure":"block"}]}`
-		tail  = `]},"a":null}`
+		tail  = `],"UserPromptSubmit":[{"hooks":[{"type":"command","command":"smctl hook claude --prompt >/dev/null 2>&1 || true","timeout":10}]}]},"a":null}`
 	)
 	folder, shared := t.TempDir(), filepath.Join(t.TempDir(), "settings.json")
 	write(t, shared, "\uFEFF"+head+stale+"]}"+tail+"\r\n")

@@ -59,8 +59,12 @@ func replaceKeepingMark(file string, text []byte) error {
 
 // cutHooks returns settings without this host's hook.
 func (h *Host) cutHooks(text []byte) []byte {
+	return h.cutEvent(h.cutEvent(text, promptEventName), eventName)
+}
+
+func (h *Host) cutEvent(text []byte, event string) []byte {
 	for {
-		path := h.findHook(text, &jsonItem{end: len(text)}, []string{"hooks", eventName, "", "hooks", ""})
+		path := h.findHook(text, &jsonItem{end: len(text)}, []string{"hooks", event, "", "hooks", ""})
 		if path == nil {
 			return text
 		}
