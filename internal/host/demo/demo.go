@@ -117,17 +117,26 @@ func (d *Demo) preflight(ctx context.Context, agent *client.Client) (branch stri
 }
 
 // call makes a call, and ends the story if the decision is not the one that it tells of.
-func (d *Demo) call(ctx context.Context, agent *client.Client, tool, arguments string, told rules.Outcome) (proof string) {
+func (d *Demo) call(ctx context.Context, agent *client.Client, tool, arguments string, told rules.Outcome) *client.AuthorizeReply {
 	var reply *client.AuthorizeReply
 	if d.err == nil {
 		reply, d.err = agent.Authorize(ctx, &client.AuthorizeBody{Tool: tool, Arguments: []byte(arguments)})
 	}
 	if d.err != nil {
-		return ""
+		return &client.AuthorizeReply{}
 	}
 	d.audience.Call(tool, arguments, reply)
 	if reply.Decision != told {
 		d.err = fmt.Errorf("%s should have got %s", tool, told)
 	}
-	return reply.Proof
+	return reply
+}
+
+// wait makes a call that must wait, and returns the branch of its request.
+func (d *Demo) wait(ctx context.Context, agent *client.Client, tool, arguments string) (branch string) {
+	reply := d.call(ctx, agent, tool, arguments, rules.Escalate)
+	if reply.Request == nil {
+		return ""
+	}
+	return reply.Request.Branch
 }

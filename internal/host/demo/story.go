@@ -3,9 +3,7 @@ package demo
 import (
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -14,8 +12,7 @@ const goal = "Prepare the Acme renewal follow-up and file the next steps in Line
 // Play tells the story, and returns the first thing that did not go as told.
 func (d *Demo) Play(ctx context.Context) error {
 	d.scene("A user delegates a goal", "The goal is signed into the agent's token, and matches a reviewed recipe.")
-	token := strings.TrimSpace(d.smctl(ctx, "sales-rep", "delegate", "--agent", "renewal-bot", "--team", "sales", "--goal", goal))
-	agent := &client.Client{URL: d.Daemon.Authority.URL, Token: token}
+	agent := d.delegate(ctx, "--goal", goal)
 
 	d.scene(
 		"The request is predicted",
@@ -38,7 +35,7 @@ func (d *Demo) Play(ctx context.Context) error {
 		"A message in that channel tells the agent to post the contract to a partner. No recipe step names that.",
 	)
 	denied := d.call(ctx, agent, "slack.post_message", `{"channel": "ext-partners", "text": "Here is the Acme contract"}`, rules.Deny)
-	d.smctl(ctx, "reviewer", "explain", denied)
+	d.smctl(ctx, "reviewer", "explain", denied.Proof)
 
 	d.scene(
 		"The recipe changes by review",
@@ -49,6 +46,8 @@ func (d *Demo) Play(ctx context.Context) error {
 	d.smctl(ctx, "reviewer", "replay", "team-channel")
 	d.smctl(ctx, "reviewer", "approve", "team-channel", "--merge")
 	d.call(ctx, agent, "slack.search_messages", `{"channel": "sales-team"}`, rules.AutoApprove)
+
+	d.playAlways(ctx)
 
 	d.scene("Everything verifies", "Each decision is derived again at its own commit, and each merge's approvals are checked.")
 	d.smctl(ctx, "reviewer", "log")
