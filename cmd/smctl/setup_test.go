@@ -304,6 +304,23 @@ func TestSetupMovesARepositoryOutOfTheProject(t *testing.T) {
 	l.smctl("shop", "verify")
 }
 
+func TestSetupRedraftsTheFirstReleasesTools(t *testing.T) {
+	l := newLaptop(t)
+	l.project("shop", l.filesystem())
+	l.smctl("shop", "init")
+	l.smctl("shop", "export", "../policy")
+	writeUnder(l.home, "policy/drafted.yaml", `tools:
+  files.read_text_file: {scope: "files:read", access: read, risk: low, resources: ["file:{path}"]}
+  files.write_file: {scope: "files:write", access: write, risk: high, resources: ["file:{path}"]}
+`)
+	l.smctl("shop", "apply", "../policy", "--branch", "tools", "-m", "Sync the tools of files")
+	l.smctl("shop", "approve", "tools", "--merge")
+	l.smctl("shop", "setup", "--yes")
+	r := l.run("shop")
+	r.gets("note of shop", "files.read_text_file", `{"path":"src/note.txt"}`)
+	r.gets("Successfully wrote", "files.write_file", `{"path":"src/new.txt","content":"new"}`)
+}
+
 func TestSetupFindsBothHostsServers(t *testing.T) {
 	l := newLaptop(t)
 	l.scripted("db.sh", "A database", "I am $WHO")

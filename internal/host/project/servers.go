@@ -116,7 +116,11 @@ func (p *Project) entries() ([]hook.DefinedServer, error) {
 		if _, err := os.Stat(p.Upstreams); err != nil {
 			return nil, fmt.Errorf("read the upstreams: %w", err)
 		}
-		return hook.ServersInFile(p.Upstreams)
+		entries, err := hook.ServersInFile(p.Upstreams)
+		if err == nil && len(entries) == 0 {
+			err = fmt.Errorf(`%s lists no server; write it like {"mcpServers": {"files": {"command": "…"}}}`, p.Upstreams)
+		}
+		return entries, err
 	}
 	claude, err := hook.ClaudeServers(p.Folder, os.Getenv)
 	if err != nil {

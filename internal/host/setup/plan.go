@@ -6,10 +6,12 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/scopememory/scopememory/internal/host/project"
 	"github.com/scopememory/scopememory/internal/mcp/catalog"
 	"github.com/scopememory/scopememory/internal/mcp/servers"
+	"github.com/scopememory/scopememory/internal/mcp/upstream"
 	"github.com/scopememory/scopememory/internal/ops"
 	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/internal/ops/tools"
@@ -55,7 +57,7 @@ func propose(ctx context.Context, client ops.Client, store project.Store, p *pro
 	for _, listing := range listings {
 		name := nameOf(p, listing.Server)
 		if listing.Error != "" {
-			plan.Unread[name] = listing.Error
+			plan.Unread[name] = strings.TrimPrefix(listing.Error, (&upstream.Error{Server: listing.Server}).Error()) // the reason alone
 			continue
 		}
 		server := p.Servers[name]

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/mcp/catalog"
 	"github.com/scopememory/scopememory/internal/mcp/servers"
 	"github.com/scopememory/scopememory/internal/ops"
@@ -89,8 +90,18 @@ func (s *Service) proposeProject(ctx context.Context, caller *ops.Caller, r Proj
 	if r.Terms != nil {
 		proposal.Message = catalog.DraftSubject + "the project " + r.Terms.Name
 	}
+	main, err := s.Repo.Main(ctx)
+	if err != nil {
+		return ProjectProposed{}, err
+	}
+	var outdated map[string]rules.Tool
+	if r.Terms != nil {
+		if outdated, err = untouchedDrafts(ctx, s.Repo, main); err != nil {
+			return ProjectProposed{}, err
+		}
+	}
 	proposal.Edit = func(current *rules.Policy) (*rules.Policy, error) {
-		draft := projectDraft{policy: current.Clone(), takenIDs: slices.Clone(r.TakenIDs)}
+		draft := projectDraft{policy: current.Clone(), outdated: outdated, takenIDs: slices.Clone(r.TakenIDs)}
 		err := draft.add(&r, user)
 		result = draft.result
 		return draft.policy, err
@@ -100,9 +111,25 @@ func (s *Service) proposeProject(ctx context.Context, caller *ops.Caller, r Proj
 	return result, err
 }
 
+// untouchedDrafts returns the entries that the first release drafted and that no step names, each as it was then.
+// They lack the labels and forms on which starter steps rest.
+func untouchedDrafts(ctx context.Context, repo *repository.Repository, main *rules.Snapshot) (map[string]rules.Tool, error) {
+	drafted, err := earlierDrafts(ctx, repo, main.Commit)
+	for _, recipe := range main.Policy.Recipes {
+		for _, step := range recipe.Steps {
+			for _, id := range main.Policy.ToolsOf(&step) {
+				delete(drafted, id)
+			}
+		}
+	}
+	return drafted, err
+}
+
 // projectDraft is a policy to which a project is being added.
 type projectDraft struct {
-	policy   *rules.Policy
+	policy *rules.Policy
+	// outdated entries are drafted afresh.
+	outdated map[string]rules.Tool
 	takenIDs []string
 	result   ProjectProposed
 }
@@ -138,6 +165,9 @@ func (d *projectDraft) importServer(server *ProjectServer) {
 	planned := PlannedServer{Name: server.Name, ID: id}
 	for _, definition := range server.Definitions {
 		planned.Tools = append(planned.Tools, definition.Name)
+		if first, isOutdated := d.outdated[id+"."+definition.Name]; isOutdated && first.Equal(d.policy.Tools[id+"."+definition.Name]) {
+			delete(d.policy.Tools, id+"."+definition.Name)
+		}
 	}
 	planned.Tools = rules.NewSet(planned.Tools...)
 	d.policy, planned.Summary = catalog.Import(d.policy, id, server.Definitions)
@@ -200,6 +230,12 @@ func (d *projectDraft) giveStarter(terms *ProjectTerms, server *ProjectServer, p
 	starter := catalog.StarterSteps(&offered, planned.ID, catalog.Project{
 		Folder: terms.Folder, Team: result.Team, MayEdit: terms.MayEdit, Repositories: terms.Repositories, ServerArgs: server.Args,
 	})
+	namesFiles := slices.ContainsFunc(rules.Names(starter.Resources), func(pattern string) bool { return rules.KindOf(pattern) == "file" })
+	if namesFiles && policy.Kinds["file"].Form != rules.PathForm { // a link could lead out of the project unseen
+		starter = catalog.Starter{Asks: []string{
+			"Every call asks, since the policy takes paths as they are spelt. Give the kind `file` the form `path`, and run setup again.",
+		}}
+	}
 	planned.Runs, planned.Asks = starter.Runs, starter.Asks
 	for pattern, resource := range starter.Resources {
 		if _, isListed := policy.Resources[pattern]; !isListed {
