@@ -55,7 +55,13 @@ func printAccess(p *printer, r *widening.AccessReport) {
 		p.line("%s is not listed, so it has no owner (at %s).", p.paint(bold, target.ID), wording.Short(r.Commit))
 	} else if target != nil {
 		holdings := widening.Holdings{Teams: target.Teams, Restricted: target.Restricted, External: target.External}
-		p.line("%s: %s, by the entry %s (at %s).", p.paint(bold, target.Name()), holdings.Ownership(), target.Entry, wording.Short(r.Commit))
+		p.line(
+			"%s: %s, by the entry %s (at %s).",
+			p.paint(bold, target.Name()),
+			holdings.Ownership(),
+			target.Entry,
+			wording.Short(r.Commit),
+		)
 	} else {
 		p.line("Access at %s.", wording.Short(r.Commit))
 	}
@@ -105,9 +111,16 @@ func printAccessRows(p *printer, r *widening.AccessReport, approval rules.Approv
 			}
 			tool += fmt.Sprintf(" [%d]", slices.Index(conditions, condition)+1)
 		}
+		recipe, calls := cmp.Or(row.Recipe, "any"), fmt.Sprintf("%d in %s", row.Limits.Calls, row.Limits.TTL)
+		if row.Standing {
+			recipe += " (standing)"
+		}
+		if row.ObservedUntil != 0 {
+			calls = "any"
+		}
 		rows = append(rows, []any{
-			tool, describeHoldings(row.Resources), row.Team, cmp.Or(row.Recipe, "any"),
-			someOf(row.Users), someOf(row.Agents), fmt.Sprintf("%d in %s", row.Limits.Calls, row.Limits.TTL),
+			tool, describeHoldings(row.Resources), row.Team, recipe,
+			someOf(row.Users), someOf(row.Agents), calls,
 		})
 	}
 	if len(rows) == 0 {

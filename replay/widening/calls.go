@@ -1,6 +1,7 @@
 package widening
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/scopememory/scopememory/replay/widening/internal/sample"
@@ -15,11 +16,16 @@ func (s *search) callsFor(filter *callFilter, p *probe) (calls []ExampleCall) {
 		variants = append(variants, sample.RuleVariants(rules.NewSet(slices.Concat(p.Record, p.earlier.Record)...), constants)...)
 	}
 	if filter.tool != "" && filter.unprovable != "" {
-		variants = append(variants, sample.SchemaVariants(&p.earlier, &p.Tool)...)
+		earlier := p.earlier
+		earlier.Record = slices.Concat(earlier.Record, s.before.LimitedArguments(p.id))
+		variants = append(variants, sample.SchemaVariants(&earlier, &p.Tool)...)
 	}
 	for _, names := range s.namesFor(p) {
 		for _, variant := range variants {
-			calls = append(calls, ExampleCall{Tool: p.id, Arguments: sample.Arguments(p.InputSchema, names, variant)})
+			values := sample.Variant{}
+			maps.Copy(values, p.values)
+			maps.Copy(values, variant)
+			calls = append(calls, ExampleCall{Tool: p.id, Arguments: sample.Arguments(p.InputSchema, names, values)})
 		}
 	}
 	return calls
@@ -81,7 +87,7 @@ func (s *search) spelling(id string) string {
 func (s *search) fillers(p *probe, template *rules.Template) (fillers []sample.Names) {
 	only := *p.toolView
 	only.templates = []rules.Template{*template}
-	for _, group := range []*callGroup{{binding: p.binding, toolView: &only, steps: p.steps}, {toolView: &only}} {
+	for _, group := range []*callGroup{{toolView: &only, steps: p.steps, onlySteps: p.onlySteps || p.hasStanding()}, {toolView: &only}} {
 		for list := range s.regionLists(group, nil) {
 			for id := range s.regionIDs(list) {
 				if names, made := sample.Split(

@@ -39,6 +39,8 @@ type checker struct {
 	wasRules, isRules     *clauses.Program
 	tools                 map[string]*toolView
 	regions               map[string]*regionList
+	audiences             map[[2]string]*audienceList // by team and tool
+	classes               map[string]*argumentClasses
 	budgetsSeen           map[budgetKey]bool
 	stockWas, stockNow    *rules.Engine
 	wasMatcher, isMatcher *recipes.Matcher
@@ -53,6 +55,8 @@ func newChecker(d *differ, now rules.Time) *checker {
 		isRules:     clauses.Of(d.after.Engine),
 		tools:       map[string]*toolView{},
 		regions:     map[string]*regionList{},
+		audiences:   map[[2]string]*audienceList{},
+		classes:     map[string]*argumentClasses{},
 		budgetsSeen: map[budgetKey]bool{},
 	}
 }

@@ -15,8 +15,9 @@ func (s *search) confirm(filter *callFilter, p *probe, scripts scriptMaker) bool
 			break
 		}
 		example := Example{
-			Session: rules.TestSession{User: p.user, Team: p.team, Agent: p.agent, Goal: p.goal, Scopes: leastConsent(&p.Tool)},
-			At:      p.at, Root: filter.root, Holds: p.holds, Call: call,
+			Session:   rules.TestSession{User: p.user, Team: p.team, Agent: p.agents[0], Goal: p.goal, Scopes: s.consentFor(p)},
+			Delegates: either(len(p.agents) > 1, p.agents[1:], nil),
+			At:        p.at, Root: filter.root, Holds: p.holds, Call: call,
 		}
 		if p.callGroup.goal == "" {
 			example.Session.Recipe = p.recipe
@@ -36,6 +37,17 @@ func (s *search) confirm(filter *callFilter, p *probe, scripts scriptMaker) bool
 		}
 	}
 	return false
+}
+
+// consentFor returns the consent that a probe's tool needs, and the tools that shared a budget with it.
+func (s *search) consentFor(p *probe) rules.Set {
+	consent := leastConsent(&p.Tool)
+	for i := range p.wasSteps {
+		for _, id := range s.otherTools(&p.wasSteps[i]) {
+			consent = append(consent, leastConsent(new(s.was.Tools[id]))...)
+		}
+	}
+	return rules.NewSet(consent...)
 }
 
 // findEarlierSteps finds what must happen before an example's call for it to gain. A higher rank is preferred to larger limits.

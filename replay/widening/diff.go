@@ -4,6 +4,7 @@
 package widening
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -63,7 +64,7 @@ type Report struct {
 
 // Diff compares two snapshots. Sessions in its examples start at now or later.
 func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
-	d := &differ{before: before, after: after, was: before.Policy, is: after.Policy}
+	d := newDiffer(before, after)
 	d.diffGovernance()
 	diffEntries(d, "teams", d.was.Teams, d.is.Teams, sameTeam, (*entryDiff).team)
 	diffEntries(d, "users", d.was.Users, d.is.Users, sameUser, (*entryDiff).user)
@@ -77,11 +78,14 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
 	diffEntries(d, "grants", before.Grants, after.Grants, sameGrants, (*entryDiff).grants)
 	diffEntries(d, "tests", d.was.Tests, d.is.Tests, sameTest, (*entryDiff).test)
 
+	d.diffToolsOfGlobs()
+	d.diffLimitedArguments()
 	secretFiles := d.diffSecretFiles()
 
 	report := &Report{Changes: make([]Change, len(d.findings)), checker: newChecker(d, now)}
 	for i, f := range d.findings {
 		report.Changes[i] = f.Change
+		report.Changes[i].Text = cmp.Or(f.shown, f.Text)
 	}
 	report.checkCalls()
 	report.checkPowers(secretFiles)
@@ -97,12 +101,23 @@ type differ struct {
 	findings      []*finding
 	// newEntries are the keys that were added under `resources`.
 	newEntries []string
+	// wasStanding and isStanding hold each team's standing recipes.
+	wasStanding, isStanding map[string]rules.Set
+}
+
+func newDiffer(before, after *rules.Snapshot) *differ {
+	return &differ{
+		before: before, after: after, was: before.Policy, is: after.Policy,
+		wasStanding: standingRecipes(before.Policy), isStanding: standingRecipes(after.Policy),
+	}
 }
 
 // finding is a change, with the effect that it seems to have on its own, and
 // the calls among which the widening check must look.
 type finding struct {
 	Change
+	// shown, if set, is what people read in place of Text, which is part of a signed digest and so cannot be reworded.
+	shown   string
 	filters []callFilter
 	// otherwise, if set, is the effect once it is known that no call gains.
 	otherwise Effect

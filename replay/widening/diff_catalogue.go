@@ -97,8 +97,11 @@ func (e *entryDiff) credential(was, is rules.Credential) {
 		return
 	}
 	carry := func(c rules.Credential, now bool) *finding {
+		several := e.hasStanding(c.Team) // which of a session's recipes may run the call depends on the credential
+		filter := callFilter{team: c.Team, server: c.Server, loosens: !now || several, budgets: several}
+		filter.facts = factMoved(now, "credential_needed", c.Class)
 		return e.say(UnknownEffect, "calls of team", c.Team, "to", c.Server, nowOrNoLonger(now), "carry the credential", e.name, "("+c.Class+", from "+c.Ref+")").
-			affects(callFilter{team: c.Team, server: c.Server, loosens: !now, facts: factMoved(now, "credential_needed", c.Class)})
+			affects(filter)
 	}
 	if !e.added {
 		carry(was, false).otherwise = Narrows
@@ -196,7 +199,7 @@ func (e *entryDiff) recordFilter(tool rules.Tool, argument string, gained bool) 
 	filter := callFilter{tool: e.name, facts: factMoved(gained, "argument", argument)}
 	inTemplate := slices.ContainsFunc(tool.Resources, func(template string) bool { return strings.Contains(template, "{"+argument+"}") })
 	if !gained && !inTemplate && !sample.Lists(tool.InputSchema, argument) {
-		filter.loosens, filter.unprovable = true, e.name+" may now accept the argument "+argument+" in another letter case"
+		filter.loosens, filter.unprovable = true, anotherCase(e.name, argument).unprovable
 	}
 	return filter
 }

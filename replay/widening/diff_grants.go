@@ -2,6 +2,7 @@ package widening
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/scopememory/scopememory/rules"
 )
@@ -37,7 +38,8 @@ func (e *entryDiff) grants(was, is []rules.Grant) {
 	say := func(effect Effect, g *rules.Grant, verb string) *finding {
 		e.name = g.ID
 		return e.say(effect, "session", root, "of", g.User, verb, callsOn(g.Tool, g.Resources, g.NamedInGoal), wholeKinds(e.is, g),
-			either(g.Exact(), "with the arguments "+g.Arguments.String(), ""), limits(g.Calls, g.TTL)+", by approval of", listed(g.Teams))
+			either(g.Exact(), "with the arguments "+g.Arguments.String(), ""), strings.TrimSpace(withinLimits(g.Limits)),
+			limits(g.Calls, g.TTL)+", by approval of", listed(g.Teams))
 	}
 	for i := range is {
 		grant, at := &is[i], find(was, is[i].ID)

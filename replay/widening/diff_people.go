@@ -40,7 +40,7 @@ func (d *differ) diffGovernance() {
 func upOrDown(up bool) string { return either(up, "up from", "down from") }
 
 func sameTeam(a, b rules.Team) bool {
-	return slices.Equal(a.Scopes, b.Scopes) && slices.Equal(a.Approvers, b.Approvers)
+	return slices.Equal(a.Scopes, b.Scopes) && slices.Equal(a.Approvers, b.Approvers) && a.ObserveUntil == b.ObserveUntil
 }
 
 func (e *entryDiff) team(was, is rules.Team) {
@@ -55,6 +55,7 @@ func (e *entryDiff) team(was, is rules.Team) {
 		e.say(widensIf(gained), "sessions of team", e.name, "may", nowOrNoLonger(gained), "use the scope", scope).
 			affects(callFilter{team: e.name, scope: scope, loosens: gained}).sets(gained, settingScope, scope)
 	})
+	e.observing(was.ObserveUntil, is.ObserveUntil)
 	eachMove(was.Approvers, is.Approvers, func(user string, gained bool) {
 		e.sayOfApprovers(user, "may", nowOrNoLonger(gained), "approve requests for team", e.name).sets(gained, settingApprover, user)
 	})

@@ -68,6 +68,7 @@ func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision
 	}
 	root := delegation.Session(earlier.Policy, "s", e.At)
 	recipes.NewMatcher(earlier.Policy).Bind(&root)
+	root.Agents = append(root.Agents, e.Delegates...)
 	tree, now := rules.NewTree(root), e.At
 	tree.Approved = slices.Clone(earlier.Grants[e.Root])
 	if e.Holds != nil {
@@ -100,8 +101,9 @@ func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision
 		}
 	}
 	d, asked := decide(final, e.Call)
-	for _, step := range final.Policy.Recipes[root.Recipe].Steps {
-		if step.Key() == d.Use.Step {
+	recipe := final.Policy.Recipes[d.Recipe]
+	for _, step := range recipe.Steps {
+		if recipe.StepKey(d.Recipe, &step) == d.Use.Step {
 			asked.TTL, asked.Calls = step.TTL, step.Calls
 		}
 	}

@@ -29,6 +29,8 @@ type Example struct {
 	Name    string `json:"name"`
 
 	Session rules.TestSession `json:"session"`
+	// Delegates are the agents to which the session's agent delegates in turn. The last of them makes the calls.
+	Delegates []string `json:"delegates,omitzero"`
 	// At is when the session starts.
 	At rules.Time `json:"at"`
 	// Root is set if the session is a running one, with the grants that each snapshot holds for it.
@@ -76,7 +78,13 @@ func (e *Example) describe(was, is decidedCall) string {
 	if e.Root != "" {
 		fmt.Fprintf(&text, "session %s of %s", e.Root, e.Session.User)
 	} else {
-		fmt.Fprintf(&text, "%s, for %s in %s", e.Session.Agent, e.Session.User, e.Session.Team)
+		fmt.Fprintf(
+			&text,
+			"%s, for %s in %s",
+			strings.Join(append([]string{e.Session.Agent}, e.Delegates...), " → "),
+			e.Session.User,
+			e.Session.Team,
+		)
 		text.WriteString(either(e.Session.Recipe == "", "", " with the recipe "+e.Session.Recipe))
 		text.WriteString(either(e.Session.Goal == "", "", " with the goal "+strconv.Quote(e.Session.Goal)) + ",")
 	}
@@ -100,7 +108,7 @@ func (e *Example) describe(was, is decidedCall) string {
 		reasons = ""
 	}
 	return fmt.Sprintf("%s: it %s%s, and now %s", &text, either(e.From == rules.Escalate, "waited for approval", "was refused"), reasons,
-		either(is.Outcome.Runs(), "runs", "can be approved"))
+		either(is.Observed(), "runs, because the team observes", either(is.Outcome.Runs(), "runs", "can be approved")))
 }
 
 func (c *ExampleCall) arguments() string {
@@ -118,6 +126,8 @@ func (e *Example) history() string {
 			steps[i] = "a wait of " + step.Wait.String()
 		case step.Call == e.Call:
 			steps[i] = wording.Count(step.Times, "such call")
+		case step.Call.Tool != e.Call.Tool:
+			steps[i] = wording.Count(step.Times, "call") + " to " + step.Call.Tool + " " + step.Call.arguments()
 		default:
 			steps[i] = wording.Count(step.Times, "call") + " with " + step.Call.arguments()
 		}

@@ -24,6 +24,7 @@ func (c *checker) startRun(e *Example, snapshot *rules.Snapshot) *exampleRun {
 		was, is := c.matchers()
 		either(snapshot == c.before, was, is).Bind(&session)
 	}
+	session.Agents = append(session.Agents, e.Delegates...)
 	tree := rules.NewTree(session)
 	if e.Root != "" {
 		tree.Approved = slices.Clip(snapshot.Grants[e.Root])
@@ -42,13 +43,13 @@ func (r *exampleRun) decide(call ExampleCall) decidedCall {
 	return s
 }
 
-// repeat makes a call until it no longer runs, or at most some times, and returns how often it ran.
+// repeat makes a call until it no longer runs on a grant, or at most some times, and returns how often it ran.
 func (r *exampleRun) repeat(call ExampleCall, times int) (ran int) {
 	s := r.decide(call)
 	for ; ran < times; ran++ {
 		next := r.engine.Step(r.tree, s.session, &s.call, r.now)
 		r.tree.Apply(&s.call, &next, r.now)
-		if !next.Outcome.Runs() {
+		if !next.Outcome.Runs() || next.Observed() {
 			break
 		}
 	}

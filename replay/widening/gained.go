@@ -99,8 +99,15 @@ func (g *gains) addGroup(filter *callFilter, group *callGroup) {
 	if recipe := g.is.Recipes[group.recipe]; group.recipe != "" {
 		g.note("recipe", group.recipe, listed(recipe.Credentials), recipe.Expires.String())
 	}
-	for _, step := range group.steps {
-		g.note("step", group.recipe, stepAccess(step), limits(step.Calls, step.TTL))
+	for _, step := range either(filter.grant == nil, group.steps, nil) { // a grant needs no step
+		g.note("step", step.recipe, stepAccess(step.written), limits(step.Calls, step.TTL))
+	}
+	for _, name := range either(filter.grant == nil, group.standing, nil) {
+		recipe := g.is.Recipes[name]
+		g.note("standing", name, listed(recipe.Agents), listed(recipe.Credentials), recipe.Expires.String())
+	}
+	if until := g.is.Teams[group.team].ObserveUntil; until != 0 && filter.grant == nil {
+		g.note("observes", group.team, until.String())
 	}
 	if g.first("tool", group.id) {
 		g.tool(filter, group.toolView)

@@ -92,11 +92,20 @@ type binding struct {
 	wasRecipe, recipe, goal string
 }
 
-// callGroup is the calls of one tool in the sessions of one binding.
+// callGroup is the calls of one tool in the sessions of one binding and one audience.
 type callGroup struct {
 	binding
 	*toolView
-	wasSteps, steps []rules.Step
+	*audience
+	// wasSteps and steps are those of the session's own recipe, and then those of its standing ones.
+	wasSteps, steps []toolStep
+	arguments       *argumentClasses
+	// onlySteps leaves out the resources that no step names.
+	onlySteps bool
+	// from and until, where set, limit the group to a span of time.
+	from, until rules.Time
+	// incomplete says why the groups or their arguments may not stand for all calls.
+	incomplete string
 	// loosened is a custom rule that may restrict these calls less than before.
 	loosened *datalog.Rule
 }
@@ -113,8 +122,10 @@ func (c *checker) callGroups(filter *callFilter, onlyByRules bool) iter.Seq[*cal
 			for _, team := range either(len(tools) == 0, nil, c.teamsFor(filter)) {
 				for _, b := range c.bindings(filter, team, withRecipe) {
 					for _, id := range tools {
-						if group := c.groupOf(filter, b, id, onlyByRules); group != nil && !yield(group) {
-							return
+						for _, group := range c.groupsOf(filter, b, id, onlyByRules) {
+							if !yield(group) {
+								return
+							}
 						}
 					}
 				}
@@ -150,18 +161,20 @@ func (filter *callFilter) loosenedRule(t *toolView) *datalog.Rule {
 }
 
 func (c *checker) bindings(filter *callFilter, team string, withRecipe bool) (bindings []binding) {
+	// A standing recipe bears on the sessions of every other recipe, and on those with none.
+	anyRecipe := filter.recipe == "" || c.isStandingRecipe(filter.recipe)
 	switch {
-	case !withRecipe && filter.recipe == "" && filter.goals == nil:
+	case !withRecipe && anyRecipe && filter.goals == nil:
 		return []binding{{team: team}}
 	case !withRecipe:
 		return nil
 	case filter.goals != nil:
 		return c.rebindings(filter, team)
-	case filter.recipe != "":
-		return []binding{{team, filter.recipe, filter.recipe, ""}}
+	case !anyRecipe:
+		return []binding{{team: team, wasRecipe: filter.recipe, recipe: filter.recipe}}
 	}
 	for _, recipe := range c.recipesOf(team) {
-		bindings = append(bindings, binding{team: team, wasRecipe: recipe, recipe: recipe, goal: ""})
+		bindings = append(bindings, binding{team: team, wasRecipe: recipe, recipe: recipe})
 	}
 	return bindings
 }
@@ -200,37 +213,93 @@ func (c *checker) rebindings(filter *callFilter, team string) (bindings []bindin
 	return bindings
 }
 
-func stepsOf(p *rules.Policy, recipe, team, tool string) (steps []rules.Step) {
-	if r := p.Recipes[recipe]; r.Team == team {
-		for _, step := range r.Steps {
-			if step.Tool == tool {
-				steps = append(steps, step)
-			}
+// toolStep is a step of a recipe as it applies to one tool.
+type toolStep struct {
+	rules.Step
+	// written is the step as the recipe has it, which may be for a glob.
+	written  rules.Step
+	recipe   string
+	standing bool
+}
+
+// sameBudget reports whether two steps draw on one budget.
+func (s *toolStep) sameBudget(other *toolStep) bool {
+	return rules.SameBudget(s.written, other.written) && s.standing == other.standing && (!s.standing || s.recipe == other.recipe)
+}
+
+// stepsOf returns a recipe's steps for a tool.
+func stepsOf(p *rules.Policy, name, tool string) (steps []toolStep) {
+	recipe := p.Recipes[name]
+	for i := range recipe.Steps {
+		if step := &recipe.Steps[i]; (step.Tool == tool || step.NamesManyTools()) && p.NamesTool(step, tool) {
+			steps = append(steps, toolStep{Step: step.ForTool(tool), written: *step, recipe: name, standing: recipe.Standing})
 		}
 	}
 	return steps
 }
 
-// groupOf returns nil where the filter loosens nothing, or where a recipe makes no difference to the tool.
-func (c *checker) groupOf(filter *callFilter, b binding, tool string, onlyByRules bool) *callGroup {
+// ownSteps returns the steps for a tool that a session of a team gets by being bound to a recipe.
+func ownSteps(p *rules.Policy, name, team, tool string) []toolStep {
+	if recipe := p.Recipes[name]; recipe.Team != team || recipe.Standing {
+		return nil
+	}
+	return stepsOf(p, name, tool)
+}
+
+func withStandingSteps(p *rules.Policy, own []toolStep, standing rules.Set, tool string) []toolStep {
+	for _, name := range standing {
+		own = slices.Concat(own, stepsOf(p, name, tool))
+	}
+	return own
+}
+
+// groupsOf returns a group for each audience. It returns none where the filter loosens nothing, or where
+// the session's own recipe makes no difference to the tool.
+func (c *checker) groupsOf(filter *callFilter, b binding, tool string, onlyByRules bool) (groups []*callGroup) {
 	t := c.toolView(tool)
 	if c.standard() && !c.is.Teams[b.team].Scopes.Has(t.Scope) {
 		return nil
 	}
-	wasSteps, steps := stepsOf(c.was, b.wasRecipe, b.team, tool), stepsOf(c.is, b.recipe, b.team, tool)
-	if b.wasRecipe+b.recipe != "" && len(wasSteps)+len(steps) == 0 && !t.readsRecipe {
+	wasOwn, own := ownSteps(c.was, b.wasRecipe, b.team, tool), ownSteps(c.is, b.recipe, b.team, tool)
+	// Even without steps, the session's own recipe can list a credential, and so shut out the standing steps that do not.
+	listsCredentials := c.hasStanding(b.team) && len(c.was.Recipes[b.wasRecipe].Credentials)+len(c.is.Recipes[b.recipe].Credentials) > 0
+	needsStanding := b.wasRecipe+b.recipe != "" && len(wasOwn)+len(own) == 0 && !t.readsRecipe
+	if needsStanding && !listsCredentials {
 		return nil
 	}
-	group := &callGroup{binding: b, toolView: t, wasSteps: wasSteps, steps: steps, loosened: filter.loosenedRule(t)}
+	loosened := filter.loosenedRule(t)
 	if b.wasRecipe != b.recipe {
-		group.loosened = t.wasRules.LoosenedBy(
-			slices.Concat(factMoved(false, "session_recipe", b.wasRecipe), factMoved(true, "session_recipe", b.recipe)),
-		)
+		moved := slices.Concat(factMoved(false, "session_recipe", b.wasRecipe), factMoved(true, "session_recipe", b.recipe))
+		loosened = t.wasRules.LoosenedBy(moved)
 	}
-	if group.loosened == nil && c.standard() && (onlyByRules || !filter.loosens) {
+	if loosened == nil && c.standard() && (onlyByRules || !filter.loosens) {
 		return nil
 	}
-	return group
+	audiences := c.audiencesOf(b.team, t)
+	for _, a := range audiences.all {
+		if !filter.reaches(b, a) || needsStanding && !a.hasStanding() {
+			continue
+		}
+		group := &callGroup{
+			binding: b, toolView: t, audience: a, loosened: loosened, onlySteps: b.wasRecipe+b.recipe != "" && !t.readsRecipe,
+			wasSteps: withStandingSteps(c.was, wasOwn, a.wasStanding, tool), steps: withStandingSteps(c.is, own, a.standing, tool),
+		}
+		group.arguments = c.classesFor(filter, group)
+		switch {
+		case audiences.partial:
+			group.incomplete = tooManyChains(group)
+		case group.arguments.partial:
+			group.incomplete = "the limits on the arguments of " + tool + " are too many or too odd to compare exactly; simplify them"
+		}
+		groups = append(groups, group)
+	}
+	return groups
+}
+
+// reaches reports whether the filter selects any session of a binding and an audience.
+func (filter *callFilter) reaches(b binding, a *audience) bool {
+	hasRecipe := fits(filter.recipe, b.recipe) || a.wasStanding.Has(filter.recipe) || a.standing.Has(filter.recipe)
+	return hasRecipe && (filter.agent == "" || a.admits(filter.agent))
 }
 
 // whyUnprovable says why calls that gain nothing here would not stand for all, or returns "".

@@ -63,13 +63,15 @@ func (c *nameIndex) usersOf(filter *callFilter, team string) []string {
 	return c.membersOf(team)
 }
 
-// recipesOf returns the recipes that a team has under either policy, in order.
+// recipesOf returns the recipes that a team's sessions can be bound to under either policy, in order.
 func (c *nameIndex) recipesOf(team string) []string {
 	if c.recipes == nil {
 		c.recipes = map[string][]string{}
 		for _, policy := range []*rules.Policy{c.earlier, c.later} {
 			for name, recipe := range policy.Recipes {
-				c.recipes[recipe.Team] = append(c.recipes[recipe.Team], name)
+				if !recipe.Standing {
+					c.recipes[recipe.Team] = append(c.recipes[recipe.Team], name)
+				}
 			}
 		}
 		for team, names := range c.recipes {
@@ -142,20 +144,24 @@ func classOfAgent(p *rules.Policy, name, tool string) agentClass {
 // isTrusted reports whether the built-in rules let an agent with some trust do anything.
 func isTrusted(trust int) bool { return rules.Circumstances{Trust: trust}.Outcome() != rules.Deny }
 
-// agentsFor returns an agent of each class that may now call a tool, the most trusted first.
-func (c *checker) agentsFor(filter *callFilter, t *toolView) (agents []string) {
-	if filter.agent == "" && t.agents != nil {
+// agentsFor returns an agent of each class that may now call a tool, the most trusted first. They are among some, unless that is nil.
+func (c *checker) agentsFor(filter *callFilter, t *toolView, among rules.Set) (agents []string) {
+	ofAll := filter.agent == "" && among == nil
+	if ofAll && t.agents != nil {
 		return t.agents
 	}
 	var seen [][2]agentClass
 	for _, name := range oneOrAll(filter.agent, &c.names.agents, c.is.Agents) {
+		if among != nil && !among.Has(name) {
+			continue
+		}
 		class := [...]agentClass{classOfAgent(c.was, name, t.id), classOfAgent(c.is, name, t.id)}
 		if !c.standard() || class[1].mayCall && (t.readsAgents || !slices.Contains(seen, class)) {
 			seen, agents = append(seen, class), append(agents, name)
 		}
 	}
 	slices.SortStableFunc(agents, func(a, b string) int { return cmp.Compare(c.is.Agents[b].Trust, c.is.Agents[a].Trust) })
-	if filter.agent == "" {
+	if ofAll {
 		t.agents = agents
 	}
 	return agents

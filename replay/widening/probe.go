@@ -11,9 +11,12 @@ import (
 // probe is one supposed call, in one state of its session.
 type probe struct {
 	*callGroup
-	user, agent, goal string
-	ids               []string
-	at                rules.Time
+	user, goal string
+	// agents is the chain, which is mostly of one.
+	agents []string
+	argumentClass
+	ids []string
+	at  rules.Time
 	// holds is a grant that the session has under both policies.
 	holds *rules.Grant
 }
@@ -25,28 +28,33 @@ func ownersOf(e *rules.Engine, tool string, ids []string) (owners rules.Set) {
 	return owners
 }
 
-// probes yields a call on some resources for each class of session.
+// probes yields a call on some resources for each class of session, time and arguments.
 func (s *search) probes(filter *callFilter, group *callGroup, ids []string) iter.Seq[probe] {
-	goals, times := []string{group.goal}, []rules.Time{s.now}
+	goals := []string{group.goal}
 	if group.goal == "" &&
-		slices.ContainsFunc(slices.Concat(group.wasSteps, group.steps), func(step rules.Step) bool { return step.NamedInGoal }) {
+		slices.ContainsFunc(slices.Concat(group.wasSteps, group.steps), func(step toolStep) bool { return step.NamedInGoal }) {
 		goals = append(goals, goalNaming(ids))
 	}
-	for _, expires := range [...]rules.Time{s.was.Recipes[group.wasRecipe].Expires, s.is.Recipes[group.recipe].Expires} {
-		if expires > s.now && group.goal == "" && !slices.Contains(times, expires) {
-			times = append(times, expires)
+	wasOwners, owners := ownersOf(s.before.Engine, group.id, ids), ownersOf(s.after.Engine, group.id, ids)
+	var calls []probe
+	for _, at := range s.timesFor(group, slices.Concat(wasOwners, owners)) {
+		for _, goal := range goals {
+			for _, class := range group.arguments.all {
+				calls = append(calls, probe{callGroup: group, goal: goal, ids: ids, at: at, argumentClass: class})
+			}
 		}
 	}
 	return func(yield func(probe) bool) {
-		agents := s.agentsFor(filter, group.toolView)
-		for _, user := range either(len(agents) == 0, nil, s.usersFor(filter, group, ownersOf(s.before.Engine, group.id, ids), ownersOf(s.after.Engine, group.id, ids))) {
-			for _, agent := range agents {
-				for i := range len(goals) * len(times) {
+		chains := s.chainsFor(filter, group)
+		if len(chains) == 0 {
+			return
+		}
+		for _, user := range s.usersFor(filter, group, wasOwners, owners) {
+			for _, chain := range chains {
+				for _, p := range calls {
+					p.user, p.agents = user, chain
 					s.effort--
-					if s.effort < 0 ||
-						!yield(
-							probe{callGroup: group, user: user, agent: agent, goal: goals[i%len(goals)], ids: ids, at: times[i/len(goals)]},
-						) {
+					if s.effort < 0 || !yield(p) {
 						return
 					}
 				}
@@ -83,10 +91,10 @@ const exampleRoot = "example"
 
 func (p *probe) suppose(engine *rules.Engine, recipe string, grant *rules.Grant) decidedCall {
 	tree := rules.NewTree(rules.Session{
-		ID: exampleRoot, User: p.user, Team: p.team, Agents: []string{p.agent}, Scopes: leastConsent(&p.Tool),
+		ID: exampleRoot, User: p.user, Team: p.team, Agents: p.agents, Scopes: leastConsent(&p.Tool),
 		Goal: p.goal, Recipe: recipe, Started: p.at, Expires: p.at.Add(rules.MaxSessionTTL),
 	})
-	s := decidedCall{engine: engine, session: tree.Root(), call: rules.Call{Tool: p.id}, at: p.at}
+	s := decidedCall{engine: engine, session: tree.Root(), call: callWith(engine, p.id, p.values), at: p.at}
 	if grant != nil {
 		tree.Approved, s.call.Digest = []rules.Grant{*grant}, grant.Arguments
 	}
@@ -106,20 +114,31 @@ func (s *decidedCall) asked() GrantLimits {
 // granted returns the limits of the grant that the call gets, or waits for.
 func (s *decidedCall) granted() GrantLimits {
 	if s.Outcome == rules.AutoApprove {
-		for _, step := range s.engine.Policy.Recipes[s.session.Recipe].Steps {
-			if step.Tool == s.call.Tool && step.Key() == s.Use.Step {
-				return GrantLimits{step.TTL, step.Calls}
-			}
-		}
+		step := s.step()
+		return GrantLimits{TTL: step.TTL, Calls: step.Calls}
 	}
 	return either(s.Outcome == rules.Escalate, s.asked(), GrantLimits{})
 }
 
-func (s *decidedCall) followsStep() bool {
+// step returns the step that the call is charged to or, failing that, one that covers it, a human one first. It may be nil.
+func (s *decidedCall) step() (found *toolStep) {
 	policy := s.engine.Policy
-	recipe := policy.Recipes[s.session.Recipe]
-	return !recipe.Expired(s.at) &&
-		slices.ContainsFunc(stepsOf(policy, s.session.Recipe, s.session.Team, s.call.Tool), func(step rules.Step) bool {
-			return policy.StepCovers(&step, s.session.Goal, s.Resources)
-		})
+	for _, name := range s.engine.RecipesFor(s.session, s.at) {
+		recipe := policy.Recipes[name]
+		for _, step := range stepsOf(policy, name, s.call.Tool) {
+			if name == s.Recipe && recipe.StepKey(name, &step.written) == s.Use.Step {
+				return &step
+			}
+			if s.isCoveredBy(&step) && (found == nil || found.Approval == rules.Auto && step.Approval == rules.Human) {
+				found = &step
+			}
+		}
+	}
+	return found
 }
+
+func (s *decidedCall) isCoveredBy(step *toolStep) bool {
+	return s.engine.Policy.StepCovers(&step.Step, s.session.Goal, s.Resources) && s.engine.FitsArguments(step.Arguments, &s.call)
+}
+
+func (s *decidedCall) followsStep() bool { return s.step() != nil }

@@ -20,7 +20,7 @@ var (
 	smallUsers    = []string{"ann", "bob"}
 	smallAgents   = []string{"bot", "aide"}
 	smallTools    = []string{"app.get", "web.put"}
-	smallRecipes  = []string{"one", "two"}
+	smallRecipes  = []string{"one", "two", "daily"}
 	smallScopes   = []string{"s:a", "s:b"}
 	smallPatterns = []string{"d:a", "d:a/b", "d:B", "d:*", "d:**", "d:a/**", "d:a*", "d:*/b", "d:{a,c}", "d:?/*"}
 	// formPatterns are those that the names of a form can match.
@@ -52,14 +52,35 @@ var (
 		`"/a"`, `"/a/b/"`, `"/c/../a/c/d"`, `["/c","/a/./b"]`, `"/"`,
 		`"https://A.x:443/b?c"`, `"http://c.x/a"`, `"a.x/b"`, `"https://a.x"`, `"about:blank"`, `"select 1; drop a"`,
 	}
-	smallExtras  = []string{``, `,"n":3`, `,"n":7`, `,"n":12`, `,"n":"x"`, `,"N":1`, `,"to":"c"`, `,"to":"/c/b"`, `,"to":"a OR http://c"`}
+	smallExtras = []string{
+		``,
+		`,"n":3`,
+		`,"n":7`,
+		`,"n":12`,
+		`,"n":"x"`,
+		`,"n":"xy"`,
+		`,"n":["x","y"]`,
+		`,"n":true`,
+		`,"n":7,"f":true`,
+		`,"f":false`,
+		`,"N":1`,
+		`,"to":"c"`,
+		`,"to":"/c/b"`,
+		`,"to":"a OR http://c"`,
+	}
 	smallSchemas = []rules.JSON{
 		"",
 		"",
 		`{"required":["n"]}`,
+		`{"properties":{"n":{"default":3}}}`,
+		`{"properties":{"f":{"default":true},"n":{"default":12}}}`,
 		`{"properties":{"n":{"maximum":5}}}`,
 		`{"properties":{"n":{"maximum":10}}}`,
 		`{"properties":{"p":{"type":"string"}}}`,
+	}
+	smallLimits = []rules.JSON{
+		`{"n":{"max":5}}`, `{"n":{"max":10}}`, `{"n":{"min":5}}`, `{"n":"x"}`, `{"n":"y"}`, `{"n":["x","y"]}`, `{"n":"x*"}`,
+		`{"n":false}`, `{"f":false}`, `{"f":false,"n":{"max":10}}`, `{"n":[3,"x",true]}`,
 	}
 	smallRules = []string{
 		``,
@@ -111,7 +132,7 @@ func editEntry[V any](t *rapid.T, entries map[string]V, names []string, edits ..
 }
 
 func drawStep(t *rapid.T) rules.Step {
-	return rules.Step{
+	step := rules.Step{
 		Tool: oneOf(
 			t,
 			smallTools...),
@@ -121,6 +142,13 @@ func drawStep(t *rapid.T) rules.Step {
 		TTL:         rules.Duration(oneOf(t, 15*time.Minute, time.Minute, time.Hour)),
 		Calls:       oneOf(t, 2, 1, 3),
 	}
+	if !often(t) {
+		step.Tool, step.Access = oneOf(t, "*", "app.*", "{app.get,web.*}"), oneOf(t, "", rules.Read, rules.Write)
+	}
+	if oneOf(t, false, false, true) {
+		step.Arguments = oneOf(t, smallLimits...)
+	}
+	return step
 }
 
 func editSteps(t *rapid.T, steps []rules.Step) []rules.Step {
@@ -138,6 +166,8 @@ func editSteps(t *rapid.T, steps []rules.Step) []rules.Step {
 		func() { steps[at].Approval = other.Approval },
 		func() { steps[at].NamedInGoal = !steps[at].NamedInGoal },
 		func() { slices.Reverse(steps) },
+		func() { steps[at].Tool, steps[at].Access = other.Tool, other.Access },
+		func() { steps[at].Arguments = oneOf(t, append(smallLimits, "")...) },
 	)()
 	keys := map[string]bool{}
 	return slices.DeleteFunc(steps, func(step rules.Step) (repeated bool) {
@@ -167,6 +197,28 @@ var provocations = map[string]func(*rules.Policy){
 	},
 }
 
+// editStandingAccess changes which sessions get a recipe, who observes, or which tools a glob can name.
+func editStandingAccess(t *rapid.T, p *rules.Policy) {
+	agents := oneOf(t, nil, rules.Set{"bot"}, rules.Set{"aide"}, rules.Set{"aide", "bot"})
+	oneOf(t,
+		func() {
+			steps := oneOf(t, []rules.Step{drawStep(t)}, p.Recipes["one"].Steps, p.Recipes["daily"].Steps)
+			p.Recipes[oneOf(t, "daily", "two")] = rules.Recipe{Team: "red", Standing: true, Agents: agents, Steps: steps}
+		},
+		func() {
+			editEntry(t, p.Recipes, smallRecipes,
+				func(r *rules.Recipe) { r.Standing, r.Agents = true, agents },
+				func(r *rules.Recipe) { r.Standing, r.Agents = false, nil })
+		},
+		func() { delete(p.Recipes, oneOf(t, smallRecipes...)) },
+		func() {
+			until := oneOf(t, 0, diffTime-1, diffTime+1, diffTime+2)
+			editEntry(t, p.Teams, smallTeams, func(team *rules.Team) { team.ObserveUntil = until })
+		},
+		func() { p.Tools["app.new"] = p.Tools[oneOf(t, "app.get", "web.put")] },
+	)()
+}
+
 // editSmallPolicy changes one field of one table.
 func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 	for _, fact := range rules.Names(provocations) {
@@ -180,6 +232,8 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 	}
 	oneOf(t, editRecipe, editRecipe,
 		func() { editPowers(t, p) },
+		func() { editStandingAccess(t, p) },
+		func() { editStandingAccess(t, p) },
 		func() {
 			p.Resources[oneOf(t, smallPatterns...)] = rules.Resource{
 				Team:       oneOf(t, "red", "blue", ""),
@@ -274,6 +328,9 @@ func drawSmallPolicy(t *rapid.T) *rules.Policy {
 		Recipes: map[string]rules.Recipe{"one": {Team: "red", Steps: editSteps(t, []rules.Step{drawStep(t)})}, "two": {Team: "blue"}},
 		Rules:   map[string]string{rules.BuiltinFile: rules.BuiltinRules, "custom.mg": oneOf(t, smallRules...)},
 	}).Clone()
+	for range rapid.IntRange(0, 3).Draw(t, "standing") {
+		editStandingAccess(t, p)
+	}
 	for range rapid.IntRange(0, 8).Draw(t, "edits") {
 		editSmallPolicy(t, p)
 	}
@@ -329,7 +386,7 @@ type smallCall struct {
 }
 
 func everySmallCall(before, after *rules.Snapshot) (calls []smallCall) {
-	for _, tool := range smallTools {
+	for _, tool := range rules.Names(after.Policy.Tools) {
 		for i, path := range smallPaths {
 			for j, extra := range smallExtras {
 				if arguments := []byte(`{"p":` + path + extra + `}`); j == 0 || i%3 == j%3 || path == `[]` {

@@ -195,7 +195,7 @@ func (c *checker) regionLists(group *callGroup, patterns []string) iter.Seq[*reg
 	var limits [][]string
 	for _, pattern := range either(len(patterns) == 0, []string{""}, c.is.FoldAll(patterns)) {
 		outer := either(pattern == "", nil, []string{pattern})
-		if steps.Has(pattern) || group.wasRecipe+group.recipe == "" || group.readsRecipe {
+		if steps.Has(pattern) || !group.onlySteps {
 			limits = append(limits, outer)
 			continue
 		}

@@ -52,6 +52,9 @@ func (s *search) searchCalls(filter *callFilter) {
 				return
 			}
 		}
+		if group.incomplete != "" {
+			s.cannotRuleOut("%s", group.incomplete)
+		}
 		if len(s.examples) == 0 && (filter.budgets || group.wasRecipe != group.recipe) {
 			s.compareSteps(filter, group)
 		}
@@ -81,6 +84,7 @@ func (s *search) leastGrant(p *probe, is *decidedCall) *rules.Grant {
 	grant := is.engine.Ask(is.session, &is.call, &is.Decision, p.at)
 	grant.ID, grant.User, grant.Expires = exampleRoot+"-r0-g1", p.user, is.session.Expires
 	grant.Resources, grant.NamedInGoal, grant.Calls, grant.TTL = nil, false, 1, rules.DefaultTTL
+	grant.Limits = ""
 	for _, id := range p.ids {
 		grant.Resources = append(grant.Resources, s.is.PatternFor(p.id, id))
 	}
@@ -99,8 +103,12 @@ func (s *search) try(filter *callFilter, p *probe) decidedCall {
 	}
 	was := p.suppose(p.wasEngine, p.wasRecipe, p.holds)
 	kind := gainOf(&was, &is)
-	if kind == "" && p.holds == nil {
+	switch {
+	case kind != "" || p.holds != nil:
+	case !is.wouldBeObserved():
 		kind = limitGain(was.asked(), is.asked(), is.followsStep())
+	case !was.wouldBeObserved() && is.Outcome.Runs():
+		kind = GainCalls // it will still run once its budget is spent
 	}
 	switch {
 	case kind == "" && unprovable == "", s.shown(kind), unprovable != "" && len(s.examples) > 0 && kind == "":

@@ -21,9 +21,12 @@ func (d *differ) diffSecretFiles() (powers []Power) {
 	}
 	for _, name := range d.changed("recipes") {
 		was, is := d.was.Recipes[name], d.is.Recipes[name]
-		for _, step := range is.Steps {
+		moreSessions := was.Team != is.Team || is.Standing != was.Standing ||
+			len(was.Agents) > 0 && (len(is.Agents) == 0 || !was.Agents.HasAll(is.Agents))
+		wasSteps := d.was.StepsByTool(was.Steps)
+		for _, step := range d.is.StepsByTool(is.Steps) {
 			for _, id := range step.Resources {
-				if rules.OpensFile(id) && (was.Team != is.Team || !opensAsFar(was.Steps, step, id)) {
+				if rules.OpensFile(id) && (moreSessions || !opensAsFar(wasSteps, step, id)) {
 					opened("recipes", name, is.Team, name+" may now call "+step.Tool+" on the secret file "+id)
 				}
 			}
@@ -36,6 +39,7 @@ func (d *differ) diffSecretFiles() (powers []Power) {
 func opensAsFar(steps []rules.Step, step rules.Step, id string) bool {
 	return slices.ContainsFunc(steps, func(old rules.Step) bool {
 		return old.Tool == step.Tool && old.Resources.Has(id) && old.Calls >= step.Calls && old.TTL >= step.TTL &&
-			(old.Approval == rules.Auto || step.Approval == rules.Human) && (!old.NamedInGoal || step.NamedInGoal)
+			(old.Approval == rules.Auto || step.Approval == rules.Human) && (!old.NamedInGoal || step.NamedInGoal) &&
+			(old.Arguments == "" || old.Arguments == step.Arguments)
 	})
 }
