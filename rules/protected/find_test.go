@@ -42,7 +42,8 @@ func newProject(t testing.TB) *project {
 		"app/store/secret": "s", "app/store/pins.json": "{}", "app/.env": "A=1", "app/api/.env.local": "A=1", "app/.env.example": "A=",
 		"app/src/a.js": "", "app/py/.env/bin/python": "", "app/keys/mine": signing, "app/tls/server.pem": other, "app/prod.env": "A=1",
 		"app/my dir/.env": "A=1", "app/old/secret": "s", "app/old/config.json": `{"first_commit": "x"}`, "home/.aws/credentials": "s",
-		"home/.npmrc": "s", "app/.mcp.json": "{}",
+		"home/.npmrc": "s", "app/.mcp.json": "{}", "app/.envrc": "export A=1", "app/src/b.js": "",
+		"app/.npmrc": "save-exact=true\n//r.example/:_authToken=${TOKEN}\n", "app/api/.npmrc": "a=1\r\n//r.example/:_authToken = abc\r\n",
 	} {
 		must(0, os.MkdirAll(filepath.Dir(top+"/"+name), 0o700))
 		must(0, os.WriteFile(top+"/"+name, []byte(text), 0o600))
@@ -51,6 +52,9 @@ func newProject(t testing.TB) *project {
 		"notes": ".env", "data": "store", "later": "store/new", "up": "api/../src", "loop": "loop", "cafe\u0301": ".env", "inner": "py/.env",
 	} {
 		must(0, os.Symlink(target, top+"/app/"+link))
+	}
+	for link, target := range map[string]string{"py/h1": "store/secret", "h2": ".env", "py/h3": "../home/.aws/credentials", "h4": "src/b.js"} {
+		must(0, os.Link(top+"/app/"+target, top+"/app/"+link))
 	}
 	machine := &Machine{Places: Locate(top, func(name string) string { return map[string]string{"HOME": top + "/home"}[name] })}
 	machine.Places.AddRepository(top + "/app/store")
@@ -88,6 +92,12 @@ func TestFind(t *testing.T) {
 		{"read", `{"thing":"keys/mine"}`, SigningKey},
 		{"read", `{"path":"tls/server.pem"}`, Credentials},
 		{"read", `{"path":"~/.npmrc"}`, Credentials},
+		{"read", `{"path":"api/.npmrc"}`, Credentials},
+		{"read", `{"path":".envrc"}`, Dotenv},
+		{"read", `{"path":"py/h1"}`, Repository},
+		{"read", `{"path":"h2"}`, Dotenv},
+		{"read", `{"path":"py/h3"}`, Credentials},
+		{"read", `{"paths":[".npmrc","h4"]}`, ""},
 		{"read", `{"directory":"~/.aws","filename":"credentials"}`, Credentials},
 		{"read", `{"uri":"file://localhost$/%2Eenv?x"}`, Dotenv},
 		{"read", `{"input":"notes"}`, Dotenv},

@@ -119,7 +119,7 @@ func (s *search) checkOnDisk(file string, spelt Kind, m mention) {
 
 // checkFile goes by a file's path, by where its links lead and by what it holds.
 func (s *search) checkFile(file string, otherwise Kind, m mention) {
-	clean, target := path.Clean(file), Resolve(file)
+	clean, target := path.Clean(file), s.machine.Places.Target(file)
 	named := cmp.Or(s.machine.Places.KindOf(clean), otherwise)
 	actual := s.kindOfContent(target)
 	switch {

@@ -84,7 +84,7 @@ func ByName(file string) Kind {
 // It goes by spelling, so that a reviewer can be told. A key under a harmless name cannot be opened.
 func OpensFile(name string) bool {
 	kind := ByName(path.Clean(name))
-	return kind.MayBeOpened() || kind == "" && (isBundle(name) || path.Base(name) == ".npmrc")
+	return kind.MayBeOpened() || kind == "" && (isBundle(name) || isRegistrySettings(name))
 }
 
 // hasPart reports whether a path holds some whole parts in a row.
@@ -104,7 +104,12 @@ func hasPart(file, part string) bool {
 
 func startsAsDotenv(file string) bool {
 	name := strings.ToLower(path.Base(file))
-	return name == ".env" || strings.HasPrefix(name, ".env.")
+	return name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.") || strings.HasPrefix(name, ".envrc.")
+}
+
+func isRegistrySettings(file string) bool {
+	name := path.Base(file)
+	return strings.EqualFold(name, ".npmrc") || strings.EqualFold(name, ".yarnrc.yml")
 }
 
 func isTemplate(name string) bool {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -19,21 +20,21 @@ var movedBy = map[string]string{
 // Places says where a user's and a project's protected files are, also where a link or a variable has moved them.
 type Places struct {
 	// Known are the places where protected files are kept, whether or not any is there now.
-	Known []string
-	home  string
-	moved map[string]string // the usual path of each place that has another
+	Known         []string
+	home, project string
+	moved         map[string]string // the usual path of each place that has another
 }
 
 // Locate finds the places for a project's folder, which must be absolute, and an environment.
 func Locate(dir string, getenv func(string) string) *Places {
-	p := &Places{home: getenv("HOME"), moved: map[string]string{}}
-	home, project := Resolve(p.home), Resolve(dir)
-	p.add(path.Join(project, RepositoryFolder), RepositoryFolder)
+	p := &Places{home: getenv("HOME"), project: Resolve(dir), moved: map[string]string{}}
+	home := Resolve(p.home)
+	p.add(path.Join(p.project, RepositoryFolder), RepositoryFolder)
 	if repository := getenv("SMCTL_REPO"); repository != "" {
 		p.AddRepository(path.Join(Absolute(dir, repository), RepositoryFolder))
 	}
 	for _, usual := range settingsPaths {
-		p.add(path.Join(project, usual), usual)
+		p.add(path.Join(p.project, usual), usual)
 	}
 	for _, usual := range slices.Concat(credentialPaths, settingsPaths) {
 		p.add(path.Join(home, usual), usual)
@@ -71,7 +72,7 @@ func (p *Places) add(place, usual string) {
 
 // KindOf goes by a clean, absolute path, and by any that the file would usually have. The strictest counts.
 func (p *Places) KindOf(file string) Kind {
-	if file == p.home+"/.npmrc" {
+	if file == p.home+"/.npmrc" || holdsRegistryLogin(file) {
 		return Credentials
 	}
 	if isRepositorySecret(file) {
@@ -101,6 +102,16 @@ func isDotenvFile(file string) bool {
 		return startsAsDotenv(file)
 	}
 	return !info.IsDir()
+}
+
+// registryLogin matches a setting of npm or Yarn that gives a secret itself, and not a variable that holds it.
+var registryLogin = regexp.MustCompile(
+	`(?im)^[^#;\n]*(?:_auth|_authToken|_password|npmAuthToken|npmAuthIdent)"?[ \t]*[=:][ \t]*["']?[^\s"'$]`,
+)
+
+// holdsRegistryLogin tells a project's .npmrc with a token in it from one that only has settings.
+func holdsRegistryLogin(file string) bool {
+	return isRegistrySettings(file) && registryLogin.MatchString(headText(file, maxKeyBytes))
 }
 
 // isRepositorySecret finds the secret in a backup or a copy of a repository, by the file that is kept beside it.

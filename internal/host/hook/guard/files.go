@@ -53,7 +53,7 @@ func (g *Guard) checkPath(dir, file string, use access) error {
 		return nil
 	}
 	full := protected.Absolute(dir, file)
-	target := protected.Resolve(full)
+	target := g.places.Target(full)
 	if use&write == 0 && g.places.KindOf(target) == protected.Repository && isEmptyFolder(target) {
 		return nil // `smctl run` has hidden it
 	}
