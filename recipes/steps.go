@@ -128,7 +128,7 @@ func (d *draft) position() float64 {
 // isNamed reports whether a call has resources, and the goal names them all.
 func (d *drafter) isNamed(u use) bool {
 	return len(u.Resources) > 0 && !slices.ContainsFunc(u.Resources, func(id string) bool {
-		return d.policy.IsEverything(u.Tool, id) || !rules.GoalNames(u.run.Goal, id)
+		return d.policy.IsEverything(u.Tool, id) || !d.policy.GoalNames(u.run.Goal, id)
 	})
 }
 
@@ -145,7 +145,7 @@ func (d *drafter) goesWhereGoalSays(named uses, resources map[string]uses) bool 
 	}
 	return !slices.ContainsFunc(named.runs(), func(run *Run) bool {
 		for id, calls := range usesOf([]*Run{run}).by(resourcesOf) {
-			if kinds[rules.KindOf(id)] && !calls.include(tool) && rules.GoalNames(run.Goal, id) {
+			if kinds[rules.KindOf(id)] && !calls.include(tool) && d.policy.GoalNames(run.Goal, id) {
 				return true
 			}
 		}

@@ -90,7 +90,7 @@ func (t *task) profile(p *rules.Policy) {
 	t.users, t.tools, t.writes = countUsers(t.runs), usual(calls, toolOf), usual(writes, toolOf)
 	t.places = usual(writes, func(u use) (places []string) {
 		for _, id := range u.Resources {
-			if !rules.GoalNames(u.run.Goal, id) {
+			if !p.GoalNames(u.run.Goal, id) {
 				places = append(places, u.Tool+" "+id)
 			}
 		}

@@ -76,7 +76,7 @@ func (p *Policy) names(tool string, patterns Set, namedInGoal bool, goal, id str
 		return !namedInGoal && slices.Contains(patterns, id)
 	}
 	matches := slices.ContainsFunc(patterns, func(pattern string) bool { return MatchGlob(p.Fold(pattern), id) })
-	return matches && (!namedInGoal || GoalNames(goal, id))
+	return matches && (!namedInGoal || p.GoalNames(goal, id))
 }
 
 // compiledRecipes are a policy's recipes, ready to decide.
@@ -106,6 +106,7 @@ type compiledStep struct {
 	// tools are all those that share the budget.
 	tools  Set
 	recipe *compiledRecipe
+	kinds  map[string]Kind
 	Step
 }
 
@@ -137,7 +138,14 @@ func (c *compiledRecipes) addStep(p *Policy, recipe *compiledRecipe, step *Step)
 		return err
 	}
 	c.readTools = c.readTools || step.NamesManyTools() || step.Access != ""
-	shared := compiledStep{key: recipe.StepKey(recipe.name, step), limits: limits, tools: p.ToolsOf(step), recipe: recipe, Step: *step}
+	shared := compiledStep{
+		key:    recipe.StepKey(recipe.name, step),
+		limits: limits,
+		tools:  p.ToolsOf(step),
+		recipe: recipe,
+		kinds:  p.Kinds,
+		Step:   *step,
+	}
 	for _, pattern := range step.Resources {
 		if IsGlob(pattern) {
 			shared.globs = append(shared.globs, p.Fold(pattern))
@@ -169,7 +177,7 @@ func (s *compiledStep) names(goal string, target *Target) bool {
 		return !s.NamedInGoal && slices.Contains(s.globs, id)
 	}
 	named := slices.Contains(s.ids, id) || slices.ContainsFunc(s.globs, func(glob string) bool { return MatchGlob(glob, id) })
-	return named && (!s.NamedInGoal || GoalNames(goal, id))
+	return named && (!s.NamedInGoal || s.kinds[KindOf(id)].Form.goalNames(goal, id))
 }
 
 // covers is [Policy.StepCovers] for a call as it was recorded.

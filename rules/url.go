@@ -177,6 +177,19 @@ func escapeSegment(segment string) string {
 	return string(escaped)
 }
 
+// GoalNames is [GoalNames], but a goal may also write a web address as people do, without its scheme.
+func (p *Policy) GoalNames(goal, id string) bool { return p.Kinds[KindOf(id)].Form.goalNames(goal, id) }
+
+func (f Form) goalNames(goal, id string) bool {
+	kind, name, _ := strings.Cut(id, ":")
+	scheme, address, _ := strings.Cut(name, "://")
+	if f != URLForm || scheme != "http" && scheme != "https" {
+		return GoalNames(goal, id)
+	}
+	// Where the goal gives a scheme, that one counts: the x joins it to its address as one word.
+	return GoalNames(goal, id) || GoalNames(strings.ReplaceAll(goal, "://", "x"), kind+":"+address)
+}
+
 // checkURLPattern returns how to fix a pattern that is not spelt as ids are.
 func checkURLPattern(name string) (fix string) {
 	if strings.HasPrefix(name, "**") || strings.HasPrefix(name, "{") {

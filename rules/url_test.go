@@ -70,6 +70,20 @@ func TestAURLHasOneSpelling(t *testing.T) {
 	}
 }
 
+func TestAGoalMayNameAURLWithoutItsScheme(t *testing.T) {
+	policy := engineOf(t, pathPolicy).Policy
+	for goal, want := range map[string]bool{
+		"Read www.a.example/b.": true, "Read http://www.a.example/b/": true, "Read https://www.a.example/b": false, "Read www.a.example": false,
+	} {
+		if policy.GoalNames(goal, "url:http://www.a.example/b") != want {
+			t.Errorf("%s: want %v", goal, want)
+		}
+	}
+	if policy.GoalNames("Read www.a.example", "page:http://www.a.example") {
+		t.Error("a kind without the form is named only as it is spelt")
+	}
+}
+
 func FuzzURLForm(f *testing.F) {
 	for value := range urlCases {
 		f.Add(value)
