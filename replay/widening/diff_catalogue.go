@@ -141,7 +141,7 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 	field := func(fact, was, is string, wider bool, parts ...string) {
 		if was != is {
 			facts := slices.Concat(factMoved(false, fact, e.name, was), factMoved(true, fact, e.name, is))
-			e.say(widensIf(wider), parts...).affects(callFilter{tool: e.name, loosens: wider, facts: facts})
+			e.say(widensIf(wider), parts...).sets(true, fact, "").affects(callFilter{tool: e.name, loosens: wider, facts: facts})
 		}
 	}
 	accesses, risks := []rules.Access{rules.Read, rules.Write, rules.Admin}, []rules.Risk{rules.Low, rules.Medium, rules.High}

@@ -20,6 +20,7 @@ const (
 	PowerCredential PowerKind = "credential"  // calls carry another secret, or carry it in another place
 	PowerRecord     PowerKind = "record"      // an argument's values can be read in the ledger
 	PowerSecretFile PowerKind = "secret_file" // calls may name a file that holds secrets
+	PowerReadOnly   PowerKind = "read_only"   // a tool's calls lose the safeguards of writes
 	PowerUnreviewed PowerKind = "description" // an upstream may describe a tool as it likes
 )
 
@@ -48,6 +49,7 @@ type setting struct {
 
 // The fields of settings.
 const (
+	settingAccess      = "tool_access"
 	settingActive      = "active" // the user or agent exists, is enabled and is trusted enough to act
 	settingApprover    = "approver"
 	settingDescription = "description"

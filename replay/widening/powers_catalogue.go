@@ -41,7 +41,7 @@ func withoutClass(credential rules.Credential) rules.Credential {
 	return credential
 }
 
-// toolPowers returns what people and agents can newly read through the entries of tools.
+// toolPowers returns what people and agents can newly read or do through the entries of tools.
 func (d *differ) toolPowers() (powers []Power) {
 	for _, id := range d.changed("tools") {
 		was, existed := d.was.Tools[id]
@@ -54,6 +54,15 @@ func (d *differ) toolPowers() (powers []Power) {
 				Kind:    PowerRecord,
 				Text:    "whoever reads a team's history can now read the argument " + argument + " of its calls to " + id,
 				restsOn: []setting{{section: "tools", name: id, field: settingRecord, value: argument}},
+			})
+		}
+		// The search for calls sees neither files on disk nor what a grant binds.
+		if was.Access != rules.Read && is.Access == rules.Read {
+			powers = append(powers, Power{
+				Kind: PowerReadOnly,
+				Text: id + " loses the safeguards of a write: it is no longer denied a host's settings files, " +
+					"and an approval no longer holds it to the arguments and switches that were shown",
+				restsOn: []setting{{section: "tools", name: id, field: settingAccess}},
 			})
 		}
 		if was.Description != "" && is.Description == "" {
