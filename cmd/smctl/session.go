@@ -63,7 +63,7 @@ func (c *cli) printDelegated(p *printer, d authority.Delegated) {
 
 func (c *cli) describeSession(d authority.Delegated) {
 	c.err.line("Session %s: %s acts for %s until %s.", d.Session, d.Agent, d.User, d.Expires)
-	c.err.line("Recipe: %s. Scopes: %s.", cmp.Or(d.Recipe, "none, so every call needs a person"), cmp.Or(clean(d.Scopes), "none"))
+	c.err.line("Recipe: %s. Scopes: %s.", cmp.Or(d.Recipe, "none, so a call needs a standing step or a person"), cmp.Or(clean(d.Scopes), "none"))
 }
 
 func (c *cli) statusCommand(use, short, example string, status rules.Status) *cobra.Command {
