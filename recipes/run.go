@@ -16,6 +16,8 @@ type Run struct {
 	// Recipe is the one that the session was bound to, and Offered its steps at the time.
 	Recipe  string
 	Offered []rules.Step
+	// Standing holds the standing recipes that applied to it when it started.
+	Standing map[string]rules.Recipe
 	// Calls are those that ran, in order.
 	Calls []RunCall
 	// Refused names the tool of each call that was denied, or that failed.
@@ -39,6 +41,8 @@ type RunCall struct {
 	At        rules.Time // zero if unknown
 	// Automatic is set if a recipe's step let it run, and no person looked at it.
 	Automatic bool
+	// Step is the key of that step, if it is known.
+	Step string
 	// Observed is set if it would have waited, and ran only because its team observes.
 	Observed bool
 	// Arguments are those that were recorded.
@@ -75,7 +79,7 @@ type GrantUse struct {
 }
 
 // RunOf reduces the ledger's records of one session tree, which start with the
-// root session's. It leaves Offered to the caller.
+// root session's. It leaves Offered and Standing to [Run.NoteRecipes].
 func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 	tree, err := proofs.Fold(records)
 	if tree == nil {
@@ -112,6 +116,7 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 		case d.Verdict.Outcome.Runs():
 			call := runCallOf(&d.Call, d.Verdict.Resources, record.At)
 			call.Automatic, call.Observed = d.Verdict.Use.Step != "", d.Verdict.Observed()
+			call.Step = d.Verdict.Use.Step
 			call.SwitchesHeld, call.Prompt = holdsSwitches[d.Verdict.Use.Grant], run.Prompts
 			run.Calls = append(run.Calls, call)
 		case d.Verdict.Outcome == rules.Deny:
@@ -143,6 +148,16 @@ func RunOf(records []*proofs.Record, now rules.Time) (*Run, error) {
 		run.Requests = append(run.Requests, use)
 	}
 	return run, nil
+}
+
+// NoteRecipes keeps what the policy under which the root session started offered it.
+func (r *Run) NoteRecipes(e *rules.Engine, root *rules.Session) {
+	r.Offered, r.Standing = e.Policy.Recipes[r.Recipe].Steps, map[string]rules.Recipe{}
+	for _, name := range e.RecipesFor(root, root.Started) {
+		if recipe := e.Policy.Recipes[name]; recipe.Standing {
+			r.Standing[name] = recipe
+		}
+	}
 }
 
 // Observe adds a call that was recorded elsewhere. One that the policy would

@@ -13,6 +13,9 @@ type Stats struct {
 	Total Figures `json:"total"`
 	// Recipes are in order of their sessions, most first.
 	Recipes []RecipeStats `json:"recipes"`
+	// Standing holds, for each standing recipe, the sessions that it applied to, the calls that its steps let
+	// run, and what it left unused. Those sessions and calls are in Recipes and Total too; its budgets are not.
+	Standing []RecipeStats `json:"standing,omitzero"`
 	// Days holds each day, in UTC, on which a session started, oldest first.
 	Days []DayStats `json:"days"`
 	// Imported sessions are not counted: no one waited or approved in them.
@@ -74,12 +77,31 @@ type Summary struct {
 	Team, Recipe, Day string
 	Imported          bool
 	Figures
+	// Standing holds what each standing recipe did for the session.
+	Standing map[string]*Figures
 }
 
 // Summarize sums up a session. The policy says how resources are spelt.
 func Summarize(p *rules.Policy, run *Run) Summary {
 	summary := Summary{Team: run.Team, Recipe: run.Recipe, Day: run.Started.Std().Format(time.DateOnly), Imported: run.Imported}
-	summary.add(run, automaticUses(p, run))
+	onOwnSteps := map[string]int{} // calls by the key of their step, less those of standing recipes
+	for i := range run.Calls {
+		onOwnSteps[run.Calls[i].Step]++
+	}
+	summary.Standing = make(map[string]*Figures, len(run.Standing))
+	for name, recipe := range run.Standing {
+		figures := &Figures{Sessions: 1}
+		for i := range recipe.Steps {
+			if step := &recipe.Steps[i]; step.Approval == rules.Auto {
+				key := recipe.StepKey(name, step)
+				figures.Calls += onOwnSteps[key]
+				figures.addAccess(step.Calls, onOwnSteps[key])
+				delete(onOwnSteps, key)
+			}
+		}
+		figures.Automatic, summary.Standing[name] = figures.Calls, figures
+	}
+	summary.add(run, automaticUses(p, run, onOwnSteps))
 	return summary
 }
 
@@ -88,13 +110,16 @@ type Tally struct {
 	policy   *rules.Policy
 	total    Figures
 	recipes  map[[2]string]*RecipeStats // by team and name
+	standing map[[2]string]*RecipeStats
 	days     map[string]*DayStats
 	imported int
 }
 
 // NewTally starts from no sessions. The policy says how resources are spelt.
 func NewTally(p *rules.Policy) *Tally {
-	return &Tally{policy: p, recipes: map[[2]string]*RecipeStats{}, days: map[string]*DayStats{}}
+	return &Tally{
+		policy: p, recipes: map[[2]string]*RecipeStats{}, standing: map[[2]string]*RecipeStats{}, days: map[string]*DayStats{},
+	}
 }
 
 // Add counts a session.
@@ -115,6 +140,13 @@ func (t *Tally) AddSummary(s *Summary) {
 	}
 	for _, figures := range []*Figures{&t.total, &t.recipes[key].Figures, &t.days[s.Day].Figures} {
 		figures.merge(&s.Figures)
+	}
+	for name, figures := range s.Standing {
+		key := [2]string{s.Team, name}
+		if t.standing[key] == nil {
+			t.standing[key] = &RecipeStats{Recipe: name, Team: s.Team}
+		}
+		t.standing[key].merge(figures)
 	}
 }
 
@@ -138,10 +170,10 @@ func (f *Figures) merge(other *Figures) {
 }
 
 // automaticUses returns how many calls ran on each offered step, by its position.
-func automaticUses(p *rules.Policy, run *Run) []int {
+func automaticUses(p *rules.Policy, run *Run, onOwnSteps map[string]int) []int {
 	used := make([]int, len(run.Offered))
 	for _, call := range run.Calls {
-		for i := 0; call.Automatic && i < len(used); i++ {
+		for i := 0; call.Automatic && onOwnSteps[call.Step] > 0 && i < len(used); i++ {
 			if step := &run.Offered[i]; step.Approval == rules.Auto && used[i] < step.Calls &&
 				covers(p, step, run.Goal, call.Tool, call.Resources) {
 				used[i]++
@@ -217,16 +249,21 @@ func (f *Figures) finish() {
 func (t *Tally) Stats() Stats {
 	t.total.finish()
 	stats := Stats{Total: t.total, Imported: t.imported}
-	for _, recipe := range t.recipes {
-		recipe.finish()
-		stats.Recipes = append(stats.Recipes, *recipe)
-	}
-	slices.SortFunc(stats.Recipes, func(a, b RecipeStats) int {
-		return cmp.Or(b.Sessions-a.Sessions, cmp.Compare(a.Team, b.Team), cmp.Compare(a.Recipe, b.Recipe))
-	})
+	stats.Recipes, stats.Standing = busiestFirst(t.recipes), busiestFirst(t.standing)
 	for _, day := range rules.Names(t.days) {
 		t.days[day].finish()
 		stats.Days = append(stats.Days, *t.days[day])
 	}
 	return stats
+}
+
+func busiestFirst(recipes map[[2]string]*RecipeStats) (sorted []RecipeStats) {
+	for _, recipe := range recipes {
+		recipe.finish()
+		sorted = append(sorted, *recipe)
+	}
+	slices.SortFunc(sorted, func(a, b RecipeStats) int {
+		return cmp.Or(b.Sessions-a.Sessions, cmp.Compare(a.Team, b.Team), cmp.Compare(a.Recipe, b.Recipe))
+	})
+	return sorted
 }

@@ -52,8 +52,30 @@ func TestStatsFromRecords(t *testing.T) {
 	}
 	if got := tally.Stats(); !reflect.DeepEqual(
 		got,
-		Stats{want, []RecipeStats{{"renewal-prep", "sales", want}}, []DayStats{{"1970-01-01", want}}, 1},
+		Stats{Total: want, Recipes: []RecipeStats{{"renewal-prep", "sales", want}}, Days: []DayStats{{"1970-01-01", want}}, Imported: 1},
 	) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAStandingRecipeHasFiguresOfItsOwn(t *testing.T) {
+	p := testPolicy()
+	glob := rules.Step{Tool: "linear.*", Resources: rules.Set{sales}, Approval: rules.Auto, TTL: rules.DefaultTTL, Calls: 10}
+	everyday := rules.Recipe{Team: "sales", Standing: true, Steps: []rules.Step{glob}}
+	p.Recipes["everyday"] = everyday
+	run := session("sales-rep", "g", "auto "+search+" "+sales, "auto "+issue+" "+sales)
+	run.Recipe, run.Calls[0].Step = "renewal-prep", p.Recipes["renewal-prep"].Steps[0].Key()
+	run.Calls[1].Step = everyday.StepKey("everyday", &glob)
+	run.NoteRecipes(compile(t, p), &rules.Session{Team: "sales", Agents: []string{"renewal-bot"}, Recipe: run.Recipe})
+	tally := NewTally(p)
+	tally.Add(run)
+	stats := tally.Stats()
+	want := RecipeStats{
+		Recipe:  "everyday",
+		Team:    "sales",
+		Figures: Figures{Sessions: 1, Calls: 1, Automatic: 1, Access: 1, Budget: 10, BudgetUnused: 9},
+	}
+	if !reflect.DeepEqual(stats.Standing, []RecipeStats{want}) || stats.Total.Calls != 2 || stats.Total.AccessUnused != 2 {
+		t.Errorf("got %+v", stats)
 	}
 }

@@ -58,6 +58,10 @@ func printStats(p *printer, stats recipes.Stats) {
 		rows,
 		"No sessions to count.",
 	)
+	for _, recipe := range stats.Standing {
+		p.line("The standing recipe %s applied to %s, and let %s run.",
+			recipe.Recipe, wording.Count(recipe.Sessions, "session"), wording.Count(recipe.Calls, "call"))
+	}
 	if stats.Imported > 0 {
 		p.line("Not counted: %s.", wording.Count(stats.Imported, "imported session"))
 	}

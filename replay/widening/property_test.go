@@ -169,6 +169,10 @@ func editSteps(t *rapid.T, steps []rules.Step) []rules.Step {
 		func() { steps[at].Tool, steps[at].Access = other.Tool, other.Access },
 		func() { steps[at].Arguments = oneOf(t, append(smallLimits, "")...) },
 	)()
+	return withoutRepeats(steps)
+}
+
+func withoutRepeats(steps []rules.Step) []rules.Step {
 	keys := map[string]bool{}
 	return slices.DeleteFunc(steps, func(step rules.Step) (repeated bool) {
 		repeated, keys[step.Key()] = keys[step.Key()], true
@@ -313,8 +317,8 @@ func editSmallPolicy(t *rapid.T, p *rules.Policy) {
 	)()
 }
 
-func drawSmallPolicy(t *rapid.T) *rules.Policy {
-	p := (&rules.Policy{
+func basicSmallPolicy(t *rapid.T) *rules.Policy {
+	return (&rules.Policy{
 		Teams: map[string]rules.Team{
 			"red": {Scopes: smallScopes, Approvers: rules.Set{"ann"}}, "blue": {Scopes: smallScopes, Approvers: rules.Set{"bob"}},
 		},
@@ -328,6 +332,10 @@ func drawSmallPolicy(t *rapid.T) *rules.Policy {
 		Recipes: map[string]rules.Recipe{"one": {Team: "red", Steps: editSteps(t, []rules.Step{drawStep(t)})}, "two": {Team: "blue"}},
 		Rules:   map[string]string{rules.BuiltinFile: rules.BuiltinRules, "custom.mg": oneOf(t, smallRules...)},
 	}).Clone()
+}
+
+func drawSmallPolicy(t *rapid.T) *rules.Policy {
+	p := basicSmallPolicy(t)
 	for range rapid.IntRange(0, 3).Draw(t, "standing") {
 		editStandingAccess(t, p)
 	}
@@ -385,11 +393,11 @@ type smallCall struct {
 	was, is rules.Call
 }
 
-func everySmallCall(before, after *rules.Snapshot) (calls []smallCall) {
+func everySmallCall(before, after *rules.Snapshot, paths []string) (calls []smallCall) {
 	for _, tool := range rules.Names(after.Policy.Tools) {
-		for i, path := range smallPaths {
+		for i, path := range paths {
 			for j, extra := range smallExtras {
-				if arguments := []byte(`{"p":` + path + extra + `}`); j == 0 || i%3 == j%3 || path == `[]` {
+				if arguments := []byte(`{"p":` + path + extra + `}`); j == 0 || i%3 == j%3 || path == `[]` || len(paths) < len(smallPaths) {
 					calls = append(
 						calls,
 						smallCall{tool + string(arguments), before.Read(tool, arguments, nil), after.Read(tool, arguments, nil)},
@@ -466,13 +474,59 @@ func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) stri
 }
 
 func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
+	checkSoundness(t, smallPaths, drawSmallPolicy, func(t *rapid.T, p *rules.Policy) {
+		for range rapid.IntRange(1, 3).Draw(t, "changes") {
+			editSmallPolicy(t, p)
+		}
+	})
+}
+
+// Among all edits, chance seldom has several steps cover one call. Here they mostly do.
+func TestWideningCheckIsSoundWhereStepsOverlap(t *testing.T) {
+	edit := func(t *rapid.T, p *rules.Policy) {
+		editRecipe := func() {
+			editEntry(t, p.Recipes, smallRecipes, func(r *rules.Recipe) {
+				r.Team, r.Steps = "red", editSteps(t, r.Steps)
+				for i := range r.Steps {
+					r.Steps[i].Resources = rules.Set{"d:**"}
+				}
+				r.Steps = withoutRepeats(r.Steps)
+			})
+		}
+		oneOf(t, editRecipe, editRecipe, editRecipe,
+			func() { editStandingAccess(t, p) },
+			func() {
+				editEntry(t, p.Tools, smallTools, func(tool *rules.Tool) { tool.InputSchema = oneOf(t, smallSchemas...) })
+			},
+			func() {
+				editEntry(t, p.Tools, smallTools, func(tool *rules.Tool) { tool.Access = oneOf(t, rules.Read, rules.Write) })
+			},
+			func() {
+				p.Credentials["c"] = rules.Credential{Class: "token", Team: "red", Server: oneOf(t, "app", "web")}
+			},
+			func() {
+				editEntry(t, p.Recipes, smallRecipes,
+					func(r *rules.Recipe) { r.Credentials = oneOf(t, nil, rules.Set{"token"}) },
+					func(r *rules.Recipe) { r.Expires = oneOf(t, 0, diffTime+1) })
+			})()
+	}
+	checkSoundness(t, []string{`"a"`, `"c"`}, func(t *rapid.T) *rules.Policy {
+		p := basicSmallPolicy(t)
+		p.Rules["custom.mg"], p.Resources = "", map[string]rules.Resource{"d:**": {Team: "red"}, "d:c": {Team: "red", External: true}}
+		p.Recipes["two"], p.Recipes["daily"] = rules.Recipe{Team: "red", Standing: true}, rules.Recipe{Team: "red", Standing: true}
+		for range 12 {
+			edit(t, p)
+		}
+		return p
+	}, edit)
+}
+
+func checkSoundness(t *testing.T, paths []string, draw func(*rapid.T) *rules.Policy, change func(*rapid.T, *rules.Policy)) {
 	engines, answers := smallEngines{}, map[widening.Answer]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		policy := drawSmallPolicy(t)
+		policy := draw(t)
 		before, changed := engines.compile(t, policy), policy.Clone()
-		for range rapid.IntRange(1, 3).Draw(t, "changes") {
-			editSmallPolicy(t, changed)
-		}
+		change(t, changed)
 		after := engines.compile(t, changed)
 		report := widening.Diff(before, after, diffTime)
 		checkExamples(t, report, before, after)
@@ -486,7 +540,7 @@ func TestWideningCheckIsSoundAndItsExamplesAreReal(t *testing.T) {
 		if gained := newPowers(policy, changed); len(gained) > 0 {
 			t.Fatalf("the answer is no, but these are new: %q", gained)
 		}
-		calls := everySmallCall(before, after)
+		calls := everySmallCall(before, after, paths)
 		for range 8 {
 			if gain := findGain(t, before, after, calls); gain != "" {
 				shown := *policy

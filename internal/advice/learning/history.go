@@ -59,14 +59,13 @@ func RunsOf(ctx context.Context, store *dolt.Store, ids []string, now rules.Time
 			if err != nil {
 				return fmt.Errorf("session %s: %w; run `smctl verify`", id, err)
 			}
-			if commit := bySession[id][0].Commit; run.Recipe != "" {
-				if snapshot == nil || snapshot.Commit != commit {
-					if snapshot, err = store.Snapshot(ctx, commit); err != nil {
-						return err
-					}
+			start := bySession[id][0]
+			if snapshot == nil || snapshot.Commit != start.Commit {
+				if snapshot, err = store.Snapshot(ctx, start.Commit); err != nil {
+					return err
 				}
-				run.Offered = snapshot.Policy.Recipes[run.Recipe].Steps
 			}
+			run.NoteRecipes(snapshot.Engine, start.Session)
 			visit(run)
 		}
 	}
