@@ -142,7 +142,7 @@ func (l *daemonLink) keep(ctx context.Context, session string) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-l.lost:
+		case <-l.lost: //nolint:errcheck // however the daemon went, the run attaches again
 		}
 		l.leave()
 		if err := l.reattach(ctx); err != nil {
