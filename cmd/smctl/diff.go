@@ -91,9 +91,9 @@ func printDiff(p *printer, diff *widening.Report) {
 	for _, example := range diff.Examples {
 		p.item(red, "+", example.Text)
 	}
-	heading(bold, "Not settled", len(diff.Doubts))
-	for _, doubt := range diff.Doubts {
-		p.item(yellow, "?", doubt)
+	heading(bold, "Not settled", len(diff.Unsettled))
+	for _, reason := range diff.Unsettled {
+		p.item(yellow, "?", reason)
 	}
 	p.paragraph()
 	if len(diff.Changes) == 0 {

@@ -100,12 +100,12 @@ func (r *Report) settle(change *Change, f *finding, s *search) {
 		change.Effect = Widens
 	case s.unsettled != "":
 		change.Effect = UnknownEffect
-		if !slices.Contains(r.Doubts, s.unsettled) {
-			r.Doubts = append(r.Doubts, s.unsettled)
+		if !slices.Contains(r.Unsettled, s.unsettled) {
+			r.Unsettled = append(r.Unsettled, s.unsettled)
 		}
 	case s.effort < 0 && len(r.Examples) == 0:
 		change.Effect = UnknownEffect
-		r.Doubts = append(r.Doubts, "too many calls to try for this change; propose it in smaller parts: "+f.Text)
+		r.Unsettled = append(r.Unsettled, "too many calls to try for this change; propose it in smaller parts: "+f.Text)
 	case s.effort >= 0:
 		change.Effect = cmp.Or(f.otherwise, either(f.Effect == Widens, Neutral, f.Effect))
 	}

@@ -21,7 +21,7 @@ const (
 	Yes Answer = "yes"
 	// No promises that nobody can do, read or approve more: no call gets further, no grant is larger, and nobody has a new power.
 	No Answer = "no"
-	// Inconclusive means that neither could be shown. [Report.Doubts] says why.
+	// Inconclusive means that neither could be shown. [Report.Unsettled] says why.
 	Inconclusive Answer = "inconclusive"
 )
 
@@ -56,8 +56,8 @@ type Report struct {
 	Examples []Example `json:"examples"`
 	// Powers holds the new access that is no tool call.
 	Powers []Power `json:"powers,omitzero"`
-	// Doubts says what the check could not settle.
-	Doubts []string `json:"doubts,omitzero"`
+	// Unsettled says what the check could not settle.
+	Unsettled []string `json:"doubts,omitzero"`
 
 	checker *checker
 }
@@ -89,7 +89,7 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
 	}
 	report.checkCalls()
 	report.checkPowers(secretFiles)
-	report.Widens = either(len(report.Examples)+len(report.Powers) > 0, Yes, either(len(report.Doubts) > 0, Inconclusive, No))
+	report.Widens = either(len(report.Examples)+len(report.Powers) > 0, Yes, either(len(report.Unsettled) > 0, Inconclusive, No))
 	slices.SortStableFunc(report.Changes, func(a, b Change) int { return either(a.Approvers, 0, 1) - either(b.Approvers, 0, 1) })
 	return report
 }

@@ -113,8 +113,8 @@ func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision
 // checkExamples fails unless there are examples or powers just when the answer is yes, and each example gains as it says.
 func checkExamples(t interface{ Fatalf(string, ...any) }, report *widening.Report, before, after *rules.Snapshot) {
 	if (report.Widens == widening.Yes) != (len(report.Examples)+len(report.Powers) > 0) ||
-		report.Widens == widening.Inconclusive && len(report.Doubts) == 0 {
-		t.Fatalf("%s, with %d examples and %d doubts", report.Widens, len(report.Examples), len(report.Doubts))
+		report.Widens == widening.Inconclusive && len(report.Unsettled) == 0 {
+		t.Fatalf("%s, with %d examples and %d doubts", report.Widens, len(report.Examples), len(report.Unsettled))
 	}
 	for _, power := range report.Powers {
 		gives := func(c widening.Change) bool {
@@ -248,7 +248,7 @@ func TestDiff(t *testing.T) {
 			report := widening.Diff(before, after, diffTime)
 			checkExamples(t, report, before, after)
 			var said []string
-			shown := slices.Clone(report.Doubts)
+			shown := slices.Clone(report.Unsettled)
 			widens := false
 			for _, change := range report.Changes {
 				said, widens = append(said, change.Text), widens || change.Effect == widening.Widens

@@ -80,8 +80,8 @@ func (r *Report) checkPowers(secretFiles []Power) {
 			positions[*f.setting] = append(positions[*f.setting], i)
 		}
 	}
-	ownerPowers, doubts := d.ownerPowers()
-	r.Doubts = append(r.Doubts, doubts...)
+	ownerPowers, unsettled := d.ownerPowers()
+	r.Unsettled = append(r.Unsettled, unsettled...)
 	r.Powers = slices.Concat(
 		d.governancePowers(),
 		d.peoplePowers(),

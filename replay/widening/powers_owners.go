@@ -14,7 +14,7 @@ import (
 // user in several teams, since anyone else is refused on another team's resources.
 
 // ownerPowers returns the approvals that pass to other teams, and what could not be settled.
-func (d *differ) ownerPowers() (powers []Power, doubts []string) {
+func (d *differ) ownerPowers() (powers []Power, unsettled []string) {
 	entries := slices.DeleteFunc(d.changed("resources"), func(entry string) bool {
 		was, existed := d.was.Resources[entry]
 		is, exists := d.is.Resources[entry]
@@ -34,13 +34,13 @@ func (d *differ) ownerPowers() (powers []Power, doubts []string) {
 			o.compareOwners(entry, id)
 		}
 		if !complete {
-			doubts = append(doubts, "the globs near "+entry+" are too many or too odd to tell who approves for it")
+			unsettled = append(unsettled, "the globs near "+entry+" are too many or too odd to tell who approves for it")
 		}
 	}
 	for _, id := range tools {
 		o.compareTemplates(id)
 	}
-	return o.powers, doubts
+	return o.powers, unsettled
 }
 
 type ownerCheck struct {

@@ -104,7 +104,7 @@ func TestDiffOfStandingAccess(t *testing.T) {
 			}
 			said, shown := strings.Join(changes, "\n"), strings.Join(examples, "\n")
 			if report.Widens != c.want || !strings.Contains(said, c.says) || !strings.Contains(shown, c.shows) {
-				t.Errorf("the answer is %s\n%s\n%s\n%q", report.Widens, said, shown, report.Doubts)
+				t.Errorf("the answer is %s\n%s\n%s\n%q", report.Widens, said, shown, report.Unsettled)
 			}
 		})
 	}

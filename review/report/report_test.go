@@ -30,9 +30,9 @@ func flipped(text string, listed int) *report.Check {
 		Replay: r,
 		Tests:  &replay.TestReport{Failed: 1, Results: []replay.TestResult{{Name: text, Failure: "failed " + text}}},
 		Diff: &widening.Report{
-			Widens:  widening.Yes,
-			Changes: []widening.Change{{Text: text, Effect: widening.Widens}},
-			Doubts:  []string{text},
+			Widens:    widening.Yes,
+			Changes:   []widening.Change{{Text: text, Effect: widening.Widens}},
+			Unsettled: []string{text},
 		},
 	}
 }

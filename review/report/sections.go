@@ -118,7 +118,7 @@ func accessSection(diff *widening.Report) Section {
 	}
 	return section("Access", fmt.Sprintf("%s; widens access: %s", wording.Count(len(diff.Changes), "change"), diff.Widens),
 		sentences("Who may approve", approvers), sentences("Changes", changes), sentences("New powers", powers),
-		sentences("New access, for example", examples), sentences("Not settled", diff.Doubts))
+		sentences("New access, for example", examples), sentences("Not settled", diff.Unsettled))
 }
 
 // ReplaySection returns a replay as a part of a report.
