@@ -184,6 +184,10 @@ func TestRealHostsAreGoverned(t *testing.T) {
 			if ran := d.servers.ran.Load(); ran != 3 {
 				t.Errorf("the servers ran %d calls, want 3", ran)
 			}
+			prompts := d.ok("reviewer", "sql", "SELECT seq FROM ledger.records WHERE kind = 'prompt'").At("rows")
+			if len(prompts.Elements()) != 1 {
+				t.Errorf("the host's one prompt was reported as %s", prompts)
+			}
 			d.ok("reviewer", "verify")
 		})
 	}
