@@ -19,7 +19,9 @@ func (s *Store) ReadCallsAlike(ctx context.Context, a, b string) (alike bool, er
 		if err != nil {
 			return err
 		}
-		alike = !slices.Contains(changed, tableNamed("tools")) && !slices.Contains(changed, tableNamed("kinds"))
+		alike = !slices.ContainsFunc([]string{"tools", "kinds", "limits"}, func(name string) bool {
+			return slices.Contains(changed, tableNamed(name))
+		})
 		steps := tableNamed(stepsTableName)
 		if !alike || !slices.Contains(changed, steps) {
 			return nil

@@ -30,6 +30,9 @@ func (d *delta) possibleCauses(was, is *reading) []Cause {
 	add(entry != "", "resource", entry)
 	recipe := d.changedRecipe(was, is)
 	add(recipe != "", "recipe", recipe)
+	limit := d.changedLimit(tool, slices.Concat(is.Limits, was.Limits))
+	add(limit != "", "limit", limit)
+	add(d.timezone && d.timeReaders[tool], "governance", "timezone")
 	add(d.users[session.User], "user", session.User)
 	for _, agent := range session.Agents {
 		add(d.agents[agent], "agent", agent)
@@ -44,6 +47,24 @@ func (d *delta) possibleCauses(was, is *reading) []Cause {
 		add(open != "", "rule", open)
 	}
 	return found
+}
+
+// changedLimit returns one of a tool's limits that differs, or "". It prefers one that a call would go past.
+func (d *delta) changedLimit(tool string, uses []rules.LimitUse) string {
+	if len(d.limits) == 0 {
+		return ""
+	}
+	for _, use := range uses {
+		if d.limits[use.Name] && use.Exceeded() {
+			return use.Name
+		}
+	}
+	for _, name := range slices.Concat(d.candidate.LimitsOf(tool), d.base.LimitsOf(tool)) {
+		if d.limits[name] {
+			return name
+		}
+	}
+	return ""
 }
 
 // decidesAlike reports whether two entries of a tool differ at most in their description.
@@ -79,7 +100,8 @@ func (d *delta) changedResource(was, is *reading) string {
 	for _, target := range slices.Concat(is.Targets, was.Targets) {
 		old, next := d.base.LocateFor(is.call.Tool, target.ID), d.candidate.LocateFor(is.call.Tool, target.ID)
 		sameOwners := slices.Equal(old.Teams, next.Teams) && old.PartlyUnowned == next.PartlyUnowned
-		if old.ID != next.ID || old.Restricted != next.Restricted || old.External != next.External || !sameOwners {
+		sameLabels := old.Private == next.Private && old.Public == next.Public
+		if old.ID != next.ID || old.Restricted != next.Restricted || old.External != next.External || !sameOwners || !sameLabels {
 			if next.Everything { // any entry of the kind may be the cause
 				return anyOfKind(target.ID)
 			}
@@ -167,7 +189,8 @@ func (d *delta) changedObserver(r *reading) string {
 
 // causeOf picks the cause of a move: of the changed entries that bear on the call,
 // the first that accounts for why it gets less far under one of the policies.
-func (d *delta) causeOf(was, is *reading, earlier Cause) Cause {
+// Earlier calls may have changed its budget, or what it sees in memory.
+func (d *delta) causeOf(was, is *reading, ofBudget, ofMemory Cause) Cause {
 	causes, lower := d.possibleCauses(was, is), is
 	if was.Outcome.Rank() < is.Outcome.Rank() {
 		lower = was
@@ -177,17 +200,27 @@ func (d *delta) causeOf(was, is *reading, earlier Cause) Cause {
 	}
 	for _, cause := range causes {
 		if slices.ContainsFunc(lower.Reasons, func(reason string) bool {
-			return d.entryTypes[reason].Has(cause.Type) || cause.Type == "rule" && len(d.entryTypes[reason]) == 0
+			return d.entryTypes[reason].Has(cause.Type) ||
+				(cause.Type == "rule" || cause.Type == "governance") && len(d.entryTypes[reason]) == 0
 		}) {
 			return cause
 		}
+	}
+	if ofMemory != (Cause{}) && (lower.Reasons.Has(rules.PrivateToPublic) || lower.Reasons.Has(limitReached)) {
+		return ofMemory
 	}
 	if len(causes) > 0 {
 		return causes[0]
 	}
 	// Only the tree's state differs: an earlier call or request went another way.
-	return cmp.Or(earlier, Cause{"tool", is.call.Tool})
+	return cmp.Or(ofBudget, ofMemory, Cause{"tool", is.call.Tool})
 }
+
+// The built-in reasons that limits give.
+const (
+	limitReached  = "limit_reached"
+	invalidAmount = "invalid_amount"
+)
 
 // entryTypeOf gives, for a fact that the rules read, the type of entry that it comes from.
 var entryTypeOf = map[string]string{
@@ -195,7 +228,8 @@ var entryTypeOf = map[string]string{
 	"agent_active": "agent", "agent_trust": "agent", "agent_scope": "agent",
 	"team_scope": "team", "credential_needed": "credential",
 	"tool_scope": "tool", "tool_access": "tool", "tool_risk": "tool", "tool_capability": "tool",
-	"tool_changed": "tool", "argument_fault": "tool",
+	"tool_changed": "tool", "argument_fault": "tool", "tool_open_world": "tool", "approvals_waiver": "tool",
+	"limit_reached": "limit", "limit_amount_fault": "limit", "resource_private": "resource", "resource_public": "resource",
 	"resource_team": "resource", "resource_restricted": "resource", "resource_external": "resource",
 	"step": "recipe", "step_names": "recipe", "step_has_calls": "recipe", "recipe_credential": "recipe",
 }

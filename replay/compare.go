@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -19,29 +20,18 @@ type Comparison struct {
 	Candidate *proofs.Proof `json:"candidate"`
 }
 
-// Compare replays a call's session tree up to it, and proves the call under both policies.
+// Compare replays a call's session tree up to it, with any others that share its limits,
+// and proves the call under both policies.
 func Compare(ctx context.Context, history History, base, candidate *rules.Snapshot, proof string) (*Comparison, error) {
 	call, err := decisionAt(ctx, history, proof)
 	if err != nil {
 		return nil, err
 	}
-	records, err := history.Records(ctx, call.Subject)
+	r, t, err := newWhatIf(history, base, candidate, Options{wholeTree: call.Subject}).replayUpTo(ctx, call)
 	if err != nil {
 		return nil, err
 	}
-	if len(records) == 0 || !startsTree(records[0]) {
-		return nil, unreadable(call.Seq, errors.New("the start of its session is not in the ledger"))
-	}
-	r := newWhatIf(history, base, candidate, Options{Coverage: true}).newReplayer(Report{})
-	t := r.begin(records[0])
-	for _, record := range records[1:] {
-		if record.Seq >= call.Seq {
-			break
-		}
-		if err := r.follow(ctx, t, record, false); err != nil {
-			return nil, err
-		}
-	}
+	r.chooseTotals(t, call.At, true)
 	move, moved, err := r.decide(ctx, t, call)
 	if err != nil {
 		return nil, err
@@ -56,4 +46,35 @@ func Compare(ctx context.Context, history History, base, candidate *rules.Snapsh
 		comparison.Move = &move
 	}
 	return comparison, nil
+}
+
+// replayUpTo returns the tree of a call as it stood just before it.
+func (w *whatIf) replayUpTo(ctx context.Context, call *proofs.Record) (*replayer, *treePair, error) {
+	lanes, workers := w.newLanes(call.Seq-1, Report{Limit: 1})
+	r := workers[0]
+	if w.shared != nil {
+		if err := w.scan(ctx, lanes, call.Seq-1); err != nil {
+			return nil, nil, err
+		}
+		if t := cmp.Or(lanes[0].recent[call.Subject], lanes[0].older[call.Subject]); t != nil {
+			return r, t, nil
+		}
+	}
+	records, err := w.history.Records(ctx, call.Subject)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(records) == 0 || !startsTree(records[0]) {
+		return nil, nil, unreadable(call.Seq, errors.New("the start of its session is not in the ledger"))
+	}
+	t := r.begin(records[0])
+	for _, record := range records[1:] {
+		if record.Seq >= call.Seq {
+			break
+		}
+		if err := r.follow(ctx, t, record, false); err != nil {
+			return nil, nil, err
+		}
+	}
+	return r, t, nil
 }

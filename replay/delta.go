@@ -13,21 +13,23 @@ import (
 // delta names the entries that differ between two policies in a way that a decision can see.
 type delta struct {
 	base, candidate *rules.Engine
+	links
 
 	// removedRules and addedRules mark, by position in each engine, the clauses that the other lacks.
 	removedRules, addedRules []bool
 	rules                    bool // some clause differs
 	builtin                  bool // the built-in rules differ
 	kinds                    bool // some kind's settings differ
+	timezone                 bool // the time zone differs
 
 	// resourceKinds are the kinds of resource whose settings or entries differ.
 	resourceKinds map[string]bool
 	// secretFiles are the entries that differ and name a secret file. They bear on tools without a template too.
 	secretFiles []string
 
-	tools, users, agents, teams, recipes map[string]bool
+	tools, users, agents, teams, recipes, limits map[string]bool
 	// touchedTools are those whose entries differ, that name a kind of resource whose entries do,
-	// or on whose calls a clause that differs could fire or fail.
+	// on whose calls a clause that differs could fire or fail, that have a limit that differs, or that are linked to one of these.
 	touchedTools map[string]bool
 	// recipeTeams own a recipe that differs, and credentialTeams a credential.
 	recipeTeams, credentialTeams map[string]bool
@@ -47,6 +49,9 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	d := &delta{
 		base:            base,
 		candidate:       candidate,
+		links:           findLinks(base, candidate),
+		timezone:        old.Governance.Timezone != next.Governance.Timezone,
+		limits:          policydiff.Keys(old.Limits, next.Limits, sameLimit),
 		recipeTeams:     map[string]bool{},
 		credentialTeams: map[string]bool{},
 		entryTypes:      entryTypesByReason(slices.Concat(base.Rules(), candidate.Rules())),
@@ -90,6 +95,10 @@ func newDelta(base, candidate *rules.Engine) *delta {
 	return d
 }
 
+func sameLimit(a, b rules.Limit) bool {
+	return slices.Equal(a.Tools, b.Tools) && a.Per == b.Per && a.Window == b.Window && a.Sum == b.Sum && a.Max == b.Max && a.Then == b.Then
+}
+
 // compareStandingAccess finds what reaches beyond one recipe's sessions, or one tool's calls.
 func (d *delta) compareStandingAccess() {
 	d.standingTeams, d.observingTeams, d.sharedBudgets = map[string]bool{}, map[string]bool{}, map[string][]rules.Set{}
@@ -121,15 +130,47 @@ func (d *delta) findTouchedTools() {
 		if len(d.secretFiles) > 0 || d.namesChangedKind(id) || d.rules && d.openClause(id, nil, nil) != "" {
 			d.touchedTools[id] = true
 		}
+		if d.timezone && d.timeReaders[id] || d.changedLimit(id, nil) != "" {
+			d.touchedTools[id] = true
+		}
 	}
+	d.addLinked(d.touchedTools)
+}
+
+// needsSharedTotals reports whether some call that is decided again may have a limit that spans sessions.
+func (d *delta) needsSharedTotals() bool {
+	if len(d.sharedLimitTools) == 0 {
+		return false
+	}
+	touchesTrees := d.touchesEveryCall() || len(d.users)+len(d.teams)+len(d.credentialTeams)+len(d.recipeTeams)+len(d.observers) > 0
+	if touchesTrees || len(d.touchedTools) == 0 {
+		return touchesTrees
+	}
+	return len(d.sharedBudgets) > 0 || overlap(d.touchedTools, d.sharedLimitTools) || d.asksAheadForLinkedTool()
+}
+
+func (d *delta) asksAheadForLinkedTool() bool {
+	for _, recipe := range d.base.Policy.Recipes {
+		if slices.ContainsFunc(preflightTools(&recipe), d.isLinked) {
+			return true
+		}
+	}
+	return false
+}
+
+// preflightTools returns the tools of a recipe's human steps.
+func preflightTools(recipe *rules.Recipe) (tools []string) {
+	for _, step := range recipe.Steps {
+		if step.Approval == rules.Human {
+			tools = append(tools, step.Tool)
+		}
+	}
+	return tools
 }
 
 // namesChangedKind reports whether a tool names a kind of resource whose settings or entries differ.
 func (d *delta) namesChangedKind(tool string) bool {
-	return slices.ContainsFunc(
-		d.candidate.Policy.Tools[tool].Resources,
-		func(template string) bool { return d.resourceKinds[rules.KindOf(template)] },
-	)
+	return namesKind(new(d.candidate.Policy.Tools[tool]), d.resourceKinds)
 }
 
 // openClause returns the place of a clause that differs and could fire or fail on a call to a

@@ -13,12 +13,15 @@ import (
 const earlierCall = "whether an earlier call spent the budget"
 
 // judge compares the two readings of a call, before either is spent. It reports whether the rank moves, or may.
-func (d *delta) judge(t *treePair, was, is *reading, now rules.Time) (Move, bool) {
+func (d *delta) judge(t *treePair, was, is *reading) (Move, bool) {
 	move := Move{Tool: is.call.Tool, From: was.Outcome, To: is.Outcome}
 	earlier, hasMoved := t.moved[move.Tool]
-	wasSure, isSure := t.was.sure(was, now), t.is.sure(is, now)
+	ofMemory := d.causeInMemory(t, was, is)
+	was.gap.Origins, is.gap.Origins = d.originsMatter(&t.was, was), d.originsMatter(&t.is, is)
+	was.memoryUnknown, is.memoryUnknown = d.restsOnUncertain(&t.was, was), d.restsOnUncertain(&t.is, is)
+	wasSure, isSure := t.was.sure(was), t.is.sure(is)
 	switch from, to := was.Outcome.Rank(), is.Outcome.Rank(); {
-	case (!wasSure || !isSure) && (hasMoved || from != to || !d.leavesAlone(was, is)):
+	case (!wasSure || !isSure) && (hasMoved || ofMemory != Cause{} || from != to || !d.leavesAlone(was, is)):
 		move.Shift, move.Missing = Indeterminate, cmp.Or(is.missing(), was.missing())
 	case earlier.Shift == Indeterminate && (from != rules.Refused || to != rules.Refused):
 		move.Shift, move.Missing = Indeterminate, earlierCall
@@ -29,25 +32,32 @@ func (d *delta) judge(t *treePair, was, is *reading, now rules.Time) (Move, bool
 	default:
 		move.Shift = shiftOf(from, to)
 	}
-	if move.Shift == "" {
-		return move, false
-	}
 	if !wasSure {
 		move.From = Unknown
+		d.noteUncertain(&t.was, was)
 	}
 	if !isSure {
 		move.To = Unknown
+		d.noteUncertain(&t.is, is)
 	}
-	move.Cause = d.causeOf(was, is, earlier.Cause)
+	if move.Shift != "" {
+		move.Cause = d.causeOf(was, is, earlier.Cause, ofMemory)
+		d.noteBudgets(t, is.session.Team, &move)
+	}
+	d.noteMemory(t, was, is, &move)
+	return move, move.Shift != ""
+}
+
+// noteBudgets records a changed call for the later ones that share its budgets.
+func (d *delta) noteBudgets(t *treePair, team string, move *Move) {
 	if t.moved == nil {
 		t.moved = map[string]Move{}
 	}
-	for _, tool := range d.toolsSharingBudgets(is.session.Team, move.Tool) {
+	for _, tool := range d.toolsSharingBudgets(team, move.Tool) {
 		if t.moved[tool].Shift != Indeterminate {
-			t.moved[tool] = move
+			t.moved[tool] = *move
 		}
 	}
-	return move, true
 }
 
 // toolsSharingBudgets returns a tool, and those that may draw on one of its budgets in a team's sessions.
@@ -72,27 +82,32 @@ func shiftOf(from, to rules.Rank) Shift {
 }
 
 // sure reports whether the call's rank is the same whatever was never recorded.
-func (s *simulation) sure(r *reading, now rules.Time) bool {
+func (s *simulation) sure(r *reading) bool {
 	switch {
-	case r.gap.None() && !r.upstream:
+	case r.gap.None() && !r.upstream && !r.memoryUnknown:
 		return true
 	case r.Outcome.Rank() != rules.Refused:
 		return false
-	case len(r.gap.Arguments) == 0 || r.call.Fault != nil:
+	case len(r.gap.Arguments) == 0 && !r.gap.Origins && !r.memoryUnknown || r.call.Fault != nil:
 		return true // a schema, an upstream's definition or an argument can only refuse it once more
 	case r.Outcome == rules.Repair:
-		return !s.engine.HidesResources(r.call.Tool, r.gap) || s.engine.AlwaysDenies(s.tree, r.session, r.call.Tool, now)
+		return !s.engine.HidesResources(r.call.Tool, r.gap) || s.engine.AlwaysDenies(s.tree, r.session, r.call.Tool, r.at)
 	}
-	// More resources and arguments take back no built-in denial, unless they make a step fit that lifts it.
+	// More resources and arguments take back no built-in denial, unless they make a step fit that lifts it, or supply an amount.
 	clauses := s.engine.Rules()
 	stands := func(i int) bool {
 		head := clauses[i].Head
-		if !clauses[i].Trusted || head.Predicate != "deny" {
+		switch {
+		case !clauses[i].Trusted || head.Predicate != "deny":
 			return false
+		case head.Constants[0] == invalidAmount:
+			return len(r.gap.Arguments) == 0
+		case head.Constants[0] == limitReached:
+			return !r.memoryUnknown
 		}
-		return !r.limitsUnknown || !readsSteps(&clauses[i], clauses)
+		return !r.limitsUnknown && !r.gap.Origins || !readsSteps(&clauses[i], clauses)
 	}
-	return slices.ContainsFunc(r.Rules, stands) || s.engine.AlwaysDenies(s.tree, r.session, r.call.Tool, now)
+	return slices.ContainsFunc(r.Rules, stands) || s.engine.AlwaysDenies(s.tree, r.session, r.call.Tool, r.at)
 }
 
 // readsSteps reports whether a clause depends on which steps fit a call. A step can also open a protected file.
@@ -108,6 +123,12 @@ func (r *reading) missing() string {
 	}
 	if r.gap.Schema {
 		parts = append(parts, "whether the arguments fit the schema")
+	}
+	if r.gap.Origins {
+		parts = append(parts, "where its targets came from")
+	}
+	if r.memoryUnknown {
+		parts = append(parts, "what an earlier call did")
 	}
 	if r.upstream {
 		parts = append(parts, "the upstream's definition")

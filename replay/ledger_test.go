@@ -24,6 +24,7 @@ type memoryLedger struct {
 	snapshots map[string]*rules.Snapshot
 	main      *rules.Snapshot
 	trees     map[string]*rules.Tree
+	usage     rules.Usage
 	now       rules.Time
 }
 
@@ -67,6 +68,9 @@ func (l *memoryLedger) append(subject string, record proofs.Record) string {
 	if row, isRoot := record.SessionRow(); isRoot {
 		l.sessions = append(l.sessions, row)
 	}
+	if record.Decision != nil {
+		l.usage.Add(&record.Decision.Verdict, record.At)
+	}
 	if record.Event == nil {
 		l.trees[subject] = orPanic(record.Apply(l.trees[subject]))
 	}
@@ -83,7 +87,7 @@ func (l *memoryLedger) start(delegation rules.Delegation, imported bool) string 
 
 func (l *memoryLedger) state(id string) (*rules.Tree, *rules.Session) {
 	tree := l.trees[rules.RootOf(id)]
-	tree.Approved = l.main.Grants[rules.RootOf(id)]
+	tree.Approved, tree.Usage = l.main.Grants[rules.RootOf(id)], &l.usage
 	return tree, tree.Session(id)
 }
 
@@ -99,8 +103,19 @@ func (l *memoryLedger) child(id, agent string) string {
 }
 
 func (l *memoryLedger) call(id, tool, arguments string) (proof string) {
+	return l.callFrom(id, tool, arguments, "")
+}
+
+// callFrom makes a call whose resources have an origin. Without one, it is not traced.
+func (l *memoryLedger) callFrom(id, tool, arguments string, origin rules.Provenance) (proof string) {
 	tree, session := l.state(id)
 	call, now := l.main.Read(tool, []byte(arguments), nil), l.now
+	if origin != "" {
+		call.Origins = &rules.CallOrigins{AskedInGoal: true}
+		for _, resource := range l.main.Decide(tree, session, &call, now).Resources {
+			call.Origins.Targets = append(call.Origins.Targets, rules.TargetOrigin{Resource: resource, Origin: origin})
+		}
+	}
 	decision := l.main.Decide(tree, session, &call, now)
 	recorded := &proofs.Decision{Session: id, Call: call, Verdict: decision.Verdict}
 	if decision.Outcome == rules.Escalate && !session.Imported {
@@ -166,6 +181,10 @@ func (l *memoryLedger) answer(id string, status rules.RequestStatus, atMost int)
 
 func (l *memoryLedger) setStatus(id string, status rules.Status) {
 	l.append(rules.RootOf(id), proofs.Record{Change: &proofs.Change{ID: id, Status: status}})
+}
+
+func (l *memoryLedger) label(id, label string) {
+	l.append(rules.RootOf(id), proofs.Record{Label: &proofs.Label{Name: label, Cause: "recall"}})
 }
 
 func (l *memoryLedger) checkpoint() {

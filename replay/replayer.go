@@ -26,24 +26,22 @@ func (w *whatIf) newReplayer(blank Report) *replayer {
 
 // begin matches the goal and works out default consent again, under each policy.
 func (r *replayer) begin(root *proofs.Record) *treePair {
-	filter := &r.options.Filter
-	if filter.Team != "" && filter.Team != root.Session.Team {
+	team := r.options.Filter.Team
+	wanted := (team == "" || team == root.Session.Team) && (r.shared == nil || r.options.Shard.holds([]byte(root.Subject)))
+	if !wanted && r.shared == nil {
 		return &treePair{}
 	}
 	was, is := r.bind(root.Session)
-	t := &treePair{selected: r.selects(root.Session, &was, &is)}
+	t := &treePair{selected: wanted && r.selects(root.Session, &was, &is)}
 	// Where tools share a budget, the calls to one cannot be decided without those to the others.
 	sharesBudgets := len(r.touchedTools) > 0 && len(r.sharedBudgets[is.Team]) > 0
-	t.whole = r.options.Coverage || sharesBudgets || r.touches(&was, &is)
-	t.simulated = t.selected && (t.whole || len(r.touchedTools) > 0)
+	t.whole = r.options.Coverage || sharesBudgets || r.touches(&was, &is) || root.Subject == r.options.wholeTree
+	t.simulated = (t.selected || r.shared != nil) && (t.whole || len(r.touchedTools) > 0)
 	if !t.simulated {
 		return t
 	}
-	for _, step := range r.base.Policy.Recipes[was.Recipe].Steps {
-		if step.Approval == rules.Human {
-			t.preflightTools = append(t.preflightTools, step.Tool)
-		}
-	}
+	t.preflightTools = preflightTools(new(r.base.Policy.Recipes[was.Recipe]))
+	t.whole = t.whole || slices.ContainsFunc(t.preflightTools, func(tool string) bool { return !r.touchedTools[tool] && r.isLinked(tool) })
 	if !was.ScopesNamed {
 		was.Scopes = r.base.Policy.DefaultConsent(was.Team, was.Agents[0])
 		is.Scopes = was.Scopes
@@ -53,6 +51,9 @@ func (r *replayer) begin(root *proofs.Record) *treePair {
 	}
 	t.was, t.is = simulation{engine: r.base, tree: rules.NewTree(was)}, simulation{engine: r.candidate, tree: rules.NewTree(is)}
 	t.was.tree.Simulated, t.is.tree.Simulated = true, true
+	if r.longestWindow > 0 {
+		t.countIn(newLimitTotals())
+	}
 	return t
 }
 
@@ -77,6 +78,7 @@ func (r *replayer) follow(ctx context.Context, t *treePair, record *proofs.Recor
 	if record.Decision == nil {
 		wasAsked, isAsked = t.apply(record)
 	} else {
+		r.chooseTotals(t, record.At, fresh)
 		move, moved, err := r.decide(ctx, t, record)
 		if err != nil {
 			return err
@@ -96,8 +98,21 @@ func (r *replayer) follow(ctx context.Context, t *treePair, record *proofs.Recor
 	return nil
 }
 
+// chooseTotals has a tree's next call count in the shared totals, if there are any. A tree that is over does not:
+// it may have been forgotten and read again out of order, and none of its later calls can run.
+func (r *replayer) chooseTotals(t *treePair, now rules.Time, fresh bool) {
+	switch {
+	case r.shared == nil || !fresh:
+	case t.isUnderWay(now):
+		r.shared.sweep(now, r.longestWindow)
+		t.countIn(r.shared)
+	default:
+		t.countIn(newLimitTotals())
+	}
+}
+
 // bearsOn reports whether a tree's calls to a tool must be decided again. Unless the tree is whole,
-// each tool has its own budgets, grants and requests, so the others cannot affect the result.
+// each group of linked tools has its own budgets, grants and requests, so the others cannot affect the result.
 func (r *replayer) bearsOn(t *treePair, tool string) bool {
 	return t.whole || r.touchedTools[tool] || slices.Contains(t.preflightTools, tool)
 }
@@ -115,7 +130,7 @@ func (r *replayer) decide(ctx context.Context, t *treePair, record *proofs.Recor
 	}
 	t.was.decide(&r.was, record, r.readBy)
 	t.is.decide(&r.is, record, r.readBy)
-	move, moved = r.judge(t, &r.was, &r.is, record.At)
+	move, moved = r.judge(t, &r.was, &r.is)
 	return move, moved, nil
 }
 

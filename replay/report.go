@@ -65,7 +65,7 @@ const Unknown rules.Outcome = "UNKNOWN"
 
 // Cause is the entry of the policy that moved a call.
 type Cause struct {
-	// Type is recipe, tool, resource, rule, user, agent, team or credential.
+	// Type is recipe, tool, resource, rule, limit, user, agent, team, credential or governance.
 	Type string `json:"type"`
 	Name string `json:"name"`
 }

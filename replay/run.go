@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"runtime"
 
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/recipes"
@@ -29,7 +31,8 @@ type Options struct {
 	// Progress, if set, is called now and then, from one goroutine at a time.
 	Progress func(done, total int) `json:"-"`
 
-	recentTrees int // if set, the trees that each lane keeps
+	recentTrees int    // if set, the trees that each lane keeps
+	wholeTree   string // if set, a tree all of whose calls are decided again
 }
 
 // Filter selects the calls that are counted. Their trees still run from the start.
@@ -68,14 +71,7 @@ func Run(ctx context.Context, history History, base, candidate *rules.Snapshot, 
 		Format: reportFormat, Base: base.Commit, Candidate: candidate.Commit, Through: head.Seq,
 		Filter: options.Filter, Shard: options.Shard, Limit: cmp.Or(options.Limit, defaultLimit), Coverage: options.Coverage,
 	}
-	var workers []*replayer
-	lanes := newLanes(history, head.Seq, func() follower[treePair] {
-		workers = append(workers, run.newReplayer(blank))
-		return workers[len(workers)-1]
-	})
-	for i := 0; i < len(lanes) && options.recentTrees > 0; i++ {
-		lanes[i].limit, lanes[i].most = options.recentTrees, options.recentTrees
-	}
+	lanes, workers := run.newLanes(head.Seq, blank)
 	blank.Unexercised = workers[0].coverage.unexercised()
 	trees, listed, err := run.listedTrees(ctx, head.Seq)
 	if listed {
@@ -104,6 +100,8 @@ type whatIf struct {
 	options           Options
 	wasMatch, isMatch *recipes.Matcher
 	readers           *readers
+	// shared is set if limits tie the trees together. One lane then follows them all, selected or not, in ledger order.
+	shared *limitTotals
 }
 
 func newWhatIf(history History, base, candidate *rules.Snapshot, options Options) *whatIf {
@@ -114,6 +112,13 @@ func newWhatIf(history History, base, candidate *rules.Snapshot, options Options
 	if !options.Coverage { // which decides every call anyway
 		w.findTouchedTools()
 	}
+	if len(w.sharedLimitTools) > 0 && (options.Coverage || options.wholeTree != "" || w.needsSharedTotals()) {
+		w.shared = newLimitTotals()
+	}
+	if w.shared != nil && !options.Coverage {
+		maps.Copy(w.touchedTools, w.sharedLimitTools)
+		w.addLinked(w.touchedTools)
+	}
 	w.isMatch = w.wasMatch
 	if len(w.recipes) > 0 {
 		w.isMatch = recipes.NewMatcher(candidate.Policy)
@@ -122,6 +127,27 @@ func newWhatIf(history History, base, candidate *rules.Snapshot, options Options
 		w.options.Progress = func(int, int) {}
 	}
 	return w
+}
+
+// newLanes returns the lanes of a replay through a position, and the worker of each.
+func (w *whatIf) newLanes(through uint64, blank Report) (lanes []*lane[treePair], workers []*replayer) {
+	count := runtime.GOMAXPROCS(0)
+	if w.shared != nil {
+		count = 1
+	}
+	lanes = newLanes(count, w.history, through, func() follower[treePair] {
+		workers = append(workers, w.newReplayer(blank))
+		return workers[len(workers)-1]
+	})
+	for _, l := range lanes {
+		if w.shared != nil {
+			l.mustKeep = (*treePair).isUnderWay
+		}
+		if w.options.recentTrees > 0 {
+			l.limit, l.most = w.options.recentTrees, w.options.recentTrees
+		}
+	}
+	return lanes, workers
 }
 
 // bind returns a root session with the recipe that each policy gives it.
@@ -151,7 +177,7 @@ func (w *whatIf) scan(ctx context.Context, lanes []*lane[treePair], through uint
 			if seq%progressEvery == 0 || seq == through {
 				w.options.Progress(int(seq), int(through))
 			}
-			if !w.options.Shard.holds(subject) {
+			if w.shared == nil && !w.options.Shard.holds(subject) {
 				return nil
 			}
 			return route(subject, routedRecord{seq: seq, body: body})

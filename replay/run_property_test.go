@@ -62,7 +62,39 @@ var (
 		withRule("large.mg", `deny("large") :- session_user(U), U > 5, call_tool("slack.post_message").`),
 		func(p *rules.Policy) { p.Agents["new-bot"] = p.Agents["renewal-bot"] },
 	}
+	// memoryEdits let one tool's calls, or one session's, affect another's.
+	memoryEdits = []policyEdit{
+		withLimit("a", callsLimit(rules.PerUser, 2, rules.ThenDeny, "linear.*")),
+		withLimit("a", callsLimit(rules.PerUser, 4, rules.ThenAsk, createIssue)),
+		withLimit("a", callsLimit(rules.PerSession, 1, rules.ThenDeny, searchIssues, createIssue)),
+		withLimit("b", callsLimit(rules.PerAgent, 3, rules.ThenDeny, searchIssues, searchSlack)),
+		withLimit("b", callsLimit(rules.PerTeam, 1, rules.ThenAsk, searchIssues)),
+		withLimit("c", sumLimit("priority", 2)),
+		withLimit("c", sumLimit("estimate", 2)),
+		func(p *rules.Policy) { clear(p.Limits) },
+		withResource("linear_team:SALES", rules.Resource{Team: "sales", Private: true}),
+		withResource("linear_team:SALES", rules.Resource{Team: "sales", Public: true}),
+		withResource("linear_team:SALES", rules.Resource{Team: "sales"}),
+		withResource("file:/docs/sales/**", rules.Resource{Team: "sales", Private: true}),
+		editToolEntry(searchIssues, func(t *rules.Tool) { t.OpenWorld = !t.OpenWorld }),
+		editToolEntry(readFiles, func(t *rules.Tool) { t.Untrusted = !t.Untrusted }),
+		editToolEntry(readFiles, func(t *rules.Tool) { t.Risk = rules.High }),
+		editToolEntry(readFiles, func(t *rules.Tool) { t.InputSchema = `{"required":["paths"]}` }),
+		editToolEntry(createIssue, func(t *rules.Tool) { t.Approvals = 2 - t.Approvals }),
+		withRule("order.mg", `deny("unchecked") :- call_tool("linear.create_issue"), !called("files.read_multiple_files").`),
+		withRule(
+			"order.mg",
+			`deny("unchecked") :- call_tool("linear.create_issue"), call_resource(R), !called_on("linear.search_issues", R).`,
+		),
+		withRule("label.mg", `needs_human("tainted") :- call_tool("linear.create_issue"), session_label("untrusted").`),
+		withRule("hours.mg", `deny("night") :- call_tool("linear.search_issues"), call_hour(0).`),
+		func(p *rules.Policy) { p.Governance.Timezone = "Asia/Tokyo" },
+		editStepOf(createIssue, func(s *rules.Step) { s.From = rules.Set{"goal"} }),
+		editStepOf(createIssue, func(s *rules.Step) { s.From = rules.Set{"field", "goal"} }),
+		withRule("origin.mg", `deny("injected") :- call_tool("linear.search_issues"), resource_origin(_, "text").`),
+	}
 	sampleCalls = [][2]string{
+		{readFiles, fileArguments},
 		{createIssue, issueArguments}, {searchSlack, accountArguments}, {searchIssues, salesArguments},
 		{searchIssues, `{"team":"FIN"}`}, {"slack.post_message", `{"channel":"ext-partners"}`}, {createIssue, `{"team":"SALES"}`},
 		{createIssue, `{"team":"SALES","title":"x","priority":1}`},
@@ -84,9 +116,10 @@ func drawHistory(t *rapid.T, merges bool) *memoryLedger {
 			p.Users["sales-rep"] = rules.User{Teams: rules.Set{"finance", "sales"}}
 		}))
 	}
+	l.merge(l.propose(rapid.SliceOfN(rapid.SampledFrom(memoryEdits), 0, 5).Draw(t, "memory")...))
 	var sessions []string
 	for range rapid.IntRange(10, 80).Draw(t, "steps") {
-		action := rapid.Uint64().Draw(t, "action") * 0x9e3779b97f4a7c15 >> 32 % 24 // rapid favours small numbers
+		action := rapid.Uint64().Draw(t, "action") * 0x9e3779b97f4a7c15 >> 32 % 28 // rapid favours small numbers
 		if len(sessions) == 0 || action < 3 {
 			sessions = append(sessions, l.start(rapid.SampledFrom(sampleDelegations).Draw(t, "delegation"), action == 2))
 			continue
@@ -114,7 +147,7 @@ func drawHistory(t *rapid.T, merges bool) *memoryLedger {
 			l.checkpoint()
 		case 11:
 			if merges {
-				l.merge(l.propose(rapid.SampledFrom(slices.Concat(broadEdits, narrowEdits)).Draw(t, "merged")))
+				l.merge(l.propose(rapid.SampledFrom(slices.Concat(broadEdits, narrowEdits, memoryEdits)).Draw(t, "merged")))
 			}
 		case 12:
 			l.predict(
@@ -127,9 +160,11 @@ func drawHistory(t *rapid.T, merges bool) *memoryLedger {
 					Calls:     2,
 				},
 			)
+		case 13:
+			l.label(s, rules.UntrustedLabel)
 		default:
 			call := rapid.SampledFrom(sampleCalls).Draw(t, "call")
-			l.call(s, call[0], call[1])
+			l.callFrom(s, call[0], call[1], rapid.SampledFrom([]rules.Provenance{"goal", "", "field", "text"}).Draw(t, "origin"))
 		}
 	}
 	return l
@@ -139,7 +174,8 @@ func TestSkippingForgettingAndShardingAgreeWithAFullReplay(t *testing.T) {
 	skipped, changed := 0, 0
 	rapid.Check(t, func(rt *rapid.T) {
 		l := drawHistory(rt, true)
-		candidate := l.propose(rapid.SliceOfN(rapid.SampledFrom(slices.Concat(narrowEdits, broadEdits)), 1, 2).Draw(rt, "edits")...)
+		edit := rapid.OneOf(rapid.SampledFrom(narrowEdits), rapid.SampledFrom(broadEdits), rapid.SampledFrom(memoryEdits))
+		candidate := l.propose(rapid.SliceOfN(edit, 1, 2).Draw(rt, "edits")...)
 		run := func(options replay.Options) *replay.Report {
 			options.Limit = 3
 			return orPanic(replay.Run(t.Context(), l, l.main, candidate, options))

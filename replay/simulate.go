@@ -15,9 +15,21 @@ type simulation struct {
 	tree   *rules.Tree
 	// stepsOfGrants holds the step that stands in for each automatic grant of the recorded tree.
 	stepsOfGrants []recordedGrant
+	// totals is nil if neither policy has a limit.
+	totals    *policyTotals
+	uncertain uncertainMemory
 }
 
 type recordedGrant struct{ grant, step string }
+
+// isOver reports whether the tree has ended for good, so that no call of it can run any more.
+func (s *simulation) isOver(now rules.Time) bool {
+	root := s.tree.Root()
+	if status := s.tree.Status(root.ID, now); status == rules.Active || status == rules.Paused {
+		return false
+	}
+	return s.engine.Decide(s.tree, root, &rules.Call{}, now).Reasons.Has("delegation_invalid")
+}
 
 // addChild passes on what the parent has under this policy.
 func (s *simulation) addChild(child rules.Session) {
@@ -40,6 +52,8 @@ type reading struct {
 	gap     rules.Gap
 	// limitsUnknown is set if the gap leaves open which steps the arguments fit.
 	limitsUnknown bool
+	// memoryUnknown is set if it rests on an earlier call that may or may not have run.
+	memoryUnknown bool
 	// upstream is set if the upstream's definition differed from the one then
 	// reviewed, and nobody knows whether it is the one that this policy has.
 	upstream bool
@@ -99,7 +113,15 @@ func (s *simulation) ask(id string, grants []rules.Grant, now rules.Time) bool {
 // was about. What else those requests ask for stays open: nobody was asked that.
 func (s *simulation) answer(asked []rules.Grant, answer *proofs.Answer, now rules.Time) {
 	unmatched := s.answerAlike(slices.Clone(asked), (*rules.Grant).SameAccess, answer, now)
+	unmatched = s.answerAlike(unmatched, sameButForWaivers, answer, now)
 	s.answerAlike(unmatched, s.sameButForArguments, answer, now)
+}
+
+// sameButForWaivers reports whether two grants are for the same calls, and the recorded one's approvers were told of no less.
+func sameButForWaivers(recorded, ask *rules.Grant) bool {
+	told := *recorded
+	told.Waives = ask.Waives
+	return told.SameAccess(ask) && recorded.WaivesAsMuchAs(ask)
 }
 
 // sameButForArguments reports whether two grants differ only in that one is bound to its call's arguments,
@@ -107,7 +129,7 @@ func (s *simulation) answer(asked []rules.Grant, answer *proofs.Answer, now rule
 func (s *simulation) sameButForArguments(recorded, ask *rules.Grant) bool {
 	bound := *recorded
 	bound.Arguments = ask.Arguments
-	return recorded.Exact() != ask.Exact() && bound.SameAccess(ask) && s.engine.Policy.Tools[ask.Tool].Risk != rules.High
+	return recorded.Exact() != ask.Exact() && sameButForWaivers(&bound, ask) && s.engine.Policy.Tools[ask.Tool].Risk != rules.High
 }
 
 // answerAlike answers each open grant that is like a recorded one, and returns the recorded ones that are left.
@@ -153,6 +175,7 @@ func (s *simulation) grant(ask, recordedAsk *rules.Grant, answer *proofs.Answer)
 		return
 	}
 	granted := answer.Grants[i]
+	granted.Waives = ask.Waives
 	if granted.ForSession {
 		s.approve(granted)
 		return
@@ -183,7 +206,7 @@ func (s *simulation) setStatus(change *proofs.Change, asked *rules.Grant, now ru
 	}
 	for _, request := range s.tree.Requests {
 		for _, ask := range request.Grants {
-			if asked != nil && ask.SameAccess(asked) {
+			if asked != nil && sameButForWaivers(asked, &ask) {
 				s.tree.SetStatus(ask.ID, change.Status)
 			}
 		}

@@ -21,6 +21,8 @@ func (w *whatIf) listedTrees(ctx context.Context, through uint64) (trees []proof
 	var filter proofs.SessionFilter
 	o, needed := &w.options, w.touchesRoot
 	switch {
+	case w.shared != nil:
+		return nil, false, nil
 	case o.Filter.Team != "":
 		filter.Teams, needed = []string{o.Filter.Team}, func(row *proofs.SessionRow) bool { return o.Shard.holds([]byte(row.ID)) }
 	case o.Coverage || o.Filter != (Filter{}) || o.Shard != (Shard{}) || w.touchesEveryCall() || len(w.touchedTools) > 0:

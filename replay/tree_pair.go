@@ -17,7 +17,21 @@ type treePair struct {
 	// asked holds the grants of the recorded requests that are still open.
 	asked map[string][]rules.Grant
 	// moved holds, by tool, the latest changed call. Later calls share its budgets.
-	moved map[string]Move
+	moved  map[string]Move
+	causes memoryCauses
+	// totals is nil if neither policy has a limit.
+	totals *limitTotals
+}
+
+// countIn has the tree's next calls see, and add to, some totals.
+func (t *treePair) countIn(totals *limitTotals) {
+	t.totals, t.was.totals, t.is.totals = totals, &totals.was, &totals.is
+	t.was.tree.Usage, t.is.tree.Usage = &totals.was.used, &totals.is.used
+}
+
+// isUnderWay reports whether the tree is simulated, and may yet add to a limit.
+func (t *treePair) isUnderWay(now rules.Time) bool {
+	return t.simulated && (!t.was.isOver(now) || !t.is.isOver(now))
 }
 
 // apply takes a record that is not a decision, and reports under which policies it asks a person.
@@ -34,6 +48,9 @@ func (t *treePair) apply(record *proofs.Record) (wasAsked, isAsked bool) {
 		t.was.answer(t.asked[record.Answer.Request], record.Answer, record.At)
 		t.is.answer(t.asked[record.Answer.Request], record.Answer, record.At)
 		delete(t.asked, record.Answer.Request)
+	case record.Label != nil:
+		t.was.tree.Label(record.Label.Name)
+		t.is.tree.Label(record.Label.Name)
 	case record.Change != nil:
 		asked := t.unanswered(record.Change.ID)
 		t.was.setStatus(record.Change, asked, record.At)

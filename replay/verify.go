@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -72,12 +73,12 @@ func (v *Verification) Add(finding Finding) {
 	}
 }
 
-// Verify checks the hash chain, the checkpoints and the indexes of a ledger through
+// Verify checks the hash chain, the checkpoints, the indexes and the limits' totals of a ledger through
 // its head's position, and derives each decision again at its own commit. What is wrong
 // is in the result; an error means that the ledger could not be read. Progress may be nil.
 func Verify(ctx context.Context, ledger Ledger, through uint64, trust Trust, progress func(done, total int)) (*Verification, error) {
 	v := &verifier{ledger: ledger, trust: trust, result: Verification{OK: true}}
-	lanes := newLanes(ledger, through, func() follower[recordedTree] { return &deriver{verifier: v} })
+	lanes := newLanes(runtime.GOMAXPROCS(0), ledger, through, func() follower[recordedTree] { return &deriver{verifier: v} })
 	err := walk(ctx, lanes, func(ctx context.Context, route router) error { return v.checkRows(ctx, through, route, progress) })
 	if errors.Is(err, rules.ErrRefused) {
 		v.found(0, "%v", err)

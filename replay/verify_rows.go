@@ -19,7 +19,7 @@ type rowChecker struct {
 }
 
 func (v *verifier) checkRows(ctx context.Context, through uint64, route router, progress func(done, total int)) error {
-	c := &rowChecker{verifier: v}
+	c, limits := &rowChecker{verifier: v}, &limitChecker{verifier: v}
 	defer c.sessions.open(ctx, v.ledger)()
 	err := v.ledger.Rows(ctx, 0, through, func(row *proofs.Row) error {
 		if progress != nil && (row.Seq%progressEvery == 0 || row.Seq == through) {
@@ -31,6 +31,9 @@ func (v *verifier) checkRows(ctx context.Context, through uint64, route router, 
 		}
 		if record.Kind() == proofs.CheckpointEvent {
 			return c.checkCheckpoint(ctx, record)
+		}
+		if err := limits.check(ctx, record); err != nil {
+			return err
 		}
 		return route([]byte(record.Subject), routedRecord{seq: row.Seq, record: record})
 	})

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/rules"
 )
 
 const (
@@ -48,15 +48,16 @@ type lane[T any] struct {
 	decoder  proofs.Decoder
 	// limit bounds the recent trees, and may grow to most. missed counts those that it has lately been too low for.
 	limit, most, missed int
+	// mustKeep, if set, picks the trees that may not be forgotten yet, since they must be followed in ledger order.
+	mustKeep func(tree *T, now rules.Time) bool
 
 	recent, older map[string]*T
 	late          map[string]uint64 // forgotten trees to read again, with their first fresh position
 	finished      map[string]uint64 // trees followed ahead of the scan, with their last position
 }
 
-// newLanes returns a lane for each core.
-func newLanes[T any](history History, through uint64, newFollower func() follower[T]) []*lane[T] {
-	lanes := make([]*lane[T], runtime.GOMAXPROCS(0))
+func newLanes[T any](count int, history History, through uint64, newFollower func() follower[T]) []*lane[T] {
+	lanes := make([]*lane[T], count)
 	for i := range lanes {
 		lanes[i] = &lane[T]{
 			history:  history,
@@ -73,9 +74,19 @@ func newLanes[T any](history History, through uint64, newFollower func() followe
 }
 
 // forget drops the older trees, whose place the recent ones take.
-func (l *lane[T]) forget(seq uint64) {
+func (l *lane[T]) forget(seq uint64, now rules.Time) {
 	if l.missed > l.limit/16 {
 		l.limit = min(2*l.limit, l.most)
+	}
+	if l.mustKeep != nil {
+		kept := 0
+		for subject, tree := range l.older {
+			if l.recent[subject] == nil && l.mustKeep(tree, now) {
+				l.recent[subject] = tree
+				kept++
+			}
+		}
+		l.limit = max(l.limit, kept) // or they would all be looked at for every few new trees
 	}
 	l.older, l.recent, l.missed = l.recent, make(map[string]*T, l.limit), 0
 	maps.DeleteFunc(l.finished, func(_ string, last uint64) bool { return last < seq })
@@ -98,7 +109,7 @@ func (l *lane[T]) take(ctx context.Context, next routedRecord) (err error) {
 			return l.postpone(ctx, record)
 		}
 		if len(l.recent) >= l.limit {
-			l.forget(next.seq)
+			l.forget(next.seq, record.At)
 		}
 		if tree == nil {
 			l.recent[record.Subject] = l.follower.begin(record)

@@ -144,8 +144,27 @@ func (e *Engine) LongestWindow(tool string) (longest Duration) {
 	return longest
 }
 
-// holders returns whose totals a session's call adds to. An imported session ran elsewhere, so it has a total of its own.
-func (l *compiledLimit) holders(session *Session) []string {
+// LimitsOf returns the names of a tool's limits.
+func (e *Engine) LimitsOf(tool string) (names Set) {
+	for _, limit := range e.limits[tool] {
+		names = append(names, limit.name)
+	}
+	return names
+}
+
+// Recount returns how one of a tool's limits stands for the same holder and amount, given another usage.
+// It returns the use as it is if the tool has no such limit.
+func (e *Engine) Recount(usage *Usage, tool string, use LimitUse, now Time) LimitUse {
+	for _, limit := range e.limits[tool] {
+		if limit.name == use.Name {
+			return usage.standing(limit, use.Holder, parseAmount(use.Amount), now)
+		}
+	}
+	return use
+}
+
+// Holders returns whose totals a session's call adds to. An imported session ran elsewhere, so it has a total of its own.
+func (l *Limit) Holders(session *Session) []string {
 	prefix := string(l.Per) + ":"
 	switch {
 	case l.Per == PerSession || session.Imported:
@@ -194,7 +213,7 @@ func (s *situation) gatherLimits() {
 			continue
 		}
 		exceeded := false
-		for _, holder := range limit.holders(s.session) {
+		for _, holder := range limit.Holders(s.session) {
 			use := s.tree.Usage.standing(limit, holder, amount, s.now)
 			s.limits = append(s.limits, use)
 			exceeded = exceeded || use.Exceeded()

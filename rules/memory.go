@@ -122,6 +122,31 @@ func (g *Grant) PassesLimits() (names []string) {
 	return names
 }
 
+// WaivesAsMuchAs reports whether the grant's approvers were told of all that another's would be.
+// They are not told how many private reads there had been.
+func (g *Grant) WaivesAsMuchAs(other *Grant) bool {
+	return all(other.Waives, func(waiver string) bool {
+		switch {
+		case strings.HasPrefix(waiver, flowWaiver):
+			return g.CrossesFlow()
+		case strings.HasPrefix(waiver, approvalsWaiver):
+			return g.statedApprovals() >= other.statedApprovals()
+		}
+		return g.Waives.Has(waiver)
+	})
+}
+
+// statedApprovals returns how many approvers the grant says that it needs, or 0.
+func (g *Grant) statedApprovals() (needed int) {
+	for _, waiver := range g.Waives {
+		if number, isCount := strings.CutPrefix(waiver, approvalsWaiver); isCount {
+			stated, _ := strconv.Atoi(number)
+			needed = max(needed, stated)
+		}
+	}
+	return needed
+}
+
 // approvalsWaiver returns what a grant for the tool must state of its approvers, or nothing.
 func (t *Tool) approvalsWaiver() Set {
 	if t.Approvals < 2 {
@@ -132,14 +157,7 @@ func (t *Tool) approvalsWaiver() Set {
 
 // ApprovalsNeeded returns how many people of each of its teams must approve a grant.
 func (p *Policy) ApprovalsNeeded(grant *Grant) int {
-	needed := max(p.Tools[grant.Tool].Approvals, 1)
-	for _, waiver := range grant.Waives {
-		if number, isCount := strings.CutPrefix(waiver, approvalsWaiver); isCount {
-			stated, _ := strconv.Atoi(number)
-			needed = max(needed, stated)
-		}
-	}
-	return needed
+	return max(p.Tools[grant.Tool].Approvals, grant.statedApprovals(), 1)
 }
 
 // waivers returns what a grant must waive to cover the call, given the reasons that it waits.

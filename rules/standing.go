@@ -102,10 +102,11 @@ func (e *Engine) GapIn(gap Gap, session *Session, tool string, now Time) (left G
 			}
 		}
 	}
-	left.Schema = gap.Schema
+	left.Schema, left.Origins = gap.Schema, gap.Origins
 	for _, name := range gap.Arguments {
 		isLimited := slices.Contains(limited, name)
-		if isLimited || e.tools[tool].namesResource(name) || e.tools[tool].Record.Has(name) && e.rulesRead(tool, name) {
+		isSummed := slices.ContainsFunc(e.limits[tool], func(limit *compiledLimit) bool { return limit.Sum == name })
+		if isLimited || isSummed || e.tools[tool].namesResource(name) || e.tools[tool].Record.Has(name) && e.rulesRead(tool, name) {
 			left.Arguments, byLimits = append(left.Arguments, name), byLimits || isLimited
 		}
 	}
