@@ -3,7 +3,9 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/scopememory/scopememory/proofs"
@@ -39,19 +41,17 @@ func (r *TestReport) Locate(source *rules.Source) {
 	}
 }
 
-// RunTests runs the tests, in order of name, under a policy. Each starts at now.
+// RunTests runs the tests, in order of name, under a policy. Each starts at now, unless it says when.
 func RunTests(engine *rules.Engine, tests map[string]rules.Test, now rules.Time) TestReport {
 	var report TestReport
 	matcher := recipes.NewMatcher(engine.Policy)
 	for _, name := range rules.Names(tests) {
 		test := tests[name]
-		delegation := rules.Delegation{
-			User: test.Session.User, Team: test.Session.Team, Agent: test.Session.Agent,
-			Goal: test.Session.Goal, Recipe: test.Session.Recipe, Scopes: test.Session.Scopes,
+		run := testRun{engine: engine, matcher: matcher, now: now}
+		if len(test.Steps) > 0 && test.Steps[0].At != 0 {
+			run.now = test.Steps[0].At
 		}
-		session := delegation.Session(engine.Policy, "test", now)
-		matcher.Bind(&session)
-		run := testRun{engine: engine, tree: rules.NewTree(session), now: now}
+		run.start(&test.Session)
 		result := TestResult{Name: name}
 		for i := range test.Steps {
 			result.Failure = run.step(&test.Steps[i])
@@ -71,9 +71,28 @@ func RunTests(engine *rules.Engine, tests map[string]rules.Test, now rules.Time)
 }
 
 type testRun struct {
-	engine *rules.Engine
-	tree   *rules.Tree
-	now    rules.Time
+	engine  *rules.Engine
+	matcher *recipes.Matcher
+	// trees share the usage of limits. Steps are taken in tree.
+	trees []*rules.Tree
+	tree  *rules.Tree
+	usage rules.Usage
+	now   rules.Time
+}
+
+func (r *testRun) start(stated *rules.TestSession) {
+	delegation := rules.Delegation{
+		User: stated.User, Team: stated.Team, Agent: stated.Agent, Goal: stated.Goal, Recipe: stated.Recipe, Scopes: stated.Scopes,
+	}
+	id := "test"
+	if len(r.trees) > 0 {
+		id += strconv.Itoa(len(r.trees) + 1)
+	}
+	session := delegation.Session(r.engine.Policy, id, r.now)
+	r.matcher.Bind(&session)
+	r.tree = rules.NewTree(session)
+	r.tree.Usage = &r.usage
+	r.trees = append(r.trees, r.tree)
 }
 
 // step returns what went wrong, or "".
@@ -91,6 +110,16 @@ func (r *testRun) step(step *rules.TestStep) string {
 		}
 	case step.Approve != "":
 		r.approve(step.Approve)
+	case len(step.Approvers) > 0:
+		r.approve(step.Approvers...)
+	case step.StartsSession():
+		r.start(&step.Session)
+	case step.Resume < 0 || step.Resume > len(r.trees):
+		return fmt.Sprintf("there is no session %d to resume", step.Resume)
+	case step.Resume != 0:
+		r.tree = r.trees[step.Resume-1]
+	case step.At != 0:
+		r.now = step.At
 	default:
 		r.now = r.now.Add(step.Wait)
 	}
@@ -100,6 +129,7 @@ func (r *testRun) step(step *rules.TestStep) string {
 func (r *testRun) call(step *rules.TestStep) string {
 	session := r.tree.Root()
 	call := r.engine.Read(step.Call, []byte(step.Arguments), nil)
+	call.Origins = r.statedOrigins(step, &call)
 	next := r.engine.Step(r.tree, session, &call, r.now)
 	decision := next.Decision
 	if decision.Outcome != step.Expect || step.Reason != "" && !decision.Reasons.Has(step.Reason) {
@@ -110,11 +140,25 @@ func (r *testRun) call(step *rules.TestStep) string {
 	return ""
 }
 
-// approve merges the open requests that the user alone is entitled to approve.
-func (r *testRun) approve(user string) {
+// statedOrigins gives every target of a call the step's origin, or else none that is known.
+func (r *testRun) statedOrigins(step *rules.TestStep, call *rules.Call) *rules.CallOrigins {
+	origin := cmp.Or(step.Origin, rules.Unseen)
+	origins := &rules.CallOrigins{AskedInGoal: step.AskedInGoal}
+	resources, _ := r.engine.Resources(call)
+	for _, id := range resources {
+		origins.Targets = append(origins.Targets, rules.TargetOrigin{Resource: id, Origin: origin})
+	}
+	if len(resources) == 0 && step.Origin != "" { // an address or a link inside its arguments
+		origins.Targets = []rules.TargetOrigin{{Argument: "arguments", Origin: origin}}
+	}
+	return origins
+}
+
+// approve merges the session's open requests that the users together are entitled to approve.
+func (r *testRun) approve(users ...string) {
 	for i := range r.tree.Requests {
 		request := &r.tree.Requests[i]
-		if request.StatusAt(r.now) == rules.RequestOpen && len(r.engine.Policy.Unapproved(request.Grants, []string{user})) == 0 {
+		if request.StatusAt(r.now) == rules.RequestOpen && len(r.engine.Policy.Unapproved(request.Grants, users)) == 0 {
 			r.tree.Close(request.ID, rules.RequestApproved, "", r.now)
 			r.tree.Approved = append(r.tree.Approved, request.Grants...)
 		}

@@ -202,7 +202,7 @@ type Step struct {
 	Calls       int      `yaml:"calls" json:"calls"`
 }
 
-// Test is one session with the decisions that it must get.
+// Test is a session, and any that its steps start, with the decisions that they must get.
 type Test struct {
 	Session TestSession `yaml:"session,flow"`
 	Steps   []TestStep  `yaml:"steps"`
@@ -218,15 +218,43 @@ type TestSession struct {
 	Scopes Set    `yaml:"scopes,omitempty" json:"scopes,omitzero"`
 }
 
-// TestStep makes a call, runs the preflight, approves the open requests or moves the clock.
+// Equal reports whether two delegations are the same.
+func (s *TestSession) Equal(other *TestSession) bool {
+	return s.User == other.User && s.Team == other.Team && s.Agent == other.Agent && s.Goal == other.Goal && s.Recipe == other.Recipe &&
+		slices.Equal(s.Scopes, other.Scopes)
+}
+
+// TestStep makes a call, runs the preflight, approves the open requests, moves the clock, or turns to another session.
+// Its JSON is stored and signed, so a new field must be left out when it is empty.
 type TestStep struct {
-	Call      string   `yaml:"call,omitempty" json:"call,omitzero"`
-	Arguments JSON     `yaml:"arguments,omitempty" json:"arguments,omitzero"`
-	Expect    Outcome  `yaml:"expect,omitempty" json:"expect,omitzero"`
-	Reason    string   `yaml:"reason,omitempty" json:"reason,omitzero"`
-	Preflight bool     `yaml:"preflight,omitempty" json:"preflight,omitzero"`
+	Call      string `yaml:"call,omitempty" json:"call,omitzero"`
+	Arguments JSON   `yaml:"arguments,omitempty" json:"arguments,omitzero"`
+	// Origin is where every target of the call came from, and AskedInGoal whether the goal asks for its kind of action.
+	Origin      Provenance `yaml:"origin,omitempty" json:"origin,omitzero"`
+	AskedInGoal bool       `yaml:"asked_in_goal,omitempty" json:"asked_in_goal,omitzero"`
+	Expect      Outcome    `yaml:"expect,omitempty" json:"expect,omitzero"`
+	Reason      string     `yaml:"reason,omitempty" json:"reason,omitzero"`
+	Preflight   bool       `yaml:"preflight,omitempty" json:"preflight,omitzero"`
+	// Approve is one person who answers alone, and Approvers several who answer together.
 	Approve   string   `yaml:"approve,omitempty" json:"approve,omitzero"`
+	Approvers Set      `yaml:"approvers,omitempty,flow" json:"approvers,omitempty"`
 	Wait      Duration `yaml:"wait,omitempty" json:"wait,omitzero"`
+	// At sets the clock. In the first step it is when the test starts.
+	At Time `yaml:"at,omitempty" json:"at,omitzero"`
+	// Session starts another session, and Resume returns to one by its number, from 1. Later steps are taken in it.
+	Session TestSession `yaml:"session,omitempty,flow" json:"session,omitzero"`
+	Resume  int         `yaml:"resume,omitempty" json:"resume,omitzero"`
+}
+
+// StartsSession reports whether the step starts another session.
+func (s *TestStep) StartsSession() bool { return !s.Session.Equal(&TestSession{}) }
+
+// Equal reports whether two steps are the same.
+func (s TestStep) Equal(other TestStep) bool {
+	return s.Call == other.Call && s.Arguments == other.Arguments && s.Origin == other.Origin && s.AskedInGoal == other.AskedInGoal &&
+		s.Expect == other.Expect && s.Reason == other.Reason && s.Preflight == other.Preflight &&
+		s.Approve == other.Approve && slices.Equal(s.Approvers, other.Approvers) &&
+		s.Wait == other.Wait && s.At == other.At && s.Session.Equal(&other.Session) && s.Resume == other.Resume
 }
 
 // DefaultTTL is the life of a grant whose step states none, or that has no step.

@@ -159,9 +159,7 @@ func (e *entryDiff) agent(was, is rules.Agent) {
 }
 
 func sameTest(a, b rules.Test) bool {
-	x, y := a.Session, b.Session
-	return x.User == y.User && x.Team == y.Team && x.Agent == y.Agent && x.Goal == y.Goal && x.Recipe == y.Recipe &&
-		slices.Equal(x.Scopes, y.Scopes) && slices.Equal(a.Steps, b.Steps)
+	return a.Session.Equal(&b.Session) && slices.EqualFunc(a.Steps, b.Steps, rules.TestStep.Equal)
 }
 
 func (e *entryDiff) test(_, _ rules.Test) {
