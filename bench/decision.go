@@ -55,13 +55,12 @@ func benchDecision(_ context.Context, env *environment) ([]row, error) {
 			Ours:     ours,
 			Peer:     alone,
 			PeerName: "cedar.Authorize alone",
-			AtMost:   0.5,
 			Note: fmt.Sprintf(
 				"CPU time per call over %d calls; ours starts from a cold cache, and cedar.Authorize from requests built beforehand",
 				len(run.calls),
 			),
 		},
-		{Work: "Decision with proof", Ours: ours, Peer: whole, PeerName: "cedar-go with its host",
+		{Work: "Decision with proof", Ours: ours, Peer: whole, PeerName: "cedar-go with its host", AtMost: 0.4,
 			Note: "the host finds resources, builds requests and charges budgets, as ours does; all verdicts agree"},
 		{Work: "Decision with proof", Ours: ours, Peer: mangle, PeerName: "plain Mangle",
 			Note: "plain Mangle has no shape cache, spells out its derivation, and takes the first 1% of the calls"},
@@ -123,7 +122,7 @@ func (r *decisionRun) decideWithProofs() (each figure, err error) {
 			sent, call := &r.sent[i], &r.calls[i]
 			state := tree(&lanes, sent)
 			decision := r.engine.Decide(state, sent.Session, call, sent.At)
-			state.Spend(call.Tool, &decision.Verdict, sent.At)
+			state.Apply(call, &rules.Transition{Decision: decision}, sent.At)
 			r.outcomes[i] = decision.Outcome
 			_, err = head.Append(&proofs.Record{
 				At: sent.At, Writer: 1 << 31, Subject: sent.Session.ID, Commit: sampleCommit,
@@ -186,7 +185,7 @@ func (r *decisionRun) decideUncached(count int) (each figure, err error) {
 			sent, call := &r.sent[i], &r.calls[i]
 			state := tree(&lanes, sent)
 			explained := r.engine.Explain(state, sent.Session, call, sent.At)
-			state.Spend(call.Tool, &explained.Verdict, sent.At)
+			state.Apply(call, &rules.Transition{Decision: explained.Decision}, sent.At)
 			err = r.agree(i, explained.Outcome)
 		}
 	})

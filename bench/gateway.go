@@ -49,23 +49,34 @@ func benchGateway(ctx context.Context, env *environment) (rows []row, err error)
 	return rows, nil
 }
 
-// withEcho adds a tool with a schema and a resource, and a recipe that approves it.
+// withEcho adds a tool with a schema and a resource, and a standing recipe that approves it.
+// Labels, a limit that all its sessions share, and origins bear on every call.
 func withEcho(policy *rules.Policy) *rules.Policy {
 	p, scopes := policy.Clone(), rules.Set{"bench:write"}
 	schema, _ := rules.CanonicalJSON([]byte(echoSchema))
 	p.Teams["echo"], p.Agents["echo"] = rules.Team{Scopes: scopes}, rules.Agent{Trust: 90, Scopes: scopes}
-	p.Users[echoUser], p.Resources["echo_channel:general"] = rules.User{Teams: rules.Set{"echo"}}, rules.Resource{Team: "echo"}
+	p.Users[echoUser], p.Resources["echo_channel:general"] = rules.User{
+		Teams: rules.Set{"echo"},
+	}, rules.Resource{
+		Team:    "echo",
+		Private: true,
+	}
 	p.Tools[echoTool] = rules.Tool{
 		Scope:       scopes[0],
 		Access:      rules.Write,
 		Risk:        rules.Low,
 		Resources:   rules.Set{"echo_channel:{channel}"},
 		InputSchema: schema,
+		Untrusted:   true,
 	}
-	p.Recipes["echo"] = rules.Recipe{Team: "echo", Steps: []rules.Step{
+	p.Limits["echo"] = rules.Limit{
+		Tools: rules.Set{echoTool}, Per: rules.PerUser, Window: rules.Duration(time.Hour), Max: "1000000", Then: rules.ThenDeny,
+	}
+	p.Recipes["echo"] = rules.Recipe{Team: "echo", Standing: true, Steps: []rules.Step{
 		{
 			Tool:      echoTool,
 			Resources: rules.Set{"echo_channel:general"},
+			From:      rules.NewSet("goal", "field"),
 			Approval:  rules.Auto,
 			TTL:       rules.Duration(time.Hour),
 			Calls:     1_000_000,
@@ -92,8 +103,7 @@ func benchRevision(ctx context.Context, repo repoFolder, revision string, calls 
 		Work: "Gateway, one client, " + revision, PeerName: "SDK proxy", AtMost: 1.25,
 		Ours: ours.latency(), Peer: sdk.latency(), Note: "a proxy that only copies bytes takes " + copying.latency().text,
 	}}
-	if revision != mcpwire.Stateless { // the targets are for the revision that the SDK chooses
-		rows[0].AtLeast, rows[1].AtMost = 0, 0
+	if revision != mcpwire.Stateless {
 		return rows, nil
 	}
 	for _, c := range []*contestant{ours, sdk} {
@@ -172,7 +182,7 @@ func delegateEcho(ctx context.Context, repo repoFolder) (tokens []string, err er
 		Keyring: func() (*identity.Keyring, error) { return identity.NewKeyring(true, signer), nil },
 	}
 	for range manyClients {
-		session, err := sessions.Delegate.Do(ctx, client, rules.Delegation{Team: "echo", Agent: "echo", Goal: "Echo", Recipe: "echo"})
+		session, err := sessions.Delegate.Do(ctx, client, rules.Delegation{Team: "echo", Agent: "echo", Goal: "Echo in general"})
 		if err != nil {
 			return nil, err
 		}
@@ -183,7 +193,7 @@ func delegateEcho(ctx context.Context, repo repoFolder) (tokens []string, err er
 
 // connectMCP adds a client that calls the echo tool, after any handshake that its revision needs.
 func (c *contestant) connectMCP(ctx context.Context, url, revision, tool, token string) error {
-	client, params := newClient(url, token, echoText), fmt.Sprintf(`"name":%q,"arguments":%s`, tool, echoArguments)
+	client, params := newPoster(url, token, echoText), fmt.Sprintf(`"name":%q,"arguments":%s`, tool, echoArguments)
 	client.header.Set("Accept", mcpwire.JSONType+", "+mcpwire.StreamType)
 	client.header.Set(mcpwire.VersionHeader, revision)
 	if revision == mcpwire.Stateless {

@@ -20,13 +20,13 @@ func (env *environment) callsInATurn() int { return max(int(6400*env.Factor), 10
 
 // contestant is a server's clients, and what they measured.
 type contestant struct {
-	clients   []*client
+	clients   []*poster
 	rates     []float64
 	latencies []time.Duration
 }
 
 // add takes a client, once it has made a first call.
-func (c *contestant) add(ctx context.Context, client *client) error {
+func (c *contestant) add(ctx context.Context, client *poster) error {
 	c.clients = append(c.clients, client)
 	return client.call(ctx)
 }
@@ -81,8 +81,8 @@ func (c *contestant) timeOne(ctx context.Context, calls int) error {
 // callNumber, in a client's body, stands for the count of its calls.
 const callNumber = "#"
 
-// client posts ready-made JSON, so that the cores go to what is measured.
-type client struct {
+// poster is a client that posts ready-made JSON, so that the cores go to what is measured.
+type poster struct {
 	url, body string
 	success   []byte // is in the reply to a call that ran
 	header    http.Header
@@ -90,8 +90,8 @@ type client struct {
 	calls     int
 }
 
-func newClient(url, token, success string) *client {
-	c := &client{
+func newPoster(url, token, success string) *poster {
+	c := &poster{
 		url:       url,
 		success:   []byte(success),
 		transport: pooledTransport(),
@@ -103,7 +103,7 @@ func newClient(url, token, success string) *client {
 	return c
 }
 
-func (c *client) call(ctx context.Context) error {
+func (c *poster) call(ctx context.Context) error {
 	c.calls++
 	_, reply, err := c.post(ctx, strings.Replace(c.body, callNumber, strconv.Itoa(c.calls), 1))
 	if err == nil && (!bytes.Contains(reply, c.success) || bytes.Contains(reply, []byte("isError"))) {
@@ -112,7 +112,7 @@ func (c *client) call(ctx context.Context) error {
 	return err
 }
 
-func (c *client) post(ctx context.Context, body string) (http.Header, []byte, error) {
+func (c *poster) post(ctx context.Context, body string) (http.Header, []byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, strings.NewReader(body))
 	if err != nil {
 		return nil, nil, err

@@ -63,7 +63,7 @@ func loadDaemons(ctx context.Context, repo repoFolder, daemons, calls int) (*con
 	tokens, err := delegateEcho(ctx, repo)
 	load := new(contestant)
 	for i, token := range tokens {
-		client := newClient(urls[i%daemons]+"/v1/authorize", token, `"ordinal"`) // of the use
+		client := newPoster(urls[i%daemons]+"/v1/authorize", token, `"ordinal"`) // of the use
 		client.body = fmt.Sprintf(`{"tool":%q,"arguments":%s}`, echoTool, echoArguments)
 		err = errors.Join(err, load.add(ctx, client))
 	}

@@ -51,6 +51,8 @@ denied if {
 
 denied if input.amount > data.AmountLimit
 
+denied if input.charged > to_number(data.Limits.charges.Max)
+
 capable if {
 	input.actions
 	tool.Capability in user.Capabilities
@@ -69,6 +71,19 @@ needs_human if resource.Team != input.team
 needs_human if resource.Restricted
 
 needs_human if resource.External
+
+needs_human if input.updates > to_number(data.Limits.updates.Max)
+
+needs_human if {
+	input.has_private
+	tool.Access == "write"
+	resource.Public
+}
+
+needs_human if {
+	tool.OpenWorld
+	true in {input.has_private, resource.Private}
+}
 
 needs_human if {
 	tool.Access == "write"

@@ -22,7 +22,11 @@ type Cedar struct {
 
 // NewCedar translates a policy whose custom rule denies amounts above the limit.
 func NewCedar(p *rules.Policy, amountLimit int) (*Cedar, error) {
-	text := strings.ReplaceAll(cedarText, "AMOUNT_LIMIT", strconv.Itoa(amountLimit))
+	text := strings.NewReplacer(
+		"AMOUNT_LIMIT", strconv.Itoa(amountLimit),
+		"CHARGE_LIMIT", string(p.Limits["charges"].Max),
+		"UPDATE_LIMIT", string(p.Limits["updates"].Max),
+	).Replace(cedarText)
 	policies, err := cedar.NewPolicySetFromBytes("policy.cedar", []byte(text))
 	if err != nil {
 		return nil, fmt.Errorf("reading the Cedar policies: %w", err)
@@ -34,9 +38,10 @@ func NewCedar(p *rules.Policy, amountLimit int) (*Cedar, error) {
 	}
 	for id, tool := range p.Tools {
 		attributes := cedar.RecordMap{
-			"scope":  cedar.String(tool.Scope),
-			"risk":   cedar.String(tool.Risk),
-			"server": cedar.String(rules.ServerOf(id)),
+			"scope":      cedar.String(tool.Scope),
+			"risk":       cedar.String(tool.Risk),
+			"server":     cedar.String(rules.ServerOf(id)),
+			"open_world": cedar.Boolean(tool.OpenWorld),
 		}
 		if tool.Capability != "" {
 			attributes["capability"] = cedar.String(tool.Capability)
@@ -84,7 +89,10 @@ func (c *Cedar) addPeople(p *rules.Policy) {
 }
 
 func (c *Cedar) addResource(entry string, resource rules.Resource) {
-	attributes := cedar.RecordMap{"restricted": cedar.Boolean(resource.Restricted), "external": cedar.Boolean(resource.External)}
+	attributes := cedar.RecordMap{
+		"restricted": cedar.Boolean(resource.Restricted), "external": cedar.Boolean(resource.External),
+		"private": cedar.Boolean(resource.Private), "public": cedar.Boolean(resource.Public),
+	}
 	if resource.Team != "" {
 		attributes["team"] = uid("Team", resource.Team)
 	}
@@ -118,6 +126,7 @@ func CedarRequest(q *Question) cedar.Request {
 			"team": uid("Team", q.Team), "agent": uid("Agent", q.Agent), "recipe": uid("Recipe", q.Recipe),
 			"unlisted": cedar.Boolean(q.Unlisted), "consent": cedar.Boolean(q.Consent), "actions": cedar.Boolean(q.Actions),
 			"in_step": cedar.Boolean(q.InStep), "open_step": cedar.Boolean(q.OpenStep), "amount": cedar.Long(q.Amount),
+			"has_private": cedar.Boolean(q.HasPrivate), "charged": cedar.Long(q.Charged), "updates": cedar.Long(q.Updates),
 		}),
 	}
 }

@@ -32,6 +32,11 @@ type Question struct {
 	InStep   bool  `json:"in_step"`
 	OpenStep bool  `json:"open_step"`
 	Amount   int64 `json:"amount"`
+	// HasPrivate is set if the session, or the call through another resource, has read something private.
+	HasPrivate bool `json:"has_private"`
+	// Charged and Updates are what the limits would stand at after the call. They are zero if it adds nothing.
+	Charged int64 `json:"charged"`
+	Updates int64 `json:"updates"`
 }
 
 // Judge is a policy engine. It answers whether the call is refused, waits or runs.
@@ -41,21 +46,35 @@ type Judge func(*Question) rules.Rank
 type Host struct {
 	engine    *rules.Engine // only to find the entry of a resource
 	templates map[string][]rules.Template
-	steps     map[[2]string][]*rules.Step // by recipe and tool, with folded resources
+	steps     map[stepKey][]*step
+}
+
+// stepKey finds a tool's steps: by their recipe, or by their team if the recipe is a standing one.
+type stepKey struct{ recipe, team, tool string }
+
+// step has folded resources.
+type step struct {
+	rules.Step
+	recipe string
 }
 
 // State is what one session has spent. The zero value is that of a new session.
-type State struct{ uses []use }
+type State struct {
+	uses             []use
+	hasPrivate       bool
+	charged, updates int64
+}
 
 type use struct {
-	step    *rules.Step
+	step    *step
+	tool    string
 	ids     []string // of the grant that this use opened, if it did
 	expires rules.Time
 }
 
 // NewHost indexes a valid policy.
 func NewHost(engine *rules.Engine) *Host {
-	h := &Host{engine: engine, templates: map[string][]rules.Template{}, steps: map[[2]string][]*rules.Step{}}
+	h := &Host{engine: engine, templates: map[string][]rules.Template{}, steps: map[stepKey][]*step{}}
 	for id, tool := range engine.Policy.Tools {
 		for _, text := range tool.Resources {
 			template, _ := rules.ParseTemplate(text) // it compiled
@@ -63,12 +82,19 @@ func NewHost(engine *rules.Engine) *Host {
 		}
 	}
 	for name, recipe := range engine.Policy.Recipes {
-		for _, step := range recipe.Steps {
-			step.Resources = slices.Clone(step.Resources)
-			for i, pattern := range step.Resources {
-				step.Resources[i] = engine.Policy.Fold(pattern)
+		for _, listed := range recipe.Steps {
+			folded := &step{Step: listed, recipe: name}
+			folded.Resources = slices.Clone(listed.Resources)
+			for i, pattern := range listed.Resources {
+				folded.Resources[i] = engine.Policy.Fold(pattern)
 			}
-			h.steps[[2]string{name, step.Tool}] = append(h.steps[[2]string{name, step.Tool}], &step)
+			for _, tool := range engine.Policy.ToolsOf(&listed) {
+				key := stepKey{recipe: name, tool: tool}
+				if recipe.Standing {
+					key = stepKey{team: recipe.Team, tool: tool}
+				}
+				h.steps[key] = append(h.steps[key], folded)
+			}
 		}
 	}
 	return h
@@ -78,24 +104,28 @@ func NewHost(engine *rules.Engine) *Host {
 // Of the call it reads only Tool, Arguments and Fault.
 func (h *Host) Decide(judge Judge, state *State, session *rules.Session, call *rules.Call, now rules.Time) rules.Outcome {
 	ids, malformed := h.resources(call)
-	steps := h.steps[[2]string{session.Recipe, call.Tool}]
+	steps := h.steps[stepKey{team: session.Team, tool: call.Tool}]
+	steps = append(slices.Clip(steps), h.steps[stepKey{recipe: session.Recipe, tool: call.Tool}]...)
 	open := state.openStep(steps, ids)
 	q := Question{
 		User: session.User, Team: session.Team, Agent: session.Agent(), Recipe: session.Recipe, Tool: call.Tool, OpenStep: open != nil,
 		Consent: session.Scopes.Has(h.engine.Policy.Tools[call.Tool].Scope), Actions: session.Scopes.Has(rules.ActionsScope),
+		HasPrivate: state.hasPrivate,
+	}
+	if open != nil {
+		q.Recipe = open.recipe
 	}
 	for _, value := range call.Values("amount") {
 		q.Amount, _ = strconv.ParseInt(value.Text, 10, 64) // the workload's amounts are whole
 	}
-	rank := rules.Runs
-	if len(ids) == 0 {
-		rank = judge(&q)
+	switch {
+	case malformed:
+	case strings.Contains(call.Tool, ".charge_"):
+		q.Charged = state.charged + q.Amount
+	case strings.Contains(call.Tool, ".update_"):
+		q.Updates = state.updates + 1
 	}
-	for _, id := range ids {
-		q.Resource = h.engine.Locate(id).Entry
-		q.Unlisted, q.InStep = q.Resource == "", slices.ContainsFunc(steps, func(step *rules.Step) bool { return names(step, id) })
-		rank = min(rank, judge(&q))
-	}
+	rank, readsPrivate := h.judgeEach(judge, &q, steps, ids)
 	switch {
 	case rank == rules.Refused:
 		return rules.Deny
@@ -104,7 +134,30 @@ func (h *Host) Decide(judge Judge, state *State, session *rules.Session, call *r
 	case rank == rules.Waits:
 		return rules.Escalate
 	}
-	return state.spend(open, ids, now)
+	state.hasPrivate = state.hasPrivate || readsPrivate
+	state.charged, state.updates = max(state.charged, q.Charged), max(state.updates, q.Updates)
+	return state.spend(open, call.Tool, ids, now)
+}
+
+// judgeEach asks about each of a call's resources, and returns the strictest answer.
+func (h *Host) judgeEach(judge Judge, q *Question, steps []*step, ids []string) (rank rules.Rank, readsPrivate bool) {
+	if len(ids) == 0 {
+		return judge(q), false
+	}
+	targets := make([]rules.Target, 0, 4)
+	for _, id := range ids {
+		targets = append(targets, h.engine.Locate(id))
+	}
+	rank, hadPrivate := rules.Runs, q.HasPrivate
+	for i, id := range ids {
+		q.Resource = targets[i].Entry
+		q.Unlisted = q.Resource == ""
+		q.InStep = slices.ContainsFunc(steps, func(step *step) bool { return names(step, id) })
+		q.HasPrivate = hadPrivate || slices.ContainsFunc(targets, func(other rules.Target) bool { return other.Private && other.ID != id })
+		rank = min(rank, judge(q))
+		readsPrivate = readsPrivate || targets[i].Private
+	}
+	return rank, readsPrivate
 }
 
 // resources fills in the tool's templates. In the workload only a template's last argument is ever a list.
@@ -128,11 +181,11 @@ func (h *Host) resources(call *rules.Call) (ids []string, malformed bool) {
 	return ids, call.Fault != nil
 }
 
-func names(step *rules.Step, id string) bool {
+func names(step *step, id string) bool {
 	return slices.ContainsFunc(step.Resources, func(pattern string) bool { return rules.MatchGlob(pattern, id) })
 }
 
-func (s *State) openStep(steps []*rules.Step, ids []string) *rules.Step {
+func (s *State) openStep(steps []*step, ids []string) *step {
 	for _, step := range steps {
 		left := step.Calls
 		for i := range s.uses {
@@ -147,13 +200,14 @@ func (s *State) openStep(steps []*rules.Step, ids []string) *rules.Step {
 	return nil
 }
 
-func (s *State) spend(step *rules.Step, ids []string, now rules.Time) rules.Outcome {
+func (s *State) spend(step *step, tool string, ids []string, now rules.Time) rules.Outcome {
 	for _, u := range s.uses {
-		if u.step == step && now < u.expires && !slices.ContainsFunc(ids, func(id string) bool { return !slices.Contains(u.ids, id) }) {
+		if u.step == step && u.tool == tool && now < u.expires &&
+			!slices.ContainsFunc(ids, func(id string) bool { return !slices.Contains(u.ids, id) }) {
 			s.uses = append(s.uses, use{step: step})
 			return rules.Allow
 		}
 	}
-	s.uses = append(s.uses, use{step: step, ids: ids, expires: now.Add(step.TTL)})
+	s.uses = append(s.uses, use{step: step, tool: tool, ids: ids, expires: now.Add(step.TTL)})
 	return rules.AutoApprove
 }

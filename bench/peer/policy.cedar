@@ -39,11 +39,18 @@ when { resource.external && !context.in_step };
 forbid (principal, action, resource)
 when { context.amount > AMOUNT_LIMIT };
 
+@id("limit_reached")
+forbid (principal, action, resource)
+when { context.charged > CHARGE_LIMIT };
+
 @id("automatic")
 permit (principal, action, resource)
 when {
   context.open_step && action.risk != "high" && !context.unlisted &&
   (!(resource has team) || resource.team == context.team) && !resource.restricted && !resource.external &&
+  context.updates <= UPDATE_LIMIT &&
+  !(context.has_private && resource.public && action in Action::"write") &&
+  !(action.open_world && (context.has_private || resource.private)) &&
   (action in Action::"read" || context.agent.trust >= 80) &&
   (!context.team.hasTag(action.server) || context.recipe.credentials.contains(context.team.getTag(action.server)))
 };

@@ -34,7 +34,7 @@ type lane struct {
 }
 
 // Calls yields the workload's calls in order of time. Sessions make 20 calls on
-// average. Most calls follow the session's recipe; the others stray from it,
+// average. Most calls follow the session's recipe or a standing one; the others stray from it,
 // reach for other teams' resources, or are malformed.
 func (w *Workload) Calls() iter.Seq[Call] {
 	return func(yield func(Call) bool) {
@@ -84,6 +84,8 @@ func (w *Workload) chooseCall(d dice, r *recipe) (*tool, []string) {
 	step := d.IntN(len(r.Steps))
 	t, owner := r.tools[step], r.team
 	switch roll := d.IntN(100); {
+	case roll < 10 && len(owner.readers) > 0:
+		return pick(d, owner.readers), []string{owner.shared}
 	case roll < 84:
 		return t, r.Steps[step].Resources
 	case roll < 88: // the recipe's tool, on another of the team's resources

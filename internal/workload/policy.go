@@ -58,6 +58,9 @@ type team struct {
 	members   []string
 	tools     []*tool    // within its scopes
 	resources [][]string // by style
+	// shared is the folder of its standing recipe, and readers are its tools that read files.
+	shared  string
+	readers []*tool
 }
 
 type recipe struct {
@@ -85,6 +88,7 @@ func (w *Workload) addTools() {
 		case n == 19:
 			verb, t.Access, t.Risk = "purge", rules.Admin, rules.High
 		}
+		t.Untrusted, t.OpenWorld = n%5 == 0, n == 15
 		if n%2 == 1 {
 			t.InputSchema = rules.JSON(
 				`{"properties":{"amount":{"type":"number"},"note":{"type":"string"},` + styles[t.style].properties + `},"type":"object"}`,
@@ -167,7 +171,9 @@ func (w *Workload) addResources(d dice) {
 			entry += "/**"
 		}
 		owner.resources[style] = append(owner.resources[style], entry)
-		w.Policy.Resources[entry] = rules.Resource{Team: owner.name, Restricted: d.percent(4), External: d.percent(2)}
+		w.Policy.Resources[entry] = rules.Resource{
+			Team: owner.name, Restricted: d.percent(4), External: d.percent(2), Private: n%9 == 0, Public: n%9 == 1,
+		}
 	}
 }
 

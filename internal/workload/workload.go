@@ -53,6 +53,8 @@ func New(scale Scale, seed uint64) *Workload {
 	w.addAgents()
 	w.addResources(d)
 	w.addRecipes(d)
+	w.addStandingRecipes()
+	w.addLimits()
 	w.Policy.Rules[rules.BuiltinFile] = rules.BuiltinRules
 	w.Policy.Rules[RuleFile] = AmountRule(AmountLimit)
 	return w
