@@ -12,7 +12,7 @@ type Hint struct {
 	// Resources are ids. Those of kinds that the tool does not act on are passed over.
 	Resources []string
 	// Source says where the hint came from. Each source counts once, however many hints it gives.
-	Source      string
+	Source     string
 	Likelihood float64
 }
 

@@ -192,6 +192,24 @@ var fieldCases = map[string]powerCase{
 	"Recipes.Steps.TTL":   {edits: []string{"recipes.yaml|15m, calls: 3|1h, calls: 3"}},
 	"Recipes.Steps.Calls": {edits: []string{"recipes.yaml|calls: 3}|calls: 5}"}},
 
+	"Teams.ObserveUntil": {edits: []string{observes("sales", "2030-01-01")}},
+	"Recipes.Standing": {
+		base:  []string{standing("everyday", "", onSales("linear.*", "")), "recipes.yaml|standing: true|standing: false"},
+		edits: []string{"recipes.yaml|standing: false|standing: true"},
+	},
+	"Recipes.Agents": {
+		base:  []string{standing("everyday", "agents: [new-bot],", onSales("linear.*", ""))},
+		edits: []string{"recipes.yaml|[new-bot]|[renewal-bot]"},
+	},
+	"Recipes.Steps.Access": {
+		base:  []string{standing("everyday", "", onSales("linear.*", "access: read"))},
+		edits: []string{"recipes.yaml|access: read|access: write"},
+	},
+	"Recipes.Steps.Arguments": {
+		base:  []string{"recipes.yaml|calls: 3}|calls: 3, arguments: {priority: {max: 2}}}"},
+		edits: []string{"recipes.yaml|max: 2|max: 3"},
+	},
+
 	"Rules": {edits: []string{"credits.mg|> 10000|> 20000"}},
 }
 
