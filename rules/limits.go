@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -79,6 +80,9 @@ func (u *LimitUse) left() *big.Rat { return new(big.Rat).Sub(parseAmount(u.Max),
 
 // parseAmount reads what formatAmount wrote. Anything else is zero.
 func parseAmount(text string) *big.Rat {
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil { // the usual case, and several times faster
+		return new(big.Rat).SetInt64(whole)
+	}
 	amount, isNumber := new(big.Rat).SetString(text)
 	if !isNumber {
 		return new(big.Rat)
@@ -87,8 +91,8 @@ func parseAmount(text string) *big.Rat {
 }
 
 func formatAmount(amount *big.Rat) string {
-	if amount.IsInt() {
-		return amount.Num().String()
+	if amount.IsInt() && amount.Num().IsInt64() {
+		return strconv.FormatInt(amount.Num().Int64(), 10)
 	}
 	digits, _ := amount.FloatPrec()
 	return amount.FloatString(digits)
@@ -115,6 +119,8 @@ func (p *Policy) LimitedTools(limit *Limit) Set {
 type compiledLimit struct {
 	name    string
 	maximum *big.Rat
+	// maxText is the maximum as proofs state it.
+	maxText string
 	Limit
 }
 
@@ -129,6 +135,7 @@ func compileLimits(p *Policy) (map[string][]*compiledLimit, error) {
 			!slices.Contains(limit.Per.choices(), string(limit.Per)) {
 			return nil, fmt.Errorf("limit %s: its max, per or then is not a known one", name)
 		}
+		limit.maxText = formatAmount(limit.maximum)
 		for _, tool := range p.LimitedTools(&limit.Limit) {
 			byTool[tool] = append(byTool[tool], limit)
 		}
@@ -157,7 +164,7 @@ func (e *Engine) LimitsOf(tool string) (names Set) {
 func (e *Engine) Recount(usage *Usage, tool string, use LimitUse, now Time) LimitUse {
 	for _, limit := range e.limits[tool] {
 		if limit.name == use.Name {
-			return usage.standing(limit, use.Holder, parseAmount(use.Amount), now)
+			use, _ = usage.standing(limit, use.Holder, parseAmount(use.Amount), now)
 		}
 	}
 	return use
@@ -214,9 +221,9 @@ func (s *situation) gatherLimits() {
 		}
 		exceeded := false
 		for _, holder := range limit.Holders(s.session) {
-			use := s.tree.Usage.standing(limit, holder, amount, s.now)
+			use, fits := s.tree.Usage.standing(limit, holder, amount, s.now)
 			s.limits = append(s.limits, use)
-			exceeded = exceeded || use.Exceeded()
+			exceeded = exceeded || !fits
 		}
 		if exceeded {
 			s.facts.AddText(factLimitReached, limitWaiver+limit.name, string(limit.Then))

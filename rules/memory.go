@@ -196,32 +196,42 @@ func (s *situation) labels() Set {
 	return nil
 }
 
-// gatherLabels states what the rule on flows needs.
+// gatherLabels states what the rule on flows needs. Where nothing can leave and no other rule
+// asks, it states no label: they would only multiply the shapes of calls.
 func (s *situation) gatherLabels() {
 	f := &s.facts
-	for _, label := range s.tree.history.labels {
-		f.AddText(factSessionLabel, label)
-	}
-	mayLeave := s.tool.OpenWorld
-	if mayLeave {
-		f.AddText(factOpenWorld, s.call.Tool)
-	}
-	for i := range s.targets {
-		target := &s.targets[i]
-		if target.Private {
-			f.AddText(factPrivate, target.ID)
-		}
-		if target.Public {
-			f.AddText(factPublic, target.ID)
-			mayLeave = true
-		}
-	}
-	if mayLeave {
-		f.AddText(factFlowWaiver, s.flowWaiver())
-	}
 	for _, waiver := range s.tool.approvalsWaiver() {
 		f.AddText(factApprovalsWaiver, waiver)
 	}
+	namesPublic := slices.ContainsFunc(s.targets, func(target Target) bool { return target.Public })
+	if s.engine.program.labelsOnlyGuardFlows && !s.tool.OpenWorld && (!namesPublic || s.tool.Access == Read) {
+		return
+	}
+	for _, label := range s.tree.history.labels {
+		if label == PrivateLabel || !s.engine.program.labelsOnlyGuardFlows {
+			f.AddText(factSessionLabel, label)
+		}
+	}
+	for i := range s.targets {
+		if s.targets[i].Private {
+			f.AddText(factPrivate, s.targets[i].ID)
+		}
+		if s.targets[i].Public {
+			f.AddText(factPublic, s.targets[i].ID)
+		}
+	}
+	if s.tool.OpenWorld {
+		f.AddText(factOpenWorld, s.call.Tool)
+	}
+	if s.tool.OpenWorld || namesPublic {
+		f.AddText(factFlowWaiver, s.flowWaiver())
+	}
+}
+
+func isCustomOnLabels(rule datalog.Rule) bool {
+	labelFacts := []string{"session_label", "resource_private", "resource_public", "flow_waiver"}
+	return rule.File != BuiltinFile &&
+		slices.ContainsFunc(rule.Body, func(premise datalog.Pattern) bool { return slices.Contains(labelFacts, premise.Predicate) })
 }
 
 // gatherHistory states what ran earlier, the time, and the origins. Each costs nothing unless some rule reads it.

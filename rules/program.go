@@ -118,6 +118,8 @@ type program struct {
 	blanket []bool
 	// earlierTools are those that called and called_on ask about. An empty name stands for any.
 	earlierTools Set
+	// labelsOnlyGuardFlows is set if no rule but this release's on flows reads a label.
+	labelsOnlyGuardFlows bool
 }
 
 // argumentUse is a rule's reading of an argument. An empty name stands for any.
@@ -155,6 +157,7 @@ func compileProgram(p *Policy) (*program, error) {
 	prog.findArgumentUses()
 	prog.findBlanketDenials()
 	prog.findEarlierTools()
+	prog.labelsOnlyGuardFlows = p.Rules[BuiltinFile] == BuiltinRules && !slices.ContainsFunc(prog.rules, isCustomOnLabels)
 	return prog, nil
 }
 

@@ -95,29 +95,32 @@ func (u *Usage) Clone() *Usage {
 	return clone
 }
 
-// standing returns how a limit stands for a call of an amount.
-func (u *Usage) standing(limit *compiledLimit, holder string, amount *big.Rat, now Time) LimitUse {
-	use := LimitUse{Name: limit.name, Holder: holder, Max: formatAmount(limit.maximum), Used: "0", Amount: formatAmount(amount)}
+// standing returns how a limit stands for a call of an amount, and whether the call fits.
+func (u *Usage) standing(limit *compiledLimit, holder string, amount *big.Rat, now Time) (use LimitUse, fits bool) {
+	use = LimitUse{Name: limit.name, Holder: holder, Max: limit.maxText, Used: "0", Amount: formatAmount(amount)}
 	for _, stored := range u.recorded {
 		if stored.Name == use.Name && stored.Holder == holder {
 			use.Used, use.MoreAt = stored.Used, stored.MoreAt
+			return use, !use.Exceeded()
 		}
 	}
 	total := u.totals[usageKey{limit.name, holder}]
 	if total == nil {
-		return use
+		return use, amount.Cmp(limit.maximum) <= 0
 	}
-	first, latest := total.firstAfter(now.Add(-limit.Window)), total.before(len(total.steps))
-	use.Used = formatAmount(new(big.Rat).Sub(latest, total.before(first)))
+	left, latest := total.before(total.firstAfter(now.Add(-limit.Window))), total.before(len(total.steps))
+	used := new(big.Rat).Sub(latest, left)
+	use.Used = formatAmount(used)
+	room := new(big.Rat).Sub(limit.maximum, used)
+	if amount.Cmp(room) <= 0 {
+		return use, true
+	}
 
 	// The call fits once the sum of all that has left the window reaches this.
-	needed := new(big.Rat).Add(latest, amount)
-	needed.Sub(needed, limit.maximum)
-	if needed.Cmp(total.before(first)) > 0 {
-		last := sort.Search(len(total.steps), func(i int) bool { return total.steps[i].sum.Cmp(needed) >= 0 })
-		if last < len(total.steps) {
-			use.MoreAt = total.steps[last].at.Add(limit.Window)
-		}
+	needed := new(big.Rat).Add(left, new(big.Rat).Sub(amount, room))
+	last := sort.Search(len(total.steps), func(i int) bool { return total.steps[i].sum.Cmp(needed) >= 0 })
+	if last < len(total.steps) {
+		use.MoreAt = total.steps[last].at.Add(limit.Window)
 	}
-	return use
+	return use, false
 }
