@@ -204,21 +204,16 @@ func (l *learner) mayGeneralise(p *place) bool {
 	if l.isTooWide(p.id) || !l.isOrdinary(p.id) || !l.isOrdinary(p.pattern) {
 		return false
 	}
-	start, isOwned := fixedStart(l.policy.Fold(p.pattern)), len(l.engine.Locate(p.pattern).Teams) > 0
+	start := fixedStart(l.policy.Fold(p.pattern))
 	for entry, resource := range l.policy.Resources {
-		other := fixedStart(l.policy.Fold(entry))
 		isForeign := resource.Team != "" && resource.Team != l.Team
 		// A step that names an external resource lifts the ban on writing to it.
-		if strings.HasPrefix(other, start) && (isForeign || resource.External) {
-			return false
-		}
-		// The folder's new entry could describe a file before a glob like file:/**/*.pem does.
-		if !isOwned && rules.IsGlob(entry) && strings.HasPrefix(start, other) && other != start &&
-			(isForeign || resource.Restricted || resource.External) {
+		if strings.HasPrefix(fixedStart(l.policy.Fold(entry)), start) && (isForeign || resource.External) {
 			return false
 		}
 	}
-	return true
+	isOwned := len(l.engine.Locate(p.pattern).Teams) > 0
+	return isOwned || !overridesEntry(l.policy, p.pattern, l.Team)
 }
 
 // isOrdinary reports whether a resource is the team's or nobody's, and neither restricted nor external.

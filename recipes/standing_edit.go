@@ -2,6 +2,7 @@ package recipes
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scopememory/scopememory/rules"
@@ -46,10 +47,25 @@ func AddStanding(policy *rules.Policy, team, name, description string, steps []r
 			}
 		}
 		for _, pattern := range step.Resources {
-			if !policy.Describes(rules.UnquoteGlob(pattern)) {
+			if !policy.Describes(rules.UnquoteGlob(pattern)) && !overridesEntry(policy, pattern, team) {
 				policy.Resources[pattern] = rules.Resource{Team: team}
 			}
 		}
 	}
 	policy.Recipes[name] = recipe
+}
+
+// overridesEntry reports whether a team's new entry for a folder could describe a file before a glob like
+// file:/**/*.pem does, and so take away its label or its owner.
+func overridesEntry(policy *rules.Policy, pattern, team string) bool {
+	start := fixedStart(policy.Fold(pattern))
+	for entry, resource := range policy.Resources {
+		other := fixedStart(policy.Fold(entry))
+		isAbove := rules.IsGlob(entry) && rules.IsGlob(pattern) && strings.HasPrefix(start, other) && other != start
+		isForeign := resource.Team != "" && resource.Team != team
+		if isAbove && (isForeign || resource.Restricted || resource.External || resource.Private || resource.Public) {
+			return true
+		}
+	}
+	return false
 }
