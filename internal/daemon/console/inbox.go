@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scopememory/scopememory/internal/core/holding"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/review/report"
@@ -36,6 +37,9 @@ type card struct {
 	Similar similar
 
 	MayApprove, MayReject, SeesSession bool
+	// MayReachFurther is set if the person may approve it for the session or for always. Wider holds the patterns to offer then.
+	MayReachFurther bool
+	Wider           []string
 	// Barred says why this person cannot approve it here.
 	Barred string
 	// MostCalls and MostMinutes are the largest limits among its grants.
@@ -108,7 +112,10 @@ func (v *Visit) openRequests() (cards []*card, err error) {
 	open, err := v.console.openRequests(v.ctx)
 	for _, r := range open {
 		if v.seesRequest(r.Request, r.session.Team) {
-			cards = append(cards, &card{Request: r.Request, Session: r.session, MayApprove: v.approves(r.Request)})
+			cards = append(
+				cards,
+				&card{Request: r.Request, Session: r.session, MayApprove: holding.MayApprove(v.Main.Policy, v.User, r.Request)},
+			)
 		}
 	}
 	slices.SortStableFunc(cards, func(a, b *card) int {
@@ -125,12 +132,6 @@ func trueFirst(a, b bool) int {
 		return -1
 	}
 	return 1
-}
-
-func (v *Visit) approves(request *rules.Request) bool {
-	return slices.ContainsFunc(request.Grants, func(g rules.Grant) bool {
-		return slices.ContainsFunc(g.Teams, func(team string) bool { return v.Main.Policy.MayApprove(v.User, team, &g) })
-	})
 }
 
 // request shows one request, also after it is closed: announcements link here.
@@ -192,11 +193,23 @@ func (v *Visit) complete(c *card) (err error) {
 			asked.ExactArguments = indented(rules.JSON(c.Review.Arguments[grant.ID]))
 		}
 		c.Asks = append(c.Asks, asked)
-		c.MostCalls = max(c.MostCalls, grant.Calls)
-		c.MostMinutes = max(c.MostMinutes, int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute))
+	}
+	c.MostCalls, c.MostMinutes = largestLimits(grants)
+	c.MayReachFurther = c.MayApprove && !slices.ContainsFunc(c.Asks, func(a ask) bool { return a.Entry.Risk == rules.High })
+	if c.MayReachFurther {
+		c.Wider = c.Review.Wider
 	}
 	c.Similar, err = v.similarTo(c)
 	return err
+}
+
+// largestLimits returns what the fields of a card's form start with.
+func largestLimits(grants []rules.Grant) (calls, minutes int) {
+	for _, grant := range grants {
+		calls = max(calls, grant.Calls)
+		minutes = max(minutes, int((time.Duration(grant.TTL)+time.Minute-1)/time.Minute))
+	}
+	return calls, minutes
 }
 
 func (v *Visit) askOf(grant rules.Grant) ask {

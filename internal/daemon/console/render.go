@@ -116,6 +116,10 @@ func (f frame) Done() string {
 	switch f.Request.URL.Query().Get("done") {
 	case "granted":
 		return "Approved. The agent can go on."
+	case "standing":
+		return "Approved for always. The agent can go on, and the standing step is merged."
+	case "proposed":
+		return "Approved for this session. The standing step waits for a reviewer, under Proposals."
 	case "approved":
 		return "Your approval is recorded."
 	case "rejected":

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scopememory/scopememory/internal/ops/reviewing"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -83,6 +84,8 @@ func (v *Visit) agreedTo() (subject, error) {
 // ruling binds an approval to the head and the access that the page showed, and to the limits in its form.
 func (v *Visit) ruling(s subject) (review.Ruling, error) {
 	ruling := review.Ruling{Seen: s.seen, AcceptsIndeterminate: v.Field("indeterminate") != ""}
+	reach, resource, _ := strings.Cut(v.Request.Form.Get("reach"), " ") // the pressed button's value
+	ruling.Reach, ruling.Resource = review.Reach(reach), resource
 	if !slices.ContainsFunc([]string{"only", "calls", "minutes"}, v.Request.Form.Has) {
 		return ruling, nil
 	}
@@ -100,6 +103,24 @@ func (v *Visit) ruling(s subject) (review.Ruling, error) {
 	}
 	longest := int(time.Duration(rules.MaxSessionTTL) / time.Minute)
 	ruling.Calls, ruling.TTL = calls, rules.Duration(min(minutes, longest))*rules.Duration(time.Minute)
+	if ruling.Reach != review.ForSession && ruling.Reach != review.Always {
+		return ruling, nil
+	}
+	// The fields start at what was asked. They limit a wider reach only if the person has lowered them.
+	asked, err := v.inspect(s.branch)
+	if err != nil {
+		return ruling, err
+	}
+	if asked.Head != s.seen.Head {
+		return ruling, rules.Refusef("%s has changed since you looked; reload its page", s.branch)
+	}
+	mostCalls, mostMinutes := largestLimits(asked.Grants)
+	if calls >= mostCalls {
+		ruling.Calls = 0
+	}
+	if minutes >= mostMinutes {
+		ruling.TTL = 0
+	}
 	return ruling, nil
 }
 
@@ -113,18 +134,25 @@ func (v *Visit) approve() error {
 	if err != nil {
 		return err
 	}
-	r, err := v.repo.Gate.Approve(v.ctx, s.branch, ruling, v.actor())
+	answers := &reviewing.Service{Gate: v.repo.Gate}
+	approved, err := answers.Answer(v.ctx, v.actor(), reviewing.ApproveRequest{Branch: s.branch, Ruling: ruling, Merge: s.isRequest}, nil)
+	if approved.Standing != nil {
+		v.console.proposed.Add(1)
+	}
 	switch {
 	case err != nil:
 		v.console.reviewsOf(s.branch).forget(s.branch) // in case the page was out of date
 		return err
-	case !s.isRequest || r.Missing != "":
+	case !s.isRequest || approved.Missing != "":
 		return v.redirect(s.path() + "?done=approved")
+	case approved.Blocked != "":
+		return rules.Refusef("your approval is recorded, but %s", approved.Blocked)
+	case approved.Standing == nil:
+		return v.redirect(s.path() + "?done=granted")
+	case approved.Standing.Merged == nil:
+		return v.redirect(s.path() + "?done=proposed")
 	}
-	if _, err := v.repo.Gate.Merge(v.ctx, s.branch, r.Seen(), v.actor(), nil); err != nil {
-		return fmt.Errorf("your approval is recorded, but %w", err)
-	}
-	return v.redirect(s.path() + "?done=granted")
+	return v.redirect(s.path() + "?done=standing")
 }
 
 func (v *Visit) reject() error {

@@ -27,7 +27,7 @@ function settle(region) {
 const approveButtonOf = form => form?.querySelector("[data-approves]");
 
 function guardKey(event) {
-  const button = approveButtonOf(event.target.form);
+  const button = event.target.matches("[data-approves]") ? event.target : approveButtonOf(event.target.form);
   const presses = event.key === "Enter" || event.key === " " && event.target.matches("button");
   if (!button || !presses || event.target.matches("textarea, [data-declines]")) return;
   event.preventDefault();

@@ -18,10 +18,11 @@ function reach(key) {
   const control = (document.activeElement.closest("[data-item]") ?? document).querySelector(`[data-key="${key}"]:not(.gone *)`);
   if (control?.matches("summary")) openPanel(control);
   else control?.focus();
+  return control !== null;
 }
 
 const shortcuts = {
-  j: () => move(1), k: () => move(-1), a: reach, l: reach, r: reach, t: switchTheme,
+  j: () => move(1), k: () => move(-1), a: reach, 1: () => reach("1") || reach("a"), 2: reach, 3: reach, l: reach, r: reach, t: switchTheme,
   g: () => going = true,
   "/": () => document.querySelector("[type=search]")?.focus(),
   "?": () => document.getElementById("keys").togglePopover(),

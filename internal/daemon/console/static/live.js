@@ -78,7 +78,7 @@ function append(fresh, html) {
 
 // buttonsOf says where the enabled buttons that approve are, and what they would sign.
 function buttonsOf(region) {
-  const places = [...region.querySelectorAll("[data-approves]")].map(button => button.getBoundingClientRect().top);
+  const places = [...region.querySelectorAll("[data-approves]")].map(button => button.getBoundingClientRect().top + button.value);
   return places.join() + terms(region);
 }
 
@@ -123,8 +123,8 @@ function merge(page) {
 }
 
 // answerInPlace sends a card's form without loading the page again, which would put the next card under the pointer.
-async function answerInPlace(id, form) {
-  const reply = await load(form.action, new URLSearchParams(new FormData(form))).catch(() => null);
+async function answerInPlace(id, form, button) {
+  const reply = await load(form.action, new URLSearchParams(new FormData(form, button))).catch(() => null);
   const textOf = part => reply?.response?.getElementById(part)?.textContent;
   form.classList.remove("sent");
   if (reply?.status === 401) return location.reload();
@@ -143,7 +143,7 @@ function submit(event) {
   form.classList.add("sent");
   if (!card) return;
   event.preventDefault();
-  answerInPlace(card.id, form);
+  answerInPlace(card.id, form, event.submitter);
 }
 
 async function refresh() {
