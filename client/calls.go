@@ -38,7 +38,7 @@ type AuthorizeReply struct {
 // Authorize has a call decided and recorded. A call that may run has spent a use of its grant.
 // A denial is a reply, not an error. If the reply has a Request, pass its id to [Client.Request] to wait for the answer.
 func (c *Client) Authorize(ctx context.Context, body *AuthorizeBody) (*AuthorizeReply, error) {
-	return send[AuthorizeReply](ctx, c, http.MethodPost, "/v1/authorize", body)
+	return send[AuthorizeReply](ctx, c, http.MethodPost, c.withHold("/v1/authorize"), body)
 }
 
 // RequestReply is a request as its agent sees it.
@@ -114,7 +114,7 @@ type HookAnswer struct {
 
 // Hook asks about a call that an agent host is about to make.
 func (c *Client) Hook(ctx context.Context, question *HookQuestion) (*HookAnswer, error) {
-	return send[HookAnswer](ctx, c, http.MethodPost, "/v1/hook", question)
+	return send[HookAnswer](ctx, c, http.MethodPost, c.withHold("/v1/hook"), question)
 }
 
 // ExecReply is the decision on a command-line tool and, if the program ran, its scrubbed output.
@@ -136,5 +136,12 @@ type Output struct {
 
 // Exec has a call of a command-line tool decided. If it may run, the daemon runs the operator's program for it.
 func (c *Client) Exec(ctx context.Context, body *AuthorizeBody) (*ExecReply, error) {
-	return send[ExecReply](ctx, c, http.MethodPost, "/v1/exec", body)
+	return send[ExecReply](ctx, c, http.MethodPost, c.withHold("/v1/exec"), body)
+}
+
+func (c *Client) withHold(path string) string {
+	if c.Hold <= 0 {
+		return path
+	}
+	return path + "?" + url.Values{"hold": {c.Hold.String()}}.Encode()
 }

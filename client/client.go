@@ -19,6 +19,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -28,6 +29,9 @@ import (
 
 const maxReplyBytes = 64 << 20
 
+// MaxHold is the longest that a daemon holds a call. Agent hosts give a tool a minute.
+const MaxHold = 45 * time.Second
+
 // Client calls one daemon with one credential. It is safe for concurrent use.
 // It sets no time limit of its own, so give each call a context that has one.
 type Client struct {
@@ -36,6 +40,9 @@ type Client struct {
 	URL string
 	// Token is a session's token or an API key.
 	Token string
+	// Hold lets the daemon keep a call of Authorize, Hook or Exec waiting for up to this long, while a person who
+	// may approve it is watching. The reply is then the decision after their answer. The daemon's limit is [MaxHold].
+	Hold time.Duration
 	// Transport is [http.DefaultTransport] if it is nil. No redirect is followed, since one could carry the token away.
 	Transport http.RoundTripper
 

@@ -22,7 +22,9 @@ NAME=TEXT gives an argument as a string, and NAME:=JSON as a number, a boolean o
 			if err != nil {
 				return err
 			}
-			reply, err := client.FromEnv().Exec(cmd.Context(), &client.AuthorizeBody{Tool: args[0], Arguments: arguments})
+			agent := client.FromEnv()
+			agent.Hold = client.MaxHold
+			reply, err := agent.Exec(cmd.Context(), &client.AuthorizeBody{Tool: args[0], Arguments: arguments})
 			if err != nil {
 				return err
 			}

@@ -10,12 +10,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scopememory/scopememory/client"
 	"github.com/scopememory/scopememory/internal/core/grants"
 	"github.com/scopememory/scopememory/rules"
 )
 
-// Limit is the longest that a call is held. Hosts give a tool a minute.
-const Limit = 45 * time.Second
+// Limit is the longest that a call is held.
+const Limit = client.MaxHold
 
 // Each held call keeps a connection and its arguments, so only so many are held. Any other is answered at once.
 const (

@@ -47,15 +47,14 @@ func (s *Server) authorize(r *http.Request, caller authority.Caller) (any, error
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.Authority.Grants.Authorize(
-		r.Context(),
+	result, err := s.authorizeAndHold(r,
 		caller.Session,
 		grants.Attempt{Tool: body.Tool, Arguments: body.Arguments, IdempotencyKey: body.IdempotencyKey},
 	)
 	if err != nil {
 		return nil, err
 	}
-	return authorizeReply(&result), nil
+	return authorizeReply(result), nil
 }
 
 func authorizeReply(result *grants.Result) client.AuthorizeReply {

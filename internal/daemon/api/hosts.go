@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/scopememory/scopememory/internal/daemon/builtin/recall"
 	"github.com/scopememory/scopememory/internal/mcp/gateway"
 	"github.com/scopememory/scopememory/internal/mcp/hosttool"
+	"github.com/scopememory/scopememory/internal/mcp/servers"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -48,11 +50,11 @@ func (s *Server) hook(r *http.Request, caller authority.Caller) (any, error) {
 	case answer != nil:
 		return answer, nil
 	}
-	result, err := s.Authority.Grants.Authorize(r.Context(), caller.Session, grants.Attempt{Tool: tool, Arguments: question.Arguments})
+	result, err := s.authorizeAndHold(r, caller.Session, grants.Attempt{Tool: tool, Arguments: question.Arguments})
 	if err != nil || result.Outcome.Runs() {
 		return hosttool.Answer{Pass: err == nil}, err
 	}
-	return hosttool.Answer{Reason: gateway.RefusalText(&result)}, nil
+	return hosttool.Answer{Reason: gateway.RefusalText(result)}, nil
 }
 
 func (s *Server) exec(r *http.Request, caller authority.Caller) (any, error) {
@@ -63,7 +65,14 @@ func (s *Server) exec(r *http.Request, caller authority.Caller) (any, error) {
 	if body.IdempotencyKey != "" {
 		return nil, badRequest(`this route takes no "idempotency_key": each call runs the program, so each is charged`)
 	}
-	done, err := s.ProgramsOf(caller.Session).Exec(r.Context(), caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments})
+	var done *servers.Executed
+	_, err = s.decideAndHold(r, func(ctx context.Context) (_ *grants.Result, err error) {
+		done, err = s.ProgramsOf(caller.Session).Exec(ctx, caller.Session, grants.Attempt{Tool: body.Tool, Arguments: body.Arguments})
+		if err != nil {
+			return nil, err
+		}
+		return &done.Result, nil
+	})
 	if errors.Is(err, broker.ErrUnavailable) {
 		return nil, &client.Error{Status: http.StatusServiceUnavailable, Code: "credential_unavailable", Message: err.Error()}
 	}

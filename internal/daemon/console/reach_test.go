@@ -31,7 +31,7 @@ func TestEachButtonGivesItsOwnReach(t *testing.T) {
 	it.Await(web.Shows("press Ctrl+Enter"))
 	time.Sleep(3 * time.Second) // until the cards have the news of the first answer, and have settled
 
-	it.Do(chromedp.Focus(inCard(session, "[value=session]")), chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(2)))
+	it.Do(chromedp.Focus(inCard(session, "[value=session]")), web.ConfirmKey)
 	it.awaitStatus(session, "approved")
 	it.wantStatus(typedAt, "open")
 	for request, want := range map[string]int{once: 1, session: 5} {
@@ -58,15 +58,15 @@ func TestAWiderReachKeepsWithinTheForm(t *testing.T) {
 	}
 
 	_, token = w.Delegate("files:read")
-	const tool, first = "files.read_multiple_files", `{"paths":["/srv/shared/sales/a/one.txt"]}`
+	const tool, first = "files.read_multiple_files", `{"paths":["/docs/sales/a/one.txt"]}`
 	w.Authorize(token, tool, first, rules.Escalate)
-	lead.Get("/").Is(http.StatusOK, "All of file:/srv/shared/sales/a/**")
+	lead.Get("/").Is(http.StatusOK, "All of file:/docs/sales/a/**")
 	unchanged := []string{"calls", "1000", "minutes", "1000"}
 	answer(
 		token,
 		tool,
 		first,
-		append(unchanged, "reach", "always file:/srv/shared/sales/a/**")...).Is(http.StatusOK, "waits for a reviewer")
+		append(unchanged, "reach", "always file:/docs/sales/a/**")...).Is(http.StatusOK, "waits for a reviewer")
 	w.Authorize(token, tool, strings.Replace(first, "one", "two", 1), rules.Allow)
 	w.Authorize(token, tool, strings.Replace(first, "/a/", "/b/", 1), rules.Escalate)
 	lead.Get("/proposals").Is(http.StatusOK, "always/")

@@ -53,6 +53,8 @@ func (r *Run) gatewayArguments(endpoint, config string) ([]string, error) {
 func (r *Run) codexGatewayArguments(endpoint string) ([]string, error) {
 	server := "mcp_servers." + gateway.Name
 	settings := []string{fmt.Sprintf("%s.url=%q", server, endpoint), server + `.bearer_token_env_var="SMCTL_TOKEN"`}
+	// Its own limit is a minute or less, of which a held call may spend 45 seconds before the tool starts.
+	settings = append(settings, server+".tool_timeout_sec=300")
 	if !r.IsSetUp {
 		return codexFlags(settings...), nil
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/scopememory/scopememory/internal/core/authority"
 	"github.com/scopememory/scopememory/internal/core/broker"
 	"github.com/scopememory/scopememory/internal/daemon"
+	"github.com/scopememory/scopememory/internal/host/watch"
 	"github.com/scopememory/scopememory/internal/mcp/servers"
 	"github.com/scopememory/scopememory/internal/ops/local"
 	"github.com/scopememory/scopememory/internal/ops/sessions"
@@ -91,6 +92,9 @@ func (r *Run) Do(ctx context.Context) (status int, err error) {
 	r.Started(session)
 	if session.TokenExpires < session.Expires {
 		r.Warn(fmt.Sprintf("the host's token lasts until %s, which is before the session ends", session.TokenExpires))
+	}
+	if r.Interactive {
+		defer watch.Announce(ctx, r.Client, session.Session, r.Stderr)()
 	}
 	return r.runHost(ctx, &session, &link.project, hookArguments)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/scopememory/scopememory/internal/ops"
 	"github.com/scopememory/scopememory/internal/ops/audit"
 	"github.com/scopememory/scopememory/internal/ops/control"
+	"github.com/scopememory/scopememory/internal/ops/inbox"
 	"github.com/scopememory/scopememory/internal/ops/insight"
 	"github.com/scopememory/scopememory/internal/ops/mirror"
 	"github.com/scopememory/scopememory/internal/ops/policies"
@@ -55,6 +56,9 @@ func NewParts(repo *repository.Repository, upstreams upstream.Config, commands c
 func (p Parts) Table(auth *authority.Authority) *ops.Table {
 	table := p.keylessTable(auth.URL)
 	table.Add(sessions.Operations.Bind(&sessions.Service{Repo: p.Repo, Authority: auth}))
+	if auth.URL != "" { // they never end, so only a daemon may run them
+		table.Add(inbox.Operations.Bind(&inbox.Service{Authority: auth}))
+	}
 	return table
 }
 
