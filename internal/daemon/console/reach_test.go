@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -24,14 +23,15 @@ func TestEachButtonGivesItsOwnReach(t *testing.T) {
 	it := newInboxTest(t)
 	once, session, typedAt := it.ask(), it.ask(), it.ask()
 	it.openInbox()
+	it.Do(chromedp.Focus(inCard(typedAt, "[value=session]")), chromedp.KeyEvent("1 2 3"+kb.Enter+"2"+kb.Enter))
+	it.Await(web.Shows("press Ctrl+Enter"))
 	it.ClickAt(it.CentreOf(inCard(once, "[value=once]")))
 	it.awaitStatus(once, "approved")
 
-	it.Do(chromedp.Focus(inCard(typedAt, "[value=session]")), chromedp.KeyEvent("1 2 3"+kb.Enter+"2"+kb.Enter))
-	it.Await(web.Shows("press Ctrl+Enter"))
-	time.Sleep(3 * time.Second) // until the cards have the news of the first answer, and have settled
-
-	it.Do(chromedp.Focus(inCard(session, "[value=session]")), web.ConfirmKey)
+	it.Do(chromedp.Navigate(it.w.URL + "/requests/" + session))
+	it.Await("!" + web.Has(".settling"))
+	it.Do(chromedp.KeyEvent("j2"))
+	it.Follow(web.ConfirmKey)
 	it.awaitStatus(session, "approved")
 	it.wantStatus(typedAt, "open")
 	for request, want := range map[string]int{once: 1, session: 5} {
