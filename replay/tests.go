@@ -1,5 +1,8 @@
 // Package replay judges a policy without serving it: it runs the policy's tests,
 // verifies history, and replays it under a change. Package widening judges a change without history.
+//
+// Start with [RunTests], which needs only a policy. [Run] decides recorded calls again under a
+// candidate policy, and [Verify] checks a whole ledger.
 package replay
 
 import (

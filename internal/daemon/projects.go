@@ -45,7 +45,8 @@ func (d *Daemon) openProject(brought *Project) (*project, error) {
 	var upstreams upstream.Config
 	if brought.Upstreams != nil {
 		var err error
-		if upstreams, err = upstream.ParseFor(brought.Source, brought.Upstreams, brought.Dir, brought.Environ); err != nil {
+		upstreams, err = upstream.ParseFor(brought.Source, brought.Upstreams, brought.Dir, brought.Environ)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -76,7 +76,8 @@ func (d *Daemon) hasOwnServers() bool { return d.UpstreamsFile != "" || d.Comman
 func (d *Daemon) attach(ctx context.Context, caller *ops.Caller, brought Project) (_ ops.None, err error) {
 	r := &run{id: rand.Text(), project: d.own, isSetUp: brought.IsSetUp}
 	if brought.IsSetUp || !d.hasOwnServers() {
-		if r.project, err = d.openProject(&brought); err != nil {
+		r.project, err = d.openProject(&brought)
+		if err != nil {
 			return ops.None{}, err
 		}
 	}

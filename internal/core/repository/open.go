@@ -36,7 +36,8 @@ type Opening struct {
 func OpenHome(ctx context.Context, home Home, how Opening) (*Repository, error) {
 	r := &Repository{Home: home}
 	var err error
-	if r.Config, err = r.Home.Config(); err != nil {
+	r.Config, err = r.Home.Config()
+	if err != nil {
 		return nil, err
 	}
 	r.opened, err = os.Stat(string(home))
@@ -68,11 +69,13 @@ func (r *Repository) open(ctx context.Context, how Opening) (err error) {
 	if err := r.Home.Read(PinsFile, &r.pins); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if r.Store, err = dolt.Open(ctx, dolt.Location{Dir: string(r.Home), DSN: r.Config.DSN, Salvage: how.Salvage}); err != nil {
+	r.Store, err = dolt.Open(ctx, dolt.Location{Dir: string(r.Home), DSN: r.Config.DSN, Salvage: how.Salvage})
+	if err != nil {
 		return err
 	}
 	trust := review.Trust{First: r.Config.First}
-	if trust.Key, err = r.Store.RepositoryKey(ctx, trust.First); err != nil {
+	trust.Key, err = r.Store.RepositoryKey(ctx, trust.First)
+	if err != nil {
 		return err
 	}
 	if err := r.readKeys(trust); err != nil {
@@ -84,7 +87,8 @@ func (r *Repository) open(ctx context.Context, how Opening) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.Ledger, err = ledger.Open(ctx, r.Store); err != nil {
+	r.Ledger, err = ledger.Open(ctx, r.Store)
+	if err != nil {
 		return err
 	}
 	r.Gate = &review.Gate{Store: r.Store, Ledger: r.Ledger, Main: main, Keys: r.keys}

@@ -101,7 +101,8 @@ func (s *Servers) catalogOf(
 	var credential upstream.Credential
 	if name != "" {
 		var err error
-		if credential, err = s.Fetch(ctx, &rules.Policy{Credentials: credentials}, name); err != nil {
+		credential, err = s.Fetch(ctx, &rules.Policy{Credentials: credentials}, name)
+		if err != nil {
 			return nil, &upstream.Error{Server: server, Reason: err.Error()}
 		}
 	}

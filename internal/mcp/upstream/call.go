@@ -39,8 +39,8 @@ type Call struct {
 	Ask func(ctx context.Context, questions mcpwire.Object) (mcpwire.Object, error)
 }
 
-// flight is a call that the server is working on.
-type flight struct {
+// activeCall is a call that the server is working on.
+type activeCall struct {
 	*Call
 	ctx context.Context
 	// token stands in for the client's progress token, which other clients may use too.
@@ -52,13 +52,13 @@ type flight struct {
 
 // call returns the server's final response, after any rounds of questions.
 func (c *conn) call(ctx context.Context, call *Call) (*mcpwire.Message, error) {
-	f := &flight{Call: call, ctx: ctx, token: c.nextID(), started: time.Now()}
-	defer c.board(f)()
+	active := &activeCall{Call: call, ctx: ctx, token: c.nextID(), started: time.Now()}
+	defer c.register(active)()
 	var answers, state mcpwire.Value
 	for range maxRounds {
 		params := append(make(mcpwire.Object, 0, 5), mcpwire.Member{Name: "name", Value: mcpwire.Quote(call.Tool.Name)}).
 			With("arguments", call.Arguments).With("inputResponses", answers).With("requestState", state)
-		response, err := c.request(ctx, mcpwire.CallTool, params, f)
+		response, err := c.request(ctx, mcpwire.CallTool, params, active)
 		if err != nil || c.speaks() != mcpwire.Stateless || !bytes.Contains(response.Result, []byte("input_required")) {
 			return response, err
 		}
@@ -70,7 +70,7 @@ func (c *conn) call(ctx context.Context, call *Call) (*mcpwire.Message, error) {
 		if err != nil {
 			return nil, errors.New("its request for input is malformed")
 		}
-		replies, err := f.ask(questions)
+		replies, err := active.ask(questions)
 		if err != nil {
 			return nil, err
 		}
@@ -79,40 +79,40 @@ func (c *conn) call(ctx context.Context, call *Call) (*mcpwire.Message, error) {
 	return nil, fmt.Errorf("it asked for more input %d times", maxRounds)
 }
 
-// board registers a flight and returns the function that lands it.
-func (c *conn) board(f *flight) (land func()) {
+// register registers a call and returns the function that unregisters it.
+func (c *conn) register(active *activeCall) (unregister func()) {
 	var delivered chan struct{}
-	if f.Progress != nil {
-		f.updates, delivered = make(chan *mcpwire.Value, progressBacklog), make(chan struct{})
+	if active.Progress != nil {
+		active.updates, delivered = make(chan *mcpwire.Value, progressBacklog), make(chan struct{})
 		go func(updates <-chan *mcpwire.Value) {
 			defer close(delivered)
 			for update := range updates {
-				if !f.Unscrubbed {
+				if !active.Unscrubbed {
 					*update = c.clean(*update)
 				}
 				if params, err := mcpwire.ParseObject(*update); err == nil {
-					f.Progress(params)
+					active.Progress(params)
 				}
 			}
-		}(f.updates)
+		}(active.updates)
 	}
 	c.mu.Lock()
-	c.flights[string(f.token)] = f
+	c.activeCalls[string(active.token)] = active
 	c.mu.Unlock()
 	forget := func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		delete(c.flights, string(f.token))
+		delete(c.activeCalls, string(active.token))
 	}
 	return func() {
 		if delivered != nil {
 			c.mu.Lock()
-			close(f.updates)
-			f.updates = nil
+			close(active.updates)
+			active.updates = nil
 			c.mu.Unlock()
 			<-delivered
 		}
-		if f.ctx.Err() != nil {
+		if active.ctx.Err() != nil {
 			time.AfterFunc(lingering, forget)
 		} else {
 			forget()
@@ -123,15 +123,15 @@ func (c *conn) board(f *flight) (land func()) {
 func (c *conn) busy() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.flights) > 0
+	return len(c.activeCalls) > 0
 }
 
 // ErrCannotAsk is returned when a server needs an answer that the client cannot give.
 var ErrCannotAsk = errors.New("the tool needs an answer that it cannot get")
 
-func (f *flight) ask(questions mcpwire.Object) (mcpwire.Object, error) {
+func (active *activeCall) ask(questions mcpwire.Object) (mcpwire.Object, error) {
 	if len(questions) == 0 { // the server only wants to be called again
-		sleep(f.ctx, resumeDelay)
+		sleep(active.ctx, resumeDelay)
 		return nil, nil
 	}
 	for _, member := range questions {
@@ -139,17 +139,17 @@ func (f *flight) ask(questions mcpwire.Object) (mcpwire.Object, error) {
 		if method := question.Text("method"); method != mcpwire.Elicit {
 			return nil, fmt.Errorf("%w: the gateway does not pass on %.40q", ErrCannotAsk, method)
 		}
-		if !f.Elicitation.Takes(question.Object("params").Text("mode")) {
+		if !active.Elicitation.Takes(question.Object("params").Text("mode")) {
 			return nil, fmt.Errorf("%w: the client does not support this kind of elicitation", ErrCannotAsk)
 		}
 	}
-	f.asking.Add(1)
-	defer f.asking.Add(-1)
-	return f.Ask(f.ctx, questions)
+	active.asking.Add(1)
+	defer active.asking.Add(-1)
+	return active.Ask(active.ctx, questions)
 }
 
 // receive takes a request or a notification from the server. Related is the call on whose stream it came, if any.
-func (c *conn) receive(message *mcpwire.Message, related *flight) {
+func (c *conn) receive(message *mcpwire.Message, related *activeCall) {
 	switch {
 	case message.Method == mcpwire.ToolsChanged:
 		c.changed()
@@ -172,40 +172,40 @@ func (c *conn) report(raw mcpwire.Value) {
 	params, _ := mcpwire.ParseObject(raw)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f := c.flights[string(params.Get("progressToken"))]; f != nil {
+	if active := c.activeCalls[string(params.Get("progressToken"))]; active != nil {
 		select {
-		case f.updates <- &raw:
+		case active.updates <- &raw:
 		default:
 		}
 	}
 }
 
 // soleAsker finds the call behind a question that names none, as over stdio. There is one only while all calls have one owner.
-func (c *conn) soleAsker() (asker *flight) {
+func (c *conn) soleAsker() (asker *activeCall) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, f := range c.flights {
-		if asker != nil && asker.Owner != f.Owner {
+	for _, active := range c.activeCalls {
+		if asker != nil && asker.Owner != active.Owner {
 			return nil
 		}
-		if asker == nil || f.likelier(asker) {
-			asker = f
+		if asker == nil || active.moreLikelyAsker(asker) {
+			asker = active
 		}
 	}
 	return asker
 }
 
-// likelier prefers, as the source of a question, a call that is not cancelled or waiting on one already, and then the later call.
-func (f *flight) likelier(other *flight) bool {
-	if free := f.free(); free != other.free() {
+// moreLikelyAsker prefers, as the source of a question, a call that is not cancelled or waiting on one already, and then the later call.
+func (active *activeCall) moreLikelyAsker(other *activeCall) bool {
+	if free := active.free(); free != other.free() {
 		return free
 	}
-	return f.started.After(other.started)
+	return active.started.After(other.started)
 }
 
-func (f *flight) free() bool { return f.ctx.Err() == nil && f.asking.Load() == 0 }
+func (active *activeCall) free() bool { return active.ctx.Err() == nil && active.asking.Load() == 0 }
 
-func (c *conn) elicit(request *mcpwire.Message, asker *flight) *mcpwire.Message {
+func (c *conn) elicit(request *mcpwire.Message, asker *activeCall) *mcpwire.Message {
 	if asker == nil {
 		return mcpwire.Errorf(jsonrpc.CodeInternalError, "the gateway cannot tell whose call this question belongs to; try the call again").
 			Reply(request.ID)

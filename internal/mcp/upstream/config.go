@@ -88,9 +88,12 @@ func Parse(name string, text []byte, lookup func(string) (string, bool)) (Config
 	}
 	var problems []error
 	for _, id := range rules.Names(file.Servers) {
-		if server := file.Servers[id]; server == nil || server.Disabled {
+		server := file.Servers[id]
+		if server == nil || server.Disabled {
 			delete(file.Servers, id)
-		} else if err := errors.Join(checkName(id), server.prepare(lookup)); err != nil {
+			continue
+		}
+		if err := errors.Join(checkName(id), server.prepare(lookup)); err != nil {
 			problems = append(problems, fmt.Errorf("%s: server %q: %w", name, id, err))
 		}
 	}

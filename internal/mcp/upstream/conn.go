@@ -41,7 +41,7 @@ var errNoStream = errors.New("it has no notification stream")
 // outgoing is a message and, for tools/call, the call that it belongs to.
 type outgoing struct {
 	mcpwire.Message
-	call *flight
+	call *activeCall
 }
 
 // conn is one MCP session with a server, in whichever revision it speaks.
@@ -55,8 +55,8 @@ type conn struct {
 	ctx       context.Context
 	close     func()
 
-	mu      sync.Mutex
-	flights map[string]*flight // by progress token
+	mu          sync.Mutex
+	activeCalls map[string]*activeCall // by progress token
 }
 
 // connect starts or reaches a server and agrees on a revision.
@@ -67,7 +67,7 @@ func (l *Link) connect(ctx context.Context) (*conn, error) {
 			l.credential.Name,
 		)
 	}
-	c := &conn{scrub: l.pool.options.Scrub, log: l.log, changed: l.Invalidate, flights: map[string]*flight{}}
+	c := &conn{scrub: l.pool.options.Scrub, log: l.log, changed: l.Invalidate, activeCalls: map[string]*activeCall{}}
 	var stop context.CancelFunc
 	c.ctx, stop = context.WithCancel(l.pool.ctx)
 	c.close = sync.OnceFunc(func() {
@@ -157,8 +157,11 @@ func (c *conn) listen() {
 			if err == nil {
 				return // it answered, so it has nothing more to tell
 			}
-		} else if err = c.transport.listen(c.ctx); errors.Is(err, errNoStream) {
-			return
+		} else {
+			err = c.transport.listen(c.ctx)
+			if errors.Is(err, errNoStream) {
+				return
+			}
 		}
 		if !sleep(c.ctx, relistenDelay) {
 			return
@@ -182,7 +185,7 @@ func (c *conn) query(ctx context.Context, method string, params mcpwire.Object, 
 }
 
 // request returns the server's scrubbed response. If the context ends first, the server is told.
-func (c *conn) request(ctx context.Context, method string, params mcpwire.Object, call *flight) (*mcpwire.Message, error) {
+func (c *conn) request(ctx context.Context, method string, params mcpwire.Object, call *activeCall) (*mcpwire.Message, error) {
 	out := &outgoing{Message: mcpwire.Message{ID: c.nextID(), Method: method}, call: call}
 	out.Params = params.With("_meta", c.meta(call)).JSON()
 	response, err := c.transport.roundTrip(ctx, out)
@@ -217,7 +220,7 @@ func (c *conn) cleanResult(method string, raw mcpwire.Value) mcpwire.Value {
 func (c *conn) nextID() mcpwire.Value { return strconv.AppendInt(nil, c.lastID.Add(1), 10) }
 
 // meta is the gateway's own. The client's would be data that no rule has seen.
-func (c *conn) meta(call *flight) mcpwire.Value {
+func (c *conn) meta(call *activeCall) mcpwire.Value {
 	var meta mcpwire.Object
 	if c.speaks() == mcpwire.Stateless {
 		var capabilities mcpwire.Object

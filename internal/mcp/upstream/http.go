@@ -201,7 +201,7 @@ func drain(body io.ReadCloser, cancel func()) {
 
 // read hands a reply's messages to the connection, up to the response to out, which may be nil.
 func (e *endpoint) read(response *http.Response, out *outgoing, lastEvent string) (*mcpwire.Message, string, error) {
-	var related *flight
+	var related *activeCall
 	if out != nil {
 		related = out.call
 	}

@@ -167,7 +167,10 @@ func (p *process) read(stdout io.Reader) error {
 		}
 		if !message.IsResponse() {
 			p.conn.receive(message, nil)
-		} else if waiter := p.forget(message.ID); waiter != nil {
+			continue
+		}
+		waiter := p.forget(message.ID)
+		if waiter != nil {
 			waiter <- message
 		}
 	}

@@ -58,7 +58,8 @@ func (a Address) Send(ctx context.Context, call *Command) (jsontext.Value, error
 			err = w.send(sign(call, &f))
 		case f.Output > 0:
 			output = slices.Grow(output[:0], f.Output)[:f.Output]
-			if _, err = io.ReadFull(w.reader, output); err != nil {
+			_, err = io.ReadFull(w.reader, output)
+			if err != nil {
 				break
 			}
 			if _, err := call.Output.Write(output); err != nil {

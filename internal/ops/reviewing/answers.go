@@ -103,7 +103,8 @@ func (s *Service) promote(ctx context.Context, actor identity.Actor, r ApproveRe
 		return standing, nil
 	}
 	own := review.Ruling{Seen: review.Seen{Head: proposed.Commit}, AcceptsIndeterminate: r.Ruling.AcceptsIndeterminate}
-	if proposal, err = s.Gate.Approve(ctx, proposed.Branch, own, actor); err != nil {
+	proposal, err = s.Gate.Approve(ctx, proposed.Branch, own, actor)
+	if err != nil {
 		return nil, err
 	}
 	standing.Merged, standing.Waiting, err = s.mergeUnlessBlocked(ctx, proposal, actor, nil)

@@ -72,13 +72,15 @@ func (s *Service) loadSettings(f *Findings, request ExamineRequest) (*upstream.P
 	var commands command.Set
 	var err error
 	if request.Upstreams != "" {
-		if config, err = upstream.Load(request.Upstreams); err != nil {
+		config, err = upstream.Load(request.Upstreams)
+		if err != nil {
 			config = nil
 			f.Add("upstreams", Failed, "%v", err)
 		}
 	}
 	if request.Commands != "" {
-		if commands, err = command.Load(request.Commands); err != nil {
+		commands, err = command.Load(request.Commands)
+		if err != nil {
 			commands = nil
 			f.Add("commands", Failed, "%v", err)
 		}
