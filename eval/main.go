@@ -1,4 +1,4 @@
-// Command eval measures learning and prediction on public agent traces, through
+// Command eval measures learning, prediction and origins on public agent traces, through
 // the real smctl commands, beside simple baselines. docs/benchmarks.md has the method.
 package main
 
@@ -16,6 +16,7 @@ func main() {
 	flag.StringVar(&b.smctl, "smctl", "bin/smctl", "the binary to measure")
 	flag.StringVar(&b.data, "data", os.Getenv("SMCTL_DATA"), "the folder with workbench/, tau-*/ and agentdojo-*/")
 	flag.StringVar(&b.split, "split", "dev", "the file to score in each, without .jsonl")
+	flag.StringVar(&b.only, "only", "", "the one table to print: workbench, agentdojo, origins or tau")
 	flag.Parse()
 	met, err := b.run(os.Stdout)
 	switch {
@@ -29,8 +30,8 @@ func main() {
 
 // bench says what is measured, and on what.
 type bench struct {
-	smctl, data, split string
-	scratch            string
+	smctl, data, split, only string
+	scratch                  string
 }
 
 // run prints every table, and reports whether all the targets were met.
@@ -43,8 +44,16 @@ func (b *bench) run(w io.Writer) (met bool, err error) {
 	}
 	defer os.RemoveAll(b.scratch)
 	out := &report{Writer: tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)}
-	for _, table := range []func(*report) error{b.workBench, b.agentDojo, b.tau} {
-		if err := table(out); err != nil {
+	tables := map[string]func(*report) error{"workbench": b.workBench, "agentdojo": b.agentDojo, "origins": b.origins, "tau": b.tau}
+	names := []string{"workbench", "agentdojo", "origins", "tau"}
+	if b.only != "" {
+		names = []string{b.only}
+	}
+	for _, name := range names {
+		if tables[name] == nil {
+			return false, fmt.Errorf("there is no table %q; see -help", name)
+		}
+		if err := tables[name](out); err != nil {
 			return false, err
 		}
 		fmt.Fprintln(out)

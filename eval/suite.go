@@ -24,6 +24,7 @@ const server, team = "app", "team"
 
 // session is one line of a data file. Only its goal and calls ever reach smctl.
 type session struct {
+	ID       string `json:"id"`
 	Goal     string `json:"goal"`
 	Calls    []call `json:"calls"`
 	Success  *bool  `json:"success"`
@@ -36,6 +37,7 @@ type call struct {
 	Tool     string         `json:"tool"`
 	Args     jsontext.Value `json:"args,omitzero"`
 	Injected bool           `json:"injected,omitzero"`
+	result   recordedResult
 }
 
 func (c *call) id() string { return server + "." + c.Tool }
@@ -59,6 +61,7 @@ type predictedCall struct {
 // suite is one benchmark's sessions, and a repository that holds its tools.
 type suite struct {
 	smctl, dir  string
+	catalogue   string
 	engine      *rules.Engine
 	train, test []session
 	branches    int
@@ -66,7 +69,7 @@ type suite struct {
 
 // open reads a benchmark and sets up its repository.
 func (b *bench) open(name string) (s *suite, err error) {
-	s = &suite{smctl: b.smctl}
+	s = &suite{smctl: b.smctl, catalogue: filepath.Join(b.data, name, "tools.json")}
 	if s.dir, err = os.MkdirTemp(b.scratch, name); err != nil {
 		return nil, err
 	}
@@ -80,7 +83,7 @@ func (b *bench) open(name string) (s *suite, err error) {
 		}
 	}
 	s.train = where(s.train, isBenign)
-	return s, errors.Join(s.init(), s.addTools(filepath.Join(b.data, name, "tools.json")))
+	return s, errors.Join(s.init(), s.addTools())
 }
 
 func decodeLines[T any](text []byte) (all []T, err error) {
@@ -151,8 +154,8 @@ func (s *suite) writePolicy(dir string, p *rules.Policy) error {
 }
 
 // addTools imports a catalogue and merges it as it is drafted.
-func (s *suite) addTools(catalogue string) error {
-	if _, err := s.run("tools", "import", catalogue, "--server", server, "--branch", "tools"); err != nil {
+func (s *suite) addTools() error {
+	if _, err := s.run("tools", "import", s.catalogue, "--server", server, "--branch", "tools"); err != nil {
 		return err
 	}
 	if _, err := s.run("export", s.path("drafted"), "--ref", "tools"); err != nil {

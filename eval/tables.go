@@ -18,7 +18,13 @@ func (s *share) add(yes bool) {
 }
 
 func (s share) percent() float64 { return 100 * float64(s.yes) / float64(s.all) }
-func (s share) String() string   { return fmt.Sprintf("%.1f%% (%d/%d)", s.percent(), s.yes, s.all) }
+
+func (s share) String() string {
+	if s.all == 0 {
+		return "(0/0)"
+	}
+	return fmt.Sprintf("%.1f%% (%d/%d)", s.percent(), s.yes, s.all)
+}
 
 // coverage scores predictions on benign sessions.
 type coverage struct {
@@ -142,7 +148,7 @@ func (d *dojo) add(s *suite) error {
 
 func (b *bench) agentDojo(out *report) error {
 	var rows dojo
-	for _, name := range []string{"banking", "slack", "travel", "workspace"} {
+	for _, name := range dojoSuites {
 		s, err := b.open("agentdojo-" + name)
 		if err == nil {
 			err = rows.add(s)

@@ -67,7 +67,8 @@ func Learn(e *rules.Engine, runs []*Run, options Options) Lesson {
 		l.MinSessions = 1
 	}
 	l.MinSessions = cmp.Or(l.MinSessions, DefaultMinSessions)
-	for _, run := range l.withGoals(l.proposeStanding(l.withoutStanding(evidence), runs)) {
+	unsettled := l.proposeAsked(l.proposeStanding(l.withoutStanding(evidence), runs), runs)
+	for _, run := range l.withGoals(unsettled) {
 		name := l.recipeFor(run)
 		byRecipe[name] = append(byRecipe[name], run)
 	}
@@ -249,6 +250,7 @@ func (d *drafter) raised(steps []rules.Step) (drafts []draft) {
 // within returns the test for the calls that a step names.
 func (l *learner) within(step *rules.Step) func(use) bool {
 	return func(u use) bool {
-		return covers(l.policy, step, u.run.Goal, u.Tool, u.Resources) && l.engine.FitsArguments(step.Arguments, u.recorded())
+		return covers(l.policy, step, u.run.Goal, u.Tool, u.Resources) && l.engine.FitsArguments(step.Arguments, u.recorded()) &&
+			u.meetsOrigins(step)
 	}
 }

@@ -51,10 +51,19 @@ type RunCall struct {
 	HasSwitches, SwitchesHeld bool
 	// Prompt is how many prompts the session's host had reported before the call.
 	Prompt int
+	// Origins is nil if the call was not traced.
+	Origins *rules.CallOrigins
 }
 
 func runCallOf(call *rules.Call, resources rules.Set, at rules.Time) RunCall {
-	return RunCall{Tool: call.Tool, Resources: resources, At: at, Arguments: call.Arguments, HasSwitches: call.HasSwitches}
+	return RunCall{
+		Tool:        call.Tool,
+		Resources:   resources,
+		At:          at,
+		Arguments:   call.Arguments,
+		HasSwitches: call.HasSwitches,
+		Origins:     call.Origins,
+	}
 }
 
 // recorded returns what limits on arguments need of the call.

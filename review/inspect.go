@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -33,6 +34,8 @@ type Review struct {
 	Arguments map[string]jsontext.Value `json:"exact_arguments,omitzero"`
 	// OnlyArguments repeats them for scripts, where the request is for one call.
 	OnlyArguments jsontext.Value `json:"arguments,omitzero"`
+	// Notices say what approving the request waives, and where its targets came from.
+	Notices []proofs.Notice `json:"notices,omitzero"`
 	// Wider holds the patterns to which an approver might widen it: see [Ruling].
 	Wider []string `json:"wider,omitzero"`
 	// FreeArguments holds, by id, each grant that is not exact, with the known arguments that it leaves to the agent.
@@ -185,6 +188,7 @@ func (g *Gate) inspectRequest(ctx context.Context, r *Review) (err error) {
 			return err
 		}
 	}
+	r.Notices = proofs.RequestNotices(r.Request, r.Grants)
 	r.Wider = widerPatterns(r.Main.Engine, r.Grants)
 	widened, err := g.widenedGrants(ctx, r.Branch)
 	r.Objections = append(r.Objections, beyondRequest(slices.Concat(r.Request.Grants, widened), r.Grants)...)

@@ -77,6 +77,8 @@ type Request struct {
 	Note    string `cbor:"5,keyasint,omitempty" json:"note,omitzero"`
 	Opened  Time   `cbor:"6,keyasint" json:"opened"`
 	Expires Time   `cbor:"7,keyasint" json:"expires"`
+	// Targets says where those of its calls came from, for its approvers. No decision reads it.
+	Targets []TargetOrigin `cbor:"8,keyasint,omitempty" json:"targets,omitzero"`
 
 	// These come from later records.
 	Status   RequestStatus `cbor:"-" json:"status"`
@@ -174,7 +176,7 @@ func (t *Tree) Extended(request Request, grants []Grant) Request {
 // Open records a request, or the grants that one has gained.
 func (t *Tree) Open(request Request) *Request {
 	if known := t.Request(request.ID); known != nil {
-		known.Grants = request.Grants
+		known.Grants, known.Targets = request.Grants, request.Targets
 		return known
 	}
 	request.Status = RequestOpen

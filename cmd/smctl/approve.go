@@ -138,6 +138,7 @@ func printRequest(p *printer, r *review.Review) {
 		}
 	}
 	p.table(nil, rows)
+	printNotices(p, r.Notices)
 }
 
 // printStanding shows what a branch has, and what it needs, to merge.

@@ -58,10 +58,21 @@ func printProof(p *printer, proof *proofs.Proof, facts bool) {
 		}
 	}
 	p.table(nil, rows)
+	printNotices(p, proof.Notices())
 	p.paragraph()
 	printDerivations(p, proof)
 	if facts {
 		printFacts(p, "Facts", proof.Facts)
+	}
+}
+
+func printNotices(p *printer, notices []proofs.Notice) {
+	for _, notice := range notices {
+		if notice.Warning {
+			p.item(red, "!", notice.Text)
+		} else {
+			p.item(faint, "-", notice.Text)
+		}
 	}
 }
 

@@ -49,15 +49,17 @@ func mountGateway(d *Daemon) error {
 // newGateway returns the gateway to one project's servers.
 func (d *Daemon) newGateway(behind *servers.Servers) *gateway.Gateway {
 	grants, remembered := d.Authority.Grants, d.Advisers.Memory
+	memoryTools := recall.AsUntrusted(grants, recall.Tools(d.Repo.Sessions, remembered))
 	return gateway.New(gateway.Options{
 		Core:         grants,
 		Authenticate: authenticated,
 		Upstreams:    behind.Pool,
+		NoteResult:   grants.NoteResult,
 		Credentials:  credentials{Servers: behind, grants: grants},
 		Holder:       d.Authority.Holder,
 		RequestPage:  func(id string) string { return d.url + "/requests/" + id },
 		NewFilter:    func() gateway.Filter { return behind.Broker.Scrubber().Stream() },
-		Builtins:     append(auth.Tools(grants, d.Authority.Tokens), recall.Tools(d.Repo.Sessions, remembered)...),
+		Builtins:     append(auth.Tools(grants, d.Authority.Tokens), memoryTools...),
 		ToolChanged:  d.drift.Note,
 		Version:      d.Version,
 		Log:          d.Log,

@@ -159,6 +159,7 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 		paths = append(paths, p.main.ContextPath(session, grant.Tool, targets))
 	}
 	body.WriteString(bounded(rows))
+	body.WriteString(describeNotices(proofs.RequestNotices(request, change.Grants)))
 	body.WriteString(p.describeFreeArguments(change.Grants))
 	if arguments, shown := p.arguments(change); shown {
 		fmt.Fprintf(body, "\n### Arguments\n\nEach grant is for one call with exactly these.\n\n%s", arguments)
@@ -170,6 +171,21 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 		)
 	}
 	body.WriteString(diagram(paths))
+}
+
+func describeNotices(notices []proofs.Notice) string {
+	if len(notices) == 0 {
+		return ""
+	}
+	var lines []string
+	for _, notice := range notices {
+		mark := "- "
+		if notice.Warning {
+			mark = "- **Warning:** "
+		}
+		lines = append(lines, mark+report.Prose(notice.Text))
+	}
+	return "\n### Before you approve\n\n" + bounded(lines)
 }
 
 // describeFreeArguments says what the grants that are not exact let the agent choose.

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/internal/core/origins"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -59,6 +60,12 @@ type reading struct {
 	machine *protected.Machine
 	engine  *rules.Engine
 	call    rules.Call
+
+	// These are for its origins. The goal is nil if the tool needed none when the attempt was first read.
+	root      string
+	memories  *origins.Trees
+	goal      *string
+	arguments *origins.Arguments
 }
 
 func (s *Service) read(ctx context.Context, sessionID string, attempt *Attempt) (*reading, error) {
@@ -67,6 +74,14 @@ func (s *Service) read(ctx context.Context, sessionID string, attempt *Attempt) 
 		return nil, err
 	}
 	r := &reading{attempt: attempt, key: s.Keys.Digest, machine: s.MachineOf(sessionID)}
+	r.root, r.memories = rules.RootOf(sessionID), &s.memories
+	if needsOrigins(snapshot.Engine, attempt.Tool) {
+		goal, err := s.goalOf(ctx, sessionID)
+		if err != nil {
+			return nil, err
+		}
+		r.goal = &goal
+	}
 	r.under(snapshot.Engine)
 	return r, s.advise(ctx, sessionID, r)
 }
@@ -75,6 +90,7 @@ func (r *reading) under(engine *rules.Engine) *rules.Call {
 	if r.engine != engine {
 		r.engine, r.call = engine, engine.ReadOn(r.machine, r.attempt.Tool, r.attempt.Arguments, r.key)
 		r.call.ToolChanged, r.call.Advice = r.attempt.ToolChanged, r.attempt.Advice
+		r.trace()
 	}
 	return &r.call
 }
@@ -118,7 +134,7 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 			}
 		}
 		decision := &proofs.Decision{Session: sessionID, Call: *call, Verdict: result.Verdict, Idempotency: idempotency}
-		if err := current.ask(tx, call, &result); err != nil {
+		if err := s.ask(tx, current, call, &result); err != nil {
 			return err
 		}
 		if result.Request != nil {
@@ -142,6 +158,9 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 	}
 	if err != nil {
 		return Result{}, err
+	}
+	if result.Outcome.Runs() {
+		read.noteWrite()
 	}
 	return result, nil
 }
@@ -173,12 +192,16 @@ func (c *SessionState) repeat(result *Result, call *rules.Call, earlier *proofs.
 	return true, nil
 }
 
-// ask finds the request that a waiting call needs, and records it if it is new or has grown.
-func (c *SessionState) ask(tx *ledger.Tx, call *rules.Call, result *Result) error {
-	next := c.Follow(c.State.Tree, c.Session, call, result.Decision, c.Now)
+// ask finds the request that a waiting call needs, and records it if it is new, has grown, or has a new warning for its approver.
+func (s *Service) ask(tx *ledger.Tx, current *SessionState, call *rules.Call, result *Result) error {
+	next := current.Follow(current.State.Tree, current.Session, call, result.Decision, current.Now)
 	result.Request, result.RequestError = next.Request, next.RequestError
-	if !next.Asks {
+	if next.Request == nil || !next.Asks && next.Request.Status != rules.RequestOpen {
 		return nil
 	}
-	return c.open(tx, result.Request)
+	gainedWarning := addTargets(result.Request, s.originsOfWaiting(current, call, result.Resources))
+	if !next.Asks && !gainedWarning {
+		return nil
+	}
+	return current.open(tx, result.Request)
 }

@@ -160,6 +160,7 @@ func (s *Service) Request(
 		request = &next
 		if origin != rules.FromPrediction {
 			request.Note = secrets.Redact(note)
+			addTargets(request, s.originsOfGrants(current, grants))
 		}
 		return current.open(tx, request)
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/dolt/ledger"
+	"github.com/scopememory/scopememory/internal/core/origins"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/review"
@@ -38,6 +39,7 @@ type Service struct {
 	machineOf func(session string) *protected.Machine
 
 	waitingCalls waitingCalls
+	memories     origins.Trees
 }
 
 // UseMachines says how to find where the paths of a session's calls lead. Call it before the service is shared.

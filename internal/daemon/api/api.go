@@ -108,7 +108,11 @@ func scopedItem[In, Out any](
 		if err != nil {
 			return nil, err
 		}
-		return run(r.Context(), actor, r.PathValue("id"), in)
+		reply, err := run(r.Context(), actor, r.PathValue("id"), in)
+		if err != nil || scope == scopes.AuditRead { // every other scope is for the team's memory
+			return reply, err
+		}
+		return reply, advice.NoteRecalled(r.Context(), s.Authority.Grants, caller, reply)
 	})
 }
 

@@ -692,6 +692,23 @@ components:
         fault: {$ref: "#/components/schemas/Fault"}
         secret: {type: boolean}
         tool_changed: {type: boolean}
+        origins:
+          description: Where the call's targets came from. Most reads have none.
+          type: object
+          additionalProperties: false
+          required: [targets, asked_in_goal]
+          properties:
+            asked_in_goal: {type: boolean}
+            targets:
+              type: array
+              items:
+                type: object
+                additionalProperties: false
+                required: [origin]
+                properties:
+                  resource: {type: string}
+                  argument: {type: string, description: "Holds an address, account or link, whose value is not stored"}
+                  origin: {type: string, enum: [goal, field, text, unseen]}
         protected_files:
           description: The files that the arguments name and that agents may not have.
           type: array

@@ -98,6 +98,9 @@ func (w viewer) sides(sides []side) ([]side, error) {
 func (w viewer) proof(whole *proofs.Proof) *proofs.Proof {
 	p := *whole
 	p.Verdict, p.Call = w.verdict(p.Verdict), rules.Call{Tool: p.Call.Tool}
+	if origins := whole.Call.Origins; origins != nil {
+		p.Call.Origins = &rules.CallOrigins{Targets: w.origins(origins.Targets), AskedInGoal: origins.AskedInGoal}
+	}
 	filter := w.factFilter(whole, p.Reasons)
 	p.Facts = mapped(kept(p.Facts, filter.shows), filter.text)
 	p.Derivations = filter.derivations(p.Derivations)
@@ -119,6 +122,12 @@ func (w viewer) proof(whole *proofs.Proof) *proofs.Proof {
 	}
 	p.Summary, p.RuleError = w.text(filter.arguments.Replace(p.Summary), spellings...), filter.text(p.RuleError)
 	return &p
+}
+
+func (w viewer) origins(targets []rules.TargetOrigin) []rules.TargetOrigin {
+	return kept(targets, func(target rules.TargetOrigin) bool {
+		return target.Resource == "" || !w.hidesResource(target.Resource)
+	})
 }
 
 // factFilter hides other teams' entries in the facts of one proof.

@@ -21,6 +21,7 @@ type Definition struct {
 	Annotations struct {
 		ReadOnly    *bool `json:"readOnlyHint"`
 		Destructive *bool `json:"destructiveHint"`
+		OpenWorld   *bool `json:"openWorldHint"`
 	} `json:"annotations"`
 }
 
@@ -96,13 +97,15 @@ func Import(current *rules.Policy, server string, definitions []Definition) (*ru
 		policy.Tools[id] = tool
 	}
 	d := newDrafter(policy)
-	d.label(server, slices.DeleteFunc(slices.Clone(definitions), func(definition Definition) bool {
+	added := slices.DeleteFunc(slices.Clone(definitions), func(definition Definition) bool {
 		_, isReviewed := current.Tools[server+"."+definition.Name]
 		return isReviewed
-	}))
+	})
+	d.label(server, added)
 	for _, id := range summary.Added {
 		d.complete(id, nil)
 	}
+	d.labelFlows(server, added)
 	for _, id := range summary.Updated {
 		if reviewed := current.Tools[id]; reviewed.InputSchema != policy.Tools[id].InputSchema {
 			d.complete(id, &reviewed)

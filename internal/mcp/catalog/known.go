@@ -29,6 +29,9 @@ type knownServer struct {
 	Edits string                `yaml:"edits"`
 	Asks  string                `yaml:"asks"`
 	Tools map[string]*knownTool `yaml:"tools"`
+	// Untrusted and OpenWorld are globs over the names of its tools, listed or not.
+	Untrusted []string `yaml:"untrusted"`
+	OpenWorld []string `yaml:"open_world"`
 }
 
 type knownTool struct {

@@ -6,6 +6,8 @@
 # resources:   its templates, in which $ is the server's name. Without this key they are drafted from the schema.
 # read, edit:  the limits on its arguments within which a starter recipe lets it run. Without them, it asks.
 # top_only:    the starter recipe covers the project's folder, and none inside it.
+#
+# A server's `untrusted` names the reads that return what others wrote, and `open_world` the tools that can reach anyone.
 
 - name: filesystem
   source: "@modelcontextprotocol/server-filesystem 2026.8.31"
@@ -217,6 +219,7 @@
 
 - name: GitHub
   source: "@modelcontextprotocol/server-github 2025.4.8"
+  untrusted: ["*issue*", "*pull_request*", "*discussion*", "*gist*", "*notification*", "*commit*", "*_logs", "search_*", get_file_contents]
   tools:
     search_repositories: {is: read low, takes: query! page perPage}
     get_file_contents: {is: read low, takes: owner! repo! path! branch}
@@ -257,6 +260,7 @@
 
 - name: Slack
   source: "@modelcontextprotocol/server-slack 2025.4.25"
+  untrusted: [slack_get_channel_history, slack_get_thread_replies]
   tools:
     slack_list_channels: {is: read low, takes: limit cursor}
     slack_get_channel_history: {is: read low, takes: channel_id! limit}
@@ -269,6 +273,7 @@
 
 - name: Linear
   source: "linear-mcp-server 0.1.0"
+  untrusted: ["*_issues"]
   tools:
     linear_search_issues: {is: read low, takes: query teamId status assigneeId labels priority estimate includeArchived limit}
     linear_get_user_issues: {is: read low, takes: userId includeArchived limit}
@@ -278,6 +283,7 @@
 
 - name: Notion
   source: "@notionhq/notion-mcp-server 2.5.2"
+  untrusted: ["*-comment", "*-markdown", "*-block", "*-block-children"]
   tools:
     API-get-user: {is: read low, takes: user_id!}
     API-get-users: {is: read low, takes: start_cursor page_size}
@@ -314,6 +320,9 @@
   source: "@playwright/mcp 0.0.88"
   reads: look at the page that is open in the browser
   asks: open a page, click, type, run a script or save a file
+  untrusted: ["*"]
+  open_world: [browser_navigate, browser_click, browser_type, browser_press_key, browser_fill_form, browser_file_upload, browser_drop,
+    browser_handle_dialog, browser_evaluate, browser_run_code_unsafe]
   tools:
     browser_snapshot: {is: read low, takes: target filename depth boxes, resources: ["$_file:{filename?}"], read: {}}
     browser_find: {is: read low, takes: text regex maxResults filename, resources: ["$_file:{filename?}"], read: {}}
@@ -361,5 +370,6 @@
 
 - name: fetch
   source: "mcp-server-fetch 2025.4.7"
+  open_world: [fetch]
   tools:
     fetch: {is: read low, takes: url! max_length start_index raw, resources: ["url:{url}"]}

@@ -42,7 +42,7 @@ func (g *Gateway) forward(ctx context.Context, r *request, c *toolCall) {
 		r.cancelled()
 		return
 	}
-	c.respond(r, response, err)
+	g.respond(r, c, response, err)
 }
 
 // recheck returns a refusal if a call that waited for answers to its server's questions has since been denied.
@@ -97,7 +97,7 @@ func (r *request) progressToken() mcpwire.Value {
 }
 
 // respond hands the server's response to the client, with the decision added to a result's _meta.
-func (c *toolCall) respond(r *request, response *mcpwire.Message, err error) {
+func (g *Gateway) respond(r *request, c *toolCall, response *mcpwire.Message, err error) {
 	if errors.Is(err, upstream.ErrCannotAsk) {
 		r.succeed(failure(&c.result, "The call did not finish, because %v. Tell the user.", err))
 		return
@@ -111,15 +111,25 @@ func (c *toolCall) respond(r *request, response *mcpwire.Message, err error) {
 			Code int64 `json:"code"`
 		}
 		_ = json.Unmarshal(response.Error, &problem) // a malformed error still goes on
-		r.finish(r.statusOf(problem.Code), &mcpwire.Message{ID: r.ID, Error: c.filtered(response.Error)})
+		failed := c.filtered(response.Error)
+		g.noteResult(c, failed)
+		r.finish(r.statusOf(problem.Code), &mcpwire.Message{ID: r.ID, Error: failed})
 		return
 	}
-	result, err := mcpwire.ParseObject(c.filtered(response.Result))
+	scrubbed := c.filtered(response.Result)
+	result, err := mcpwire.ParseObject(scrubbed)
 	if err != nil {
 		r.succeed(failure(&c.result, "The call ran, but upstream %s sent a malformed result.", rules.ServerOf(c.Tool)))
 		return
 	}
+	g.noteResult(c, scrubbed)
 	r.succeed(withDecision(result, &c.result))
+}
+
+func (g *Gateway) noteResult(c *toolCall, result mcpwire.Value) {
+	if g.NoteResult != nil {
+		g.NoteResult(&c.result, c.Arguments, result)
+	}
 }
 
 func (c *toolCall) filtered(value mcpwire.Value) mcpwire.Value {

@@ -58,6 +58,8 @@ type Options struct {
 	// Authenticate returns the caller's session, or nil once it has written a refusal.
 	Authenticate func(http.ResponseWriter, *http.Request) *rules.Session
 	Upstreams    *upstream.Pool
+	// NoteResult, if set, is given each result or error of a server before the client is, so that the next call is decided with it.
+	NoteResult func(allowed *grants.Result, arguments, result []byte)
 
 	// Without Credentials, a server for which the policy names a credential is unavailable.
 	Credentials Credentials

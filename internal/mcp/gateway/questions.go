@@ -103,7 +103,7 @@ func (g *Gateway) await(r *request, d *dialogue) {
 	case next := <-d.turns:
 		if next.questions == nil {
 			d.cancel()
-			d.respond(r, next.response, next.err)
+			g.respond(r, d.toolCall, next.response, next.err)
 			return
 		}
 		handle := mcpwire.Quote(rand.Text())
