@@ -68,6 +68,8 @@ paths:
       summary: Decide a call
       description: A call that may run has spent its grant. The caller enforces the decision.
       security: [{token: []}]
+      parameters:
+        - {name: hold, in: query, schema: {$ref: "#/components/schemas/Duration"}, description: How long to hold the call while an approver is watching; at most 45s}
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Call"}}}
@@ -80,6 +82,8 @@ paths:
       tags: [Decisions]
       summary: Decide a call that an agent host is about to make
       security: [{token: []}]
+      parameters:
+        - {name: hold, in: query, schema: {$ref: "#/components/schemas/Duration"}, description: How long to hold the call while an approver is watching; at most 45s}
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/HookQuestion"}}}
@@ -106,6 +110,8 @@ paths:
       summary: Decide a call of a command-line tool, and run it
       description: It takes no `idempotency_key`.
       security: [{token: []}]
+      parameters:
+        - {name: hold, in: query, schema: {$ref: "#/components/schemas/Duration"}, description: How long to hold the call while an approver is watching; at most 45s}
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Call"}}}
