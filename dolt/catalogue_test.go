@@ -20,8 +20,13 @@ func TestOnlyToolsKindsAndLimitsChangeHowCallsAreRead(t *testing.T) {
 	for branch, edit := range map[string]func(*rules.Policy){
 		"budget": editStep(func(step *rules.Step) { step.Calls++ }),
 		"limit":  editStep(func(step *rules.Step) { step.Arguments = `{"limit":{"max":5}}` }),
-		"tool":   func(p *rules.Policy) { delete(p.Tools, "linear.delete_team") },
-		"kind":   func(p *rules.Policy) { p.Kinds["new"] = rules.Kind{Form: rules.EmailForm} },
+		"sum": func(p *rules.Policy) {
+			p.Limits["work"] = rules.Limit{
+				Tools: rules.Set{"linear.*"}, Per: rules.PerUser, Window: rules.MaxWindow, Sum: "size", Max: "5", Then: rules.ThenDeny,
+			}
+		},
+		"tool": func(p *rules.Policy) { delete(p.Tools, "linear.delete_team") },
+		"kind": func(p *rules.Policy) { p.Kinds["new"] = rules.Kind{Form: rules.EmailForm} },
 	} {
 		head, _ := propose(t, s, branch, first, edit)
 		for _, pair := range [][2]string{{first, head}, {head, first}} {

@@ -65,13 +65,19 @@ func (v *Visit) suppose() ([]side, error) {
 		}
 		names, snapshots = append(names, branch), append(snapshots, r.Candidate)
 	}
+	// A total belongs to its limit's name, so after a merge the proposal would see the same ones.
+	window := max(v.Main.LongestWindow(v.Field("tool")), snapshots[len(snapshots)-1].LongestWindow(v.Field("tool")))
+	usage, err := v.console.Authority.Grants.ReadUsage(v.ctx, window)
+	if err != nil {
+		return nil, err
+	}
 	var sides []side
 	for i, snapshot := range snapshots {
 		tree, session, err := v.supposedSession(snapshot, snapshots[len(snapshots)-1].Policy)
 		if err != nil {
 			return nil, err
 		}
-		tree.Approved = v.Main.Grants[tree.Root().ID]
+		tree.Approved, tree.Usage = v.Main.Grants[tree.Root().ID], usage
 		call := snapshot.Read(v.Field("tool"), []byte(v.Field("arguments")), v.console.Authority.Keys.Digest)
 		sides = append(sides, side{Name: names[i], Proof: proofs.Prove(snapshot, tree, session, &call, now()), policy: snapshot})
 	}
