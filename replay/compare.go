@@ -60,21 +60,27 @@ func (w *whatIf) replayUpTo(ctx context.Context, call *proofs.Record) (*replayer
 			return r, t, nil
 		}
 	}
-	records, err := w.history.Records(ctx, call.Subject)
+	t, err := r.treeBefore(ctx, call)
+	return r, t, err
+}
+
+// treeBefore reads a record's tree by subject, and returns it as it stood just before the record.
+func (r *replayer) treeBefore(ctx context.Context, next *proofs.Record) (*treePair, error) {
+	records, err := r.history.Records(ctx, next.Subject)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if len(records) == 0 || !startsTree(records[0]) {
-		return nil, nil, unreadable(call.Seq, errors.New("the start of its session is not in the ledger"))
+		return nil, unreadable(next.Seq, errors.New("the start of its session is not in the ledger"))
 	}
 	t := r.begin(records[0])
 	for _, record := range records[1:] {
-		if record.Seq >= call.Seq {
+		if record.Seq >= next.Seq {
 			break
 		}
 		if err := r.follow(ctx, t, record, false); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	return r, t, nil
+	return t, nil
 }

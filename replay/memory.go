@@ -104,7 +104,7 @@ func (d *delta) causeOfLabels(was, is *reading) Cause {
 
 // originsMatter reports whether a call whose origins were never traced could go another way if they were known.
 func (d *delta) originsMatter(s *simulation, r *reading) bool {
-	if r.call.Origins != nil || r.call.Fault != nil || !s.engine.ReadsOrigins(r.call.Tool) {
+	if r.call.Fault != nil || !s.engine.ReadsOrigins(r.call.Tool) || isTraced(r) {
 		return false
 	}
 	if d.originReaders[r.call.Tool] && len(r.Resources) > 1 { // a rule can tell every mixture apart
@@ -122,4 +122,12 @@ func (d *delta) originsMatter(s *simulation, r *reading) bool {
 		}
 	}
 	return false
+}
+
+// isTraced reports whether the origin of each of a call's resources was recorded. A new template can name another.
+func isTraced(r *reading) bool {
+	lacksOrigin := func(id string) bool {
+		return !slices.ContainsFunc(r.call.Origins.Targets, func(target rules.TargetOrigin) bool { return target.Resource == id })
+	}
+	return r.call.Origins != nil && !slices.ContainsFunc(r.Resources, lacksOrigin)
 }

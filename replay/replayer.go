@@ -14,6 +14,8 @@ type replayer struct {
 	*whatIf
 	tally    *tally
 	coverage *coverage
+	// readWhole is set in a shadow.
+	readWhole WholeReader
 
 	commit  string // of the latest decision
 	readBy  *rules.Engine
@@ -28,7 +30,8 @@ func (w *whatIf) newReplayer(blank Report) *replayer {
 func (r *replayer) begin(root *proofs.Record) *treePair {
 	team := r.options.Filter.Team
 	wanted := (team == "" || team == root.Session.Team) && (r.shared == nil || r.options.Shard.holds([]byte(root.Subject)))
-	if !wanted && r.shared == nil {
+	isLive := !root.Session.Imported
+	if !wanted && r.shared == nil || r.readWhole != nil && !isLive {
 		return &treePair{}
 	}
 	was, is := r.bind(root.Session)
@@ -67,7 +70,7 @@ func (r *replayer) selects(recorded, was, is *rules.Session) bool {
 }
 
 func (r *replayer) follow(ctx context.Context, t *treePair, record *proofs.Record, fresh bool) error {
-	counts := fresh && t.selected && r.options.Filter.spans(record.At)
+	counts := fresh && t.selected && r.options.Filter.spans(record.At) && record.Seq > r.options.countAfter
 	if counts && record.Decision != nil {
 		r.tally.Total++
 	}
@@ -128,8 +131,8 @@ func (r *replayer) decide(ctx context.Context, t *treePair, record *proofs.Recor
 		}
 		r.commit = record.Commit
 	}
-	t.was.decide(&r.was, record, r.readBy)
-	t.is.decide(&r.is, record, r.readBy)
+	t.was.decide(&r.was, record, r.readBy, r.readWhole)
+	t.is.decide(&r.is, record, r.readBy, r.readWhole)
 	move, moved = r.judge(t, &r.was, &r.is)
 	return move, moved, nil
 }
@@ -153,6 +156,9 @@ func (r *replayer) count(record *proofs.Record, move Move, moved bool) {
 	}
 	if move.To == Unknown {
 		change.ToReasons = nil
+	}
+	if r.readWhole != nil {
+		r.keepToRecorded(&change, record)
 	}
 	r.tally.addChange(record.Seq, change)
 }

@@ -33,6 +33,7 @@ type Options struct {
 
 	recentTrees int    // if set, the trees that each lane keeps
 	wholeTree   string // if set, a tree all of whose calls are decided again
+	countAfter  uint64 // the position up to which no call is counted
 }
 
 // Filter selects the calls that are counted. Their trees still run from the start.

@@ -60,10 +60,16 @@ type reading struct {
 	rules.Decision
 }
 
-// decide decides a recorded call, which readBy read, and changes nothing.
-func (s *simulation) decide(r *reading, record *proofs.Record, readBy *rules.Engine) {
+// decide decides a recorded call, which readBy read, and changes nothing. ReadWhole may be nil.
+func (s *simulation) decide(r *reading, record *proofs.Record, readBy *rules.Engine, readWhole WholeReader) {
 	*r = reading{session: s.tree.Session(record.Decision.Session), call: &record.Decision.Call, at: record.At}
-	if readBy != s.engine {
+	var whole *rules.Call
+	if readWhole != nil && readBy != s.engine {
+		whole = readWhole(record, s.engine)
+	}
+	if whole != nil {
+		r.call = whole
+	} else if readBy != s.engine {
 		r.call, r.gap = s.engine.Reread(r.call, readBy)
 		r.gap, r.limitsUnknown = s.engine.GapIn(r.gap, r.session, r.call.Tool, r.at)
 	}

@@ -25,6 +25,10 @@ func (g *Gate) Check(ctx context.Context, branch string, options replay.Options)
 	if err != nil {
 		return nil, err
 	}
+	r.Shadow, err = g.ShadowOf(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	return g.check(ctx, r, options)
 }
 

@@ -65,6 +65,8 @@ type Gate struct {
 	Main   *Main
 	// Keys is nil in a clone, which can propose and check, but not approve or merge.
 	Keys *identity.Keys
+	// Shadows is nil outside a daemon.
+	Shadows Shadows
 
 	writing sync.Mutex
 }

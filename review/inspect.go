@@ -11,6 +11,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -47,6 +48,9 @@ type Review struct {
 	Invalid   rules.Problems   `json:"invalid,omitzero"`
 	// Objections are the other things that no approval can make up for.
 	Objections []string `json:"objections,omitzero"`
+
+	// Shadow holds the findings about its head. Only what shows evidence sets it: see [Gate.ShadowOf].
+	Shadow *replay.ShadowReport `json:"shadow,omitzero"`
 
 	Approvals []Approval     `json:"approvals"`
 	Void      []VoidApproval `json:"void_approvals,omitzero"`

@@ -49,6 +49,7 @@ The answer does not change the exit status. To fail on it, use smctl check --fai
 func printReview(p *printer, r *review.Review) {
 	printRequest(p, r)
 	printDiff(p, r.Diff)
+	printShadow(p, r.Shadow)
 	printStanding(p, r)
 }
 

@@ -69,6 +69,7 @@ type Options struct {
 var features = []func(*Daemon) error{
 	sealProcess,
 	hideUserFiles,
+	startShadows,
 	startJudge,
 	startMemgraph,
 	startQdrant,

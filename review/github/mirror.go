@@ -41,6 +41,8 @@ type inspection struct {
 	// tried names the reviews that the gate last refused, and when.
 	tried   string
 	triedAt time.Time
+	// shadowShown is the comment on the change's shadow, as it was last written.
+	shadowShown string
 }
 
 // New returns a mirror that keeps its copy of the git repository under a folder. It calls nobody yet.
@@ -189,6 +191,7 @@ func (p *pass) updateGitHub(ctx context.Context, only string) error {
 		}
 		return p.mirrorBranch(ctx, branch)
 	})
+	p.each(rules.Names(p.branches), func(branch string) error { return p.showShadow(ctx, branch) })
 	return p.deleteClosedBranches(ctx)
 }
 

@@ -16,6 +16,7 @@ import (
 const (
 	gateComment     = "gate"
 	proposalComment = "proposal"
+	shadowComment   = "shadow"
 )
 
 // mirrorBranch makes the pull request of a Dolt branch show its present head.

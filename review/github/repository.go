@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review/report"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -23,6 +24,8 @@ type Repository interface {
 	Inspect(ctx context.Context, branch string) (*Change, error)
 	// Check is `smctl check`.
 	Check(ctx context.Context, branch string) (*report.Check, error)
+	// Shadow returns the recorded findings about a branch's head, or nil.
+	Shadow(ctx context.Context, head string) (*replay.ShadowReport, error)
 	// Records returns the ledger's records of a session's tree.
 	Records(ctx context.Context, session string) ([]*proofs.Record, error)
 	// Outcome says whether a head that no longer awaits an answer is in main and, if not, why.

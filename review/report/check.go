@@ -22,6 +22,8 @@ type Check struct {
 	Tests    *replay.TestReport `json:"tests,omitzero"`
 	Diff     *widening.Report   `json:"diff,omitzero"`
 	Replay   *replay.Report     `json:"replay,omitzero"`
+	// Shadow is nil unless this head was shadowed.
+	Shadow *replay.ShadowReport `json:"shadow,omitzero"`
 	// TestAdvice says how to go on if a test fails.
 	TestAdvice string `json:"test_advice,omitzero"`
 	// FailOn holds the findings that fail this check, beside problems and failed tests.

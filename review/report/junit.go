@@ -73,6 +73,9 @@ func (c *Check) junitCases() []junitCase {
 		sectionCase(access, c.wideningFailure(), c.Diff == nil),
 		sectionCase(history, replayFailure, c.Replay == nil || c.evidenceGap() != ""),
 	}
+	if c.Shadow != nil {
+		cases = append(cases, sectionCase(ShadowSection(c.Shadow), "", c.Shadow.Calls == 0))
+	}
 	if c.Tests == nil || len(c.Tests.Results) == 0 {
 		return append(cases, sectionCase(tests, "", true))
 	}

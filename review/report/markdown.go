@@ -30,13 +30,7 @@ func Markdown(c *Check, limit int) string {
 			Code(wording.Short(c.Base)),
 		)
 		for _, section := range sections {
-			fmt.Fprintf(&out, "\n### %s: %s\n", section.Title, section.Summary)
-			if len(section.Notes) > 0 {
-				fmt.Fprintf(&out, "\n%s\n", strings.Join(section.Notes, " "))
-			}
-			for _, list := range section.Lists {
-				writeMarkdownList(&out, list.Cut(rows))
-			}
+			writeMarkdownSection(&out, section, rows)
 		}
 		return out.String()
 	}
@@ -44,6 +38,23 @@ func Markdown(c *Check, limit int) string {
 		return whole
 	}
 	return render(sort.Search(maxMarkdownRows, func(rows int) bool { return len(render(rows+1)) > limit }))
+}
+
+// MarkdownSection renders one section, with at most some rows in each list.
+func MarkdownSection(section Section, rows int) string {
+	var out strings.Builder
+	writeMarkdownSection(&out, section, rows)
+	return out.String()
+}
+
+func writeMarkdownSection(out *strings.Builder, section Section, rows int) {
+	fmt.Fprintf(out, "\n### %s: %s\n", section.Title, section.Summary)
+	if len(section.Notes) > 0 {
+		fmt.Fprintf(out, "\n%s\n", strings.Join(section.Notes, " "))
+	}
+	for _, list := range section.Lists {
+		writeMarkdownList(out, list.Cut(rows))
+	}
 }
 
 func writeMarkdownList(out *strings.Builder, list List) {

@@ -78,6 +78,9 @@ func (c *Check) Sections() []Section {
 	if c.Replay != nil {
 		sections[3] = ReplaySection(c.Replay)
 	}
+	if c.Shadow != nil {
+		sections = append(sections, ShadowSection(c.Shadow))
+	}
 	return sections
 }
 
@@ -121,26 +124,37 @@ func accessSection(diff *widening.Report) Section {
 		sentences("New access, for example", examples), sentences("Not settled", diff.Unsettled))
 }
 
-// ReplaySection returns a replay as a part of a report.
-func ReplaySection(r *replay.Report) Section {
-	groups := List{Title: "By cause", Header: []string{"Shift", "Calls", "Cause", "Tool", "From", "To", "Example"}}
-	var missing, unused []string
-	for _, g := range r.Groups {
-		groups.Rows = append(
-			groups.Rows,
-			[]string{string(g.Shift), strconv.Itoa(g.Calls), g.Cause.String(), g.Tool, brief(g.From), brief(g.To), g.Example},
-		)
+func groupList(groups []replay.Group) List {
+	list := List{Title: "By cause", Header: []string{"Shift", "Calls", "Cause", "Tool", "From", "To", "Example"}}
+	for _, g := range groups {
+		row := []string{string(g.Shift), strconv.Itoa(g.Calls), g.Cause.String(), g.Tool, brief(g.From), brief(g.To), g.Example}
+		list.Rows = append(list.Rows, row)
+	}
+	return list
+}
+
+func missingList(groups []replay.Group) List {
+	var missing []string
+	for _, g := range groups {
 		if g.Missing != "" {
 			missing = append(missing, g.Tool+": "+g.Missing)
 		}
 	}
-	calls := List{Title: "Calls", Header: []string{"Proof", "Shift", "Tool", "Resources", "From", "To"}, Omitted: r.Omitted}
-	for _, c := range r.Changes {
-		calls.Rows = append(
-			calls.Rows,
-			[]string{c.Proof, string(c.Shift), c.Tool, firstOf(c.Resources), brief(c.From, c.FromReasons...), brief(c.To, c.ToReasons...)},
-		)
+	return sentences("Never recorded", rules.NewSet(missing...))
+}
+
+func callList(title string, changes []replay.Change, omitted int) List {
+	list := List{Title: title, Header: []string{"Proof", "Shift", "Tool", "Resources", "From", "To"}, Omitted: omitted}
+	for _, c := range changes {
+		from, to := brief(c.From, c.FromReasons...), brief(c.To, c.ToReasons...)
+		list.Rows = append(list.Rows, []string{c.Proof, string(c.Shift), c.Tool, firstOf(c.Resources), from, to})
 	}
+	return list
+}
+
+// ReplaySection returns a replay as a part of a report.
+func ReplaySection(r *replay.Report) Section {
+	var unused []string
 	for _, step := range r.Unexercised.Steps {
 		unused = append(unused, fmt.Sprintf("recipe %s, step %d: %s", step.Recipe, step.Step, step.Tool))
 	}
@@ -155,9 +169,9 @@ func ReplaySection(r *replay.Report) Section {
 	s := section(
 		"Replay",
 		r.Summary(),
-		groups,
-		sentences("Never recorded", rules.NewSet(missing...)),
-		calls,
+		groupList(r.Groups),
+		missingList(r.Groups),
+		callList("Calls", r.Changes, r.Omitted),
 		sentences(unusedTitle, unused),
 	)
 	switch {

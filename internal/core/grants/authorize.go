@@ -144,6 +144,9 @@ func (s *Service) Authorize(ctx context.Context, sessionID string, attempt Attem
 		record.Decision = decision
 		err = tx.Append(record)
 		result.Proof = record.ID()
+		if err == nil && s.Recording != nil {
+			s.Recording(record, attempt.Arguments, read.machine)
+		}
 		return err
 	}
 	err = s.update(ctx, sessionID, decide)

@@ -35,6 +35,9 @@ type Service struct {
 	Keys *identity.Keys
 	// Adviser, if set, is asked about every call that policy does not refuse.
 	Adviser Adviser
+	// Recording, if set, is shown each decision's record before it is stored, with what the call was read from.
+	// It holds up every call while it runs.
+	Recording func(record *proofs.Record, arguments []byte, machine *protected.Machine)
 	// machineOf is set by [Service.UseMachines].
 	machineOf func(session string) *protected.Machine
 

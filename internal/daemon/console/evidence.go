@@ -47,6 +47,9 @@ func (v *Visit) addEvidence(view *proposalView) error {
 		view.Team = teams[0]
 	}
 	view.Evidence, err = v.console.evidence.get(v, v.console.evidenceTask(view.Review, view.Team))
+	if err == nil && v.Reviewer {
+		view.LiveCalls, err = v.repo.Gate.ShadowOf(v.ctx, view.Review)
+	}
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/scopememory/scopememory/dolt"
+	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/replay/widening"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"
@@ -48,6 +49,8 @@ type proposalView struct {
 	// Team is the only one whose calls are replayed, if it is not empty.
 	Team     string
 	Evidence finding[evidence]
+	// LiveCalls holds a shadow's findings. They are about every team's calls, so only a reviewer has them.
+	LiveCalls *replay.ShadowReport
 
 	Barred                 string
 	MayReject, HasApproved bool

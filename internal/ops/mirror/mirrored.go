@@ -6,6 +6,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/proofs"
+	"github.com/scopememory/scopememory/replay"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/review/github"
 	"github.com/scopememory/scopememory/review/identity"
@@ -92,6 +93,10 @@ func (m mirrored) Publish(ctx context.Context, to github.Destination) (heads map
 }
 
 func (m mirrored) LedgerLength(context.Context) (uint64, error) { return m.Ledger.Head().Seq, nil }
+
+func (m mirrored) Shadow(ctx context.Context, head string) (*replay.ShadowReport, error) {
+	return m.Gate.RecordedShadow(ctx, head)
+}
 
 func (m mirrored) Remember(ctx context.Context, name string, value any) error {
 	return m.Ledger.Record(ctx, byGitHub+":"+name, byGitHub, value)

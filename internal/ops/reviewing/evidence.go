@@ -25,6 +25,10 @@ func (s *Service) diff(ctx context.Context, caller *ops.Caller, branch string) (
 		return nil, err
 	}
 	addFailingTests(r)
+	r.Shadow, err = s.Gate.ShadowOf(ctx, r)
+	if err != nil {
+		return nil, err
+	}
 	return r, s.Gate.NoteShown(ctx, r, caller.Actor)
 }
 
@@ -136,6 +140,7 @@ func (s *Service) reportOf(found *review.Check) *report.Check {
 		Tests:  found.Tests,
 		Diff:   found.Diff,
 		Replay: found.Replay,
+		Shadow: found.Shadow,
 	}
 	check.TestAdvice = found.TestAdvice(found.Tests)
 	if fault := s.Gate.Main.Fault(); fault != nil {

@@ -28,6 +28,8 @@ var (
 	Replay = ops.Define(&Operations, "replay", ops.Reviewers, ops.Names, (*Service).replay)
 	// CompareProofs proves one call under main and under a proposal.
 	CompareProofs = ops.Define(&Operations, "replay proof", ops.Reviewers, ops.NoKeys, (*Service).compareProofs)
+	// Shadow decides live calls under a proposal too.
+	Shadow = ops.Define(&Operations, "shadow", ops.Reviewers, ops.NoKeys, (*Service).shadow)
 	// Check runs all that the gate would.
 	Check = ops.Define(&Operations, "check", ops.Reviewers, ops.Names, (*Service).check)
 	// PreviewApproval says what an approval would sign. The gate checks who may approve.
