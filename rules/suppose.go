@@ -1,5 +1,11 @@
 package rules
 
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
 // DecideOn decides a call as if its arguments named the resources, whether or
 // not any arguments could. It is for reasoning about a policy, never for serving it.
 func (e *Engine) DecideOn(tree *Tree, session *Session, call *Call, ids []string, now Time) Decision {
@@ -16,4 +22,49 @@ func (e *Engine) WithRulesOf(other *Engine) *Engine {
 	policy.Rules = other.Policy.Rules
 	mixed.Policy, mixed.program = &policy, other.program
 	return &mixed
+}
+
+// WithoutLimits returns an engine that decides as if no limit were ever reached, and no amount were needed.
+func (e *Engine) WithoutLimits() *Engine {
+	if len(e.limits) == 0 {
+		return e
+	}
+	unlimited := *e
+	unlimited.limits = nil
+	return &unlimited
+}
+
+// SupposePrivateReads gives a new tree the memory of some calls that ran on private resources.
+func (t *Tree) SupposePrivateReads(reads int) {
+	if reads > 0 {
+		t.history.label(PrivateLabel)
+		t.history.privateReads = reads
+	}
+}
+
+// PrivateReads returns after how many private reads the grant lets a call carry them out.
+func (g *Grant) PrivateReads() (reads int) {
+	for _, waiver := range g.Waives {
+		if number, isFlow := strings.CutPrefix(waiver, flowWaiver); isFlow {
+			reads, _ = strconv.Atoi(number)
+		}
+	}
+	return reads
+}
+
+// Approvers returns how many people of each of its teams the grant says that it needs.
+func (g *Grant) Approvers() int { return max(g.statedApprovals(), 1) }
+
+// SupposeApprovers makes a grant state that it has as many approvers as a tool needs.
+func (g *Grant) SupposeApprovers(tool *Tool) {
+	g.Waives = NewSet(slices.Concat(g.Waives, tool.approvalsWaiver())...)
+}
+
+// AdmitsOrigins reports whether a call on some folded ids meets the step's `from` and `asked_in_goal`.
+func (s *Step) AdmitsOrigins(origins *CallOrigins, ids []string) bool {
+	targets := make([]Target, len(ids))
+	for i, id := range ids {
+		targets[i].ID = id
+	}
+	return s.admitsOrigins(origins, targets)
 }

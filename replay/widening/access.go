@@ -69,13 +69,25 @@ type Holdings struct {
 	Teams      rules.Set `json:"teams"`
 	Restricted bool      `json:"restricted,omitzero"`
 	External   bool      `json:"external,omitzero"`
+	// Private and Public also hold of what is restricted and external.
+	Private bool `json:"private,omitzero"`
+	Public  bool `json:"public,omitzero"`
 	// Example is one of them.
 	Example string `json:"example"`
 }
 
 // Ownership says in a few words who owns the holdings, and how they are flagged.
 func (h *Holdings) Ownership() string {
-	return cmp.Or(strings.Join(h.Teams, "+"), "no owner") + either(h.Restricted, " restricted", "") + either(h.External, " external", "")
+	target := rules.Target{Restricted: h.Restricted, External: h.External, Private: h.Private, Public: h.Public}
+	return cmp.Or(strings.Join(h.Teams, "+"), "no owner") + flagsOf(ownLabels(&target), " ")
+}
+
+// HoldingsOf returns the holdings under a pattern for which one target stands.
+func HoldingsOf(pattern string, target *rules.Target) *Holdings {
+	return &Holdings{
+		Pattern: pattern, Teams: target.Teams, Example: target.Name(),
+		Restricted: target.Restricted, External: target.External, Private: target.Private, Public: target.Public,
+	}
 }
 
 // Access answers a query by deciding one call of each class, in a session that starts at now.

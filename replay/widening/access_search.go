@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/replay/internal/policydiff"
 	"github.com/scopememory/scopememory/replay/widening/internal/glob"
 	"github.com/scopememory/scopememory/rules"
@@ -40,7 +41,7 @@ func (s *accessSearch) addResources(group *callGroup) {
 	}
 	for _, id := range s.everythingIn(group.toolView, s.filter.patterns) {
 		all := s.after.LocateFor(group.id, id)
-		s.decide(group, &Holdings{Pattern: id, Teams: all.Teams, Restricted: all.Restricted, External: all.External, Example: id})
+		s.decide(group, HoldingsOf(id, &all))
 	}
 	for list := range s.regionLists(group, s.filter.patterns) {
 		pattern := list.template.Kind() + ":**"
@@ -49,16 +50,7 @@ func (s *accessSearch) addResources(group *callGroup) {
 		}
 		for id := range s.regionIDs(list) {
 			target := s.after.Locate(id)
-			s.decide(
-				group,
-				&Holdings{
-					Pattern:    either(pattern == id, target.Name(), pattern),
-					Teams:      target.Teams,
-					Restricted: target.Restricted,
-					External:   target.External,
-					Example:    target.Name(),
-				},
-			)
+			s.decide(group, HoldingsOf(either(pattern == id, target.Name(), pattern), &target))
 		}
 		if list.partial {
 			s.report.Incomplete = "the globs near " + pattern + " are too many or too odd to compare exactly"
@@ -188,6 +180,10 @@ func (s *accessSearch) row(p *probe) (row AccessRow, reached bool) {
 	if step != nil && step.Arguments != "" {
 		row.Conditions = append(row.Conditions, "the arguments are within "+string(step.Arguments))
 	}
+	if step != nil {
+		row.Conditions = append(row.Conditions, originConditions(&step.Step)...)
+	}
+	row.Conditions = append(row.Conditions, s.historyConditions(p, &best)...)
 	if best.Observed() {
 		row.ObservedUntil = best.observedUntil()
 		row.Conditions = append(row.Conditions, "the team still observes, which ends at "+row.ObservedUntil.String())
@@ -203,6 +199,21 @@ func (s *accessSearch) row(p *probe) (row AccessRow, reached bool) {
 	row.Approval, row.Team, row.Tool = either(best.Outcome.Runs(), rules.Auto, rules.Human), p.team, p.id
 	row.Limits = best.granted()
 	return row, true
+}
+
+// historyConditions says what a call needs of its session's past, and of its approvers.
+func (s *accessSearch) historyConditions(p *probe, d *decidedCall) (conditions []string) {
+	for _, name := range s.after.LimitsOf(p.id) {
+		limit := s.is.Limits[name]
+		conditions = append(conditions, "the limit "+name+" has room, which allows "+describeLimit(&limit)+"; "+pastLimit(&limit))
+	}
+	if d.Outcome.Runs() && len(s.labelled().private) > 0 && mayLeave(s.after.Engine, p.id, p.ids) {
+		conditions = append(conditions, "the session has read nothing private")
+	}
+	if p.Approvals > 1 {
+		conditions = append(conditions, wording.Count(p.Approvals, "approver")+" of each owning team agree")
+	}
+	return conditions
 }
 
 // grants lists the approved grants that fit a query. A grant does not say which agent holds it.

@@ -15,10 +15,11 @@ import (
 // maxArgumentClasses bounds the classes of one tool's arguments.
 const maxArgumentClasses = 256
 
-// argumentClass stands for all the arguments that fit the same steps.
+// argumentClass stands for all the arguments, with their origins, that fit the same steps.
 type argumentClass struct {
-	values sample.Variant
-	// fits has a byte for each [limitSet]: 1 if the values fit it.
+	values  sample.Variant
+	origins *ExampleOrigins
+	// fits has a byte for each [limitSet]: 1 if the values fit it. One follows for each step that reads origins.
 	fits string
 }
 
@@ -38,6 +39,10 @@ type limitSet struct {
 
 // classesFor returns the classes of a tool's arguments under some steps, and under the filter's grant.
 func (c *checker) classesFor(filter *callFilter, group *callGroup) *argumentClasses {
+	return splitByOrigins(c.classesOfValues(filter, group), slices.Concat(group.wasSteps, group.steps))
+}
+
+func (c *checker) classesOfValues(filter *callFilter, group *callGroup) *argumentClasses {
 	var sets []limitSet
 	add := func(engine *rules.Engine, limits rules.JSON) {
 		if set := (limitSet{engine: engine, limits: limits}); limits != "" && !slices.Contains(sets, set) {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/scopememory/scopememory/replay/widening/internal/sample"
 	"github.com/scopememory/scopememory/rules"
 )
@@ -15,7 +17,9 @@ func (s *search) callsFor(filter *callFilter, p *probe) (calls []ExampleCall) {
 		constants := slices.Concat(p.wasRules.Constants(), p.isRules.Constants())
 		variants = append(variants, sample.RuleVariants(rules.NewSet(slices.Concat(p.Record, p.earlier.Record)...), constants)...)
 	}
-	if filter.tool != "" && filter.unprovable != "" {
+	sums := s.summedArguments(p.id)
+	variants = append(variants, amountVariants(filter.limit, sums)...)
+	if filter.tool != "" && filter.unprovable != "" && filter.limit == nil {
 		earlier := p.earlier
 		earlier.Record = slices.Concat(earlier.Record, s.before.LimitedArguments(p.id))
 		variants = append(variants, sample.SchemaVariants(&earlier, &p.Tool)...)
@@ -23,12 +27,45 @@ func (s *search) callsFor(filter *callFilter, p *probe) (calls []ExampleCall) {
 	for _, names := range s.namesFor(p) {
 		for _, variant := range variants {
 			values := sample.Variant{}
+			for _, argument := range sums {
+				values[argument] = jsontext.Value("1")
+			}
 			maps.Copy(values, p.values)
 			maps.Copy(values, variant)
-			calls = append(calls, ExampleCall{Tool: p.id, Arguments: sample.Arguments(p.InputSchema, names, values)})
+			calls = append(calls, ExampleCall{Tool: p.id, Arguments: sample.Arguments(p.InputSchema, names, values), Origins: p.origins})
 		}
 	}
 	return calls
+}
+
+// summedArguments returns the arguments of a tool that either policy's limits add up.
+func (c *checker) summedArguments(tool string) rules.Set {
+	var arguments []string
+	for _, snapshot := range []*rules.Snapshot{c.before, c.after} {
+		for _, name := range snapshot.LimitsOf(tool) {
+			if sum := snapshot.Policy.Limits[name].Sum; sum != "" {
+				arguments = append(arguments, sum)
+			}
+		}
+	}
+	return rules.NewSet(arguments...)
+}
+
+// amountVariants returns amounts that fit any limit, and those that tell a changed one from the old.
+func amountVariants(change *limitChange, sums rules.Set) (variants []sample.Variant) {
+	for _, amount := range either(len(sums) == 0, nil, []string{"1", "0"}) {
+		variant := sample.Variant{}
+		for _, argument := range sums {
+			variant[argument] = jsontext.Value(amount)
+		}
+		variants = append(variants, variant)
+	}
+	if change != nil && change.was.Sum != "" {
+		for _, amount := range change.amounts() {
+			variants = append(variants, sample.Variant{change.was.Sum: jsontext.Value(amount)})
+		}
+	}
+	return variants
 }
 
 // maxNamings bounds the ways to fill in the other resources of a call.

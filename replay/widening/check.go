@@ -3,6 +3,7 @@ package widening
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/replay/widening/internal/clauses"
@@ -18,7 +19,7 @@ import (
 //  3. A probe that gains is made into a real call, which becomes an [Example]. If none is found, the answer is inconclusive.
 //
 // Where custom rules do tell the calls of a class apart, probes ask the built-in rules alone:
-// a custom rule that has not been loosened can only take access away.
+// a custom rule that has not been loosened can only take access away. So can a limit, and probes leave those out too.
 
 // Limits on one check. Effort counts supposed calls; a real one costs more.
 const (
@@ -35,29 +36,35 @@ const (
 type checker struct {
 	*differ
 	nameIndex
-	now                   rules.Time
-	wasRules, isRules     *clauses.Program
-	tools                 map[string]*toolView
-	regions               map[string]*regionList
-	audiences             map[[2]string]*audienceList // by team and tool
-	classes               map[string]*argumentClasses
-	budgetsSeen           map[budgetKey]bool
-	stockWas, stockNow    *rules.Engine
-	wasMatcher, isMatcher *recipes.Matcher
+	now                rules.Time
+	wasRules, isRules  *clauses.Program
+	tools              map[string]*toolView
+	regions            map[string]*regionList
+	audiences          map[[2]string]*audienceList // by team and tool
+	classes            map[string]*argumentClasses
+	budgetsSeen        map[budgetKey]bool
+	stockWas, stockNow *rules.Engine
+	// unlimitedWas and unlimitedNow decide probes.
+	unlimitedWas, unlimitedNow *rules.Engine
+	private                    []source
+	zone                       *time.Location
+	wasMatcher, isMatcher      *recipes.Matcher
 }
 
 func newChecker(d *differ, now rules.Time) *checker {
 	return &checker{
-		differ:      d,
-		nameIndex:   nameIndex{earlier: d.was, later: d.is},
-		now:         now,
-		wasRules:    clauses.Of(d.before.Engine),
-		isRules:     clauses.Of(d.after.Engine),
-		tools:       map[string]*toolView{},
-		regions:     map[string]*regionList{},
-		audiences:   map[[2]string]*audienceList{},
-		classes:     map[string]*argumentClasses{},
-		budgetsSeen: map[budgetKey]bool{},
+		differ:       d,
+		nameIndex:    nameIndex{earlier: d.was, later: d.is},
+		now:          now,
+		unlimitedWas: d.before.WithoutLimits(),
+		unlimitedNow: d.after.WithoutLimits(),
+		wasRules:     clauses.Of(d.before.Engine),
+		isRules:      clauses.Of(d.after.Engine),
+		tools:        map[string]*toolView{},
+		regions:      map[string]*regionList{},
+		audiences:    map[[2]string]*audienceList{},
+		classes:      map[string]*argumentClasses{},
+		budgetsSeen:  map[budgetKey]bool{},
 	}
 }
 
@@ -83,6 +90,9 @@ func (r *Report) checkCalls() {
 			effort -= s.effort
 			for i := range f.filters {
 				s.searchCalls(&f.filters[i])
+			}
+			if f.unprovable != "" {
+				s.cannotRuleOut("%s", f.unprovable)
 			}
 			effort += max(s.effort, 0)
 			r.settle(&r.Changes[i], f, s)

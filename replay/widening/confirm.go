@@ -10,10 +10,6 @@ type scriptMaker func(r *exampleRun, call ExampleCall) [][]ExampleStep
 // confirm looks for a real call like a probe that gains under the whole policies, and shows it.
 func (s *search) confirm(filter *callFilter, p *probe, scripts scriptMaker) bool {
 	for _, call := range s.callsFor(filter, p) {
-		s.effort -= realCallEffort
-		if s.effort < 0 && len(s.examples) == 0 {
-			break
-		}
 		example := Example{
 			Session:   rules.TestSession{User: p.user, Team: p.team, Agent: p.agents[0], Goal: p.goal, Scopes: s.consentFor(p)},
 			Delegates: either(len(p.agents) > 1, p.agents[1:], nil),
@@ -29,11 +25,19 @@ func (s *search) confirm(filter *callFilter, p *probe, scripts scriptMaker) bool
 			example.Holds = new(*p.holds)
 			example.Holds.Arguments = s.after.Read(call.Tool, []byte(call.Arguments), nil).Digest
 		}
-		if s.findEarlierSteps(&example, scripts) {
-			s.simplify(&example)
-			example.Text = example.describe(s.runUnderBoth(&example))
-			s.show(&example)
-			return true
+		tried := 0
+		for example := range s.histories(filter, p, example) {
+			s.effort -= realCallEffort
+			tried++
+			if s.effort < 0 && (len(s.examples) == 0 || tried > 1) {
+				return false
+			}
+			if s.findEarlierSteps(&example, scripts) {
+				s.simplify(&example)
+				example.Text = example.describe(s.runUnderBoth(&example))
+				s.show(&example)
+				return true
+			}
 		}
 	}
 	return false
@@ -52,8 +56,8 @@ func (s *search) consentFor(p *probe) rules.Set {
 
 // findEarlierSteps finds what must happen before an example's call for it to gain. A higher rank is preferred to larger limits.
 func (s *search) findEarlierSteps(e *Example, scripts scriptMaker) bool {
-	candidates := [][]ExampleStep{nil}
-	if scripts != nil && s.startRun(e, s.after).decide(e.Call).Outcome.Rank() > rules.Refused {
+	candidates := [][]ExampleStep{e.Earlier}
+	if scripts != nil && e.Earlier == nil && s.startRun(e, s.after).decide(e.Call).Outcome.Rank() > rules.Refused {
 		candidates = append(candidates, scripts(s.startRun(e, s.before), e.Call)...)
 	}
 	var fallback *Example
@@ -94,7 +98,7 @@ func (c *checker) gainsAccess(e *Example) bool {
 	switch {
 	case e.Kind == GainCalls || e.Kind == GainTTL:
 		e.FromGrant, e.ToGrant = was.granted(), is.granted()
-	case e.Kind == GainRuns && len(e.Earlier) > 0:
+	case e.Kind == GainRuns && len(e.Earlier) > 0 && !e.Earlier[len(e.Earlier)-1].Remembered:
 		e.Kind = either(e.Earlier[len(e.Earlier)-1].Wait > 0, GainTTL, GainCalls)
 	}
 	return e.Kind != ""

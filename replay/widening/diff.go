@@ -66,6 +66,7 @@ type Report struct {
 func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
 	d := newDiffer(before, after)
 	d.diffGovernance()
+	d.diffTimezone()
 	diffEntries(d, "teams", d.was.Teams, d.is.Teams, sameTeam, (*entryDiff).team)
 	diffEntries(d, "users", d.was.Users, d.is.Users, sameUser, (*entryDiff).user)
 	diffEntries(d, "agents", d.was.Agents, d.is.Agents, sameAgent, (*entryDiff).agent)
@@ -74,6 +75,7 @@ func Diff(before, after *rules.Snapshot, now rules.Time) *Report {
 	diffEntries(d, "credentials", d.was.Credentials, d.is.Credentials, sameValue, (*entryDiff).credential)
 	diffEntries(d, "tools", d.was.Tools, d.is.Tools, rules.Tool.Equal, (*entryDiff).tool)
 	diffEntries(d, "recipes", d.was.Recipes, d.is.Recipes, sameDescribedRecipe, (*entryDiff).recipe)
+	diffEntries(d, "limits", d.was.Limits, d.is.Limits, sameLimit, (*entryDiff).limit)
 	diffEntries(d, "rules", d.was.Rules, d.is.Rules, sameValue, (*entryDiff).ruleFile)
 	diffEntries(d, "grants", before.Grants, after.Grants, sameGrants, (*entryDiff).grants)
 	diffEntries(d, "tests", d.was.Tests, d.is.Tests, sameTest, (*entryDiff).test)
@@ -103,6 +105,9 @@ type differ struct {
 	newEntries []string
 	// wasStanding and isStanding hold each team's standing recipes.
 	wasStanding, isStanding map[string]rules.Set
+	// labels and kindTools are made on first use.
+	labels    *labelIndex
+	kindTools map[string][]string
 }
 
 func newDiffer(before, after *rules.Snapshot) *differ {
@@ -119,6 +124,8 @@ type finding struct {
 	// shown, if set, is what people read in place of Text, which is part of a signed digest and so cannot be reworded.
 	shown   string
 	filters []callFilter
+	// unprovable, if set, says why the change may widen even if the search finds nothing.
+	unprovable string
 	// otherwise, if set, is the effect once it is known that no call gains.
 	otherwise Effect
 	// setting, if set, is what the change makes true that a [Power] may rest on.

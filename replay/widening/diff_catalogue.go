@@ -47,9 +47,13 @@ func (e *entryDiff) resource(was, is rules.Resource) {
 				facts:     facts,
 			},
 		)
+		if slices.ContainsFunc(facts, func(fact clauses.Fact) bool { return fact.Predicate == "resource_private" }) {
+			e.afterPrivateReads(f)
+		}
 		f.otherwise = either(f.Effect == Narrows || is.Team != "" && is.Team != was.Team, Narrows, Neutral)
 	}
-	described := slices.Concat(factsReplaced("resource_team"), factsReplaced("resource_restricted"), factsReplaced("resource_external"))
+	described := slices.Concat(factsReplaced("resource_team"), factsReplaced("resource_restricted"), factsReplaced("resource_external"),
+		factsReplaced("resource_private"), factsReplaced("resource_public"))
 	switch {
 	case e.added:
 		e.newEntries = append(e.newEntries, e.name)
@@ -67,13 +71,25 @@ func (e *entryDiff) resource(was, is rules.Resource) {
 	if was.Restricted != is.Restricted {
 		affectsResource(
 			e.say(widensIf(was.Restricted), e.name, "is", nowOrNoLonger(is.Restricted), "restricted"),
-			factMoved(is.Restricted, "resource_restricted"),
+			slices.Concat(factMoved(is.Restricted, "resource_restricted"), factMoved(is.Restricted, "resource_private")),
 		)
 	}
 	if was.External != is.External {
 		affectsResource(
 			e.say(widensIf(was.External), e.name, "is", nowOrNoLonger(is.External), "external"),
-			factMoved(is.External, "resource_external"),
+			slices.Concat(factMoved(is.External, "resource_external"), factMoved(is.External, "resource_public")),
+		)
+	}
+	if was.Private != is.Private {
+		affectsResource(
+			e.say(widensIf(was.Private), e.name, "is", nowOrNoLonger(is.Private), "private"),
+			factMoved(is.Private, "resource_private"),
+		)
+	}
+	if was.Public != is.Public {
+		affectsResource(
+			e.say(widensIf(was.Public), e.name, "is", nowOrNoLonger(is.Public), "public"),
+			factMoved(is.Public, "resource_public"),
 		)
 	}
 }
@@ -81,7 +97,7 @@ func (e *entryDiff) resource(was, is rules.Resource) {
 func owner(r rules.Resource) string { return either(r.Team == "", "no team", "team "+r.Team) }
 
 func ownership(r rules.Resource) string {
-	return "owned by " + owner(r) + either(r.Restricted, ", restricted", "") + either(r.External, ", external", "")
+	return "owned by " + owner(r) + flagsOf(r, ", ")
 }
 
 func (e *entryDiff) credential(was, is rules.Credential) {
@@ -125,7 +141,7 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 			Widens,
 			e.name,
 			"is a new tool:",
-			string(is.Access)+",",
+			string(is.Access)+labelsOfTool(&is)+",",
 			string(is.Risk),
 			"risk, scope",
 			is.Scope,
@@ -153,6 +169,7 @@ func (e *entryDiff) tool(was, is rules.Tool) {
 	field("tool_capability", was.Capability, is.Capability, was.Capability != "",
 		e.name, nowOrNoLonger(is.Capability != ""), "needs the capability", cmp.Or(is.Capability, was.Capability),
 		either(is.Capability == "" || was.Capability == "", "", "in place of "+was.Capability))
+	e.toolLabels(was, is)
 	e.toolArguments(was, is)
 	if was.Description != is.Description {
 		e.say(Neutral, e.name, either(is.Description == "", "no longer has a reviewed description", "has a new description, which the upstream's must equal")).
@@ -172,13 +189,18 @@ func (e *entryDiff) toolArguments(was, is rules.Tool) {
 		_, wasOptional := templatesOf(&was)
 		if gained && !(wasOptional && e.was.NeedsBareStep(e.name)) { //nolint:staticcheck // it reads as "was not bare"
 			filter = callFilter{tool: e.name, facts: factsReplaced("resource_count")}
-			for _, predicate := range []string{"call_resource", "resource_kind", "resource_team", "resource_restricted", "resource_external"} {
+			for _, predicate := range []string{"call_resource", "resource_kind", "resource_team", "resource_restricted", "resource_external",
+				"resource_private", "resource_public", "resource_origin", "called_on"} {
 				filter.facts = append(filter.facts, factMoved(true, predicate)...)
 			}
 		}
-		e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template+reachOf(template)).
+		f := e.say(widensIf(!gained), "calls to", e.name, "are", nowOrNoLonger(gained), "checked against the resource", template+reachOf(template)).
 			affects(filter).
 			sets(gained, settingTemplate, template)
+		if e.before.HasLabels() { // rules for other tools may ask what this one ran on
+			remembered := slices.Concat(factMoved(gained, "called_on", e.name), factMoved(gained, "session_label", rules.PrivateLabel))
+			f.affects(callFilter{facts: remembered, sources: []source{{tool: e.name}}})
+		}
 	})
 	eachMove(was.Record, is.Record, func(argument string, gained bool) {
 		e.say(Neutral, "the argument", argument, "of", e.name, "is", nowOrNoLonger(gained), "recorded and shown to rules").
@@ -256,6 +278,13 @@ func (e *entryDiff) ruleFile(was, is string) {
 	if f.Effect != Neutral {
 		f.affects(callFilter{ruleFile: e.name}).otherwise = Narrows
 	}
+	if slices.ContainsFunc(gone, readsCalledOn) && !slices.ContainsFunc(e.after.Rules(), readsCalledOn) {
+		f.unprovable = "no rule reads called_on any more, so the calls of a session whose memory is full no longer wait"
+	}
+}
+
+func readsCalledOn(rule datalog.Rule) bool {
+	return slices.ContainsFunc(rule.Body, func(premise datalog.Pattern) bool { return premise.Predicate == "called_on" })
 }
 
 // clausesOnlyIn returns the clauses of the entry's file that the other policy has nowhere.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scopememory/scopememory/internal/base/wording"
 	"github.com/scopememory/scopememory/rules"
 )
 
@@ -19,6 +20,21 @@ func wholeKinds(p *rules.Policy, g *rules.Grant) string {
 		}
 	}
 	return either(len(kinds) == 0, "", "(which reaches everything of the kind "+listed(kinds)+")")
+}
+
+// waived says what a grant's approvers allow beyond the call itself.
+func waived(g *rules.Grant) string {
+	var parts []string
+	if g.CrossesFlow() {
+		parts = append(parts, "even after a private read")
+	}
+	for _, name := range g.PassesLimits() {
+		parts = append(parts, "even past the limit "+name)
+	}
+	if g.Approvers() > 1 {
+		parts = append(parts, "with "+wording.Count(g.Approvers(), "approver"))
+	}
+	return strings.Join(parts, " and ")
 }
 
 func sameGrant(a, b rules.Grant) bool {
@@ -38,7 +54,7 @@ func (e *entryDiff) grants(was, is []rules.Grant) {
 	say := func(effect Effect, g *rules.Grant, verb string) *finding {
 		e.name = g.ID
 		return e.say(effect, "session", root, "of", g.User, verb, callsOn(g.Tool, g.Resources, g.NamedInGoal), wholeKinds(e.is, g),
-			either(g.Exact(), "with the arguments "+g.Arguments.String(), ""), strings.TrimSpace(withinLimits(g.Limits)),
+			either(g.Exact(), "with the arguments "+g.Arguments.String(), ""), strings.TrimSpace(withinLimits(g.Limits)), waived(g),
 			limits(g.Calls, g.TTL)+", by approval of", listed(g.Teams))
 	}
 	for i := range is {

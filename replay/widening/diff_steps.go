@@ -110,6 +110,22 @@ func describeEdit(was, is rules.Step, say func(Effect, rules.Step, ...string) *f
 	if was.NamedInGoal != is.NamedInGoal {
 		say(widensIf(was.NamedInGoal), is, "is", nowOrNoLonger(is.NamedInGoal), "limited to what the goal names when it calls", is.Tool, on)
 	}
+	if !slices.Equal(was.From, is.From) {
+		from := func(step rules.Step) string { return either(len(step.From) == 0, "anywhere", sourcesOf(step.From)) }
+		say(
+			widensIf(admitsMoreOrigins(&is, &was)),
+			is,
+			"may now call",
+			is.Tool,
+			on,
+			"with targets from",
+			from(is),
+			"(it was from "+from(was)+")",
+		)
+	}
+	if was.AskedInGoal != is.AskedInGoal {
+		say(widensIf(was.AskedInGoal), is, nowOrNoLonger(is.AskedInGoal), "needs the goal to ask for it when it calls", is.Tool, on)
+	}
 	if more := is.Calls > was.Calls; was.Calls != is.Calls {
 		say(
 			widensIf(more),
@@ -146,6 +162,9 @@ func withinLimits(arguments rules.JSON) string {
 
 func stepAccess(step rules.Step) string {
 	calls := callsOn(toolsOf(step), step.Resources, step.NamedInGoal) + withinLimits(step.Arguments)
+	if step.ReadsOrigins() {
+		calls += ", if " + strings.Join(originConditions(&step), " and ") + ","
+	}
 	return calls + either(step.Approval == rules.Auto, withoutApproval, " with approval")
 }
 

@@ -31,6 +31,11 @@ func rewritten(t *testing.T, edits ...string) *rules.Snapshot {
 	t.Helper()
 	files := examples.Files()
 	delete(files, "tests.yaml")
+	return rewrittenFiles(t, files, edits...)
+}
+
+func rewrittenFiles(t *testing.T, files rules.Files, edits ...string) *rules.Snapshot {
+	t.Helper()
 	files[rules.BuiltinFile] = []byte(rules.BuiltinRules)
 	for _, edit := range edits {
 		parts := strings.SplitN(edit, "|", 3)
@@ -74,12 +79,16 @@ func actOut(e *widening.Example, earlier, final *rules.Snapshot) (rules.Decision
 	if e.Holds != nil {
 		tree.Approved = []rules.Grant{*e.Holds}
 	}
+	giveHistory(tree, e)
 	decide := func(policy *rules.Snapshot, c widening.ExampleCall) (rules.Decision, rules.Grant) {
 		call := policy.Read(c.Tool, []byte(c.Arguments), nil)
 		if c.Digest != (rules.Digest{}) {
 			call.Digest = c.Digest
 		}
+		ids, _ := policy.Resources(&call)
+		call.Origins = statedOrigins(c.Origins, ids)
 		d := policy.Decide(tree, tree.Root(), &call, now)
+		tree.Usage.Add(&d.Verdict, now)
 		tree.Spend(c.Tool, &d.Verdict, now)
 		if d.Outcome == rules.Escalate {
 			if next := policy.Follow(tree, tree.Root(), &call, d, now); next.Asks {

@@ -37,6 +37,11 @@ type Example struct {
 	Root string `json:"root,omitzero"`
 	// Holds is a grant that the session is taken to have under both policies.
 	Holds *rules.Grant `json:"holds,omitzero"`
+	// Clock tells At in the old policy's time zone, where a rule reads the time.
+	Clock string `json:"clock,omitzero"`
+	// PrivateReads and Used are what the session is taken to have read, and a limit to have counted, under both policies.
+	PrivateReads int         `json:"private_reads,omitzero"`
+	Used         *ExampleUse `json:"used,omitzero"`
 	// Earlier happens first, under each policy in turn or, if Midway, under the old one for both.
 	Earlier []ExampleStep `json:"earlier,omitzero"`
 	Midway  bool          `json:"midway,omitzero"`
@@ -56,6 +61,8 @@ type ExampleCall struct {
 	Arguments rules.JSON `json:"arguments"`
 	// Digest is set for a grant of exact arguments, which are not stored: Arguments stands in for them.
 	Digest rules.Digest `json:"arguments_digest,omitzero"`
+	// Origins is set where a step or a rule reads them.
+	Origins *ExampleOrigins `json:"origins,omitzero"`
 }
 
 // ExampleStep repeats a call, approves the open requests or moves the clock.
@@ -64,6 +71,9 @@ type ExampleStep struct {
 	Times   int            `json:"times,omitzero"`
 	Approve bool           `json:"approve,omitzero"`
 	Wait    rules.Duration `json:"wait,omitzero"`
+	// Remembered is set if the call matters for what the session remembers of it. Reads is then what it reads, if that is the point.
+	Remembered bool   `json:"remembered,omitzero"`
+	Reads      string `json:"reads,omitzero"`
 }
 
 // GrantLimits says how long a grant lasts and how many calls it allows.
@@ -97,6 +107,9 @@ func (e *Example) describe(was, is decidedCall) string {
 			either(e.Holds.Exact(), "these arguments", "any arguments"),
 		)
 	}
+	text.WriteString(
+		e.circumstances(is.engine.Policy.Tools[e.Call.Tool].Approvals > 1 || was.engine.Policy.Tools[e.Call.Tool].Approvals > 1),
+	)
 	if len(e.Earlier) > 0 {
 		text.WriteString(" after " + e.history())
 	}
@@ -111,12 +124,33 @@ func (e *Example) describe(was, is decidedCall) string {
 		either(is.Observed(), "runs, because the team observes", either(is.Outcome.Runs(), "runs", "can be approved")))
 }
 
+// circumstances tells what the example takes as given. It counts a grant's approvers only for a tool that can need several.
+func (e *Example) circumstances(severalApprovers bool) (text string) {
+	if e.Holds != nil && severalApprovers {
+		text += " by " + wording.Count(e.Holds.Approvers(), "approver")
+	}
+	if e.Call.Origins != nil {
+		text += e.Call.Origins.describe()
+	}
+	if e.Clock != "" {
+		text += " on a " + e.Clock
+	}
+	if e.Used != nil {
+		text += e.Used.describe()
+	}
+	return text + either(e.PrivateReads == 0, "", " once the session has read something private")
+}
+
 func (c *ExampleCall) arguments() string {
 	return either(c.Digest == rules.Digest{}, string(c.Arguments), "with the approved arguments")
 }
 
 // history tells what happens before the call.
 func (e *Example) history() string {
+	if last := e.Earlier[len(e.Earlier)-1]; last.Remembered {
+		did := either(last.Reads == "", "called "+last.Call.Tool+" "+last.Call.arguments(), "read "+last.Reads)
+		return "the session has " + did + either(len(e.Earlier) > 1, " with approval", "") + either(e.Midway, " before the merge", "")
+	}
 	steps := make([]string, len(e.Earlier))
 	for i, step := range e.Earlier {
 		switch {

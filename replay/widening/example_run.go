@@ -26,6 +26,10 @@ func (c *checker) startRun(e *Example, snapshot *rules.Snapshot) *exampleRun {
 	}
 	session.Agents = append(session.Agents, e.Delegates...)
 	tree := rules.NewTree(session)
+	tree.SupposePrivateReads(e.PrivateReads)
+	if e.Used != nil {
+		e.Used.addTo(tree)
+	}
 	if e.Root != "" {
 		tree.Approved = slices.Clip(snapshot.Grants[e.Root])
 	} else if e.Holds != nil {
@@ -38,6 +42,10 @@ func (r *exampleRun) decide(call ExampleCall) decidedCall {
 	s := decidedCall{engine: r.engine, session: r.tree.Root(), call: r.engine.Read(call.Tool, []byte(call.Arguments), nil), at: r.now}
 	if call.Digest != (rules.Digest{}) {
 		s.call.Digest = call.Digest
+	}
+	if call.Origins != nil {
+		ids, _ := r.engine.Resources(&s.call) // a faulty call is refused, whatever its origins
+		s.call.Origins = call.Origins.of(ids)
 	}
 	s.Decision = r.engine.Decide(r.tree, s.session, &s.call, r.now)
 	return s

@@ -33,6 +33,13 @@ type callFilter struct {
 	budgets bool
 	// unprovable says why a search that finds nothing would prove nothing.
 	unprovable string
+	// onlyWrites leaves out the tools that did not write.
+	onlyWrites bool
+	// sources are earlier calls that a session now remembers differently. With unlabels, they no longer make it private.
+	sources  []source
+	unlabels bool
+	// limit is one that may stop fewer of the calls.
+	limit *limitChange
 	// firstTeam is where an example would be most telling.
 	firstTeam string
 }

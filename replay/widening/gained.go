@@ -169,12 +169,12 @@ func (g *gains) reachedOwners(teams rules.Set, patterns []string, pinned bool) (
 	return rules.NewSet(owners...)
 }
 
-func (e entriesByOwner) add(entry string, teams rules.Set, restricted, external bool) {
+func (e entriesByOwner) add(entry string, teams rules.Set, flags rules.Resource) {
 	owner := ""
 	if len(teams) > 0 {
 		owner = teams[0]
 	}
-	e[owner] = append(e[owner], entry+" "+listed(teams)+either(restricted, " restricted", "")+either(external, " external", ""))
+	e[owner] = append(e[owner], entry+" "+listed(teams)+flagsOf(flags, " "))
 }
 
 // entriesOf returns the entries that describe some id of a pattern. Unless the change itself
@@ -202,7 +202,7 @@ func (g *gains) entriesOf(pattern string, pinned bool) entriesByOwner {
 	entries := entriesByOwner{}
 	for _, id := range ids {
 		target := g.after.Locate(id)
-		entries.add(target.Entry, target.Teams, target.Restricted, target.External)
+		entries.add(target.Entry, target.Teams, ownLabels(&target))
 	}
 	g.byPattern[pattern] = entries
 	return entries
@@ -215,7 +215,7 @@ func (g *gains) entriesOfKind(kind string) entriesByOwner {
 			if g.kinds[rules.KindOf(entry)] == nil {
 				g.kinds[rules.KindOf(entry)] = entriesByOwner{"": nil}
 			}
-			g.kinds[rules.KindOf(entry)].add(entry, rules.Set{r.Team}, r.Restricted, r.External)
+			g.kinds[rules.KindOf(entry)].add(entry, rules.Set{r.Team}, r)
 		}
 	}
 	if g.kinds[kind] == nil {
@@ -241,6 +241,16 @@ func (g *gains) tool(filter *callFilter, t *toolView) {
 		name := t.templates[i].Kind()
 		kind := g.is.Kinds[name]
 		g.note("kind", name, fmt.Sprintf("{%t}%s", kind.IgnoreCase, kind.Form)) // a later field must add nothing while it is empty
+	}
+	if labels := labelsOfTool(&t.Tool); labels != "" {
+		g.note("labels", t.id, labels)
+	}
+	for _, name := range g.after.LimitsOf(t.id) {
+		limit := g.is.Limits[name]
+		g.note("limit", t.id, name, describeLimit(&limit), string(limit.Then))
+	}
+	if t.isRules.Reads("call_hour", "call_weekday") {
+		g.note("timezone", g.is.Governance.Timezone)
 	}
 	for _, rule := range t.isRules.Clauses {
 		g.note("rule", rule.Text)

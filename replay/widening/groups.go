@@ -29,7 +29,7 @@ type toolView struct {
 	readsRecipe             bool
 	// opaque is a custom rule under which a few calls cannot stand for all.
 	opaque *datalog.Rule
-	// wasEngine and isJudge decide supposed calls: without the custom rules if one is opaque.
+	// wasEngine and isEngine decide supposed calls: without limits, and without the custom rules if one is opaque.
 	wasEngine, isEngine *rules.Engine
 
 	agents []string
@@ -64,20 +64,17 @@ func (c *checker) toolView(id string) *toolView {
 	if t := c.tools[id]; t != nil {
 		return t
 	}
-	t := &toolView{id: id, Tool: c.is.Tools[id], earlier: c.was.Tools[id], wasEngine: c.before.Engine, isEngine: c.after.Engine}
+	t := &toolView{id: id, Tool: c.is.Tools[id], earlier: c.was.Tools[id], wasEngine: c.unlimitedWas, isEngine: c.unlimitedNow}
 	t.templates, t.bare = templatesOf(&t.Tool)
 	t.templates = splitFolders(c.is, t.templates)
 	recorded := slices.Concat(t.Record, t.earlier.Record)
 	t.wasRules, t.isRules = c.wasRules.For(id, recorded), c.isRules.For(id, recorded)
 	t.idTests = slices.Concat(t.wasRules.IDTests(), t.isRules.IDTests())
-	reads := func(predicates ...string) bool {
-		return t.wasRules.Reads(predicates...) || t.isRules.Reads(predicates...)
-	}
-	t.readsUsers, t.readsAgents, t.readsRecipe = reads(clauses.UserFacts...), reads(clauses.AgentFacts...), reads("session_recipe")
+	t.readsUsers, t.readsAgents, t.readsRecipe = t.reads(clauses.UserFacts...), t.reads(clauses.AgentFacts...), t.reads("session_recipe")
 	t.opaque = cmp.Or(t.isRules.Opaque(), t.wasRules.Opaque())
 	if t.opaque != nil && c.standard() {
 		if c.stockWas == nil {
-			c.stockWas, c.stockNow = c.before.WithRulesOf(rules.Stock()), c.after.WithRulesOf(rules.Stock())
+			c.stockWas, c.stockNow = c.unlimitedWas.WithRulesOf(rules.Stock()), c.unlimitedNow.WithRulesOf(rules.Stock())
 		}
 		t.wasEngine, t.isEngine = c.stockWas, c.stockNow
 	}
@@ -141,6 +138,7 @@ func (c *checker) toolsFor(filter *callFilter) (tools []string) {
 		switch {
 		case !known || tool.Access == rules.Admin && c.standard():
 		case !fits(filter.server, rules.ServerOf(id)) || !fits(filter.scope, tool.Scope) || !fits(filter.capability, tool.Capability):
+		case filter.onlyWrites && c.was.Tools[id].Access != rules.Write:
 		case filter.kind != "" && !slices.ContainsFunc(tool.Resources, makes):
 		case filter.loosens || !c.standard() || filter.loosenedRule(c.toolView(id)) != nil:
 			tools = append(tools, id)

@@ -67,15 +67,15 @@ func severalTeams(p *rules.Policy) (memberships []rules.Set) {
 }
 
 // samplesOf returns an id for each part of an entry that either policy tells apart.
-func (o *ownerCheck) samplesOf(entry string) (ids []string, complete bool) {
-	pattern := o.is.Fold(entry)
+func (d *differ) samplesOf(entry string) (ids []string, complete bool) {
+	pattern := d.is.Fold(entry)
 	if !rules.IsGlob(pattern) {
 		return []string{pattern}, true
 	}
-	wasListed, wasGlobs := o.before.EntriesNear(o.was.Fold(entry))
-	isListed, isGlobs := o.after.EntriesNear(pattern)
+	wasListed, wasGlobs := d.before.EntriesNear(d.was.Fold(entry))
+	isListed, isGlobs := d.after.EntriesNear(pattern)
 	taken := rules.NewSet(slices.Concat(wasListed, isListed)...) // a change to one of these has its own turn
-	space := glob.Space{Within: []glob.Pattern{glob.Parse(pattern)}, Taken: taken.Has, Lower: o.is.Kinds[rules.KindOf(entry)].IgnoreCase}
+	space := glob.Space{Within: []glob.Pattern{glob.Parse(pattern)}, Taken: taken.Has, Lower: d.is.Kinds[rules.KindOf(entry)].IgnoreCase}
 	for _, near := range rules.NewSet(slices.Concat(wasGlobs, isGlobs)...) {
 		if mayEndAlike(near, pattern) && glob.Overlap(near, pattern) {
 			space.Splitters = append(space.Splitters, glob.Parse(near))

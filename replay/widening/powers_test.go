@@ -28,6 +28,7 @@ const (
 	// otherClass gives sales a credential that no recipe lists, and finance the one that is listed.
 	otherClass = "org.yaml|  linear-sales:\n    class: linear.token|" +
 		"  finance: {class: linear.token, team: finance, server: linear, ref: op://A/B/c, inject: {header: Key}}\n  linear-sales:\n    class: other"
+	someLimit = `limits.yaml||limits: {few: {tools: ["linear.*"], per: user, window: 2h, max: 5, then: deny}}`
 	described = "tools.yaml|  linear.search_issues:\n|  linear.search_issues:\n    description: Searches\n"
 )
 
@@ -209,6 +210,28 @@ var fieldCases = map[string]powerCase{
 		base:  []string{"recipes.yaml|calls: 3}|calls: 3, arguments: {priority: {max: 2}}}"},
 		edits: []string{"recipes.yaml|max: 2|max: 3"},
 	},
+
+	"Recipes.Steps.From": {base: []string{"recipes.yaml|calls: 3}|calls: 3, from: [goal]}"}, edits: []string{"recipes.yaml|[goal]|[text]"}},
+	"Recipes.Steps.AskedInGoal": {base: []string{"recipes.yaml|calls: 3}|calls: 3, asked_in_goal: true}"},
+		edits: []string{"recipes.yaml|, asked_in_goal: true|"}},
+
+	"Governance.Timezone": {base: []string{`more.mg||deny("late") :- call_hour(H), H > 17.`},
+		edits: []string{"org.yaml|quorum: 1|timezone: Asia/Tokyo"}},
+	"Resources.Private": {base: []string{"org.yaml|SALES: {team: sales|SALES: {private: true, team: sales"},
+		edits: []string{"org.yaml|private: true, |"}},
+	"Resources.Public": {base: []string{"org.yaml|SALES: {team: sales|SALES: {public: true, team: sales"},
+		edits: []string{"org.yaml|public: true, |"}},
+	"Tools.OpenWorld": {base: []string{"tools.yaml|risk: medium|open_world: true"}, edits: []string{"tools.yaml|world: true|world: false"}},
+	"Tools.Untrusted": {base: []string{"tools.yaml|risk: medium|untrusted: true", `more.mg||deny("wary") :- session_label("untrusted").`},
+		edits: []string{"tools.yaml|untrusted: true|untrusted: false"}},
+	"Tools.Approvals": {base: []string{"tools.yaml|risk: high|approvals: 3"}, edits: []string{"tools.yaml|approvals: 3|approvals: 2"}},
+
+	"Limits.Tools":  {base: []string{someLimit}, edits: []string{"limits.yaml|linear.*|linear.create_issue"}},
+	"Limits.Per":    {base: []string{someLimit}, edits: []string{"limits.yaml|user|session"}},
+	"Limits.Window": {base: []string{someLimit}, edits: []string{"limits.yaml|2h|1h"}},
+	"Limits.Sum":    {base: []string{someLimit, "limits.yaml|linear.*|crm.*"}, edits: []string{"limits.yaml|max:|sum: amount, max:"}},
+	"Limits.Max":    {base: []string{someLimit}, edits: []string{"limits.yaml|max: 5|max: 6"}},
+	"Limits.Then":   {base: []string{someLimit}, edits: []string{"limits.yaml|deny|ask"}},
 
 	"Rules": {edits: []string{"credits.mg|> 10000|> 20000"}},
 }

@@ -19,6 +19,8 @@ type probe struct {
 	at  rules.Time
 	// holds is a grant that the session has under both policies.
 	holds *rules.Grant
+	// privateReads is how many calls the session has made on something private.
+	privateReads int
 }
 
 func ownersOf(e *rules.Engine, tool string, ids []string) (owners rules.Set) {
@@ -95,6 +97,10 @@ func (p *probe) suppose(engine *rules.Engine, recipe string, grant *rules.Grant)
 		Goal: p.goal, Recipe: recipe, Started: p.at, Expires: p.at.Add(rules.MaxSessionTTL),
 	})
 	s := decidedCall{engine: engine, session: tree.Root(), call: callWith(engine, p.id, p.values), at: p.at}
+	tree.SupposePrivateReads(p.privateReads)
+	if p.origins != nil {
+		s.call.Origins = p.origins.of(engine.Policy.FoldAll(p.ids))
+	}
 	if grant != nil {
 		tree.Approved, s.call.Digest = []rules.Grant{*grant}, grant.Arguments
 	}
@@ -138,7 +144,8 @@ func (s *decidedCall) step() (found *toolStep) {
 }
 
 func (s *decidedCall) isCoveredBy(step *toolStep) bool {
-	return s.engine.Policy.StepCovers(&step.Step, s.session.Goal, s.Resources) && s.engine.FitsArguments(step.Arguments, &s.call)
+	return s.engine.Policy.StepCovers(&step.Step, s.session.Goal, s.Resources) && s.engine.FitsArguments(step.Arguments, &s.call) &&
+		step.AdmitsOrigins(s.call.Origins, s.Resources)
 }
 
 func (s *decidedCall) followsStep() bool { return s.step() != nil }

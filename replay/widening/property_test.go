@@ -416,11 +416,22 @@ func answersFor(p *rules.Policy, user string, teams rules.Set) bool {
 // findGain walks one session through the old policy, and at each state tries every call under both.
 func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) string {
 	tree, now := rules.NewTree(drawSmallSession(t, after.Policy)), diffTime+oneOf[rules.Time](t, 0, 1)
-	session := tree.Root()
-	for range 4 {
+	now = now.Add(oneOf(t, 0, 0, 0, rules.Duration(6*time.Hour)))
+	// The twin has made the same calls, and has the labels and totals that the new policy gives them.
+	session, twin := tree.Root(), rules.NewTree(*tree.Root())
+	for round := range 4 {
 		var open []smallCall
+		if round > 0 {
+			now = now.Add(oneOf(t, 0, 0, rules.Duration(2*time.Minute)))
+		}
+		calls = withOrigins(t, before, calls)
+		twin.Approved = tree.Approved
+		differs := !slices.Equal(twin.Labels(), tree.Labels()) || round > 0 && len(before.Policy.Limits) > 0
 		for _, c := range calls {
 			was, is := before.Decide(tree, session, &c.was, now), after.Decide(tree, session, &c.is, now)
+			if differs && after.Decide(twin, twin.Root(), &c.is, now).Outcome.Rank() > was.Outcome.Rank() {
+				return fmt.Sprintf("%s was %s %v, and gains after the same calls in %+v", c.text, was.Outcome, was.Reasons, *session)
+			}
 			if is.Outcome.Rank() > was.Outcome.Rank() {
 				return fmt.Sprintf(
 					"%s goes from %s %v to %s in %+v, with %+v",
@@ -462,7 +473,14 @@ func findGain(t *rapid.T, before, after *rules.Snapshot, calls []smallCall) stri
 		c := oneOf(t, open...)
 		for range oneOf(t, 1, 2, 3) {
 			d := before.Decide(tree, session, &c.was, now)
+			remembered := d.Verdict
+			if is := after.Decide(twin, twin.Root(), &c.is, now); is.Outcome.Runs() {
+				remembered.Labels, remembered.Limits = is.Labels, is.Limits
+			}
+			twin.Spend(c.was.Tool, &remembered, now)
+			twin.Usage.Add(&remembered, now)
 			tree.Spend(c.was.Tool, &d.Verdict, now)
+			tree.Usage.Add(&d.Verdict, now)
 			if d.Outcome == rules.Escalate {
 				request := *before.Follow(tree, session, &c.was, d, now).Request
 				tree.Close(tree.Open(request).ID, rules.RequestApproved, "", now)

@@ -112,7 +112,11 @@ func (c *checker) extend(list *regionList) {
 		ids, complete = glob.Regions(c.spaceOf(list))
 		list.done, list.partial = true, !complete
 		// The first id of a class stands for it, so it had better be one that a call can name.
-		rank := func(id string) int { return either(strings.HasPrefix(id, c.usualStart(&list.template)), 0, 1) }
+		kind := list.template.Kind()
+		rank := func(id string) int {
+			isNoAddress := c.is.Kinds[kind].Form == rules.EmailForm && !rules.MatchGlob(kind+addressGlob, id)
+			return either(strings.HasPrefix(id, c.usualStart(&list.template)) && !isNoAddress, 0, 1)
+		}
 		slices.SortStableFunc(ids, func(a, b string) int { return rank(a) - rank(b) })
 	}
 	for _, id := range ids {
@@ -121,6 +125,9 @@ func (c *checker) extend(list *regionList) {
 		}
 	}
 }
+
+// addressGlob follows a kind, and names the ids that look like mail addresses.
+const addressGlob = ":?*@?*.?*"
 
 // usualStart returns how the ids start that a template makes: all of them for a path, and most of them for a URL.
 func (c *checker) usualStart(template *rules.Template) string {
@@ -145,6 +152,8 @@ func (c *checker) spaceOf(list *regionList) glob.Space {
 		space.Within = append(space.Within, start)
 	case rules.URLForm:
 		space.Splitters = append(space.Splitters, start)
+	case rules.EmailForm:
+		space.Splitters = append(space.Splitters, glob.Parse(list.template.Kind()+addressGlob))
 	default:
 	}
 	for _, pattern := range list.within {
@@ -169,6 +178,8 @@ func (c *checker) classOfID(list *regionList, id string) string {
 		class = append(append(class, listed(target.Teams)...), ' ')
 		flag(target.Restricted)
 		flag(target.External)
+		flag(target.Private)
+		flag(target.Public)
 	}
 	for _, pattern := range list.splitters {
 		flag(rules.MatchGlob(pattern, id))

@@ -66,16 +66,27 @@ func (s *search) searchCalls(filter *callFilter) {
 }
 
 func (s *search) tryResources(filter *callFilter, group *callGroup, ids []string) {
+	unguarded := mayLeave(s.before.Engine, group.id, ids) && !mayLeave(s.after.Engine, group.id, ids)
 	for p := range s.probes(filter, group, ids) {
 		if filter.grant != nil {
+			p.privateReads = filter.grant.PrivateReads()
 			s.tryGrant(filter, &p)
 			continue
 		}
-		// A fresh session, and then one with the least grant that covers the call now.
-		if is := s.try(filter, &p); is.Outcome.Rank() > rules.Refused && len(s.examples) == 0 {
-			p.holds = s.leastGrant(&p, &is)
-			s.try(filter, &p)
+		s.tryWithAndWithoutGrant(filter, p)
+		if unguarded && len(s.examples) == 0 {
+			p.privateReads = 1
+			s.tryWithAndWithoutGrant(filter, p)
 		}
+	}
+}
+
+// tryWithAndWithoutGrant tries a session with no grant, and then one with the least grant that covers the call now.
+func (s *search) tryWithAndWithoutGrant(filter *callFilter, p probe) {
+	is := s.try(filter, &p)
+	if is.Outcome.Rank() > rules.Refused && len(s.examples) == 0 {
+		p.holds = s.leastGrant(&p, &is)
+		s.try(filter, &p)
 	}
 }
 
@@ -85,6 +96,9 @@ func (s *search) leastGrant(p *probe, is *decidedCall) *rules.Grant {
 	grant.ID, grant.User, grant.Expires = exampleRoot+"-r0-g1", p.user, is.session.Expires
 	grant.Resources, grant.NamedInGoal, grant.Calls, grant.TTL = nil, false, 1, rules.DefaultTTL
 	grant.Limits = ""
+	if p.Approvals > p.earlier.Approvals { // more approvers would have done before, too
+		grant.SupposeApprovers(&p.earlier)
+	}
 	for _, id := range p.ids {
 		grant.Resources = append(grant.Resources, s.is.PatternFor(p.id, id))
 	}
@@ -101,7 +115,11 @@ func (s *search) try(filter *callFilter, p *probe) decidedCall {
 	if is.Outcome.Rank() == rules.Refused && s.standard() {
 		return is
 	}
-	was := p.suppose(p.wasEngine, p.wasRecipe, p.holds)
+	earlier := *p
+	if filter.unlabels {
+		earlier.privateReads++
+	}
+	was := earlier.suppose(p.wasEngine, p.wasRecipe, p.holds)
 	kind := gainOf(&was, &is)
 	switch {
 	case kind != "" || p.holds != nil:

@@ -40,6 +40,6 @@ func opensAsFar(steps []rules.Step, step rules.Step, id string) bool {
 	return slices.ContainsFunc(steps, func(old rules.Step) bool {
 		return old.Tool == step.Tool && old.Resources.Has(id) && old.Calls >= step.Calls && old.TTL >= step.TTL &&
 			(old.Approval == rules.Auto || step.Approval == rules.Human) && (!old.NamedInGoal || step.NamedInGoal) &&
-			(old.Arguments == "" || old.Arguments == step.Arguments)
+			(old.Arguments == "" || old.Arguments == step.Arguments) && !admitsMoreOrigins(&step, &old) && (!old.AskedInGoal || step.AskedInGoal)
 	})
 }

@@ -141,7 +141,8 @@ func (s *search) takeOver(spare []toolStep, step *toolStep, uses []probe) bool {
 		was.NamedInGoal = false
 		coversAll := !slices.ContainsFunc(uses, func(use probe) bool {
 			call := callWith(s.before.Engine, use.id, use.values)
-			return !s.was.StepCovers(&was.Step, "", use.ids) || !s.before.FitsArguments(was.Arguments, &call)
+			return !s.was.StepCovers(&was.Step, "", use.ids) || !s.before.FitsArguments(was.Arguments, &call) ||
+				!was.AdmitsOrigins(use.origins.of(use.ids), use.ids)
 		})
 		if was.Approval == step.Approval && was.Calls >= step.Calls && was.TTL >= step.TTL && !limited && coversAll {
 			spare[i].Calls -= either(step.Approval == rules.Auto, step.Calls, 0)

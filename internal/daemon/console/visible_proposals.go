@@ -11,7 +11,7 @@ import (
 
 // The sections of a policy whose entries all teams share, and those whose entries teams own. Any other is for reviewers alone.
 var (
-	sharedSections = rules.NewSet("governance", "agents", "kinds", "tools", "rules")
+	sharedSections = rules.NewSet("governance", "agents", "kinds", "tools", "limits", "rules")
 	ownedSections  = rules.NewSet("teams", "users", "resources", "credentials", "recipes", "tests")
 )
 

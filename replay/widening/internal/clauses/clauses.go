@@ -22,11 +22,21 @@ const (
 var (
 	UserFacts     = rules.Set{"session_user", "user_active", "member", "user_capability"}
 	AgentFacts    = rules.Set{"session_agent", "agent_active", "agent_trust"}
-	resourceFacts = rules.Set{"call_resource", "resource_kind", "resource_team", "resource_restricted", "resource_external"}
-	otherFacts    = rules.Set{
-		"session_team", "session_recipe", "call_tool", "tool_server", "tool_scope", "tool_access", "tool_risk",
-		"tool_capability", "credential_needed", "resource_count", "argument",
+	resourceFacts = rules.Set{
+		"call_resource",
+		"resource_kind",
+		"resource_team",
+		"resource_restricted",
+		"resource_external",
+		"resource_private",
+		"resource_public",
 	}
+	otherFacts = rules.Set{
+		"session_team", "session_recipe", "call_tool", "tool_server", "tool_scope", "tool_access", "tool_risk",
+		"tool_capability", "credential_needed", "resource_count", "argument", "tool_open_world",
+	}
+	// historyFacts depend on what the session has seen and done, or on the time.
+	historyFacts = rules.NewSet("session_label", "called", "called_on", "resource_origin", "call_hour", "call_weekday")
 )
 
 // Program is the rules of one policy.
@@ -58,7 +68,7 @@ func hasText(all []datalog.Rule, text string) bool {
 
 func (p *Program) extendsStock(all []datalog.Rule) bool {
 	stock := rules.Stock().Rules()
-	readable := slices.Concat(UserFacts, AgentFacts, resourceFacts, otherFacts)
+	readable := slices.Concat(UserFacts, AgentFacts, resourceFacts, otherFacts, historyFacts)
 	for _, rule := range p.custom {
 		if head := rule.Head.Predicate; !restricts(head) {
 			if slices.ContainsFunc(stock, func(r datalog.Rule) bool { return r.Head.Predicate == head }) {

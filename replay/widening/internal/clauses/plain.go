@@ -10,14 +10,14 @@ import (
 )
 
 // Opaque returns a rule that keeps a few calls from standing for all, or nil.
-// Where there is none, the rules read no argument, judge each resource and each
+// Where there is none, the rules read no argument, no history and no clock, judge each resource and each
 // agent of a call on its own, and tell ids apart only by [View.IDTests].
 func (v *View) Opaque() *datalog.Rule {
 	for _, rule := range v.Clauses {
 		_, oneAgent := subject(rule, AgentFacts)
 		id, oneResource := subject(rule, resourceFacts)
 		if !oneAgent || !oneResource || slices.ContainsFunc(rule.Literals[1:], func(premise datalog.Literal) bool {
-			return premise.Predicate == "argument" || premise.Predicate == "resource_count" ||
+			return premise.Predicate == "argument" || premise.Predicate == "resource_count" || historyFacts.Has(premise.Predicate) ||
 				mentions(premise, id.Variable) && !isPlainTest(premise)
 		}) {
 			return rule
