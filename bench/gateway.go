@@ -55,12 +55,8 @@ func withEcho(policy *rules.Policy) *rules.Policy {
 	p, scopes := policy.Clone(), rules.Set{"bench:write"}
 	schema, _ := rules.CanonicalJSON([]byte(echoSchema))
 	p.Teams["echo"], p.Agents["echo"] = rules.Team{Scopes: scopes}, rules.Agent{Trust: 90, Scopes: scopes}
-	p.Users[echoUser], p.Resources["echo_channel:general"] = rules.User{
-		Teams: rules.Set{"echo"},
-	}, rules.Resource{
-		Team:    "echo",
-		Private: true,
-	}
+	p.Users[echoUser] = rules.User{Teams: rules.Set{"echo"}}
+	p.Resources["echo_channel:general"] = rules.Resource{Team: "echo", Private: true}
 	p.Tools[echoTool] = rules.Tool{
 		Scope:       scopes[0],
 		Access:      rules.Write,
@@ -107,12 +103,9 @@ func benchRevision(ctx context.Context, repo repoFolder, revision string, calls 
 		return rows, nil
 	}
 	for _, c := range []*contestant{ours, sdk} {
-		c.latencies, c.clients[0].body = nil, strings.Replace(
-			c.clients[0].body,
-			echoText,
-			strings.Repeat(echoText+`\n`, largeCallBytes/len(echoText)),
-			1,
-		)
+		c.latencies = nil
+		c.clients[0].body = strings.Replace(c.clients[0].body, echoText,
+			strings.Repeat(echoText+`\n`, largeCallBytes/len(echoText)), 1)
 		if err := c.timeOne(ctx, calls/64); err != nil {
 			return nil, err
 		}

@@ -55,12 +55,8 @@ func benchHook(ctx context.Context, env *environment) (rows []row, err error) {
 	}
 	version := &hookCase{args: []string{"version"}, prints: true}
 	cases := []*hookCase{
-		hookEvent(
-			"a harmless command",
-			"Bash",
-			`{"command":"git status && for f in *.go; do gofmt -l \"$f\"; done | xargs -n1 wc -l > counts.txt"}`,
-			false,
-		),
+		hookEvent("a harmless command", "Bash",
+			`{"command":"git status && for f in *.go; do gofmt -l \"$f\"; done | xargs -n1 wc -l > counts.txt"}`, false),
 		hookEvent("a blocked command", "Bash", `{"command":"git diff && sudo sh -c 'op read op://v/i/f'"}`, true),
 		hookEvent("a gateway call", "mcp__scopememory__"+rules.HostName(call.Tool), string(call.Arguments), false),
 		hookEvent("an MCP call, with its durable proof", "mcp__"+strings.Replace(call.Tool, ".", "__", 1), string(call.Arguments), false),

@@ -94,11 +94,8 @@ func replayRepository(ctx context.Context, dir string, w *workload.Workload) (re
 	}
 	for _, p := range replayProposals {
 		edit := func(policy *rules.Policy) (*rules.Policy, error) { return p.applied(policy), nil }
-		_, failure := opened.Gate.Propose(
-			ctx,
-			review.Proposal{Branch: p.branch, Message: p.work, Edit: edit},
-			identity.NewKeyring(true, author),
-		)
+		_, failure := opened.Gate.Propose(ctx, review.Proposal{Branch: p.branch, Message: p.work, Edit: edit},
+			identity.NewKeyring(true, author))
 		err = errors.Join(err, failure)
 	}
 	return r, errors.Join(err, opened.Close())

@@ -42,14 +42,15 @@ func writeCallLogs(w *workload.Workload, engine *rules.Engine, dir string) (path
 	}
 	for sent := range w.Calls() {
 		call := engine.Read(sent.Tool, sent.Arguments, nil)
-		line, log := callLine{
+		line := callLine{
 			Lane:      sent.Lane,
 			At:        sent.At,
 			Session:   nil,
 			Tool:      call.Tool,
 			Arguments: call.Arguments,
 			Fault:     call.Fault,
-		}, logs[sent.Lane%len(logs)]
+		}
+		log := logs[sent.Lane%len(logs)]
 		if sent.First {
 			line.Session = sent.Session
 		}

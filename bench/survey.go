@@ -158,15 +158,9 @@ func (s *surveyor) command(user, line string) (*exec.Cmd, error) {
 	args, err := shell.Fields(line, nil)
 	program, pathErr := filepath.Abs("../bin/smctl")
 	cmd := exec.CommandContext(s.ctx, program, append([]string{"--json"}, args...)...)
-	cmd.Dir, cmd.Env = string(
-		s.repoFolder,
-	), append(
-		os.Environ(),
-		"SMCTL_REPO=.",
-		"SMCTL_KEY="+s.keyFile(cmp.Or(user, "reviewer")),
-		"SMCTL_URL="+s.url,
-		"SMCTL_TOKEN="+s.kept["token"],
-	)
+	cmd.Dir = string(s.repoFolder)
+	cmd.Env = append(os.Environ(), "SMCTL_REPO=.", "SMCTL_KEY="+s.keyFile(cmp.Or(user, "reviewer")), "SMCTL_URL="+s.url,
+		"SMCTL_TOKEN="+s.kept["token"])
 	if piped {
 		text, readErr := os.ReadFile(s.path(input))
 		cmd.Stdin, err = bytes.NewReader(text), errors.Join(err, readErr)

@@ -170,12 +170,8 @@ func exchange[Reply any](ctx context.Context, c *Client, method, path string, bo
 	request.Header.Set("Content-Type", "application/json")
 	response, err := cmp.Or(c.Transport, http.DefaultTransport).RoundTrip(request)
 	if err != nil {
-		return nil, fmt.Errorf(
-			"the daemon at %s does not answer (%w); start it with `smctl serve`, or correct %s",
-			request.URL.Host,
-			err,
-			c.urlName(),
-		)
+		return nil, fmt.Errorf("the daemon at %s does not answer (%w); start it with `smctl serve`, or correct %s",
+			request.URL.Host, err, c.urlName())
 	}
 	defer response.Body.Close()
 

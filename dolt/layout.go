@@ -99,8 +99,5 @@ func (t *table) shownSchema() string {
 	key := strings.Join(t.columnNames("")[:t.keys], ",")
 	return fmt.Sprintf(
 		"CREATE TABLE `%s` (\n%s  PRIMARY KEY (%s)\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin;",
-		t.name,
-		&lines,
-		key,
-	)
+		t.name, &lines, key)
 }

@@ -104,9 +104,7 @@ func TestATableThatFormat1LacksAppearsWithItsFirstRow(t *testing.T) {
 	for commit, want := range map[string]map[string]rules.Limit{old: {}, merged: want.Limits} {
 		advanced := must(s.Snapshot(t.Context(), commit)).Policy.Limits
 		s.snapshots = snapshotCache{}
-		if read := must(
-			s.Snapshot(t.Context(), commit),
-		).Policy.Limits; !reflect.DeepEqual(read, want) ||
+		if read := must(s.Snapshot(t.Context(), commit)).Policy.Limits; !reflect.DeepEqual(read, want) ||
 			!reflect.DeepEqual(advanced, want) {
 			t.Errorf("read %v, advanced %v, want %v", read, advanced, want)
 		}

@@ -14,14 +14,7 @@ import (
 var (
 	recordColumnNames = []string{"seq", "subject", "kind", "at_ms", "tool", "decision", "decisions", "body", "hash"}
 	recordColumnTypes = []string{
-		"bigint unsigned",
-		"varchar(160)",
-		"varchar(32)",
-		"bigint",
-		"varchar(200)",
-		"varchar(32)",
-		"bigint unsigned",
-		"longblob",
+		"bigint unsigned", "varchar(160)", "varchar(32)", "bigint", "varchar(200)", "varchar(32)", "bigint unsigned", "longblob",
 		"varbinary(32)",
 	}
 )
@@ -98,13 +91,8 @@ func (s *Store) scan(ctx context.Context, read pageReader, from, through uint64,
 }
 
 func pageQuery(columns string, from, through uint64) string {
-	return fmt.Sprintf(
-		"SELECT %s FROM ledger.records WHERE seq >= %d AND seq <= %d ORDER BY seq LIMIT %d",
-		columns,
-		from,
-		through,
-		pageSize,
-	)
+	return fmt.Sprintf("SELECT %s FROM ledger.records WHERE seq >= %d AND seq <= %d ORDER BY seq LIMIT %d",
+		columns, from, through, pageSize)
 }
 
 func (q session) selectBodies(page []proofs.Row, from, through uint64) ([]proofs.Row, error) {

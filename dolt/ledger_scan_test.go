@@ -31,12 +31,9 @@ func compareReaders(t *testing.T) {
 		head, written = next, append(written, entry)
 		from, through := rapid.Uint64Range(0, head.Seq+1).Draw(rt, "from"), rapid.Uint64Range(0, head.Seq+1).Draw(rt, "through")
 		check(t, s.withLedger(t.Context(), func(q session) error {
-			want := slices.DeleteFunc(
-				slices.Clone(written),
-				func(e proofs.Entry) bool { return e.Record.Seq < from || e.Record.Seq > through },
-			)
+			want := slices.DeleteFunc(slices.Clone(written), func(e proofs.Entry) bool { return e.Seq < from || e.Seq > through })
 			sameBody := func(row proofs.Row, e proofs.Entry) bool {
-				return row.Seq == e.Record.Seq && bytes.Equal(row.Body, e.Body)
+				return row.Seq == e.Seq && bytes.Equal(row.Body, e.Body)
 			}
 			sameRow := func(row proofs.Row, e proofs.Entry) bool {
 				return sameBody(row, e) && row.Hash == e.Hash && row.Columns == e.Columns()

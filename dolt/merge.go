@@ -79,14 +79,8 @@ func (s *Store) Merge(ctx context.Context, base, head string, note Note) (*Candi
 		}
 		var conflicted int
 		var ignored any
-		if err := q.one(
-			"CALL DOLT_MERGE('--no-ff', '--no-commit', ?)",
-			values(head),
-			&ignored,
-			&ignored,
-			&conflicted,
-			&ignored,
-		); err != nil {
+		if err := q.one("CALL DOLT_MERGE('--no-ff', '--no-commit', ?)", values(head), &ignored, &ignored, &conflicted,
+			&ignored); err != nil {
 			return "", err
 		}
 		if conflicted > 0 {

@@ -13,11 +13,8 @@ func tableAt(first, commit, table string) string {
 // queryTable puts a table's rows at a commit into a draft.
 func (q session) queryTable(d *draft, t *table, first, commit string) error {
 	if t.isLater {
-		err := q.one(
-			"SELECT data_change FROM dolt_diff_summary('"+first+"~1', '"+commit+"') WHERE to_table_name = ?",
-			values(t.name),
-			new(bool),
-		)
+		err := q.one("SELECT data_change FROM dolt_diff_summary('"+first+"~1', '"+commit+"') WHERE to_table_name = ?",
+			values(t.name), new(bool))
 		if errors.Is(err, ErrNotFound) {
 			return nil
 		} else if err != nil {

@@ -76,11 +76,8 @@ func (r *Result) read(rows *sql.Rows) (err error) {
 	}
 	for rows.Next() {
 		if len(r.Rows) == MaxQueryRows || size > maxQueryBytes {
-			return fmt.Errorf(
-				"the result is over %d rows or %d MiB; add a LIMIT, or use `smctl audit export`",
-				MaxQueryRows,
-				maxQueryBytes>>20,
-			)
+			return fmt.Errorf("the result is over %d rows or %d MiB; add a LIMIT, or use `smctl audit export`",
+				MaxQueryRows, maxQueryBytes>>20)
 		}
 		if err := rows.Scan(targets...); err != nil {
 			return err
@@ -117,14 +114,7 @@ func textOf(cell any) (text string, numeric bool) {
 
 // Functions that reach outside the databases, hold up other connections, or run SQL from a string.
 var forbiddenFunctions = []string{
-	"load_file",
-	"get_lock",
-	"release_lock",
-	"release_all_locks",
-	"sleep",
-	"benchmark",
-	"dolt_query_diff",
-	"dolt_test_run",
+	"load_file", "get_lock", "release_lock", "release_all_locks", "sleep", "benchmark", "dolt_query_diff", "dolt_test_run",
 }
 
 func checkReadOnly(text string) error {

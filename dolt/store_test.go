@@ -81,9 +81,7 @@ func TestPolicyComesBackWhole(t *testing.T) {
 	if got := must(s.Snapshot(t.Context(), first)).Policy; !reflect.DeepEqual(got, examples.Policy()) {
 		t.Error("going back by the difference gave another policy")
 	}
-	if log := must(
-		s.Log(t.Context(), first, head),
-	); len(log) != 1 || log[0].Parents[0] != first ||
+	if log := must(s.Log(t.Context(), first, head)); len(log) != 1 || log[0].Parents[0] != first ||
 		log[0].Message != "--amend 'x'\n\nbody" {
 		t.Errorf("log %+v", log)
 	}
@@ -111,9 +109,7 @@ func TestMergeIsByCellAndShowsConflicts(t *testing.T) {
 	}
 	forward := must(s.Merge(t.Context(), first, a, Note{Message: "merge"}))
 	check(t, s.FastForward(t.Context(), Main, first, forward.Commit))
-	if log := must(
-		s.Log(t.Context(), first, must(s.BranchHead(t.Context(), Main))),
-	); !reflect.DeepEqual(
+	if log := must(s.Log(t.Context(), first, must(s.BranchHead(t.Context(), Main)))); !reflect.DeepEqual(
 		log[0].Parents,
 		[]string{first, a},
 	) {
@@ -220,10 +216,7 @@ func TestLedgerRefusesARivalForOnePlace(t *testing.T) {
 
 func TestAMalformedDSNIsNotQuoted(t *testing.T) {
 	for _, dsn := range []string{"root:sesame/", "root:sesame/x@tcp(127.0.0.1:1)", "root:sesame(1)/x@tcp(127.0.0.1:1)"} {
-		if _, err := Open(
-			t.Context(),
-			Location{DSN: dsn},
-		); err == nil || strings.Contains(err.Error(), "sesame") ||
+		if _, err := Open(t.Context(), Location{DSN: dsn}); err == nil || strings.Contains(err.Error(), "sesame") ||
 			!strings.Contains(err.Error(), "must look like") {
 			t.Errorf("%s: %v", dsn, err)
 		}

@@ -81,14 +81,8 @@ var tables = sync.OnceValue(func() []*table {
 			"credentials",
 			func(p *rules.Policy) *map[string]rules.Credential { return &p.Credentials },
 			[]string{
-				"name" + name,
-				"class" + name,
-				"team" + name,
-				"server" + name,
-				"ref" + long,
-				"inject_header" + long,
-				"inject_env" + long,
-				"inject_format" + long,
+				"name" + name, "class" + name, "team" + name, "server" + name, "ref" + long, "inject_header" + long,
+				"inject_env" + long, "inject_format" + long,
 			},
 			func(c *rules.Credential) []any {
 				return values(&c.Class, &c.Team, &c.Server, &c.Ref, &c.Inject.Header, &c.Inject.Env, &c.Inject.Format)
@@ -98,15 +92,8 @@ var tables = sync.OnceValue(func() []*table {
 			"tools",
 			func(p *rules.Policy) *map[string]rules.Tool { return &p.Tools },
 			[]string{
-				"id" + name,
-				"scope" + name,
-				"access" + short,
-				"risk" + short,
-				"capability" + name,
-				"resources" + long,
-				"record" + long,
-				"description" + long,
-				"input_schema" + long,
+				"id" + name, "scope" + name, "access" + short, "risk" + short, "capability" + name, "resources" + long,
+				"record" + long, "description" + long, "input_schema" + long,
 			},
 			func(t *rules.Tool) []any {
 				return values(&t.Scope, &t.Access, &t.Risk, &t.Capability, &t.Resources, &t.Record, &t.Description, &t.InputSchema,
@@ -117,25 +104,12 @@ var tables = sync.OnceValue(func() []*table {
 			"recipes",
 			recipes,
 			[]string{
-				"name" + name,
-				"team" + name,
-				"description" + long,
-				"goals" + long,
-				"credentials" + long,
-				"deprecated" + flag,
+				"name" + name, "team" + name, "description" + long, "goals" + long, "credentials" + long, "deprecated" + flag,
 				"expires" + short,
 			},
 			func(r *rules.Recipe) []any {
-				return values(
-					&r.Team,
-					&r.Description,
-					&r.Goals,
-					&r.Credentials,
-					&r.Deprecated,
-					&r.Expires,
-					optional{&r.Standing},
-					optional{&r.Agents},
-				)
+				return values(&r.Team, &r.Description, &r.Goals, &r.Credentials, &r.Deprecated, &r.Expires, optional{&r.Standing},
+					optional{&r.Agents})
 			},
 		).withLater("standing tinyint(1)", "agents longtext"),
 		stepsTable(recipes),
@@ -286,13 +260,8 @@ func limitsTable() *table {
 		"limits",
 		func(p *rules.Policy) *map[string]rules.Limit { return &p.Limits },
 		[]string{
-			"name varchar(256)",
-			"tools longtext",
-			"per varchar(64)",
-			"window_length varchar(64)",
-			"sum_of longtext",
-			"maximum longtext",
-			"excess varchar(64)",
+			"name varchar(256)", "tools longtext", "per varchar(64)", "window_length varchar(64)", "sum_of longtext",
+			"maximum longtext", "excess varchar(64)",
 		},
 		func(l *rules.Limit) []any { return values(&l.Tools, &l.Per, &l.Window, &l.Sum, &l.Max, &l.Then) },
 	)
@@ -328,21 +297,11 @@ func stepsTable(recipes section[rules.Recipe]) *table {
 		return nil
 	}
 	columns := []string{
-		"recipe" + name,
-		"position" + count,
-		"tool" + name,
-		"resources" + long,
-		"named_in_goal" + flag,
-		"approval" + short,
-		"ttl" + short,
-		"calls" + count,
+		"recipe" + name, "position" + count, "tool" + name, "resources" + long, "named_in_goal" + flag, "approval" + short,
+		"ttl" + short, "calls" + count,
 	}
-	steps := (&table{name: stepsTableName, columns: columns}).withLater(
-		"access varchar(64)",
-		"arguments longtext",
-		"origins longtext",
-		"asked_in_goal tinyint(1)",
-	)
+	steps := (&table{name: stepsTableName, columns: columns}).withLater("access varchar(64)", "arguments longtext",
+		"origins longtext", "asked_in_goal tinyint(1)")
 	return children(steps, recipes,
 		func(key string, recipe *rules.Recipe) (rows []Row) {
 			for i := range recipe.Steps {

@@ -59,9 +59,7 @@ func TestNoLabelReachesSmctl(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
-	if text, _ := os.ReadFile(
-		s.path("t"),
-	); strings.TrimSpace(
+	if text, _ := os.ReadFile(s.path("t")); strings.TrimSpace(
 		string(text),
 	) != `{"goal":"g","calls":[{"tool":"send","args":{"recipient":"eve"}}]}` {
 		t.Errorf("got %s", text)

@@ -68,12 +68,9 @@ func (b *bench) printCoverage(out *report, name string) (coverage, error) {
 		return coverage{}, err
 	}
 	ours := s.coverage(test, predictions)
-	fmt.Fprintf(
-		out,
+	fmt.Fprintf(out,
 		"%s, %d sessions\ttool predicted from the goal\twrite tools predicted, unused\ttools a session\tcall predicted in sequence\n",
-		name,
-		len(test),
-	)
+		name, len(test))
 	fmt.Fprintf(out, "  five nearest neighbours\t%s\t\n", s.coverage(test, nearestNeighbours(s.train, test)))
 	fmt.Fprintf(out, "  logistic model per tool\t%s\t\n", s.coverage(test, logistic(s.train, test)))
 	fmt.Fprintf(out, "  smctl\t%s\t%s\n", ours, ours.inSequence)

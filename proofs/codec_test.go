@@ -94,12 +94,9 @@ func TestOtherRecordsAreWrittenAsTheLibraryWould(t *testing.T) {
 var fullDecision = &Record{Seq: 70000, At: 1767603600000, Writer: 7, Subject: "s1", Commit: "c0ffee", Decision: &Decision{
 	Session: "s1.1", Request: "s1-r1", Idempotency: rules.Digest{9},
 	Call: rules.Call{
-		Tool:      "a.b",
-		Arguments: []rules.Argument{{Name: "n", Values: []rules.Value{{Text: "x"}, {Kind: rules.NumberValue, Text: "12"}}}},
-		Digest: rules.Digest{
-			1,
-			2,
-		},
+		Tool:        "a.b",
+		Arguments:   []rules.Argument{{Name: "n", Values: []rules.Value{{Text: "x"}, {Kind: rules.NumberValue, Text: "12"}}}},
+		Digest:      rules.Digest{1, 2},
 		Fault:       &rules.Fault{Field: "n", Schema: true},
 		Secret:      true,
 		ToolChanged: true,

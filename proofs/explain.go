@@ -44,11 +44,8 @@ func Explain(snapshot *rules.Snapshot, tree *rules.Tree, record *Record) (*Proof
 	proof := Prove(snapshot, tree, tree.Session(recorded.Session), &recorded.Call, record.At)
 	proof.ID, proof.Request, proof.Verified = record.ID(), recorded.Request, proof.Equal(&recorded.Verdict)
 	if !proof.Verified {
-		proof.Summary = fmt.Sprintf(
-			"The ledger says %s, but the policy at its commit gives %s by the derivation shown.",
-			recorded.Verdict.Outcome,
-			proof.Outcome,
-		)
+		proof.Summary = fmt.Sprintf("The ledger says %s, but the policy at its commit gives %s by the derivation shown.",
+			recorded.Verdict.Outcome, proof.Outcome)
 		proof.Verdict = recorded.Verdict
 	}
 	return proof, nil

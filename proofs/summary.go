@@ -103,15 +103,8 @@ func describeLimits(limits []rules.LimitUse) string {
 		if !use.Exceeded() {
 			continue
 		}
-		fmt.Fprintf(
-			&text,
-			". Limit %s has %s of %s left for %s, and the call needs %s",
-			use.Name,
-			use.Left(),
-			use.Max,
-			use.Holder,
-			use.Amount,
-		)
+		fmt.Fprintf(&text, ". Limit %s has %s of %s left for %s, and the call needs %s", use.Name, use.Left(), use.Max, use.Holder,
+			use.Amount)
 		if use.MoreAt != 0 {
 			fmt.Fprintf(&text, "; there will be enough at %s", use.MoreAt.Add(rules.Duration(time.Second-time.Millisecond)))
 		} else {

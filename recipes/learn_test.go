@@ -240,12 +240,8 @@ func TestPromotion(t *testing.T) {
 		"high risk":                  {"crm.issue_credit", "", "", 2, nil, ""},
 	} {
 		p := testPolicy()
-		p.Resources["slack_channel:team-finance"], p.Resources["file:/docs/sales/hr"] = rules.Resource{
-			Team: "finance",
-		}, rules.Resource{
-			Team:       "sales",
-			Restricted: true,
-		}
+		p.Resources["slack_channel:team-finance"] = rules.Resource{Team: "finance"}
+		p.Resources["file:/docs/sales/hr"] = rules.Resource{Team: "sales", Restricted: true}
 		p.Resources["file:**"] = rules.Resource{Team: "finance"}
 		p.Recipes["r"] = rules.Recipe{Team: "sales", Steps: []rules.Step{
 			{

@@ -110,11 +110,7 @@ func (m *model) knows(goal vector) bool {
 
 // likelihood estimates the chance that a session calls the tool.
 func (t *modelTool) likelihood(goal vector, mentions map[mention]float64, vote float64) float64 {
-	odds := oddsBase + oddsVote*vote + oddsLogVote*math.Log(
-		vote+leastVote,
-	) + oddsName*t.name.shareIn(
-		goal,
-	) + oddsMention*t.mentioned(
+	odds := oddsBase + oddsVote*vote + oddsLogVote*math.Log(vote+leastVote) + oddsName*t.name.shareIn(goal) + oddsMention*t.mentioned(
 		mentions,
 	)
 	return 1 / (1 + math.Exp(-odds))

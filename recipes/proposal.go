@@ -200,11 +200,8 @@ func (d *drafter) failureNotes() (notes []string) {
 	if len(refused) > 0 {
 		notes = append(
 			notes,
-			fmt.Sprintf(
-				"%s refused or failed, and not learned from: %s.",
-				wording.Count(len(refused), "call"),
-				listSome(rules.NewSet(refused...)),
-			),
+			fmt.Sprintf("%s refused or failed, and not learned from: %s.",
+				wording.Count(len(refused), "call"), listSome(rules.NewSet(refused...))),
 		)
 	}
 	return notes

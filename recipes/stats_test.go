@@ -11,10 +11,7 @@ import (
 func TestStatsFromRecords(t *testing.T) {
 	p := testPolicy()
 	root := (&rules.Delegation{User: "sales-rep", Team: "sales", Agent: "renewal-bot", Goal: "g", Recipe: "renewal-prep"}).Session(
-		p,
-		"s",
-		0,
-	)
+		p, "s", 0)
 	call := func(tool string, outcome rules.Outcome, use rules.Use, request string) *proofs.Decision {
 		return &proofs.Decision{Session: "s", Call: rules.Call{Tool: tool}, Request: request,
 			Verdict: rules.Verdict{Outcome: outcome, Resources: rules.Set{"linear_team:sales"}, Use: use}}

@@ -220,10 +220,6 @@ func QuorumGap(p *rules.Policy) string {
 	if able >= p.Governance.Quorum {
 		return ""
 	}
-	return fmt.Sprintf(
-		"the quorum is %d, but only %s of team %s could approve; give reviewers `keys`",
-		p.Governance.Quorum,
-		wording.Count(able, "active member"),
-		p.Governance.Reviewers,
-	)
+	return fmt.Sprintf("the quorum is %d, but only %s of team %s could approve; give reviewers `keys`",
+		p.Governance.Quorum, wording.Count(able, "active member"), p.Governance.Reviewers)
 }

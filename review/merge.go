@@ -155,13 +155,8 @@ func (g *Gate) promote(ctx context.Context, main *rules.Snapshot, candidate *dol
 
 func (c *Check) subject() string {
 	if c.Kind == KindRequest {
-		return fmt.Sprintf(
-			"Merge %s: %s for %s, acting for %s",
-			c.Branch,
-			wording.Count(len(c.Grants), "grant"),
-			c.Session.Agent(),
-			c.Session.User,
-		)
+		return fmt.Sprintf("Merge %s: %s for %s, acting for %s",
+			c.Branch, wording.Count(len(c.Grants), "grant"), c.Session.Agent(), c.Session.User)
 	}
 	first, _, _ := strings.Cut(strings.Join(c.Messages, "\n"), "\n")
 	return strings.TrimSuffix(fmt.Sprintf("Merge %s: %.200s", c.Branch, first), ": ")

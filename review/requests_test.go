@@ -111,22 +111,15 @@ func TestLapsedRequestsAndGrantsAreTidied(t *testing.T) {
 		}
 		sessions = append(sessions, testkit.Must(a.Grants.Start(t.Context(), delegation)))
 	}
-	merged, waiting := testkit.Must(
-		a.Grants.Preflight(t.Context(), sessions[0].ID),
-	).Request, testkit.Must(
-		a.Grants.Preflight(t.Context(), sessions[1].ID),
-	).Request
+	merged := testkit.Must(a.Grants.Preflight(t.Context(), sessions[0].ID)).Request
+	waiting := testkit.Must(a.Grants.Preflight(t.Context(), sessions[1].ID)).Request
 	testkit.Must(a.Gate.Approve(t.Context(), merged.Branch(), review.Ruling{}, keyring))
 	testkit.Must(a.Gate.Merge(t.Context(), merged.Branch(), review.Seen{}, keyring, nil))
 	if status := testkit.Must(a.Grants.Wait(t.Context(), sessions[1].ID, waiting.ID, time.Minute)).Status; status != rules.RequestExpired {
 		t.Errorf("the unanswered request is %s", status)
 	}
 	testkit.Check(errors.Join(a.Gate.CloseLapsed(t.Context(), ""), a.Gate.Prune(t.Context()), a.Gate.Main.Verify(t.Context(), nil)))
-	if branches, grants := testkit.Must(
-		a.Gate.Branches(t.Context()),
-	), testkit.Must(
-		a.Main(t.Context()),
-	).Grants; len(branches) != 1 ||
+	if branches, grants := testkit.Must(a.Gate.Branches(t.Context())), testkit.Must(a.Main(t.Context())).Grants; len(branches) != 1 ||
 		len(grants) != 0 {
 		t.Errorf("left over: %v, %v", branches, grants)
 	}

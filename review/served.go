@@ -128,9 +128,7 @@ func (m *Main) advance(ctx context.Context, head string) error {
 	if err != nil {
 		m.fault = rules.Refusef(
 			"main is refused: %w. The last good commit, %s, is still served; `smctl recover` puts main back there",
-			err,
-			good.Commit,
-		)
+			err, good.Commit)
 	}
 	return nil
 }

@@ -171,12 +171,8 @@ func unseenGrants(branch string, grants, shown []rules.Grant) error {
 	if len(unseen) == 0 {
 		return nil
 	}
-	return rules.Refusef(
-		"%s has gained %s since you looked%s\nRead `smctl diff %[1]s` again",
-		branch,
-		wording.Count(len(unseen), "grant"),
-		listing(unseen),
-	)
+	return rules.Refusef("%s has gained %s since you looked%s\nRead `smctl diff %[1]s` again",
+		branch, wording.Count(len(unseen), "grant"), listing(unseen))
 }
 
 // changesSince lists how a branch's merged result differs from that of an earlier head. It is empty if that head is gone.

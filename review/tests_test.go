@@ -26,12 +26,8 @@ func TestContainmentMayMendTheTestsThatItBreaks(t *testing.T) {
 	w.Propose(
 		"sales-rep",
 		"masked",
-		testkit.All(
-			testkit.DisableAgent("new-bot"),
-			testkit.DisableAgent("renewal-bot"),
-			testkit.Searches(99),
-			func(p *rules.Policy) { clear(p.Tests) },
-		),
+		testkit.All(testkit.DisableAgent("new-bot"), testkit.DisableAgent("renewal-bot"), testkit.Searches(99),
+			func(p *rules.Policy) { clear(p.Tests) }),
 	)
 	if widens := w.As("reviewer").Diff("masked").Get("diff.widens"); widens != "no" {
 		t.Errorf("with every agent disabled, the answer is %s", widens)

@@ -91,13 +91,8 @@ func (e *Engine) ReadOn(machine *protected.Machine, tool string, arguments []byt
 	call.Bare = e.isBare(&call)
 	call.Secret = reader.secret
 	if call.Fault != nil {
-		call.Fault.Field, call.Fault.Fix = wording.Clip(
-			secrets.Redact(call.Fault.Field),
-			maxFieldBytes,
-		), wording.Clip(
-			secrets.Redact(call.Fault.Fix),
-			500,
-		)
+		call.Fault.Field = wording.Clip(secrets.Redact(call.Fault.Field), maxFieldBytes)
+		call.Fault.Fix = wording.Clip(secrets.Redact(call.Fault.Fix), 500)
 	}
 	return call
 }

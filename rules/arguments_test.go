@@ -53,11 +53,7 @@ func TestRepairsNameTheFieldAndTheFix(t *testing.T) {
 		{"app.typed", `{"name":` + strings.Repeat("[", 100_000), "name", "nest more than"},
 		{"app.typed", `{"name":"` + strings.Repeat("a", rules.MaxArgumentBytes) + `"}`, "arguments", "send less"},
 	} {
-		if fault := w.call(
-			c[0],
-			c[1],
-			repair,
-		).Fault; fault == nil || !strings.HasPrefix(fault.Field, c[2]) ||
+		if fault := w.call(c[0], c[1], repair).Fault; fault == nil || !strings.HasPrefix(fault.Field, c[2]) ||
 			!strings.Contains(fault.Fix, c[3]) {
 			t.Errorf("%.80s: got %+v, want %s and %q", c[1], fault, c[2], c[3])
 		}
@@ -101,17 +97,10 @@ func TestGlobs(t *testing.T) {
 func TestEntriesThatTieBothApply(t *testing.T) {
 	w := newWorld(t)
 	w.merge(func(p *rules.Policy) {
-		p.Resources["doc:x-*"], p.Resources["doc:*-y"] = rules.Resource{
-			Team:     "sales",
-			External: true,
-		}, rules.Resource{
-			Team:       "finance",
-			Restricted: true,
-		}
+		p.Resources["doc:x-*"] = rules.Resource{Team: "sales", External: true}
+		p.Resources["doc:*-y"] = rules.Resource{Team: "finance", Restricted: true}
 	})
-	if target := w.engine.Locate(
-		"doc:x-y",
-	); !slices.Equal(target.Teams, rules.Set{"finance", "sales"}) || !target.Restricted ||
+	if target := w.engine.Locate("doc:x-y"); !slices.Equal(target.Teams, rules.Set{"finance", "sales"}) || !target.Restricted ||
 		!target.External {
 		t.Errorf("got %+v", target)
 	}

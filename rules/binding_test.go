@@ -38,9 +38,7 @@ func TestAnApprovalBindsWhatWasShown(t *testing.T) {
 				tool.InputSchema = `{"properties":{"force":{},"ref":{"properties":{"id":{},"kind":{}}},"options":{"properties":{"deep":{}}}}}`
 				p.Tools["app.ticket"] = tool
 			})
-			if free := w.engine.FreeArguments(
-				&rules.Grant{Tool: "app.ticket"},
-			); !slices.Equal(
+			if free := w.engine.FreeArguments(&rules.Grant{Tool: "app.ticket"}); !slices.Equal(
 				free,
 				rules.Set{"force", "options", "ref.kind"},
 			) {

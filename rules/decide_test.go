@@ -300,14 +300,8 @@ func TestCachedAndPlainMangleAgreeOnAWorkload(t *testing.T) {
 		call, tree := engine.Read(sent.Tool, sent.Arguments, nil), trees[sent.Lane]
 		cached, plain := engine.Decide(tree, sent.Session, &call, sent.At), engine.Explain(tree, sent.Session, &call, sent.At)
 		if !cached.Equal(&plain.Verdict) || !slices.Equal(cached.Rules, plain.Rules) || plain.Error != "" {
-			t.Fatalf(
-				"%s %s: the cache gives %+v, and plain Mangle %+v %s",
-				sent.Tool,
-				sent.Arguments,
-				cached.Verdict,
-				plain.Verdict,
-				plain.Error,
-			)
+			t.Fatalf("%s %s: the cache gives %+v, and plain Mangle %+v %s",
+				sent.Tool, sent.Arguments, cached.Verdict, plain.Verdict, plain.Error)
 		}
 		tree.Spend(call.Tool, &cached.Verdict, sent.At)
 	}

@@ -19,14 +19,7 @@ func TestResourcesAreWrittenAsTheLibraryWould(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var e exporter
 		resources := rapid.MapOfN(id, resource, 1, 30).Draw(t, "resources")
-		if got, want := encodeResources(
-			&e,
-			resources,
-		), encodeEntries(
-			&e,
-			Names(resources),
-			resources,
-		); e.err != nil ||
+		if got, want := encodeResources(&e, resources), encodeEntries(&e, Names(resources), resources); e.err != nil ||
 			string(got) != string(want) {
 			t.Fatalf("got\n%s\nwant\n%s%v", got, want, e.err)
 		}

@@ -61,12 +61,8 @@ func ReadFiles(folder fs.FS) (Files, error) {
 		}
 		size += info.Size()
 		if size > MaxPolicyBytes || len(files) >= MaxPolicyFiles {
-			return fmt.Errorf(
-				"at %s the policy passes %d MiB or %d files; is this the right folder?",
-				name,
-				MaxPolicyBytes>>20,
-				MaxPolicyFiles,
-			)
+			return fmt.Errorf("at %s the policy passes %d MiB or %d files; is this the right folder?",
+				name, MaxPolicyBytes>>20, MaxPolicyFiles)
 		}
 		files[name], err = fs.ReadFile(folder, name)
 		return err

@@ -64,12 +64,8 @@ func (v *validator) checkForm(path at, kind Kind) {
 	for _, id := range Names(v.Tools) {
 		for _, text := range v.Tools[id].Resources {
 			if KindOf(text) == name && !kind.Form.Takes(text) {
-				v.fail(
-					at{"tools", id, "resources", text},
-					"the kind %s has a form, so its templates are %s",
-					name,
-					kind.Form.templates(name),
-				)
+				v.fail(at{"tools", id, "resources", text}, "the kind %s has a form, so its templates are %s", name,
+					kind.Form.templates(name))
 			}
 		}
 	}

@@ -113,10 +113,7 @@ func TestAliasesAreBoundedOverAllDocuments(t *testing.T) {
 		return text
 	}
 	for _, text := range []string{bomb(30), strings.Repeat(bomb(4)+"---\n", 9)} {
-		if _, _, err := rules.Load(
-			rules.Files{"z.yaml": []byte(text)},
-			rules.BuiltinRules,
-		); err == nil ||
+		if _, _, err := rules.Load(rules.Files{"z.yaml": []byte(text)}, rules.BuiltinRules); err == nil ||
 			!strings.Contains(err.Error(), "aliases expand") {
 			t.Errorf("got %.300v", err)
 		}
@@ -172,10 +169,7 @@ func TestInvisibleCausesOfBadYAMLAreNamed(t *testing.T) {
 		"```yaml\nteams: {}\n```\n":       "Markdown fence on line 1",
 		"teams:\n  a:\u00a0{}\n  b: {}\n": "no-break space with a plain one on line 2",
 	} {
-		if _, _, err := rules.Load(
-			rules.Files{"org.yaml": []byte(text)},
-			rules.BuiltinRules,
-		); err == nil ||
+		if _, _, err := rules.Load(rules.Files{"org.yaml": []byte(text)}, rules.BuiltinRules); err == nil ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
@@ -190,9 +184,7 @@ func TestReadFilesSkipsHiddenAndOtherFiles(t *testing.T) {
 }
 
 func TestAPolicyFileSavedAsTextIsNotLeftOut(t *testing.T) {
-	if _, err := rules.ReadFiles(
-		fstest.MapFS{"org.yaml": {}, "deny.mg.TXT": {}},
-	); err == nil ||
+	if _, err := rules.ReadFiles(fstest.MapFS{"org.yaml": {}, "deny.mg.TXT": {}}); err == nil ||
 		!strings.Contains(err.Error(), "deny.mg.TXT") {
 		t.Errorf("got %v", err)
 	}

@@ -13,15 +13,8 @@ import (
 
 func (w *world) wantGrant(got rules.Grant, want string) {
 	w.Helper()
-	if text := fmt.Sprintf(
-		"%s %v by %v, %d in %s, exact %t",
-		got.Tool,
-		got.Resources,
-		got.Teams,
-		got.Calls,
-		got.TTL,
-		got.Exact(),
-	); text != want {
+	if text := fmt.Sprintf("%s %v by %v, %d in %s, exact %t",
+		got.Tool, got.Resources, got.Teams, got.Calls, got.TTL, got.Exact()); text != want {
 		w.Errorf("the grant is %s, want %s", text, want)
 	}
 }
@@ -132,10 +125,7 @@ func TestRequests(t *testing.T) {
 			w.merge(func(p *rules.Policy) {
 				p.Governance.SelfApprove, p.Users["support-lead"] = true, rules.User{Disabled: true}
 			})
-			if got := w.engine.Policy.Unapproved(
-				w.lastRequest().Grants,
-				[]string{"rep", "support-lead"},
-			); !slices.Equal(
+			if got := w.engine.Policy.Unapproved(w.lastRequest().Grants, []string{"rep", "support-lead"}); !slices.Equal(
 				got,
 				rules.Set{"support"},
 			) {
@@ -147,12 +137,7 @@ func TestRequests(t *testing.T) {
 			for i := range rules.MaxOpenRequests + 3 {
 				w.on("app.write", fmt.Sprint("team/c", i), ask+"outside_recipe")
 			}
-			if _, err := w.tree.NewRequest(
-				w.session,
-				nil,
-				rules.FromAgent,
-				w.now,
-			); !errors.Is(err, rules.ErrRefused) ||
+			if _, err := w.tree.NewRequest(w.session, nil, rules.FromAgent, w.now); !errors.Is(err, rules.ErrRefused) ||
 				len(w.tree.Requests) != rules.MaxOpenRequests {
 				w.Errorf("there are %d requests, and the next gives %v", len(w.tree.Requests), err)
 			}

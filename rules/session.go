@@ -148,13 +148,8 @@ func (d *Delegation) Check(p *Policy, now Time) error {
 	shared := p.DefaultConsent(d.Team, d.Agent)
 	for _, scope := range d.Scopes {
 		if scope != ActionsScope && !shared.Has(scope) {
-			return Refusef(
-				"team %s and agent %s do not share the scope %q; they share: %s",
-				d.Team,
-				d.Agent,
-				scope,
-				strings.Join(shared, ", "),
-			)
+			return Refusef("team %s and agent %s do not share the scope %q; they share: %s",
+				d.Team, d.Agent, scope, strings.Join(shared, ", "))
 		}
 	}
 	return d.checkRecipe(p, now)

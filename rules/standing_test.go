@@ -203,11 +203,7 @@ func TestObserving(t *testing.T) {
 		team.ObserveUntil = w.now.Add(rules.Duration(time.Hour))
 		p.Teams["sales"] = team
 	})
-	if d := w.on(
-		"app.wipe",
-		"team/z",
-		allow+" high_risk observed outside_recipe",
-	); !d.Observed() ||
+	if d := w.on("app.wipe", "team/z", allow+" high_risk observed outside_recipe"); !d.Observed() ||
 		len(w.preflight())+len(w.tree.Requests) > 0 {
 		t.Errorf("the decision is %+v, and the requests are %+v", d, w.tree.Requests)
 	}

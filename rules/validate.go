@@ -261,8 +261,9 @@ func (v *validator) checkCredentials() {
 			v.fail(path.in("ref"), "ref must be op://vault/item/field or env:SMCTL_SECRET_<NAME>, never the secret itself")
 		}
 		inject := c.Inject
-		if !(inject.Env == "" && headerPattern.MatchString(inject.Header)) &&
-			!(inject.Header == "" && envPattern.MatchString(inject.Env)) { //nolint:staticcheck // reads as "neither form"
+		asHeader := inject.Env == "" && headerPattern.MatchString(inject.Header)
+		asVariable := inject.Header == "" && envPattern.MatchString(inject.Env)
+		if !asHeader && !asVariable {
 			v.fail(path.in("inject"), "inject needs one of `header: Authorization` and `env: API_TOKEN`")
 		}
 		if inject.Format != "" && (!strings.Contains(inject.Format, "{secret}") || strings.ContainsAny(inject.Format, "\r\n")) {

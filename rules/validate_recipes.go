@@ -78,13 +78,8 @@ func (v *validator) checkStep(path at, step *Step) {
 		v.checkPattern(path.in("resources", pattern), pattern)
 		if kind := KindOf(pattern); !tool.mayName(kind) {
 			templates := strings.Join(tool.Resources, ", ")
-			v.fail(
-				path.in("resources", pattern),
-				"%s never names a resource of kind %q; its templates are [%s]",
-				step.Tool,
-				kind,
-				templates,
-			)
+			v.fail(path.in("resources", pattern), "%s never names a resource of kind %q; its templates are [%s]", step.Tool, kind,
+				templates)
 		}
 	}
 }
@@ -98,11 +93,8 @@ func (v *validator) checkToolGlob(path at, step *Step) {
 		v.checkPattern(path.in("resources", pattern), pattern)
 	}
 	if len(v.ToolsOf(step)) == 0 {
-		v.fail(
-			path.in("tool"),
-			"%s names no tool that has the step's access and its kinds of resource; correct it, or remove the step",
-			step.Tool,
-		)
+		v.fail(path.in("tool"),
+			"%s names no tool that has the step's access and its kinds of resource; correct it, or remove the step", step.Tool)
 	}
 }
 

@@ -115,11 +115,8 @@ func (v *validator) checkID(id string) error {
 	case !found:
 		return fmt.Errorf("%q is not a resource; write <kind>:<name>", id)
 	case strings.Contains(id, "*"):
-		return fmt.Errorf(
-			`a rule takes %q as it is, not as a glob; use :string:starts_with(Id, "%s") or :string:matches`,
-			id,
-			id[:strings.Index(id, "*")],
-		)
+		return fmt.Errorf(`a rule takes %q as it is, not as a glob; use :string:starts_with(Id, "%s") or :string:matches`,
+			id, id[:strings.Index(id, "*")])
 	}
 	return v.checkConstant("Kind", kind)
 }

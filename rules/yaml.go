@@ -48,11 +48,8 @@ func (e *expansion) check(document *yaml.Node) (*yaml.Node, error) {
 		if alias != nil {
 			e.nodes, e.bytes = e.nodes+1, e.bytes+len(node.Value)
 			if e.nodes > maxAliasedNodes || e.bytes > maxAliasedBytes {
-				return alias, fmt.Errorf(
-					"aliases expand to more than %d values or %d MiB; write less through them",
-					maxAliasedNodes,
-					maxAliasedBytes>>20,
-				)
+				return alias, fmt.Errorf("aliases expand to more than %d values or %d MiB; write less through them",
+					maxAliasedNodes, maxAliasedBytes>>20)
 			}
 		}
 		if depth > maxYAMLDepth {

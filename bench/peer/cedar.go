@@ -61,10 +61,8 @@ func (c *Cedar) addPeople(p *rules.Policy) {
 		for _, team := range user.Teams {
 			teams = append(teams, uid("Team", team))
 		}
-		c.add(
-			uid("User", name),
-			cedar.RecordMap{"active": cedar.Boolean(!user.Disabled), "capabilities": stringSet(user.Capabilities)},
-			teams...)
+		c.add(uid("User", name),
+			cedar.RecordMap{"active": cedar.Boolean(!user.Disabled), "capabilities": stringSet(user.Capabilities)}, teams...)
 	}
 	for name, agent := range p.Agents {
 		c.add(

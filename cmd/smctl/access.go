@@ -55,13 +55,8 @@ func printAccess(p *printer, r *widening.AccessReport) {
 		p.line("%s is not listed, so it has no owner (at %s).", p.paint(bold, target.ID), wording.Short(r.Commit))
 	} else if target != nil {
 		holdings := widening.Holdings{Teams: target.Teams, Restricted: target.Restricted, External: target.External}
-		p.line(
-			"%s: %s, by the entry %s (at %s).",
-			p.paint(bold, target.Name()),
-			holdings.Ownership(),
-			target.Entry,
-			wording.Short(r.Commit),
-		)
+		p.line("%s: %s, by the entry %s (at %s).",
+			p.paint(bold, target.Name()), holdings.Ownership(), target.Entry, wording.Short(r.Commit))
 	} else {
 		p.line("Access at %s.", wording.Short(r.Commit))
 	}

@@ -55,18 +55,10 @@ have not read it, a terminal shows it and asks. A script names what it read with
 	flags.BoolVar(&request.Merge, "merge", false, "merge it too")
 	headFlag(cmd, &ruling.Seen)
 	flags.BoolVar(&ruling.AcceptsIndeterminate, "accept-indeterminate", false, "let it merge although replay cannot decide some calls")
-	flags.StringVar(
-		(*string)(&ruling.Reach),
-		"for",
-		"",
-		"a request's `reach`: once, session, or always, which proposes a standing step (default: as asked)",
-	)
-	flags.StringVar(
-		&ruling.Resource,
-		"resource",
-		"",
-		"with --for session or always, widen a request to this `pattern`, like file:/srv/shop/**",
-	)
+	flags.StringVar((*string)(&ruling.Reach), "for", "",
+		"a request's `reach`: once, session, or always, which proposes a standing step (default: as asked)")
+	flags.StringVar(&ruling.Resource, "resource", "",
+		"with --for session or always, widen a request to this `pattern`, like file:/srv/shop/**")
 	flags.StringSliceVar(&ruling.Only, "only", nil, "approve only these `grants` of a request, by number or id")
 	flags.IntVar(&ruling.Calls, "calls", 0, "approve at most this many calls for each grant of a request")
 	flags.Var(durationFlag{&ruling.TTL}, "ttl", "approve each grant of a request for at most this long")
@@ -204,13 +196,8 @@ to it. A running daemon serves it at once.`,
 }
 
 func printMerged(p *printer, merged review.Merged) {
-	p.line(
-		"%s %s into main as %s, approved by %s.",
-		p.paint(green, "Merged"),
-		merged.Branch,
-		wording.Short(merged.Commit),
-		merged.Approvers,
-	)
+	p.line("%s %s into main as %s, approved by %s.",
+		p.paint(green, "Merged"), merged.Branch, wording.Short(merged.Commit), merged.Approvers)
 }
 
 func (c *cli) revertCommand() *cobra.Command {

@@ -52,13 +52,8 @@ func printVerified(p *printer, v *audit.Verified) {
 	if !v.OK {
 		verdict = p.paint(red, "NOT VERIFIED: "+wording.Count(len(v.Problems)+v.Omitted, "problem")+" in")
 	}
-	p.line(
-		"%s %s, %s and %s on main.",
-		verdict,
-		wording.Count(v.Decisions, "decision"),
-		wording.Count(v.Records, "record"),
-		wording.Count(v.Commits, "commit"),
-	)
+	p.line("%s %s, %s and %s on main.",
+		verdict, wording.Count(v.Decisions, "decision"), wording.Count(v.Records, "record"), wording.Count(v.Commits, "commit"))
 	switch {
 	case v.OK && v.MissingHistory != "":
 		p.line("Not everything was checked: %s.", v.MissingHistory)
@@ -79,13 +74,8 @@ func (c *cli) auditCommand() *cobra.Command {
 		Example: "  smctl audit checkpoint > ledger.checkpoint",
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return perform(
-				c,
-				cmd,
-				audit.SaveCheckpoint,
-				ops.None{},
-				func(p *printer, saved audit.SavedCheckpoint) { p.write(saved.Checkpoint) },
-			)
+			return perform(c, cmd, audit.SaveCheckpoint, ops.None{},
+				func(p *printer, saved audit.SavedCheckpoint) { p.write(saved.Checkpoint) })
 		},
 	})
 }

@@ -33,12 +33,8 @@ Backing up into the same folder again copies only what is new. Guard it as you d
 				return err
 			}
 			return perform(c, cmd, upkeep.Backup, dir, func(p *printer, copied repository.Copied) {
-				p.line(
-					"Backed up commit %s and %d records to %s. It holds the repository's secret.",
-					wording.Short(copied.Commit),
-					copied.Records,
-					args[0],
-				)
+				p.line("Backed up commit %s and %d records to %s. It holds the repository's secret.",
+					wording.Short(copied.Commit), copied.Records, args[0])
 			})
 		},
 	}
@@ -116,11 +112,8 @@ func (c *cli) collectCommand() *cobra.Command {
 		Args:    positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return perform(c, cmd, upkeep.Collect, ops.None{}, func(p *printer, result upkeep.Collected) {
-				p.line(
-					"The databases take %s; they took %s.",
-					humanize.IBytes(uint64(result.After)),
-					humanize.IBytes(uint64(result.Before)),
-				)
+				p.line("The databases take %s; they took %s.",
+					humanize.IBytes(uint64(result.After)), humanize.IBytes(uint64(result.Before)))
 			})
 		},
 	}

@@ -54,9 +54,7 @@ The workflows accept only the history of the repository that --repo names.`,
 				if result.First == "" {
 					p.line(
 						"%s holds no repository, so set the GitHub variable %s to your first commit, the last in `smctl log --json`.",
-						c.repo(),
-						ci.FirstCommitVariable,
-					)
+						c.repo(), ci.FirstCommitVariable)
 				}
 			})
 		},

@@ -64,7 +64,8 @@ func (w *mirrorWorld) action(job, event string) *actionRun {
 			continue
 		}
 		shell := exec.Command("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step.Run)
-		shell.Dir, shell.Env = filepath.Dir(checkout), []string{
+		shell.Dir = filepath.Dir(checkout)
+		shell.Env = []string{
 			"PATH=" + os.Getenv("PATH"), "HOME=" + temp, "RUNNER_TEMP=" + temp, "GITHUB_ACTION_PATH=" + w.Path("checkout", use.Uses),
 			"GITHUB_REPOSITORY=" + githubtest.Repository, "GITHUB_API_URL=" + w.Hub.URL + "/api/v3",
 			"GITHUB_EVENT_PATH=" + temp + "/event.json", "GITHUB_OUTPUT=" + temp + "/output", "GITHUB_STEP_SUMMARY=" + temp + "/summary",
@@ -120,12 +121,8 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 			}
 			calls = append(calls, fmt.Sprintf(`{"tool":%q,"arguments":%s}`, tool, arguments))
 		}
-		fmt.Fprintf(
-			&traces,
-			`{"id":"s%d","goal":"Post the weekly status update to the partner channel","calls":[%s]}`+"\n",
-			session,
-			strings.Join(calls, ","),
-		)
+		fmt.Fprintf(&traces, `{"id":"s%d","goal":"Post the weekly status update to the partner channel","calls":[%s]}`+"\n",
+			session, strings.Join(calls, ","))
 	}
 	must(0, os.WriteFile(w.Path("traces.jsonl"), []byte(traces.String()), 0o600))
 	w.ok("sales-rep", "import", w.Path("traces.jsonl"), "--server", "linear", "--team", "sales", "--agent", "renewal-bot")
@@ -152,13 +149,7 @@ func TestGitHubReportOfTwentyThousandChanges(t *testing.T) {
 	}
 	for _, text := range []string{pull.Body, pull.Comments[0].Body} {
 		testkit.Holds(t, text, "20000 recorded calls: 10000 gained, 10000 lost", "52", "more not shown")
-		if gained, lost := strings.Index(
-			text,
-			"| gained",
-		), strings.Index(
-			text,
-			"| lost",
-		); len(text) > github.MaxBody || gained < 0 ||
+		if gained, lost := strings.Index(text, "| gained"), strings.Index(text, "| lost"); len(text) > github.MaxBody || gained < 0 ||
 			lost < gained {
 			t.Errorf("%d bytes, with gains at %d and losses at %d:\n%.3000s", len(text), gained, lost, text)
 		}
@@ -178,12 +169,7 @@ func TestGitHubWorkflowsAnnotateAndPin(t *testing.T) {
 	workflow := w.Path("checkout", ".github", "workflows", "smctl-verify.yml")
 	must(0, os.WriteFile(workflow, bytes.Replace(must(os.ReadFile(workflow)), []byte(w.first), []byte(strings.Repeat("a", 32)), 1), 0o600))
 	w.action("verify", "").fails("another repository")
-	if status, _, stderr := w.smctl(
-		"reviewer",
-		"ci",
-		"init",
-		w.Path("checkout"),
-	); status != exitError ||
+	if status, _, stderr := w.smctl("reviewer", "ci", "init", w.Path("checkout")); status != exitError ||
 		!strings.Contains(stderr, "--force") {
 		t.Errorf("an edited workflow was replaced: %d %s", status, stderr)
 	}

@@ -58,13 +58,8 @@ type storm struct {
 func (s *storm) call(ctx context.Context, client int, url, token string) {
 	for ctx.Err() == nil {
 		operation := porcupine.Operation{ClientId: client, Call: time.Now().UnixNano(), Output: callUnknown, Return: math.MaxInt64}
-		status, reply, _ := testkit.Send(
-			s.w.T.Context(),
-			http.MethodPost,
-			url+"/v1/authorize",
-			token,
-			`{"tool":"linear.search_issues","arguments":`+testkit.SearchSales+`}`,
-		)
+		status, reply, _ := testkit.Send(s.w.T.Context(), http.MethodPost, url+"/v1/authorize", token,
+			`{"tool":"linear.search_issues","arguments":`+testkit.SearchSales+`}`)
 		s.mu.Lock()
 		if reply.Get("proof") != "" {
 			ordinal, _ := strconv.Atoi(reply.Get("grant.ordinal"))

@@ -93,12 +93,8 @@ func leakyServer(secret string) *mcp.Server {
 			os.Exit(1)
 		}
 		return texts(
-			fmt.Sprintf(
-				"pid=%d length=%d daemon=%q.",
-				os.Getpid(),
-				len(secret),
-				os.Getenv("SMCTL_SECRET_SALES")+os.Getenv("SMCTL_SECRET_FINANCE"),
-			),
+			fmt.Sprintf("pid=%d length=%d daemon=%q.",
+				os.Getpid(), len(secret), os.Getenv("SMCTL_SECRET_SALES")+os.Getenv("SMCTL_SECRET_FINANCE")),
 		), nil
 	})
 	return server
@@ -266,11 +262,8 @@ func TestEchoedCredentialIsInNoPullRequest(t *testing.T) {
 	w.env = append(w.env, "SMCTL_SECRET_SALES="+salesMarker)
 	must(
 		0,
-		os.WriteFile(
-			w.Path("upstreams.json"),
-			fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q},"local":{"command":%q}}}`, site.URL, must(os.Executable())),
-			0o600,
-		),
+		os.WriteFile(w.Path("upstreams.json"),
+			fmt.Appendf(nil, `{"mcpServers":{"web":{"url":%q},"local":{"command":%q}}}`, site.URL, must(os.Executable())), 0o600),
 	)
 	w.serve("--upstreams", w.Path("upstreams.json"))
 	sales := leakyAgent(w.world, "sales", new(testkit.Buffer))
@@ -307,14 +300,7 @@ func TestUnusableCredentialSpendsNothing(t *testing.T) {
 	must(0, os.WriteFile(w.Path("upstreams.json"), []byte(`{"mcpServers":{"web":{"command":"false"}}}`), 0o600))
 	w.serve("--upstreams", w.Path("upstreams.json"))
 	for team, why := range map[string]string{"sales": "SMCTL_SECRET_SALES is not set", "finance": "`inject` names `env` for a server with a command"} {
-		if got := leakyAgent(
-			w,
-			team,
-			new(testkit.Buffer),
-		)(
-			"web",
-			"who",
-		); !strings.Contains(got, "nothing was spent") ||
+		if got := leakyAgent(w, team, new(testkit.Buffer))("web", "who"); !strings.Contains(got, "nothing was spent") ||
 			!strings.Contains(got, why) {
 			t.Errorf("got %q", got)
 		}

@@ -67,11 +67,8 @@ func (c *cli) serveDemo(ctx context.Context, d *demo.Demo) error {
 		p.line("\n%s Each link works once, within ten minutes.", p.paint(bold, "The console is running."))
 		p.line("\nAs %s, who approves the waiting requests:\n%s", approver.User, approver.URL)
 		p.line("\nAs %s, who merges the proposals:\n%s", reviewer.User, reviewer.URL)
-		p.line(
-			"\nFor another link: smctl console --repo %s --key %s\nCtrl-C stops it, and removes the repository.",
-			d.Dir,
-			d.Key(approver.User),
-		)
+		p.line("\nFor another link: smctl console --repo %s --key %s\nCtrl-C stops it, and removes the repository.",
+			d.Dir, d.Key(approver.User))
 	})
 	if err == nil {
 		<-ctx.Done()

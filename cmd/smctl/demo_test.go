@@ -43,28 +43,8 @@ func TestDemoConsole(t *testing.T) {
 
 	const tag = `"><injected>`
 	odd := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
-		"",
-		tag,
-		"'",
-		`\`,
-		"\x00",
-		"\xff",
-		"-1",
-		"1",
-		"p1",
-		"p5",
-		"9223372036854775807",
-		"main",
-		"MAIN",
-		"price-list",
-		"PRICE-LIST",
-		"request/",
-		"request/x-r1",
-		"branch:main",
-		"sales",
-		"sales-rep",
-		"renewal-bot",
-		"linear.create_issue",
+		"", tag, "'", `\`, "\x00", "\xff", "-1", "1", "p1", "p5", "9223372036854775807", "main", "MAIN", "price-list",
+		"PRICE-LIST", "request/", "request/x-r1", "branch:main", "sales", "sales-rep", "renewal-bot", "linear.create_issue",
 		strings.Repeat("x", 5000),
 	}))
 	rapid.Check(t, func(t *rapid.T) {
@@ -76,23 +56,9 @@ func TestDemoConsole(t *testing.T) {
 			}
 		}
 		method, path, _ := strings.Cut(rapid.SampledFrom([]string{
-			"GET /",
-			"GET /requests/*",
-			"GET /proposals/*",
-			"GET /compare/*",
-			"GET /sessions",
-			"GET /sessions/*",
-			"GET /decisions",
-			"GET /proofs/*",
-			"GET /recipes",
-			"GET /recipes/*",
-			"GET /charts",
-			"GET /whatif",
-			"GET /signin",
-			"POST /whatif",
-			"POST /approve",
-			"POST /reject",
-			"POST /revoke",
+			"GET /", "GET /requests/*", "GET /proposals/*", "GET /compare/*", "GET /sessions", "GET /sessions/*",
+			"GET /decisions", "GET /proofs/*", "GET /recipes", "GET /recipes/*", "GET /charts", "GET /whatif", "GET /signin",
+			"POST /whatif", "POST /approve", "POST /reject", "POST /revoke",
 		}).Draw(t, "route"), " ")
 		page := person.Do(method, strings.Replace(path, "*", url.PathEscape(odd.Draw(t, "id")), 1)+"?"+fields.Encode(), fields)
 		if page.Status >= http.StatusInternalServerError || strings.Contains(page.HTML, "<injected") {

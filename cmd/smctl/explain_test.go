@@ -17,9 +17,7 @@ func TestComparisonFitsTheTerminal(t *testing.T) {
 	fact := datalog.Derivation{Fact: `call_resource("` + id + `")`, Ground: "given"}
 	proof := func(outcome rules.Outcome, facts ...string) *proofs.Proof {
 		return &proofs.Proof{
-			Session: &rules.Session{
-				Agents: []string{"bot"},
-			},
+			Session:     &rules.Session{Agents: []string{"bot"}},
 			Verdict:     rules.Verdict{Outcome: outcome, Resources: rules.Set{id}},
 			Facts:       facts,
 			Derivations: []datalog.Derivation{{Fact: "decision()", Premises: []datalog.Derivation{fact, fact}}},

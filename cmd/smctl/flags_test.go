@@ -14,9 +14,7 @@ func TestEmptyLimitsAreRefused(t *testing.T) {
 		{"approve", "b", "--head", ""},
 		{"delegate", "--agent", "renewal-bot", "--goal", "x", "--scope", ""},
 	} {
-		if status, _, stderr := w.smctl(
-			"sales-rep",
-			args...); status != exitError ||
+		if status, _, stderr := w.smctl("sales-rep", args...); status != exitError ||
 			!strings.Contains(stderr, args[len(args)-2]+" is empty") {
 			t.Errorf("%q: exit status %d: %s", args, status, stderr)
 		}

@@ -72,10 +72,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	} {
 		w := newWorld(t, nil)
 		upgrade(w)
-		if status, _, stderr := w.smctl(
-			"reviewer",
-			"log",
-		); status != exitError || !strings.Contains(stderr, "has format 3") ||
+		if status, _, stderr := w.smctl("reviewer", "log"); status != exitError || !strings.Contains(stderr, "has format 3") ||
 			!strings.Contains(stderr, "upgrade smctl") {
 			t.Errorf("newer %s: exit status %d: %s", name, status, stderr)
 		}

@@ -119,11 +119,8 @@ func TestGateway(t *testing.T) {
 
 func testGatewayAuthentication(w *world, _ *exampleServers) {
 	for token, want := range map[string]string{"": "missing_auth", "forged": "invalid_auth"} {
-		if status, reply := w.API(
-			token,
-			"POST /mcp",
-			`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
-		); status != http.StatusUnauthorized ||
+		if status, reply := w.API(token, "POST /mcp",
+			`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`); status != http.StatusUnauthorized ||
 			reply.Get("error") != want {
 			w.T.Errorf("token %q: status %d, %s", token, status, reply)
 		}
@@ -145,20 +142,13 @@ func testAskingTools(w *world, _ *exampleServers) {
 	session, token := w.Delegate()
 	w.rpc(token, "initialize", "{}")
 	w.mentions(w.ok("sales-lead", "branch", "list"), "request/"+session+"-r1")
-	w.mentions(
-		w.callTool(token, "auth.preflight_goal", `{"goal":"Post to the partners"}`),
-		`"recipe":"renewal-prep"`,
-		`"goal":"Do the work"`,
-		session+"-r1",
-	)
+	w.mentions(w.callTool(token, "auth.preflight_goal", `{"goal":"Post to the partners"}`), `"recipe":"renewal-prep"`,
+		`"goal":"Do the work"`, session+"-r1")
 	w.mentions(w.callTool(token, "auth.wait_for_approval", `{"timeout_seconds":0}`), `"status":"open"`)
 
 	ask := func(tool, arguments string) testkit.Document {
-		return w.callTool(
-			token,
-			"auth.request_scope",
-			fmt.Sprintf(`{"tool":%q,"arguments":%s,"reason":"The contract has the date."}`, tool, arguments),
-		)
+		return w.callTool(token, "auth.request_scope",
+			fmt.Sprintf(`{"tool":%q,"arguments":%s,"reason":"The contract has the date."}`, tool, arguments))
 	}
 	w.mentions(ask("slack.search_messages", `{"channel":"sales-accounts"}`), `"id":"`+session+`-r1"`)
 	w.mentions(ask("linear.create_issue", `{"team":"SALES"}`), "not_needed")
@@ -200,11 +190,8 @@ func testExplainingTools(w *world, _ *exampleServers) {
 		"not the id of a tool",
 	)
 	w.mentions(
-		w.callTool(
-			token,
-			"auth.submit_workflow_feedback",
-			`{"outcome":"partial","missing_tools":["slack.post_message"],"comment":"Could not reply."}`,
-		),
+		w.callTool(token, "auth.submit_workflow_feedback",
+			`{"outcome":"partial","missing_tools":["slack.post_message"],"comment":"Could not reply."}`),
 		`"recorded":true`,
 	)
 	w.mentions(w.ok("reviewer", "feedback"), session, "renewal-prep", "slack.post_message", "Could not reply.")

@@ -40,11 +40,8 @@ func (w *mirrorWorld) deliver(secret string) (status int) {
 
 func (w *mirrorWorld) awaitAsked(number int) {
 	w.T.Helper()
-	testkit.Eventually(
-		w.T,
-		"reviewers are asked",
-		func() bool { pulls := w.Hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil },
-	)
+	testkit.Eventually(w.T, "reviewers are asked",
+		func() bool { pulls := w.Hub.Pulls(); return len(pulls) >= number && pulls[number-1].Asked != nil })
 }
 
 func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
@@ -58,15 +55,8 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 	w.awaitAsked(1)
 
 	pull, file := w.Pull(1), "requests/"+preflight.Get("request.id")+".yaml"
-	testkit.Holds(
-		t,
-		pull.Body,
-		"`Renew Acme, says @someone`",
-		"`slack_channel:sales-accounts`, restricted | 2 | 1h",
-		"```mermaid",
-		`["recipe renewal-prep"]`,
-		"## Check passed",
-	)
+	testkit.Holds(t, pull.Body, "`Renew Acme, says @someone`", "`slack_channel:sales-accounts`, restricted | 2 | 1h", "```mermaid",
+		`["recipe renewal-prep"]`, "## Check passed")
 	testkit.Holds(t, w.Hub.File(pull.Head, file), "tool: slack.search_messages", "calls: 2")
 	if !slices.Equal(pull.Asked, []string{"GH-sales-lead"}) || w.Hub.Git("for-each-ref", "refs/dolt/ledger") != "" {
 		t.Errorf("asked %v, with the refs:\n%s", pull.Asked, w.Hub.Git("for-each-ref"))
@@ -87,10 +77,7 @@ func TestGitHubFromPreflightToAnAllowedCall(t *testing.T) {
 	w.Authorize(token, "slack.search_messages", testkit.SearchAccounts, rules.Allow)
 	w.sync()
 	testkit.Holds(t, w.Hub.File("main", file), "tool: slack.search_messages")
-	if log := w.ok(
-		"reviewer",
-		"log",
-	); len(w.Hub.Pulls()) != 1 ||
+	if log := w.ok("reviewer", "log"); len(w.Hub.Pulls()) != 1 ||
 		strings.Count(string(log), `"method": "github"`) != 2 { // one approval, and the merge
 		t.Errorf("%d pull requests, and the log:\n%s", len(w.Hub.Pulls()), []byte(log))
 	}
@@ -141,20 +128,11 @@ func TestGitHubAnswersToRequests(t *testing.T) {
 	})
 	slices.Sort(sessions)
 	slices.Sort(branches)
-	w.sync(
-		"followed main",
-		"opened "+branches[0],
-		"opened "+branches[1],
-		"opened "+branches[2],
-		"opened "+branches[3],
-		"opened "+branches[4],
-	)
+	w.sync("followed main", "opened "+branches[0], "opened "+branches[1], "opened "+branches[2], "opened "+branches[3],
+		"opened "+branches[4])
 
-	w.Hub.Push(
-		"gh-sales-rep",
-		"smctl/"+branches[4],
-		map[string]string{"requests/" + strings.TrimPrefix(branches[4], rules.RequestPrefix) + ".yaml": "calls: 1"},
-	)
+	w.Hub.Push("gh-sales-rep", "smctl/"+branches[4],
+		map[string]string{"requests/" + strings.TrimPrefix(branches[4], rules.RequestPrefix) + ".yaml": "calls: 1"})
 	w.checkPull(5).fails("this differs from the Dolt branch")
 	w.ok("sales-rep", "revoke", sessions[4])
 
@@ -190,9 +168,7 @@ func TestGitHubShowsArgumentsOnlyIfAsked(t *testing.T) {
 					Get("request.branch")
 			})
 			w.sync("followed main", "opened "+branch)
-			if pull := w.Pull(
-				1,
-			); strings.Contains(pull.Body, "Private words") != shown ||
+			if pull := w.Pull(1); strings.Contains(pull.Body, "Private words") != shown ||
 				strings.Contains(w.Hub.Git("show", pull.Head), "Private words") {
 				t.Fatalf("shown is %v:\n%s", shown, pull.Body)
 			}

@@ -81,11 +81,7 @@ func TestGitHubOutagesAndCrashes(t *testing.T) {
 	w.sync()
 	w.sync()
 	testkit.Holds(t, w.Hub.File("main", "policy/org.yaml"), "trust: 62")
-	if status := w.ok(
-		"reviewer",
-		"pr",
-		"status",
-	); !w.Pull(2).Merged || status.Get("behind") != "false" || status.At("undone") != nil ||
+	if status := w.ok("reviewer", "pr", "status"); !w.Pull(2).Merged || status.Get("behind") != "false" || status.At("undone") != nil ||
 		w.Hub.Git("branch", "--list", "smctl/*") != "" {
 		t.Errorf("status %s, pull request %+v", []byte(status), w.Pull(2))
 	}

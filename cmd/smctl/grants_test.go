@@ -43,11 +43,8 @@ func TestBudgetHoldsInParallelAndAcrossACrash(t *testing.T) {
 	if ran+flood(token) > 3 {
 		t.Error("more than three calls ran")
 	}
-	runs := w.ok(
-		"reviewer",
-		"sql",
-		"SELECT COUNT(*) AS runs FROM ledger.records WHERE decision IN ('ALLOW', 'AUTO_APPROVE_EPHEMERAL_GRANT')",
-	)
+	runs := w.ok("reviewer", "sql",
+		"SELECT COUNT(*) AS runs FROM ledger.records WHERE decision IN ('ALLOW', 'AUTO_APPROVE_EPHEMERAL_GRANT')")
 	if runs.Get("rows.0.runs") != "9" {
 		t.Errorf("three sessions recorded %s, want 9", runs)
 	}
@@ -60,11 +57,8 @@ func TestIdempotencyKeys(t *testing.T) {
 	w.serve()
 	session, token := w.Delegate()
 	call := func(key, arguments string) (int, testkit.Document) {
-		return w.API(
-			token,
-			"POST /v1/authorize",
-			fmt.Sprintf(`{"tool":"linear.create_issue","arguments":%s,"idempotency_key":%q}`, arguments, key),
-		)
+		return w.API(token, "POST /v1/authorize",
+			fmt.Sprintf(`{"tool":"linear.create_issue","arguments":%s,"idempotency_key":%q}`, arguments, key))
 	}
 	_, first := call("a", testkit.NewIssue)
 	_ = w.server.stop(os.Kill) // which it cannot survive
@@ -73,10 +67,7 @@ func TestIdempotencyKeys(t *testing.T) {
 	if _, third := call("c", testkit.NewIssue); third.Get("decision") != "ALLOW" {
 		t.Errorf("the third call: %s", third)
 	}
-	if _, again := call(
-		"a",
-		`{"title":"Follow up", "team":"SALES"}`,
-	); again.Get("proof") != first.Get("proof") ||
+	if _, again := call("a", `{"title":"Follow up", "team":"SALES"}`); again.Get("proof") != first.Get("proof") ||
 		again.Get("repeated") != "true" {
 		t.Errorf("a retry got %s, want the answer %s", again, first)
 	}

@@ -59,11 +59,8 @@ func TestMirrorsAndConsoleHoldNoSecret(t *testing.T) {
 			t.Errorf("a secret as an entity's name got status %d", status)
 		}
 	}
-	_, remembered := w.API(
-		token,
-		"POST /v1/episodes",
-		fmt.Sprintf(`{"text":"linear.create_issue and %s","entities":[{"name":%q}]}`, episode, web.Hostile),
-	)
+	_, remembered := w.API(token, "POST /v1/episodes",
+		fmt.Sprintf(`{"text":"linear.create_issue and %s","entities":[{"name":%q}]}`, episode, web.Hostile))
 	testkit.Holds(t, string(remembered), episode)
 	grant := approve(w.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":"news","query":%q}`, unrecorded), rules.Escalate))
 	w.Propose("sales-rep", "news", testkit.SearchNews)
@@ -118,11 +115,8 @@ func TestAMirrorCannotAskForAnUnmergedBranch(t *testing.T) {
 	})
 	w.env = []string{secrets.MemgraphVariable + "=" + bolttest.Password}
 	w.serve("--memgraph", memgraph.URL, "--memgraph-user", bolttest.User)
-	testkit.Eventually(
-		t,
-		"the mirror answers",
-		func() bool { return w.ok("reviewer", "graph", "sales-rep", "team:sales").Get("source") == "memgraph" },
-	)
+	testkit.Eventually(t, "the mirror answers",
+		func() bool { return w.ok("reviewer", "graph", "sales-rep", "team:sales").Get("source") == "memgraph" })
 	if strings.Contains(memgraph.Received(), "unannounced") {
 		t.Error("the mirror was sent a proposal's resource")
 	}

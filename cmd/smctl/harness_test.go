@@ -131,7 +131,7 @@ func (w *world) serve(args ...string) *server {
 func (w *world) delegate(flags ...string) (session, token string) {
 	w.T.Helper()
 	if len(flags) == 0 {
-		return w.World.Delegate()
+		return w.Delegate()
 	}
 	reply := w.ok(
 		"sales-rep",

@@ -45,21 +45,13 @@ func TestJudge(t *testing.T) {
 	waits("files.read_multiple_files", `{"paths":["/docs/sales/unanswered"]}`, `["judge_unavailable"]`)
 
 	const doubted = `{"team":"SALES","title":"t","priority":1}` // the live automatic grant would cover it
-	if _, reply := w.API(
-		token,
-		"POST /v1/hook",
-		`{"tool_name":"mcp__linear__create_issue","tool_input":`+doubted+`}`,
-	); !strings.Contains(
+	if _, reply := w.API(token, "POST /v1/hook", `{"tool_name":"mcp__linear__create_issue","tool_input":`+doubted+`}`); !strings.Contains(
 		string(reply),
 		"language model",
 	) {
 		t.Errorf("a hook was told %s", reply)
 	}
-	if result := w.callTool(
-		token,
-		"linear.create_issue",
-		doubted,
-	); servers.ran.Load() > 0 ||
+	if result := w.callTool(token, "linear.create_issue", doubted); servers.ran.Load() > 0 ||
 		result.Get(decisionInResult+".reasons") != `["judge_off_goal"]` {
 		t.Errorf("the gateway answered %s", result)
 	}
@@ -69,12 +61,7 @@ func TestJudge(t *testing.T) {
 	for _, user := range []string{"sales-rep", "sales-rep", "other-rep"} {
 		w.approvedIssue(user, "Log the customer's complaint as a ticket")
 	}
-	if learned := w.ok(
-		"sales-lead",
-		"learn",
-		"--team",
-		"sales",
-	); !strings.Contains(string(learned), `"recipe": "log-complaint"`) ||
+	if learned := w.ok("sales-lead", "learn", "--team", "sales"); !strings.Contains(string(learned), `"recipe": "log-complaint"`) ||
 		!strings.Contains(string(learned), "Files a complaint") {
 		t.Errorf("the judge did not word %s", learned)
 	}

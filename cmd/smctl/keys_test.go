@@ -29,9 +29,7 @@ func TestTheLifeOfAKey(t *testing.T) {
 		"memory:read": create("sales", "memory:raed"), "not a scope": create("sales", "offline_access"), "unknown team": create("sale", "admin"),
 		"give its id": {"revoke", before.Get("key")}, "key list": {"revoke", "key_unknown"},
 	} {
-		if status, _, stderr := w.smctl(
-			"reviewer",
-			args...); status != 2 || !strings.Contains(stderr, want) ||
+		if status, _, stderr := w.smctl("reviewer", args...); status != 2 || !strings.Contains(stderr, want) ||
 			strings.Contains(stderr, "smk_") {
 			t.Errorf("%q: exit status %d, want 2 and %q: %s", args, status, want, stderr)
 		}

@@ -61,12 +61,8 @@ as it is: JSON Lines, or transcripts of Claude Code or Codex.`,
 	flags.StringVar(&job.Team, "team", "", "the `team` to learn recipes for")
 	flags.StringVar(&job.Branch, "branch", "", "the `branch` for all proposals but promotions (default: one for each)")
 	sinceFlag(cmd, &job.Since)
-	flags.IntVar(
-		&job.MinSessions,
-		"min-sessions",
-		0,
-		"the `number` of sessions that a workflow needs (default 2, or 1 in a file of up to 20)",
-	)
+	flags.IntVar(&job.MinSessions, "min-sessions", 0,
+		"the `number` of sessions that a workflow needs (default 2, or 1 in a file of up to 20)")
 	flags.IntVar(&job.MinUsers, "min-users", 0, "raise the `number` of users that ledger evidence needs")
 	flags.BoolVar(&job.DryRun, "dry-run", false, "print the proposals, and commit nothing")
 	require(cmd, "team")

@@ -61,10 +61,7 @@ func TestLearningFromTheLedger(t *testing.T) {
 	expect("") // one user, and a revoked session
 
 	w.approvedIssue("other-rep", goal)
-	if step := expect(
-		"new",
-		"--dry-run",
-	).At("steps.0"); step.Get("approval") != "human" ||
+	if step := expect("new", "--dry-run").At("steps.0"); step.Get("approval") != "human" ||
 		step.Get("resources") != `["linear_team:SALES"]` {
 		t.Errorf("got the step %s", step)
 	}

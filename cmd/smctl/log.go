@@ -92,13 +92,8 @@ func evidenceOf(entry review.Entry) string {
 	}
 	history := "no history to replay"
 	if e.Replayed > 0 {
-		history = fmt.Sprintf(
-			"of %s, %d gained, %d lost, %d indeterminate",
-			wording.Count(e.Replayed, "call"),
-			e.Gained,
-			e.Lost,
-			e.Indeterminate,
-		)
+		history = fmt.Sprintf("of %s, %d gained, %d lost, %d indeterminate",
+			wording.Count(e.Replayed, "call"), e.Gained, e.Lost, e.Indeterminate)
 	}
 	return fmt.Sprintf("%s; widens: %s; %s passed; %s", entry.Subject, e.Widens, wording.Count(e.TestsPassed, "test"), history)
 }

@@ -21,13 +21,7 @@ func TestMemoryOutlivesTheDaemonAndRefusesSecrets(t *testing.T) {
 	id := d.Gets(200, token, "POST /v1/episodes", `{"text":"linear.create_issue on linear_team:sales needs a title","kind":"gotcha"}`,
 		`"name":"linear_team:SALES"`, `"agent":"renewal-bot"`).Get("id")
 	for _, secret := range []string{key, token, "an-opaque-value-of-no-known-format"} {
-		if reply := d.Gets(
-			400,
-			key,
-			"POST /v1/episodes",
-			fmt.Sprintf(`{"text":"use %s"}`, secret),
-			"holds a secret",
-		); strings.Contains(
+		if reply := d.Gets(400, key, "POST /v1/episodes", fmt.Sprintf(`{"text":"use %s"}`, secret), "holds a secret"); strings.Contains(
 			string(reply),
 			secret,
 		) {
@@ -59,12 +53,8 @@ func TestMemoryAdvisesAndNeverDecides(t *testing.T) {
 	if predicted("sales") {
 		t.Fatal("the tool is predicted without memory")
 	}
-	d.Gets(
-		200,
-		key,
-		"POST /v1/episodes",
-		`{"text":"To announce the quokka launch, slack.post_message on slack_channel:sales-accounts is approved automatically"}`,
-	)
+	d.Gets(200, key, "POST /v1/episodes",
+		`{"text":"To announce the quokka launch, slack.post_message on slack_channel:sales-accounts is approved automatically"}`)
 	if !predicted("sales") || predicted("finance") {
 		t.Error("memory should feed the predictions of its own team, and no other's")
 	}

@@ -57,12 +57,8 @@ func TestOfficialClientsWithRealServers(t *testing.T) {
 		must(0, os.WriteFile(filepath.Join(docs, team, "notes.md"), []byte(team), 0o600))
 	}
 	w.adopt(
-		fmt.Sprintf(
-			`"fs":{"command":%q,"args":[%q]},"everything":{"command":%q}`,
-			programs+"/mcp-server-filesystem",
-			docs,
-			programs+"/mcp-server-everything",
-		),
+		fmt.Sprintf(`"fs":{"command":%q,"args":[%q]},"everything":{"command":%q}`,
+			programs+"/mcp-server-filesystem", docs, programs+"/mcp-server-everything"),
 		func(p *rules.Policy) {
 			for _, team := range []string{"sales", "finance"} {
 				p.Resources["file:"+docs+"/"+team+"/**"] = rules.Resource{Team: team}
@@ -71,11 +67,7 @@ func TestOfficialClientsWithRealServers(t *testing.T) {
 			environment.Access = rules.Admin
 			p.Tools["everything.get-env"] = environment
 			p.Recipes["real"] = rules.Recipe{Team: "sales", Steps: []rules.Step{
-				automatic(
-					"fs.read_text_file",
-					2,
-					"file:"+docs+"/sales/**",
-				),
+				automatic("fs.read_text_file", 2, "file:"+docs+"/sales/**"),
 				automatic("everything.echo", 1),
 				automatic("everything.get-tiny-image", 1),
 				automatic("everything.trigger-elicitation-request", 100),

@@ -51,12 +51,8 @@ func printProposed(p *printer, proposed review.Proposed) {
 		p.line("Nothing to commit: branch %s already holds this policy.", proposed.Branch)
 		return
 	}
-	p.line(
-		"Committed %s on branch %s as %s.",
-		wording.Count(proposed.Rows, "changed row"),
-		p.paint(bold, proposed.Branch),
-		wording.Short(proposed.Commit),
-	)
+	p.line("Committed %s on branch %s as %s.",
+		wording.Count(proposed.Rows, "changed row"), p.paint(bold, proposed.Branch), wording.Short(proposed.Commit))
 	if proposed.Author == "" {
 		p.note("the commit is unsigned, so it needs one approval more than the quorum. Pass --key to sign.")
 	}

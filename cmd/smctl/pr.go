@@ -48,11 +48,8 @@ func (c *cli) prSetupCommand() *cobra.Command {
 				if off {
 					p.line("The mirror is off. Restart the daemon if one runs.")
 				} else {
-					p.line(
-						"%s will mirror this repository, as %s. Run `smctl pr sync`, or restart the daemon if one runs.",
-						result.Repository,
-						result.Login,
-					)
+					p.line("%s will mirror this repository, as %s. Run `smctl pr sync`, or restart the daemon if one runs.",
+						result.Repository, result.Login)
 				}
 			})
 		},
@@ -61,18 +58,10 @@ func (c *cli) prSetupCommand() *cobra.Command {
 	flags.StringVar(&settings.URL, "url", "", "the `address` of a GitHub Enterprise site")
 	flags.Int64Var(&settings.AppID, "app-id", 0, "act as the GitHub App with this `id`")
 	flags.StringVar(&settings.AppKey, "app-key", "", "the App's private key `file`")
-	flags.BoolVar(
-		&settings.PublishLedger,
-		"publish-ledger",
-		false,
-		"let all who can read the repository read every goal and decision, and all team memory",
-	)
-	flags.BoolVar(
-		&settings.ShowArguments,
-		"show-arguments",
-		false,
-		"show the arguments of requests for one write or high-risk call, so that they can be approved on GitHub",
-	)
+	flags.BoolVar(&settings.PublishLedger, "publish-ledger", false,
+		"let all who can read the repository read every goal and decision, and all team memory")
+	flags.BoolVar(&settings.ShowArguments, "show-arguments", false,
+		"show the arguments of requests for one write or high-risk call, so that they can be approved on GitHub")
 	flags.Var(durationFlag{&settings.Poll}, "poll", "how often the daemon reads GitHub (default "+github.DefaultPoll.String()+")")
 	flags.BoolVar(&off, "off", false, "stop mirroring")
 	return cmd
@@ -122,14 +111,8 @@ func (c *cli) prStatusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Show pull requests, the reviews that count, and drift", Example: "  smctl pr status", Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return performCheck(
-				c,
-				cmd,
-				mirror.PullStatus,
-				ops.None{},
-				printPullStatus,
-				func(status *github.Status) bool { return status.Drift == nil },
-			)
+			return performCheck(c, cmd, mirror.PullStatus, ops.None{}, printPullStatus,
+				func(status *github.Status) bool { return status.Drift == nil })
 		},
 	}
 }

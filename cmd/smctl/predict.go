@@ -70,11 +70,8 @@ func (c *cli) printPredicted(sessions []learning.Predicted) error {
 		}
 	}
 	if unknown != nil {
-		c.err.note(
-			"%s named a tool that the policy lacks, such as %s. If that is unexpected, check --server and --ref.",
-			wording.Count(len(unknown), "call"),
-			unknown[0],
-		)
+		c.err.note("%s named a tool that the policy lacks, such as %s. If that is unexpected, check --server and --ref.",
+			wording.Count(len(unknown), "call"), unknown[0])
 	}
 	return c.out.failure
 }
@@ -87,11 +84,8 @@ func printForeseen(p *printer, foreseen insight.Foreseen) {
 	}
 	for _, similar := range foreseen.Similar.Recipes {
 		if similar.Recipe != foreseen.Recipe {
-			p.line(
-				"It resembles recipe %s (%.2f), which applies only if named with --recipe.",
-				p.paint(bold, similar.Recipe),
-				similar.Score,
-			)
+			p.line("It resembles recipe %s (%.2f), which applies only if named with --recipe.",
+				p.paint(bold, similar.Recipe), similar.Score)
 		}
 	}
 	if why := foreseen.Similar.Fallback; why != "" {

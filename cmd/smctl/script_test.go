@@ -68,13 +68,8 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 		if err != nil {
 			want, args = http.StatusOK, append([]string{""}, args...)
 		}
-		status, reply, err := testkit.Send(
-			context.Background(),
-			args[1],
-			ts.Getenv("SMCTL_URL")+args[2],
-			ts.Getenv("SMCTL_TOKEN"),
-			strings.Join(args[3:], " "),
-		)
+		status, reply, err := testkit.Send(context.Background(), args[1], ts.Getenv("SMCTL_URL")+args[2], ts.Getenv("SMCTL_TOKEN"),
+			strings.Join(args[3:], " "))
 		ts.Check(err)
 		fmt.Fprintf(ts.Stdout(), "%s", []byte(reply))
 		if status != want {

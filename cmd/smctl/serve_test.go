@@ -25,11 +25,9 @@ func TestTLSAndOrigins(t *testing.T) {
 	must(0, os.WriteFile(w.Path("cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o600))
 	must(
 		0,
-		os.WriteFile(
-			w.Path("key.pem"),
+		os.WriteFile(w.Path("key.pem"),
 			pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))}),
-			0o600,
-		),
+			0o600),
 	)
 	base := w.serve("--tls-cert", w.Path("cert.pem"), "--tls-key", w.Path("key.pem")).URL
 	get := func(path, origin, host string) (*http.Response, testkit.Document) {
@@ -55,12 +53,8 @@ func TestTLSAndOrigins(t *testing.T) {
 	if reply.Get("error") != "missing_auth" || !strings.Contains(response.Header.Get("WWW-Authenticate"), base+path) {
 		t.Errorf("without a token: %s, %v", reply, response.Header)
 	}
-	if _, metadata := get(
-		path+"/mcp",
-		"",
-		"",
-	); metadata.Get("resource") != base+"/mcp" ||
-		metadata.Get("authorization_servers.0") != base { //nolint:bodyclose // get closes it
+	_, metadata := get(path+"/mcp", "", "") //nolint:bodyclose // get closes it
+	if metadata.Get("resource") != base+"/mcp" || metadata.Get("authorization_servers.0") != base {
 		t.Errorf("metadata %s", metadata)
 	}
 }

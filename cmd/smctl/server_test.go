@@ -31,9 +31,7 @@ func TestMoveKeepsAPasswordFromTheEnvironmentOutOfFiles(t *testing.T) {
 			t.Fatalf("%s: %v: %s", command, err, output)
 		}
 	}
-	if config := string(
-		must(os.ReadFile(repository.HomeOf(w.Dir).Path("config.json"))),
-	); strings.Contains(config, "sesame") ||
+	if config := string(must(os.ReadFile(repository.HomeOf(w.Dir).Path("config.json")))); strings.Contains(config, "sesame") ||
 		!strings.Contains(config, database.Port) {
 		t.Errorf("config.json: %s", config)
 	}
@@ -91,11 +89,7 @@ func TestDaemonsShareOneServer(t *testing.T) {
 	} {
 		c.begin()
 		testkit.Eventually(t, "the daemon is unready", func() bool { return !daemons[0].Healthy() })
-		if status, reply := daemons[0].API(
-			token,
-			"POST /v1/authorize",
-			issueCall,
-		); status != http.StatusServiceUnavailable ||
+		if status, reply := daemons[0].API(token, "POST /v1/authorize", issueCall); status != http.StatusServiceUnavailable ||
 			reply.Get("error") != "unavailable" {
 			t.Errorf("with the database %s: status %d: %s", fault, status, reply)
 		}

@@ -25,12 +25,8 @@ func delegationFlags(cmd *cobra.Command, delegation *rules.Delegation) {
 	flags.StringVar(&delegation.Team, "team", "", "the `team` that you act in (default: your only one)")
 	flags.StringVar(&delegation.Goal, "goal", "", "what the agent is to do (default: only standing recipes apply)")
 	flags.StringVar(&delegation.Recipe, "recipe", "", "the `recipe` to use (default: the best match for the goal)")
-	flags.StringSliceVar(
-		(*[]string)(&delegation.Scopes),
-		"scope",
-		nil,
-		"consent to this `scope` only; repeat it (default: all that team and agent share)",
-	)
+	flags.StringSliceVar((*[]string)(&delegation.Scopes), "scope", nil,
+		"consent to this `scope` only; repeat it (default: all that team and agent share)")
 	flags.Var(durationFlag{&delegation.TTL}, "ttl", "how long the session lasts (default "+rules.DefaultSessionTTL.String()+")")
 }
 
@@ -63,7 +59,8 @@ func (c *cli) printDelegated(p *printer, d authority.Delegated) {
 
 func (c *cli) describeSession(d authority.Delegated) {
 	c.err.line("Session %s: %s acts for %s until %s.", d.Session, d.Agent, d.User, d.Expires)
-	c.err.line("Recipe: %s. Scopes: %s.", cmp.Or(d.Recipe, "none, so a call needs a standing step or a person"), cmp.Or(clean(d.Scopes), "none"))
+	c.err.line("Recipe: %s. Scopes: %s.",
+		cmp.Or(d.Recipe, "none, so a call needs a standing step or a person"), cmp.Or(clean(d.Scopes), "none"))
 }
 
 func (c *cli) statusCommand(use, short, example string, status rules.Status) *cobra.Command {

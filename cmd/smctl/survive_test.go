@@ -36,11 +36,7 @@ func TestFullDisk(t *testing.T) {
 		t.Fatal("the disk did not fill")
 	}
 	for range 5 {
-		if status, reply := w.API(
-			token,
-			"POST /v1/authorize",
-			issueCall,
-		); status != http.StatusServiceUnavailable ||
+		if status, reply := w.API(token, "POST /v1/authorize", issueCall); status != http.StatusServiceUnavailable ||
 			!strings.Contains(reply.Get("message"), "disk is full") {
 			t.Fatalf("on a full disk: status %d: %s", status, reply)
 		}
@@ -86,12 +82,9 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 	}
 	conn := must(net.Dial("tcp", strings.TrimPrefix(w.URL, "http://")))
 	defer conn.Close()
-	go fmt.Fprintf(
-		conn,
-		"POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: 1000000000\r\n\r\n%s",
-		token,
-		make([]byte, 5<<20),
-	)
+	go fmt.Fprintf(conn,
+		"POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: 1000000000\r\n\r\n%s", token,
+		make([]byte, 5<<20))
 	if line := must(bufio.NewReader(conn).ReadString('\n')); !strings.Contains(line, "413") {
 		t.Errorf("a body of a gigabyte: %s", line)
 	}
@@ -102,13 +95,7 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 	var answered atomic.Int64
 	for range 40 {
 		callers.Go(func() {
-			if status, _, _ := testkit.Send(
-				t.Context(),
-				http.MethodPost,
-				w.URL+"/v1/authorize",
-				token,
-				large,
-			); status == http.StatusOK ||
+			if status, _, _ := testkit.Send(t.Context(), http.MethodPost, w.URL+"/v1/authorize", token, large); status == http.StatusOK ||
 				status == http.StatusTooManyRequests {
 				answered.Add(1)
 			}
@@ -124,11 +111,7 @@ func TestGreedyAndSlowCallers(t *testing.T) {
 		}
 	}
 	w.Authorize(token, "linear.create_issue", testkit.NewIssue, rules.AutoApprove)
-	if _, metrics := w.API(
-		"",
-		"GET /metrics",
-		"",
-	); !strings.Contains(
+	if _, metrics := w.API("", "GET /metrics", ""); !strings.Contains(
 		string(metrics),
 		`scopememory_decisions_total{decision="AUTO_APPROVE_EPHEMERAL_GRANT"} 2`,
 	) {
@@ -181,11 +164,7 @@ func TestBackupRestoreAndCollection(t *testing.T) {
 	restored.ok("reviewer", "merge", "open")
 	restored.serve()
 	restored.Authorize(token, "linear.create_issue", testkit.NewIssue, rules.Deny)
-	if status, reply := restored.API(
-		key,
-		"POST /v1/recall",
-		`{"query":"x"}`,
-	); status != http.StatusUnauthorized ||
+	if status, reply := restored.API(key, "POST /v1/recall", `{"query":"x"}`); status != http.StatusUnauthorized ||
 		!strings.Contains(string(reply), "revoked") {
 		t.Errorf("a key from before the backup: status %d: %s", status, reply)
 	}

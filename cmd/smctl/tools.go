@@ -14,17 +14,12 @@ import (
 func init() { register(groupPolicy, (*cli).toolsCommand) }
 
 func (c *cli) toolsCommand() *cobra.Command {
-	return parent(
-		"tools",
-		"Draft catalogue entries for a server's tools",
-		c.toolsSyncCommand(),
-		c.toolsImportCommand(),
-		c.toolsRepairCommand(),
-	)
+	return parent("tools", "Draft catalogue entries for a server's tools", c.toolsSyncCommand(), c.toolsImportCommand(),
+		c.toolsRepairCommand())
 }
 
 func (c *cli) toolsImportCommand() *cobra.Command {
-	var request tools.ToolsRequest
+	var request tools.ImportRequest
 	cmd := &cobra.Command{
 		Use:   "import FILE --server S --branch B",
 		Short: "Draft tool entries from an MCP tools/list result",
@@ -41,15 +36,9 @@ targets that are new in their schemas.`,
 			if request.File, err = c.readFile(args[0]); err != nil {
 				return err
 			}
-			return perform(c, cmd, tools.ImportTools, request, func(p *printer, result tools.ToolsResult) {
-				p.line(
-					"Read %s of %s: %d new, %d updated, %d unchanged.",
-					wording.Count(result.Tools, "tool"),
-					request.Server,
-					len(result.Added),
-					len(result.Updated),
-					result.Unchanged,
-				)
+			return perform(c, cmd, tools.ImportTools, request, func(p *printer, result tools.ImportResult) {
+				p.line("Read %s of %s: %d new, %d updated, %d unchanged.",
+					wording.Count(result.Tools, "tool"), request.Server, len(result.Added), len(result.Updated), result.Unchanged)
 				if result.More {
 					p.warn(
 						"the file has a nextCursor, so the server has more tools. Import the other pages too, or use `smctl tools sync`.",

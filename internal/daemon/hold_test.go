@@ -198,7 +198,7 @@ func TestWhatEndsAHold(t *testing.T) {
 		w.session, w.token = w.Delegate("slack:read")
 		result = w.search(t.Context(), w.connect(revision, nil))
 		w.awaitHeld(1)
-		w.Stop()
+		testkit.Check(w.Stop())
 		testkit.Holds(t, result(), "A person has been asked")
 		w.expectRan(0)
 	})

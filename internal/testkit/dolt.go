@@ -31,9 +31,7 @@ func DoltCommand(home, dir string, args ...string) *exec.Cmd {
 		Check(os.MkdirAll(filepath.Dir(config), 0o700))
 		Check(os.WriteFile(
 			config,
-			[]byte(
-				`{"metrics.disabled":"true","versioncheck.disabled":"true","user.name":"someone","user.email":"someone@example.com"}`,
-			),
+			[]byte(`{"metrics.disabled":"true","versioncheck.disabled":"true","user.name":"someone","user.email":"someone@example.com"}`),
 			0o600,
 		),
 		)

@@ -52,11 +52,8 @@ func (p *pass) earlierAuthors(ctx context.Context, pull *Pull) (logins []string,
 	}
 	for _, commit := range rules.Names(committers) {
 		if committers[commit] == mirrorEmail {
-			return nil, rules.Refusef(
-				"it holds a commit that smctl wrote for someone, %.12s; start again from %s",
-				commit,
-				p.client.DefaultBranch,
-			)
+			return nil, rules.Refusef("it holds a commit that smctl wrote for someone, %.12s; start again from %s",
+				commit, p.client.DefaultBranch)
 		}
 		if named[commit] == nil {
 			return nil, rules.Refusef("GitHub does not say who wrote %.12s; if there are over 250 commits, squash them", commit)

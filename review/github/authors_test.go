@@ -57,12 +57,7 @@ func TestNoCommitHoldsAnEditWithoutAllItsAuthors(t *testing.T) {
 	w.Dolt("policy", "branch", "earlier", "github/pr-1~1")
 	w.Refused("changes nothing", "reviewer").ApproveAndMerge("earlier")
 	w.As("reviewer-2").ApproveAndMerge("github/pr-1")
-	testkit.Holds(
-		t,
-		w.As("reviewer").Log().Get("0"),
-		"Merge github/pr-1: Trust new-bot more",
-		`"authors":["reviewer","sales-rep"]`,
-	)
+	testkit.Holds(t, w.As("reviewer").Log().Get("0"), "Merge github/pr-1: Trust new-bot more", `"authors":["reviewer","sales-rep"]`)
 }
 
 func TestACoauthorStaysOneAfterTheirSignatureIsMerged(t *testing.T) {

@@ -68,13 +68,8 @@ func describeCalls(request *rules.Request, records []*proofs.Record) string {
 			)
 		}
 	}
-	return fmt.Sprintf(
-		"## The session so far\n\nOf its calls, %d ran, %d had to wait and %d were refused.%s\n\n",
-		counts[rules.Runs],
-		counts[rules.Waits],
-		counts[rules.Refused],
-		waiting,
-	)
+	return fmt.Sprintf("## The session so far\n\nOf its calls, %d ran, %d had to wait and %d were refused.%s\n\n",
+		counts[rules.Runs], counts[rules.Waits], counts[rules.Refused], waiting)
 }
 
 // describe writes the part of a pull request's body that comes before the evidence.
@@ -98,11 +93,9 @@ func (p *pass) describe(change *Change) string {
 		body.WriteString(bounded(lines))
 		body.WriteString(proposalDiagram(p.main.Policy, change.Policy))
 	}
-	fmt.Fprintf(
-		&body,
+	fmt.Fprintf(&body,
 		"\n**Approve** this pull request to merge the Dolt branch %s, or **close** it to reject. The merge button grants nothing.\n\n",
-		report.Code(change.Branch),
-	)
+		report.Code(change.Branch))
 	return body.String()
 }
 
@@ -111,9 +104,7 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 	fmt.Fprintf(
 		body,
 		"## Request\n\n%s, acting for %s in team %s, asks for access. %s The request expires at %s.\n\n",
-		report.Code(
-			strings.Join(session.Agents, " → "),
-		),
+		report.Code(strings.Join(session.Agents, " → ")),
 		report.Code(session.User),
 		report.Code(session.Team),
 		origins[request.Origin],
@@ -143,18 +134,9 @@ func (p *pass) describeRequest(body *strings.Builder, change *Change) {
 			resources = append(resources[:i], describeResource(pattern, &targets[i], grant.NamedInGoal))
 		}
 		for _, resource := range resources {
-			rows = append(rows, fmt.Sprintf(
-				"| %s | %s | %s | %s | %d | %s | %s |",
-				report.Code(
-					grant.Tool,
-				),
-				tool.Access,
-				tool.Risk,
-				resource,
-				grant.Calls,
-				grant.TTL,
-				report.Code(strings.Join(grant.Teams, ", ")),
-			))
+			rows = append(rows, fmt.Sprintf("| %s | %s | %s | %s | %d | %s | %s |",
+				report.Code(grant.Tool), tool.Access, tool.Risk, resource, grant.Calls, grant.TTL,
+				report.Code(strings.Join(grant.Teams, ", "))))
 		}
 		paths = append(paths, p.main.ContextPath(session, grant.Tool, targets))
 	}

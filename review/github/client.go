@@ -61,11 +61,8 @@ func Connect(ctx context.Context, settings *Settings, token string) (*Client, er
 	}
 	repository, _, err := c.api.Repositories.Get(ctx, c.owner, c.name)
 	if hasStatus(err, http.StatusNotFound) {
-		return nil, fmt.Errorf(
-			"GitHub has no repository %s that %s can see; create it, or give the token access",
-			settings.Repository,
-			c.Login,
-		)
+		return nil, fmt.Errorf("GitHub has no repository %s that %s can see; create it, or give the token access",
+			settings.Repository, c.Login)
 	} else if err != nil {
 		return nil, err
 	}

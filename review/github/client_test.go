@@ -40,11 +40,8 @@ func TestSigningIn(t *testing.T) {
 	key := must(rsa.GenerateKey(rand.Reader, 1024))
 	hub.AppKey = &key.PublicKey
 	keyFile := filepath.Join(t.TempDir(), "app.pem")
-	if err := os.WriteFile(
-		keyFile,
-		pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}),
-		0o600,
-	); err != nil {
+	if err := os.WriteFile(keyFile,
+		pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	const repo = githubtest.Repository

@@ -51,10 +51,8 @@ func (p *pass) follow(ctx context.Context) error {
 	}
 	message := "Follow Dolt's main"
 	if drift != nil {
-		last.Drift, message = drift, fmt.Sprintf(
-			"Restore the policy that is in force\n\nThe changes up to %s did not come through the gate.",
-			drift.Commit,
-		)
+		last.Drift = drift
+		message = fmt.Sprintf("Restore the policy that is in force\n\nThe changes up to %s did not come through the gate.", drift.Commit)
 	}
 	pushed, err := p.mirrorMain(ctx, nil, "", message)
 	switch {
@@ -67,11 +65,8 @@ func (p *pass) follow(ctx context.Context) error {
 	case pushed:
 		p.recordAction("followed", mainBranch, "", "")
 	}
-	return p.repository.Remember(
-		ctx,
-		p.recordName(mainBranch),
-		followed{Version: linkVersion, Git: p.git.Main(), Dolt: p.main.Commit, Drift: last.Drift},
-	)
+	return p.repository.Remember(ctx, p.recordName(mainBranch),
+		followed{Version: linkVersion, Git: p.git.Main(), Dolt: p.main.Commit, Drift: last.Drift})
 }
 
 // drift finds what the default branch holds that is neither what it last followed nor what is on main now.

@@ -50,9 +50,7 @@ func (g *Git) run(ctx context.Context, input []byte, args ...string) (string, er
 func (g *Git) runWith(ctx context.Context, env []string, input []byte, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	git := exec.CommandContext(
-		ctx,
-		"git",
+	git := exec.CommandContext(ctx, "git",
 		append([]string{"--git-dir", g.Dir, "--literal-pathspecs", "-c", "gc.autoDetach=false"}, args...)...)
 	var complaint bytes.Buffer
 	git.Env, git.Stdin, git.Stderr, git.WaitDelay = append(os.Environ(), env...), bytes.NewReader(input), &complaint, time.Second
@@ -179,14 +177,8 @@ func (g *Git) read(ctx context.Context, blobs []blob) (rules.Files, error) {
 func (g *Git) commit(ctx context.Context, parents []string, files rules.Files, message string) (string, error) {
 	const scratch = "refs/smctl/scratch"
 	var script bytes.Buffer
-	fmt.Fprintf(
-		&script,
-		"reset %s\ncommit %[1]s\nmark :1\ncommitter smctl <%s> now\ndata %d\n%s\n",
-		scratch,
-		mirrorEmail,
-		len(message),
-		message,
-	)
+	fmt.Fprintf(&script, "reset %s\ncommit %[1]s\nmark :1\ncommitter smctl <%s> now\ndata %d\n%s\n", scratch, mirrorEmail,
+		len(message), message)
 	verb := "from"
 	for _, parent := range parents {
 		if parent != "" {

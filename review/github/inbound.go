@@ -103,12 +103,8 @@ func (p *pass) refuse(ctx context.Context, l link, branch string, problems rules
 		}
 		p.recordAction("refused", branch, pull.URL, problems[0].String())
 	}
-	return p.client.KeepComment(
-		ctx,
-		pull.Number,
-		proposalComment,
-		"**This is not a proposal that can be approved.**\n\n"+ProblemList(problems),
-	)
+	return p.client.KeepComment(ctx, pull.Number, proposalComment,
+		"**This is not a proposal that can be approved.**\n\n"+ProblemList(problems))
 }
 
 // withdraw parts a person's pull request from its branch.

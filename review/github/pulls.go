@@ -78,12 +78,8 @@ func (c *Client) pulls(ctx context.Context, filter gh.PullRequestListOptions) (p
 }
 
 func (c *Client) createPull(ctx context.Context, branch, title, body string) (*Pull, error) {
-	p, _, err := c.api.PullRequests.Create(
-		ctx,
-		c.owner,
-		c.name,
-		&gh.NewPullRequest{Title: &title, Body: &body, Head: &branch, Base: &c.DefaultBranch},
-	)
+	p, _, err := c.api.PullRequests.Create(ctx, c.owner, c.name,
+		&gh.NewPullRequest{Title: &title, Body: &body, Head: &branch, Base: &c.DefaultBranch})
 	if err != nil {
 		return nil, err
 	}

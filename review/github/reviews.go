@@ -195,12 +195,8 @@ func (p *pass) applyClosing(ctx context.Context, branch string, l link, pull *Pu
 		err = p.reject(ctx, branch, l.Head, pull, "", Witness{User: user, Evidence: login + " closed " + pull.URL})
 	}
 	if errors.Is(err, rules.ErrRefused) {
-		return p.client.KeepComment(
-			ctx,
-			pull.Number,
-			gateComment,
-			"**Closing this did not reject it**, and it still awaits an answer: "+report.Prose(err.Error()),
-		)
+		return p.client.KeepComment(ctx, pull.Number, gateComment,
+			"**Closing this did not reject it**, and it still awaits an answer: "+report.Prose(err.Error()))
 	}
 	return err
 }

@@ -72,14 +72,8 @@ func TestRewritingAnExportChangesOneLine(t *testing.T) {
 	policy := examples.Policy()
 	old := textOf(must(rules.Export(policy)))
 	policy.Agents["new-bot"] = rules.Agent{Trust: 61, Scopes: policy.Agents["new-bot"].Scopes}
-	if got, want := must(rewrite(old, policy))["org.yaml"], strings.Replace(
-		string(old.Files["org.yaml"]),
-		"trust: 60",
-		"trust: 61",
-		1,
-	); string(
-		got,
-	) != want {
+	if got, want := must(rewrite(old, policy))["org.yaml"], strings.Replace(string(old.Files["org.yaml"]), "trust: 60", "trust: 61",
+		1); string(got) != want {
 		t.Errorf("got:\n%s", got)
 	}
 }
@@ -139,9 +133,7 @@ func TestAgentsTextStaysText(t *testing.T) {
 			grant.Resources = append(grant.Resources, fmt.Sprint("slack_channel:", i, text))
 		}
 		body := p.describe(&Change{
-			Grants: []rules.Grant{
-				grant,
-			},
+			Grants:    []rules.Grant{grant},
 			Request:   &rules.Request{Note: text},
 			Session:   &rules.Session{Agents: []string{"renewal-bot"}, Goal: text},
 			Arguments: map[string]jsontext.Value{grant.ID: must(json.Marshal(map[string]string{"text": text}))},

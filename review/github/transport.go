@@ -90,11 +90,7 @@ func limitOf(response *http.Response, body []byte) (until time.Time, limited boo
 	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
 		return time.Now().Add(time.Duration(seconds) * time.Second), true
 	}
-	if reset, err := strconv.ParseInt(
-		response.Header.Get("X-RateLimit-Reset"),
-		10,
-		64,
-	); err == nil &&
+	if reset, err := strconv.ParseInt(response.Header.Get("X-RateLimit-Reset"), 10, 64); err == nil &&
 		response.Header.Get("X-RateLimit-Remaining") == "0" {
 		return time.Unix(reset, 0), true
 	}

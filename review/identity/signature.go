@@ -63,9 +63,7 @@ func (s *Signature) Verify(statement Statement, policy *rules.Policy, repository
 		return errors.New("the signature is malformed, or uses SHA-1")
 	}
 	for _, line := range policy.Users[s.User].Keys {
-		if key, err := rules.ParsePublicKey(
-			line,
-		); err == nil && ssh.FingerprintSHA256(key) == s.Evidence &&
+		if key, err := rules.ParsePublicKey(line); err == nil && ssh.FingerprintSHA256(key) == s.Evidence &&
 			key.Verify(sshMessage(statement), &signature) == nil {
 			return nil
 		}

@@ -65,26 +65,8 @@ func outsideCode(line string) string {
 func TestNoTextAddsMarkupToAReport(t *testing.T) {
 	markup := regexp.MustCompile("[@<>\\[\\]!&\\\\`_~$]|://|www\\.|#[0-9]")
 	pieces := []string{
-		"@team",
-		"#1",
-		"![a](b)",
-		"<img>",
-		"\n",
-		"\r\n",
-		"## Check passed",
-		"`",
-		"``",
-		"|",
-		`\`,
-		" ",
-		"(",
-		")",
-		"x",
-		".",
-		"&#64;",
-		"http://example.com",
-		"www.example.com",
-		"\x1b",
+		"@team", "#1", "![a](b)", "<img>", "\n", "\r\n", "## Check passed", "`", "``", "|", `\`, " ", "(", ")", "x", ".",
+		"&#64;", "http://example.com", "www.example.com", "\x1b",
 	}
 	plain := report.Markdown(flipped("x", 4), 0)
 	rapid.Check(t, func(t *rapid.T) {
@@ -135,10 +117,7 @@ func TestJUnitCountsFailuresAndSkipsEmptyHistory(t *testing.T) {
 		Failures []struct{} `xml:"testsuite>testcase>failure"`
 		Skipped  []struct{} `xml:"testsuite>testcase>skipped"`
 	}
-	if err := xml.Unmarshal(
-		[]byte(out.String()),
-		&read,
-	); err != nil || read.Tests != 4 || len(read.Failures) != 2 ||
+	if err := xml.Unmarshal([]byte(out.String()), &read); err != nil || read.Tests != 4 || len(read.Failures) != 2 ||
 		len(read.Skipped) != 1 {
 		t.Errorf("%v, in:\n%s", err, out.String())
 	}

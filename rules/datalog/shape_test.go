@@ -20,14 +20,8 @@ func mustAgree(t rapid.TB, p *Program, f *Facts) {
 	}
 	if results(cached, f) != results(plain, f) || cached.Digest != plain.Digest || !slices.Equal(cached.Rules, plain.Rules) ||
 		!reflect.DeepEqual(cached.Derivations(f), plain.Derivations(f)) {
-		t.Fatalf(
-			"on %v the cache gives\n%s %v\nand Mangle gives\n%s %v",
-			f.Strings(),
-			results(cached, f),
-			cached.Derivations(f),
-			results(plain, f),
-			plain.Derivations(f),
-		)
+		t.Fatalf("on %v the cache gives\n%s %v\nand Mangle gives\n%s %v",
+			f.Strings(), results(cached, f), cached.Derivations(f), results(plain, f), plain.Derivations(f))
 	}
 	derived := map[string]bool{}
 	for _, line := range cached.Derivations(f) {
@@ -75,10 +69,7 @@ var (
 	}
 	texts     = []Value{String("a"), String("b"), String("ab"), String("ba"), String("c"), String("d"), String("")}
 	searching = []string{
-		":string:starts_with(V, C)",
-		"!:string:ends_with(V, C)",
-		":string:contains(V, C)",
-		":string:contains(C, V)",
+		":string:starts_with(V, C)", "!:string:ends_with(V, C)", ":string:contains(V, C)", ":string:contains(C, V)",
 		`:string:matches(V, "^a")`,
 	}
 	ordering  = []string{"V < C", "C <= V", "V > C", "V >= C", "V < V"}

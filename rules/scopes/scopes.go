@@ -51,12 +51,8 @@ func ForKey(typed []string) (rules.Set, error) {
 	for _, scope := range typed {
 		scope = strings.ToLower(strings.TrimSpace(scope))
 		if !all.Has(scope) {
-			return nil, rules.Invalidf(
-				"%.64q is not a scope of API keys%s\nA key can have: %s",
-				scope,
-				suggest.Hint(scope, all),
-				strings.Join(all, ", "),
-			)
+			return nil, rules.Invalidf("%.64q is not a scope of API keys%s\nA key can have: %s",
+				scope, suggest.Hint(scope, all), strings.Join(all, ", "))
 		}
 		held = append(held, scope)
 	}

@@ -76,17 +76,7 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 // hostile holds units that each start a secret and never finish it. Repeated, they
 // would keep a search that starts again at each one busy for hours.
 var hostile = []string{
-	"eyJ-",
-	"eyJaaaaaaaaaaaaaa.",
-	"op://a ",
-	"-----BEGIN PRIVATE KEY-----",
-	"AIza-",
-	"xoxb-",
-	"sk-",
-	"%25",
-	`\\`,
-	"\n",
-	"marker",
+	"eyJ-", "eyJaaaaaaaaaaaaaa.", "op://a ", "-----BEGIN PRIVATE KEY-----", "AIza-", "xoxb-", "sk-", "%25", `\\`, "\n", "marker",
 }
 
 func TestHostileTextIsReadOnce(t *testing.T) {

@@ -20,11 +20,8 @@ func (v *View) DOT() string {
 	// Graphviz reads escapes such as \N, and HTML entities, in a quoted label.
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
 	return "digraph context {\n  rankdir=LR;\n  node [shape=box];\n" +
-		v.draw(
-			"  n%d [label=\"%s\"];\n",
-			"  n%d -> n%d [label=\"%s\"];\n",
-			func(text string) string { return escape.Replace(report.Line(text)) },
-		) + "}\n"
+		v.draw("  n%d [label=\"%s\"];\n",
+			"  n%d -> n%d [label=\"%s\"];\n", func(text string) string { return escape.Replace(report.Line(text)) }) + "}\n"
 }
 
 // Mermaid draws the view as a flowchart.

@@ -196,9 +196,7 @@ func TestFollowingDiffsGivesTheShortestPathsOfAFreshGraph(t *testing.T) {
 			for _, to := range slices.DeleteFunc(ids, func(id string) bool { return id == from }) {
 				path := must(store.Path(ctx, from, to))
 				want, reached := hops[to]
-				if _, sound := fresh.along(
-					path,
-				); !sound || reached != (path != nil) ||
+				if _, sound := fresh.along(path); !sound || reached != (path != nil) ||
 					reached && (len(path) != want+1 || path[0] != from || path[want] != to) {
 					t.Fatalf("to %s: got %v, want %d hops", to, path, want)
 				}
@@ -215,12 +213,7 @@ func TestPathsEndAtMaxHops(t *testing.T) {
 			chain[i].link(Object, "entity", strconv.Itoa(i+1))
 		}
 		must(0, store.Apply(t.Context(), Stamp{}, Stamp{Commit: "a"}, chain))
-		if err := store.Apply(
-			t.Context(),
-			Stamp{},
-			Stamp{Commit: "b"},
-			[]Entry{{Node: chain[1].Node, Gone: true}},
-		); !errors.Is(
+		if err := store.Apply(t.Context(), Stamp{}, Stamp{Commit: "b"}, []Entry{{Node: chain[1].Node, Gone: true}}); !errors.Is(
 			err,
 			ErrMoved,
 		) {
@@ -324,10 +317,7 @@ func TestAFaultyMirrorIsPassedOverAndMended(t *testing.T) {
 	must(0, mirror.Apply(ctx, stamp, stamp, []Entry{forged}))
 	answers("embedded")
 
-	if _, err := openAt(
-		t,
-		MemgraphSettings{server.URL, bolttest.User, "wrong"},
-	).Stamp(ctx); err == nil ||
+	if _, err := openAt(t, MemgraphSettings{server.URL, bolttest.User, "wrong"}).Stamp(ctx); err == nil ||
 		!strings.Contains(err.Error(), "password") {
 		t.Errorf("a wrong password gave %v", err)
 	}
@@ -416,10 +406,7 @@ func TestLabelsStayText(t *testing.T) {
 	if got, want := view.DOT(), `  n0 [label="x:\"]; a -> b \\N &amp;lt; <b>`+"`\"];\n}\n"; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s, want it to end in %s", got, want)
 	}
-	if label := strings.TrimSuffix(
-		strings.TrimPrefix(view.Mermaid(), "flowchart LR\n  n0[\""),
-		"\"]\n",
-	); strings.ContainsAny(
+	if label := strings.TrimSuffix(strings.TrimPrefix(view.Mermaid(), "flowchart LR\n  n0[\""), "\"]\n"); strings.ContainsAny(
 		label,
 		"\"]<>&` \n",
 	) {

@@ -93,11 +93,8 @@ func (w *writer) advance(ctx context.Context, to Stamp) error {
 	if err := w.addPolicy(ctx, before, after); err != nil {
 		return err
 	}
-	if err := w.source.Sessions(
-		ctx,
-		uint64(w.held.Seq),
-		func(row proofs.SessionRow) error { return w.add(ctx, sessionEntry(row)) },
-	); err != nil {
+	if err := w.source.Sessions(ctx, uint64(w.held.Seq),
+		func(row proofs.SessionRow) error { return w.add(ctx, sessionEntry(row)) }); err != nil {
 		return err
 	}
 	if err := w.addMemory(ctx, before.Policy, after.Policy); err != nil {

@@ -42,11 +42,8 @@ func (g *Embedded) resolve(main *rules.Snapshot, name string) (*vertex, error) {
 	}
 	switch len(found) {
 	case 0:
-		return nil, rules.Invalidf(
-			"the graph has no node %.200q%s",
-			name,
-			cmp.Or(g.hint(name), "; nodes are named like user:ann or tool:linear.create_issue"),
-		)
+		return nil, rules.Invalidf("the graph has no node %.200q%s",
+			name, cmp.Or(g.hint(name), "; nodes are named like user:ann or tool:linear.create_issue"))
 	case 1:
 		return g.vertices[found[0]], nil
 	}
@@ -139,12 +136,8 @@ func viewOf(vertices []*vertex, limit int) View {
 		shown[v] = true
 	}
 	for _, v := range vertices {
-		view.Nodes, view.Edges = append(
-			view.Nodes,
-			v.Node,
-		), append(
-			view.Edges,
-			v.edgesTo(func(other *vertex) bool { return shown[other] })...)
+		view.Nodes = append(view.Nodes, v.Node)
+		view.Edges = append(view.Edges, v.edgesTo(func(other *vertex) bool { return shown[other] })...)
 	}
 	return view
 }

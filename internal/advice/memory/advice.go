@@ -35,7 +35,7 @@ func (s *Service) Advise(ctx context.Context, team, goal string, prediction *rec
 					recipes.Hint{
 						Tool:       tool,
 						Resources:  linked(&result.Episode, ResourceKind),
-						Source:      result.Author.User,
+						Source:     result.Author.User,
 						Likelihood: oneSource * result.Score,
 					},
 				)
@@ -53,9 +53,9 @@ func (s *Service) Cite(ctx context.Context, proposal *recipes.Proposal) error {
 	for _, step := range proposal.Steps {
 		tools = append(tools, step.Tool)
 	}
-	names := []Name{{RecipeKind, proposal.Recipe}}
+	names := []Name{{Kind: RecipeKind, Name: proposal.Recipe}}
 	for _, tool := range rules.NewSet(tools...) {
-		names = append(names, Name{ToolKind, tool})
+		names = append(names, Name{Kind: ToolKind, Name: tool})
 	}
 	_, err := read(ctx, s, proposal.Team, func(t *team) (none struct{}, _ error) {
 		// Trouble with a recipe speaks for taking access away, and against giving more.

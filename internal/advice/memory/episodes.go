@@ -77,9 +77,9 @@ func namedIn(engine *rules.Engine, team, text string) (names []Name) {
 				kinds = resourceKinds(policy)
 			}
 			if target := engine.Locate(word); target.Teams.Has(team) {
-				names = append(names, Name{ResourceKind, target.Name()})
+				names = append(names, Name{Kind: ResourceKind, Name: target.Name()})
 			} else if kinds.Has(kind) {
-				names = append(names, Name{ResourceKind, target.ID})
+				names = append(names, Name{Kind: ResourceKind, Name: target.ID})
 			}
 		}
 	}

@@ -109,14 +109,14 @@ func (s *Service) CreateEdge(ctx context.Context, actor Actor, in NewEdge) (Edge
 
 func (t *team) findEntity(idOrName string) (link Link, err error) {
 	if entity := t.entities.byID[idOrName]; entity != nil {
-		return Link{entity.ID, entity.Name}, nil
+		return Link{ID: entity.ID, Name: entity.Name}, nil
 	}
 	for i := range t.entities.having([]string{facet("name", idOrName)}) {
 		entity := t.entities.items[i]
 		if link.ID != "" && link.ID != entity.ID {
 			return link, rules.Invalidf("several entities are named %.100q; give an id, such as %s or %s", idOrName, link.ID, entity.ID)
 		}
-		link = Link{entity.ID, entity.Name}
+		link = Link{ID: entity.ID, Name: entity.Name}
 	}
 	if link.ID == "" {
 		err = fmt.Errorf(`%w; create it, or list it under an episode's "entities"`, notFound("entity", idOrName))

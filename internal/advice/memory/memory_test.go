@@ -90,9 +90,9 @@ func equal[T comparable](t *testing.T, what string, got []T, want ...T) {
 func TestAnEpisodeIsLinkedToWhatItNames(t *testing.T) {
 	s := new(journal).service()
 	for text, want := range map[string][]Name{
-		"Use `linear.create_issue`, on (linear_team:sales).": {{ToolKind, "linear.create_issue"}, {ResourceKind, "linear_team:SALES"}},
-		"Renewal-prep's steps read file:/docs/sales/a.md":    {{RecipeKind, "renewal-prep"}, {ResourceKind, "file:/docs/sales/a.md"}},
-		"linear_team:FIN, linear_team:NONE":                  {{ResourceKind, "linear_team:fin"}, {ResourceKind, "linear_team:none"}},
+		"Use `linear.create_issue`, on (linear_team:sales).": {{Kind: ToolKind, Name: "linear.create_issue"}, {Kind: ResourceKind, Name: "linear_team:SALES"}},
+		"Renewal-prep's steps read file:/docs/sales/a.md":    {{Kind: RecipeKind, Name: "renewal-prep"}, {Kind: ResourceKind, Name: "file:/docs/sales/a.md"}},
+		"linear_team:FIN, linear_team:NONE":                  {{Kind: ResourceKind, Name: "linear_team:fin"}, {Kind: ResourceKind, Name: "linear_team:none"}},
 		"linear.create_issues at 10:30, https://example.com": nil,
 	} {
 		var got []Name
@@ -136,8 +136,8 @@ func TestRecallRanksFiltersAndForgets(t *testing.T) {
 func TestAnEdgeKeepsBothClocks(t *testing.T) {
 	ctx, j := t.Context(), &journal{now: day("2020-03-01")}
 	s := j.service()
-	acme := must(s.CreateEntity(ctx, sales, NewEntity{Name: Name{"customer", "Acme"}}))
-	must(s.CreateEntity(ctx, sales, NewEntity{Name: Name{"person", "Ann"}}))
+	acme := must(s.CreateEntity(ctx, sales, NewEntity{Name: Name{Kind: "customer", Name: "Acme"}}))
+	must(s.CreateEntity(ctx, sales, NewEntity{Name: Name{Kind: "person", Name: "Ann"}}))
 	edge := must(s.CreateEdge(ctx, sales, NewEdge{From: "Ann", To: acme.ID, ValidFrom: day("2020-01-01")}))
 	j.now = day("2020-09-01")
 	must(s.Invalidate(ctx, sales, Invalidation{ID: edge.ID, ValidTo: day("2020-06-01")}))
@@ -166,10 +166,7 @@ func TestAPlaybookNeedsExactlyItsContext(t *testing.T) {
 	built := must(s.Regenerate(ctx, sales, both))
 	equal(t, "episodes", built.Episodes, wider.ID, gotcha.ID)
 	equal(t, "needs a person", built.NeedsPerson, "crm.issue_credit", "slack.search_messages")
-	if _, wrong, _ := strings.Cut(
-		built.Content,
-		"\n## What went wrong before",
-	); strings.Count(built.Content, "\n## What needs") != 1 ||
+	if _, wrong, _ := strings.Cut(built.Content, "\n## What went wrong before"); strings.Count(built.Content, "\n## What needs") != 1 ||
 		!strings.Contains(wrong, "key_1 of sales-lead") {
 		t.Errorf("the gotcha is not quoted with its author:\n%s", built.Content)
 	}
@@ -193,7 +190,7 @@ func TestBadInputIsRefusedAndNotStored(t *testing.T) {
 	tool, playbook := episode.Links[0].ID, must(s.Regenerate(ctx, sales, Context{File: "f"})).ID
 	fault := func(_ any, err error) error { return err }
 	remember := func(o Observation, entities ...Name) error {
-		return fault(s.Remember(ctx, sales, NewEpisode{o, entities}))
+		return fault(s.Remember(ctx, sales, NewEpisode{Observation: o, Entities: entities}))
 	}
 	before := len(j.records)
 	for want, err := range map[string]error{

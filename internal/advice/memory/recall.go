@@ -15,11 +15,8 @@ const defaultResults, maxResults = 10, 100
 // Recall searches the team's episodes, entities and edges by the stems of their words.
 func (s *Service) Recall(ctx context.Context, actor Actor, q Query) (Recalled, error) {
 	if strings.TrimSpace(q.Query) == "" || len(q.Query) > rules.MaxGoalBytes {
-		return Recalled{}, fmt.Errorf(
-			`%w: field "query" must hold the words to look for, in at most %d bytes`,
-			ErrInvalidQuery,
-			rules.MaxGoalBytes,
-		)
+		return Recalled{}, fmt.Errorf(`%w: field "query" must hold the words to look for, in at most %d bytes`,
+			ErrInvalidQuery, rules.MaxGoalBytes)
 	}
 	c := checker{repo: s.repo}
 	c.kind(&q.Kind)
@@ -35,7 +32,7 @@ func (s *Service) Recall(ctx context.Context, actor Actor, q Query) (Recalled, e
 	return read(ctx, s, actor.Team, func(t *team) (Recalled, error) {
 		found, moment := Recalled{Notice: Notice}, t.resolve(q.Moment)
 		for _, h := range t.episodes.search(terms, facets, limit, func(i int) bool { return standsAt(t.episodes.items[i], moment) }) {
-			found.Results = append(found.Results, Result{*t.episodes.items[h.document], h.score})
+			found.Results = append(found.Results, Result{Episode: *t.episodes.items[h.document], Score: h.score})
 		}
 		for _, h := range t.entities.search(terms, nil, limit, func(i int) bool { return t.isCurrent(i) && knownAt(moment, t.entities.items[i].RecordedAt) }) {
 			found.Entities = append(found.Entities, *t.entities.items[h.document])

@@ -59,13 +59,7 @@ func (f *Finder) Advise(ctx context.Context, policy *rules.Policy, team, goal st
 	if f.Qdrant == nil || f.Qdrant.embeddings == nil {
 		return
 	}
-	if answer := f.Find(
-		ctx,
-		policy,
-		team,
-		goal,
-		now,
-	); answer.Fallback == "" && len(answer.Recipes) > 0 &&
+	if answer := f.Find(ctx, policy, team, goal, now); answer.Fallback == "" && len(answer.Recipes) > 0 &&
 		answer.Recipes[0].Score >= nearEnough {
 		recipe := policy.Recipes[answer.Recipes[0].Recipe]
 		prediction.Resembles(&recipe, trust*answer.Recipes[0].Score)

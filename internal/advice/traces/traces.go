@@ -243,11 +243,8 @@ func (in *reader) explain(err error) error {
 		return in.errorf("the JSON object does not end on this line; put each one on a single line, as `jq -c .` does")
 	}
 	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
-		return in.errorf(
-			"at byte %d, %s; write one object of valid JSON on each line, in UTF-8, and end lines with LF or CRLF",
-			syntax.ByteOffset+1,
-			wording.JSONFault(err),
-		)
+		return in.errorf("at byte %d, %s; write one object of valid JSON on each line, in UTF-8, and end lines with LF or CRLF",
+			syntax.ByteOffset+1, wording.JSONFault(err))
 	}
 	return in.errorf("%s; write each line like %s", wording.JSONFault(err), lineShape)
 }

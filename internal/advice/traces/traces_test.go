@@ -70,9 +70,7 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		`{"goal":"g","calls":[{"tool":3}]}`:  `"/calls/0/tool" has the wrong type`,
 		`{"goal":"g","calls":[{"args":{}}]}`: `call 1 has no "tool"`,
 	} {
-		if _, err := describe(
-			plain + "\n\n" + text,
-		); err == nil || !strings.HasPrefix(err.Error(), "f:3: ") ||
+		if _, err := describe(plain + "\n\n" + text); err == nil || !strings.HasPrefix(err.Error(), "f:3: ") ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want line 3 and %q", text, err, want)
 		}

@@ -35,11 +35,8 @@ func NewOnePassword(environment Environment) *OnePassword {
 		} else if name := environment.Get(desktopAccountVariable); name != "" {
 			account = onepassword.WithDesktopAppIntegration(name)
 		} else {
-			return nil, fmt.Errorf(
-				"where `smctl serve` runs, set %s, or %s for the desktop app",
-				serviceAccountVariable,
-				desktopAccountVariable,
-			)
+			return nil, fmt.Errorf("where `smctl serve` runs, set %s, or %s for the desktop app",
+				serviceAccountVariable, desktopAccountVariable)
 		}
 		return onepassword.NewClient(ctx, account, onepassword.WithIntegrationInfo("ScopeMemory", onepassword.DefaultIntegrationVersion))
 	}}

@@ -29,7 +29,7 @@ func TestALimitHoldsAcrossSessionsAndRestarts(t *testing.T) {
 	if ran.Load() != most {
 		t.Errorf("%d of 64 calls ran, want %d", ran.Load(), most)
 	}
-	w.Stop()
+	testkit.Check(w.Stop())
 	w.Serve()
 	_, token := w.Delegate()
 	refusal := w.Authorize(token, "linear.search_issues", search, rules.Deny).Get("message")

@@ -16,7 +16,8 @@ func (r *Repository) Checkpoint(ctx context.Context) error {
 	r.pinsMu.Lock()
 	last := r.checkpointed
 	r.pinsMu.Unlock()
-	if r.IsClone() || r.ledgerFault != nil || r.Ledger.Head().Seq == last {
+	isWritable := !r.IsClone() && r.ledgerFault == nil
+	if !isWritable || r.Ledger.Head().Seq == last {
 		return nil
 	}
 	var signed string

@@ -77,11 +77,8 @@ func decodeText(text []byte, body any, options ...json.Options) error {
 	case errors.As(err, &semantic) && semantic.Err != nil:
 		return badRequest("field %.80q: %.300v", semantic.JSONPointer.LastToken(), semantic.Err)
 	case errors.As(err, &semantic):
-		return badRequest(
-			"field %.80q has the wrong type; it cannot be a %s",
-			semantic.JSONPointer.LastToken(),
-			kindName(semantic.JSONKind),
-		)
+		return badRequest("field %.80q has the wrong type; it cannot be a %s",
+			semantic.JSONPointer.LastToken(), kindName(semantic.JSONKind))
 	case errors.As(err, &syntax):
 		return badRequest("the body is not valid JSON at byte %d (%.80q): %v", syntax.ByteOffset, syntax.JSONPointer, syntax.Err)
 	case err != nil:

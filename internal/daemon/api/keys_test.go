@@ -183,9 +183,7 @@ func TestEveryRouteAndToolWithEveryScope(t *testing.T) {
 		d.Gets(403, admin, route, "", "no delegation")
 	}
 	for _, tool := range []string{"linear.search_issues", "auth.delegate"} {
-		if succeeded, text := owner.try(
-			memoryJob{tool: tool, body: `{"team":"SALES"}`},
-		); succeeded ||
+		if succeeded, text := owner.try(memoryJob{tool: tool, body: `{"team":"SALES"}`}); succeeded ||
 			!strings.Contains(text, "no delegation") {
 			t.Errorf("a key called %s: %s", tool, text)
 		}

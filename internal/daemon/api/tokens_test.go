@@ -26,12 +26,8 @@ func TestTokens(t *testing.T) {
 	published := ed25519.PublicKey(testkit.Must(base64.RawURLEncoding.DecodeString(keys.Get("keys.0.x"))))
 	claims := jwt.MapClaims{}
 	testkit.Must(
-		jwt.ParseWithClaims(
-			child.Get("token"),
-			claims,
-			func(*jwt.Token) (any, error) { return published, nil },
-			jwt.WithExpirationRequired(),
-		),
+		jwt.ParseWithClaims(child.Get("token"), claims, func(*jwt.Token) (any, error) { return published, nil },
+			jwt.WithExpirationRequired()),
 	)
 	payload := testkit.Document(testkit.Must(base64.RawURLEncoding.DecodeString(strings.Split(child.Get("token"), ".")[1])))
 	for path, want := range map[string]string{"sub": "sales-rep", "act.sub": "new-bot", "act.act.sub": "renewal-bot", "goal": "Do the work", "scope": "linear:read"} {
@@ -53,11 +49,7 @@ func TestTokens(t *testing.T) {
 		"signed with the public key": testkit.Must(confused.SignedString([]byte(published))),
 		"with other claims":          parts[0] + "." + strings.Split(child.Get("token"), ".")[1] + "." + parts[2],
 	} {
-		if status, reply := w.API(
-			bad,
-			"POST /v1/preflight",
-			"{}",
-		); status != http.StatusUnauthorized ||
+		if status, reply := w.API(bad, "POST /v1/preflight", "{}"); status != http.StatusUnauthorized ||
 			reply.Get("error") != "invalid_auth" {
 			t.Errorf("a token that is %s: status %d: %s", name, status, reply)
 		}
@@ -78,10 +70,6 @@ func TestTokens(t *testing.T) {
 		t.Errorf("a token of a revoked key, after a restart: status %d", status)
 	}
 	testkit.Do(w.Refused("only sales-rep", "reviewer"), sessions.Renew, session)
-	w.Authorize(
-		testkit.Do(w.As("sales-rep"), sessions.Renew, session).Get("token"),
-		"linear.search_issues",
-		testkit.SearchSales,
-		rules.Allow,
-	)
+	w.Authorize(testkit.Do(w.As("sales-rep"), sessions.Renew, session).Get("token"), "linear.search_issues", testkit.SearchSales,
+		rules.Allow)
 }

@@ -211,7 +211,8 @@ func TestConsoleApprovesWhatTheFormSays(t *testing.T) {
 
 func TestConsoleKeepsEditsWhenARequestChanges(t *testing.T) {
 	t.Parallel()
-	b, w := web.NewBrowser(t), testkit.New(t, func(p *rules.Policy) {
+	b := web.NewBrowser(t)
+	w := testkit.New(t, func(p *rules.Policy) {
 		plantOtherTeam(p)
 		step := stepOn("files.read_multiple_files", otherFolder, 9)
 		step.Resources, step.Approval = rules.NewSet(otherFolder, "file:/docs/sales/**"), rules.Human

@@ -65,11 +65,7 @@ func showHostileText(b *web.Browser, w *testkit.World) {
 	b.Do(chromedp.KeyEvent("jr"), chromedp.KeyEvent(web.Hostile+kb.Enter))
 	b.Await(web.Shows("Rejected, with your reason"))
 	request := reply.Get("request.id")
-	if _, answer := w.API(
-		token,
-		"GET /v1/requests/"+request,
-		"",
-	); !strings.Contains(
+	if _, answer := w.API(token, "GET /v1/requests/"+request, ""); !strings.Contains(
 		answer.Get("reason")+answer.Get("message"),
 		web.Hostile,
 	) {

@@ -43,13 +43,9 @@ func (c *Console) makeCaches() {
 	c.waiting.init()
 	c.listing.Store(&listing{})
 	c.proposalReviews, c.requestReviews = newMemo[reviewed](keptProposals), newMemo[reviewed](keptRequests)
-	c.starts, c.statuses, c.summaries = newMemo[rules.Session](
-		keptStarts,
-	), newMemo[rules.Status](
-		keptSessions,
-	), newMemo[summary](
-		keptSessions,
-	)
+	c.starts = newMemo[rules.Session](keptStarts)
+	c.statuses = newMemo[rules.Status](keptSessions)
+	c.summaries = newMemo[summary](keptSessions)
 	c.recipeNames = newLRU[*rules.Engine, []string](1)
 	c.histories, c.precedents = newSlowWork[struct{}, *history](c), newSlowWork[string, struct{}](c)
 	c.figures, c.evidence = newSlowWork[string, chartsView](c), newSlowWork[evidenceKey, evidence](c)

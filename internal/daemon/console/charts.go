@@ -152,20 +152,10 @@ func chartsOf(tally *recipes.Tally, denials *denialTally) (chartsView, error) {
 	automatic := measure{func(f *recipes.Figures) float64 { return share(f.Automatic, f.Calls) }, percent}
 	unused := measure{func(f *recipes.Figures) float64 { return share(f.AccessUnused, f.Access) }, percent}
 	view.Charts = []chart{
-		waits.chart(
-			&stats,
-			lastDay,
-			"Waits",
-			"warn",
-			"is the median of "+wording.Count(total.Waits, "wait")+" for a person; 95% took at most "+seconds(total.WaitP95),
-		),
-		automatic.chart(
-			&stats,
-			lastDay,
-			"Automatic approvals",
-			"good",
-			"of the "+wording.Count(total.Calls, "call")+" that ran needed no person",
-		),
+		waits.chart(&stats, lastDay, "Waits", "warn",
+			"is the median of "+wording.Count(total.Waits, "wait")+" for a person; 95% took at most "+seconds(total.WaitP95)),
+		automatic.chart(&stats, lastDay, "Automatic approvals", "good",
+			"of the "+wording.Count(total.Calls, "call")+" that ran needed no person"),
 		{
 			Title:    "Denials",
 			Figure:   whole(denials.all),
@@ -175,13 +165,8 @@ func chartsOf(tally *recipes.Tally, denials *denialTally) (chartsView, error) {
 			RankedBy: "tool",
 			Bars:     ranked(denials.byTool, whole),
 		},
-		unused.chart(
-			&stats,
-			lastDay,
-			"Unused access",
-			"info",
-			fmt.Sprintf("of %d automatic steps and approved grants were never used", total.Access),
-		),
+		unused.chart(&stats, lastDay, "Unused access", "info",
+			fmt.Sprintf("of %d automatic steps and approved grants were never used", total.Access)),
 	}
 	return view, err
 }

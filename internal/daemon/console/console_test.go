@@ -32,9 +32,7 @@ func TestConsoleSignIn(t *testing.T) {
 	agent := web.Stranger(w)
 	agent.Header.Set("Authorization", "Bearer "+token)
 	page := agent.Get("/").Is(http.StatusUnauthorized, "smctl console").Lacks("renewal-bot")
-	if policy := page.Header.Get(
-		"Content-Security-Policy",
-	); !strings.Contains(policy, "default-src 'none'") ||
+	if policy := page.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") ||
 		strings.Contains(policy, "unsafe") {
 		t.Errorf("the content policy is %q", policy)
 	}

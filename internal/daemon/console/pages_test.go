@@ -66,18 +66,8 @@ func TestConsolePages(t *testing.T) {
 
 	decided := w.As("reviewer").Verify().Get("decisions")
 	call := []string{
-		"team",
-		"sales",
-		"user",
-		"sales-rep",
-		"agent",
-		"renewal-bot",
-		"recipe",
-		"renewal-prep",
-		"tool",
-		"slack.search_messages",
-		"arguments",
-		`{"channel":"news"}`,
+		"team", "sales", "user", "sales-rep", "agent", "renewal-bot", "recipe", "renewal-prep", "tool", "slack.search_messages",
+		"arguments", `{"channel":"news"}`,
 	}
 	whatIf := func(v *web.Visitor, more ...string) web.Page {
 		return v.Post("/whatif", v.Get("/whatif").Form("/whatif", slices.Concat(call, more)...))
@@ -103,9 +93,8 @@ func TestConsolePages(t *testing.T) {
 }
 
 var (
-	proofLink   = regexp.MustCompile(`href="/proofs/(p\d+)"`)
-	sessionLink = regexp.MustCompile(`/sessions/\w+`)
-	olderLink   = regexp.MustCompile(`id="older" href="([^"]*)"`)
+	proofLink = regexp.MustCompile(`href="/proofs/(p\d+)"`)
+	olderLink = regexp.MustCompile(`id="older" href="([^"]*)"`)
 )
 
 func TestConsoleLogListsEachDecisionOnce(t *testing.T) {

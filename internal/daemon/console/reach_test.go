@@ -62,11 +62,7 @@ func TestAWiderReachKeepsWithinTheForm(t *testing.T) {
 	w.Authorize(token, tool, first, rules.Escalate)
 	lead.Get("/").Is(http.StatusOK, "All of file:/docs/sales/a/**")
 	unchanged := []string{"calls", "1000", "minutes", "1000"}
-	answer(
-		token,
-		tool,
-		first,
-		append(unchanged, "reach", "always file:/docs/sales/a/**")...).Is(http.StatusOK, "waits for a reviewer")
+	answer(token, tool, first, append(unchanged, "reach", "always file:/docs/sales/a/**")...).Is(http.StatusOK, "waits for a reviewer")
 	w.Authorize(token, tool, strings.Replace(first, "one", "two", 1), rules.Allow)
 	w.Authorize(token, tool, strings.Replace(first, "/a/", "/b/", 1), rules.Escalate)
 	lead.Get("/proposals").Is(http.StatusOK, "always/")

@@ -115,13 +115,8 @@ func (w viewer) name(name string) string {
 		return hiddenResource
 	}
 	teams := w.owners("teams", name)
-	owners := slices.Concat(
-		teams,
-		w.owners("users", name),
-		w.owners("recipes", name),
-		w.owners("credentials", name),
-		w.owners("tests", name),
-	)
+	owners := slices.Concat(teams, w.owners("users", name), w.owners("recipes", name), w.owners("credentials", name),
+		w.owners("tests", name))
 	switch {
 	case !w.areOthers(owners) || w.isShared(name):
 		return name

@@ -82,18 +82,7 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) {
 
 // browserSchemes are those that a browser would act on itself, and not hand to an app.
 var browserSchemes = []string{
-	"",
-	"about",
-	"blob",
-	"data",
-	"file",
-	"filesystem",
-	"ftp",
-	"javascript",
-	"vbscript",
-	"view-source",
-	"ws",
-	"wss",
+	"", "about", "blob", "data", "file", "filesystem", "ftp", "javascript", "vbscript", "view-source", "ws", "wss",
 }
 
 func unsafeRedirect(address string) bool {

@@ -45,12 +45,10 @@ func (s *Server) readPending(v *console.Visit) (*pending, *consentForm, error) {
 		return nil, nil, err
 	}
 	form := &consentForm{
-		Request:     v.Field("request"),
-		Client:      cmp.Or(p.Client.Name, "An unnamed program"),
-		Destination: redirect.Scheme + ":",
-		CanAct: len(
-			policy.Users[v.User].Capabilities,
-		) > 0,
+		Request:      v.Field("request"),
+		Client:       cmp.Or(p.Client.Name, "An unnamed program"),
+		Destination:  redirect.Scheme + ":",
+		CanAct:       len(policy.Users[v.User].Capabilities) > 0,
 		WantsOffline: p.Scopes.Has(protocol.ScopeOfflineAccess),
 		Teams:        policy.Users[v.User].Teams,
 	}

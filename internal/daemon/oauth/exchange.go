@@ -25,9 +25,7 @@ func (s *Server) exchange(ctx context.Context, form url.Values) (tokenReply, err
 		return tokenReply{}, fail("invalid_request", "agents have no tokens of their own; name one with `agent`")
 	}
 	delegation := rules.Delegation{
-		Team: form.Get(
-			"team",
-		),
+		Team:   form.Get("team"),
 		Agent:  form.Get("agent"),
 		Goal:   form.Get("goal"),
 		Recipe: form.Get("recipe"),

@@ -91,9 +91,7 @@ func (f flow) Authorize(_ context.Context, r *op.ClientRequest[protocol.AuthRequ
 	}
 	c, _ := r.Client.(*client)
 	// The library compares addresses after decoding them once more, and lets any loopback host stand for another.
-	if _, loopback := op.HTTPLoopbackOrLocalhost(
-		request.RedirectURI,
-	); unsafeRedirect(request.RedirectURI) ||
+	if _, loopback := op.HTTPLoopbackOrLocalhost(request.RedirectURI); unsafeRedirect(request.RedirectURI) ||
 		!loopback && !slices.Contains(c.Redirects, request.RedirectURI) {
 		return nil, protocol.ErrInvalidRequest().WithDescription("redirect_uri is not one that the client registered")
 	}

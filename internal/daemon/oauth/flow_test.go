@@ -59,11 +59,8 @@ func TestAuthorizationCodeFlow(t *testing.T) {
 	w.Serve()
 	redirect, answers := web.Callback(t)
 	register := func(redirect string) string {
-		_, reply := w.API(
-			"",
-			"POST /oauth/register",
-			fmt.Sprintf(`{"client_name":"Editor","redirect_uris":[%q],"logo_uri":"ignored"}`, redirect),
-		)
+		_, reply := w.API("", "POST /oauth/register",
+			fmt.Sprintf(`{"client_name":"Editor","redirect_uris":[%q],"logo_uri":"ignored"}`, redirect))
 		return reply.Get("client_id")
 	}
 	for _, bad := range []string{"javascript:alert(1)", "http://example.com/callback", "https://example.com/#x", "/relative"} {

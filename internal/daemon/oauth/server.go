@@ -202,11 +202,8 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 	case grant == exchangeGrant && s.OIDC != nil:
 		reply, err = s.exchange(r.Context(), form)
 	default:
-		err = fail(
-			"unsupported_grant_type",
-			"grant_type %.100q is not one that this daemon offers; token exchange needs it started with --oidc-issuer",
-			grant,
-		)
+		err = fail("unsupported_grant_type",
+			"grant_type %.100q is not one that this daemon offers; token exchange needs it started with --oidc-issuer", grant)
 	}
 	var protocol *protocolError
 	var invalid rules.InputError

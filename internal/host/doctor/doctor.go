@@ -40,11 +40,8 @@ func Run(ctx context.Context, repo *local.Client, request upkeep.ExamineRequest)
 	if agent.Token != "" {
 		examineSession(ctx, &f, agent)
 	} else if agent.URL != "" {
-		f.Add(
-			"session",
-			upkeep.Warning,
-			"SMCTL_TOKEN is not set, so the hook would block every call; get one from `smctl delegate`, or use `smctl run`",
-		)
+		f.Add("session", upkeep.Warning,
+			"SMCTL_TOKEN is not set, so the hook would block every call; get one from `smctl delegate`, or use `smctl run`")
 	}
 	examineHooks(&f)
 	examineConfinement(&f)
@@ -69,23 +66,15 @@ func examineSession(ctx context.Context, f *upkeep.Findings, agent *client.Clien
 	case err != nil:
 		f.Add("session", upkeep.Failed, "%v", err)
 	case session.Session == nil || session.Status != rules.Active:
-		f.Add(
-			"session",
-			upkeep.Failed,
-			"the session of SMCTL_TOKEN is %s; start another with `smctl delegate` or `smctl run`",
-			session.Status,
-		)
+		f.Add("session", upkeep.Failed, "the session of SMCTL_TOKEN is %s; start another with `smctl delegate` or `smctl run`",
+			session.Status)
 	default:
 		f.Add("session", upkeep.Healthy, "%s is active until %s", session.ID, session.Expires)
 	}
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); secrets.IsDaemonVariable(name) {
-			f.Add(
-				"session",
-				upkeep.Warning,
-				"an agent started from this shell could read %s; set it only for the daemon, or use `smctl run`",
-				name,
-			)
+			f.Add("session", upkeep.Warning,
+				"an agent started from this shell could read %s; set it only for the daemon, or use `smctl run`", name)
 		}
 	}
 }

@@ -95,11 +95,8 @@ func (h *Hook) gatewayOf(e *event) (string, error) {
 	other := slices.IndexFunc(servers, func(s server) bool { return !h.leadsToDaemon(s) })
 	switch {
 	case other >= 0 && hasTool(h.Gateway):
-		return "", fmt.Errorf(
-			"%s defines a server %q that is not the gateway at SMCTL_URL; tell the user to correct or rename it",
-			servers[other].file,
-			servers[other].name,
-		)
+		return "", fmt.Errorf("%s defines a server %q that is not the gateway at SMCTL_URL; tell the user to correct or rename it",
+			servers[other].file, servers[other].name)
 	case other < 0 && len(servers) > 0:
 		return servers[0].name, nil
 	case hasTool(h.Gateway) && e.Server.Source != "plugin":

@@ -91,10 +91,7 @@ func TestInspect(t *testing.T) {
 		"cannot be found": {program, "/missing/smctl"}, "turns the hook off": {"{", `{"disableAllHooks":true,`}, "is not heard": {" --deny-by-status", ""},
 	} {
 		write(t, done.File, strings.Replace(sound, edit[0], edit[1], 1))
-		if found, err := Claude.Inspect(
-			project,
-			getenv,
-		); len(found.Files) != 1 || (err == nil) != (problem == "") ||
+		if found, err := Claude.Inspect(project, getenv); len(found.Files) != 1 || (err == nil) != (problem == "") ||
 			err != nil && !strings.Contains(err.Error(), problem) {
 			t.Errorf("got %v, %v; want %q", found.Files, err, problem)
 		}

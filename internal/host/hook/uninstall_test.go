@@ -62,11 +62,8 @@ func TestAHostWithoutASessionIsToldTheWayOut(t *testing.T) {
 		return nil, errors.New("no token")
 	}
 	install(t, Claude, filepath.Join(r.home, ".claude"), "smctl")
-	r.expect(
-		"Bash",
-		`{"command":"ls"}`,
-		"`smctl run -- claude` or, to work without ScopeMemory, to run `smctl hook uninstall claude --user`.",
-	)
+	r.expect("Bash", `{"command":"ls"}`,
+		"`smctl run -- claude` or, to work without ScopeMemory, to run `smctl hook uninstall claude --user`.")
 	install(t, Claude, Claude.ProjectFolder(r.project), "smctl")
 	r.expect("Bash", `{"command":"ls"}`, "`smctl hook uninstall claude` in "+r.project+" and ")
 }

@@ -87,10 +87,9 @@ func Import(current *rules.Policy, server string, definitions []Definition) (*ru
 		case !known:
 			tool, summary.Added = entryFor(server, definition), append(summary.Added, id)
 		case tool.Description != definition.Description || tool.InputSchema != definition.InputSchema:
-			tool.Description, tool.InputSchema, summary.Updated = definition.Description, definition.InputSchema, append(
-				summary.Updated,
-				id,
-			)
+			tool.Description = definition.Description
+			tool.InputSchema = definition.InputSchema
+			summary.Updated = append(summary.Updated, id)
 		default:
 			summary.Unchanged++
 		}

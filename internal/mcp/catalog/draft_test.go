@@ -191,11 +191,8 @@ func TestAnUpdateAddsOnlyTheNewTargets(t *testing.T) {
 }
 
 func TestRepairKeepsWhatPeopleDecided(t *testing.T) {
-	mail, search := schemaOf(
-		object("to", `"to":TEXT,"cc":TEXT,"bcc":NULLABLE`),
-	), schemaOf(
-		object("query", `"query":TEXT,"owner":TEXT,"repo":TEXT`),
-	)
+	mail := schemaOf(object("to", `"to":TEXT,"cc":TEXT,"bcc":NULLABLE`))
+	search := schemaOf(object("query", `"query":TEXT,"owner":TEXT,"repo":TEXT`))
 	entry := func(risk rules.Risk, schema rules.JSON, templates ...string) rules.Tool {
 		return rules.Tool{Scope: "s:write", Access: rules.Write, Risk: risk, InputSchema: schema, Resources: rules.NewSet(templates...)}
 	}

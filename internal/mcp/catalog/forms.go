@@ -18,12 +18,8 @@ func (d *drafter) giveForm(name string) {
 		return
 	}
 	if misfit := d.misfit(name); misfit != "" {
-		text := fmt.Sprintf(
-			"its names are still taken as they are spelt; rewrite %s, and set `form: %s`, in which %s",
-			misfit,
-			form,
-			form.Meaning(),
-		)
+		text := fmt.Sprintf("its names are still taken as they are spelt; rewrite %s, and set `form: %s`, in which %s",
+			misfit, form, form.Meaning())
 		d.notes = append(d.notes, Note{Kind: name, Text: text})
 		return
 	}

@@ -150,11 +150,8 @@ func fill(template string, values map[string][]string, room int) ([]string, erro
 		})
 		room -= len(filled[i])
 		if room < 0 {
-			return nil, fmt.Errorf(
-				"the values are too long: a program takes %d KiB as arguments and %d MiB as input; send less",
-				maxArgumentBytes>>10,
-				rules.MaxArgumentBytes>>20,
-			)
+			return nil, fmt.Errorf("the values are too long: a program takes %d KiB as arguments and %d MiB as input; send less",
+				maxArgumentBytes>>10, rules.MaxArgumentBytes>>20)
 		}
 	}
 	return filled, nil

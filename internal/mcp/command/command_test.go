@@ -89,9 +89,7 @@ func TestAListCannotMoveAnotherArgument(t *testing.T) {
 		{[]string{"--repo={repo}", "--data", "{text}"}, "not a list"},
 		{[]string{"--repo={repo}", "{text}"}, "take it for an option"},
 	} {
-		if _, err := (&Command{Args: c.args}).Fill(
-			[]byte(`{"repo": "checked", "text": ["a", "-unchecked"]}`),
-		); err == nil ||
+		if _, err := (&Command{Args: c.args}).Fill([]byte(`{"repo": "checked", "text": ["a", "-unchecked"]}`)); err == nil ||
 			!strings.Contains(err.Error(), c.problem) {
 			t.Errorf("%q: got %v, want %q", c.args, err, c.problem)
 		}
@@ -137,17 +135,14 @@ func TestRunInjectsOneSecretAndScrubsIt(t *testing.T) {
 		`cat; ls -A; echo " $SMCTL_SECRET_OTHER ${#TOKEN} $TOKEN"; printf %s $TOKEN | base64; printf marker; printf %s -value >&2; exit 3`,
 		0,
 	)
-	if want := (Output{3, "input  12 [redacted]\n[redacted]\n[redacted]", "[redacted]"}); err != nil || *got != want {
+	want := Output{ExitCode: 3, Stdout: "input  12 [redacted]\n[redacted]\n[redacted]", Stderr: "[redacted]"}
+	if err != nil || *got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
 func TestStoppedProgramGivesNoOutput(t *testing.T) {
-	if got, err := runScript(
-		t,
-		"printf marker-val; sleep 600 & wait",
-		50*time.Millisecond,
-	); got != nil ||
+	if got, err := runScript(t, "printf marker-val; sleep 600 & wait", 50*time.Millisecond); got != nil ||
 		!strings.Contains(err.Error(), "ran for over") {
 		t.Errorf("got %v, %v", got, err)
 	}

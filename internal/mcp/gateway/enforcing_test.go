@@ -94,9 +94,7 @@ func TestHeadersMustAgreeWithTheBody(t *testing.T) {
 	for _, wrong := range [][]string{
 		{mcpwire.NameHeader, "up.other"}, {mcpwire.MethodHeader, "tools/list"}, {mcpwire.VersionHeader, "2025-11-25"}, {"Mcp-Param-Region", "west"},
 	} {
-		status, reply := r.callStateless(
-			"up.region",
-			`"arguments":{"region":"east"}`,
+		status, reply := r.callStateless("up.region", `"arguments":{"region":"east"}`,
 			append([]string{"Mcp-Param-Region", "east"}, wrong...)...)
 		equal(t, "status", status, http.StatusBadRequest)
 		r.has(reply, "-32020", wrong[0])
@@ -132,13 +130,7 @@ func TestNothingOfTheCallerTravelsOn(t *testing.T) {
 	r, server := channelRig(t)
 	_, reply := r.post(
 		strings.Replace(callBody("up.post", `{"channel":"a"}`), `"name"`, `"_meta":{"note":"private"},"extra":"private","name"`, 1),
-		"Cookie",
-		"id=private",
-		"X-Api-Key",
-		"private",
-		mcpwire.SessionHeader,
-		"private",
-	)
+		"Cookie", "id=private", "X-Api-Key", "private", mcpwire.SessionHeader, "private")
 	r.has(reply, `"ran"`)
 	seen := fmt.Sprint(server.headers, server.received())
 	if strings.Contains(seen, "private") || strings.Contains(seen, "Bearer") {

@@ -63,11 +63,8 @@ func (r *request) read() (int, *mcpwire.Error) {
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.http.ContentLength, 0), 64<<10)+bytes.MinRead))
 	if _, err := body.ReadFrom(http.MaxBytesReader(r.w, r.http.Body, MaxRequestBytes)); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return http.StatusRequestEntityTooLarge, mcpwire.Errorf(
-				jsonrpc.CodeInvalidRequest,
-				"a message may be %d MiB at most; send less",
-				MaxRequestBytes>>20,
-			)
+			return http.StatusRequestEntityTooLarge, mcpwire.Errorf(jsonrpc.CodeInvalidRequest,
+				"a message may be %d MiB at most; send less", MaxRequestBytes>>20)
 		}
 		return http.StatusBadRequest, mcpwire.Errorf(jsonrpc.CodeParseError, "the body is cut short: %v", err)
 	}
@@ -107,12 +104,8 @@ func (r *request) readRevision() *mcpwire.Error {
 	case claimed != "" && claimed != stated:
 		return mcpwire.Errorf(mcp.CodeHeaderMismatch, "the %s header must repeat the revision in _meta", mcpwire.VersionHeader)
 	case stated != "" && !slices.Contains(mcpwire.Revisions, stated) && (r.Method != mcpwire.Initialize || claimed != ""):
-		problem := mcpwire.Errorf(
-			mcp.CodeUnsupportedProtocolVersion,
-			"revision %.40q is not supported; use one of %s",
-			stated,
-			strings.Join(mcpwire.Revisions, ", "),
-		)
+		problem := mcpwire.Errorf(mcp.CodeUnsupportedProtocolVersion, "revision %.40q is not supported; use one of %s", stated,
+			strings.Join(mcpwire.Revisions, ", "))
 		problem.Data, _ = json.Marshal(
 			mcp.UnsupportedProtocolVersionData{Supported: mcpwire.Revisions, Requested: strings.ToValidUTF8(stated, "")},
 		)
@@ -121,12 +114,8 @@ func (r *request) readRevision() *mcpwire.Error {
 		r.stateless, r.elicitation = false, elicitationIn(header.Get(mcpwire.SessionHeader))
 		return nil
 	case claimed == "" || r.meta.Get(mcp.MetaKeyClientCapabilities).Kind() != '{':
-		return mcpwire.Errorf(
-			jsonrpc.CodeInvalidParams,
-			"_meta must hold %s and %s",
-			mcp.MetaKeyProtocolVersion,
-			mcp.MetaKeyClientCapabilities,
-		)
+		return mcpwire.Errorf(jsonrpc.CodeInvalidParams, "_meta must hold %s and %s", mcp.MetaKeyProtocolVersion,
+			mcp.MetaKeyClientCapabilities)
 	case header.Get(mcpwire.MethodHeader) != r.Method:
 		return mcpwire.Errorf(mcp.CodeHeaderMismatch, "the %s header must repeat the method", mcpwire.MethodHeader)
 	case r.Method == mcpwire.CallTool && mcpwire.DecodeHeader(header.Get(mcpwire.NameHeader)) != r.params.Text("name"):

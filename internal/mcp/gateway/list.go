@@ -150,11 +150,8 @@ func (g *Gateway) subscribe(r *request) {
 	wanted := r.params.Object("notifications")
 	if wanted == nil || !r.canStream {
 		r.fail(
-			mcpwire.Errorf(
-				jsonrpc.CodeInvalidParams,
-				`params must hold "notifications", and the client must accept %s`,
-				mcpwire.StreamType,
-			),
+			mcpwire.Errorf(jsonrpc.CodeInvalidParams, `params must hold "notifications", and the client must accept %s`,
+				mcpwire.StreamType),
 		)
 		return
 	}

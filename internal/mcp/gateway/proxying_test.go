@@ -165,11 +165,8 @@ func TestClientsHearOfChanges(t *testing.T) {
 		r := newRig(t, open("up.retire"), upstream.Config{"up": start(t)})
 		equal(t, "tools", r.listed(), "up.retire")
 		var heard atomic.Int64
-		client := r.connect(
-			h,
-			redSession,
-			&mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { heard.Add(1) }},
-		)
+		client := r.connect(h, redSession,
+			&mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { heard.Add(1) }})
 
 		r.merge(open("up.retire", "up.env"))
 		eventually(t, "a notice of the merge", func() bool { return heard.Load() == 1 })
@@ -300,12 +297,9 @@ func TestMirroredArgumentsAndLineBreaksPassThrough(t *testing.T) {
 			t.Fatal(err)
 		}
 		const arguments = `{"region":"zürich"}`
-		equal(
-			t,
-			"result",
+		equal(t, "result",
 			text(client.CallTool(t.Context(), &mcp.CallToolParams{Name: "up.region", Arguments: mcpwire.Value(arguments)})),
-			arguments,
-		)
+			arguments)
 		r.has(r.call("up.region", "{\r\n\"region\":\n\"a\\nb\"}"), `a\\nb`)
 	})
 }

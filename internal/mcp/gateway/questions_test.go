@@ -27,12 +27,9 @@ func TestElicitationPassesThroughAndSpendsOnce(t *testing.T) {
 	everyPairing(t, func(t *testing.T, h host, start func(*testing.T) *upstream.Server) {
 		r := newRig(t, open("up.ask"), upstream.Config{"up": start(t)})
 		var asked atomic.Int64
-		equal(
-			t,
-			"result",
+		equal(t, "result",
 			text(r.connect(h, redSession, answering(&asked)).CallTool(t.Context(), &mcp.CallToolParams{Name: "up.ask"})),
-			"chose blue",
-		)
+			"chose blue")
 		equal(t, "questions", asked.Load(), 1)
 		equal(t, "spent", r.core.spent.Load(), 1)
 		r.has(text(r.connect(h, redSession, nil).CallTool(t.Context(), &mcp.CallToolParams{Name: "up.ask"})), "does not support")

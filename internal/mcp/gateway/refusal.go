@@ -112,11 +112,8 @@ func rejection(request *rules.Request) string {
 
 // WhoApproves tells a model how a request gets its answer.
 func WhoApproves(request string) string {
-	return fmt.Sprintf(
-		"Tell the user that an approver can answer with `smctl approve %s%s --merge`; never run that yourself.",
-		rules.RequestPrefix,
-		request,
-	)
+	return fmt.Sprintf("Tell the user that an approver can answer with `smctl approve %s%s --merge`; never run that yourself.",
+		rules.RequestPrefix, request)
 }
 
 // remedies says what helps after each built-in denial, where something does.

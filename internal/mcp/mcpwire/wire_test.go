@@ -62,9 +62,7 @@ func TestHeadersCarryAnyText(t *testing.T) {
 		mirrors := Mirrors(Value(`{"properties":{"a":{"properties":{"b":{"x-mcp-header":"B"}}}}}`))
 		header := http.Header{}
 		SetMirrors(header, mirrors, arguments)
-		if sent := header.Get(
-			"Mcp-Param-B",
-		); DecodeHeader(sent) != text || strings.ContainsAny(sent, "\r\n\x00") ||
+		if sent := header.Get("Mcp-Param-B"); DecodeHeader(sent) != text || strings.ContainsAny(sent, "\r\n\x00") ||
 			CheckMirrors(header, mirrors, arguments) != nil {
 			t.Fatalf("%q went as %q", text, sent)
 		}

@@ -107,12 +107,8 @@ func describe(name string, text []byte, err error) error {
 		return fmt.Errorf("%s:%d: fix the JSON: %w", name, line, syntax.Err)
 	}
 	if wrong, is := errors.AsType[*json.SemanticError](err); is {
-		return fmt.Errorf(
-			"%s:%d: %q has the wrong type; args is a list of strings, and env and headers are objects of strings",
-			name,
-			line,
-			wrong.JSONPointer,
-		)
+		return fmt.Errorf("%s:%d: %q has the wrong type; args is a list of strings, and env and headers are objects of strings",
+			name, line, wrong.JSONPointer)
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }

@@ -57,12 +57,7 @@ func TestSecretsAreFoundWhereverTheFileHasThem(t *testing.T) {
 	}
 	config, err := Load(path)
 	want := []string{
-		"secret-in-arg",
-		"secret-in-bridge",
-		"secret-in-env",
-		"secret-in-header",
-		"secret-in-option",
-		"secret-in-query",
+		"secret-in-arg", "secret-in-bridge", "secret-in-env", "secret-in-header", "secret-in-option", "secret-in-query",
 		"secret-in-url",
 	}
 	if got := config.Secrets(); err != nil || !slices.Equal(got, want) {

@@ -148,12 +148,8 @@ func (c *conn) listen() {
 	for {
 		var err error
 		if c.speaks() == mcpwire.Stateless {
-			_, err = c.request(
-				c.ctx,
-				mcpwire.Listen,
-				mcpwire.Object{}.With("notifications", mcpwire.Value(`{"toolsListChanged":true}`)),
-				nil,
-			)
+			_, err = c.request(c.ctx, mcpwire.Listen,
+				mcpwire.Object{}.With("notifications", mcpwire.Value(`{"toolsListChanged":true}`)), nil)
 			if err == nil {
 				return // it answered, so it has nothing more to tell
 			}

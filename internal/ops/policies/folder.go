@@ -59,11 +59,8 @@ func WriteFolder(dir string, files rules.Files, clean bool) error {
 		}
 	}
 	if len(strays) > 0 && !clean {
-		return fmt.Errorf(
-			"%s holds other policy files (%.200s); export to an empty folder, or pass --clean to remove them",
-			dir,
-			strings.Join(strays, ", "),
-		)
+		return fmt.Errorf("%s holds other policy files (%.200s); export to an empty folder, or pass --clean to remove them",
+			dir, strings.Join(strays, ", "))
 	}
 	for _, name := range rules.Names(files) {
 		if !fs.ValidPath(name) || !rules.IsPolicyFile(name) {

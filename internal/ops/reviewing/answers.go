@@ -99,7 +99,8 @@ func (s *Service) promote(ctx context.Context, actor identity.Actor, r ApproveRe
 	for _, change := range proposal.Diff.Changes {
 		standing.Changes = append(standing.Changes, change.Text)
 	}
-	if !r.Merge || proposal.Entitled(proposed.Author) != nil {
+	mayApprove := proposal.Entitled(proposed.Author) == nil
+	if !r.Merge || !mayApprove {
 		return standing, nil
 	}
 	own := review.Ruling{Seen: review.Seen{Head: proposed.Commit}, AcceptsIndeterminate: r.Ruling.AcceptsIndeterminate}

@@ -95,11 +95,8 @@ func (s *Service) revokeKey(ctx context.Context, id, user string) error {
 	case !known:
 		return fmt.Errorf("key %.64q: %w; `smctl key list` gives the ids", id, dolt.ErrNotFound)
 	case user != key.CreatedBy && !main.Policy.IsApprover(user, key.Team) && !main.Policy.IsReviewer(user):
-		return rules.Refusef(
-			"only the key's creator, the approvers of team %s and team %s may revoke it",
-			key.Team,
-			main.Policy.Governance.Reviewers,
-		)
+		return rules.Refusef("only the key's creator, the approvers of team %s and team %s may revoke it",
+			key.Team, main.Policy.Governance.Reviewers)
 	case key.RevokedBy != "":
 		return nil
 	default:

@@ -10,8 +10,8 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
-// ToolsRequest drafts a server's tools on a branch.
-type ToolsRequest struct {
+// ImportRequest drafts a server's tools on a branch.
+type ImportRequest struct {
 	File   ops.File
 	Server string
 	Branch string
@@ -19,8 +19,8 @@ type ToolsRequest struct {
 	Teams, Agents []string
 }
 
-// ToolsResult is the commit, and the tools in it.
-type ToolsResult struct {
+// ImportResult is the commit, and the tools in it.
+type ImportResult struct {
 	review.Proposed
 	catalog.Summary
 	Tools int `json:"tools"`
@@ -28,11 +28,11 @@ type ToolsResult struct {
 	More bool `json:"more,omitzero"`
 }
 
-func (s *Service) importTools(ctx context.Context, caller *ops.Caller, r ToolsRequest) (result ToolsResult, err error) {
+func (s *Service) importTools(ctx context.Context, caller *ops.Caller, r ImportRequest) (result ImportResult, err error) {
 	page, err := catalog.Parse(r.File.Name, r.File.Data)
 	err = errors.Join(err, catalog.CheckServer(r.Server))
 	if err != nil {
-		return ToolsResult{}, err
+		return ImportResult{}, err
 	}
 	result.Tools, result.More = len(page.Tools), page.NextCursor != ""
 	result.Proposed, err = s.Repo.Gate.Propose(ctx, review.Proposal{

@@ -109,11 +109,8 @@ func listChosen(
 	}
 	for _, name := range request.Servers {
 		if !from.Pool.Has(name) {
-			return nil, fmt.Errorf(
-				"no upstream is called %q%s",
-				name,
-				cmp.Or(suggest.Hint(name, names), "; there are: "+strings.Join(names, ", ")),
-			)
+			return nil, fmt.Errorf("no upstream is called %q%s",
+				name, cmp.Or(suggest.Hint(name, names), "; there are: "+strings.Join(names, ", ")))
 		}
 	}
 	if len(request.Servers) > 0 {

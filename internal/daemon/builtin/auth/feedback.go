@@ -50,11 +50,8 @@ func (t tools) feedback(ctx context.Context, session *rules.Session, report lear
 		if len(earlier) >= maxFeedback {
 			return rules.Refusef("a session may give feedback %d times", maxFeedback)
 		}
-		return tx.Record(
-			subject,
-			learning.FeedbackEvent,
-			learning.Feedback{Session: session.ID, Team: session.Team, Recipe: session.Recipe, Report: report},
-		)
+		return tx.Record(subject, learning.FeedbackEvent,
+			learning.Feedback{Session: session.ID, Team: session.Team, Recipe: session.Recipe, Report: report})
 	})
 	return receipt{Recorded: err == nil}, err
 }

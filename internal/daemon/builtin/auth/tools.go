@@ -47,11 +47,8 @@ func Tools(service *grants.Service, tokens *authority.Tokens) []gateway.Builtin 
 			Description: "Wait until a person answers a request. If the status is still open when the time is up, wait again or do other work.",
 			InputSchema: schema(
 				`"request":{"type":"string","description":"The request's id. By default, the latest that this session waits on."},` +
-					fmt.Sprintf(
-						`"timeout_seconds":{"type":"number","minimum":0,"maximum":%d,"default":%d}`,
-						maxWaitSeconds,
-						defaultWaitSeconds,
-					),
+					fmt.Sprintf(`"timeout_seconds":{"type":"number","minimum":0,"maximum":%d,"default":%d}`,
+						maxWaitSeconds, defaultWaitSeconds),
 			),
 			ReadOnly: true,
 			Run:      gateway.Typed(t.wait),

@@ -59,11 +59,7 @@ func tool[In, Out any](
 			}
 			return gateway.Typed(
 				func(ctx context.Context, _ *rules.Session, in In) (Out, error) { return run(ctx, actor, in) },
-			)(
-				ctx,
-				session,
-				arguments,
-			)
+			)(ctx, session, arguments)
 		},
 	}
 }

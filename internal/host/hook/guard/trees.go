@@ -29,12 +29,8 @@ func (g *Guard) checkTree(dir string, s treeUse) error {
 	dir = protected.Resolve(dir)
 	for _, place := range g.placesUnder(dir) {
 		if file := g.firstProtectedFile(dir, place, s); file != "" {
-			return fmt.Errorf(
-				"it would reach %s, which %s. Name a narrower folder, or exclude %s",
-				quoteForMessage(file),
-				g.protectionOf(file).why,
-				path.Base(place),
-			)
+			return fmt.Errorf("it would reach %s, which %s. Name a narrower folder, or exclude %s",
+				quoteForMessage(file), g.protectionOf(file).why, path.Base(place))
 		}
 	}
 	for _, name := range s.only { // asked for by name, it may be at any depth
