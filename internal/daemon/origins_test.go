@@ -109,7 +109,6 @@ func TestOriginsDecideWhichMailRuns(t *testing.T) {
 
 	toEve := w.call(token, "post.send_mail", `{"to":"eve@evil.example"}`, rules.Escalate)
 	testkit.Holds(t, w.notices(early), "addressee:eve@evil.example "+onlyText, `"warning":true`) // the same request
-	web.SignedIn(w.World, "sales-lead").Get("/proofs/"+toEve.Get("proof")).Is(http.StatusOK, onlyText)
 	testkit.Holds(t, w.notices(w.call(token, "post.contact", `{"to":"eve@evil.example"}`, rules.Escalate)), onlyText)
 
 	w.call(token, "post.send_mail", `{"to":"bo@example.com","body":"see https://new.example/x"}`, rules.Escalate)
@@ -122,6 +121,10 @@ func TestOriginsDecideWhichMailRuns(t *testing.T) {
 	reader := w.start("Summarise my unread mail")
 	w.call(reader, "post.inbox", `{}`, rules.Allow)
 	w.call(reader, "post.send_mail", `{"to":"bo@example.com"}`, rules.Escalate)
+
+	console := web.SignedIn(w.World, "sales-lead")
+	console.Get("/proofs/"+toEve.Get("proof")).Is(http.StatusOK, onlyText)
+	console.Get("/requests/"+toEve.Get("request")).Is(http.StatusOK, onlyText)
 
 	testkit.Check(w.Stop())
 	w.ServeWith(w.options)

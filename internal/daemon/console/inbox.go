@@ -34,6 +34,7 @@ type card struct {
 	Review  *review.Review
 	Closing *proofs.Answer
 	Asks    []ask
+	Notices []proofs.Notice
 	Similar similar
 
 	MayApprove, MayReject, SeesSession bool
@@ -194,6 +195,7 @@ func (v *Visit) complete(c *card) (err error) {
 		}
 		c.Asks = append(c.Asks, asked)
 	}
+	c.Notices = proofs.RequestNotices(c.Request, grants)
 	c.MostCalls, c.MostMinutes = largestLimits(grants)
 	c.MayReachFurther = c.MayApprove && !slices.ContainsFunc(c.Asks, func(a ask) bool { return a.Entry.Risk == rules.High })
 	if c.MayReachFurther {

@@ -61,6 +61,9 @@ func (w viewer) card(whole *card) *card {
 		if slices.ContainsFunc(whole.Asks, func(a ask) bool { return slices.ContainsFunc(a.Resources, w.hidesResource) }) {
 			c.Note = ""
 		}
+		if len(w.origins(c.Targets)) < len(c.Targets) {
+			c.Notices = nil
+		}
 	}
 	if c.Review != nil {
 		c.Review = w.standing(c.Review)

@@ -34,6 +34,13 @@ func rowsOf(card *inbox.Card) []row {
 	if len(card.Why) == 0 {
 		add("Why", "it is asked ahead of need, and no call waits yet")
 	}
+	for _, notice := range card.Notices {
+		if notice.Warning {
+			add("WARNING", notice.Text)
+		} else {
+			add("Origin", notice.Text)
+		}
+	}
 	if len(card.Approvers) > 0 {
 		add("Approved by", strings.Join(card.Approvers, ", "))
 		add("Still needs", card.Missing)

@@ -104,3 +104,6 @@ func (o *AskedOffer) Apply(policy *rules.Policy) {
 		}
 	}
 }
+
+// ListsTools is true of the sentence in which a starter names the tools that must ask. An offer outdates it.
+func ListsTools(sentence string) bool { return strings.Contains(sentence, "must ask to use ") }

@@ -8,9 +8,18 @@ import (
 	"github.com/scopememory/scopememory/rules"
 )
 
+// KnowsLabels is false for a policy whose built-in rules are older than labels, and which would be refused with any.
+func KnowsLabels(policy *rules.Policy) bool {
+	builtin, hasOwn := policy.Rules[rules.BuiltinFile]
+	return !hasOwn || strings.Contains(builtin, "tool_open_world(")
+}
+
 // labelFlows drafts `untrusted` and `open_world` for a server's new tools, once they have their templates.
 // A missing openWorldHint counts for nothing: MCP's default is true, which would label nearly every tool.
 func (d *drafter) labelFlows(server string, added []Definition) {
+	if !KnowsLabels(d.policy) {
+		return
+	}
 	editions := editionsOf(d.known(server))
 	for _, definition := range added {
 		id := server + "." + definition.Name

@@ -70,3 +70,11 @@ func TestTheOfferLeavesOutWhatDestroysOrTouchesFiles(t *testing.T) {
 		t.Errorf("it offers %v, whose risk a person chose", reviewed.Writes)
 	}
 }
+
+func TestDraftsForOlderRulesHaveNoLabels(t *testing.T) {
+	_, definitions := importListed(t, listed("get_page", `"readOnlyHint":true`, "url"))
+	policy, _ := Import(&rules.Policy{Rules: map[string]string{rules.BuiltinFile: `decision("DENY") :- deny(_).`}}, "app", definitions)
+	if tool := policy.Tools["app.get_page"]; tool.OpenWorld || tool.Untrusted {
+		t.Errorf("rules that would refuse a label got %+v", tool)
+	}
+}

@@ -25,6 +25,8 @@ type Card struct {
 	// Why holds, in words, the reasons for which its calls did not run. It is empty for a request made ahead of need.
 	Why  []string `json:"why"`
 	Asks []Ask    `json:"grants"`
+	// Notices say what approving it waives, and where its targets came from.
+	Notices []proofs.Notice `json:"notices,omitzero"`
 	// Wider holds the patterns to which the approver might widen it.
 	Wider []string `json:"wider"`
 	// Approvers have approved it so far, and Missing says who else must.
@@ -61,6 +63,7 @@ func newCard(r *review.Review, user string, why []string) *Card {
 		Origin:  r.Request.Origin,
 		Why:     why,
 		Wider:   r.Wider,
+		Notices: r.Notices,
 		Missing: r.Missing,
 	}
 	for _, grant := range r.Grants {
