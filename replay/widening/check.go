@@ -69,7 +69,10 @@ func newChecker(d *differ, now rules.Time) *checker {
 }
 
 // standard reports whether what the check knows about the built-in rules holds for both policies.
-func (c *checker) standard() bool { return c.wasRules.Standard && c.isRules.Standard }
+// It does not where a change goes back to earlier ones.
+func (c *checker) standard() bool {
+	return c.wasRules.Standard && c.isRules.Standard && (c.wasRules.Earlier || !c.isRules.Earlier)
+}
 
 // checkCalls searches each change's calls, and settles its effect on tool calls.
 func (r *Report) checkCalls() {

@@ -74,7 +74,7 @@ func (c *checker) toolView(id string) *toolView {
 	t.opaque = cmp.Or(t.isRules.Opaque(), t.wasRules.Opaque())
 	if t.opaque != nil && c.standard() {
 		if c.stockWas == nil {
-			c.stockWas, c.stockNow = c.unlimitedWas.WithRulesOf(rules.Stock()), c.unlimitedNow.WithRulesOf(rules.Stock())
+			c.stockWas, c.stockNow = c.wasRules.WithoutCustomRules(c.unlimitedWas), c.isRules.WithoutCustomRules(c.unlimitedNow)
 		}
 		t.wasEngine, t.isEngine = c.stockWas, c.stockNow
 	}

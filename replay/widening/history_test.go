@@ -109,6 +109,27 @@ func TestDiffLeavesOpenWhatNoHistoryShows(t *testing.T) {
 	}
 }
 
+func TestDiffKnowsTheBuiltinRulesOfFormat1(t *testing.T) {
+	earlier := "builtin.mg|" + rules.BuiltinRules + "|" + string(orPanic(os.ReadFile("../../rules/testdata/builtin-format-1.mg")))
+	for name, c := range map[string]struct {
+		was, is []string
+		isNo    bool
+	}{
+		"a smaller budget": {was: []string{earlier}, is: []string{earlier, "recipes.yaml|calls: 3}|calls: 2}"}, isNo: true},
+		"a tighter rule":   {was: []string{earlier}, is: []string{earlier, "credits.mg|> 10000|> 5000"}, isNo: true},
+		"a looser rule":    {was: []string{earlier}, is: []string{earlier, "credits.mg|> 10000|> 20000"}},
+		"the upgrade":      {was: []string{earlier}, isNo: true},
+		"the way back":     {is: []string{earlier}},
+	} {
+		before, after := rewritten(t, c.was...), rewritten(t, c.is...)
+		report := widening.Diff(before, after, diffTime)
+		checkExamples(t, report, before, after)
+		if (report.Widens == widening.No) != c.isNo {
+			t.Errorf("%s: widens: %s %q", name, report.Widens, report.Unsettled)
+		}
+	}
+}
+
 func TestDiffOfAGrantThatWaivesAFlow(t *testing.T) {
 	policy := control(t, "private-to-public", "policy.yaml|risk: low,|risk: low, open_world: true,")
 	grant := salesGrant("s-r1-g1", "git.read", "repo:acme/payroll")

@@ -4,6 +4,8 @@
 package clauses
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -39,18 +41,26 @@ var (
 	historyFacts = rules.NewSet("session_label", "called", "called_on", "resource_origin", "call_hour", "call_weekday")
 )
 
+// format1Rules is the SHA-256 of the built-in rules that a policy of format 1 has until it is upgraded.
+const format1Rules = "14dc7fefddfa4841fd1b94c3094156bdbcc4b0ad16381115f94b8dd32052bb0c"
+
 // Program is the rules of one policy.
 type Program struct {
 	// Standard is set if the rules amount to the stock ones, with further denials and
 	// reasons to ask a person. Nothing is known about rules that do not.
 	Standard bool
-	custom   []*datalog.Rule
+	// Earlier is set if the built-in rules are those of format 1. The stock ones only add denials and reasons to ask to them.
+	Earlier bool
+	custom  []*datalog.Rule
 }
 
 // Of reads an engine's rules.
 func Of(engine *rules.Engine) *Program {
 	p, all := &Program{Standard: true}, engine.Rules()
 	edited := engine.Policy.Rules[rules.BuiltinFile] != rules.BuiltinRules
+	if edited && fmt.Sprintf("%x", sha256.Sum256([]byte(engine.Policy.Rules[rules.BuiltinFile]))) == format1Rules {
+		p.Earlier, edited = true, false
+	}
 	for i := range all {
 		if !all[i].Trusted || edited && !hasText(rules.Stock().Rules(), all[i].Text) {
 			p.custom = append(p.custom, &all[i])
@@ -60,6 +70,18 @@ func Of(engine *rules.Engine) *Program {
 		p.Standard = p.extendsStock(all)
 	}
 	return p
+}
+
+// WithoutCustomRules returns an engine that decides the tables of the program's policy by the built-in rules alone.
+func (p *Program) WithoutCustomRules(engine *rules.Engine) *rules.Engine {
+	if !p.Earlier {
+		return engine.WithRulesOf(rules.Stock())
+	}
+	builtin, err := rules.Compile(&rules.Policy{Rules: map[string]string{rules.BuiltinFile: engine.Policy.Rules[rules.BuiltinFile]}}, nil)
+	if err != nil {
+		panic(err) // the text is a known one
+	}
+	return engine.WithRulesOf(builtin)
 }
 
 func hasText(all []datalog.Rule, text string) bool {
