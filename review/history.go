@@ -108,7 +108,11 @@ func (g *Gate) Blame(ctx context.Context, name string) ([]Attribution, error) {
 		}
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("%.200q: %w; name a recipe, tool, resource, user, team, agent, rule file or grant", name, dolt.ErrNotFound)
+		return nil, fmt.Errorf(
+			"%.200q: %w; name a recipe, tool, resource, user, team, agent, limit, rule file or grant",
+			name,
+			dolt.ErrNotFound,
+		)
 	}
 	return found, nil
 }

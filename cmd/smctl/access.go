@@ -54,7 +54,7 @@ func printAccess(p *printer, r *widening.AccessReport) {
 	if target := r.Resource; target != nil && target.Entry == "" {
 		p.line("%s is not listed, so it has no owner (at %s).", p.paint(bold, target.ID), wording.Short(r.Commit))
 	} else if target != nil {
-		holdings := widening.Holdings{Teams: target.Teams, Restricted: target.Restricted, External: target.External}
+		holdings := widening.HoldingsOf(target.Entry, target)
 		p.line("%s: %s, by the entry %s (at %s).",
 			p.paint(bold, target.Name()), holdings.Ownership(), target.Entry, wording.Short(r.Commit))
 	} else {

@@ -104,11 +104,16 @@ func entryAt(s *rules.Snapshot, key Key) Entry {
 		tool := lookUp(p.Tools, key.Name, &exists)
 		e.link(Needs, "scope", tool.Scope)
 		e.note(exists, fmt.Sprintf("%s, %s risk", tool.Access, tool.Risk))
+		e.note(tool.Untrusted, "untrusted")
+		e.note(tool.OpenWorld, "open-world")
+		e.note(tool.Approvals > 1, fmt.Sprintf("%d approvers", tool.Approvals))
 	case "resources":
 		resource := lookUp(p.Resources, key.Name, &exists)
 		e.link(OwnedBy, "team", resource.Team)
 		e.note(resource.Restricted, "restricted")
 		e.note(resource.External, "external")
+		e.note(resource.Private, "private")
+		e.note(resource.Public, "public")
 	case "credentials":
 		e.link(OwnedBy, "team", lookUp(p.Credentials, key.Name, &exists).Team)
 	case "recipes":
