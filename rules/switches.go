@@ -12,6 +12,12 @@ import (
 // switchWords are switches whatever their type, and even if the tool has no schema.
 var switchWords = Set{"action", "force", "hard", "method", "mode", "operation", "overwrite", "recursive"}
 
+// refspecWords are switches beside `force` and `remote`, since git reads the branch +main as a forced update of main.
+var refspecWords = Set{"branch", "refspec"}
+
+// plainRefs admits any branch that does not start with a sign, or none.
+var plainRefs = []any{false, "[A-Za-z0-9_@]*", "[A-Za-z0-9_@]*/**"}
+
 // Bounds that keep free text, and a hostile schema, out of the ledger.
 const (
 	maxSwitchBytes = 40
@@ -29,6 +35,9 @@ func (t *compiledTool) readSchemaHints(schema any, prefix string) {
 				continue
 			}
 			t.readPropertyHints(path, variantsOf(properties[name]))
+			if refspecWords.Has(path) && properties["force"] != nil && properties["remote"] != nil {
+				t.addSwitch(path)
+			}
 			if strings.Count(path, ".") < maxSwitchDepth {
 				t.readSchemaHints(properties[name], path+".")
 			}
@@ -94,12 +103,19 @@ func (e *Engine) HoldSwitches(call *Call) (JSON, error) {
 			values = []Value{usual}
 		}
 		held[name] = limitFor(values)
+		if refspecWords.Has(name) && tool.switches.Has("force") && all(values, isPlainRef) {
+			held[name] = plainRefs
+		}
 	}
 	limits, err := CanonicalJSON(appendJSON(nil, held))
 	if err != nil || !call.HasSwitches || !e.FitsArguments(limits, call) {
 		return "", Refusef("the switches of this call (%s) cannot be held as they are", strings.Join(tool.switches, ", "))
 	}
 	return limits, nil
+}
+
+func isPlainRef(value Value) bool {
+	return slices.ContainsFunc(plainRefs, func(choice any) bool { return choiceAdmits(scalarValue(choice), value) })
 }
 
 // limitFor returns, as decoded JSON, the limit that admits just some values. For none it is false.

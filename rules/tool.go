@@ -114,7 +114,7 @@ func (t *compiledTool) keep(arguments jsonObject) ([]Argument, *Fault) {
 			kept = append(kept, Argument{Name: path + listSuffix, Values: []Value{trueValue}})
 		}
 		for i := range values {
-			if isSwitch && len(values[i].Text) > maxSwitchBytes && !t.kept.Has(path) {
+			if isSwitch && len(values[i].Text) > maxSwitchBytes && !t.kept.Has(path) && !refspecWords.Has(path) {
 				values[i].Kind = OtherValue
 			}
 			if values[i].Kind == OtherValue && !t.Record.Has(path) {
