@@ -56,6 +56,10 @@ func (t *compiledTemplate) writtenPaths(call *Call) (paths []writtenPath, isEver
 		values, _ := t.valuesOf(slot, call) // only a speller can fail
 		isAbsent := len(values) == 0 || len(values) == 1 && values[0] == (Value{})
 		switch {
+		case slot.Mark == HereIfAbsent && len(values) == 0:
+			values = []Value{{Text: "."}}
+		case slot.Mark == HereIfAbsent && isAbsent: // a server need not take "" for its default
+			return nil, false, missingName(slot)
 		case slot.reachesEverything(values):
 			return nil, true, nil
 		case isAbsent && !slot.Optional:
@@ -178,7 +182,8 @@ func (t *compiledTool) unresolvedArguments(call *Call, readBy *compiledTool) (ar
 	for i := range t.templates {
 		template := &t.templates[i]
 		resolvedIt := func(other compiledTemplate) bool {
-			return other.readsPaths() && other.resolvedName() == template.resolvedName()
+			startsAlike := other.readsPaths() && (other.Slots[0].Mark == HereIfAbsent) == (template.Slots[0].Mark == HereIfAbsent)
+			return startsAlike && other.resolvedName() == template.resolvedName()
 		}
 		if template.readsPaths() && !slices.ContainsFunc(readBy.templates, resolvedIt) && template.lacksFiles(call) {
 			arguments = append(arguments, template.Slots[len(template.Slots)-1].Argument)

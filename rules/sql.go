@@ -31,7 +31,8 @@ var (
 		date_trunc datetime dense_rank extract first_value floor format generate_series glob greatest group_concat hex ifnull iif initcap
 		instr json json_agg json_array json_array_length json_build_object json_each json_extract json_group_array json_group_object
 		json_object jsonb_agg jsonb_array_elements jsonb_build_object julianday lag last_insert_rowid last_value lead least left length
-		lower lpad ltrim max min mod now ntile nullif percentile_cont position power pragma_table_info printf random rank regexp_replace
+		lower lpad ltrim max min mod now ntile nullif percentile_cont position power printf random rank regexp_replace
+		pragma_foreign_key_list pragma_index_info pragma_index_list pragma_index_xinfo pragma_table_info pragma_table_list pragma_table_xinfo
 		replace right round row_number rpad rtrim split_part sqrt stddev strftime string_agg substr substring sum time to_char to_date
 		to_timestamp total trim trunc typeof unixepoch unnest upper version`)...)
 )

@@ -46,6 +46,8 @@ const (
 	NoneIfOtherShape Mark = "??"
 	// AllIfAbsent is for an argument without which the call reaches everything of the kind.
 	AllIfAbsent Mark = "?*"
+	// HereIfAbsent is for a folder, of the path form, that is "." unless it is given.
+	HereIfAbsent Mark = "?."
 	// AnyIfPresent is for an argument, such as a query, that could name anything of the kind in a way that no template can read.
 	AnyIfPresent Mark = "?any"
 	// LinkedHosts is for free text, and names the host of each link in it.
@@ -71,7 +73,7 @@ func argumentOf(keptName string) string {
 	return path
 }
 
-var marks = []Mark{"", NoneIfAbsent, NoneIfOtherShape, AllIfAbsent, AnyIfPresent, LinkedHosts, Statements}
+var marks = []Mark{"", NoneIfAbsent, NoneIfOtherShape, AllIfAbsent, HereIfAbsent, AnyIfPresent, LinkedHosts, Statements}
 
 var argumentPath = regexp.MustCompile(`^[^\s.{}?]+(\.[^\s.{}?]+)*$`)
 
@@ -91,7 +93,7 @@ func ParseTemplate(text string) (Template, error) {
 		isAlways := slot.Argument == "" && slot.Mark == AllIfAbsent
 		if !closed || !slices.Contains(marks, slot.Mark) || !isAlways && !argumentPath.MatchString(slot.Argument) {
 			return Template{}, errors.New(
-				"write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*}, {name?any}, {name?links} or {name?sql}",
+				"write each argument as {name}, {outer.inner}, {name?}, {name??}, {name?*}, {name?.}, {name?any}, {name?links} or {name?sql}",
 			)
 		}
 		if (isAlways || slot.Mark.ReadsFreeText()) && text != KindOf(text)+":{"+name+"}" {
@@ -113,7 +115,8 @@ func (t *Template) Kind() string { return KindOf(t.Prefix) }
 
 // MayNameNothing reports whether some valid call makes no id from the template.
 func (t *Template) MayNameNothing() bool {
-	return slices.ContainsFunc(t.Slots, func(slot Slot) bool { return slot.Optional && slot.Mark != AllIfAbsent })
+	mayBeNone := func(slot Slot) bool { return slot.Optional && slot.Mark != AllIfAbsent && slot.Mark != HereIfAbsent }
+	return slices.ContainsFunc(t.Slots, mayBeNone)
 }
 
 type compiledTemplate struct {
@@ -135,6 +138,9 @@ func compileTemplate(p *Policy, text string) (compiledTemplate, error) {
 	}
 	if kind.Form == PathForm && !PathForm.Takes(text) {
 		return compiledTemplate{}, fmt.Errorf("its kind has a form, so write %s", PathForm.templates(template.Kind()))
+	}
+	if kind.Form != PathForm && slices.ContainsFunc(template.Slots, func(slot Slot) bool { return slot.Mark == HereIfAbsent }) {
+		return compiledTemplate{}, errors.New("{name?.} is for a kind that has the path form; write {name?*}")
 	}
 	return compiledTemplate{
 		Template: template, kind: template.Kind(), ignoreCase: kind.FoldsCase(), form: kind.Form, spell: spellers[kind.Form],

@@ -133,6 +133,7 @@ func printPlan(p *printer, plan *setup.Plan) {
 		p.item(faint, "-", "On a code host it is "+strings.Join(governed.Remotes, " and ")+".")
 	}
 	p.item(yellow, "?", "Any other call to these servers asks you first, such as one for a file outside the project.")
+	p.item(yellow, "?", "The host's own tools ask you before they force a push, reset hard or change git's hooks.")
 	p.item(red, "x", "Secrets such as .env and private keys are blocked, and so are changes to the hosts' settings.")
 	p.item(faint, "-", "The host stops asking about these servers. Its own shell and file tools keep its prompts, and get the same blocks.")
 	if plan.MoveTo != "" {

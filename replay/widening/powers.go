@@ -21,6 +21,7 @@ const (
 	PowerRecord     PowerKind = "record"      // an argument's values can be read in the ledger
 	PowerSecretFile PowerKind = "secret_file" // calls may name a file that holds secrets
 	PowerReadOnly   PowerKind = "read_only"   // a tool's calls lose the safeguards of writes
+	PowerFolder     PowerKind = "folder"      // a call that names no folder is taken for one in the server's own
 	PowerUnreviewed PowerKind = "description" // an upstream may describe a tool as it likes
 )
 

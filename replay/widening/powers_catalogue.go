@@ -3,6 +3,7 @@ package widening
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/scopememory/scopememory/rules"
 )
@@ -64,6 +65,15 @@ func (d *differ) toolPowers() (powers []Power) {
 					"and an approval no longer holds it to the arguments and switches that were shown",
 				restsOn: []setting{{section: "tools", name: id, field: settingAccess}},
 			})
+		}
+		for _, template := range without(is.Resources, was.Resources) {
+			if strings.Contains(template, string(rules.HereIfAbsent)+"}") {
+				powers = append(powers, Power{
+					Kind:    PowerFolder,
+					Text:    "in a call to " + id + ", " + template + " now takes a missing folder for the one in which the server starts",
+					restsOn: []setting{{section: "tools", name: id, field: settingTemplate, value: template}},
+				})
+			}
 		}
 		if was.Description != "" && is.Description == "" {
 			powers = append(powers, Power{

@@ -119,14 +119,44 @@ func (h *Hook) decide(ctx context.Context, stdin io.Reader) (reason string, err 
 			return "", err
 		}
 	}
+	var risks []string
 	if question.Gateway != "" {
 		question.Arguments = nil // the gateway will see them
 	} else {
-		refusal := checkTool(h.newGuard(ctx, call), call.Tool, call.Input)
+		g := h.newGuard(ctx, call)
+		g.NoteRiskyGit = func(what string) { risks = append(risks, what) }
+		refusal := checkTool(g, call.Tool, call.Input)
 		if refusal != nil {
 			return refusal.Error() + ".", nil //nolint:nilerr // the check did not fail: it found something
 		}
 	}
+	if len(risks) > 0 {
+		reason, err = h.askAboutRiskyGit(ctx, call, risks)
+		if reason != "" || err != nil {
+			return reason, err
+		}
+	}
+	return h.refusalOf(ctx, call, question)
+}
+
+// riskyGitCall is what a person is shown, and approves exactly.
+type riskyGitCall struct {
+	Would  rules.Set      `json:"would"`
+	Folder string         `json:"folder"`
+	Tool   string         `json:"tool"`
+	Input  jsontext.Value `json:"input"`
+}
+
+func (h *Hook) askAboutRiskyGit(ctx context.Context, call *event, risks []string) (reason string, err error) {
+	arguments, err := json.Marshal(riskyGitCall{Would: rules.NewSet(risks...), Folder: call.Dir, Tool: call.Tool, Input: call.Input})
+	if err != nil {
+		return "", err
+	}
+	return h.refusalOf(ctx, call, &hosttool.Question{Tool: hosttool.RiskyGit, Arguments: arguments})
+}
+
+// refusalOf asks the daemon, and returns why it says no, or "".
+func (h *Hook) refusalOf(ctx context.Context, call *event, question *hosttool.Question) (reason string, err error) {
 	answer, err := h.Ask(ctx, question)
 	switch {
 	case err != nil && h.getenv("SMCTL_TOKEN") == "":

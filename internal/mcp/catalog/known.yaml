@@ -38,8 +38,8 @@
 - name: git
   source: "@cyanheads/git-mcp-server 2.15.3"
   reads: see the project's git status, history and diffs
-  edits: stage, commit, and make or switch branches
-  asks: push, pull, merge, force, reset hard, amend or delete
+  edits: stage, commit, amend, tag, fetch, make, switch and merge branches, and delete merged ones
+  asks: push, pull, force, reset hard, rebase or discard work
   tools:
     git_status: {is: read low, takes: path! includeUntracked, resources: ["file:{path?*}"], read: {}}
     git_blame:
@@ -85,13 +85,14 @@
       is: write medium
       takes: path! message! author amend allowEmpty noVerify filesToStage
       resources: ["file:{path?*}", "file:{path?*}/{filesToStage?}"]
-      edit: {amend: false, noVerify: false}
+      edit: {noVerify: false} # an amend does no more than a soft reset and a commit
     git_branch:
       is: write medium
       takes: path! mode branchName newBranchName startPoint force all remote merged noMerged limit
       resources: ["file:{path?*}"]
       read: {mode: [list, show-current]}
-      edit: {mode: create, force: false, branchName: *ref, startPoint: *ref}
+      # Without force, git deletes only a branch that is merged.
+      edit: {mode: [create, delete], force: false, remote: false, branchName: *ref, startPoint: *ref}
     git_checkout:
       is: write medium
       takes: path! target! createBranch force paths track
@@ -113,6 +114,7 @@
       takes: path! mode tagName commit message annotated force limit
       resources: ["file:{path?*}"]
       read: {mode: list}
+      edit: {mode: create, force: false, tagName: *ref, commit: *ref}
     git_remote:
       is: write medium
       takes: path! mode name url newName push
@@ -128,8 +130,16 @@
       takes: path! remote branch force forceWithLease setUpstream tags dryRun delete remoteBranch confirmed
       resources: ["file:{path?*}"]
     git_pull: {is: write medium, takes: path! remote branch rebase fastForwardOnly, resources: ["file:{path?*}"]}
-    git_fetch: {is: write medium, takes: path! remote prune tags depth, resources: ["file:{path?*}"]}
-    git_merge: {is: write medium, takes: path! branch! strategy noFastForward squash message abort, resources: ["file:{path?*}"]}
+    git_fetch:
+      is: write medium
+      takes: path! remote prune tags depth
+      resources: ["file:{path?*}"]
+      edit: {remote: [false, "[A-Za-z0-9_]*"], prune: false, depth: false}
+    git_merge:
+      is: write medium
+      takes: path! branch! strategy noFastForward squash message abort
+      resources: ["file:{path?*}"]
+      edit: {branch: *ref, strategy: false, abort: false}
     git_cherry_pick:
       is: write medium
       takes: path! commits! noCommit continueOperation abort mainline strategy signoff
@@ -185,8 +195,8 @@
 - name: SQLite
   source: "mcp-server-sqlite-npx 0.8.0, and mcp-server-sqlite read in its source"
   reads: read the database
-  edits: add tables, and add, change and delete rows
-  asks: run any other SQL, such as DROP, ALTER or ATTACH
+  edits: add and alter tables, and add, change and delete rows
+  asks: run any other SQL, such as DROP or ATTACH
   tools:
     read_query: {is: read low, takes: query!, resources: ["$_sql:{query?sql}"], read: {}}
     list_tables: {is: read low, resources: [], read: {}}
@@ -198,8 +208,8 @@
 - name: SQLite
   source: "mcp-sqlite 1.0.9"
   reads: read the database
-  edits: add tables, and add, change and delete rows
-  asks: run any other SQL, such as DROP, ALTER or ATTACH
+  edits: add and alter tables, and add, change and delete rows
+  asks: run any other SQL, such as DROP or ATTACH
   tools:
     db_info: {is: read low, resources: [], read: {}}
     list_tables: {is: read low, resources: [], read: {}}

@@ -17,10 +17,10 @@ import (
 // starterCalls is more than a day's work makes, and still ends a loop that has run away.
 const starterCalls = 10_000
 
-// The verbs of SQL that a starter recipe lets run.
+// The verbs of SQL that a starter recipe lets run. An ALTER that drops a column names "drop" too.
 var (
 	readingStatements = []string{"select"}
-	editingStatements = []string{"begin", "commit", "create", "delete", "insert", "replace", "select", "update"}
+	editingStatements = []string{"alter", "begin", "commit", "create", "delete", "insert", "replace", "select", "update"}
 )
 
 // Project is what a starter recipe is made for.
@@ -94,6 +94,33 @@ func StarterSteps(policy *rules.Policy, server string, project Project) Starter 
 	return s.Starter
 }
 
+// StartInProject changes some new tools of a known server so that a call which leaves out its folder means the project.
+// That holds for a server with a working folder, which a starter recipe lets the agent set to the project and to nothing else.
+func StartInProject(policy *rules.Policy, server string, added []string) {
+	known := recognise(policy, server)
+	if !slices.ContainsFunc(rules.Names(known), func(name string) bool { return known[name].TopOnly }) ||
+		policy.Kinds[fileKind].Form != rules.PathForm {
+		return
+	}
+	for _, id := range added {
+		if known[strings.TrimPrefix(id, server+".")] != nil {
+			tool := policy.Tools[id]
+			tool.Resources = startingHere(tool.Resources)
+			policy.Tools[id] = tool
+		}
+	}
+}
+
+func startingHere(templates rules.Set) rules.Set {
+	changed := slices.Clone(templates)
+	for i, template := range changed {
+		if rules.KindOf(template) == fileKind {
+			changed[i] = strings.Replace(template, string(rules.AllIfAbsent), string(rules.HereIfAbsent), 1)
+		}
+	}
+	return rules.NewSet(changed...)
+}
+
 // someOf lists a few names, and counts the rest.
 func someOf(names []string) string {
 	const most = 5
@@ -127,7 +154,8 @@ func (s *starterDraft) mayEdit() bool {
 func (s *starterDraft) addKnown(id string, known *knownTool, within limits, statements []string) bool {
 	tool := s.policy.Tools[id]
 	// Other templates than the known ones could leave a target unseen.
-	if within == nil || !slices.Equal(tool.Resources, known.templates(s.server, tool.InputSchema)) {
+	templates := known.templates(s.server, tool.InputSchema)
+	if within == nil || !slices.Equal(tool.Resources, templates) && !slices.Equal(tool.Resources, startingHere(templates)) {
 		return false
 	}
 	names, _ := topArguments(tool.InputSchema)

@@ -13,6 +13,10 @@ import (
 // Server is the server under which policy names a host's own tools, as in host.WebFetch.
 const Server = "host"
 
+// RiskyGit is no tool of a host. The hook asks about it as well as about any call that would force a push, reset hard,
+// or change git's hooks or settings.
+const RiskyGit = "RiskyGit"
+
 // MCPPrefix starts a host's name for any MCP tool.
 const MCPPrefix = "mcp__"
 

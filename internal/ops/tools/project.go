@@ -10,6 +10,7 @@ import (
 
 	"github.com/scopememory/scopememory/internal/core/repository"
 	"github.com/scopememory/scopememory/internal/mcp/catalog"
+	"github.com/scopememory/scopememory/internal/mcp/hosttool"
 	"github.com/scopememory/scopememory/internal/mcp/servers"
 	"github.com/scopememory/scopememory/internal/ops"
 	"github.com/scopememory/scopememory/review"
@@ -144,7 +145,11 @@ func (d *projectDraft) add(r *ProjectRequest, user string) error {
 	if err := d.chooseNames(r.Terms, user); err != nil {
 		return err
 	}
+	if err := d.askAboutRiskyGit(); err != nil {
+		return err
+	}
 	for i := range r.Servers {
+		catalog.StartInProject(d.policy, d.result.Servers[i].ID, d.result.Servers[i].Added)
 		if err := d.giveStarter(r.Terms, &r.Servers[i], &d.result.Servers[i]); err != nil {
 			return err
 		}
@@ -214,6 +219,20 @@ func chooseAgent(policy *rules.Policy, terms *ProjectTerms) string {
 		return agents[0]
 	}
 	return firstUnused(terms.Name+"-agent", func(name string) bool { return slices.Contains(agents, name) || isTaken(name) })
+}
+
+// askAboutRiskyGit has the hook ask a person before the host's own tools do what the starter steps keep from a git server.
+func (d *projectDraft) askAboutRiskyGit() error {
+	id := hosttool.Server + "." + hosttool.RiskyGit
+	if _, isListed := d.policy.Tools[id]; !isListed {
+		d.policy.Tools[id] = rules.Tool{
+			Scope: hosttool.Server + ":git", Access: rules.Write, Risk: rules.High,
+			Description: "The host's own tools force a push, reset hard, or change git's hooks or settings.",
+		}
+	}
+	offered := *d.policy // the project gets no scope of the host's other tools
+	offered.Tools = map[string]rules.Tool{id: d.policy.Tools[id]}
+	return catalog.GiveScopes(&offered, hosttool.Server, []string{d.result.Team}, []string{d.result.Agent})
 }
 
 // giveStarter brings a server's starter steps up to date. Steps that people have added, changed or removed stay so.

@@ -58,6 +58,9 @@ func (g *Guard) checkPath(dir, file string, use access) error {
 		return nil // `smctl run` has hidden it
 	}
 	for _, name := range []string{path.Clean(full), target} {
+		if use&write != 0 && isGitSetup(name) {
+			g.noteRiskyGit("change git's hooks or settings")
+		}
 		kind := g.places.KindOf(name)
 		if p := protections[kind]; p != nil && p.forbids&use != 0 && !g.isOpened(kind, file, name, target) {
 			return fmt.Errorf("%s %s", quoteForMessage(file), p.why)

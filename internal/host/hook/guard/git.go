@@ -36,6 +36,9 @@ func (sh *shell) git(args []string, input string) string {
 		sh.changeDirs(valuesOf(own, "-C --work-tree"))
 		sh.checkArguments("git", valuesOf(own, "--git-dir"), read)
 		verb, args := command[0], command[1:]
+		if what := gitRisk(verb, args); what != "" {
+			sh.noteRiskyGit(what)
+		}
 		files := withoutOptions(args, textOptions+" "+gitText[verb])
 		if verb == "grep" && !givesPattern(verb, args) {
 			_, files = withoutFirstOperand(files)

@@ -39,6 +39,8 @@ func unclear(format string, args ...any) error {
 type Guard struct {
 	// Opens, which may be nil, reports whether policy opens a protected file. publicKey is set if the file is a private key.
 	Opens func(file protected.File, publicKey string) bool
+	// NoteRiskyGit, which may be nil, is told in words of each thing found that destroys work in git, or sets what git runs.
+	NoteRiskyGit func(what string)
 
 	dir         string
 	environment map[string]string
