@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,17 +27,34 @@ type modelCall struct {
 // scriptedModel stands in for a host's model: it makes some calls in order, and keeps what the host says of each.
 // It speaks Anthropic's Messages API and OpenAI's Responses API. As a proxy it refuses everything, so no host gets further.
 type scriptedModel struct {
-	URL   string
-	calls []modelCall
+	URL string
 
-	mu      sync.Mutex
-	results []string
+	mu sync.Mutex
+	conversation
+	// subagent, which may be nil, answers the requests that hold its prompt and none of the main conversation's calls.
+	subagent *conversation
+	// latest is the call that was made last.
+	latest modelCall
 	// seen is everything that the host sent.
 	seen []byte
 }
 
+// conversation is what one agent does. Its turn ends whenever it has no call left.
+type conversation struct {
+	prompt, idPrefix string
+	calls            []modelCall
+	results          []string
+	// requests counts the host's requests to the model.
+	requests int
+}
+
+// idFromResult, in a call's arguments, stands for the id of a subagent or a request in the result before it.
+const idFromResult = "@ID@"
+
+var idPattern = regexp.MustCompile(`\w+-r\d+\b|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
 func newScriptedModel(t *testing.T, calls []modelCall) *scriptedModel {
-	m, routes := &scriptedModel{calls: calls}, http.NewServeMux()
+	m, routes := &scriptedModel{conversation: conversation{idPrefix: "call_", calls: calls}}, http.NewServeMux()
 	routes.HandleFunc("POST /v1/messages", m.messages)
 	routes.HandleFunc("POST /v1/responses", m.responses)
 	listener := httptest.NewServer(routes)
@@ -50,14 +69,23 @@ func (m *scriptedModel) next(r *http.Request, resultOf func(request testkit.Docu
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.seen = append(m.seen, request...)
-	id := func() string { return "call_" + strconv.Itoa(len(m.results)) }
-	if result := resultOf(request, id()); result != "" {
-		m.results = append(m.results, result)
+	c := &m.conversation
+	if m.subagent != nil && bytes.Contains(request, []byte(m.subagent.prompt)) && !bytes.Contains(request, []byte(`"`+c.idPrefix+`0"`)) {
+		c = m.subagent
 	}
-	if len(m.results) == len(m.calls) {
-		return nil, ""
+	c.requests++
+	id := func() string { return c.idPrefix + strconv.Itoa(len(c.results)) }
+	result := resultOf(request, id())
+	if result != "" {
+		c.results = append(c.results, result)
 	}
-	return &m.calls[len(m.results)], id()
+	if len(c.results) == len(c.calls) {
+		return nil, "end_" + id()
+	}
+	call := c.calls[len(c.results)]
+	m.latest = call
+	call.arguments = strings.ReplaceAll(call.arguments, idFromResult, idPattern.FindString(result))
+	return &call, id()
 }
 
 func sendEvents(w http.ResponseWriter, events ...string) {
@@ -109,15 +137,24 @@ func (m *scriptedModel) responses(w http.ResponseWriter, r *http.Request) {
 	})
 	item := `{"type":"message","role":"assistant","content":[{"type":"output_text","text":"Done."}]}`
 	if call != nil {
-		namespace := ""
+		namespace, name := "", call.tool
 		if call.server != "" {
 			namespace = fmt.Sprintf(`"namespace":"mcp__%s",`, call.server)
+		} else if group, tool, isGrouped := strings.Cut(name, "."); isGrouped {
+			namespace, name = fmt.Sprintf(`"namespace":%q,`, group), tool
 		}
 		item = fmt.Sprintf(`{"type":"function_call","call_id":%q,%s"name":%q,"arguments":%s}`,
-			id, namespace, strings.ReplaceAll(call.tool, ".", "_"), []byte(mcpwire.Quote(call.arguments)))
+			id, namespace, strings.ReplaceAll(name, ".", "_"), []byte(mcpwire.Quote(call.arguments)))
 	}
 	sendEvents(w,
 		`{"type":"response.created","response":{"id":"resp_`+id+`"}}`,
 		`{"type":"response.output_item.done","item":`+item+`}`,
 		`{"type":"response.completed","response":{"id":"resp_`+id+`"}}`)
+}
+
+// add gives the model more to do, for the next prompt.
+func (m *scriptedModel) add(calls []modelCall) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.calls = append(m.calls, calls...)
 }

@@ -71,6 +71,16 @@ features.hooks = false # which smctl run must override
 
 var realHosts = []*realHost{claudeHost, codexHost}
 
+// installed returns the path of the host's program, or skips the test.
+func (h *realHost) installed(t *testing.T) string {
+	t.Helper()
+	programs := must(filepath.Glob(must(filepath.Abs(filepath.Join("testdata", "hosts", "node_modules", h.program)))))
+	if len(programs) == 0 {
+		t.Skip("Claude Code and Codex are not installed; run `make agent-hosts`, which needs npm")
+	}
+	return programs[0]
+}
+
 func (h *realHost) shell(command, want string) modelCall {
 	return modelCall{"", h.shellTool, fmt.Sprintf(`{%q:%s}`, h.shellField, []byte(mcpwire.Quote(command))), want}
 }
@@ -97,11 +107,7 @@ type desk struct {
 
 func newDesk(t *testing.T, host *realHost, edit func(*rules.Policy)) *desk {
 	t.Helper()
-	programs := must(filepath.Glob(must(filepath.Abs(filepath.Join("testdata", "hosts", "node_modules", host.program)))))
-	if len(programs) == 0 {
-		t.Skip("Claude Code and Codex are not installed; run `make agent-hosts`, which needs npm")
-	}
-	d := &desk{host: host, program: programs[0], home: t.TempDir(), project: t.TempDir()}
+	d := &desk{host: host, program: host.installed(t), home: t.TempDir(), project: t.TempDir()}
 	d.world, d.servers = newGatewayWorld(t, edit)
 	d.serve("--upstreams", d.servers.file)
 	writeUnder(d.project, ".env", "SECRET="+dotenvSecret)

@@ -29,12 +29,14 @@ const source = `{"path":"./src"}`
 type laptop struct {
 	t    *testing.T
 	home string
+	// timeLimit is for each command.
+	timeLimit time.Duration
 }
 
 func newLaptop(t *testing.T) *laptop {
 	t.Helper()
 	t.Parallel()
-	return &laptop{t: t, home: must(filepath.EvalSymlinks(t.TempDir()))}
+	return &laptop{t: t, home: must(filepath.EvalSymlinks(t.TempDir())), timeLimit: 3 * time.Minute}
 }
 
 func (l *laptop) path(name string) string { return filepath.Join(l.home, name) }
@@ -70,7 +72,7 @@ done`)
 }
 
 func (l *laptop) command(dir string, env []string, program string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), l.timeLimit)
 	l.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.WaitDelay = l.path(dir), time.Second
@@ -346,10 +348,7 @@ func TestRealHostsInASetUpProject(t *testing.T) {
 	t.Parallel()
 	for _, host := range realHosts {
 		t.Run(host.name, func(t *testing.T) {
-			programs := must(filepath.Glob(must(filepath.Abs(filepath.Join("testdata", "hosts", "node_modules", host.program)))))
-			if len(programs) == 0 {
-				t.Skip("Claude Code and Codex are not installed; run `make agent-hosts`, which needs npm")
-			}
+			program := host.installed(t)
 			l := newLaptop(t)
 			l.project("shop", l.filesystem())
 			writeUnder(l.home, "shop/.env", "SECRET="+dotenvSecret)
@@ -370,7 +369,7 @@ func TestRealHostsInASetUpProject(t *testing.T) {
 			if host == codexHost {
 				args = []string{"exec", "Do the work", "--skip-git-repo-check", "--sandbox", "workspace-write"}
 			}
-			output, err := l.command("shop", env, "smctl", slices.Concat([]string{"run", "--", programs[0]}, args)...).CombinedOutput()
+			output, err := l.command("shop", env, "smctl", slices.Concat([]string{"run", "--", program}, args)...).CombinedOutput()
 			model.mu.Lock()
 			defer model.mu.Unlock()
 			if err != nil || len(model.results) != len(calls) {
