@@ -33,8 +33,8 @@ It is safe to run again, and in other projects. The repository is kept outside t
   smctl setup --yes --allow read --upstreams servers.json`,
 		Args: positional,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if !slices.Contains([]string{"", "read", "edit"}, request.Allow) {
-				return usageError(cmd, errors.New("--allow is read or edit"))
+			if !slices.Contains([]string{"", "read", "edit", "asked"}, request.Allow) {
+				return usageError(cmd, errors.New("--allow is read, edit or asked"))
 			}
 			if _, isTerminal := terminalOf(c.stdin); !isTerminal && !yes {
 				return errors.New("there is no terminal to confirm on; run this in one, or pass --yes")
@@ -58,7 +58,12 @@ It is safe to run again, and in other projects. The repository is kept outside t
 	flags := cmd.Flags()
 	flags.BoolVarP(&yes, "yes", "y", false, "confirm without asking")
 	flags.StringVar(&request.Upstreams, "upstreams", "", "take the servers of this `file`, shaped like .mcp.json, in place of the hosts'")
-	flags.StringVar(&request.Allow, "allow", "", "the `level` that runs unasked in the project: read or edit (default: as before, or edit)")
+	flags.StringVar(
+		&request.Allow,
+		"allow",
+		"",
+		"the `level` that runs unasked in the project: read, edit or asked (default: as before, or edit)",
+	)
 	flags.StringVar(&request.Team, "team", "", "the `team` that you act in (default: your only one)")
 	return cmd
 }

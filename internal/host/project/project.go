@@ -33,7 +33,7 @@ type Project struct {
 	Team   string `json:"team"`
 	Agent  string `json:"agent"`
 	Recipe string `json:"recipe"`
-	// Allow is "read" or "edit".
+	// Allow is "read", "edit" or "asked".
 	Allow string `json:"allow"`
 	// Remotes are the repositories that git has for it on code hosts, as "owner/name".
 	Remotes []string `json:"remotes,omitzero"`

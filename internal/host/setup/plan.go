@@ -44,7 +44,8 @@ func propose(ctx context.Context, client ops.Client, store project.Store, p *pro
 	}
 	plan := &Plan{Project: p, Unread: map[string]string{}}
 	terms := &tools.ProjectTerms{
-		Name: identifier(filepath.Base(p.Folder)), Folder: p.Folder, MayEdit: p.Allow == "edit", Repositories: p.Remotes,
+		Name: identifier(filepath.Base(p.Folder)), Folder: p.Folder, Repositories: p.Remotes,
+		MayEdit: p.Allow == "edit" || p.Allow == "asked", MayWriteAsked: p.Allow == "asked",
 		Team: p.Team, Agent: p.Agent, Recipe: p.Recipe,
 	}
 	for _, other := range others {

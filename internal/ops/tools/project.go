@@ -37,6 +37,8 @@ type ProjectRequest struct {
 type ProjectTerms struct {
 	Name, Folder string
 	MayEdit      bool
+	// MayWriteAsked also lets the writes run that a goal asks for, on targets from the goal or a field.
+	MayWriteAsked bool
 	// Repositories are the project's own on a code host, as "owner/name".
 	Repositories []string
 	// Team, Agent and Recipe are chosen if they are empty.
@@ -255,6 +257,7 @@ func (d *projectDraft) giveStarter(terms *ProjectTerms, server *ProjectServer, p
 			"Every call asks, since the policy takes paths as they are spelt. Give the kind `file` the form `path`, and run setup again.",
 		}}
 	}
+	d.offerAsked(terms, &offered, server, planned, &starter)
 	planned.Runs, planned.Asks = starter.Runs, starter.Asks
 	for pattern, resource := range starter.Resources {
 		if _, isListed := policy.Resources[pattern]; !isListed {
