@@ -90,7 +90,8 @@ func TestAccessListsEveryCallThatIsNotRefused(t *testing.T) {
 			}
 			report := orPanic(widening.Access(policy, widening.AccessQuery{Resource: d.Resources[0]}, diffTime))
 			if !slices.ContainsFunc(report.Access, func(row widening.AccessRow) bool {
-				return row.Tool == call.Tool && row.Team == session.Team && (row.Recipe == "" || row.Standing || row.Recipe == session.Recipe) &&
+				return row.Tool == call.Tool && row.Team == session.Team &&
+					(row.Recipe == "" || row.Standing || row.Recipe == session.Recipe) &&
 					row.Users.Has(session.User) &&
 					row.Agents.Has(session.Agent()) &&
 					(row.Approval == rules.Auto || !d.Outcome.Runs())
