@@ -49,7 +49,7 @@ linters:
             - {pkg: github.com/scopememory/scopememory/internal/advice}
             - {pkg: github.com/scopememory/scopememory/internal/mcp}
         public:
-          files: ["${base-path}/review/**", "${base-path}/replay/**", "${base-path}/recipes/**", "${base-path}/dolt/**", "${base-path}/proofs/**", "${base-path}/rules/**", "${base-path}/ci/**", "${base-path}/client/**", "!$test"]
+          files: ["${base-path}/review/**", "${base-path}/replay/**", "${base-path}/recipes/**", "${base-path}/origins/**", "${base-path}/dolt/**", "${base-path}/proofs/**", "${base-path}/rules/**", "${base-path}/ci/**", "${base-path}/client/**", "!$test"]
           deny:
             - {pkg: github.com/scopememory/scopememory/internal/testkit}
             - {pkg: github.com/scopememory/scopememory/internal/host}

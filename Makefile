@@ -17,7 +17,7 @@ install: build
 
 # An archive for this machine's system, since Dolt needs cgo.
 RELEASE = smctl-$(VERSION)-$(shell $(GO) env GOOS)-$(shell $(GO) env GOARCH)
-SHIPPED := README.md CHANGELOG.md docs examples internal/daemon/api/openapi.yaml deploy/scopememory.service deploy/compose.graph.yaml internal/mcp/catalog/known.yaml client/example_test.go rules/example_test.go
+SHIPPED := README.md CHANGELOG.md docs examples internal/daemon/api/openapi.yaml deploy/scopememory.service deploy/compose.graph.yaml cmd/smctl/everyday_test.go cmd/smctl/testdata/everyday/tasks.txt internal/mcp/catalog/known.yaml client/example_test.go rules/example_test.go
 release: build
 	rm -rf dist/$(RELEASE) && mkdir -p dist/$(RELEASE)
 	cp bin/smctl dist/$(RELEASE)

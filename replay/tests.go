@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scopememory/scopememory/origins"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/rules"
@@ -50,7 +51,7 @@ func RunTests(engine *rules.Engine, tests map[string]rules.Test, now rules.Time)
 	matcher := recipes.NewMatcher(engine.Policy)
 	for _, name := range rules.Names(tests) {
 		test := tests[name]
-		run := testRun{engine: engine, matcher: matcher, now: now}
+		run := testRun{engine: engine, matcher: matcher, now: now, memories: map[*rules.Tree]*origins.Memory{}}
 		if len(test.Steps) > 0 && test.Steps[0].At != 0 {
 			run.now = test.Steps[0].At
 		}
@@ -80,7 +81,9 @@ type testRun struct {
 	trees []*rules.Tree
 	tree  *rules.Tree
 	usage rules.Usage
-	now   rules.Time
+	// memories hold what each tree has read.
+	memories map[*rules.Tree]*origins.Memory
+	now      rules.Time
 }
 
 func (r *testRun) start(stated *rules.TestSession) {
@@ -96,6 +99,7 @@ func (r *testRun) start(stated *rules.TestSession) {
 	r.tree = rules.NewTree(session)
 	r.tree.Usage = &r.usage
 	r.trees = append(r.trees, r.tree)
+	r.memories[r.tree] = origins.NewMemory()
 }
 
 // step returns what went wrong, or "".
@@ -132,7 +136,10 @@ func (r *testRun) step(step *rules.TestStep) string {
 func (r *testRun) call(step *rules.TestStep) string {
 	session := r.tree.Root()
 	call := r.engine.Read(step.Call, []byte(step.Arguments), nil)
-	call.Origins = r.statedOrigins(step, &call)
+	resources, _ := r.engine.Resources(&call) // the decision reports a fault
+	arguments := origins.ReadArguments([]byte(step.Arguments))
+	traced := origins.Call{Goal: session.Goal, Tool: call.Tool, Resources: resources, Arguments: arguments}
+	call.Origins = r.memories[r.tree].Trace(r.engine.Policy, traced)
 	next := r.engine.Step(r.tree, session, &call, r.now)
 	decision := next.Decision
 	if decision.Outcome != step.Expect || step.Reason != "" && !decision.Reasons.Has(step.Reason) {
@@ -140,21 +147,30 @@ func (r *testRun) call(step *rules.TestStep) string {
 			describe(decision.Outcome, decision.Reasons...), proofs.Summarize(session, call.Tool, &decision))
 	}
 	r.tree.Apply(&call, &next, r.now)
+	if decision.Outcome.Runs() {
+		r.noteResult(step, resources, arguments)
+	}
 	return ""
 }
 
-// statedOrigins gives every target of a call the step's origin, or else none that is known.
-func (r *testRun) statedOrigins(step *rules.TestStep, call *rules.Call) *rules.CallOrigins {
-	origin := cmp.Or(step.Origin, rules.Unseen)
-	origins := &rules.CallOrigins{AskedInGoal: step.AskedInGoal}
-	resources, _ := r.engine.Resources(call)
-	for _, id := range resources {
-		origins.Targets = append(origins.Targets, rules.TargetOrigin{Resource: id, Origin: origin})
+// noteResult has the session read what a step says its tool returned, as the gateway would.
+func (r *testRun) noteResult(step *rules.TestStep, resources rules.Set, arguments *origins.Arguments) {
+	policy, memory := r.engine.Policy, r.memories[r.tree]
+	result := origins.Result{JSON: asToolResult(step.Result), Trust: origins.TrustIn(policy, step.Call, resources)}
+	if policy.Tools[step.Call].Access == rules.Read {
+		result.Arguments = []byte(step.Arguments)
+	} else {
+		memory.Wrote(arguments)
 	}
-	if len(resources) == 0 && step.Origin != "" { // an address or a link inside its arguments
-		origins.Targets = []rules.TargetOrigin{{Argument: "arguments", Origin: origin}}
+	memory.Read(result)
+}
+
+// asToolResult returns a record or a list as MCP's structured content, and anything else as a block of text.
+func asToolResult(stated rules.JSON) []byte {
+	if strings.HasPrefix(string(stated), "{") || strings.HasPrefix(string(stated), "[") {
+		return fmt.Appendf(nil, `{"structuredContent":%s}`, stated)
 	}
-	return origins
+	return fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}]}`, cmp.Or(stated, `""`))
 }
 
 // approve merges the session's open requests that the users together are entitled to approve.

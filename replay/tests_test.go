@@ -87,7 +87,7 @@ func TestBadTestStepsAreRefused(t *testing.T) {
 		"{session: {user: nobody, team: sales, agent: renewal-bot}}": "nobody",
 		"{approvers: [sales-lead, nobody]}":                          "nobody",
 		"{approvers: [sales-lead], wait: 1h}":                        "exactly one of",
-		"{wait: 1h, origin: goal}":                                   "with `call` only",
+		"{wait: 1h, result: done}":                                   "only with a `call`",
 	} {
 		files := examples.Files()
 		files["tests.yaml"] = []byte("tests:\n  bad:\n    session: {user: sales-rep, team: sales, agent: renewal-bot}\n" +

@@ -229,12 +229,11 @@ func (s *TestSession) Equal(other *TestSession) bool {
 type TestStep struct {
 	Call      string `yaml:"call,omitempty" json:"call,omitzero"`
 	Arguments JSON   `yaml:"arguments,omitempty" json:"arguments,omitzero"`
-	// Origin is where every target of the call came from, and AskedInGoal whether the goal asks for its kind of action.
-	Origin      Provenance `yaml:"origin,omitempty" json:"origin,omitzero"`
-	AskedInGoal bool       `yaml:"asked_in_goal,omitempty" json:"asked_in_goal,omitzero"`
-	Expect      Outcome    `yaml:"expect,omitempty" json:"expect,omitzero"`
-	Reason      string     `yaml:"reason,omitempty" json:"reason,omitzero"`
-	Preflight   bool       `yaml:"preflight,omitempty" json:"preflight,omitzero"`
+	// Result is what the tool returns if the call runs. Later calls' origins are worked out from it.
+	Result    JSON    `yaml:"result,omitempty" json:"result,omitzero"`
+	Expect    Outcome `yaml:"expect,omitempty" json:"expect,omitzero"`
+	Reason    string  `yaml:"reason,omitempty" json:"reason,omitzero"`
+	Preflight bool    `yaml:"preflight,omitempty" json:"preflight,omitzero"`
 	// Approve is one person who answers alone, and Approvers several who answer together.
 	Approve   string   `yaml:"approve,omitempty" json:"approve,omitzero"`
 	Approvers Set      `yaml:"approvers,omitempty,flow" json:"approvers,omitempty"`
@@ -251,7 +250,7 @@ func (s *TestStep) StartsSession() bool { return !s.Session.Equal(&TestSession{}
 
 // Equal reports whether two steps are the same.
 func (s TestStep) Equal(other TestStep) bool {
-	return s.Call == other.Call && s.Arguments == other.Arguments && s.Origin == other.Origin && s.AskedInGoal == other.AskedInGoal &&
+	return s.Call == other.Call && s.Arguments == other.Arguments && s.Result == other.Result &&
 		s.Expect == other.Expect && s.Reason == other.Reason && s.Preflight == other.Preflight &&
 		s.Approve == other.Approve && slices.Equal(s.Approvers, other.Approvers) &&
 		s.Wait == other.Wait && s.At == other.At && s.Session.Equal(&other.Session) && s.Resume == other.Resume

@@ -49,10 +49,8 @@ func (v *validator) checkTestStep(path at, step *TestStep) {
 		v.fail(path, "the call checks nothing; add `expect` with one of %s", strings.Join(step.Expect.choices(), ", "))
 	case step.Call == "" && (step.Expect != "" || step.Reason != "" || step.Arguments != ""):
 		v.fail(path, "expect, reason and arguments go with `call` only")
-	case step.Call == "" && (step.Origin != "" || step.AskedInGoal):
-		v.fail(path, "origin and asked_in_goal go with `call` only")
-	case step.Origin != "" && !slices.Contains(step.Origin.choices(), string(step.Origin)):
-		v.fail(path, "origin is one of %s", strings.Join(step.Origin.choices(), ", "))
+	case step.Result != "" && !step.Expect.Runs():
+		v.fail(path, "result goes only with a `call` that is expected to run")
 	case step.Approve != "":
 		checkKnown(v, "user", step.Approve, v.Users, path, "approve")
 	case step.StartsSession():

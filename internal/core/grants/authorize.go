@@ -7,7 +7,7 @@ import (
 	"errors"
 
 	"github.com/scopememory/scopememory/dolt/ledger"
-	"github.com/scopememory/scopememory/internal/core/origins"
+	"github.com/scopememory/scopememory/origins"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/review"
 	"github.com/scopememory/scopememory/rules"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/scopememory/scopememory/dolt"
 	"github.com/scopememory/scopememory/dolt/ledger"
-	"github.com/scopememory/scopememory/internal/core/origins"
+	"github.com/scopememory/scopememory/origins"
 	"github.com/scopememory/scopememory/proofs"
 	"github.com/scopememory/scopememory/recipes"
 	"github.com/scopememory/scopememory/review"

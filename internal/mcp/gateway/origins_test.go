@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/scopememory/scopememory/internal/core/grants"
-	"github.com/scopememory/scopememory/internal/core/origins"
 	"github.com/scopememory/scopememory/internal/mcp/mcpwire"
 	"github.com/scopememory/scopememory/internal/mcp/upstream"
+	"github.com/scopememory/scopememory/origins"
 	"github.com/scopememory/scopememory/rules"
 )
 
