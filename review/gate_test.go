@@ -129,7 +129,8 @@ var cheats = map[string]func(*testkit.World){
 		for branch, c := range map[string][2]string{
 			"table":  {"CREATE TABLE extra (id INT PRIMARY KEY)", `alters the table "extra"`},
 			"column": {"ALTER TABLE agents ADD COLUMN note TEXT", `alters the table "agents"`},
-			"grant":  {`INSERT INTO grants VALUES ('s1-r1-g1', 'x', 'slack.post_message', '[]', 0, '["sales"]', '', '1h', 9, '2100-01-01')`, "may not change grants"},
+			"grant": {`INSERT INTO grants (id, user, tool, resources, named_in_goal, teams, arguments_digest, ttl, calls, expires)
+				VALUES ('s1-r1-g1', 'x', 'slack.post_message', '[]', 0, '["sales"]', '', '1h', 9, '2100-01-01')`, "may not change grants"},
 		} {
 			testkit.Do(w.As("reviewer"), reviewing.CreateBranch, branch)
 			w.CommitWithDolt(branch, c[0], "edit")
