@@ -6,5 +6,5 @@ import "embed"
 
 // Source is all that `go build ./cmd/smctl` reads.
 //
-//go:embed go.mod go.sum source.go cmd/smctl/*.go ci client dolt examples internal proofs recipes replay review rules
+//go:embed go.mod go.sum source.go cmd/smctl/*.go ci client dolt examples internal origins proofs recipes replay review rules
 var Source embed.FS

@@ -20,7 +20,7 @@ recipes:
     team: shop
     standing: true
     steps:
-      - {tool: mail.latest, approval: auto, calls: 100}
+      - {tool: mail.latest, approval: auto, calls: 50}
       - {tool: mail.send, resources: ["recipient:*@acme.example"], from: [goal, field], asked_in_goal: true, approval: auto, calls: 100}
 
 tests:

@@ -57,9 +57,8 @@ func showHostileText(b *web.Browser, w *testkit.World) {
 	session, token := delegateAs(w, "sales-rep", "sales", web.Hostile+"\u202egpj.exe", "renewal-prep")
 	reply := w.Authorize(token, "slack.search_messages", fmt.Sprintf(`{"channel":%q}`, web.Hostile), rules.Escalate)
 	const inert = `!window.ran && !document.getElementById("injected")`
-	b.Await(
-		fmt.Sprintf("document.querySelector('.request:not(.gone)')?.innerText.split(%q).length === 4 && %s", web.Hostile, inert),
-	) // the goal, the resource and the description
+	// It is shown four times: in the goal, the resource, the description and the resource's origin.
+	b.Await(fmt.Sprintf("document.querySelector('.request:not(.gone)')?.innerText.split(%q).length === 5 && %s", web.Hostile, inert))
 	b.Await(web.Shows(`\u202egpj.exe`))
 
 	b.Do(chromedp.KeyEvent("jr"), chromedp.KeyEvent(web.Hostile+kb.Enter))
