@@ -25,6 +25,8 @@ var unsurveyed = map[string]string{
 	"POST /v1/github/webhook": needsGitHub,
 	"smctl move":              "needs a dolt sql-server",
 	"smctl demo":              "makes a repository of its own",
+	"smctl setup":             "starts a project's servers",
+	"smctl watch":             "runs until it is stopped",
 	"smctl completion":        "reads no repository",
 	"smctl help":              "reads no repository",
 }
@@ -48,6 +50,7 @@ var agentSteps = []step{
 	{"POST /v1/authorize", "$token", `{"tool":"linear.search_issues","arguments":{"team":"SALES"}}`, "proof"},
 	{"POST /v1/authorize, denied", "$token", `{"tool":"linear.search_issues","arguments":{"team":"FIN"}}`, ""},
 	{"POST /v1/hook", "$token", searchEvent, ""},
+	{"POST /v1/prompts", "$token", `{"text":"Look up the open renewals"}`, ""},
 	{"POST /v1/exec", "$token", `{"tool":"files.read_multiple_files","arguments":{"paths":["/docs/sales/a"]}}`, ""},
 	{"GET /v1/proofs/{id}", "$token", "$proof", ""},
 	{"GET /v1/requests/{id}", "$token", "$request", ""},
@@ -135,6 +138,7 @@ var policySteps = []step{
 	{"smctl diff", "", "more", ""},
 	{"smctl replay", "", "more", ""},
 	{"smctl check", "", "more", ""},
+	{"smctl shadow", "reviewer", "more", ""},
 	{"smctl approve", "reviewer", "more", ""},
 	{"smctl merge", "reviewer", "more", "commit"},
 	{"smctl revert", "sales-rep", "$commit --branch back", ""},
@@ -142,6 +146,7 @@ var policySteps = []step{
 	{"smctl branch create", "", "tools$round", ""},
 	{"smctl tools import", "sales-rep", "tools.json --server notes --branch tools$round", ""},
 	{"smctl tools sync", "sales-rep", "--upstreams upstreams.json --branch tools$round", ""},
+	{"smctl tools repair", "sales-rep", "--branch tools$round", ""},
 	{"smctl test", "", "", ""},
 	{"smctl log", "", "", ""},
 	{"smctl blame", "", "renewal-prep", ""},
@@ -173,6 +178,8 @@ var operatorSteps = []step{
 	{"smctl token rotate", "reviewer", "", ""},
 	{"smctl hook install claude", "", "", ""},
 	{"smctl hook install codex", "", "", ""},
+	{"smctl hook uninstall claude", "", "", ""},
+	{"smctl hook uninstall codex", "", "", ""},
 	{"smctl version", "", "", ""},
 }
 
