@@ -40,8 +40,12 @@ test: stock-dolt
 
 # The packages whose tests run goroutines against shared state. The first run builds Dolt again, which takes minutes.
 CONCURRENT := ./dolt/... ./internal/advice/... ./internal/core/... ./internal/daemon/... ./internal/mcp/gateway ./internal/mcp/upstream \
-	./internal/ops/... ./replay ./review ./rules/datalog
-race: stock-dolt
+	./internal/ops/... ./origins ./replay ./review ./rules/datalog
+# Those among them that need no second build of Dolt.
+.PHONY: race-quick
+race-quick: CONCURRENT := ./internal/advice/memory ./internal/core/broker ./internal/mcp/upstream ./internal/ops/control \
+	./origins ./replay ./rules/datalog
+race race-quick: stock-dolt
 	SMCTL_DOLT=$(TOOLS)/dolt RAPID_SEED=$(RAPID_SEED) $(GO) test -race -count=1 -tags $(TAGS) -ldflags -s -vet=off -timeout 20m $(CONCURRENT)
 
 # Installs the official MCP clients, servers and conformance suite. Without them, `make test` skips their tests.
