@@ -20,7 +20,8 @@ func isHash(text string) bool { return hashPattern.MatchString(text) }
 // CheckBranchName refuses a name that Dolt or git would reject, or read as something else.
 func CheckBranchName(name string) error {
 	lower := strings.ToLower(name)
-	if len(name) > 100 || !branchPattern.MatchString(name) || isHash(lower) || strings.Contains(name, "..") || strings.HasSuffix(name, ".") ||
+	if len(name) > 100 || !branchPattern.MatchString(name) || isHash(lower) || strings.Contains(name, "..") ||
+		strings.HasSuffix(name, ".") ||
 		strings.Contains(lower+"/", ".lock/") ||
 		lower == "head" ||
 		lower == "working" ||

@@ -75,7 +75,7 @@ func TestAnInboxAnswersHeldCallsAcrossRestarts(t *testing.T) {
 	// A caller that does not ask to be held is answered at once.
 	w.Authorize(token, "linear.create_issue", `{"team":"SALES","title":"Another"}`, rules.Escalate)
 	open := next(inbox.Opened)
-	w.Stop()
+	testkit.Check(w.Stop())
 	next(inbox.Offline)
 	bystander(inbox.Offline) // who was shown none of it
 	w.Serve()
