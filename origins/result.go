@@ -56,6 +56,15 @@ type Result struct {
 	Trust     Trust
 }
 
+// ResultOf returns what a call to a tool, on some resources, returned, with the trust that policy gives it.
+func ResultOf(policy *rules.Policy, toolID string, resources rules.Set, arguments, returned []byte) Result {
+	result := Result{JSON: returned, Trust: TrustIn(policy, toolID, resources)}
+	if policy.Tools[toolID].Access == rules.Read {
+		result.Arguments = arguments
+	}
+	return result
+}
+
 // toolResult holds the parts of a result that a model reads.
 type toolResult struct {
 	Content []struct {

@@ -156,13 +156,10 @@ func (r *testRun) call(step *rules.TestStep) string {
 // noteResult has the session read what a step says its tool returned, as the gateway would.
 func (r *testRun) noteResult(step *rules.TestStep, resources rules.Set, arguments *origins.Arguments) {
 	policy, memory := r.engine.Policy, r.memories[r.tree]
-	result := origins.Result{JSON: asToolResult(step.Result), Trust: origins.TrustIn(policy, step.Call, resources)}
-	if policy.Tools[step.Call].Access == rules.Read {
-		result.Arguments = []byte(step.Arguments)
-	} else {
+	if policy.Tools[step.Call].Access != rules.Read {
 		memory.Wrote(arguments)
 	}
-	memory.Read(result)
+	memory.Read(origins.ResultOf(policy, step.Call, resources, []byte(step.Arguments), asToolResult(step.Result)))
 }
 
 // asToolResult returns a record or a list as MCP's structured content, and anything else as a block of text.

@@ -57,11 +57,7 @@ func (r *reading) noteWrite() {
 // NoteResult remembers what a server returned for an allowed call. It is only for results that the daemon
 // itself received: what a caller reports of one could be made up. Neither slice may change afterwards.
 func (s *Service) NoteResult(allowed *Result, arguments, result []byte) {
-	policy := allowed.Snapshot.Policy
-	read := origins.Result{JSON: result, Trust: origins.TrustIn(policy, allowed.Tool, allowed.Resources)}
-	if policy.Tools[allowed.Tool].Access == rules.Read {
-		read.Arguments = arguments
-	}
+	read := origins.ResultOf(allowed.Snapshot.Policy, allowed.Tool, allowed.Resources, arguments, result)
 	s.memories.Read(rules.RootOf(allowed.Session.ID), read)
 }
 
